@@ -1,0 +1,1 @@
+"""Everything around wwbcore that touches files, data sets, models or a terminal."""

@@ -1,0 +1,26 @@
+"""The ``wwb`` command. Each module parses, calls and prints, and imports its work lazily."""
+
+import sys
+
+import typer
+
+from wwblab._extras import MissingExtraError
+from wwblab.cli import agent, catalog, episode, report, study, sweep
+
+app = typer.Typer(
+    help="Pick a few runs of an on/off experiment, reconstruct the rest, and benchmark that skill.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (sweep, study, catalog, episode, agent, report):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    """Run ``wwb``, turning bad input and system faults into one line on standard error."""
+    try:
+        app(prog_name="wwb")
+    except (ValueError, OSError, MemoryError, MissingExtraError) as error:
+        print(f"error: {error or type(error).__name__}", file=sys.stderr)
+        sys.exit(1)

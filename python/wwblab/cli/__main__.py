@@ -1,0 +1,3 @@
+from wwblab.cli import main
+
+main()
