@@ -1,0 +1,242 @@
+"""The record of one attempt: an append-only JSON Lines file, enough to score it again.
+
+Messages, arguments and receipts are kept as the agent saw them. The host's own fields (``evidence``,
+``bought``, ``table``, ``rules``, ``score``) are in the task's factor order, whatever the mutation.
+"""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue
+
+from wwblab._files import read_json_lines
+from wwblab.episodes._settings import Settings, Stored, check_version
+
+RECORD_FORMAT = "wwb-record"
+RECORD_VERSION = 1
+SCORER_VERSION = 1  # Raise it when wwbcore.score gives other numbers for the same tables.
+
+Author = Literal["model", "scaffold", "host"]
+Ending = Literal[
+    "submitted", "time", "tokens", "gave_up", "provider_error", "agent_error", "interrupted"
+]
+Utility = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Header(Stored):
+    """The first line of a record."""
+
+    format: Literal["wwb-record"] = "wwb-record"
+    version: Literal[1] = 1
+    key: str
+    """The same for every try of one attempt."""
+    retry: Count = 0
+    """How many earlier tries were left unfinished. The highest stands."""
+    started: str
+    settings: Settings
+    task: str
+    family: str
+    source: str
+    n_factors: int = Field(ge=1, le=24)
+    reference_hash: str
+    scorer: int
+    versions: dict[str, str]
+    factor_order: list[int]
+    """For each position of the agent's masks, the task's factor."""
+    evidence: dict[str, float]
+    """What was measured at the start: the anchors, then any fixed evidence."""
+
+
+class Event(Stored):
+    """A line after the first."""
+
+    at: float = Field(ge=0)
+    """Seconds since the attempt started."""
+
+
+class Message(Event):
+    """A turn of the conversation. Tool results are in `ToolCall`."""
+
+    kind: Literal["message"] = "message"
+    by: Author
+    role: str
+    content: str
+    reasoning: str | None = None
+    tool_calls: list[JsonValue] = Field(default_factory=list)
+
+
+class Request(Event):
+    """One request to a provider. Tokens are counted here and nowhere else."""
+
+    kind: Literal["request"] = "request"
+    model: str | None = None
+    """The model's name as the provider returned it."""
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cached_tokens: Count = 0
+    """The part of ``input_tokens`` that the provider had cached."""
+    reasoning_tokens: Count = 0
+    """The part of ``output_tokens`` spent on reasoning."""
+    estimated: bool = False
+    """The provider sent no usage, so the output was estimated from its length."""
+    finish_reason: str | None = None
+    error: str | None = None
+
+
+class NamedRule(Stored):
+    """A claim that ``factor`` is inactive while each guard in ``when`` has its level."""
+
+    factor: Count
+    when: dict[int, Literal[0, 1]]
+
+
+class ToolCall(Event):
+    """A call made by ``by``, and the host's receipt. A refusal's receipt is ``{"error": cause}``."""
+
+    kind: Literal["tool"] = "tool"
+    by: Author
+    name: str
+    arguments: JsonValue
+    receipt: dict[str, JsonValue]
+    receipt_by: Literal["host"] = "host"
+    ok: bool
+    bought: dict[str, float] | None = None
+    failed: list[str] | None = None
+    rules: list[NamedRule] | None = None
+    table: list[Utility] | None = None
+    estimator: str | None = None
+    score: dict[str, bool | int | float] | None = None
+
+
+class End(Event):
+    """The last line."""
+
+    kind: Literal["end"] = "end"
+    ending: Ending
+    detail: str = ""
+
+
+_EVENTS: dict[str, type[Event]] = {
+    "message": Message,
+    "request": Request,
+    "tool": ToolCall,
+    "end": End,
+}
+
+
+@dataclass(frozen=True)
+class Record:
+    """One attempt, read back. Masks, tables and rules are in the task's own factor order."""
+
+    path: Path
+    header: Header
+    events: tuple[Event, ...]
+
+    @property
+    def settings(self) -> Settings:
+        return self.header.settings
+
+    def calls(self, name: str | None = None) -> list[ToolCall]:
+        """Return the calls of one tool, or of all, refused ones included."""
+        return [e for e in self.events if isinstance(e, ToolCall) and name in (None, e.name)]
+
+    @property
+    def requests(self) -> list[Request]:
+        return [event for event in self.events if isinstance(event, Request)]
+
+    @property
+    def observations(self) -> dict[int, float]:
+        """Every measurement by mask, in the order made, the anchors first."""
+        batches = [self.header.evidence, *(call.bought or {} for call in self.calls())]
+        return {int(mask, 2): value for batch in batches for mask, value in batch.items()}
+
+    @property
+    def credits_spent(self) -> int:
+        return sum(len(call.bought or {}) for call in self.calls())
+
+    @property
+    def submission(self) -> ToolCall | None:
+        """The accepted submission: its ``table``, its ``estimator`` if named, and its ``score``."""
+        return next((call for call in self.calls("submit_diagnosis") if call.ok), None)
+
+    @property
+    def recovery(self) -> float:
+        """The stored recovery, or 0 without a submission."""
+        submission = self.submission
+        return float(submission.score["recovery"]) if submission and submission.score else 0.0
+
+    @property
+    def drafts(self) -> list[list[float]]:
+        return [call.table for call in self.calls("submit_draft") if call.table]
+
+    @property
+    def named_rules(self) -> list[NamedRule] | None:
+        """The rules that the agent reported, or None if it made no report."""
+        return next((call.rules for call in self.calls("report_rules") if call.ok), None)
+
+    @property
+    def end(self) -> End:
+        """How the attempt ended, also where a crash took the last line."""
+        last = self.events[-1] if self.events else Event(at=0)
+        if isinstance(last, End):
+            return last
+        return End(at=last.at, ending="submitted" if self.submission else "interrupted")
+
+    @property
+    def finished(self) -> bool:
+        """Whether the outcome is the agent's own. Running again retries the others."""
+        return self.end.ending in ("submitted", "time", "tokens", "gave_up")
+
+    @property
+    def input_tokens(self) -> int:
+        return sum(request.input_tokens for request in self.requests)
+
+    @property
+    def output_tokens(self) -> int:
+        return sum(request.output_tokens for request in self.requests)
+
+
+def read_record(path: str | PathLike[str]) -> Record:
+    """Read a record, leaving out a last line that a crash cut short."""
+    path = Path(path)
+    first, *lines = read_json_lines(path) or [None]
+    check_version(first, RECORD_FORMAT, RECORD_VERSION, path)
+    header = Header.parse(first, f"{path}, line 1")
+    events = tuple(_event(line, f"{path}, line {n}") for n, line in enumerate(lines, 2))
+    record = Record(path, header, events)
+    _check_agreement(record)
+    return record
+
+
+def _event(line: Any, source: str) -> Event:
+    kind = line.get("kind") if isinstance(line, dict) else None
+    if not isinstance(kind, str) or kind not in _EVENTS:
+        raise ValueError(f"{source}: kind must be one of {', '.join(_EVENTS)}")
+    return _EVENTS[kind].parse(line, source)
+
+
+def _check_agreement(record: Record) -> None:
+    """Refuse lines that are each well formed but do not fit together."""
+    d, calls, submission = record.header.n_factors, record.calls(), record.submission
+    batches = [record.header.evidence, *(call.bought or {} for call in calls)]
+    masks = [mask for batch in batches for mask in batch]
+    masks += [mask for call in calls for mask in call.failed or []]
+    named = [f for call in calls for rule in call.rules or [] for f in (rule.factor, *rule.when)]
+    faults = {
+        f"a mask is not {d} zeros and ones": any(len(m) != d or m.strip("01") for m in masks),
+        f"a table does not have {2**d} values": any(
+            call.table is not None and len(call.table) != 2**d for call in calls
+        ),
+        "a rule names a factor that the task lacks": any(not 0 <= f < d for f in named),
+        "the submission has no table or no score": submission is not None
+        and not (submission.table and "recovery" in (submission.score or {})),
+        "its ending disagrees with its calls": (record.end.ending == "submitted")
+        != (submission is not None),
+        "lines follow its end": any(isinstance(event, End) for event in record.events[:-1]),
+    }
+    for fault, found in faults.items():
+        if found:
+            raise ValueError(f"{record.path} is damaged: {fault}")

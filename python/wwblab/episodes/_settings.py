@@ -1,0 +1,83 @@
+"""What is decided before an attempt starts: who plays, under which conditions and limits."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+
+class Stored(BaseModel):
+    """A part of a stored format. Validators are built on first use, to keep imports quick."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, document: Any, source: object) -> Self:
+        """Validate ``document``, with a one-line error that names ``source`` and the field."""
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))[:100]
+            cause = first["msg"].removeprefix("Value error, ")
+            raise ValueError(": ".join(filter(None, [str(source), field, cause]))) from None
+
+
+def check_version(document: Any, name: str, known: int, source: object) -> None:
+    """Refuse a document of another format, or of a version newer than ``known``."""
+    if not isinstance(document, dict) or document.get("format") != name:
+        raise ValueError(f"{source} is not a {name} file")
+    version = document.get("version")
+    if isinstance(version, int) and version > known:
+        raise ValueError(
+            f"{source} has {name} version {version}, and this wwbcore reads up to {known}: "
+            "upgrade wwbcore"
+        )
+
+
+class Conditions(Stored):
+    """The variations of the protocol. Attempts under different conditions are different tests."""
+
+    view: Literal["blind", "code", "rules"] = "code"
+    rule_report: bool = False
+    scaffold: Literal["tool-loop", "one-shot"] = "tool-loop"
+    helpers: bool = True
+    faults: float = Field(0.0, ge=0, le=1)
+    """The share of masks whose first purchase fails."""
+    fixed_evidence: str | None = None
+    """Whose purchases the attempt starts from, with no credits of its own."""
+    drafts: bool = False
+    mutation: int | None = Field(None, ge=0)
+    """The seed that reorders and renames the factors."""
+
+
+class Limits(Stored):
+    """What one attempt may use. The last five hold for each calculation."""
+
+    seconds: float = Field(1800, gt=0, le=7 * 86400)
+    output_tokens: int = Field(32768, gt=0)
+    tool_calls: int = Field(500, gt=0)
+    calculations: int = Field(20, ge=0)
+    cpu_seconds: int = Field(30, gt=0, le=86400)
+    wall_seconds: float = Field(45, gt=0, le=86400)
+    memory_mb: int = Field(2048, ge=256, le=2**20)
+    disk_mb: int = Field(64, gt=0, le=2**20)
+    output_bytes: int = Field(65536, gt=0, le=2**24)
+
+
+class Settings(Stored):
+    """One attempt's settings, as its record keeps them."""
+
+    model: str = Field(min_length=1)
+    """The model that was asked for, or the name of a Python agent."""
+    cohort: str
+    budget: int = Field(ge=0)
+    repeat: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0)
+    """With the task and the repeat, decides which purchases fail."""
+    conditions: Conditions = Field(default_factory=Conditions)
+    limits: Limits = Field(default_factory=Limits)
+    unconfined: bool = False
+    """Whether calculations ran without the sandbox, and so could have read the truth."""
+    endpoint: str | None = None
+    request: dict[str, JsonValue] = Field(default_factory=dict)
+    """Extra fields sent with each request, such as the temperature."""
