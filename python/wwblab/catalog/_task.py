@@ -1,0 +1,68 @@
+"""A task: a complete table of outcomes, and what is known about it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wwblab.catalog._builtin import track_of
+
+if TYPE_CHECKING:
+    from wwbcore import Rule
+
+
+class Factor(NamedTuple):
+    """An on/off choice. ``name`` is what the workflow's code calls it."""
+
+    name: str
+    description: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """A utility in [0, 1] for each of the ``2**n_factors`` masks.
+
+    ``source`` names the data, which several tasks may share. ``card`` holds what an agent may be
+    shown (``source_name``, ``utility``, ``data``, ``source_code``), and ``provenance`` what it
+    may not (library versions, the recipe of a generated task).
+    """
+
+    name: str
+    family: str
+    source: str
+    table: NDArray[np.float64]
+    factors: tuple[Factor, ...]
+    rules: tuple[Rule, ...] = ()
+    native_metric: str | None = None
+    native_values: NDArray[np.float64] | None = None
+    prediction_hashes: tuple[str, ...] | None = None
+    card: Mapping[str, Any] = field(default_factory=dict)
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def n_factors(self) -> int:
+        return len(self.factors)
+
+    @property
+    def track(self) -> str:
+        """``four``, ``paired`` or ``added`` for the benchmark's tasks, else ``custom``."""
+        return track_of(self.name, self.n_factors)
+
+    @property
+    def digest(self) -> str:
+        """A SHA-256 of the name and the table, whatever the layout of the file they came from."""
+        values = np.asarray(self.table, dtype="<f8").tobytes()
+        return hashlib.sha256(self.name.encode() + b"\0" + values).hexdigest()
+
+    def __repr__(self) -> str:
+        return f"<Task {self.name}: {self.family}, {self.n_factors} factors>"
+
+
+def mask_texts(n_factors: int) -> list[str]:
+    """Return every mask as text, in table order."""
+    return [format(mask, f"0{n_factors}b") for mask in range(2**n_factors)]
