@@ -1,0 +1,209 @@
+"""The one way to run keyed jobs and keep their results: here, in a pool, or on a Dask cluster."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Container, Iterable, Iterator, Sized
+from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, TypeVar
+
+from wwblab._extras import require
+
+Key = TypeVar("Key")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
+# Where there is no terminal to draw a bar on, a line of progress goes out this often.
+LOG_SECONDS = 10
+
+
+class _Pool(NamedTuple):
+    submit: Callable[[Callable[[Any], Any], Any], Any]  # returns a future
+    capacity: Callable[[], int]  # how many jobs may be in flight just now
+    outages: tuple[type[BaseException], ...] = ()  # faults of the pool, not of a job
+
+
+def run_jobs(
+    work: Callable[[Job], Result],
+    jobs: Iterable[tuple[Key, Job]],
+    keep: Callable[[Key, Result], object],
+    *,
+    done: Container[Key] = (),
+    workers: int = 1,
+    processes: bool = False,
+    scheduler: str | None = None,
+    failed: Callable[[Key, Exception], object] | None = None,
+    label: str | None = None,
+    total: int | None = None,
+    weight: Callable[[Job], int] = lambda job: 1,
+) -> int:
+    """Call ``work(job)`` for each ``(key, job)`` whose key is not in ``done``; return how many.
+
+    ``keep(key, result)`` is called in the calling thread as each job ends, in any order. ``jobs``
+    is read lazily and few are in flight, so memory does not grow with their number.
+
+    One worker runs the jobs inline. More are threads, or ``processes``. ``scheduler`` is the
+    address of a Dask cluster, which may run a job twice but keeps it once.
+
+    When a job raises, no more start, those in flight are kept, and the error is raised; or, if
+    ``failed`` is given, it receives the error and the rest go on. Ctrl-C abandons those in flight.
+
+    With a ``label``, progress is shown on standard error. A job counts for its ``weight``, out of
+    ``total``, which need only be given if ``jobs`` has no length.
+    """
+    if workers < 1:
+        raise ValueError(f"at least one worker is needed, got {workers}")
+    if total is None and isinstance(jobs, Sized):
+        total = sum(weight(job) for _, job in jobs)
+    finished: SimpleQueue[Any] = SimpleQueue()
+    running: dict[Any, tuple[Key, int]] = {}
+    errors: list[Exception] = []
+    kept = 0
+
+    def collect() -> None:
+        nonlocal kept
+        future = _next(finished)
+        key, amount = running.pop(future)
+        try:
+            result = future.result()
+        except pool.outages as error:
+            raise OSError(f"the workers were lost: {error or type(error).__name__}") from error
+        except Exception as error:
+            if failed is None:
+                errors.append(error)
+                return
+            failed(key, error)
+        else:
+            keep(key, result)
+            kept += 1
+        advance(amount)
+
+    with _pool(workers, processes, scheduler) as pool, _progress(label, total) as advance:
+        for key, job in jobs:
+            if key in done:
+                advance(weight(job))
+                continue
+            future = pool.submit(work, job)
+            running[future] = key, weight(job)
+            future.add_done_callback(finished.put)
+            del future  # it holds the result, which must be free to go once kept
+            while running and (not finished.empty() or len(running) >= pool.capacity()):
+                collect()
+            if errors:
+                break
+        while running:
+            collect()
+    if errors:
+        raise errors[0]
+    return kept
+
+
+def _next(finished: SimpleQueue[Any]) -> Any:
+    # A wait without a timeout is deaf to Ctrl-C on Windows.
+    while True:
+        try:
+            return finished.get(timeout=0.2)
+        except Empty:
+            continue
+
+
+def _pool(workers: int, processes: bool, scheduler: str | None) -> AbstractContextManager[_Pool]:
+    if scheduler is not None:
+        return _cluster(scheduler)
+    if workers == 1:
+        return nullcontext(_Pool(_inline, lambda: 1))
+    return _processes(workers) if processes else nullcontext(_Pool(_in_thread, lambda: workers))
+
+
+def _settle(future: Future[Any], call: Callable[[], Any], caught: type[BaseException]) -> None:
+    try:
+        future.set_result(call())
+    except caught as error:
+        future.set_exception(error)
+
+
+def _inline(work: Callable[[Any], Any], job: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    _settle(future, partial(work, job), Exception)
+    return future
+
+
+def _in_thread(work: Callable[[Any], Any], job: Any) -> Future[Any]:
+    # Python joins a ThreadPoolExecutor at exit, which would make Ctrl-C wait for the slowest job.
+    future: Future[Any] = Future()
+    arguments = future, partial(work, job), BaseException
+    threading.Thread(target=_settle, args=arguments, daemon=True).start()
+    return future
+
+
+@contextmanager
+def _processes(workers: int) -> Iterator[_Pool]:
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    # Ctrl-C reaches the whole process group; only the parent should answer it.
+    deaf = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    executor = ProcessPoolExecutor(workers, initializer=deaf)
+    try:
+        yield _Pool(executor.submit, lambda: workers, (BrokenExecutor,))
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[_Pool]:
+    require("dask", "distributed")
+    from distributed import Client, KilledWorker
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {address!r}: {error}") from None
+    with client:
+        if not client.nthreads():
+            logging.getLogger(__name__).warning("waiting for a worker to join %s", address)
+        yield _Pool(
+            partial(client.submit, pure=False),
+            # Workers come and go. A second job each hides the time that results take to travel.
+            lambda: max(2, 2 * sum(client.nthreads().values())),
+            (CancelledError, KilledWorker),
+        )
+
+
+@contextmanager
+def _progress(label: str | None, total: int | None) -> Iterator[Callable[[int], None]]:
+    if label is None:
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    count = "{task.completed:,}" if total is None else "{task.completed:,}/{task.total:,}"
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn(count),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=4,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    task = bar.add_task(label, total=total)
+    logged = time.monotonic()
+
+    def advance(amount: int) -> None:
+        nonlocal logged
+        bar.advance(task, amount)
+        if bar.disable and time.monotonic() - logged > LOG_SECONDS:
+            logged = time.monotonic()
+            console.out(f"{label}: {count.format(task=bar.tasks[0])}", highlight=False)
+
+    with nullcontext() if bar.disable else bar:
+        yield advance
