@@ -1,0 +1,92 @@
+"""A sweep's folder: opening one to read, and claiming one to write."""
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from wwblab._files import write_text
+from wwblab.sweeps._manifest import MANIFEST, Manifest, Shard, read_manifest
+from wwblab.sweeps._shards import read_shard, write_shard
+
+LOCK = ".lock"
+
+
+class SweepFolder:
+    """A finished or unfinished sweep on disk.
+
+    ``shards`` lists the finished shards and ``missing`` counts the rest. Each has at most 131,072
+    rows, so reading one at a time keeps memory flat.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.manifest = read_manifest(self.path)
+        self._fingerprint = self.manifest.fingerprint
+        names = set(os.listdir(self.path))
+        self.shards = [shard for shard in self.manifest.shards() if shard.name in names]
+        self.missing = self.manifest.shard_count - len(self.shards)
+
+    def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
+        """Return the rows of one of ``shards``. A ValueError names a damaged or foreign file."""
+        return read_shard(self.path, self.manifest, self._fingerprint, shard, columns)
+
+    def _write(self, shard: Shard, rows: pa.Table) -> None:
+        write_shard(self.path, self._fingerprint, shard, rows)
+
+
+def is_sweep_folder(path: str | os.PathLike[str]) -> bool:
+    """Tell whether ``path`` holds a sweep's manifest."""
+    return Path(path, MANIFEST).is_file()
+
+
+@contextmanager
+def claim(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
+    """Lock ``path`` and begin the sweep there, or resume it if it has the same settings.
+
+    A resumed folder keeps its own manifest, and so its own cut into shards.
+    """
+    if path.exists() and not path.is_dir():
+        raise ValueError(f"{path} is a file; a sweep needs a folder")
+    path.mkdir(parents=True, exist_ok=True)
+    visible = [name for name in os.listdir(path) if not name.startswith(".")]
+    if visible and not is_sweep_folder(path):
+        raise ValueError(f"{path} holds {min(visible)} but no {MANIFEST}: use an empty folder")
+    try:
+        lock = FileLock(path / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise ValueError(f"another sweep is writing to {path}") from None
+    with lock:
+        new = not is_sweep_folder(path)
+        if new:
+            write_text(path / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
+        folder = SweepFolder(path)
+        _check_resumable(folder, manifest)
+        for scratch in [*path.glob(".shard-*.tmp"), *path.glob(f".{MANIFEST}.*.tmp")]:
+            scratch.unlink()  # left by a sweep that was killed
+        try:
+            yield folder
+        except ValueError:
+            # Settings that never gave a row must not bar the corrected command.
+            if new and not any(path.glob("*.parquet")):
+                (path / MANIFEST).unlink()
+            raise
+
+
+def _check_resumable(folder: SweepFolder, manifest: Manifest) -> None:
+    if differences := folder.manifest.differences(manifest):
+        raise ValueError(
+            f"{folder.path} holds a sweep with different settings: {'; '.join(differences)}. "
+            "Repeat its settings to resume it, or use another folder"
+        )
+    for name, now in manifest.versions.items():
+        if folder.missing and (then := folder.manifest.versions.get(name)) != now:
+            logging.getLogger(__name__).warning(
+                "warning: this sweep began with %s %s and goes on with %s, "
+                "so new rows may differ from those that it would have given",
+                *(name, then, now),
+            )

@@ -1,0 +1,203 @@
+"""The manifest: what a sweep runs, and how that is cut into shards."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from wwblab._files import read_json
+
+MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
+VERSION = 1
+SYNTHETIC = "synthetic"  # the family, source and track of generated tables
+MAX_SHARDS = 10_000_000
+
+Count = Annotated[int, Field(ge=1, le=2**53)]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class TaskEntry(_Stored):
+    """A catalog task as it was swept. Each rule is ``(factor, ((guard, level), ...))``."""
+
+    name: str
+    family: str
+    source: str
+    track: str
+    n_factors: Count
+    digest: str
+    rules: tuple[tuple[int, tuple[tuple[int, int], ...]], ...] = ()
+
+
+class SyntheticEntry(_Stored):
+    """Generated tables as they were swept. ``digest`` changes if the generator does."""
+
+    count: Count
+    n_factors: Count
+    kind: str
+    rng: int
+    digest: str
+
+
+class Grid(_Stored):
+    """Every combination of some tables, methods, budgets and the seeds 0 to ``seeds - 1``.
+
+    The tables are the named ``tasks``, which share a track, a size and rules, or generated ones.
+    """
+
+    tasks: tuple[str, ...]
+    tables: Count
+    methods: tuple[str, ...] = Field(min_length=1)
+    budgets: tuple[int, ...] = Field(min_length=1)
+    seeds: Count
+    tables_per_shard: Count
+    seeds_per_shard: Count
+
+    @property
+    def rows(self) -> int:
+        return self.tables * len(self.methods) * len(self.budgets) * self.seeds
+
+    @property
+    def shard_count(self) -> int:
+        return -(-self.tables // self.tables_per_shard) * -(-self.seeds // self.seeds_per_shard)
+
+
+class Shard(NamedTuple):
+    """The part of a grid that one job computes and one file holds."""
+
+    number: int
+    grid: Grid
+    tables: range
+    seeds: range
+
+    @property
+    def rows(self) -> int:
+        return len(self.tables) * len(self.grid.methods) * len(self.grid.budgets) * len(self.seeds)
+
+    @property
+    def name(self) -> str:
+        return f"shard-{self.number:07d}.parquet"
+
+
+class Manifest(_Stored):
+    """The settings of a sweep, and the versions that began it."""
+
+    format: Literal["wwb-sweep"] = "wwb-sweep"
+    version: Literal[1] = 1
+    scorer: int | str
+    versions: dict[str, str]
+    bounds: tuple[float, float]
+    tolerance: float
+    purchases: bool
+    synthetic: SyntheticEntry | None
+    grids: tuple[Grid, ...] = Field(min_length=1)
+    tasks: tuple[TaskEntry, ...]
+
+    @model_validator(mode="after")
+    def _check_grids(self) -> Self:
+        known = {task.name for task in self.tasks}
+        for grid in self.grids:
+            tables = self.synthetic.count if self.synthetic else len(grid.tasks)
+            if grid.tables != tables or not known.issuperset(grid.tasks):
+                raise ValueError("a grid does not match the tasks")
+        if self.shard_count > MAX_SHARDS:
+            raise ValueError(f"it has more than {MAX_SHARDS:,} shards")
+        return self
+
+    @property
+    def rows(self) -> int:
+        """How many rows the finished sweep has."""
+        return sum(grid.rows for grid in self.grids)
+
+    @property
+    def shard_count(self) -> int:
+        return sum(grid.shard_count for grid in self.grids)
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the rows of each shard. Every shard carries it."""
+        return hashlib.sha256(self.model_dump_json(exclude={"versions"}).encode()).hexdigest()
+
+    def shards(self) -> Iterator[Shard]:
+        """Yield every shard, in order."""
+        number = 0
+        for grid in self.grids:
+            tables, seeds = range(grid.tables), range(grid.seeds)
+            for table in tables[:: grid.tables_per_shard]:
+                for seed in seeds[:: grid.seeds_per_shard]:
+                    yield Shard(
+                        number,
+                        grid,
+                        tables[table : table + grid.tables_per_shard],
+                        seeds[seed : seed + grid.seeds_per_shard],
+                    )
+                    number += 1
+
+    def differences(self, other: "Manifest") -> list[str]:
+        """Name each setting that ``other`` changes. Order and the cut into shards do not count."""
+        mine, theirs = self._settings(), other._settings()
+        changed = [
+            f"{name} ({_show(mine[name], theirs[name])} there, "
+            f"{_show(theirs[name], mine[name])} now)"
+            for name in mine
+            if mine[name] != theirs[name]
+        ]
+        if changed:
+            return changed
+        if altered := {task.name for task in set(self.tasks) ^ set(other.tasks)}:
+            return [f"the contents of {_show(altered, set())}"]
+        if self.synthetic != other.synthetic:
+            return ["the generator of the synthetic tables"]
+        if self._cells() != other._cells():
+            return ["which methods, budgets and seeds each task gets"]
+        return []
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "tasks": {task.name for task in self.tasks},
+            "synthetic tables": self.synthetic and self.synthetic.model_dump(exclude={"digest"}),
+            "methods": {method for grid in self.grids for method in grid.methods},
+            "budgets": {budget for grid in self.grids for budget in grid.budgets},
+            "seeds": max(grid.seeds for grid in self.grids),
+            "purchases": self.purchases,
+            "bounds": self.bounds,
+            "tolerance": self.tolerance,
+            "scorer": self.scorer,
+        }
+
+    def _cells(self) -> set[object]:
+        return {
+            (task, method, grid.budgets, grid.seeds)
+            for grid in self.grids
+            for task, method in product(grid.tasks or [SYNTHETIC], grid.methods)
+        }
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Read the manifest in ``folder``, refusing a damaged or a newer one."""
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise ValueError(f"{folder} is not a sweep folder: it has no {MANIFEST}")
+    document = read_json(path)
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(f"{path} has format version {version}, above {VERSION}: upgrade wwbcore")
+    try:
+        return Manifest.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the document"
+        raise ValueError(f"{path} is damaged: {place}: {first['msg']}") from None
+
+
+def _show(value: object, other: object) -> str:
+    if isinstance(value, set) and isinstance(other, set):
+        # Of a long list, show first what the other side lacks.
+        items = [*sorted(value - other), *sorted(value & other)]
+        return " ".join(map(str, items[:6])) + " ..." * (len(items) > 6) or "none"
+    return "none" if value is None else str(value)

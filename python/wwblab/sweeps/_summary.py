@@ -1,0 +1,88 @@
+"""Family-macro means, and a summary that is kept up shard by shard."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wwblab.catalog import TRACKS
+from wwblab.sweeps._manifest import SYNTHETIC, Manifest, Shard
+
+MEANS = ("recovery", "exact", "strict")
+_KEYS = ["track", "method", "budget"]
+
+
+def family_macro(
+    frame: pd.DataFrame, values: str | Sequence[str] = "recovery", by: str | Sequence[str] = ()
+) -> pd.DataFrame | pd.Series | float:
+    """Average rows within a task, tasks within a family, then families equally.
+
+    ``frame`` needs the columns ``family`` and ``task``; a row may be an episode or a task's mean.
+    The result is that of ``frame.groupby(by)[values].mean()``, or ``frame[values].mean()``.
+
+    >>> frame = pd.DataFrame({"family": list("aab"), "task": list("xyz"), "recovery": [0, 1, 1]})
+    >>> float(family_macro(frame))
+    0.75
+    """
+    keys = [by] if isinstance(by, str) else list(by)
+    columns = values if isinstance(values, str) else list(values)
+    options = {"observed": True, "dropna": False}
+    tasks = frame.groupby([*keys, "family", "task"], **options)[columns].mean()
+    families = tasks.groupby(level=[*keys, "family"], **options).mean()
+    return families.groupby(level=keys, **options).mean() if keys else families.mean()
+
+
+class Tally:
+    """Running sums by track, method, budget and family. Its size does not grow with the rows."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._tasks = {task.name: task for task in manifest.tasks}
+        self._methods = list(dict.fromkeys(m for grid in manifest.grids for m in grid.methods))
+        # Episodes, tasks, then the tasks' MEANS. Fractions add exactly, so the order in which
+        # shards finish cannot move the last digit.
+        self._sums: dict[tuple[str, str, int, str], list[Fraction]] = defaultdict(
+            lambda: [Fraction()] * (2 + len(MEANS))
+        )
+
+    def add(self, shard: Shard, rows: pa.Table) -> None:
+        """Count a shard's rows, which run by method, budget, seed and then table."""
+        grid = shard.grid
+        shape = len(grid.methods), len(grid.budgets), len(shard.seeds), len(shard.tables)
+        scores = [rows[name].to_numpy().reshape(shape) for name in MEANS]
+        for (track, family), members in self._families(shard).items():
+            chosen = [score[..., members] for score in scores]
+            totals = np.stack([score.sum(axis=(2, 3)) for score in chosen], axis=-1)
+            episodes = chosen[0][0, 0].size
+            for m, b in np.ndindex(shape[:2]):
+                sums = self._sums[track, grid.methods[m], grid.budgets[b], family]
+                sums[0] += episodes
+                for i, total in enumerate([episodes, *totals[m, b].tolist()], 1):
+                    sums[i] += Fraction(total) / grid.seeds
+
+    def summary(self) -> pd.DataFrame:
+        """Return a row for each track, method and budget."""
+        counts = ["episodes", "tasks", "recovered", "exact_choices", "strict_passes"]
+        frame = pd.DataFrame(
+            [(*key, *map(float, sums)) for key, sums in sorted(self._sums.items())],
+            columns=[*_KEYS, "family", *counts],
+        )
+        frame["track"] = pd.Categorical(frame["track"], [*TRACKS, SYNTHETIC])
+        frame["method"] = pd.Categorical(frame["method"], self._methods)
+        frame[list(MEANS)] = frame[counts[2:]].div(frame["tasks"], axis=0).to_numpy()
+        # A row already holds its family's mean, so it stands as that family's one task.
+        means = family_macro(frame.assign(task=0), MEANS, _KEYS)
+        totals = frame.groupby(_KEYS, observed=True)[[*counts[3:], "tasks", "episodes"]].sum()
+        summary = pd.concat([means, totals], axis=1).reset_index()
+        return summary.astype({"track": str, "method": str, "tasks": int, "episodes": int})
+
+    def _families(self, shard: Shard) -> dict[tuple[str, str], slice] | dict[tuple[str, str], list]:
+        if not self._tasks:
+            return {(SYNTHETIC, SYNTHETIC): slice(None)}
+        members = defaultdict(list)
+        for position, index in enumerate(shard.tables):
+            task = self._tasks[shard.grid.tasks[index]]
+            members[task.track, task.family].append(position)
+        return members
