@@ -1,6 +1,7 @@
 // Four doubles at a time. Kernels are compiled once per instruction set, in namespace wwb::WWB_ISA.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -54,6 +55,8 @@ inline Lanes abs(Lanes x) { return max(x, -x); }
 
 inline Lanes splat(double x) { return Lanes{x, x, x, x}; }
 inline double sum(Lanes x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+inline double greatest(Lanes x) { return std::max(std::max(x[0], x[2]), std::max(x[1], x[3])); }
+inline double least(Lanes x) { return std::min(std::min(x[0], x[2]), std::min(x[1], x[3])); }
 
 inline Lanes load(const double* from) {
   Lanes x;

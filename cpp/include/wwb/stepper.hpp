@@ -8,6 +8,7 @@ namespace wwb {
 
 using Mask = std::int64_t;
 constexpr Mask kNoMask = -1;
+constexpr int kMaxFactors = 24;
 
 // The masks of a task. `representative` is empty, or gives each mask the lowest of its class.
 struct Cube {

@@ -1,0 +1,104 @@
+// What the binding files share. Python words the errors that users see; the checks here only keep
+// a wrong call from touching memory that it should not.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <algorithm>
+
+#include "wwb/threads.hpp"
+
+namespace wwb::bindings {
+
+namespace py = pybind11;
+
+// Arguments of this type are declared `noconvert` when written to, or writes would go to a copy.
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+constexpr int kMaxThreads = 1024;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw py::value_error(message);
+}
+
+inline void require_shape(const py::array& array, std::initializer_list<py::ssize_t> shape) {
+  require(std::ranges::equal(std::span(array.shape(), array.ndim()), shape),
+          "an array has the wrong shape");
+}
+
+inline Mask table_size(int factors) {
+  require(factors >= 1 && factors <= kMaxFactors, "the number of factors is out of range");
+  return Mask{1} << factors;
+}
+
+inline void require_masks(std::span<const Mask> masks, Mask size, Mask lowest = 0) {
+  require(std::ranges::all_of(masks, [=](Mask mask) { return mask >= lowest && mask < size; }),
+          "a mask is out of range");
+}
+
+inline void require_finite(std::span<const double> values) {
+  require(std::ranges::all_of(values, [](double x) { return std::isfinite(x); }),
+          "a value is not finite");
+}
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), std::size_t(array.size())};
+}
+
+template <class T>
+std::span<T> mutable_view(Array<T>& array) {
+  return {array.mutable_data(), std::size_t(array.size())};
+}
+
+// One array of a settings tuple, flattened.
+template <class T>
+std::vector<T> field(const py::object& settings, const char* name) {
+  const auto array = settings.attr(name).cast<Array<T>>();
+  return {array.data(), array.data() + array.size()};
+}
+
+inline ScoreSettings score_settings(const py::object& settings) {
+  return {settings.attr("zero").cast<double>(), settings.attr("tie").cast<double>()};
+}
+
+// Releases the GIL, and lets Ctrl-C through.
+inline void run(std::int64_t count, int threads,
+                const std::function<Worker(Checkpoint)>& make_worker) {
+  require(threads >= 1 && threads <= kMaxThreads, "the number of threads is out of range");
+  const py::gil_scoped_release release;
+  const auto poll = [] {
+    const py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  };
+  in_parallel(count, threads, poll, make_worker);
+}
+
+// A method's settings on one cube: it starts steppers, and runs batches of episodes.
+class Model {
+ public:
+  using Start = std::function<std::unique_ptr<Stepper>(Cube cube, bool in_batch)>;
+
+  // `start` owns the settings that its steppers refer to.
+  Model(int factors, const Array<Mask>& representative, Start start);
+
+  Cube cube() const { return {factors_, representative_}; }
+  std::unique_ptr<Stepper> start(bool in_batch) const { return start_(cube(), in_batch); }
+
+ private:
+  int factors_;
+  std::vector<Mask> representative_;
+  Start start_;
+};
+
+// Checks that `representative` is empty, or maps each mask to a fixed point no higher than it.
+Cube checked_cube(int factors, const Array<Mask>& representative);
+
+void bind_masks(py::module_& module);
+void bind_tables(py::module_& module);
+void bind_episodes(py::module_& module);
+void bind_kriging(py::module_& module);
+
+}  // namespace wwb::bindings

@@ -1,0 +1,141 @@
+// Steppers, one call at a time or in whole batches of episodes.
+#include <pybind11/stl.h>
+
+#include <mutex>
+#include <optional>
+
+#include "bindings.hpp"
+
+namespace wwb::bindings {
+
+Cube checked_cube(int factors, const Array<Mask>& representative) {
+  const Mask size = table_size(factors);
+  const auto lowest = view(representative);
+  require(lowest.empty() || std::ssize(lowest) == size, "each mask needs a representative");
+  for (Mask mask = 0; mask < std::ssize(lowest); ++mask) {
+    require(lowest[mask] >= 0 && lowest[mask] <= mask && lowest[lowest[mask]] == lowest[mask],
+            "a representative is not the lowest mask of its class");
+  }
+  return {factors, lowest};
+}
+
+Model::Model(int factors, const Array<Mask>& representative, Start start)
+    : factors_(factors), start_(std::move(start)) {
+  const auto lowest = checked_cube(factors, representative).representative;
+  representative_.assign(lowest.begin(), lowest.end());
+}
+
+namespace {
+
+// A stepper whose arguments are checked. It works without the GIL, so it needs a lock of its own.
+class CheckedStepper {
+ public:
+  CheckedStepper(Model model, std::uint64_t seed)
+      : model_(std::move(model)), stepper_(model_.start(false)) {
+    stepper_->reset(seed);
+  }
+
+  void observe(Mask mask, double value) {
+    require_masks({&mask, 1}, model_.cube().size());
+    require_finite({&value, 1});
+    exclusively([&] { stepper_->observe(mask, value); });
+  }
+
+  Mask propose(const Array<std::uint8_t>& open, const Array<Mask>& pending) {
+    require_shape(open, {model_.cube().size()});
+    require(std::ranges::any_of(view(open), std::identity{}), "no candidate is open");
+    require_masks(view(pending), model_.cube().size());
+    Mask choice = kNoMask;
+    exclusively([&, flags = view(open), masks = view(pending)] {
+      choice = stepper_->propose(flags, masks);
+    });
+    return choice;
+  }
+
+  Array<double> predict() {
+    Array<double> table(model_.cube().size());
+    exclusively([&, cells = mutable_view(table)] { stepper_->predict(cells); });
+    return table;
+  }
+
+ private:
+  template <class Action>
+  void exclusively(Action action) {
+    const py::gil_scoped_release release;
+    const std::lock_guard lock(mutex_);
+    action();
+  }
+
+  Model model_;
+  std::unique_ptr<Stepper> stepper_;
+  std::mutex mutex_;
+};
+
+void run_episodes(const Model& model, const Array<double>& tables,
+                  const Array<std::uint64_t>& seeds, const Array<std::int64_t>& budgets,
+                  const std::optional<Array<Mask>>& orders, std::pair<double, double> bounds,
+                  const py::object& settings, std::optional<Array<double>> scores,
+                  std::optional<Array<Mask>> purchases, int threads) {
+  const Cube cube = model.cube();
+  const Mask count = tables.size() / cube.size();
+  require_shape(tables, {count, cube.size()});
+  require(cube.canonical(cube.size() - 1) != 0, "both anchors are in one class");
+  require(budgets.size() > 0 && std::ranges::is_sorted(view(budgets)), "budgets must ascend");
+  require_masks(view(budgets), cube.size());
+  const Mask most = view(budgets).back();
+
+  EpisodeBatch batch{cube,
+                     count,
+                     tables.data(),
+                     view(seeds),
+                     view(budgets),
+                     nullptr,
+                     0,
+                     0,
+                     bounds.first,
+                     bounds.second,
+                     score_settings(settings),
+                     nullptr,
+                     nullptr};
+  if (orders) {
+    const bool shared = orders->ndim() == 3 && orders->shape(1) == 1;
+    require_shape(*orders, {seeds.size(), shared ? 1 : count, most});
+    require_masks(view(*orders), cube.size(), kNoMask);
+    batch.orders = orders->data();
+    batch.order_seed_stride = orders->shape(1) * most;
+    batch.order_table_stride = shared ? 0 : most;
+  }
+  if (scores) {
+    require_shape(*scores, {kScoreCount, budgets.size(), seeds.size(), count});
+    batch.scores = scores->mutable_data();
+  }
+  if (purchases) {
+    require_shape(*purchases, {seeds.size(), count, most});
+    batch.purchases = purchases->mutable_data();
+  }
+  run(count * seeds.size(), threads, [&](Checkpoint checkpoint) {
+    const std::shared_ptr<Stepper> stepper = model.start(true);
+    return [stepper, runner = kernels().episodes(batch, *stepper, checkpoint)](
+               Mask first, Mask last) { runner(first, last); };
+  });
+}
+
+}  // namespace
+
+void bind_episodes(py::module_& module) {
+  py::class_<CheckedStepper>(module, "Stepper")
+      .def("observe", &CheckedStepper::observe)
+      .def("propose", &CheckedStepper::propose)
+      .def("predict", &CheckedStepper::predict);
+
+  py::class_<Model>(module, "Model")
+      .def("start",
+           [](const Model& model, std::uint64_t seed) {
+             return std::make_unique<CheckedStepper>(model, seed);
+           })
+      .def("run", run_episodes, py::arg("tables"), py::arg("seeds"), py::arg("budgets"),
+           py::arg("orders"), py::arg("bounds"), py::arg("settings"), py::arg("scores").noconvert(),
+           py::arg("purchases").noconvert(), py::arg("threads"));
+}
+
+}  // namespace wwb::bindings

@@ -1,0 +1,45 @@
+// The entry points, as compiled for one instruction set.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "wwb/settings.hpp"
+#include "wwb/stepper.hpp"
+
+namespace wwb {
+
+// Reads `count` tables of 2^factors values, and writes one row of output for each.
+using TableKernel = void(const double* tables, std::int64_t count, int factors, double* out);
+
+// Called between purchases on a large cube. It throws to abandon the batch.
+using Checkpoint = std::function<void()>;
+
+// Runs the episodes [first, last) of a batch; they are numbered seed by seed.
+using EpisodeRunner = std::function<void(std::int64_t first, std::int64_t last)>;
+
+struct Kernels {
+  std::string_view instruction_set;
+
+  TableKernel* conditional_effects;
+  TableKernel* main_effects;
+  TableKernel* pair_interactions;
+  TableKernel* walsh_transform;
+  TableKernel* variance_by_order;
+  TableKernel* effect_extremes;
+  TableKernel* table_from_effects;
+  void (*score)(const ScoreBatch& batch, std::int64_t first, std::int64_t last);
+
+  std::unique_ptr<Stepper> (*kriging)(Cube cube, const KrigingSettings& settings, bool in_batch);
+  std::unique_ptr<Stepper> (*leverage)(const LeverageSettings& settings);
+  KrigingFit (*kriging_fit)(Cube cube, const KrigingSettings& settings, std::span<const Mask> masks,
+                            std::span<const double> values, std::span<double> variance);
+  EpisodeRunner (*episodes)(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint);
+};
+
+// The fastest set that this processor runs, unless `use_baseline` is in force.
+const Kernels& kernels();
+void use_baseline(bool baseline);
+
+}  // namespace wwb

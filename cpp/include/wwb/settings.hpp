@@ -1,0 +1,87 @@
+// What Python decides and the kernels are handed. No grid, tolerance or prior is set in C++.
+#pragma once
+
+#include <vector>
+
+#include "wwb/stepper.hpp"
+
+namespace wwb {
+
+struct ScoreSettings {
+  double zero;  // effects below this share of the largest true magnitude count as none
+  double tie;   // predictions within this share of their range tie for the best
+};
+
+// The rows of a score array.
+enum Score {
+  kRecovery,
+  kEffectMae,
+  kInteractionMae,
+  kGridMae,
+  kMaxEffectError,
+  kUnmeasuredError,
+  kRegret,
+  kSelected,
+  kMeanEffect,
+  kRange,
+  kMagnitude,
+  kScoreCount
+};
+
+struct ScoreBatch {
+  int factors;
+  std::int64_t count;
+  const double* truth;           // (count, 2^d)
+  const double* predicted;       // (count, 2^d)
+  const std::uint8_t* measured;  // (count, 2^d), or one row for all with a stride of 0
+  std::int64_t measured_stride;
+  ScoreSettings settings;
+  double* scores;  // (kScoreCount, count)
+};
+
+struct EpisodeBatch {
+  Cube cube;
+  std::int64_t table_count;
+  const double* tables;  // (tables, 2^d)
+  std::span<const std::uint64_t> seeds;
+  std::span<const std::int64_t> budgets;  // ascending
+  // Purchases to make in place of the stepper's own, or null. Each row has the largest budget's
+  // length and ends early with kNoMask. Rows are shared between tables with a stride of 0.
+  const Mask* orders;
+  std::int64_t order_seed_stride, order_table_stride;
+  double lowest, highest;
+  ScoreSettings settings;
+  double* scores;   // (kScoreCount, budgets, seeds, tables), or null
+  Mask* purchases;  // (seeds, tables, largest budget), or null
+};
+
+// A grid of kernels of Hamming distance, each tried with every nugget.
+struct KrigingSettings {
+  std::vector<double> profiles;  // (kernels, d + 1): the kernel by distance
+  std::vector<double> spectra;   // (kernels, d + 1): its Walsh coefficient by order
+  std::vector<double> nuggets;
+  double loss_tie, loss_floor;
+
+  // The design. L weighs the squared Walsh coefficients of a column of covariances, and Q = K L K.
+  std::vector<Mask> pool;             // candidates, ascending; holds every measured mask too
+  std::vector<double> order_weights;  // (d + 1): L by order. The constant is left out of Q
+  std::vector<double> gain_profiles;  // (kernels, d + 1): Q by distance, or else
+  std::vector<double> gain_matrices;  // (kernels, pool, pool): Q, where classes merge masks
+  std::vector<double> kernel_means;   // (kernels, pool): the mean of k(., c) over the cube
+  double gain_tie, variance_floor;
+  bool sampled;  // the pool is a sample of a cube too large to transform for each candidate
+};
+
+struct KrigingFit {
+  int point;         // the chosen kernel times the number of nuggets, plus the chosen nugget
+  double loo_error;  // root mean square
+  double amplitude;  // the standard deviation, in the values' units, of a kernel variance of 1
+};
+
+struct LeverageSettings {
+  std::vector<Mask> pool;
+  std::vector<double> features;  // (features, pool), each scaled by its prior standard deviation
+  double tie;
+};
+
+}  // namespace wwb

@@ -1,0 +1,16 @@
+// Threads that live for one call, so that a fork afterwards is safe.
+#pragma once
+
+#include "wwb/kernels.hpp"
+
+namespace wwb {
+
+using Worker = std::function<void(std::int64_t first, std::int64_t last)>;
+
+// Covers [0, count) in chunks of a few milliseconds. Each thread makes its own worker once.
+// `poll` runs now and then on the calling thread alone. If it or a worker throws, all threads stop
+// at their next chunk or checkpoint, and the first exception is rethrown.
+void in_parallel(std::int64_t count, int threads, const std::function<void()>& poll,
+                 const std::function<Worker(Checkpoint)>& make_worker);
+
+}  // namespace wwb

@@ -1,0 +1,145 @@
+"""Limits, and the validation that every public call shares."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = "NDArray[np.float64]"
+Masks: TypeAlias = "NDArray[np.int64]"
+Flags: TypeAlias = "NDArray[np.bool_]"
+Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
+Bounds: TypeAlias = "tuple[float | None, float | None] | None"
+
+MAX_FACTORS = 24
+MAX_MEASUREMENTS = 2048
+MAX_CELLS = 2**30
+MAX_THREADS = 1024
+MAX_SEED = 2**63 - 1
+# Sums over a table of such values stay finite.
+MAX_MAGNITUDE = 1e300
+
+
+def as_integer(value: Any, name: str, lowest: int = 0, highest: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise ValueError(f"{name} must be a whole number, got {value!r}")
+    number = operator.index(value)
+    if number < lowest:
+        rule = "must not be negative" if lowest == 0 else f"must be at least {lowest}"
+        raise ValueError(f"{name} {rule}, got {number}")
+    if highest is not None and number > highest:
+        raise ValueError(f"{name} must be at most {highest:,}, got {number:,}")
+    return number
+
+
+def as_factor_count(n_factors: Any) -> int:
+    return as_integer(n_factors, "n_factors", 1, MAX_FACTORS)
+
+
+def as_threads(threads: Any) -> int:
+    return as_integer(threads, "threads", 1, MAX_THREADS)
+
+
+def as_seed(rng: Seed) -> int:
+    """An integer is the seed itself; anything else that NumPy takes is asked for one."""
+    if rng is None or isinstance(
+        rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator
+    ):
+        return int(np.random.default_rng(rng).integers(MAX_SEED))
+    return as_integer(rng, "a seed", 0, MAX_SEED)
+
+
+def check_size(cells: int, name: str) -> None:
+    if cells > MAX_CELLS:
+        raise ValueError(
+            f"{name} would hold {cells:,} values; the limit is {MAX_CELLS:,}, so split the batch"
+        )
+
+
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    if hasattr(values, "recordmask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} must have no masked cells")
+    if isinstance(values, range):
+        check_size(len(values), name)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must have rows of one length") from None
+    check_size(array.size, name)
+    return array
+
+
+def as_values(values: ArrayLike, name: str) -> Floats:
+    """Return finite real numbers as a contiguous, aligned float64 array."""
+    array = as_array(values, name)
+    if array.dtype.kind not in "biuf":
+        for item in array.flat:
+            if not isinstance(item, numbers.Real):
+                shown = item.item() if isinstance(item, np.generic) else item
+                raise ValueError(f"{name} must be real numbers, got {shown!r:.60}")
+    try:
+        array = np.require(array, np.float64, ["C", "A", "E"])
+    except OverflowError:
+        raise ValueError(f"{name} must be within ±{MAX_MAGNITUDE:g}") from None
+    if array.size and not (array.min() >= -MAX_MAGNITUDE and array.max() <= MAX_MAGNITUDE):
+        index = np.unravel_index(np.argmin(np.abs(array) <= MAX_MAGNITUDE), array.shape)
+        value = float(array[index])
+        where = f" at index {[int(i) for i in index]}" if index else ""
+        if math.isfinite(value):
+            raise ValueError(f"{name} must be within ±{MAX_MAGNITUDE:g}, got {value}{where}")
+        kind = "NaN" if math.isnan(value) else "infinity"
+        raise ValueError(f"{name} must be finite, got {kind}{where}")
+    return array
+
+
+def as_number(value: Any, name: str, lowest: float = -math.inf) -> float:
+    array = as_values(value, name)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, got shape {array.shape}")
+    if array < lowest:
+        raise ValueError(f"{name} must be at least {lowest:g}, got {float(array):g}")
+    return float(array)
+
+
+def factors_in(shape: tuple[int, ...]) -> int:
+    """Return d for tables of shape ``(..., 2**d)``."""
+    if not shape:
+        raise ValueError("a table needs 2**d values, got a single number")
+    size = shape[-1]
+    if size > 2**MAX_FACTORS:
+        raise ValueError(f"a table may have at most {MAX_FACTORS} factors, got {size:,} values")
+    if size < 2 or size & (size - 1):
+        above = 2 ** size.bit_length()
+        near = f"{above // 2} or {above}" if size > 2 else "2"
+        raise ValueError(
+            f"a table needs 2**d values, got {size} ({near} would do): "
+            "its length must be a power of two"
+        )
+    return size.bit_length() - 1
+
+
+def as_tables(tables: ArrayLike, name: str = "a table's values") -> tuple[Floats, int]:
+    """Return the checked tables and their number of factors."""
+    array = as_array(tables, name)
+    n_factors = factors_in(array.shape) if array.dtype.kind in "biuf" or array.ndim else 0
+    return as_values(array, name), n_factors or factors_in(())
+
+
+def as_bounds(bounds: Bounds) -> tuple[float, float]:
+    if bounds is None:
+        return -math.inf, math.inf
+    try:
+        low, high = bounds
+        pair = -math.inf if low is None else float(low), math.inf if high is None else float(high)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"bounds must be (low, high) or None, got {bounds!r}") from None
+    if not (pair[0] <= pair[1] and pair[0] <= MAX_MAGNITUDE and pair[1] >= -MAX_MAGNITUDE):
+        raise ValueError(f"bounds must be (low, high) with low <= high, got {bounds!r}")
+    return pair
