@@ -1,3 +1,114 @@
+"""``wwb sweep``."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Option
+
+from wwblab.cli._shared import (
+    BudgetsOption,
+    CatalogOption,
+    JsonOption,
+    SchedulerOption,
+    TasksOption,
+    TrackOption,
+    print_json,
+    print_table,
+)
+
+if TYPE_CHECKING:
+    from wwblab.sweeps import Sweep
 
 app = typer.Typer()
+
+_METHOD_HELP = (
+    "A name such as gp-effect, design+estimator, or pkg.module:name. Repeatable. "
+    "By default, the paper's five controls and structured."
+)
+_SEEDS_HELP = "Run the seeds 0 to N-1. By default 1, or 20 in the preset."
+_KIND_HELP = "The generated tables' kind: mixed (the default), sparse, gated, saturating or noisy."
+
+
+@app.command()
+def sweep(
+    catalog: CatalogOption = None,
+    task: TasksOption = None,
+    track: TrackOption = None,
+    synthetic: Annotated[
+        int | None, Option(min=1, metavar="N", help="Sweep N generated tables, not a catalog.")
+    ] = None,
+    factors: Annotated[
+        int | None, Option(min=1, metavar="D", help="The generated tables' factor count.")
+    ] = None,
+    kind: Annotated[str | None, Option(help=_KIND_HELP)] = None,
+    method: Annotated[list[str] | None, Option(help=_METHOD_HELP)] = None,
+    budget: BudgetsOption = None,
+    seeds: Annotated[int | None, Option(min=1, metavar="N", help=_SEEDS_HELP)] = None,
+    preset: Annotated[str | None, Option(help="paper: the paper's 4,206 control records.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep a row per episode here, or resume.")
+    ] = None,
+    purchases: Annotated[
+        bool, Option("--purchases", help="Keep the masks bought in each row.")
+    ] = False,
+    threads: Annotated[int, Option(min=1, help="Threads here, or for each job on a cluster.")] = 1,
+    scheduler: SchedulerOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Play methods on tasks or generated tables, and print how well each recovers the effects."""
+    if synthetic is None and (factors or kind):
+        raise ValueError("--factors and --kind describe generated tables: add --synthetic N")
+    if synthetic and (catalog or task or track):
+        raise ValueError("--synthetic replaces the catalog: drop --catalog, --task and --track")
+    if synthetic and not factors:
+        raise ValueError("--synthetic needs --factors D")
+    if any(":" in name for name in method or ()):
+        sys.path.append(os.getcwd())  # a plug-in may lie beside the user, uninstalled
+
+    from wwblab.catalog import load_catalog
+    from wwblab.sweeps import Synthetic, run_sweep
+
+    try:
+        result = run_sweep(
+            Synthetic(synthetic, factors, kind or "mixed")
+            if synthetic and factors
+            else load_catalog(catalog).select(task, track),
+            method or None,
+            budget or None,
+            seeds,
+            preset=preset,
+            out=out,
+            purchases=purchases,
+            threads=threads,
+            scheduler=scheduler,
+            progress=True,
+        )
+    except KeyboardInterrupt:
+        print("interrupted" + "; the same command resumes" * bool(out), file=sys.stderr)
+        raise
+    if result.resumed:
+        print(f"{result.resumed:,} records were already in {out}", file=sys.stderr)
+    if json:
+        print_json({"summary": result.summary.to_dict("records"), "records": result.records})
+    else:
+        _print_summary(result)
+
+
+def _print_summary(result: "Sweep") -> None:
+    def out_of(count: float, tasks: int) -> str:
+        return f"{count:,.1f}".removesuffix(".0") + f" of {tasks:,}"
+
+    print_table(
+        ["Track", "Method", "Budget", "Recovery", "Exact choices", "Strict passes"],
+        [
+            (
+                *(row.track, row.method, row.budget, f"{row.recovery:.3f}"),
+                *(out_of(row.exact_choices, row.tasks), out_of(row.strict_passes, row.tasks)),
+            )
+            for row in result.summary.itertuples()
+        ],
+        title=f"{result.records:,} records; recovery is a family-macro mean",
+    )

@@ -85,15 +85,19 @@ class Shard(NamedTuple):
 
 
 class Manifest(_Stored):
-    """The settings of a sweep, and the versions that began it."""
+    """The settings of a sweep, and the versions that began it.
+
+    ``definitions`` describes each method whose name alone does not say what it is.
+    """
 
     format: Literal["wwb-sweep"] = "wwb-sweep"
     version: Literal[1] = 1
-    scorer: int | str
+    scorer: int
     versions: dict[str, str]
     bounds: tuple[float, float]
     tolerance: float
     purchases: bool
+    definitions: dict[str, str] = {}
     synthetic: SyntheticEntry | None
     grids: tuple[Grid, ...] = Field(min_length=1)
     tasks: tuple[TaskEntry, ...]
@@ -151,6 +155,8 @@ class Manifest(_Stored):
             return changed
         if altered := {task.name for task in set(self.tasks) ^ set(other.tasks)}:
             return [f"the contents of {_show(altered, set())}"]
+        if redefined := {name for name, _ in self.definitions.items() ^ other.definitions.items()}:
+            return [f"the definition of {_show(redefined, set())}"]
         if self.synthetic != other.synthetic:
             return ["the generator of the synthetic tables"]
         if self._cells() != other._cells():

@@ -1,7 +1,7 @@
 """Family-macro means, and a summary that is kept up shard by shard."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -39,6 +39,7 @@ class Tally:
     """Running sums by track, method, budget and family. Its size does not grow with the rows."""
 
     def __init__(self, manifest: Manifest) -> None:
+        self.rows = 0
         self._tasks = {task.name: task for task in manifest.tasks}
         self._methods = list(dict.fromkeys(m for grid in manifest.grids for m in grid.methods))
         # Episodes, tasks, then the tasks' MEANS. Fractions add exactly, so the order in which
@@ -49,6 +50,7 @@ class Tally:
 
     def add(self, shard: Shard, rows: pa.Table) -> None:
         """Count a shard's rows, which run by method, budget, seed and then table."""
+        self.rows += len(rows)
         grid = shard.grid
         shape = len(grid.methods), len(grid.budgets), len(shard.seeds), len(shard.tables)
         scores = [rows[name].to_numpy().reshape(shape) for name in MEANS]
@@ -78,7 +80,7 @@ class Tally:
         summary = pd.concat([means, totals], axis=1).reset_index()
         return summary.astype({"track": str, "method": str, "tasks": int, "episodes": int})
 
-    def _families(self, shard: Shard) -> dict[tuple[str, str], slice] | dict[tuple[str, str], list]:
+    def _families(self, shard: Shard) -> Mapping[tuple[str, str], slice | list[int]]:
         if not self._tasks:
             return {(SYNTHETIC, SYNTHETIC): slice(None)}
         members = defaultdict(list)

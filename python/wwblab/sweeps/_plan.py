@@ -1,0 +1,206 @@
+"""From a request to a manifest: which episodes to run, in shards of what size."""
+
+import logging
+import platform
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import wwbcore
+from wwblab.catalog import Task
+from wwblab.sweeps._manifest import (
+    MAX_SHARDS,
+    SYNTHETIC,
+    Grid,
+    Manifest,
+    SyntheticEntry,
+    TaskEntry,
+)
+from wwblab.sweeps._synthetic import Synthetic, block_size, digest, whole_number
+
+BOUNDS = (0.0, 1.0)
+TOLERANCE = 0.1
+MAX_BUDGET = 2**24
+MAX_METHOD_BUDGETS = 10_000
+
+# A shard is the unit of memory, of a cluster's work and of what a crash loses.
+SHARD_ROWS = 2**17
+SHARD_CELLS = 2**21  # values in its tables, and also masks in its purchases
+SHARD_WORK = 2**27  # purchases times cells, summed over its episodes: about two seconds
+SLOW = 2**9  # what a purchase costs with `structured` or a plug-in, against a control
+
+_PLAIN = ("ridge-main", "ridge-pair", "random-pair", "gp-grid", "gp-effect")
+DEFAULT_METHODS = (*_PLAIN, "structured")
+# track -> (methods, budgets)
+_PAPER = {
+    "four": (_PLAIN, (0, 4, 8, 14)),
+    "paired": (
+        (*_PLAIN, "ridge-main-equiv", "ridge-pair-equiv", "gp-effect-equiv"),
+        (0, 4, 8, 14, 20, 32, 62),
+    ),
+    "added": (_PLAIN, (0, 8, 20, 32, 62)),
+}
+_PAPER_SEEDS = 20
+
+
+def plan(
+    tasks: Sequence[Task] | Synthetic,
+    methods: Iterable[Any] | None,
+    budgets: Iterable[int] | None,
+    seeds: int | None,
+    preset: str | None,
+    purchases: bool,
+) -> tuple[Manifest, dict[str, wwbcore.Method]]:
+    """Check a request, and return its manifest with the methods that it names."""
+    if preset not in (None, "paper"):
+        raise ValueError(f"unknown preset {preset!r}: the only one is paper")
+    chosen = None if methods is None else _resolve(methods)
+    stops = None if budgets is None else _budgets(budgets)
+    if seeds is None:
+        seeds = _PAPER_SEEDS if preset else 1
+    seeds = whole_number(seeds, "seeds", 1)
+
+    synthetic, entries = None, []
+    groups: dict[tuple[str, int, object], list[str]] = defaultdict(list)
+    if isinstance(tasks, Synthetic):
+        if preset:
+            raise ValueError("the paper preset runs the catalog's tasks, not synthetic tables")
+        synthetic = SyntheticEntry(**asdict(tasks), digest=digest(tasks))
+        groups[SYNTHETIC, tasks.n_factors, ()] = []
+    else:
+        entries = [_entry(task) for task in (_on_paper_tracks(tasks) if preset else tasks)]
+        for entry in entries:
+            groups[entry.track, entry.n_factors, entry.rules].append(entry.name)
+
+    grids, used = [], {}
+    for (track, d, _), names in groups.items():
+        defaults = _PAPER[track] if preset else (DEFAULT_METHODS, _default_budgets(d))
+        by_seeds = defaultdict(list)
+        for method in chosen or _resolve(defaults[0]):
+            used[method.name] = method
+            # The paper records a method once where the seed cannot matter.
+            by_seeds[1 if preset and not method.seeded else seeds].append(method)
+        tables = synthetic.count if synthetic else len(names)
+        grids += [
+            _grid(names, tables, d, members, stops or defaults[1], count, purchases)
+            for count, members in by_seeds.items()
+        ]
+    if (shards := sum(grid.shard_count for grid in grids)) > MAX_SHARDS:
+        raise ValueError(f"this sweep needs {shards:,} shards; the limit is {MAX_SHARDS:,}")
+    manifest = Manifest(
+        scorer=wwbcore.SCORER_VERSION,
+        versions={
+            "wwbcore": wwbcore.__version__,
+            "backend": wwbcore.backend_name(),
+            "numpy": np.__version__,
+            "python": platform.python_version(),
+        },
+        bounds=BOUNDS,
+        tolerance=TOLERANCE,
+        purchases=purchases,
+        definitions=_definitions(used),
+        synthetic=synthetic,
+        grids=tuple(grids),
+        tasks=tuple(entries),
+    )
+    return manifest, used
+
+
+def _default_budgets(n_factors: int) -> tuple[int, ...]:
+    return (2 ** (n_factors - 1),) if n_factors < 6 else (20, 32)
+
+
+def _resolve(methods: Iterable[Any]) -> list[wwbcore.Method]:
+    resolved: dict[str, wwbcore.Method] = {}
+    alone = isinstance(methods, str) or not isinstance(methods, Iterable)
+    for method in map(wwbcore.Method.of, [methods] if alone else methods):
+        if _describe(resolved.setdefault(method.name, method)) != _describe(method):
+            raise ValueError(f"two methods are named {method.name!r}: use Method(..., name=...)")
+    if not resolved:
+        raise ValueError("a sweep needs at least one method")
+    return list(resolved.values())
+
+
+def _budgets(budgets: Iterable[int]) -> tuple[int, ...]:
+    listed = budgets if isinstance(budgets, Iterable) else [budgets]
+    if stops := {whole_number(budget, "a budget", 0, MAX_BUDGET) for budget in listed}:
+        return tuple(sorted(stops))
+    raise ValueError("a sweep needs at least one budget")
+
+
+def _on_paper_tracks(tasks: Sequence[Task]) -> list[Task]:
+    kept = [task for task in tasks if task.track in _PAPER]
+    if not kept:
+        raise ValueError(f"the paper preset needs a task on the tracks {', '.join(_PAPER)}")
+    if left := len(tasks) - len(kept):
+        logging.getLogger(__name__).warning("the paper preset leaves out %d custom task(s)", left)
+    return kept
+
+
+def _entry(task: Task) -> TaskEntry:
+    return TaskEntry(
+        name=task.name,
+        family=task.family,
+        source=task.source,
+        track=task.track,
+        n_factors=task.n_factors,
+        digest=task.digest,
+        rules=tuple((rule.factor, rule.when) for rule in task.rules),
+    )
+
+
+def _grid(
+    names: Sequence[str],
+    tables: int,
+    n_factors: int,
+    methods: Sequence[wwbcore.Method],
+    budgets: tuple[int, ...],
+    seeds: int,
+    purchases: bool,
+) -> Grid:
+    """Cut a grid into shards, from its settings alone: never by the threads or by a clock."""
+    rows = len(methods) * len(budgets)  # for each pair of a table and a seed
+    if rows > MAX_METHOD_BUDGETS:
+        raise ValueError(f"methods times budgets is {rows:,}; the limit is {MAX_METHOD_BUDGETS:,}")
+    steps = max(1, min(budgets[-1], 2**n_factors))
+    work = sum(SLOW if _is_slow(method) else 1 for method in methods) * steps * 2**n_factors
+    limits = [SHARD_ROWS // rows, SHARD_WORK // work]
+    if purchases:
+        limits.append(SHARD_CELLS // (rows * steps))
+    pairs = max(1, min(limits))
+    # Each shard draws its tables and its seeds' designs anew, so it takes many of both. A power
+    # of two keeps it from straddling blocks of generated tables.
+    wanted = min(pairs, max(pairs // seeds, block_size(n_factors)), SHARD_CELLS >> n_factors)
+    tables_per_shard = tables if tables <= wanted else 1 << max(0, wanted.bit_length() - 1)
+    return Grid(
+        tasks=tuple(names),
+        tables=tables,
+        methods=tuple(method.name for method in methods),
+        budgets=budgets,
+        seeds=seeds,
+        tables_per_shard=tables_per_shard,
+        seeds_per_shard=min(seeds, pairs // tables_per_shard),
+    )
+
+
+def _is_slow(method: wwbcore.Method) -> bool:
+    controls = [*map(wwbcore.Method.of, _PLAIN), wwbcore.Method([], "gp")]
+    quick = {type(part) for control in controls for part in (control.design, control.estimator)}
+    return not {type(method.design), type(method.estimator)} <= quick
+
+
+def _describe(method: wwbcore.Method) -> str:
+    text = f"{method.design!r} + {method.estimator!r}, equivalence={method.equivalence}"
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+
+
+def _definitions(methods: Mapping[str, wwbcore.Method]) -> dict[str, str]:
+    return {
+        name: _describe(method)
+        for name, method in sorted(methods.items())
+        if name not in wwbcore.METHODS or method != wwbcore.Method.of(name)
+    }

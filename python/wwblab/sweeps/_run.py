@@ -1,0 +1,167 @@
+"""Running a sweep: shard by shard, into a summary and, if asked, a folder."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wwblab._runner import run_jobs
+from wwblab.catalog import Catalog, Task, load_catalog
+from wwblab.sweeps._folder import SweepFolder, claim
+from wwblab.sweeps._manifest import Shard
+from wwblab.sweeps._plan import plan
+from wwblab.sweeps._rows import Job, play
+from wwblab.sweeps._shards import DamagedShardError
+from wwblab.sweeps._summary import Tally
+from wwblab.sweeps._synthetic import Synthetic, whole_number
+
+MAX_THREADS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """What a finished sweep found."""
+
+    summary: pd.DataFrame
+    """A row for each track, method and budget."""
+    records: int
+    """How many episodes the sweep has."""
+    resumed: int
+    """How many of those were already in its folder."""
+
+
+def run_sweep(
+    tasks: Iterable[Task] | Mapping[str, Task] | Synthetic | None = None,
+    methods: Iterable[Any] | None = None,
+    budgets: Iterable[int] | None = None,
+    seeds: int | None = None,
+    *,
+    preset: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    purchases: bool = False,
+    threads: int = 1,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Sweep:
+    """Play every method on every task, at every budget, for the seeds 0 to ``seeds - 1``.
+
+    This is ``wwb sweep``. ``tasks`` defaults to the built-in catalog, and a method is whatever
+    ``wwbcore.Method.of`` takes. With ``out``, each episode becomes a row in that folder, and the
+    same call resumes it.
+
+    >>> sweep = run_sweep(Synthetic(100, n_factors=4), ["gp-effect"], budgets=[4, 14])
+    >>> sweep.records, sweep.summary["strict"].tolist()[-1]
+    (200, 1.0)
+    """
+    if purchases and out is None:
+        raise ValueError("purchases are kept in the rows, so they need a folder: give --out")
+    threads = whole_number(threads, "threads", 1, MAX_THREADS)
+    source = tasks if isinstance(tasks, Synthetic) else _catalog(tasks)
+    listed = source if isinstance(source, Synthetic) else list(source.values())
+    manifest, resolved = plan(listed, methods, budgets, seeds, preset, purchases)
+    entries = {entry.name: entry for entry in manifest.tasks}
+    tally = Tally(manifest)
+
+    def job(shard: Shard) -> Job:
+        names = shard.grid.tasks[shard.tables.start : shard.tables.stop]
+        return Job(
+            shard,
+            source if isinstance(source, Synthetic) else np.array([source[n].table for n in names]),
+            [entries[name] for name in names],
+            [resolved[name] for name in shard.grid.methods],
+            threads,
+            purchases,
+            summary_only=out is None,
+        )
+
+    with ExitStack() as stack:
+        done: set[int] = set()
+        keepers = [tally.add]
+        if out is not None:
+            folder = stack.enter_context(claim(Path(out), manifest))
+            manifest = folder.manifest
+            done = _count_finished(folder, tally, progress)
+            keepers.insert(0, stack.enter_context(_writer(folder)))
+        resumed = tally.rows
+        run_jobs(
+            play,
+            ((shard, job(shard)) for shard in manifest.shards() if shard.number not in done),
+            lambda shard, rows: [keep(shard, rows) for keep in keepers],
+            scheduler=scheduler,
+            label="Episodes" if progress else None,
+            total=manifest.rows - resumed,
+            weight=lambda job: job.shard.rows,
+        )
+    return Sweep(tally.summary(), tally.rows, resumed)
+
+
+def _catalog(tasks: Iterable[Task] | Mapping[str, Task] | None) -> Catalog:
+    if tasks is None:
+        return load_catalog()
+    if isinstance(tasks, Mapping):
+        tasks = tasks.values()
+    listed = list(tasks) if isinstance(tasks, Iterable) else [tasks]
+    if not listed or not all(isinstance(task, Task) for task in listed):
+        raise ValueError(
+            "a sweep needs tasks, such as load_catalog().select(['wine']), or Synthetic(...). "
+            "For plain arrays, use wwbcore.sweep"
+        )
+    return Catalog(listed)
+
+
+def _count_finished(folder: SweepFolder, tally: Tally, progress: bool) -> set[int]:
+    """Add the sound shards to the tally, and return their numbers."""
+    done = set()
+
+    def keep(shard: Shard, rows: pa.Table) -> None:
+        tally.add(shard, rows)
+        done.add(shard.number)
+
+    def failed(shard: Shard, error: Exception) -> None:
+        if not isinstance(error, DamagedShardError):
+            raise error
+        logging.getLogger(__name__).warning("warning: %s; computing it again", error)
+
+    run_jobs(
+        folder.read,
+        [(shard, shard) for shard in folder.shards],
+        keep,
+        failed=failed,
+        label="Checking" if progress and folder.shards else None,
+        weight=lambda shard: shard.rows,
+    )
+    return done
+
+
+@contextmanager
+def _writer(folder: SweepFolder) -> Iterator[Callable[[Shard, pa.Table], None]]:
+    """Write each shard while the next is computed, since waiting for the disk takes no core."""
+    writing: list[Future[None]] = []
+
+    def finish() -> None:
+        try:
+            while writing:
+                writing.pop().result()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error.strerror
+            raise OSError(
+                error.errno,
+                f"cannot write {error.filename}: {cause}. "
+                "The finished shards are kept, and the same command resumes",
+            ) from error
+
+    def write(shard: Shard, rows: pa.Table) -> None:
+        finish()
+        writing.append(pool.submit(folder._write, shard, rows))
+
+    with ThreadPoolExecutor(1) as pool:
+        yield write
+        finish()
