@@ -1,7 +1,30 @@
-"""Tasks: complete tables of outcomes, the workflows that computed them, and ways to add more."""
+"""Tasks: complete tables of outcomes, the workflows that computed them, and ways to add more.
+
+Importing this loads no workflow, so reading a catalog needs none of their libraries.
+"""
 
 from wwblab.catalog._builtin import TRACKS
+from wwblab.catalog._equivalence import discover_rules
+from wwblab.catalog._execute import WorkflowError
+from wwblab.catalog._generate import generate
 from wwblab.catalog._load import Catalog, load_catalog, load_reference
+from wwblab.catalog._own import build_task
+from wwblab.catalog._replay import Replayed, replay
+from wwblab.catalog._store import export
 from wwblab.catalog._task import Factor, Task
 
-__all__ = ["TRACKS", "Catalog", "Factor", "Task", "load_catalog", "load_reference"]
+__all__ = [
+    "TRACKS",
+    "Catalog",
+    "Factor",
+    "Replayed",
+    "Task",
+    "WorkflowError",
+    "build_task",
+    "discover_rules",
+    "export",
+    "generate",
+    "load_catalog",
+    "load_reference",
+    "replay",
+]

@@ -9,6 +9,7 @@ from wwblab._files import read_json
 
 FORMAT_VERSION = 1
 REFERENCES = Path("evaluator", "references")
+PROGRESS = Path("evaluator", "progress")
 CARDS = Path("public", "tasks")
 
 
@@ -60,7 +61,7 @@ def read(model: type[Model], path: Path) -> Model:
     return parse(model, read_json(path), path)
 
 
-def parse(model: type[Model], document: Any, source: object) -> Model:
+def parse(model: type[Model], document: Any, source: object, strict: bool = True) -> Model:
     """Check a document that came from ``source``."""
     if not isinstance(document, dict):
         raise ValueError(f"{source} must hold a JSON object, not a {type(document).__name__}")
@@ -71,7 +72,7 @@ def parse(model: type[Model], document: Any, source: object) -> Model:
             f"{FORMAT_VERSION}: upgrade it"
         )
     try:
-        return model.model_validate(document)
+        return model.model_validate(document, strict=strict)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))

@@ -106,6 +106,7 @@ def load_reference(file: str | PathLike[str]) -> Task:
         rules=rules,
         card=card,
         provenance=reference.provenance if isinstance(reference.provenance, dict) else {},
+        file=path.absolute(),
         **native,
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,8 @@ class Task:
 
     ``source`` names the data, which several tasks may share. ``card`` holds what an agent may be
     shown (``source_name``, ``utility``, ``data``, ``source_code``), and ``provenance`` what it
-    may not (library versions, the recipe of a generated task).
+    may not (library versions, the recipe of a generated task). ``file`` is the reference it was
+    read from.
     """
 
     name: str
@@ -43,6 +45,7 @@ class Task:
     prediction_hashes: tuple[str, ...] | None = None
     card: Mapping[str, Any] = field(default_factory=dict)
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    file: Path | None = None
 
     @property
     def n_factors(self) -> int:
