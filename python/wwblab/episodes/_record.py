@@ -1,7 +1,8 @@
 """The record of one attempt: an append-only JSON Lines file, enough to score it again.
 
-Messages, arguments and receipts are kept as the agent saw them. The host's own fields (``evidence``,
-``bought``, ``table``, ``rules``, ``score``) are in the task's factor order, whatever the mutation.
+Messages, arguments and receipts are kept as the agent saw them. The host's own fields
+(``evidence``, ``bought``, ``failed``, ``table``, ``rules``, ``score``) are in the task's factor
+order, whatever the mutation.
 """
 
 from dataclasses import dataclass
@@ -12,17 +13,15 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue
 
 from wwblab._files import read_json_lines
-from wwblab.episodes._settings import Settings, Stored, check_version
+from wwblab.episodes._settings import Settings, Stored, Utility, check_version
 
 RECORD_FORMAT = "wwb-record"
 RECORD_VERSION = 1
-SCORER_VERSION = 1  # Raise it when wwbcore.score gives other numbers for the same tables.
 
 Author = Literal["model", "scaffold", "host"]
 Ending = Literal[
     "submitted", "time", "tokens", "gave_up", "provider_error", "agent_error", "interrupted"
 ]
-Utility = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
@@ -94,12 +93,12 @@ class NamedRule(Stored):
 
 
 class ToolCall(Event):
-    """A call made by ``by``, and the host's receipt. A refusal's receipt is ``{"error": cause}``."""
+    """A call made by ``by``, and the host's receipt. A refusal's is ``{"error": cause}``."""
 
     kind: Literal["tool"] = "tool"
     by: Author
     name: str
-    arguments: JsonValue
+    arguments: JsonValue = None
     receipt: dict[str, JsonValue]
     receipt_by: Literal["host"] = "host"
     ok: bool
@@ -112,7 +111,7 @@ class ToolCall(Event):
 
 
 class End(Event):
-    """The last line."""
+    """How the attempt ended. Lines follow it only where an MCP client left and came back."""
 
     kind: Literal["end"] = "end"
     ending: Ending
@@ -235,7 +234,6 @@ def _check_agreement(record: Record) -> None:
         and not (submission.table and "recovery" in (submission.score or {})),
         "its ending disagrees with its calls": (record.end.ending == "submitted")
         != (submission is not None),
-        "lines follow its end": any(isinstance(event, End) for event in record.events[:-1]),
     }
     for fault, found in faults.items():
         if found:

@@ -1,8 +1,10 @@
 """What is decided before an attempt starts: who plays, under which conditions and limits."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+Utility = Annotated[float, Field(ge=0, le=1)]
 
 
 class Stored(BaseModel):
@@ -68,7 +70,7 @@ class Settings(Stored):
     """One attempt's settings, as its record keeps them."""
 
     model: str = Field(min_length=1)
-    """The model that was asked for, or the name of a Python agent."""
+    """The name that reports use: by default the model's, or the Python agent's."""
     cohort: str
     budget: int = Field(ge=0)
     repeat: int = Field(0, ge=0)
@@ -80,4 +82,4 @@ class Settings(Stored):
     """Whether calculations ran without the sandbox, and so could have read the truth."""
     endpoint: str | None = None
     request: dict[str, JsonValue] = Field(default_factory=dict)
-    """Extra fields sent with each request, such as the temperature."""
+    """The fields sent with each request: the model, and any such as the temperature."""

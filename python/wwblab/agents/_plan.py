@@ -1,0 +1,116 @@
+"""Which attempts a run consists of, and which of them a folder has finished."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import count, product
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from wwblab.catalog import Task
+from wwblab.episodes import Episode, Record, Settings, Tools, read_record
+from wwblab.episodes._journal import attempt_key
+from wwblab.episodes._tools import check_attempt
+
+MAX_ATTEMPTS = 100_000
+# Another BLAS moves a table's last digits, and its records are still evidence for it.
+_ROUNDING = 1e-9
+
+
+class Attempt(NamedTuple):
+    task: Task
+    settings: Settings
+    evidence: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return attempt_key(*self)
+
+    def begin(self, folder: Path) -> Tools:
+        """Start an episode, and a record in ``folder`` beside those of any earlier tries."""
+        task, settings, evidence = self
+        name = f"{task.name}-b{settings.budget}-r{settings.repeat}-{self.key}"
+        paths = (folder / f"{name}{f'-retry{n}' * (n > 0)}.jsonl" for n in count())
+        retry, path = next((n, path) for n, path in enumerate(paths) if not path.exists())
+        episode = Episode.start(None, task, 0 if evidence else settings.budget, evidence=evidence)
+        return Tools(episode, settings, path, retry)
+
+
+def today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+def read_folder(folder: Path) -> Iterator[Record]:
+    """Yield the records in a folder, naming those that are damaged."""
+    for path in sorted(folder.glob("*.jsonl")):
+        try:
+            yield read_record(path)
+        except ValueError as error:
+            logging.getLogger(__name__).warning("warning: left out: %s", error)
+
+
+def standing(records: Iterable[Record]) -> dict[str, Record]:
+    """Return the last try of each attempt, by key."""
+    return {r.header.key: r for r in sorted(records, key=lambda record: record.header.retry)}
+
+
+def cohort_of(model: str, records: Iterable[Record]) -> str:
+    """Return the cohort that the model last ran in, so that a run resumes on a later day."""
+    headers = [record.header for record in records if record.settings.model == model]
+    return max(headers, key=lambda header: header.started).settings.cohort if headers else today()
+
+
+def grid(
+    tasks: Sequence[Task], budgets: Sequence[int], repeats: int, settings: Settings
+) -> list[Attempt]:
+    """Return tasks x budgets x repeats, repeat by repeat, so that a cut run covers the tasks."""
+    _check_size(len(tasks) * len(budgets) * repeats)
+    for task, budget in product(tasks, budgets):
+        check_attempt(task, budget)
+    return [
+        Attempt(task, settings.model_copy(update={"budget": int(budget), "repeat": repeat}))
+        for repeat, budget, task in product(range(repeats), budgets, tasks)
+    ]
+
+
+def replays(
+    source: str | PathLike[str],
+    tasks: Sequence[Task],
+    budgets: Sequence[int],
+    repeats: int,
+    settings: Settings,
+) -> list[Attempt]:
+    """Return attempts that start from the purchases in ``source``, a record or a folder."""
+    path, by_name = Path(source), {task.name: task for task in tasks}
+    records = [
+        record
+        for record in standing(read_folder(path) if path.is_dir() else [read_record(path)]).values()
+        if record.header.task in by_name
+        and (not budgets or record.settings.budget in budgets)
+        and (record.finished or not path.is_dir())
+    ]
+    if not records:
+        raise ValueError(f"{path} has no finished attempt on the chosen tasks and budgets")
+    _check_size(len(records) * repeats)
+    attempts = []
+    for record, repeat in product(records, range(repeats)):
+        task, theirs = by_name[record.header.task], record.settings
+        if task.n_factors != record.header.n_factors or any(
+            abs(task.table[mask] - value) > _ROUNDING for mask, value in record.observations.items()
+        ):
+            raise ValueError(f"the measurements in {record.path} are not those of {task.name}")
+        label = {"fixed_evidence": f"{theirs.model} ({theirs.cohort})"}
+        changes = {
+            "budget": theirs.budget,
+            "repeat": theirs.repeat * repeats + repeat,
+            "conditions": settings.conditions.model_copy(update=label),
+        }
+        masks = tuple(format(mask, f"0{task.n_factors}b") for mask in record.observations)
+        attempts.append(Attempt(task, settings.model_copy(update=changes), masks))
+    return attempts
+
+
+def _check_size(size: int) -> None:
+    if not 1 <= size <= MAX_ATTEMPTS:
+        raise ValueError(f"a run has from 1 to {MAX_ATTEMPTS:,} attempts, got {size:,}")

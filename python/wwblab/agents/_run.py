@@ -1,0 +1,140 @@
+"""Running an agent over tasks, budgets and repeats, into a folder of records."""
+
+import hashlib
+import pkgutil
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from wwblab._runner import run_jobs
+from wwblab.agents import _plan
+from wwblab.agents._chat import ChatAgent
+from wwblab.agents._scripted import scripted_agent
+from wwblab.agents._stops import Stop
+from wwblab.catalog import Task
+from wwblab.episodes import Conditions, Limits, Record, RefusedError, Settings, Tools
+
+Agent = Callable[[Tools], object]
+
+
+def run_agent(
+    agent: Agent,
+    out: str | PathLike[str],
+    tasks: Iterable[Task],
+    budgets: Iterable[int] = (),
+    *,
+    repeats: int = 1,
+    name: str | None = None,
+    cohort: str | None = None,
+    conditions: Conditions | None = None,
+    limits: Limits | None = None,
+    fixed_evidence: str | PathLike[str] | None = None,
+    seed: int = 0,
+    unconfined: bool = False,
+    jobs: int = 1,
+    progress: bool = False,
+) -> list[Record]:
+    """Call ``agent(tools)`` once for each attempt, ``jobs`` at a time, and return the records.
+
+    Attempts that ``out`` has finished are not run again. Those cut short by the provider, a crash
+    or an exception in the agent are, and their old records stay. The budget is 8 unless given.
+    With ``fixed_evidence``, a record or a folder of them, each attempt starts from one's purchases.
+    """
+    folder, tasks, budgets = Path(out), list(tasks), list(dict.fromkeys(budgets))
+    if conditions and conditions.fixed_evidence is not None:
+        raise ValueError("pass the records as fixed_evidence=, which sets that condition")
+    chat = agent if isinstance(agent, ChatAgent) else None
+    fields = {
+        "model": _name_of(agent) if name is None else name,
+        "cohort": "",
+        "budget": 0,
+        "seed": seed,
+        "conditions": conditions or Conditions(),
+        "limits": limits or Limits(),
+        "unconfined": unconfined,
+        "endpoint": chat and chat.endpoint,
+        "request": {"model": chat.model, **chat.request} if chat else {},
+    }
+    settings = Settings.parse(fields, "bad settings")
+    cohort = cohort or _plan.cohort_of(settings.model, _plan.read_folder(folder))
+    settings = settings.model_copy(update={"cohort": str(cohort)})
+    if fixed_evidence is None:
+        planned = _plan.grid(tasks, budgets or [8], repeats, settings)
+    else:
+        planned = _plan.replays(fixed_evidence, tasks, budgets, repeats, settings)
+    attempts = {attempt.key: attempt for attempt in planned}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    # Two runs of the same attempts would pay twice; runs of other settings may share the folder.
+    run = hashlib.sha256(settings.model_dump_json(exclude={"endpoint"}).encode()).hexdigest()
+    lock = FileLock(folder / f".{run[:12]}.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ValueError(f"another run of {settings.model} is writing to {folder}") from None
+    try:
+        records = _plan.standing(_plan.read_folder(folder))
+        run_jobs(
+            partial(_play, agent, folder),
+            list(attempts.items()),
+            records.__setitem__,
+            done={key for key, record in records.items() if record.finished},
+            workers=jobs,
+            label=settings.model if progress else None,
+        )
+    finally:
+        lock.release()
+    return [records[key] for key in attempts]
+
+
+def load_agent(name: str) -> Agent:
+    """Return the agent called ``scripted``, ``module:callable`` or ``file.py:callable``."""
+    if name == "scripted":
+        return scripted_agent
+    module, _, attribute = name.rpartition(":")
+    if not module:
+        raise ValueError(f"unknown agent {name!r}: use scripted, or module:callable")
+    file = Path(module)
+    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
+    sys.path.append(str(folder.absolute()))
+    try:
+        agent = pkgutil.resolve_name(f"{module}:{attribute}")
+    except Exception as error:  # Importing runs the user's code.
+        raise ValueError(f"cannot load the agent {name}: {type(error).__name__}: {error}") from None
+    if not callable(agent):
+        raise ValueError(f"the agent {name} is a {type(agent).__name__}, not a callable")
+    return agent
+
+
+def _name_of(agent: Agent) -> str:
+    if isinstance(agent, ChatAgent):
+        return agent.model
+    if agent is scripted_agent:
+        return "scripted"
+    name = getattr(agent, "__name__", type(agent).__name__)
+    if name in ("<lambda>", "partial"):
+        raise ValueError("this agent has no name to tell its records from another's: pass name=")
+    return name
+
+
+def _play(agent: Agent, folder: Path, attempt: _plan.Attempt) -> Record:
+    tools = attempt.begin(folder)
+    try:
+        agent(tools)
+    except Stop as stop:
+        return tools.journal.close(stop.ending, str(stop))
+    except RefusedError as refusal:
+        return tools.journal.close("gave_up", f"stopped at a refusal: {refusal}")
+    except Exception as error:
+        return tools.journal.close("agent_error", _describe(error))
+    return tools.journal.close()
+
+
+def _describe(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error!s:.500} ({Path(place.filename).name}:{place.lineno})"

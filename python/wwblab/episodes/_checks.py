@@ -1,0 +1,55 @@
+"""What an agent may hand to the host: a batch of masks, or a whole table."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+
+class RefusedError(ValueError):
+    """The host refused an action. It cost nothing and changed nothing."""
+
+
+def all_masks(n_factors: int) -> list[str]:
+    """Return every mask as text, in table order."""
+    return [format(mask, f"0{n_factors}b") for mask in range(2**n_factors)]
+
+
+def as_batch(masks: Iterable[Any], n_factors: int) -> list[str]:
+    """Return the distinct masks of a batch in order, refusing it whole for one bad mask."""
+    if isinstance(masks, str):
+        raise RefusedError(f"a batch is a list of masks, such as [{masks!r:.40}]")
+    batch = list(masks)
+    for mask in batch:
+        _check_mask(mask, n_factors)
+    return list(dict.fromkeys(batch))
+
+
+def as_table(predictions: Any, n_factors: int) -> list[float]:
+    """Return a mapping from every mask to a utility as a table."""
+    if not isinstance(predictions, Mapping):
+        raise RefusedError(
+            f"predictions must be an object from mask to value, not a {type(predictions).__name__}"
+        )
+    for mask, value in predictions.items():
+        _check_mask(mask, n_factors)
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise RefusedError(f"the value of mask {mask} is {value!r:.40}, not a number")
+        if value < 0 or not value <= 1:
+            raise RefusedError(
+                f"the value of mask {mask} is {value!s:.40}; it must be finite and in [0, 1]"
+            )
+    masks = all_masks(n_factors)
+    if missing := [mask for mask in masks if mask not in predictions]:
+        raise RefusedError(
+            f"a table needs all {len(masks)} masks, the measured ones too; {len(missing)} missing: "
+            f"{', '.join(missing[:8])}{', ...' * (len(missing) > 8)}"
+        )
+    return [float(predictions[mask]) for mask in masks]
+
+
+def _check_mask(mask: Any, n_factors: int) -> None:
+    if not isinstance(mask, str) or len(mask) != n_factors or mask.strip("01"):
+        raise RefusedError(
+            f"bad mask {mask!r:.40}: a mask is a string of {n_factors} characters, each 0 or 1, "
+            f"such as {'1'.zfill(n_factors)!r}"
+        )

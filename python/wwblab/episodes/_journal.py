@@ -1,0 +1,156 @@
+"""Writing a record as the attempt goes, and keeping the attempt's clock and allowances."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wwblab._files import append_json_line, write_text
+from wwblab.episodes._record import (
+    Author,
+    End,
+    Ending,
+    Event,
+    Header,
+    Message,
+    Record,
+    Request,
+    ToolCall,
+    read_record,
+)
+from wwblab.episodes._settings import Settings
+
+if TYPE_CHECKING:
+    from wwblab.catalog import Task
+
+
+def attempt_key(task: Task, settings: Settings, evidence: Iterable[str] = ()) -> str:
+    """Return what identifies an attempt. Where the model was reached is no part of it."""
+    ends = {"0" * task.n_factors, "1" * task.n_factors}
+    chosen = settings.model_dump(exclude={"endpoint"}, exclude_defaults=True)
+    identity = json.dumps([task.digest, chosen, sorted(set(evidence) - ends)], sort_keys=True)
+    return hashlib.sha256(identity.encode()).hexdigest()[:12]
+
+
+def new_header(
+    task: Task, settings: Settings, order: list[int], evidence: dict[str, float], retry: int
+) -> Header:
+    import wwbcore
+
+    return Header(
+        key=attempt_key(task, settings, evidence),
+        retry=retry,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        settings=settings,
+        task=task.name,
+        family=task.family,
+        source=task.source,
+        n_factors=task.n_factors,
+        reference_hash=task.digest,
+        scorer=wwbcore.SCORER_VERSION,
+        versions=_versions(),
+        factor_order=order,
+        evidence=evidence,
+    )
+
+
+class Journal:
+    """The open record of an attempt. A record that exists is continued, clock and all."""
+
+    def __init__(self, path: Path, header: Header) -> None:
+        if path.exists():
+            record = read_record(path)
+            if _identity(record.header) != _identity(header):
+                raise ValueError(f"{path} records an attempt with other settings")
+        else:
+            write_text(path, json.dumps(header.model_dump()) + "\n")
+            record = Record(path, header, ())
+        self._path, self._header = path, record.header
+        self._limits = header.settings.limits
+        self._events = list(record.events)
+        self._origin = time.monotonic() - record.end.at
+        self._excused = 0.0
+        self._tokens = sum(r.output_tokens for r in record.requests if not r.error)
+        self._calls = len(record.calls())
+        self._submitted = record.submission is not None
+
+    @property
+    def record(self) -> Record:
+        return Record(self._path, self._header, tuple(self._events))
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._limits.seconds + self._excused - (time.monotonic() - self._origin), 0.0)
+
+    @property
+    def tokens_left(self) -> int:
+        return max(self._limits.output_tokens - self._tokens, 0)
+
+    @property
+    def over(self) -> tuple[Ending, str] | None:
+        """Why the host takes no more calls, if it does not."""
+        if self._submitted:
+            return "submitted", "the episode is closed"
+        if not self.seconds_left:
+            return "time", f"the limit of {self._limits.seconds:g} seconds has passed"
+        if self._calls >= self._limits.tool_calls:
+            return "gave_up", f"all {self._limits.tool_calls} tool calls are used"
+        return None
+
+    def excuse(self, seconds: float) -> None:
+        """Give back time that a provider's failure took."""
+        self._excused += seconds
+
+    def message(self, by: Author, role: str, content: str, **fields: Any) -> None:
+        """Record a turn of the conversation, with any ``reasoning`` and ``tool_calls``."""
+        self._add(Message, by=by, role=role, content=content, **fields)
+
+    def request(self, **fields: Any) -> None:
+        """Record one request to a provider, with the fields of `Request`."""
+        self._add(Request, **fields)
+        self._tokens += 0 if fields.get("error") else fields.get("output_tokens", 0)
+
+    def tool_call(self, **fields: Any) -> None:
+        self._add(ToolCall, **fields)
+        self._calls += 1
+        self._submitted |= "score" in fields
+
+    def close(self, ending: Ending = "gave_up", detail: str = "") -> Record:
+        """End the record. A submission, or a limit that was reached, outranks ``ending``."""
+        if self._submitted:
+            ending, detail = "submitted", ""
+        elif ending == "gave_up" and (over := self.over):
+            ending, detail = over
+        elif ending == "gave_up" and not self.tokens_left:
+            ending, detail = "tokens", f"all {self._limits.output_tokens} output tokens are used"
+        self._add(End, ending=ending, detail=detail)
+        return self.record
+
+    def _add(self, kind: type[Event], **fields: Any) -> None:
+        event = kind.parse({"at": round(time.monotonic() - self._origin, 3), **fields}, self._path)
+        append_json_line(self._path, event.model_dump(exclude_none=True))
+        self._events.append(event)
+
+
+def _identity(header: Header) -> tuple[str, dict[str, Any]]:
+    # The cohort defaults to the date, and an attempt may be continued past midnight.
+    return header.reference_hash, header.settings.model_dump(exclude={"cohort"})
+
+
+@cache
+def _versions() -> dict[str, str]:
+    from importlib import metadata
+
+    versions = {"python": platform.python_version()}
+    for name in ("wwbcore", "numpy", "scipy", "scikit-learn", "openai", "mcp", "inspect-ai"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

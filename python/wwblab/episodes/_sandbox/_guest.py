@@ -1,0 +1,89 @@
+"""The program that runs one calculation. Its text is passed to ``python -c``; nothing imports it.
+
+It reads the job from standard input, lowers its own limits for good, and runs the agent's code.
+"""
+
+import errno
+import json
+import linecache
+import os
+import resource
+import sys
+import traceback
+import types
+from typing import Any
+
+# The system call filter refuses every child. Libraries try one now and then, and cope; a program
+# that keeps trying is stopped here, so that it does not spin until its time is up.
+CHILD_TRIES = 16
+CHILD_EVENTS = frozenset(
+    ("os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen")
+) | {"_thread.start_new_thread", "_thread.start_joinable_thread"}
+
+
+def lower(kind: int, soft: int, hard: int) -> None:
+    ceiling = resource.getrlimit(kind)[1]
+    if ceiling != resource.RLIM_INFINITY:
+        soft, hard = min(soft, ceiling), min(hard, ceiling)
+    resource.setrlimit(kind, (soft, hard))
+
+
+def set_limits(limits: dict[str, Any]) -> None:
+    memory, disk = limits["memory_mb"] * 2**20, limits["disk_mb"] * 2**20
+    lower(resource.RLIMIT_CPU, limits["cpu_seconds"], limits["cpu_seconds"] + 1)
+    lower(resource.RLIMIT_FSIZE, disk, disk)
+    lower(resource.RLIMIT_NOFILE, 256, 256)
+    lower(resource.RLIMIT_CORE, 0, 0)
+    if sys.platform != "darwin":  # macOS rejects this one.
+        lower(resource.RLIMIT_AS, memory, memory)
+
+
+def stop_runaway_children(exit_code: int) -> None:
+    tries = 0
+
+    def count(event: str, _: Any) -> None:
+        nonlocal tries
+        if event in CHILD_EVENTS:
+            tries += 1
+            if tries > CHILD_TRIES:
+                os._exit(exit_code)
+
+    sys.addaudithook(count)
+
+
+def status_of(error: Exception) -> str:
+    number = error.errno if isinstance(error, OSError) else None
+    if isinstance(error, MemoryError) or number == errno.ENOMEM:
+        return "memory_limit"
+    if number in (errno.ENOSPC, errno.EFBIG):
+        return "disk_limit"
+    if number == errno.EAGAIN or str(error) == "can't start new thread":
+        return "process_limit"
+    return "error"
+
+
+def main() -> int:
+    job = json.load(sys.stdin)
+    set_limits(job["limits"])
+    stop_runaway_children(job["exit_codes"]["process_limit"])
+    program = types.ModuleType("__main__")
+    vars(program)["observations"] = job["observations"]
+    if job["helpers"]:
+        helpers = sys.modules["wwb_helpers"] = types.ModuleType("wwb_helpers")
+        exec(compile(job["helpers"], "<wwb_helpers>", "exec"), vars(helpers))
+        vars(program)["wwb_helpers"] = helpers
+    sys.modules["__main__"] = program
+    name, code = "<calculation>", job["code"]
+    linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+    try:
+        exec(compile(code, name, "exec"), vars(program))
+    except Exception as error:
+        vars(program).clear()  # Printing the traceback may need the memory that it holds.
+        own_frames = error.__traceback__ and error.__traceback__.tb_next
+        traceback.print_exception(type(error), error, own_frames)
+        return job["exit_codes"][status_of(error)]
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,195 @@
+"""Running one calculation, and turning whatever it did into a receipt."""
+
+import json
+import os
+import platform
+import selectors
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from wwblab.episodes._checks import RefusedError
+from wwblab.episodes._sandbox import _mounts, _seccomp
+from wwblab.episodes._settings import Limits
+
+_EXIT_CODES = {"error": 1, "memory_limit": 101, "disk_limit": 102, "process_limit": 103}
+_NOTES = {
+    "cpu_limit": "stopped at the limit of {cpu_seconds} CPU seconds",
+    "wall_limit": "stopped at the time limit of {wall_seconds:.3g} seconds",
+    "memory_limit": "stopped at the memory limit of {memory_mb} MB",
+    "disk_limit": "stopped at the disk limit of {disk_mb} MB",
+    "output_limit": "stopped at the output limit of {output_bytes} bytes: print less",
+    "process_limit": "stopped at the process limit: a calculation has one process and one thread",
+}
+_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "JOBLIB_MULTIPROCESSING": "0",  # n_jobs=-1 then runs in the one process.
+    "PYTHONHASHSEED": "0",
+}
+_ADVICE = (
+    "The sandbox needs Linux and bubblewrap (apt install bubblewrap) with leave to create user "
+    "namespaces. Or pass --unconfined, which lets the agent's code read your files and the truth, "
+    "and is kept in the record"
+)
+
+
+def calculate(
+    code: str,
+    observations: list[dict[str, Any]],
+    limits: Limits,
+    *,
+    helpers: bool = True,
+    unconfined: bool = False,
+) -> dict[str, Any]:
+    """Run ``code`` afresh; return its ``status``, ``stdout``, ``stderr`` and ``exit_code``."""
+    if os.name != "posix":
+        raise RefusedError("calculate_python cannot run on Windows: use WSL")
+    if not unconfined and (problem := sandbox_problem()):
+        raise RefusedError(problem)
+    job = _job(code, observations, limits, helpers)
+    with _unconfined() if unconfined else _confined(limits, helpers) as process:
+        return _watch(process, job, limits)
+
+
+def sandbox_problem() -> str | None:
+    """Return why no sandbox can start here and how to get one, or None if one can."""
+    bwrap = shutil.which("bwrap")
+    if sys.platform != "linux" or platform.machine() not in _seccomp.MACHINES:
+        cause = f"there is none for {platform.system()} on {platform.machine()}"
+    else:
+        cause = "bwrap is not on the PATH" if bwrap is None else _trial(bwrap)
+    return f"calculate_python has no sandbox: {cause}. {_ADVICE}" if cause else None
+
+
+@cache
+def _trial(bwrap: str) -> str:
+    """Start an empty calculation, so that a broken sandbox is not blamed on an agent's code."""
+    limits = Limits()
+    try:
+        with _confined(limits, helpers=False) as process:
+            receipt = _watch(process, _job("", [], limits, helpers=False), limits)
+    except OSError as error:
+        return f"{bwrap} did not start ({error})"
+    if receipt["status"] == "ok":
+        return ""
+    return f"{bwrap} failed ({' '.join(receipt['stderr'].split())[-300:] or receipt['status']})"
+
+
+@cache
+def _source(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _job(code: str, observations: list[dict[str, Any]], limits: Limits, helpers: bool) -> bytes:
+    job = {
+        "code": code,
+        "observations": observations,
+        "limits": limits.model_dump(),
+        "helpers": helpers and _source("_helpers.py"),
+        "exit_codes": _EXIT_CODES,
+    }
+    return json.dumps(job).encode()
+
+
+@contextmanager
+def _confined(limits: Limits, helpers: bool) -> Iterator[subprocess.Popen[bytes]]:
+    scratch = _mounts.SCRATCH
+    environment = _environment(scratch, [_mounts.PACKAGES_FOLDER])
+    environment["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, _mounts.library_folders()))
+    with tempfile.TemporaryFile() as rules:
+        rules.write(_seccomp.program(platform.machine()))
+        rules.seek(0)
+        command = [
+            str(shutil.which("bwrap")),
+            *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"),
+            *("--seccomp", str(rules.fileno())),
+            *(word for pair in environment.items() for word in ("--setenv", *pair)),
+            *_mounts.mounts(helpers),
+            *("--size", str(limits.disk_mb * 2**20), "--tmpfs", scratch, "--chdir", scratch),
+            # No /proc and no devices: root could change the host's, even with no capabilities.
+            *("--symlink", f"{scratch}/.null", "/dev/null", "--remount-ro", "/"),
+            str(_mounts.interpreter()),
+        ]
+        with _started(command, env={}, pass_fds=[rules.fileno()]) as process:
+            yield process
+
+
+@contextmanager
+def _unconfined() -> Iterator[subprocess.Popen[bytes]]:
+    with tempfile.TemporaryDirectory(prefix="wwb-") as scratch:
+        environment = _environment(scratch, [os.path.abspath(entry) for entry in sys.path])
+        with _started([sys.executable], env=environment, cwd=scratch) as process:
+            yield process
+
+
+def _environment(scratch: str, path: list[str]) -> dict[str, str]:
+    import wwbcore
+
+    return _ENVIRONMENT | {
+        "HOME": scratch,
+        "TMPDIR": scratch,
+        "PYTHONPATH": os.pathsep.join(path),
+        "WWBCORE_BACKEND": wwbcore.backend_name(),
+    }
+
+
+@contextmanager
+def _started(python: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Start the guest in a session of its own, away from the terminal, and leave nothing of it."""
+    command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", _source("_guest.py")]
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, start_new_session=True, **pipes, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def _watch(process: Any, job: bytes, limits: Limits) -> dict[str, Any]:
+    deadline = time.monotonic() + limits.wall_seconds
+    # The guest reads its whole job before it writes anything, so this cannot deadlock.
+    with suppress(BrokenPipeError), process.stdin:
+        process.stdin.write(job)
+    output = {"stdout": bytearray(), "stderr": bytearray()}
+    room, status = limits.output_bytes, None
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, output["stdout"])
+        selector.register(process.stderr, selectors.EVENT_READ, output["stderr"])
+        while selector.get_map() and room >= 0 and time.monotonic() < deadline:
+            for key, _ in selector.select(deadline - time.monotonic()):
+                if not (chunk := os.read(key.fd, 2**16)):
+                    selector.unregister(key.fileobj)
+                key.data.extend(chunk[: max(room, 0)])
+                room -= len(chunk)
+    if room < 0:
+        status = "output_limit"
+    else:
+        try:
+            status = _status(process.wait(max(deadline - time.monotonic(), 0)))
+        except subprocess.TimeoutExpired:
+            status = "wall_limit"
+    receipt = {"status": status, "exit_code": process.returncode}
+    receipt |= {name: data.decode(errors="replace") for name, data in output.items()}
+    if status in _NOTES:
+        receipt["note"] = _NOTES[status].format(**limits.model_dump())
+    return receipt
+
+
+def _status(exit_code: int) -> str:
+    # bubblewrap reports a signal as 128 plus its number; subprocess, as minus its number.
+    ended_by = -exit_code if exit_code < 0 else exit_code - 128
+    if ended_by in (signal.SIGXCPU, signal.SIGKILL):
+        return "cpu_limit"
+    statuses = {code: status for status, code in _EXIT_CODES.items()}
+    return "ok" if exit_code == 0 else statuses.get(exit_code, "error")

@@ -1,0 +1,266 @@
+"""The tools of one attempt. Every way to connect an agent goes through `Tools.call`."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wwblab._files import parse_json
+from wwblab.episodes import _prompts
+from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
+from wwblab.episodes._host import Episode, check_budget
+from wwblab.episodes._journal import Journal, new_header
+from wwblab.episodes._record import Author
+from wwblab.episodes._sandbox import calculate
+from wwblab.episodes._settings import Settings, Stored
+from wwblab.episodes._view import View, draw
+
+if TYPE_CHECKING:
+    from wwblab.catalog import Task
+
+MAX_ARGUMENT_CHARACTERS = 2**22
+MAX_FACTORS = 16  # A table of 2**16 values still fits one call.
+_KEPT_OF_BAD_ARGUMENTS = 2**16
+
+Receipt = dict[str, Any]
+# A handler returns the agent's receipt, and the host's own fields for the record.
+Outcome = tuple[Receipt, dict[str, Any]]
+
+
+class Tools:
+    """What an agent gets: ``card``, ``prompt``, ``specs``, and a method for each tool.
+
+    The methods raise `RefusedError`; `call` returns a refusal as a receipt, to pass on to a model.
+    Each call is written to the record at ``path``, where ``journal`` adds messages and usage.
+    """
+
+    def __init__(
+        self, episode: Episode, settings: Settings, path: str | PathLike[str], retry: int = 0
+    ) -> None:
+        self.settings, self._conditions = settings, settings.conditions
+        self._episode, self._task = episode, episode.task
+        check_attempt(self._task, settings.budget)
+        self._view = View(self._task, self._conditions)
+        self._lock = threading.Lock()
+        status = episode.status()
+        header = new_header(self._task, settings, self._view.order, status["observations"], retry)
+        self.journal = Journal(Path(path), header)
+        record = self.journal.record
+        self._recorded = {format(m, f"0{header.n_factors}b") for m in record.observations}
+        self._failed = {mask for call in record.calls() for mask in call.failed or ()}
+        self._calculations = sum(call.ok for call in record.calls("calculate_python"))
+        self._reported = record.named_rules is not None
+
+        self.card = self._view.card() | {
+            "budget": status["credits_remaining"],
+            "free_observations": self._rows(status["observations"]),
+        }
+        self.prompt = _prompts.instructions(self.card, settings)
+        self.specs = _prompts.tool_specs(settings)
+
+    def view_evidence(self) -> Receipt:
+        """Return the measurements so far, and the credits and time left."""
+        return self._ask("view_evidence")
+
+    def observe_many(self, masks: Iterable[str]) -> Receipt:
+        """Buy a batch. The receipt lists under ``failed`` any mask to ask for again."""
+        return self._ask("observe_many", masks=masks if isinstance(masks, str) else list(masks))
+
+    def calculate_python(self, code: str) -> Receipt:
+        """Run a program in the sandbox, and return its ``status``, ``stdout`` and ``stderr``."""
+        return self._ask("calculate_python", code=code)
+
+    def report_rules(self, rules: Iterable[Mapping[str, Any]]) -> Receipt:
+        """Name inactive factors, each as ``{"factor": name, "when": {name: level}}``."""
+        return self._ask("report_rules", rules=list(rules))
+
+    def submit_draft(self, predictions_json: Mapping[str, float] | str) -> Receipt:
+        """Hand in a table that is scored only afterwards."""
+        return self._ask("submit_draft", predictions_json=predictions_json)
+
+    def submit_diagnosis(
+        self,
+        predictions_json: Mapping[str, float] | str | None = None,
+        estimator: str | None = None,
+    ) -> Receipt:
+        """Close the episode with a table, or with the fit of a named estimator."""
+        return self._ask("submit_diagnosis", predictions_json=predictions_json, estimator=estimator)
+
+    def call(self, name: str, arguments: Mapping[str, Any] | str, by: Author = "model") -> Receipt:
+        """Run a tool on arguments or their JSON text. A refusal is ``{"error": cause}``."""
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, default=_plain)
+        with self._lock:
+            kept: Any = text[:_KEPT_OF_BAD_ARGUMENTS]
+            try:
+                if over := self.journal.over:
+                    raise RefusedError(f"the attempt is over: {over[1]}")
+                model, handle = self._tool(name)
+                parsed = _parse(text, model)
+                receipt, facts = handle(parsed)
+                kept = parsed.model_dump(exclude_none=True)
+            except ValueError as error:
+                receipt, facts = {"error": str(error)}, {}
+            ok = "error" not in receipt
+            self.journal.tool_call(
+                by=by, name=name[:100], arguments=kept, receipt=receipt, ok=ok, **facts
+            )
+            return receipt
+
+    def _ask(self, name: str, **arguments: Any) -> Receipt:
+        receipt = self.call(name, arguments, by="scaffold")
+        if "error" in receipt:
+            raise RefusedError(receipt["error"])
+        return receipt
+
+    def _tool(self, name: str) -> tuple[type[Stored], Callable[[Any], Outcome]]:
+        offered = [spec["name"] for spec in self.specs]
+        if name not in offered:
+            raise RefusedError(f"there is no tool {name!r:.60}: use {', '.join(offered)}")
+        tools: dict[str, tuple[type[Stored], Callable[[Any], Outcome]]] = {
+            "view_evidence": (Stored, self._evidence),
+            "observe_many": (_prompts.Batch, self._observe),
+            "calculate_python": (_prompts.Calculation, self._calculate),
+            "report_rules": (_prompts.RuleReport, self._report),
+            "submit_draft": (_prompts.Submission, self._draft),
+            "submit_diagnosis": (_prompts.Submission, self._submit),
+        }
+        return tools[name]
+
+    def _evidence(self, _: Stored) -> Outcome:
+        status = self._episode.status()
+        receipt = {
+            "observations": self._rows(status["observations"], native=True),
+            "credits_remaining": status["credits_remaining"],
+            "seconds_remaining": round(self.journal.seconds_left, 1),
+            "calculations_remaining": self.settings.limits.calculations - self._calculations,
+        }
+        return receipt, self._news(status)
+
+    def _observe(self, batch: _prompts.Batch) -> Outcome:
+        conditions = self._conditions
+        masks = [self._view.to_task(m) for m in as_batch(batch.masks, self._task.n_factors)]
+        if conditions.rule_report and not self._reported:
+            raise RefusedError("call report_rules before the first purchase")
+        if conditions.scaffold == "one-shot":
+            had_batch = self._failed or self.journal.record.credits_spent
+            if had_batch and set(masks) - self._failed - self._recorded:
+                raise RefusedError("the one batch has been bought: now submit")
+        new = self._episode.quote(masks) if conditions.faults else []
+        failed = [mask for mask in new if self._fails(mask)]
+        self._failed.update(failed)
+        delivered = [mask for mask in masks if mask not in failed]
+        status = self._episode.observe(delivered)
+        receipt = {
+            "observations": self._rows({m: status["observations"][m] for m in delivered}, True),
+            "credits_remaining": status["credits_remaining"],
+        }
+        if failed:
+            receipt["failed"] = [self._view.to_agent(mask) for mask in failed]
+            receipt["note"] = "the masks under failed were not measured or charged: ask again"
+        return receipt, self._news(status) | {"failed": failed or None}
+
+    def _fails(self, mask: str) -> bool:
+        luck = draw("fault", self.settings.seed, self._task.name, self.settings.repeat, mask)
+        return mask not in self._failed and luck < self._conditions.faults
+
+    def _calculate(self, calculation: _prompts.Calculation) -> Outcome:
+        limits = self.settings.limits
+        if self._calculations >= limits.calculations:
+            raise RefusedError(f"all {limits.calculations} calculations are used")
+        wall_seconds = min(limits.wall_seconds, self.journal.seconds_left)
+        receipt = calculate(
+            calculation.code,
+            self._rows(self._episode.status()["observations"]),
+            limits.model_copy(update={"wall_seconds": wall_seconds}),
+            helpers=self._conditions.helpers,
+            unconfined=self.settings.unconfined,
+        )
+        self._calculations += 1
+        return receipt | {"calculations_remaining": limits.calculations - self._calculations}, {}
+
+    def _report(self, report: _prompts.RuleReport) -> Outcome:
+        if self._reported:
+            raise RefusedError("the rules have been reported already")
+        rules = [self._view.rule(claim.factor, claim.when) for claim in report.rules]
+        self._reported = True
+        return {"rules_recorded": len(rules)}, {"rules": rules}
+
+    def _draft(self, draft: _prompts.Submission) -> Outcome:
+        table = self._table(draft, self._episode.status()["observations"])
+        return {"accepted": True, "closed": False}, {"table": table, "estimator": draft.estimator}
+
+    def _submit(self, submission: _prompts.Submission) -> Outcome:
+        import wwbcore
+
+        table = self._table(submission, self._episode.status()["observations"])
+        status = self._episode.submit(
+            dict(zip(all_masks(self._task.n_factors), table, strict=True))
+        )
+        measured = [int(mask, 2) for mask in status["observations"]]
+        scores = wwbcore.score(self._task.table, table, measured).as_dict()
+        score = {name: value.item() for name, value in scores.items()}
+        facts = {"table": table, "estimator": submission.estimator, "score": score}
+        return {"accepted": True, "closed": True}, facts | self._news(status)
+
+    def _table(self, given: _prompts.Submission, observations: dict[str, float]) -> list[float]:
+        """Return the table that a submission stands for, in the task's factor order."""
+        import wwbcore
+
+        d, helpers = self._task.n_factors, self._conditions.helpers
+        if given.predictions_json is not None and given.estimator is None:
+            table = as_table(parse_json(given.predictions_json, "predictions_json"), d)
+            return [table[int(self._view.to_agent(mask), 2)] for mask in all_masks(d)]
+        if not helpers:
+            raise RefusedError("give predictions_json alone: this attempt has no named estimators")
+        if given.estimator is None or given.predictions_json is not None:
+            raise RefusedError("give exactly one of predictions_json and estimator")
+        masks, values = [int(mask, 2) for mask in observations], list(observations.values())
+        estimator = given.estimator.replace("_", "-")
+        return wwbcore.fit(masks, values, d, estimator, bounds=(0, 1)).table.tolist()
+
+    def _news(self, status: dict[str, Any]) -> dict[str, Any]:
+        """Return the purchases that the record lacks, whichever process made them."""
+        bought = {
+            m: value for m, value in status["observations"].items() if m not in self._recorded
+        }
+        self._recorded.update(bought)
+        return {"bought": bought or None}
+
+    def _rows(self, observations: dict[str, float], native: bool = False) -> list[Receipt]:
+        rows = []
+        for mask, utility in observations.items():
+            row = {"mask": self._view.to_agent(mask), "utility": utility}
+            if native and self._task.native_values is not None:
+                row["native_metric"] = self._task.native_metric
+                row["native_value"] = float(self._task.native_values[int(mask, 2)])
+            rows.append(row)
+        return rows
+
+
+def check_attempt(task: Task, budget: int) -> None:
+    """Refuse a task or a budget that no agent can be given."""
+    check_budget(task, budget)
+    if task.n_factors > MAX_FACTORS:
+        raise ValueError(f"{task.name} has {task.n_factors} factors; the limit is {MAX_FACTORS}")
+
+
+def _parse(text: str, model: type[Stored]) -> Stored:
+    if len(text) > MAX_ARGUMENT_CHARACTERS:
+        raise RefusedError(
+            f"the arguments have {len(text):,} characters; the limit is {MAX_ARGUMENT_CHARACTERS:,}"
+        )
+    document = parse_json(text.strip() or "{}", "the arguments' text")
+    if not isinstance(document, dict):
+        raise RefusedError("the arguments must be a JSON object")
+    return model.parse(document, "bad arguments")
+
+
+def _plain(value: Any) -> Any:
+    """Turn NumPy's values and other mappings, which Python agents pass, into JSON's."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else repr(value)

@@ -1,0 +1,94 @@
+"""A task as an agent sees it: its card, and its factors' names and order under a mutation."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from string import ascii_uppercase
+from typing import TYPE_CHECKING, Any
+
+from wwblab.episodes._checks import RefusedError
+from wwblab.episodes._record import NamedRule
+from wwblab.episodes._settings import Conditions
+
+if TYPE_CHECKING:
+    from wwblab.catalog import Task
+
+
+def draw(*key: object) -> float:
+    """Return a number in [0, 1) that depends on ``key`` alone, whatever the library versions."""
+    return (int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:8]) >> 11) / 2**53
+
+
+class View:
+    """Translates between the agent's masks and factor names and the task's."""
+
+    def __init__(self, task: Task, conditions: Conditions) -> None:
+        self._task, self._conditions = task, conditions
+        seed, factors = conditions.mutation, range(task.n_factors)
+        self.order = list(factors)
+        self._names = [factor.name for factor in task.factors]
+        if seed is not None:
+            self.order.sort(key=lambda factor: draw("order", seed, task.name, factor))
+            if self.order == list(factors):  # One draw in d! would move nothing.
+                self.order = self.order[1:] + self.order[:1]
+            numbers = sorted(range(10, 100), key=lambda n: draw("name", seed, task.name, n))
+            self._names = [f"switch_{number}" for number in numbers[: task.n_factors]]
+        self._positions = [self.order.index(factor) for factor in factors]
+
+    def to_task(self, mask: str) -> str:
+        return "".join([mask[position] for position in self._positions])
+
+    def to_agent(self, mask: str) -> str:
+        return "".join([mask[factor] for factor in self.order])
+
+    def card(self) -> dict[str, Any]:
+        """Return what the conditions let an agent know about the task."""
+        task, view = self._task, self._conditions.view
+        card: dict[str, Any] = {
+            "instance": task.name,
+            "family": task.family,
+            "factor_order": [self._names[factor] for factor in self.order],
+            "factors": {
+                self._names[factor]: self._reword(task.factors[factor].description)
+                for factor in self.order
+            },
+        }
+        card |= {k: task.card[k] for k in ("source_name", "utility", "data") if k in task.card}
+        if view != "blind" and "source_code" in task.card:
+            card["source_code"] = self._rename(str(task.card["source_code"]))
+        if view == "rules":
+            card["rules"] = [
+                {
+                    "factor": self._names[rule.factor],
+                    "when": {self._names[guard]: int(level) for guard, level in rule.when},
+                }
+                for rule in sorted(task.rules, key=lambda rule: self._positions[rule.factor])
+            ]
+        return card
+
+    def rule(self, factor: str, when: dict[str, Any]) -> NamedRule:
+        """Return a rule that the agent named, in the task's factor order."""
+        inactive = self._factor(factor)
+        guards = {self._factor(guard): level for guard, level in when.items()}
+        if inactive in guards:
+            raise RefusedError(f"{factor} cannot be a condition of its own rule")
+        return NamedRule(factor=inactive, when=guards)
+
+    def _factor(self, name: str) -> int:
+        # Models often call the first position A, whatever its name.
+        known = dict(zip(ascii_uppercase, self.order, strict=False))
+        known |= {shown: factor for factor, shown in enumerate(self._names)}
+        if name not in known:
+            names = ", ".join(self._names[factor] for factor in self.order)
+            raise RefusedError(f"unknown factor {name!r:.60}: the factors are {names}")
+        return known[name]
+
+    def _rename(self, text: str, before: str = r"(?<!\w)", after: str = r"(?!\w)") -> str:
+        new = {old.name: name for old, name in zip(self._task.factors, self._names, strict=True)}
+        pattern = f"{before}({'|'.join(map(re.escape, new))}){after}"
+        return re.sub(pattern, lambda match: new[match[1]], text)
+
+    def _reword(self, description: str) -> str:
+        # In prose, a name such as "scale" is an ordinary word unless it is quoted as code.
+        return self._rename(description, "(?<=`)", "(?=`)")
