@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wwbcore._checks import Floats, as_tables
 from wwbcore._effects import walsh_transform
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class SobolIndices(NamedTuple):

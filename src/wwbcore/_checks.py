@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
-
-Floats: TypeAlias = "NDArray[np.float64]"
-Masks: TypeAlias = "NDArray[np.int64]"
-Flags: TypeAlias = "NDArray[np.bool_]"
+Floats: TypeAlias = NDArray[np.float64]
+Masks: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
-Bounds: TypeAlias = "tuple[float | None, float | None] | None"
+Bounds: TypeAlias = tuple[float | None, float | None] | None
 
 MAX_FACTORS = 24
 MAX_MEASUREMENTS = 2048

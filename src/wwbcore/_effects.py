@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wwbcore._backends import backend
 from wwbcore._checks import (
@@ -18,9 +18,6 @@ from wwbcore._checks import (
     as_values,
     check_size,
 )
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 def _per_table(

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wwbcore._backends import backend
 from wwbcore._checks import MAX_FACTORS, Floats, Masks, as_factor_count, as_integer, as_tables
 from wwbcore._masks import as_measurements
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 MAX_RULES = 1024
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wwbcore._checks import (
     MAX_MEASUREMENTS,
@@ -27,8 +28,6 @@ from wwbcore._orders import Order
 from wwbcore._plugins import PluginStepper
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
     from wwbcore._backends import Stepper
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from numpy.typing import ArrayLike
 
 from wwbcore._checks import Bounds, Floats, Masks, Seed, as_factor_count
 from wwbcore._equivalence import Rule
@@ -13,9 +15,6 @@ from wwbcore._masks import as_measurements
 from wwbcore._methods import DEFAULT, EQUIV, Method, as_estimator
 from wwbcore._model import Model, Space
 from wwbcore._plugins import name_of
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class Fit:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from wwbcore._backends import backend
 from wwbcore._checks import (
@@ -19,9 +20,6 @@ from wwbcore._checks import (
     as_values,
     check_size,
 )
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
 
 
 def as_masks(masks: Any, n_factors: int) -> Masks:

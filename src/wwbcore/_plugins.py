@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wwbcore._checks import Floats, Masks, as_values
 from wwbcore._masks import as_masks, masks_to_bits
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 # A regressor predicts this many masks at a time, which bounds a kernel method's memory.
 PREDICTION_ROWS = 8192

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from wwbcore._backends import backend
 from wwbcore._checks import Flags, Floats, Masks, as_number, as_tables, as_threads, check_size
 from wwbcore._masks import as_masks
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
 
 # Stored beside every kept score. It rises when a definition below changes.
 SCORER_VERSION = 1

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from wwbcore._checks import (
     MAX_SEED,
@@ -29,8 +30,6 @@ from wwbcore._orders import Order
 from wwbcore._scores import KERNEL_ROWS, SETTINGS, TOLERANCE, Scores, score, score_fields
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, NDArray
-
     from wwbcore._backends import BackendModel
 
 # Their scores take 2 GB. Larger sweeps stream to disk through `wwb sweep --out`.

@@ -1,0 +1,53 @@
+"""Mirrors ``masks.hpp``."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wwbcore._backends.numba.jit import entry, inline
+from wwbcore._backends.numba.lanes import factors_on
+from wwbcore._checks import Masks
+
+
+@inline
+def with_gap(background: int, bit: int) -> int:
+    return background + (background & -bit)
+
+
+@entry
+def edges(factors: int) -> Masks:
+    half = 1 << (factors - 1)
+    out = np.empty((factors, half, 2), np.int64)
+    for factor in range(factors):
+        for background in range(half):
+            off = with_gap(background, half >> factor)
+            out[factor, background, 0] = off
+            out[factor, background, 1] = off | half >> factor
+    return out
+
+
+@entry
+def subcube(on: int, free: int) -> Masks:
+    out = np.empty(1 << factors_on(free), np.int64)
+    part = 0
+    for i in range(len(out)):
+        out[i] = on | part
+        part = (part - free) & free
+    return out
+
+
+@entry
+def masks_to_bits(masks: Masks, factors: int) -> NDArray[np.uint8]:
+    bits = np.empty((len(masks), factors), np.uint8)
+    for i in range(len(masks)):
+        for factor in range(factors):
+            bits[i, factor] = masks[i] >> (factors - 1 - factor) & 1
+    return bits
+
+
+@entry
+def bits_to_masks(bits: NDArray[np.uint8]) -> Masks:
+    masks = np.zeros(len(bits), np.int64)
+    for i in range(len(bits)):
+        for factor in range(bits.shape[1]):
+            masks[i] = masks[i] << 1 | bits[i, factor]
+    return masks

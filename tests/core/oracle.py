@@ -1,0 +1,170 @@
+"""Slow, obvious statements of what the kernels compute."""
+
+from fractions import Fraction
+from itertools import combinations, product
+
+import numpy as np
+
+LENGTHS = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25)
+NUGGETS = (0.3, 0.03, 1e-3, 1e-6)
+PENALTIES = (10.0, 1.0, 0.1, 1e-3, 1e-5)
+
+
+def factors(table):
+    return len(table).bit_length() - 1
+
+
+def bits(d):
+    return np.array(list(product((0, 1), repeat=d)))
+
+
+def edges(d):
+    rows = bits(d)
+    return np.array(
+        [np.c_[np.flatnonzero(rows[:, i] == 0), np.flatnonzero(rows[:, i])] for i in range(d)]
+    )
+
+
+def conditional_effects(table):
+    ends = np.asarray(table)[edges(factors(table))]
+    return ends[:, :, 1] - ends[:, :, 0]
+
+
+def pair_interactions(table):
+    cube = np.reshape(table, (2,) * factors(table))
+    return np.array(
+        [
+            np.diff(np.diff(cube, axis=i), axis=j).mean()
+            for i, j in combinations(range(cube.ndim), 2)
+        ]
+    )
+
+
+def walsh(table):
+    rows = bits(factors(table))
+    return np.array([np.mean(table * np.prod(2 * rows[:, s == 1] - 1, axis=1)) for s in rows])
+
+
+def mean(values):
+    return np.mean(values) if np.size(values) else 0.0
+
+
+def score(truth, predicted, measured=(), tolerance=0.1):
+    measured, predicted = list(measured), np.array(predicted)
+    predicted[measured] = truth[measured]
+    zero = 1e-12 * np.abs(truth).max()
+    sizes = np.abs(conditional_effects(truth))
+    errors = np.abs(conditional_effects(predicted) - conditional_effects(truth))
+    unmeasured = ~np.isin(edges(factors(truth)), measured).all(axis=-1)
+
+    def relative(error, size):
+        return error / size if size > zero else float(error > zero)
+
+    tied = np.flatnonzero(predicted >= predicted.max() - 1e-9 * np.ptp(predicted)).tolist()
+    selected = min(tied, key=lambda mask: (mask.bit_count(), mask))
+    regret = truth.max() - truth[selected]
+    return {
+        "recovery": max(0, 1 - relative(errors.mean(), sizes.mean())),
+        "effect_mae": errors.mean(),
+        "interaction_mae": mean(np.abs(pair_interactions(predicted) - pair_interactions(truth))),
+        "grid_mae": np.abs(predicted - truth).mean(),
+        "max_effect_error": errors.max(),
+        "unmeasured_error": relative(mean(errors[unmeasured]), mean(sizes[unmeasured])),
+        "regret": regret,
+        "selected": selected,
+        "mean_effect": sizes.mean(),
+        "range": np.ptp(truth),
+        "exact": regret <= zero,
+        "near": regret <= 0.02,
+        "strict": errors.max() <= max(zero, tolerance * np.ptp(truth)),
+    }
+
+
+def representatives(d, rules):
+    rows, lowest = bits(d), np.arange(2**d)
+    for _ in range(2**d):
+        for rule, mask in product(rules, range(2**d)):
+            if all(rows[mask, guard] == level for guard, level in rule.when):
+                lowest[mask] = min(lowest[mask], lowest[mask ^ 1 << (d - 1 - rule.factor)])
+    return lowest
+
+
+def first_lowest(losses, values):
+    return int(np.argmax(losses <= np.min(losses) * (1 + 1e-7) + 1e-14 * np.ptp(values) ** 2))
+
+
+def ridge_features(d, degree):
+    codes = 2 * bits(d) - 1
+    pairs = [codes[:, i] * codes[:, j] for i, j in combinations(range(d), 2) if degree == 2]
+    return np.column_stack([np.ones(2**d, int), codes, *pairs])
+
+
+def ridge(d, masks, values, degree, penalties=PENALTIES):
+    """Return the table, the penalty and its loss, refitting for each left-out measurement."""
+    features = ridge_features(d, degree)
+
+    def predict(kept, penalty):
+        prior = np.sqrt(penalty) * np.eye(features.shape[1])[1:]
+        target = np.r_[values[kept], np.zeros(len(prior))]
+        return features @ np.linalg.lstsq(np.vstack([features[masks[kept]], prior]), target)[0]
+
+    everything = np.arange(len(masks))
+    losses = [
+        np.mean(
+            [(predict(everything != i, penalty)[masks[i]] - values[i]) ** 2 for i in everything]
+        )
+        for penalty in penalties
+    ]
+    best = first_lowest(losses, values)
+    return predict(everything, penalties[best]), penalties[best], losses[best]
+
+
+def leverage_order(d, degree, budget):
+    """Buy by leverage in exact rational arithmetic."""
+    features = ridge_features(d, degree).astype(object)
+    covariance = np.diag([Fraction(10**8)] + [Fraction(100)] * (features.shape[1] - 1))
+    order = []
+    while len(order) < budget + 2:
+        if len(order) < 2:
+            order.append(len(order) * (2**d - 1))
+        else:
+            leverage = (features @ covariance * features).sum(axis=1)
+            leverage[order] = 0
+            order.append(int(np.argmax(leverage >= max(leverage) * (1 - Fraction(1, 10**10)))))
+        along = covariance @ features[order[-1]]
+        covariance = covariance - np.outer(along, along) / (1 + along @ features[order[-1]])
+    return order[2:]
+
+
+def gp(d, masks, values, lowest=None, lengths=LENGTHS, nuggets=NUGGETS):
+    """Return the mean, the covariance and the chosen (length, nugget), from the bordered system."""
+    rows = bits(d) if lowest is None else bits(d)[lowest]
+    distance, n = np.abs(rows[:, None] - rows).sum(axis=-1), len(masks)
+
+    def system(length, nugget):
+        matrix = np.ones((n + 1, n + 1))
+        matrix[:n, :n] = np.exp(-distance[np.ix_(masks, masks)] / length) + nugget * np.eye(n)
+        matrix[n, n] = 0
+        return matrix
+
+    grid = list(product(lengths, nuggets))
+    inverses = [np.linalg.inv(system(*point))[:n, :n] for point in grid]
+    losses = [np.mean((p @ (values - values[0]) / np.diag(p)) ** 2) for p in inverses]
+    length, nugget = grid[first_lowest(losses, values)]
+    prior = np.exp(-distance / length)
+    cross = np.vstack([prior[masks], np.ones(2**d)])
+    weights = np.linalg.solve(system(length, nugget), cross)
+    return values @ weights[:n], prior - cross.T @ weights, (length, nugget)
+
+
+def gp_order(table, budget, target, rules=(), **grid):
+    d = factors(table)
+    lowest, masks = representatives(d, rules) if rules else np.arange(2**d), [0, 2**d - 1]
+    while len(masks) < budget + 2 and len(free := np.setdiff1d(lowest, lowest[masks])):
+        _, covariance, (_, nugget) = gp(d, masks, table[masks], lowest, **grid)
+        columns = covariance[:, free]
+        if target == "effect":
+            columns = conditional_effects(columns).reshape(-1, len(free))
+        gain = (columns**2).sum(axis=0) / (covariance[free, free] + nugget)
+        masks.append(int(free[np.argmax(gain >= gain.max() * (1 - 1e-7))]))
+    return masks[2:]
