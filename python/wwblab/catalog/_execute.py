@@ -72,16 +72,16 @@ def run_batch(batch: Batch) -> Outcome:
     """Measure each configuration. One that fails costs no other its result."""
     cells: dict[str, dict[int, Cell]] = {}
     failures = []
+    # A four-factor task and its six-factor variant ask for some of the very same switches.
+    measure = cache(lambda levels: _timed(batch.measure, dict(levels)))
     for task, mask, n_factors, switches in batch.configurations:
-        started = time.perf_counter()
         try:
-            cell = batch.measure(switches)
+            cell = measure(tuple(switches.items()))
         except Exception as error:
             on = ", ".join(name for name in switches if switches[name]) or "nothing"
             message = f"task {task}, mask {mask:0{n_factors}b} ({on} on): {_describe(error)}"
             failures.append(Failure(task, mask, message))
         else:
-            cell.wall_seconds = round(time.perf_counter() - started, 4)
             cells.setdefault(task, {})[mask] = cell
     entry = partial(Entry, libraries=library_versions(), code_sha256=batch.code_sha256)
     return {task: entry(cells=found) for task, found in cells.items()}, failures
@@ -147,6 +147,13 @@ def prediction_hash(prediction: ArrayLike) -> str:
     # The bytes of an array of objects are addresses.
     content = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
     return hashlib.sha256(f"{array.dtype.str}{array.shape}".encode() + content).hexdigest()
+
+
+def _timed(measure: Callable[[Switches], Cell], switches: Switches) -> Cell:
+    started = time.perf_counter()
+    cell = measure(switches)
+    cell.wall_seconds = round(time.perf_counter() - started, 4)
+    return cell
 
 
 def _describe(error: Exception) -> str:

@@ -1,0 +1,98 @@
+"""A replay with shared stages, beside running each configuration from scratch.
+
+``python -m benchmarks.catalog [SOURCE...]`` prints both on one core, source by source, and checks
+that their tables are equal. Set ``WWB_DATA`` to use source files that are already on disk.
+"""
+
+import sys
+import time
+import warnings
+from collections import Counter
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from wwblab.catalog import load_catalog, replay
+from wwblab.catalog._execute import configuration
+from wwblab.catalog._recipe import builtin_recipe
+from wwblab.catalog._workflows import workflow
+
+
+def tasks_of(source):
+    return [task for task in load_catalog().values() if task.source == source]
+
+
+def shared(tasks):
+    """A whole replay: reading the data, the workflows, and every check."""
+    return [result.table for result in replay(tasks).values()]
+
+
+def from_scratch(tasks):
+    """The same workflows with nothing shared. The data is read once, and nothing is checked."""
+    recipes = [builtin_recipe(task.name) for task in tasks]
+    flow, (inputs, answers, _) = workflow(recipes[0].family), recipes[0].prepare(None)
+
+    def utility(recipe, mask):
+        switches = configuration(recipe.name, mask, recipe.factors, off=flow.factors).switches
+        return flow.score(flow.predict(inputs, flow.settings, **switches), answers)[1]
+
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        return [
+            np.array([utility(recipe, mask) for mask in range(2 ** len(recipe.factors))])
+            for recipe in recipes
+        ]
+
+
+WAYS = {"shared": shared, "from scratch": from_scratch}
+
+
+def warm_up(tasks):
+    """Load the libraries, so that the way that runs first does not pay for both."""
+    import wwblab.catalog._second_opinion  # noqa: F401
+
+    builtin_recipe(tasks[0].name).prepare(None)
+
+
+class Replay:
+    """The sources that need no download, one for each of their families."""
+
+    params = (("breast_diagnostic", "wine", "co2", "astronaut"), tuple(WAYS))
+    param_names = ("source", "way")
+    number = 1
+    timeout = 300
+
+    def setup(self, source, way):
+        self.tasks = tasks_of(source)
+        warm_up(self.tasks)
+
+    def time_replay(self, source, way):
+        WAYS[way](self.tasks)
+
+    def peakmem_replay(self, source, way):
+        WAYS[way](self.tasks)
+
+
+def main(sources):
+    def show(name, seconds):
+        fast, slow = seconds["shared"], seconds["from scratch"]
+        print(f"{name:24}{fast:10.2f}{slow:14.2f}{slow / fast:8.1f}", flush=True)
+
+    print(f"{'CPU seconds':24}{'shared':>10}{'from scratch':>14}{'ratio':>8}")
+    total = Counter()
+    for source in sources or sorted({task.source for task in load_catalog().values()}):
+        tasks = tasks_of(source)
+        warm_up(tasks)
+        seconds, tables = {}, {}
+        for way, run in WAYS.items():
+            start = time.process_time()
+            tables[way] = run(tasks)
+            seconds[way] = time.process_time() - start
+        if not all(map(np.array_equal, *tables.values())):
+            sys.exit(f"the tables of {source} differ")
+        show(source, seconds)
+        total.update(seconds)
+    show("total", total)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
