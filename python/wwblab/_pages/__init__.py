@@ -5,6 +5,6 @@ import ``parts.html`` for tables, figures and legends.
 """
 
 from wwblab._pages._charts import GRID, INK, MUTED, PALETTE, chart, short
-from wwblab._pages._render import render
+from wwblab._pages._render import number, render
 
-__all__ = ["GRID", "INK", "MUTED", "PALETTE", "chart", "render", "short"]
+__all__ = ["GRID", "INK", "MUTED", "PALETTE", "chart", "number", "render", "short"]

@@ -4,12 +4,12 @@ import io
 import re
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib.style
 from markupsafe import Markup
-from matplotlib import cycler
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 INK, MUTED, GRID = "#1b2430", "#5b6675", "#e3e7ec"
 # After Okabe and Ito, whose colours stay apart for colour-blind readers.
@@ -20,7 +20,7 @@ _STYLE: dict[str, Any] = {
     "axes.edgecolor": "#aab2bd",
     "axes.grid": True,
     "axes.labelcolor": MUTED,
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={[colour[1:] for colour in PALETTE]})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -43,13 +43,17 @@ _STYLE: dict[str, Any] = {
 
 
 def chart(
-    draw: Callable[[Figure], object], label: str, size: tuple[float, float] = (4.8, 3.4)
+    draw: Callable[["Figure"], object], label: str, size: tuple[float, float] = (4.8, 3.4)
 ) -> Markup:
     """Let ``draw`` fill a new figure, and return it as an ``<svg>`` element.
 
     ``label`` is what a screen reader says. ``size`` is in inches: text stays legible on a phone
     up to a width of about 5. Pass users' text through `short` before drawing it.
     """
+    # Imported here, so that output for the terminal can use this package and not wait for it.
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
     text = io.StringIO()
     with (
         matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": short(label, 200)}]),

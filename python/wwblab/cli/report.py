@@ -1,3 +1,137 @@
+"""``wwb report`` and ``wwb compare``."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from wwblab.cli._shared import (
+    BudgetsOption,
+    CatalogOption,
+    HtmlOption,
+    JsonOption,
+    TasksOption,
+    TrackOption,
+    print_json,
+    print_table,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from wwblab.reports import Report
+    from wwblab.reports._tables import Table
+
 app = typer.Typer()
+
+PathsArgument = Annotated[
+    list[Path],
+    typer.Argument(help="Sweep folders, agent records or their folders, and recorded results."),
+]
+SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seeds the bootstrap.")]
+# A terminal narrower than this gets the leaderboard in two tables.
+WIDE = 170
+SHOWN_NOTES = 40
+
+
+@app.command()
+def report(
+    paths: PathsArgument,
+    catalog: CatalogOption = None,
+    tasks: TasksOption = None,
+    tracks: TrackOption = None,
+    budgets: BudgetsOption = None,
+    threshold: Annotated[float, typer.Option(help="The recovery that counts as a pass.")] = 0.5,
+    seed: SeedOption = 0,
+    html: HtmlOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Rank methods and agents, and audit the agents' records."""
+    from wwblab import reports
+
+    chosen = {"tasks": tasks, "tracks": tracks, "budgets": budgets}
+    result = reports.report(paths, catalog=catalog, threshold=threshold, rng=seed, **chosen)  # type: ignore[arg-type]
+    if html:
+        result.write_html(html)
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        _print_report(result)
+    _print_notes(result.notes, as_json)
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="A contestant, as the leaderboard names it.")],
+    b: Annotated[str, typer.Argument(help="Another, or a method to run against an agent.")],
+    paths: PathsArgument,
+    catalog: CatalogOption = None,
+    tasks: TasksOption = None,
+    tracks: TrackOption = None,
+    budgets: BudgetsOption = None,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Test the paired difference between two contestants."""
+    from wwblab import reports
+    from wwblab.reports import _tables
+
+    result = reports.compare(
+        a, b, paths, catalog=catalog, tasks=tasks, tracks=tracks, budgets=budgets, rng=seed
+    )
+    if as_json:
+        print_json(result.as_dict())
+    else:
+        for row in result.summary.to_dict("records"):
+            _print(
+                *_tables.comparison(row, result.sources[result.sources["board"] == row["board"]])
+            )
+    _print_notes(result.notes, as_json)
+
+
+def _print_report(result: Report) -> None:
+    from wwblab.reports import _tables
+
+    narrow = sys.stdout.isatty() and shutil.get_terminal_size().columns < WIDE
+    for board, rows in result.leaderboard.groupby("board", sort=False):
+        halves = _tables.leaderboard(rows, result.threshold)
+        _print(*(halves if narrow else [_tables.side_by_side(*halves)]))
+        _print(
+            *_tables.by_track(result.tracks[result.tracks["board"] == board], rows["contestant"])
+        )
+    _print(*_tables.audit(result.audit))
+    for card in result.validity.to_dict("records"):
+        print(_plain("Validity card: {contestant} at budget {budget}".format(**card)))
+        for line in (f"Measures: {card['measures']}. {card['because']}", *card["findings"]):
+            print(f"  {line}")
+        print()
+
+
+def _print(*tables: Table) -> None:
+    for table in tables:
+        if table.rows:
+            print_table(table.columns, table.rows, table.title)
+        print(
+            table.caption + "\n" * bool(table.caption)
+            if table.rows
+            else f"{table.title}. {table.caption}\n"
+        )
+
+
+def _print_notes(notes: pd.DataFrame, as_json: bool) -> None:
+    """Print notes last, where they are seen. Beside JSON they are warnings."""
+    stream = sys.stderr if as_json else sys.stdout
+    for kind, rows in notes.groupby("kind", sort=False):
+        for note in rows.head(SHOWN_NOTES).itertuples():
+            print(_plain(f"{kind}: {note.subject}: {note.reason}"), file=stream)
+        if len(rows) > SHOWN_NOTES:
+            print(f"{kind}: {len(rows) - SHOWN_NOTES:,} more, which --json lists", file=stream)
+
+
+def _plain(text: str) -> str:
+    """Keep a name from a file from sending codes to the terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)

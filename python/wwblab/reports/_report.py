@@ -1,0 +1,136 @@
+"""A whole report, as frames."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wwblab.catalog import Catalog
+from wwblab.reports._attempts import Attempt
+from wwblab.reports._audit import WHO, attempt_frame, audit
+from wwblab.reports._boards import Board, form_boards
+from wwblab.reports._controls import add_controls, note_unshared
+from wwblab.reports._inference import inference
+from wwblab.reports._load import PathName, Paths, Selection, load
+from wwblab.reports._standings import Standings, standings
+from wwblab.reports._validity import validity
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """What `report` returns. Rows are comparable only where their ``board`` is the same."""
+
+    leaderboard: pd.DataFrame
+    """A row for each contestant of each board."""
+    tracks: pd.DataFrame
+    """Each board's recovery, track by track."""
+    tasks: pd.DataFrame
+    """Each board's recovery, task by task."""
+    tolerances: pd.DataFrame
+    """The share of strict passes at each of several tolerances."""
+    inference: pd.DataFrame
+    """Recovery by design and estimator."""
+    attempts: pd.DataFrame
+    """A row for each attempt of an agent."""
+    audit: dict[str, pd.DataFrame]
+    """A frame for each check; empty without agents."""
+    validity: pd.DataFrame
+    """A card for each agent and budget."""
+    notes: pd.DataFrame
+    """What is damaged, left out, regraded or mixed, and why."""
+    threshold: float
+    _attempts: list[Attempt] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        boards, names = (self.leaderboard[name].nunique() for name in ("board", "contestant"))
+        return f"<Report: boards {boards}, contestants {names}, notes {len(self.notes)}>"
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the document that ``wwb report --json`` prints."""
+        return {f.name: plain(getattr(self, f.name)) for f in fields(self) if f.name[0] != "_"}
+
+    def write_html(self, path: PathName) -> None:
+        """Write the report as one page that needs no network."""
+        from wwblab._files import write_text
+        from wwblab.reports._page import page  # Matplotlib takes a while to load.
+
+        write_text(Path(path), page(self))
+
+
+def report(
+    paths: Paths,
+    *,
+    catalog: Catalog | PathName | None = None,
+    tasks: Iterable[str] | None = None,
+    tracks: Iterable[str] | None = None,
+    budgets: Iterable[int] | None = None,
+    threshold: float = 0.5,
+    rng: int = 0,
+) -> Report:
+    """Rank and audit what sweep folders, agents' records and the release's recorded results hold.
+
+    ``tasks``, ``tracks`` and ``budgets`` narrow the results. An attempt passes at a recovery of
+    ``threshold``. ``rng`` seeds the bootstrap and the random probes.
+    """
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"the threshold must be from 0 to 1, got {threshold}")
+    loaded = load(paths, catalog, Selection.of(tasks, tracks, budgets))
+    boards = form_boards(loaded.entrants, loaded.notes)
+    for board in boards:
+        add_controls(board, loaded.catalog, loaded.notes)
+        note_unshared(board, loaded.notes)
+    frames = _stacked([standings(board, threshold, rng) for board in boards])
+    attempts = attempt_frame(loaded.attempts)
+    checks = audit(loaded.attempts, attempts, boards, threshold, rng) if len(attempts) else {}
+    frames["leaderboard"] = _with_unscored(frames["leaderboard"], attempts)
+    return Report(
+        **frames,
+        inference=pd.DataFrame(_inference(boards, frames["leaderboard"], attempts, loaded.catalog)),
+        attempts=attempts,
+        audit=checks,
+        validity=validity(attempts, checks, threshold) if checks else pd.DataFrame(),
+        notes=loaded.notes.frame(),
+        threshold=threshold,
+        _attempts=loaded.attempts,
+    )
+
+
+def plain(value: Any) -> Any:
+    """Return frames as JSON's lists of objects, with null for a missing figure."""
+    if isinstance(value, pd.DataFrame):
+        return value.astype(object).where(value.notna(), None).to_dict("records")
+    return {key: plain(part) for key, part in value.items()} if isinstance(value, dict) else value
+
+
+def _stacked(tables: list[Standings]) -> dict[str, Any]:
+    """Join the boards' frames. There is no board when every attempt met a provider's error."""
+    none = pd.DataFrame(columns=["board", *WHO])
+    return {
+        f.name: pd.concat([getattr(one, f.name) for one in tables] or [none], ignore_index=True)
+        for f in fields(Standings)
+    }
+
+
+def _with_unscored(leaderboard: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:
+    counts = attempts[~attempts["scored"]].value_counts([*WHO, "ending"]).to_dict()
+    who = list(leaderboard[WHO].itertuples(index=False))
+    return leaderboard.assign(
+        provider_errors=[counts.get((*one, "provider_error"), 0) for one in who],
+        unfinished=[counts.get((*one, "interrupted"), 0) for one in who],
+    )
+
+
+def _inference(
+    boards: list[Board], leaderboard: pd.DataFrame, attempts: pd.DataFrame, catalog: Catalog
+) -> Iterator[dict[str, Any]]:
+    for board in boards:
+        own = leaderboard[leaderboard["board"] == board.title]
+        for design, estimator, recovery in inference(board, own, attempts, catalog):
+            yield {
+                "board": board.title,
+                "design": design,
+                "estimator": estimator,
+                "recovery": recovery,
+            }
