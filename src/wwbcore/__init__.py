@@ -2,6 +2,7 @@
 
 from wwbcore._attribution import SobolIndices, shapley_values, sobol_indices
 from wwbcore._backends import backend_name
+from wwbcore._conformance import check_method
 from wwbcore._effects import (
     conditional_effects,
     main_effects,
@@ -40,6 +41,7 @@ __all__ = [
     "SweepResult",
     "backend_name",
     "bits_to_masks",
+    "check_method",
     "conditional_effects",
     "edges",
     "explore",

@@ -48,7 +48,11 @@ def as_threads(threads: Any) -> int:
 def as_seed(rng: Seed) -> int:
     """An integer is the seed itself; anything else that NumPy takes is asked for one."""
     if rng is None or isinstance(
-        rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator
+        rng,
+        np.random.Generator
+        | np.random.SeedSequence
+        | np.random.BitGenerator
+        | np.random.RandomState,
     ):
         return int(np.random.default_rng(rng).integers(MAX_SEED))
     return as_integer(rng, "a seed", 0, MAX_SEED)

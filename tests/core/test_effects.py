@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
-
-import wwbcore
 from tests.core import oracle
 from tests.core.strategies import tables
+
+import wwbcore
 
 pytestmark = pytest.mark.usefixtures("build")
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-
-import wwbcore
 from tests.core import oracle
 from tests.core.strategies import rules, seeds
+
+import wwbcore
 from wwbcore import HammingGP, Method, Ridge
 
 pytestmark = pytest.mark.usefixtures("build")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.core import oracle
 
 import wwbcore
-from tests.core import oracle
 
 pytestmark = pytest.mark.usefixtures("backend")
 

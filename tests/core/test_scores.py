@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-
-import wwbcore
 from tests.core import oracle
 from tests.core.strategies import seeds, tables
+
+import wwbcore
 
 pytestmark = pytest.mark.usefixtures("build")
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method
+from numba.core.cgutils import unpack_tuple
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from wwbcore._backends.numba.jit import entry, inline
@@ -23,17 +23,26 @@ NO_MASK = -1
 ANCHORS = 2
 
 
-def _expose(method: str) -> None:
-    """Let kernels call a method of a named tuple's class."""
+def _method(name: str) -> Any:
+    """Let a kernel call a method of a named tuple's class, as ``name(stepper, (arguments,))``."""
 
-    @overload_method(types.BaseNamedTuple, method, jit_options={"forceinline": True, "_nrt": False})
-    def _(stepper, *arguments):  # type: ignore[no-untyped-def]
-        function = getattr(stepper.instance_class, method)
-        return lambda stepper, *arguments: function(stepper, *arguments)
+    @intrinsic
+    def call(typing: Any, stepper: Any, arguments: Any) -> Any:
+        function = getattr(stepper.instance_class, name)
+        function.compile((stepper, *arguments))
+        compiled = function.overloads[stepper, *arguments]
+
+        def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            context.add_linking_libs([compiled.library])
+            flat = [values[0], *unpack_tuple(builder, values[1])]
+            return context.call_internal(builder, compiled.fndesc, compiled.signature, flat)
+
+        return compiled.signature.return_type(stepper, arguments), build
+
+    return call
 
 
-for _method in ("reset", "observe", "propose", "predict"):
-    _expose(_method)
+_reset, _observe, _propose, _predict = map(_method, ("reset", "observe", "propose", "predict"))
 
 
 class Batch(NamedTuple):
@@ -77,7 +86,7 @@ def _run(batch: Batch, stepper: Any, scorer: Scorer, stop: Flags, first: int, la
     for episode in range(first, last):
         seed, task = divmod(episode, count)
         truth, n = batch.tables[task], 0
-        stepper.reset(batch.seeds[seed])
+        _reset(stepper, (batch.seeds[seed],))
         for index, budget in enumerate(batch.budgets):
             while n < budget + ANCHORS:
                 if n < ANCHORS:
@@ -85,7 +94,7 @@ def _run(batch: Batch, stepper: Any, scorer: Scorer, stop: Flags, first: int, la
                 elif batch.follows_orders:
                     mask = batch.orders[seed, task if batch.orders.shape[1] > 1 else 0, n - ANCHORS]
                 else:
-                    mask = stepper.propose(open_masks, nothing)
+                    mask = _propose(stepper, (open_masks, nothing))
                 if stop[0]:
                     return
                 if mask == NO_MASK:
@@ -93,9 +102,9 @@ def _run(batch: Batch, stepper: Any, scorer: Scorer, stop: Flags, first: int, la
                 open_masks[_canonical(batch, mask)] = scorer.unmeasured[mask] = 0
                 measured[n] = mask
                 n += 1
-                stepper.observe(_canonical(batch, mask), truth[mask])
+                _observe(stepper, (_canonical(batch, mask), truth[mask]))
             if batch.scores.size:
-                stepper.predict(table)
+                _predict(stepper, (table,))
                 _finish(batch, truth, measured[:n], table)
                 score_table(scorer, truth, table, batch.scores[:, index, seed, task])
         for i in range(batch.purchases.shape[2]):
