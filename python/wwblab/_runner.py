@@ -72,7 +72,7 @@ def run_jobs(
         try:
             result = future.result()
         except pool.outages as error:
-            raise OSError(f"the workers were lost: {error or type(error).__name__}") from error
+            raise _lost(error) from error
         except Exception as error:
             if failed is None:
                 errors.append(error)
@@ -163,15 +163,29 @@ def _cluster(address: str) -> Iterator[_Pool]:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise OSError(f"no Dask scheduler answers at {address!r}: {error}") from None
+
+    def ask(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        try:
+            return call(*arguments, **options)
+        except Exception as error:
+            if isinstance(error, OSError) or client.status != "running":
+                raise _lost(error) from error
+            raise
+
     with client:
-        if not client.nthreads():
+        if not ask(client.nthreads):
             logging.getLogger(__name__).warning("waiting for a worker to join %s", address)
         yield _Pool(
-            partial(client.submit, pure=False),
+            partial(ask, client.submit, pure=False),
             # Workers come and go. A second job each hides the time that results take to travel.
-            lambda: max(2, 2 * sum(client.nthreads().values())),
+            lambda: max(2, 2 * sum(ask(client.nthreads).values())),
             (CancelledError, KilledWorker),
         )
+
+
+def _lost(error: BaseException) -> OSError:
+    cause = str(error).partition("\n")[0] or type(error).__name__
+    return OSError(f"the workers were lost: {cause}")
 
 
 @contextmanager

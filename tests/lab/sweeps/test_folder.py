@@ -1,0 +1,172 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tests.lab.sweeps.helpers import shards_in
+
+import wwbcore
+from wwblab.catalog import load_catalog
+from wwblab.sweeps import SweepFolder, Synthetic, _plan, is_sweep_folder, run_sweep
+
+SETTINGS = {"tasks": Synthetic(64, 4), "methods": ["gp-effect", "random-pair"], "budgets": [4, 8]}
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "sweep" / "v1"
+
+
+@pytest.fixture
+def finished(tmp_path, small_shards):
+    run_sweep(**SETTINGS, out=tmp_path / "sweep")
+    return tmp_path / "sweep"
+
+
+def edit_manifest(folder, **changes):
+    path = folder / "_manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_resuming_computes_only_what_is_missing(finished, monkeypatch):
+    whole, summary = shards_in(finished), run_sweep(**SETTINGS).summary
+    (finished / "shard-0000001.parquet").unlink()
+    (finished / ".shard-0000001.parquet.0a1b2c3d.tmp").write_text("cut short")
+    assert SweepFolder(finished).missing == 1
+    # Neither the order of the flags nor another version's cut into shards is a setting.
+    monkeypatch.setattr(_plan, "SHARD_ROWS", 1000)
+    sweep = run_sweep(SETTINGS["tasks"], SETTINGS["methods"], [8, 4, 8], out=finished, threads=2)
+    assert (sweep.resumed, sweep.records) == (192, 256)
+    assert sweep.summary.equals(summary)
+    assert shards_in(finished) == whole
+    assert not list(finished.glob("*.tmp"))
+    reordered = run_sweep(**SETTINGS | {"methods": SETTINGS["methods"][::-1]}, out=finished)
+    assert reordered.resumed == 256
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"budgets": [4, 9]}, r"budgets \(8 4 there, 9 4 now\)"),
+        ({"methods": ["gp-effect"]}, "methods"),
+        ({"seeds": 2}, r"seeds \(1 there, 2 now\)"),
+        ({"purchases": True}, "purchases"),
+        ({"tasks": Synthetic(65, 4)}, "synthetic tables"),
+        ({"tasks": Synthetic(64, 4, "noisy")}, "synthetic tables"),
+        ({"tasks": None}, "tasks"),
+        (
+            {"methods": ["random-pair", wwbcore.Method([1], "gp", name="gp-effect")]},
+            "the definition of gp-effect",
+        ),
+    ],
+)
+def test_different_settings_are_refused(finished, change, cause):
+    before = {path: path.read_bytes() for path in finished.iterdir()}
+    with pytest.raises(ValueError, match=f"different settings: {cause}"):
+        run_sweep(**SETTINGS | change, out=finished)
+    assert {path: path.read_bytes() for path in finished.iterdir()} == before
+
+
+def test_a_changed_table_is_refused(tmp_path):
+    wine = load_catalog()["wine"]
+    run_sweep([wine], ["gp-effect"], out=tmp_path)
+    with pytest.raises(ValueError, match="the contents of wine"):
+        run_sweep([replace(wine, table=wine.table / 2)], ["gp-effect"], out=tmp_path)
+
+
+def test_another_scorer_is_refused(finished, monkeypatch):
+    monkeypatch.setattr(wwbcore, "SCORER_VERSION", 99)
+    with pytest.raises(ValueError, match="scorer"):
+        run_sweep(**SETTINGS, out=finished)
+
+
+def test_other_versions_resume_with_a_warning(finished, caplog):
+    versions = SweepFolder(finished).manifest.versions
+    edit_manifest(finished, versions=versions | {"numpy": "2.0.0"})
+    (finished / "shard-0000000.parquet").unlink()
+    assert run_sweep(**SETTINGS, out=finished).resumed == 192
+    assert "began with numpy 2.0.0" in caplog.text
+
+
+@pytest.mark.parametrize("damage", ["emptied", "cut", "flipped"])
+def test_a_damaged_shard_is_named_and_computed_again(finished, caplog, damage):
+    whole, path = shards_in(finished), finished / "shard-0000002.parquet"
+    data = bytearray(path.read_bytes())
+    column = pq.read_metadata(path).row_group(0).column(8)
+    data[column.data_page_offset + column.total_compressed_size - 1] ^= damage == "flipped"
+    path.write_bytes(data[: {"emptied": 0, "cut": len(data) // 2, "flipped": None}[damage]])
+    folder = SweepFolder(finished)
+    with pytest.raises(ValueError, match=f"{path.name} is damaged"):
+        folder.read(folder.shards[2])
+    assert run_sweep(**SETTINGS, out=finished).resumed == 192
+    assert path.name in caplog.text
+    assert shards_in(finished) == whole
+
+
+def test_a_shard_in_the_wrong_place_is_neither_counted_nor_overwritten(finished):
+    shutil.copy(finished / "shard-0000000.parquet", finished / "shard-0000003.parquet")
+    with pytest.raises(ValueError, match="not shard 3 of this sweep"):
+        run_sweep(**SETTINGS, out=finished)
+
+
+def test_a_folder_of_other_things_is_left_alone(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="use an empty folder"):
+        run_sweep(**SETTINGS, out=tmp_path)
+    with pytest.raises(ValueError, match="is a file"):
+        run_sweep(**SETTINGS, out=tmp_path / "notes.txt")
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_settings_that_cannot_run_do_not_claim_the_folder(tmp_path):
+    with pytest.raises(ValueError, match="99"):
+        run_sweep(Synthetic(2, 4), [wwbcore.Method([99], "gp")], out=tmp_path)
+    assert not is_sweep_folder(tmp_path)
+    assert run_sweep(**SETTINGS, out=tmp_path).records == 256
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"version": 2}, "upgrade wwbcore"),
+        ({"grids": []}, "is damaged: grids"),
+        ({"synthetic": None}, "a grid does not match the tasks"),
+    ],
+)
+def test_a_newer_or_damaged_manifest_is_refused(finished, changes, cause):
+    edit_manifest(finished, **changes)
+    with pytest.raises(ValueError, match=cause):
+        SweepFolder(finished)
+
+
+def test_a_newer_shard_is_refused(finished):
+    folder = SweepFolder(finished)
+    newer = pa.table({"other": [1]}, metadata={"wwb.version": "2"})
+    pq.write_table(newer, finished / folder.shards[0].name)
+    with pytest.raises(ValueError, match="upgrade wwbcore"):
+        folder.read(folder.shards[0])
+
+
+@given(position=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7))
+def test_a_flipped_bit_never_changes_a_row_silently(tmp_path, position, bit):
+    folder = SweepFolder(shutil.copytree(FIXTURE, tmp_path / "copy", dirs_exist_ok=True))
+    shard = folder.shards[0]
+    rows, data = folder.read(shard), bytearray((folder.path / shard.name).read_bytes())
+    data[int(position * len(data))] ^= 1 << bit
+    (folder.path / shard.name).write_bytes(data)
+    try:
+        outcome = folder.read(shard).equals(rows)
+    except ValueError as error:
+        outcome = shard.name in str(error)
+    assert outcome
+
+
+def test_version_1_opens_whole():
+    folder = SweepFolder(FIXTURE)
+    [rows] = [folder.read(shard).to_pylist() for shard in folder.shards]
+    assert (folder.missing, folder.manifest.rows, len(rows)) == (0, 8, 8)
+    assert [task.name for task in folder.manifest.tasks] == ["wine"]
+    last = rows[-1]
+    assert (last["method"], last["budget"], last["seed"]) == ("random-pair", 14, 1)
+    assert (last["recovery"], sorted(last["purchases"])) == (1, list(range(1, 15)))
