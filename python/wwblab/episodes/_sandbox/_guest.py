@@ -62,10 +62,19 @@ def status_of(error: Exception) -> str:
     return "error"
 
 
+def adopt_compiled_helpers(folder: str) -> None:
+    import shutil
+
+    # Numba ignores a cache that it cannot write to.
+    os.environ["NUMBA_CACHE_DIR"] = shutil.copytree(folder, os.path.abspath(".numba"))
+
+
 def main() -> int:
     job = json.load(sys.stdin)
     set_limits(job["limits"])
     stop_runaway_children(job["exit_codes"]["process_limit"])
+    if compiled := os.environ.pop("WWB_COMPILED", None):
+        adopt_compiled_helpers(compiled)
     program = types.ModuleType("__main__")
     vars(program)["observations"] = job["observations"]
     if job["helpers"]:

@@ -9,15 +9,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from wwblab.episodes._checks import RefusedError
-from wwblab.episodes._sandbox import _mounts, _seccomp
+from wwblab.episodes._sandbox import _launch, _seccomp
 from wwblab.episodes._settings import Limits
 
 _EXIT_CODES = {"error": 1, "memory_limit": 101, "disk_limit": 102, "process_limit": 103}
@@ -29,13 +28,7 @@ _NOTES = {
     "output_limit": "stopped at the output limit of {output_bytes} bytes: print less",
     "process_limit": "stopped at the process limit: a calculation has one process and one thread",
 }
-_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "JOBLIB_MULTIPROCESSING": "0",  # n_jobs=-1 then runs in the one process.
-    "PYTHONHASHSEED": "0",
-}
+_COMPILING = threading.Lock()
 _ADVICE = (
     "The sandbox needs Linux and bubblewrap (apt install bubblewrap) with leave to create user "
     "namespaces. Or pass --unconfined, which lets the agent's code read your files and the truth, "
@@ -52,13 +45,22 @@ def calculate(
     unconfined: bool = False,
 ) -> dict[str, Any]:
     """Run ``code`` afresh; return its ``status``, ``stdout``, ``stderr`` and ``exit_code``."""
+    import wwbcore
+
     if os.name != "posix":
         raise RefusedError("calculate_python cannot run on Windows: use WSL")
     if not unconfined and (problem := sandbox_problem()):
         raise RefusedError(problem)
-    job = _job(code, observations, limits, helpers)
-    with _unconfined() if unconfined else _confined(limits, helpers) as process:
-        return _watch(process, job, limits)
+    if unconfined:
+        start = _launch.unconfined()
+    elif helpers and "wwb" in code and wwbcore.backend_name() == "numba":
+        with _COMPILING:
+            more = ("--ro-bind", _compiled().name, "/cache", "--setenv", "WWB_COMPILED", "/cache")
+        start = _launch.confined(limits, helpers, *more)
+    else:
+        start = _launch.confined(limits, helpers)
+    with start as process:
+        return _watch(process, _job(code, observations, limits, helpers), limits)
 
 
 def sandbox_problem() -> str | None:
@@ -76,7 +78,7 @@ def _trial(bwrap: str) -> str:
     """Start an empty calculation, so that a broken sandbox is not blamed on an agent's code."""
     limits = Limits()
     try:
-        with _confined(limits, helpers=False) as process:
+        with _launch.confined(limits, helpers=False) as process:
             receipt = _watch(process, _job("", [], limits, helpers=False), limits)
     except OSError as error:
         return f"{bwrap} did not start ({error})"
@@ -86,8 +88,19 @@ def _trial(bwrap: str) -> str:
 
 
 @cache
-def _source(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def _compiled() -> tempfile.TemporaryDirectory[str]:
+    """Return Numba's cache of the helpers, which would take half a calculation's time to compile.
+
+    Only our own code ever gets to write to it.
+    """
+    folder = tempfile.TemporaryDirectory(prefix="wwb-")
+    limits = Limits(cpu_seconds=600, wall_seconds=600)
+    more = ("--bind", folder.name, "/cache", "--setenv", "NUMBA_CACHE_DIR", "/cache")
+    anchors = [{"mask": "000", "utility": 0.0}, {"mask": "111", "utility": 1.0}]
+    code = "wwb_helpers.fit_surface(observations); wwb_helpers.suggest_experiments(observations)"
+    with _launch.confined(limits, True, *more) as process:
+        _watch(process, _job(code, anchors, limits, helpers=True), limits)
+    return folder
 
 
 def _job(code: str, observations: list[dict[str, Any]], limits: Limits, helpers: bool) -> bytes:
@@ -95,65 +108,10 @@ def _job(code: str, observations: list[dict[str, Any]], limits: Limits, helpers:
         "code": code,
         "observations": observations,
         "limits": limits.model_dump(),
-        "helpers": helpers and _source("_helpers.py"),
+        "helpers": helpers and _launch.source("_helpers.py"),
         "exit_codes": _EXIT_CODES,
     }
     return json.dumps(job).encode()
-
-
-@contextmanager
-def _confined(limits: Limits, helpers: bool) -> Iterator[subprocess.Popen[bytes]]:
-    scratch = _mounts.SCRATCH
-    environment = _environment(scratch, [_mounts.PACKAGES_FOLDER])
-    environment["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, _mounts.library_folders()))
-    with tempfile.TemporaryFile() as rules:
-        rules.write(_seccomp.program(platform.machine()))
-        rules.seek(0)
-        command = [
-            str(shutil.which("bwrap")),
-            *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"),
-            *("--seccomp", str(rules.fileno())),
-            *(word for pair in environment.items() for word in ("--setenv", *pair)),
-            *_mounts.mounts(helpers),
-            *("--size", str(limits.disk_mb * 2**20), "--tmpfs", scratch, "--chdir", scratch),
-            # No /proc and no devices: root could change the host's, even with no capabilities.
-            *("--symlink", f"{scratch}/.null", "/dev/null", "--remount-ro", "/"),
-            str(_mounts.interpreter()),
-        ]
-        with _started(command, env={}, pass_fds=[rules.fileno()]) as process:
-            yield process
-
-
-@contextmanager
-def _unconfined() -> Iterator[subprocess.Popen[bytes]]:
-    with tempfile.TemporaryDirectory(prefix="wwb-") as scratch:
-        environment = _environment(scratch, [os.path.abspath(entry) for entry in sys.path])
-        with _started([sys.executable], env=environment, cwd=scratch) as process:
-            yield process
-
-
-def _environment(scratch: str, path: list[str]) -> dict[str, str]:
-    import wwbcore
-
-    return _ENVIRONMENT | {
-        "HOME": scratch,
-        "TMPDIR": scratch,
-        "PYTHONPATH": os.pathsep.join(path),
-        "WWBCORE_BACKEND": wwbcore.backend_name(),
-    }
-
-
-@contextmanager
-def _started(python: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    """Start the guest in a session of its own, away from the terminal, and leave nothing of it."""
-    command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", _source("_guest.py")]
-    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, start_new_session=True, **pipes, **options) as process:
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
 
 
 def _watch(process: Any, job: bytes, limits: Limits) -> dict[str, Any]:

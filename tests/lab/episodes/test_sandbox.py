@@ -1,0 +1,202 @@
+import json
+import socket
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import wwbcore
+from wwblab.episodes import Episode, Limits, RefusedError, read_record
+from wwblab.episodes._sandbox import calculate
+
+OBSERVATIONS = [
+    {"mask": mask, "utility": utility}
+    for mask, utility in {"000": 0.1, "111": 0.9, "010": 0.4, "100": 0.2}.items()
+]
+
+
+def run(code, helpers=True, **limits):
+    return calculate(code, OBSERVATIONS, Limits(**limits), helpers=helpers)
+
+
+def output(code, **options):
+    receipt = run(f"import json, os\n{code}", **options)
+    assert receipt["status"] == "ok", receipt
+    return json.loads(receipt["stdout"])
+
+
+def folder_of(package):
+    return Path(find_spec(package).origin).parent
+
+
+@pytest.fixture(scope="module")
+def visible():
+    """The name and size of every file in the sandbox."""
+    code = """
+paths = (os.path.join(folder, name) for folder, _, names in os.walk("/") for name in names)
+kept = (p for p in paths if os.path.isfile(p) and not p.endswith(".pyc"))
+print(json.dumps([[os.path.basename(p), os.path.getsize(p)] for p in kept]))
+"""
+    return {tuple(entry) for entry in output(code, output_bytes=2**24)}
+
+
+@pytest.mark.parametrize(
+    ("package", "pattern"),
+    [
+        ("wwblab", "catalog/tables/evaluator/references/*.json"),
+        ("wwblab", "catalog/_workflows/[a-z]*.py"),
+        ("sklearn", "datasets/data/*.csv*"),
+        ("sklearn", "datasets/images/*.jpg"),
+        ("sklearn", "datasets/tests/data/openml/*/*.gz"),
+        ("statsmodels", "datasets/*/*.csv"),
+        ("skimage", "data/*.png"),
+        ("networkx", "generators/social.py"),
+    ],
+)
+def test_installed_truth_and_data_are_nowhere_in_the_sandbox(visible, package, pattern):
+    hidden = {(path.name, path.stat().st_size) for path in folder_of(package).glob(pattern)}
+    control = folder_of("numpy") / "version.py"
+    assert (control.name, control.stat().st_size) in visible
+    assert hidden
+    assert not hidden & visible
+
+
+def test_host_files_and_environment_are_out_of_reach(tmp_path, toy, monkeypatch):
+    episode = Episode.start(tmp_path / "episode", toy, 1)
+    cached = tmp_path / "cache" / "wwbcore" / "wine.csv"
+    cached.parent.mkdir(parents=True)
+    cached.write_text("1,2,3")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-this-test")
+    monkeypatch.chdir(tmp_path)
+    paths = [*map(str, (episode.folder / "episode.json", toy.file, cached, __file__)), "toy.json"]
+    code = f"print(json.dumps([[os.path.exists(p) for p in {paths}], str(os.environ)]))"
+    found, environment = output(code)
+    assert found == [False] * 5
+    assert "made-up" not in environment
+
+    unconfined = calculate(f"import json, os\n{code}", [], Limits(), unconfined=True)
+    found, environment = json.loads(unconfined["stdout"])
+    assert found == [True] * 4 + [False]
+    assert "made-up" not in environment
+
+
+@pytest.mark.parametrize("helpers", [True, False])
+def test_only_the_allowed_packages_import(helpers):
+    names = ["numpy", "scipy", "sklearn", "wwbcore", "wwblab", "statsmodels", "skimage", "networkx"]
+    code = f"""
+import importlib.util, sys
+found = [name for name in {names} if importlib.util.find_spec(name)]
+print(json.dumps([found, "wwb_helpers" in sys.modules]))
+"""
+    assert output(code, helpers=helpers) == [names[: 3 + helpers], helpers]
+
+
+def test_scikit_learn_works_without_its_data():
+    receipt = run("""
+from sklearn.datasets import load_wine, make_regression
+from sklearn.ensemble import RandomForestRegressor
+x, y = make_regression(20, 2)
+print(RandomForestRegressor(3, n_jobs=-1).fit(x, y).predict(x).shape)
+load_wine()
+""")
+    assert receipt["stdout"] == "(20,)\n"
+    assert "FileNotFoundError" in receipt["stderr"]
+
+
+def test_the_helpers_are_wwbcores_ridge(backend):
+    fit, masks = output("""
+from wwb_helpers import fit_surface
+print(json.dumps([fit_surface(observations, 2), wwb_helpers.suggest_experiments(observations, 9)]))
+""")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("WWBCORE_BACKEND")  # Saves compiling the same kernels a second time.
+        expected = wwbcore.fit([0, 7, 2, 4], [0.1, 0.9, 0.4, 0.2], 3, "ridge-pair", bounds=(0, 1))
+    assert list(fit["predictions"].values()) == pytest.approx(expected.table)
+    assert fit["ridge_alpha"] == expected.parameters["penalty"]
+    assert fit["observed_loo_mse"] == pytest.approx(expected.parameters["loo_mse"])
+    assert sorted(masks) == ["001", "011", "101", "110"]
+
+
+def test_a_server_on_the_hosts_loopback_is_unreachable():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        code = f"import socket; socket.create_connection({server.getsockname()}, 2)"
+        assert "PermissionError" in run(code)["stderr"]
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+        assert calculate(code, [], Limits(), unconfined=True)["status"] == "ok"
+
+
+def test_only_the_scratch_folder_is_writable_and_nothing_stays():
+    code = """
+writable = [folder for folder, _, _ in os.walk("/") if os.access(folder, os.W_OK)]
+print(json.dumps([writable, os.listdir()]))
+open("note", "w").write("x")
+print("quiet", file=open(os.devnull, "w"))
+"""
+    assert output(code, helpers=False) == output(code, helpers=False) == [["/scratch"], []]
+
+
+FORK_FOR_EVER = """
+import os
+while True:
+    try:
+        os.fork()
+    except OSError:
+        pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "limits", "status"),
+    [
+        ("while True: pass", {"cpu_seconds": 1}, "cpu_limit"),
+        ("import time; time.sleep(600)", {"wall_seconds": 0.5}, "wall_limit"),
+        (
+            "import os, time; os.close(1); os.close(2); time.sleep(600)",
+            {"wall_seconds": 0.5},
+            "wall_limit",
+        ),
+        ("hoard = []\nwhile True: hoard.append(b'x' * 2**24)", {"memory_mb": 256}, "memory_limit"),
+        (FORK_FOR_EVER, {}, "process_limit"),
+        ("import os; os.fork()", {}, "process_limit"),
+        ("import subprocess, sys; subprocess.run([sys.executable])", {}, "process_limit"),
+        ("import threading; threading.Thread().start()", {}, "process_limit"),
+        ("while True: print('x' * 1000)", {}, "output_limit"),
+        ("import os\nwhile True: os.write(2, b'x')", {"output_bytes": 100}, "output_limit"),
+        (
+            "for n in range(99): open(str(n), 'wb').write(bytes(2**19))",
+            {"disk_mb": 1},
+            "disk_limit",
+        ),
+    ],
+)
+def test_a_runaway_ends_with_a_receipt_that_names_the_limit(code, limits, status):
+    receipt = run(code, **limits)
+    assert receipt["status"] == status, receipt
+    assert "limit" in receipt["note"]
+    assert len(receipt["stdout"] + receipt["stderr"]) <= Limits(**limits).output_bytes
+
+
+def test_an_error_shows_the_agents_own_line():
+    receipt = run("print('before')\nx = 1 / 0")
+    assert (receipt["status"], receipt["stdout"]) == ("error", "before\n")
+    assert "line 2, in <module>\n    x = 1 / 0" in receipt["stderr"]
+
+
+@pytest.mark.parametrize("cause", ["not on the PATH", "no user namespaces here"])
+def test_with_no_sandbox_the_tool_refuses(make_tools, tmp_path, monkeypatch, cause):
+    if "PATH" not in cause:
+        (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho {cause} >&2\nexit 1\n")
+        (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    code = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    with pytest.raises(RefusedError, match=f"{cause}.*apt install bubblewrap.*--unconfined"):
+        make_tools().calculate_python(code)
+    assert not (tmp_path / "ran").exists()
+
+    tools = make_tools(unconfined=True)
+    assert tools.calculate_python(code)["status"] == "ok"
+    assert (tmp_path / "ran").exists()
+    assert read_record(tools.journal.record.path).settings.unconfined
