@@ -29,6 +29,8 @@ endif()
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${bindings} cpp/src/dispatch.cpp cpp/src/threads.cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
+# pybind11's headers take longer to compile than the bindings do, so they are read once.
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 function(add_kernels namespace name)
   add_library(${namespace} OBJECT cpp/src/kernels.cpp)
