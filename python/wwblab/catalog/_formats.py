@@ -16,7 +16,7 @@ CARDS = Path("public", "tasks")
 class Stored(BaseModel):
     """A file that may hold more keys than we read. Those of the release have no version."""
 
-    model_config = ConfigDict(strict=True, extra="allow")
+    model_config = ConfigDict(strict=True)
 
     format_version: int = FORMAT_VERSION
 
@@ -51,6 +51,10 @@ class Card(Stored):
     factor_order: list[str] | str | None = None
     factors: dict[str, str] = {}
     factor_names: dict[str, str] = {}
+    source_name: str | None = None
+    utility: Any = None
+    data: Any = None
+    source_code: str | None = None
 
 
 Model = TypeVar("Model", bound=Stored)

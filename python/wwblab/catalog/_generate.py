@@ -9,7 +9,7 @@ from wwblab.catalog._compute import compute
 from wwblab.catalog._execute import raise_failures
 from wwblab.catalog._journal import Journal
 from wwblab.catalog._load import Catalog, load_reference
-from wwblab.catalog._recipe import VARIED_SOURCES, Recipe, require_libraries
+from wwblab.catalog._recipe import VARIED_SOURCES, Recipe
 from wwblab.catalog._store import reference_path, save
 from wwblab.catalog._task import Task
 from wwblab.catalog._workflows import workflow
@@ -35,7 +35,6 @@ def generate(
         raise ValueError(f"the count must be from 1 to {MAX_GENERATED:,}, got {count:,}")
     if seed < 0:
         raise ValueError(f"the seed must not be negative, got {seed}")
-    require_libraries()
     root = Path(folder)
     root.mkdir(parents=True, exist_ok=True)
 

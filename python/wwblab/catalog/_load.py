@@ -216,4 +216,4 @@ def _card(
     if len(names) != n_factors or len(set(names)) != n_factors:
         raise ValueError(f"{file} must name {n_factors} distinct factors, as the masks have")
     factors = tuple(map(Factor, names, (card.factors.get(letter, "") for letter in order)))
-    return factors, {key: value for key, value in (card.model_extra or {}).items() if key in keys}
+    return factors, card.model_dump(include=keys, exclude_none=True)

@@ -4,7 +4,10 @@ import hashlib
 import inspect
 import logging
 import math
+import pkgutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,6 +20,7 @@ from wwblab.catalog._builtin import track_of
 from wwblab.catalog._equivalence import describe_rule, named_rules
 from wwblab.catalog._execute import (
     Batch,
+    Failure,
     Switches,
     configuration,
     execute,
@@ -56,8 +60,7 @@ def build_task(
     Each result is on disk as soon as it is known, and the same call goes on from there. A finished
     task is run again if the function's code has changed, and any task if ``restart`` is true.
     """
-    function = score.func if isinstance(score, partial) else score
-    name = getattr(function, "__name__", type(function).__name__) if name is None else name
+    name = getattr(_unwrapped(score), "__name__", type(score).__name__) if name is None else name
     check_name(name)
     names = _factor_names(score, factors)
     if track_of(name, len(names)) != "custom":
@@ -71,7 +74,7 @@ def build_task(
 
     root = Path(folder)
     root.mkdir(parents=True, exist_ok=True)
-    source_code, code_sha256 = _code(function)
+    source_code, code_sha256 = _code(score)
     journal = Journal(name, len(names), root, repr(names))
     changed = bool(journal.cells) and journal.latest.code_sha256 != code_sha256
     if restart or (changed and journal.complete):
@@ -83,11 +86,10 @@ def build_task(
             len(journal.cells),
             name,
         )
-    measure = partial(_measure, score)
-    batches = (
-        Batch(measure, [configuration(name, m, names)], code_sha256) for m in journal.pending
-    )
-    raise_failures(execute(batches, {name: journal}, jobs=jobs, scheduler=scheduler), root)
+    elif journal.complete:
+        # A change to its data, or to a function that it calls, cannot be seen from here.
+        logging.getLogger(__name__).warning("%s is finished; restart=True runs it again", name)
+    raise_failures(_run(score, names, journal, code_sha256, jobs, scheduler), root)
 
     cells = journal.in_order()
     table = _utilities(name, cells, worst, best)
@@ -105,9 +107,65 @@ def build_task(
         rules=declared,
         native_metric="score",
         card={"source_name": name, "utility": scale, "data": {}, "source_code": source_code},
-        provenance={"libraries": journal.latest.libraries},
+        provenance={
+            "libraries": journal.latest.libraries,
+            "score_range": [float(worst), float(best)],
+        },
     )
     return load_reference(save(task, cells, root))
+
+
+def recompute(
+    score: Callable[..., Any], stored: Task, folder: Path | None, jobs: int, scheduler: str | None
+) -> tuple[Task | None, Journal, list[Failure]]:
+    """Run a built task's function again. There is no new task if a configuration fails."""
+    match stored.provenance.get("score_range", [0, 1]):
+        case [int() | float() as worst, int() | float() as best] if worst != best:
+            pass
+        case _:
+            raise ValueError(f"{stored.file}: score_range must hold two different numbers")
+    names = _factor_names(score, [factor.name for factor in stored.factors])
+    _, code_sha256 = _code(score)
+    journal = Journal(stored.name, len(names), folder, repr((names, code_sha256)))
+    if failures := _run(score, names, journal, code_sha256, jobs, scheduler):
+        return None, journal, failures
+    cells = journal.in_order()
+    hashes = tuple(cell.prediction_sha256 or "" for cell in cells)
+    table = _utilities(stored.name, cells, worst, best)
+    return (
+        replace(stored, table=table, prediction_hashes=hashes if all(hashes) else None),
+        journal,
+        [],
+    )
+
+
+def find_function(name: str) -> Callable[..., Any]:
+    """Import ``module:function``, looking in the working folder too."""
+    sys.path.append(str(Path.cwd()))
+    try:
+        function = pkgutil.resolve_name(name)
+    except Exception as error:  # the user's module may raise anything
+        raise ValueError(f"cannot import {name!r} as MODULE:NAME: {error}") from error
+    if not callable(function):
+        raise ValueError(f"{name!r} is not a function: use the form MODULE:NAME")
+    return function
+
+
+def _run(
+    score: Callable[..., Any],
+    names: list[str],
+    journal: Journal,
+    code_sha256: str,
+    jobs: int,
+    scheduler: str | None,
+) -> list[Failure]:
+    # One mask a job: a user's run may take hours, and none should wait on another to be kept.
+    measure = partial(_measure, score)
+    batches = (
+        Batch(measure, [configuration(journal.name, mask, names)], code_sha256)
+        for mask in journal.pending
+    )
+    return execute(batches, {journal.name: journal}, jobs=jobs, scheduler=scheduler)
 
 
 def _factor_names(
@@ -137,8 +195,13 @@ def _factor_names(
     return names
 
 
-def _code(function: Callable[..., Any]) -> tuple[str, str]:
+def _unwrapped(score: Callable[..., Any]) -> Callable[..., Any]:
+    return score.func if isinstance(score, partial) else score
+
+
+def _code(score: Callable[..., Any]) -> tuple[str, str]:
     """Return a function's source, if it can be had, and a hash that changes with its code."""
+    function = _unwrapped(score)
     try:
         source = identity = inspect.getsource(function)
     except (OSError, TypeError):  # typed at a prompt, or a callable object

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 
-from wwblab._extras import require
 from wwblab.catalog import _builtin, _sources
 from wwblab.catalog._sources import Prepared, sources
 from wwblab.catalog._sources.fetch import fetch
@@ -67,11 +66,6 @@ class Recipe(BaseModel):
         prepare = getattr(import_module(f"{_sources.__name__}.{module}"), function)
         rng = None if self.seed is None else np.random.default_rng(self.seed)
         return prepare(sources()[self.source], self.files(data), rng)
-
-
-def require_libraries() -> None:
-    """Raise, with the install command, unless the workflows can run."""
-    require("catalog", "sklearn", "skimage", "statsmodels", "networkx", "pooch", "wfdb")
 
 
 def builtin_recipe(name: str) -> Recipe:

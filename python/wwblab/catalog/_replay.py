@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ import wwbcore
 from wwblab.catalog._compute import compute
 from wwblab.catalog._equivalence import discover_rules, equivalent_pairs
 from wwblab.catalog._journal import Journal
-from wwblab.catalog._recipe import Recipe, recipe_of, require_libraries
+from wwblab.catalog._own import recompute
+from wwblab.catalog._recipe import Recipe, recipe_of
 from wwblab.catalog._store import save
 from wwblab.catalog._task import Task, mask_texts
 
@@ -27,7 +29,7 @@ UNSCALED_CLASSIFICATION_TOLERANCE = 3e-3
 class Replayed:
     """One task's replay. It passed if there are no ``problems``.
 
-    A task with a configuration that failed has NaN there in its ``table``.
+    If a configuration failed, nothing is compared, and ``table`` has NaN for each unknown utility.
     """
 
     table: NDArray[np.float64]
@@ -42,29 +44,35 @@ def replay(
     tasks: Iterable[Task],
     *,
     data: str | PathLike[str] | None = None,
+    function: Callable[..., Any] | None = None,
     out: str | PathLike[str] | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> dict[str, Replayed]:
-    """Compute built-in or generated tasks again, and compare each with what is stored.
+    """Compute tasks again, and compare each with what is stored.
 
-    ``data`` is a folder of source files, to use instead of downloads. With ``out``, the new
-    tables go into that catalog folder, and a run that was cut short goes on from it.
+    ``data`` is a folder of source files, to use instead of downloads. A task that came from
+    :func:`build_task` needs its ``function``, since code in a catalog is never run. With ``out``,
+    the new tables go into that catalog folder, and a run that was cut short goes on from it.
     """
-    require_libraries()
     stored = {task.name: task for task in tasks}
-    recipes = {}
-    for name, task in stored.items():
-        if (recipe := recipe_of(task)) is None:
-            raise ValueError(f"the task {name} has no recipe: it is neither built in nor generated")
-        recipes[name] = recipe
+    recipes = {name: recipe for name in stored if (recipe := recipe_of(stored[name]))}
+    own = [task for task in stored.values() if task.name not in recipes]
+    if own and function is None:
+        raise ValueError(
+            f"the task {own[0].name} is neither built in nor generated: "
+            "give its function (--function MODULE:NAME), or leave it out (--task)"
+        )
+    if function is not None and len(own) != 1:
+        raise ValueError(f"a function replays one task of your own, but {len(own)} are selected")
     folder = None if out is None else Path(out)
     results: dict[str, Replayed] = {}
 
     def finish(task: Task, journal: Journal) -> None:
-        results[task.name] = _compare(stored[task.name], task, recipes[task.name], journal)
+        recipe = recipes.get(task.name)
+        results[task.name] = _compare(stored[task.name], task, journal, recipe)
         if folder:
-            save(task, journal.in_order(), folder, timed=recipes[task.name].seed is None)
+            save(task, journal.in_order(), folder, timed=recipe is None or recipe.seed is None)
 
     journals, failures = compute(
         list(recipes.values()),
@@ -74,6 +82,13 @@ def replay(
         jobs=jobs,
         scheduler=scheduler,
     )
+    if function is not None:
+        task, journal, failed = recompute(function, own[0], folder, jobs, scheduler)
+        journals[journal.name] = journal
+        failures += failed
+        if task:
+            finish(task, journal)
+
     for name, journal in journals.items():
         if name not in results:
             table = np.full(2**journal.n_factors, np.nan)
@@ -85,44 +100,46 @@ def replay(
     return {name: results[name] for name in stored}
 
 
-def _compare(stored: Task, new: Task, recipe: Recipe, journal: Journal) -> Replayed:
+def _compare(stored: Task, new: Task, journal: Journal, recipe: Recipe | None) -> Replayed:
     masks, cells = mask_texts(new.n_factors), journal.in_order()
-    difference = np.abs(new.table - stored.table)
-    disagreement = np.abs([cell.native_value - (cell.second_opinion or 0.0) for cell in cells])
-    pairs = equivalent_pairs(new.n_factors, stored.rules)
-
     problems = []
-    allowed = tolerances(recipe)
+
+    difference, allowed = np.abs(new.table - stored.table), tolerances(new.n_factors, recipe)
     if (difference > allowed).any():
         worst = int(np.argmax(difference - allowed))
         problems.append(
             f"mask {masks[worst]}: the utility is off by {difference[worst]:.3g}, "
             f"and the tolerance is {allowed[worst]:g}"
         )
-    if disagreement.max() > TOLERANCE:
+
+    gaps = [abs(c.native_value - c.second_opinion) for c in cells if c.second_opinion is not None]
+    if max(gaps, default=0) > TOLERANCE:
         problems.append(
-            f"mask {masks[disagreement.argmax()]}: the two implementations of "
-            f"{new.native_metric} differ by {disagreement.max():.3g}"
+            f"mask {masks[np.argmax(gaps)]}: the two implementations of "
+            f"{new.native_metric} differ by {max(gaps):.3g}"
         )
+
+    hashes = new.prediction_hashes or ()
+    pairs = equivalent_pairs(new.n_factors, stored.rules) if hashes else []
     problems += [
         f"masks {masks[off]} and {masks[on]}: equivalent by a rule, but the predictions differ"
         for off, on in pairs
-        if cells[off].prediction_sha256 != cells[on].prediction_sha256
+        if hashes[off] != hashes[on]
     ]
     return Replayed(
         new.table,
         float(difference.max()),
-        float(disagreement.max()),
+        max(gaps, default=None),
         len(pairs),
-        tuple(discover_rules(new)),
+        tuple(discover_rules(new)) if hashes else (),
         tuple(f"task {new.name}, {problem}" for problem in problems),
     )
 
 
-def tolerances(recipe: Recipe) -> NDArray[np.float64]:
+def tolerances(n_factors: int, recipe: Recipe | None) -> NDArray[np.float64]:
     """Return how far each utility may move."""
-    allowed = np.full(2 ** len(recipe.factors), TOLERANCE)
-    if recipe.family == "classification":
-        off, _ = wwbcore.edges(len(recipe.factors))[recipe.factors.index("scale_features")].T
+    allowed = np.full(2**n_factors, TOLERANCE)
+    if recipe and recipe.family == "classification":
+        off, _ = wwbcore.edges(n_factors)[recipe.factors.index("scale_features")].T
         allowed[off] = UNSCALED_CLASSIFICATION_TOLERANCE
     return allowed

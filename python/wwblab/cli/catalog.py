@@ -1,6 +1,7 @@
 """``wwb catalog``: look at tasks, export them, run them again, and make new ones."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -153,6 +154,9 @@ def replay_tasks(
     data: Annotated[
         Path | None, typer.Option(help="A folder of source files to use, as WWB_DATA does.")
     ] = None,
+    function: Annotated[
+        str | None, typer.Option(metavar="MODULE:NAME", help="The function of a task you built.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="Keep the new tables in this folder, and resume from it.")
     ] = None,
@@ -166,9 +170,12 @@ def replay_tasks(
     """
     from wwblab.catalog import load_catalog, replay
     from wwblab.catalog._describe import describe_replay
+    from wwblab.catalog._own import find_function
 
     chosen = load_catalog(catalog).select(task, track)
-    results = replay(chosen, data=data, out=out, jobs=jobs, scheduler=scheduler)
+    with redirect_stdout(sys.stderr):  # a user's function may print
+        score = None if function is None else find_function(function)
+        results = replay(chosen, data=data, function=score, out=out, jobs=jobs, scheduler=scheduler)
     report = describe_replay(results)
     if as_json:
         print_json(report)

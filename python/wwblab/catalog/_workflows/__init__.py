@@ -7,25 +7,15 @@ factor's name may be used for nothing else, because it can be replaced by anothe
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from wwblab._extras import require
 
-FAMILIES = (
-    "beat_detection",
-    "classification",
-    "clustering",
-    "edge_detection",
-    "forecasting",
-    "graph_link_prediction",
-    "image_restoration",
-    "nearest_neighbours",
-    "regression",
-    "retrieval",
-)
+Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -55,8 +45,8 @@ class Workflow:
         return inspect.getsource(module).partition("\nWORKFLOW = ")[0].rstrip() + "\n"
 
 
+@cache
 def workflow(family: str) -> Workflow:
     """Import a family's workflow, and with it the libraries that it needs."""
-    if family not in FAMILIES:
-        raise ValueError(f"there is no workflow for the family {family!r}")
+    require("catalog", "sklearn", "skimage", "statsmodels", "networkx", "pooch", "wfdb")
     return import_module(f"{__name__}.{family}").WORKFLOW
