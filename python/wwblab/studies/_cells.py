@@ -1,0 +1,133 @@
+"""What the text of one cell means: a number, a level, a run that gave no value."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any, Literal
+
+Status = Literal["done", "pending", "failed", "impossible"]
+
+# An empty cell would read back as a missing level, so a level with no text is written as this.
+EMPTY_LEVEL = "(none)"
+
+_DASHES = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-"))
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\u2060\ufeff]")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_MISSING = re.compile(r"|na|n/a|n\.a\.|nan|\?|#[a-z/0]+[!?]|#n/a")
+_FAILED = re.compile(r"fail(ed|ure)?|crash(ed)?|error|timeout|timed out|oom|[+-]?inf(inity)?|nan")
+_NO_VALUE = re.compile(r"-+|\.|null|none|nd|n\.d\.|tbd|todo|pending|missing|\*")
+_CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?(?::(\d\d))? ?(?:([ap])\.?m\.?)?")
+_PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("-", "+"), ("no", "yes"), ("n", "y")]
+_PAIRS += [("false", "true"), ("off", "on")]
+_SWITCHES = {"no": 0, "false": 0, "\u2717": 0, "\u2718": 0, "\u274c": 0}
+_SWITCHES |= {"yes": 1, "true": 1, "\u2713": 1, "\u2714": 1, "\u2705": 1}
+
+
+def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|\d+"
+    body = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[+-]?(?:{body})(?:[eE][+-]?\d+)?", re.ASCII)
+
+
+_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def tidy(text: str) -> str:
+    """Return a cell as its author saw it, without the guard that `guard` adds."""
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
+def guard(text: str) -> str:
+    """Keep a spreadsheet from running ``text`` as a formula."""
+    harmless = text in ("+", "-") or _NUMBERS["."].fullmatch(text) or _NUMBERS[","].fullmatch(text)
+    return "'" + text if _FORMULA.match(text) and not harmless else text
+
+
+def plain(text: str) -> str:
+    """Replace typographic minus signs and full-width characters by their plain forms."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_DASHES)
+
+
+def with_plain_minus(text: str) -> str:
+    """Replace a leading typographic minus."""
+    return text[:1].translate(_DASHES) + text[1:]
+
+
+def number(text: str, decimal: str = ".") -> float | None:
+    """Return the finite number that ``text`` spells with this decimal mark, if it spells one."""
+    text = plain(text)
+    if not _NUMBERS[decimal].fullmatch(text):
+        return None
+    value = float(re.sub(rf"[^\deE+\-{decimal}]", "", text).replace(",", "."))
+    return value if math.isfinite(value) else None
+
+
+def is_number(text: str) -> bool:
+    """Tell whether ``text`` is a number with either decimal mark."""
+    return number(text) is not None or number(text, ",") is not None
+
+
+def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
+    """Map each decimal mark to the first text that is a number with that mark only."""
+    proofs: dict[str, str] = {}
+    for text in map(plain, texts):
+        marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text)]
+        if len(marks) == 1:
+            proofs.setdefault(marks[0], text)
+    return proofs
+
+
+def is_missing(text: str) -> bool:
+    """Tell whether a factor's cell is empty or says so. "None" and "-" are real levels."""
+    return _MISSING.fullmatch(text.casefold()) is not None
+
+
+def status_of(text: str) -> Status | None:
+    """Return why a response cell holds no number, if it is one of the usual ways to say so."""
+    word = plain(text).casefold()
+    if word in ("impossible", "invalid", "infeasible"):
+        return "impossible"
+    if _FAILED.fullmatch(word):
+        return "failed"
+    return "pending" if _MISSING.fullmatch(word) or _NO_VALUE.fullmatch(word) else None
+
+
+def level_key(text: str, decimal: str = ".") -> float | str:
+    """Return what identifies a level, so that 1, +1, 1.0 and + are one, and 9:00 is 09:00."""
+    text = plain(text)
+    if text in ("+", "-"):
+        return float(text + "1")
+    for mark in (decimal, ".", ","):
+        if (value := number(text, mark)) is not None:
+            return value
+    clock = _CLOCK.fullmatch(text.casefold())
+    if clock and (clock[2] or clock[4]):
+        hours = int(clock[1]) % 12 + 12 * (clock[4] == "p") if clock[4] else int(clock[1])
+        return f"{hours}:{clock[2] or '00'}:{clock[3] or '00'}"
+    return text
+
+
+def level_order(key: float | str) -> tuple[Any, ...]:
+    """Sort levels from off to on: by size or time, no before yes, else in natural order."""
+    if isinstance(key, float):
+        return (0, key)
+    if (word := key.casefold()) in _SWITCHES:
+        return (-1,) if _SWITCHES[word] == 0 else (2,)
+    # A minus is a sign only at the start: "-5 C" is below zero, "gcc-5" is not.
+    parts = re.split(r"((?:^-)?\d+(?:[.,]\d+(?![.\d]))?)", word)
+    if re.search(r"(^v|[a-z][- ]?)\d+\.\d", word):  # A version, where 3.9 comes before 3.10.
+        parts = re.split(r"(\d+)", word)
+    natural = [float(part.replace(",", ".")) if i % 2 else part for i, part in enumerate(parts)]
+    return (1, natural, key)
+
+
+def usual_levels(text: str, neighbours: Iterable[tuple[str, str]]) -> tuple[str, str] | None:
+    """Complete a factor of which only the level ``text`` was seen, from a familiar pair."""
+    word = text.casefold()
+    known = [pair for pair in neighbours if (pair[0].casefold(), pair[1].casefold()) in _PAIRS]
+    for off, on in (*known, *_PAIRS):
+        if word in (off.casefold(), on.casefold()):
+            return (text, on) if word == off.casefold() else (off, text)
+    return None

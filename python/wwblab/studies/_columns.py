@@ -1,0 +1,211 @@
+"""Tell what one column holds: two levels, two and a centre, masks, or something else."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wwblab.studies import _cells
+from wwblab.studies._sheet import Sheet, rows_named, some
+from wwblab.studies._space import Factor, key_of
+
+# What a row holds, besides 0 for off and 1 for on.
+MISSING, CENTRE, OTHER = -1, -2, -3
+
+_MOST_SPELLINGS = 64
+_MASK_NAME = re.compile(r"mask|genotype|haplotype|bits|pattern", re.IGNORECASE)
+_DATE_OR_TIME = re.compile(r"\d+([-/.:])\d+\1\d+.*|\d+:\d\d.*")
+_STATUS_NAME = re.compile(r"status|state|outcome|(exit|return)[ _]?code", re.IGNORECASE)
+
+
+@dataclass
+class Candidate:
+    """A column, or one position in a column of masks, that can serve as a factor."""
+
+    factor: Factor
+    column: int
+    codes: NDArray[np.int8]
+    position: int | None = None
+
+
+@dataclass
+class Column:
+    """The distinct texts of a column, and which of them each row holds."""
+
+    sheet: Sheet
+    index: int
+    decimal: str
+    texts: list[str] = field(init=False)
+    which: NDArray[np.intp] = field(init=False)
+
+    def __post_init__(self) -> None:
+        seen: dict[str, int] = {}
+        which = [seen.setdefault(row[self.index], len(seen)) for row in self.sheet.rows]
+        self.texts, self.which = list(map(_cells.tidy, seen)), np.array(which, dtype=np.intp)
+
+    @property
+    def name(self) -> str:
+        return self.sheet.header[self.index] or f"column {self.index + 1}"
+
+    def declared(self, factor: Factor) -> Candidate:
+        """Code the column by levels that the user gave."""
+
+        def code(text: str) -> int:
+            for spelling in (text, _cells.level_key(text, self.decimal)):
+                try:
+                    return factor.bit(spelling)
+                except ValueError:
+                    continue
+            return MISSING if _cells.is_missing(text) else OTHER
+
+        codes = self._coded([code(text) for text in self.texts])
+        if len(codes) and (codes < 0).all():
+            raise ValueError(
+                f"{self.sheet.source}: {self.name} is never {factor.off!r} or {factor.on!r}; "
+                f"it holds {some(self.texts, 6)}"
+            )
+        return Candidate(Factor(self.name, factor.off, factor.on), self.index, codes)
+
+    def read(self, named: bool) -> list[Candidate] | str:
+        """Return the factors in this column, or why it holds none. ``named``: the user chose it."""
+        present = {text for text in self.texts if not _cells.is_missing(text)}
+        if not present:
+            return "it is empty"
+        absent = self._coded([text not in present for text in self.texts]).sum()
+        if not named and absent * 4 > max(len(self.which), 4):
+            return f"it is empty in {absent:,} of {len(self.which):,} rows"
+        if masks := self._positions(present, named):
+            return masks
+        if len(present) > _MOST_SPELLINGS:
+            return f"it has {len(present):,} different values"
+        keys = self._keys(present)
+        counts: Counter[float | str] = Counter()
+        spelling: dict[float | str, str] = {}
+        tally = np.bincount(self.which)
+        for i in sorted(range(len(tally)), key=lambda i: (-tally[i], self.texts[i])):
+            if self.texts[i] in keys:
+                counts[keys[self.texts[i]]] += int(tally[i])
+                spelling.setdefault(keys[self.texts[i]], _cells.with_plain_minus(self.texts[i]))
+        levels = sorted(counts, key=_cells.level_order)
+        if len(levels) == 1:
+            if named and absent and not isinstance(levels[0], float):  # Ticked or left blank.
+                ticks = self._coded([text in present for text in self.texts])
+                return [Candidate(Factor(self.name, "", spelling[levels[0]]), self.index, ticks)]
+            return f"it is always {spelling[levels[0]]}"
+        if len(levels) > 2 and not _has_centre(levels):
+            return self._too_many(counts, keys, spelling)
+        code = dict.fromkeys(levels, CENTRE) | {levels[0]: 0, levels[-1]: 1}
+        codes = self._coded([code[keys[text]] if text in keys else MISSING for text in self.texts])
+        factor = Factor(self.name, spelling[levels[0]], spelling[levels[-1]])
+        return [Candidate(factor, self.index, codes)]
+
+    def tells_status(self) -> bool:
+        """Tell whether the column looks like a record of which runs worked."""
+        return bool(_STATUS_NAME.fullmatch(self.name)) or any(
+            _cells.status_of(text) in ("failed", "impossible") and not _cells.is_missing(text)
+            for text in self.texts[:_MOST_SPELLINGS]
+        )
+
+    def _coded(self, codes: list[int] | list[bool]) -> NDArray[np.int8]:
+        return np.array(codes, dtype=np.int8)[self.which]
+
+    def _keys(self, present: set[str]) -> dict[str, float | str]:
+        keys = {text: key_of(_cells.level_key(text, self.decimal)) for text in present}
+        folded = {
+            text: key.casefold() if isinstance(key, str) else key for text, key in keys.items()
+        }
+        # Letter case counts only where it makes the two levels, as with the alleles a and A.
+        cased = len(set(keys.values())) == 2 and all(len(text) == 1 for text in present)
+        return keys if cased else folded
+
+    def _positions(self, present: set[str], named: bool) -> list[Candidate] | str:
+        """Split masks or genotypes into their varying positions. Empty if these are not such."""
+        strings = {text: _cells.plain(text) for text in present}
+        width = max(map(len, strings.values()))
+        hinted = _MASK_NAME.search(self.name) is not None
+        binary = not any(string.strip("01") for string in strings.values())
+        if width < 2 or len(present) < (1 if hinted and binary else 3):
+            return []
+        if any(len(string) != width for string in strings.values()):
+            if not binary:
+                return []
+            if not (named or hinted):
+                return (
+                    "it may hold masks that lost their leading zeros; if so, name it in --factors"
+                )
+            self.sheet.notes.append(f"{self.name} lost leading zeros; its masks were padded.")
+            strings = {text: string.zfill(width) for text, string in strings.items()}
+        elif not (binary or hinted) and any(
+            _cells.is_number(string) or _DATE_OR_TIME.fullmatch(string) or " " in string
+            for string in strings.values()
+        ):
+            return []
+        letters = np.array(list(strings.values())).view("U1").reshape(len(strings), width)
+        varying = np.flatnonzero((letters != letters[0]).any(axis=0))
+        alphabets = {int(p): list(map(str, np.unique(letters[:, p]))) for p in varying[:100]}
+        for position, alphabet in alphabets.items():
+            if len(alphabet) > 2:
+                reason = f"its position {position + 1} has more than two letters: {some(alphabet)}"
+                return reason if hinted else []
+        if not (binary or hinted or named) and len(present) == 3 and len(varying) > 2:
+            return []  # Two words and a third that differs by a letter.
+        if binary and (hinted or named):
+            alphabets = {position: ["0", "1"] for position in range(min(width, 100))}
+        found = []
+        for position, alphabet in alphabets.items():
+            off, on = sorted(alphabet, key=lambda letter: _cells.level_order(key_of(letter)))
+            codes = [strings[t][position] == on if t in strings else MISSING for t in self.texts]
+            factor = Factor(f"{self.name}[{position + 1}]", off, on)
+            found.append(Candidate(factor, self.index, self._coded(codes), position))
+        return found
+
+    def _too_many(
+        self,
+        counts: Counter[float | str],
+        keys: dict[str, float | str],
+        spelling: dict[float | str, str],
+    ) -> str:
+        """Explain a column with more than two values, and stop at what must be a typing error."""
+        (first, _), (second, fewer), *strays = counts.most_common()
+        rare = sum(count for _, count in strays)
+        if fewer < 3 or rare > max(1, len(self.which) // 16) or fewer * 4 < len(self.which):
+            shown = [spelling[level] for level in sorted(counts, key=_cells.level_order)]
+            return f"it has {len(counts)} values: {some(shown, 5)}"
+        stray = strays[0][0]
+        rows = np.flatnonzero(self._coded([keys.get(text) == stray for text in self.texts]))
+        finding = (
+            f"{self.name} is {spelling[first]!r} or {spelling[second]!r}, but {spelling[stray]!r} "
+            f"in {rows_named([self.sheet.lines[row] for row in rows])}"
+        )
+        if _mistyped(stray, first, second):
+            raise ValueError(
+                f"{self.sheet.source}: {finding}. Correct it, or pass --factors without this column"
+            )
+        self.sheet.notes.append(f"{finding}, so it is not a factor. Is that a typing error?")
+        return f"it has {len(counts)} values"
+
+
+def _has_centre(levels: list[float | str]) -> bool:
+    numbers = [level for level in levels if isinstance(level, float)]
+    if len(levels) != 3 or len(numbers) != 3:
+        return False
+    low, middle, high = numbers
+    on_log_scale = low > 0 and abs(middle * middle / (low * high) - 1) < 0.2
+    return on_log_scale or abs(middle - (low + high) / 2) <= 0.15 * (high - low)
+
+
+def _mistyped(stray: float | str, first: float | str, second: float | str) -> bool:
+    if isinstance(stray, float):
+        return False
+    if isinstance(first, float) or isinstance(second, float):
+        return isinstance(first, float) and isinstance(second, float)
+
+    def likeness(one: str, other: str) -> float:
+        one, other = (re.sub(r"[\W_]+", "", text[:100]) for text in (one, other))
+        return SequenceMatcher(None, one, other).ratio()
+
+    nearest = max(likeness(stray, first), likeness(stray, second))
+    return nearest >= 0.8 and nearest > likeness(first, second)

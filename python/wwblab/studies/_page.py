@@ -1,0 +1,29 @@
+"""An `Analysis` as one HTML page."""
+
+from wwblab._pages import INK, chart, render
+from wwblab.studies._analysis import CONVENTION, Analysis
+from wwblab.studies._plots import LOWERS, RAISES, plots
+from wwblab.studies._space import label
+from wwblab.studies._summary import Words
+
+_DESCRIPTIONS = {
+    "effects": "Each factor's effect in every background",
+    "interactions": "Map of the interactions between pairs of factors",
+    "predictions": "Held-out predictions against measured values",
+}
+
+
+def page(analysis: Analysis) -> str:
+    return render(
+        "wwblab.studies",
+        "study.html",
+        analysis=analysis,
+        words=Words(analysis),
+        label=label,
+        convention=CONVENTION,
+        charts={
+            name: chart(plot.draw, _DESCRIPTIONS[name], plot.size)
+            for name, plot in plots(analysis).items()
+        },
+        legend=[("raises it", RAISES), ("lowers it", LOWERS), ("main effect and interval", INK)],
+    )

@@ -1,0 +1,107 @@
+"""Least squares on main effects and pairs, for studies too large for the structured model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wwblab.studies._design import Cells, Term, chunks, columns, main_overlaps, terms
+from wwblab.studies._estimates import (
+    Estimates,
+    Noise,
+    Prediction,
+    measured_conditionals,
+    noise_from_repeats,
+)
+from wwblab.studies._sheet import some
+from wwblab.studies._space import MAX_LISTED_FACTORS, Floats, Masks, Space
+
+
+@dataclass
+class Regression:
+    """The shortest least-squares fit to the cells' means."""
+
+    space: Space
+    cells: Cells
+    with_pairs: bool
+
+    def __post_init__(self) -> None:
+        space, cells = self.space, self.cells
+        # Centred codes keep a main effect the average over the backgrounds that were run,
+        # even where constraints make the design lopsided.
+        self.centre, products = main_overlaps(space, cells.masks)
+        self.terms = [
+            term
+            for term in terms(space)
+            if len(term) == 1 or (self.with_pairs and self._crossed(products, *term))
+        ]
+        self.level = cells.means.mean()
+        gram, moments = np.zeros((len(self.terms) + 1,) * 2), np.zeros(len(self.terms) + 1)
+        for part in chunks(len(cells)):
+            block = self._design(cells.masks[part])
+            gram += block.T @ block
+            moments += block.T @ (cells.means[part] - self.level)
+        self.inverse = np.linalg.pinv(gram, rcond=1e-10, hermitian=True)
+        self.coefficients = self.inverse @ moments
+        self.determined = np.einsum("ij,ji->i", self.inverse, gram)
+        self.residuals = cells.means - self.predict(cells.masks)
+        self.freedom = len(cells) - round(self.determined.sum())
+
+    def _crossed(self, products: Floats, i: int, j: int) -> bool:
+        """Tell whether two factors were seen in all four combinations."""
+        a, b = np.array([1, 1, -1, -1]), np.array([1, -1, 1, -1])
+        shares = (1 + a * self.centre[i] + b * self.centre[j] + a * b * products[i, j]) / 4
+        return bool(shares.min() * len(self.cells) > 0.5)
+
+    def _design(self, masks: Masks) -> Floats:
+        block = columns(self.space.signs(masks) - self.centre, self.terms)
+        return np.column_stack([block, np.ones(len(masks))])
+
+    def predict(self, masks: Masks) -> Floats:
+        parts = [self._design(masks[part]) @ self.coefficients for part in chunks(len(masks))]
+        return self.level + np.concatenate(parts)
+
+    def noise(self) -> Noise:
+        """Take what the fit leaves over as noise; all the spread, if it leaves nothing."""
+        if not self.freedom:
+            return Noise(float(self.cells.means.std(ddof=1)), 1, "the spread of all runs")
+        sd = float(np.sqrt(self.residuals @ self.residuals / self.freedom))
+        return Noise(sd, self.freedom, "higher-order interactions")
+
+    def prediction(self) -> Prediction:
+        space, cells = self.space, self.cells
+        blocks = (self._design(cells.masks[part]) for part in chunks(len(cells)))
+        slack = 1 - np.concatenate([((block @ self.inverse) * block).sum(1) for block in blocks])
+        # A run that alone decides a coefficient can only be predicted by the others' mean.
+        alone = (cells.means - self.level) * len(cells) / (len(cells) - 1)
+        misses = np.where(slack > 1e-8, self.residuals / slack.clip(min=1e-8), alone)
+        listed = space.size <= MAX_LISTED_FACTORS and self.determined.min() > 1 - 1e-6
+        masks = space.all_valid() if listed else cells.masks
+        model = "least squares" + " with pairs" * self.with_pairs
+        return Prediction(model, cells.means - misses, masks, self.predict(masks))
+
+
+def regress(space: Space, cells: Cells) -> Regression:
+    """Fit pairs too, where the runs outnumber them."""
+    return Regression(space, cells, space.size < len(terms(space)) <= len(cells) / 1.5)
+
+
+def regression_estimates(space: Space, cells: Cells) -> Estimates:
+    """Read effects off the coefficients, and conditional effects off measured neighbours."""
+    fit = regress(space, cells)
+    noise = fit.noise()
+    effects: dict[Term, tuple[float, float]] = {}
+    for k, term in enumerate(fit.terms):
+        span = 2 ** len(term)
+        effects[term] = span * fit.coefficients[k], span * noise.sd * fit.inverse[k, k] ** 0.5
+    tied = [term for k, term in enumerate(fit.terms[: space.size]) if fit.determined[k] < 1 - 1e-6]
+    notes = [] if fit.with_pairs else ["Interactions were not estimated."]
+    if tied:
+        notes.append(
+            f"These runs do not separate {some([space.names[i] for (i,) in tied])}, as when "
+            "exactly one of a group is on. Their effects are relative to each other."
+        )
+    neighbours = measured_conditionals(
+        space, cells, noise_from_repeats(cells) or noise, cells.masks, np.arange(len(cells))
+    )
+    aliases = [tied] if tied else []
+    return Estimates("least squares", effects, neighbours, noise, fit.prediction(), aliases, notes)

@@ -1,0 +1,87 @@
+"""Read the response column: a number for each run, or the reason why there is none."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from wwblab.studies import _cells
+from wwblab.studies._cells import Status
+from wwblab.studies._sheet import Sheet
+from wwblab.studies._space import MAX_VALUE, Floats
+
+_WITH_UNIT = re.compile(r"([$\u20ac\u00a3\u00a5]?) ?([+-]?[\d.,]*\d) ?([^\d\s.,+-][^\d]{0,11})?")
+_OUTCOMES = [("no", "yes"), ("n", "y"), ("false", "true"), ("fail", "pass"), ("failed", "passed")]
+_OUTCOMES += [("failure", "success"), ("-", "+")]
+
+
+def read_response(
+    sheet: Sheet, column: int, decimal: str | None
+) -> tuple[Floats, list[Status], str]:
+    """Return each row's value (NaN for none), each row's status, and the file's decimal mark."""
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"the decimal mark is '.' or ',', not {decimal!r}")
+    name = sheet.header[column]
+    texts = [_cells.tidy(row[column]) for row in sheet.rows]
+    words = {_cells.plain(text).casefold() for text in texts if not _cells.is_missing(text)}
+    for bad, good in _OUTCOMES:
+        if good in words and words <= {bad, good}:
+            sheet.notes.append(f"{name} counts {good!r} as 1 and {bad!r} as 0.")
+            codes = {bad: "0", good: "1"}
+            texts = [codes.get(_cells.plain(text).casefold(), text) for text in texts]
+    reasons = {text: _cells.status_of(text) for text in texts}
+    numerals = _without_unit([text for text, reason in reasons.items() if reason is None])
+    decimal = decimal or _decimal_mark(sheet, column, list(numerals.values()))
+    numbers = {text: _cells.number(numeral, decimal) for text, numeral in numerals.items()}
+    for text, value in numbers.items():
+        if value is None or abs(value) > MAX_VALUE:
+            problem = f"beyond {MAX_VALUE:g}" if value else f"not a number such as 12{decimal}5"
+            raise ValueError(
+                f"{sheet.source}, row {sheet.lines[texts.index(text)]}: {name} is {text[:60]!r}, "
+                f"which is {problem}. Give a number, 'failed', 'impossible' or an empty cell"
+            )
+    values = np.array([numbers.get(text, np.nan) for text in texts], dtype=float)
+    return values, [reasons[text] or "done" for text in texts], decimal
+
+
+def _without_unit(texts: Sequence[str]) -> dict[str, str]:
+    """Drop a unit, such as % or ms, if every value has the same one."""
+    numerals, units = {}, set()
+    for text in texts:
+        match = _WITH_UNIT.fullmatch(_cells.plain(text))
+        units.add(match and (match[1], match[3]))
+        if not match or len(units) > 1:
+            return {text: text for text in texts}
+        numerals[text] = match[2]
+    return numerals
+
+
+def _decimal_mark(sheet: Sheet, column: int, texts: Sequence[str]) -> str:
+    """Decide what 1,250 and 1.250 mean, from the other numbers of the column or the file."""
+    proofs = _cells.decimal_marks(texts)
+    if len(proofs) == 1:
+        return next(iter(proofs))
+    if proofs:
+        raise ValueError(
+            f"{sheet.source}: {sheet.header[column]} mixes decimal marks, as in "
+            f"{proofs['.']!r} and {proofs[',']!r}; use one"
+        )
+    unclear = [text for text in texts if _cells.number(text) != _cells.number(text, ",")]
+    elsewhere = _cells.decimal_marks({cell.strip() for row in sheet.rows[:200] for cell in row})
+    if not unclear:
+        return "," if list(elsewhere) == [","] else "."
+    if "," not in unclear[0] and "," not in elsewhere:
+        return "."
+    # Semicolons separate columns where the comma is taken by decimals.
+    if "," in unclear[0] and (
+        list(elsewhere) == [","] or (sheet.separator == ";" and not elsewhere)
+    ):
+        sheet.notes.append(
+            f"The comma in {unclear[0]!r} was read as a decimal mark; if it groups thousands, "
+            "pass --decimal ."
+        )
+        return ","
+    raise ValueError(
+        f"{sheet.source}: in the column {sheet.header[column]}, {unclear[0]!r} may hold decimals "
+        "or thousands. Pass the decimal mark: --decimal , or --decimal ."
+    )

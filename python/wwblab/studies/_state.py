@@ -1,0 +1,53 @@
+"""The file that holds a `Study`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from wwblab._files import read_json
+from wwblab.studies._cells import Status
+from wwblab.studies._space import Level
+
+FORMAT, VERSION = "wwb-study", 1
+MAX_STATE_BYTES = 64 * 2**20
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class StoredRun(_Strict):
+    mask: str
+    status: Status
+    value: float | None = None
+
+
+class State(_Strict):
+    format: Literal["wwb-study"] = "wwb-study"
+    version: Literal[1] = 1
+    factors: dict[str, Annotated[list[Level], Field(min_length=2, max_length=2)]]
+    response: str
+    minimize: bool
+    method: str
+    seed: int
+    invalid: list[dict[str, Level]]
+    inactive_unless: dict[str, dict[str, Level]]
+    runs: list[StoredRun]
+
+
+def read_state(path: Path) -> State:
+    document = read_json(path, MAX_STATE_BYTES)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{path} is not a saved study")
+    version = document.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, newer than {VERSION}; upgrade wwbcore"
+        )
+    try:
+        return State.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{path} is a damaged study: {place}: {first['msg']}") from None
