@@ -1,14 +1,15 @@
 """A language model as an agent: the loop between its endpoint and the tools."""
 
-import asyncio
 import json
 import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
 from wwblab._extras import require
+from wwblab.agents._replies import as_history
 from wwblab.agents._stops import IDLE, MAX_IDLE_TURNS, REMINDER, Stop
 from wwblab.episodes import Tools
 
@@ -49,6 +50,7 @@ class ChatAgent:
                 raise ValueError(f"{name} must be a positive whole number, got {value!r}")
         if not (self._key().isascii() and self._key().isprintable()):
             raise ValueError(f"{self.api_key_env} holds characters that no key has")
+        import_module("openai.resources.chat")  # Now, and not on the first attempt's clock.
 
     @property
     def endpoint(self) -> str:
@@ -56,15 +58,11 @@ class ChatAgent:
         url = urlsplit(self.base_url)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
-    def __call__(self, tools: Tools) -> None:
-        asyncio.run(self._converse(tools))
-
     def _key(self) -> str:
         return os.environ.get(self.api_key_env, "").strip()
 
-    async def _converse(self, tools: Tools) -> None:
+    async def __call__(self, tools: Tools) -> None:
         from wwblab.agents._provider import Provider
-        from wwblab.agents._replies import as_history
 
         journal, idle = tools.journal, 0
         provider = Provider(self, self._key(), tools)

@@ -1,6 +1,7 @@
 """Which attempts a run consists of, and which of them a folder has finished."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import count, product
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Record, Settings, Tools, read_record
 from wwblab.episodes._journal import attempt_key
-from wwblab.episodes._tools import check_attempt
+from wwblab.episodes._view import check_attempt
 
 MAX_ATTEMPTS = 100_000
 # Another BLAS moves a table's last digits, and its records are still evidence for it.
@@ -56,9 +57,9 @@ def standing(records: Iterable[Record]) -> dict[str, Record]:
 
 
 def cohort_of(model: str, records: Iterable[Record]) -> str:
-    """Return the cohort that the model last ran in, so that a run resumes on a later day."""
-    headers = [record.header for record in records if record.settings.model == model]
-    return max(headers, key=lambda header: header.started).settings.cohort if headers else today()
+    """Return the model's last dated cohort, so that a run resumes on a later day, or else today."""
+    cohorts = (record.settings.cohort for record in records if record.settings.model == model)
+    return max((c for c in cohorts if re.fullmatch(r"\d{4}-\d\d-\d\d", c)), default=today())
 
 
 def grid(
@@ -67,7 +68,7 @@ def grid(
     """Return tasks x budgets x repeats, repeat by repeat, so that a cut run covers the tasks."""
     _check_size(len(tasks) * len(budgets) * repeats)
     for task, budget in product(tasks, budgets):
-        check_attempt(task, budget)
+        check_attempt(task, budget, settings.conditions)
     return [
         Attempt(task, settings.model_copy(update={"budget": int(budget), "repeat": repeat}))
         for repeat, budget, task in product(range(repeats), budgets, tasks)
@@ -100,6 +101,7 @@ def replays(
             abs(task.table[mask] - value) > _ROUNDING for mask, value in record.observations.items()
         ):
             raise ValueError(f"the measurements in {record.path} are not those of {task.name}")
+        check_attempt(task, theirs.budget, settings.conditions)
         label = {"fixed_evidence": f"{theirs.model} ({theirs.cohort})"}
         changes = {
             "budget": theirs.budget,

@@ -36,7 +36,8 @@ class Provider:
         newer = "max_completion_tokens"
         self._cap_name = newer if newer in self._options else "max_tokens"
         self._cap: Any = self._options.pop(self._cap_name, None)
-        self._answered = False
+        self._answered = False  # Some request has been answered.
+        self._healthy = False  # The last one was.
         self._sent = time.monotonic()
         self._deadline = asyncio.timeout(None)
         self.client = openai.AsyncOpenAI(
@@ -61,20 +62,22 @@ class Provider:
             except openai.APIError as error:
                 raise self._failure(f"{error} {error.__cause__ or ''}".strip()) from None
             except TimeoutError:
-                if self._answered and not failures and not self._journal.seconds_left:
-                    self._journal.request(error="abandoned at the attempt's time limit")
-                    raise Stop("time", "the time ran out while the model was writing") from None
                 cause = f"no whole reply came in {time.monotonic() - self._sent:.3g} seconds"
+                if not self._journal.seconds_left:
+                    failure = self._failure(cause)
+                    raise (
+                        Stop("time", f"the time ran out: {cause}") if self._healthy else failure
+                    ) from None
             except ValueError as error:
                 cause = str(error)
             else:
                 usage = reply.request_fields()
                 if reply.fault is None:
                     self._journal.request(**usage)
-                    self._answered = True
+                    self._answered = self._healthy = True
                     return reply
                 cause = reply.fault
-            failure = self._failure(cause, **usage)
+            failure, self._healthy = self._failure(cause, **usage), False
             if failures >= self._retries:
                 raise failure
             pause = min(FIRST_PAUSE_SECONDS * 2**failures, 8)
@@ -108,6 +111,7 @@ class Provider:
         self._journal.request(
             error=f"HTTP {event.status_code}" if event.status_code else "no connection"
         )
+        self._healthy = False
         lost, self._sent = self._sent, time.monotonic() + event.planned_delay
         self._journal.excuse(self._sent - lost)
         allowed = min(self._timeout + event.planned_delay, self._journal.seconds_left)

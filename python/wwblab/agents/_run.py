@@ -1,13 +1,16 @@
 """Running an agent over tasks, budgets and repeats, into a folder of records."""
 
+import asyncio
 import hashlib
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -125,16 +128,30 @@ def _name_of(agent: Agent) -> str:
 def _play(agent: Agent, folder: Path, attempt: _plan.Attempt) -> Record:
     tools = attempt.begin(folder)
     try:
-        agent(tools)
+        if asyncio.iscoroutine(played := agent(tools)):
+            _finish(played)
     except Stop as stop:
         return tools.journal.close(stop.ending, str(stop))
-    except RefusedError as refusal:
-        return tools.journal.close("gave_up", f"stopped at a refusal: {refusal}")
     except Exception as error:
+        if isinstance(error, RefusedError) and tools.journal.over:
+            return tools.journal.close()
         return tools.journal.close("agent_error", _describe(error))
     return tools.journal.close()
 
 
+def _finish(coroutine: Coroutine[Any, Any, Any]) -> None:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        asyncio.run(coroutine)
+    else:  # A notebook's loop cannot be entered again.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, coroutine).result()
+
+
 def _describe(error: Exception) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
+    """Name an agent's exception, and the last line outside this package that it came through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    package = Path(__file__).parents[1]
+    place = ([f for f in frames if package not in Path(f.filename).parents] or frames)[-1]
     return f"{type(error).__name__}: {error!s:.500} ({Path(place.filename).name}:{place.lineno})"

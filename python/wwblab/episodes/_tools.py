@@ -7,23 +7,19 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wwblab._files import parse_json
 from wwblab.episodes import _prompts
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
-from wwblab.episodes._host import Episode, check_budget
+from wwblab.episodes._host import Episode
 from wwblab.episodes._journal import Journal, new_header
 from wwblab.episodes._record import Author
 from wwblab.episodes._sandbox import calculate
 from wwblab.episodes._settings import Settings, Stored
-from wwblab.episodes._view import View, draw
-
-if TYPE_CHECKING:
-    from wwblab.catalog import Task
+from wwblab.episodes._view import View, check_attempt, draw
 
 MAX_ARGUMENT_CHARACTERS = 2**22
-MAX_FACTORS = 16  # A table of 2**16 values still fits one call.
 _KEPT_OF_BAD_ARGUMENTS = 2**16
 
 Receipt = dict[str, Any]
@@ -43,7 +39,7 @@ class Tools:
     ) -> None:
         self.settings, self._conditions = settings, settings.conditions
         self._episode, self._task = episode, episode.task
-        check_attempt(self._task, settings.budget)
+        check_attempt(self._task, settings.budget, settings.conditions)
         self._view = View(self._task, self._conditions)
         self._lock = threading.Lock()
         status = episode.status()
@@ -239,13 +235,6 @@ class Tools:
                 row["native_value"] = float(self._task.native_values[int(mask, 2)])
             rows.append(row)
         return rows
-
-
-def check_attempt(task: Task, budget: int) -> None:
-    """Refuse a task or a budget that no agent can be given."""
-    check_budget(task, budget)
-    if task.n_factors > MAX_FACTORS:
-        raise ValueError(f"{task.name} has {task.n_factors} factors; the limit is {MAX_FACTORS}")
 
 
 def _parse(text: str, model: type[Stored]) -> Stored:

@@ -8,11 +8,29 @@ from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 from wwblab.episodes._checks import RefusedError
+from wwblab.episodes._host import check_budget
 from wwblab.episodes._record import NamedRule
 from wwblab.episodes._settings import Conditions
 
 if TYPE_CHECKING:
     from wwblab.catalog import Task
+
+
+MAX_FACTORS = 16  # A table of 2**16 values still fits one tool call.
+
+
+def check_attempt(task: Task, budget: int, conditions: Conditions) -> None:
+    """Refuse a task that no agent can be given with this budget and under these conditions."""
+    check_budget(task, budget)
+    if task.n_factors > MAX_FACTORS:
+        raise ValueError(f"{task.name} has {task.n_factors} factors; the limit is {MAX_FACTORS}")
+    shows_code = conditions.view != "blind" and task.card.get("source_code")
+    lettered = any(len(factor.name) == 1 for factor in task.factors)
+    if conditions.mutation is not None and shows_code and lettered:
+        raise ValueError(
+            f"the code of {task.name} has no names for its factors, so it cannot follow a "
+            "mutation: use the blind view"
+        )
 
 
 def draw(*key: object) -> float:

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import time
 
@@ -87,7 +88,11 @@ def test_bad_calls_get_a_cause_and_cost_nothing(make_tools, name, arguments, cau
 
 FIELDS = st.sampled_from(["masks", "rules", "factor", "when", "predictions_json", "estimator", "A"])
 VALUES = st.recursive(
-    st.none() | st.floats() | st.integers() | st.text("01A\"{") | st.sampled_from(["0001", "A", "B"]),
+    st.none()
+    | st.floats()
+    | st.integers()
+    | st.text('01A"{')
+    | st.sampled_from(["0001", "A", "B"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(FIELDS, inner, max_size=2),
     max_leaves=6,
 )
@@ -192,6 +197,13 @@ def test_the_truth_follows_a_mutation(make_tools, catalog, seed):
     assert record.submission.table == task.table.tolist()
     assert record.observations == dict(enumerate(task.table))
     assert {wwbcore.Rule(r.factor, when=r.when) for r in record.named_rules} == set(task.rules)
+
+
+def test_code_that_cannot_follow_a_mutation_is_not_shown_wrong(make_tools, toy):
+    task = dataclasses.replace(toy, card={"source_code": "A, B, C, D = mask"})
+    with pytest.raises(ValueError, match="use the blind view"):
+        make_tools(task, mutation=1)
+    assert "source_code" not in make_tools(task, mutation=1, view="blind").card
 
 
 def test_a_late_submission_is_refused(make_tools):

@@ -1,0 +1,39 @@
+import threading
+
+import pytest
+from tests.lab.agents.endpoint import Endpoint
+
+from wwblab.catalog import load_catalog
+from wwblab.episodes import Episode
+
+BATCH = ["0001", "0010", "0100", "1000", "0111"]
+BUY = ("observe_many", {"masks": BATCH})
+TABLE = {f"{mask:04b}": round(u, 1) for mask, u in enumerate(load_catalog()["wine"].table.tolist())}
+SUBMIT = ("submit_diagnosis", {"estimator": "ridge_pair"})
+
+
+@pytest.fixture(scope="session")
+def catalog():
+    return load_catalog()
+
+
+@pytest.fixture(scope="session")
+def direct_recovery(catalog):
+    """What BATCH and TABLE score on wine, with no tools between the agent and the host."""
+    episode = Episode.start(None, catalog["wine"], 8)
+    episode.observe(BATCH)
+    episode.submit(TABLE)
+    recovery = episode.score()["effect_recovery"]
+    assert 0 < recovery < 1
+    return recovery
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with Endpoint() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()

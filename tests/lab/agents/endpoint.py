@@ -1,0 +1,75 @@
+"""A chat endpoint on loopback that answers from a script."""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": None}
+
+
+def raw(body, status=200, length=None, **headers):
+    """Answer with this body. A ``length`` above its own makes it a cut one."""
+
+    def answer(handler):
+        handler.send_response(status)
+        fields = {"Content-Type": "application/json", "Content-Length": length or len(body)}
+        for name, value in (fields | headers).items():
+            handler.send_header(name.replace("_", "-"), str(value))
+        handler.end_headers()
+        handler.wfile.write(body.encode())
+
+    return answer
+
+
+def refusal(status, message="no", **headers):
+    return raw(json.dumps({"error": {"message": message}}), status, **headers)
+
+
+def says(*calls, content=None, usage=USAGE, finish=None, **fields):
+    """Answer with a turn that makes these ``(name, arguments)`` calls."""
+    message = {"role": "assistant", "content": content, **fields}
+    message["tool_calls"] = [
+        {
+            "id": f"id{number}",
+            "type": "function",
+            "function": {"name": name, "arguments": a if isinstance(a, str) else json.dumps(a)},
+        }
+        for number, (name, a) in enumerate(calls)
+    ] or None
+    choice = {"message": message, "finish_reason": finish or ("tool_calls" if calls else "stop")}
+    return raw(json.dumps({"model": "fake-2026-12", "choices": [choice], "usage": usage}))
+
+
+def silence(handler):
+    handler.server.closing.wait()
+
+
+def keep_alive(handler):
+    """Send blank lines for ever, which no read timeout would notice."""
+    handler.send_response(200)
+    handler.end_headers()
+    while not handler.server.closing.wait(0.02):
+        handler.wfile.write(b"\n")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.time, script = time.monotonic(), self.server.script
+        self.server.requests.append(self)
+        with suppress(ConnectionError):
+            (script.pop(0) if len(script) > 1 else script[0])(self)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class Endpoint(ThreadingHTTPServer):
+    """Gives the answers in ``script`` in turn, and the last one from then on."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.script, self.requests, self.closing = [], [], threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"

@@ -1,0 +1,76 @@
+"""Opt in with ``WWB_TEST_MODEL=model.gguf pytest -m model -s``, llama-server being on the PATH."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from http.client import HTTPConnection
+
+import pytest
+
+from wwblab.agents import ChatAgent, run_agent
+from wwblab.episodes import Conditions, Limits, Message
+
+# ChatML with tools. The stock template of SmolLM2-135M-Instruct leaves them out.
+TEMPLATE = """<|im_start|>system
+You answer by calling a tool, as <tool_call>
+{"name": "view_evidence", "arguments": {}}
+</tool_call>
+The tools:
+{% for tool in tools %}{{ tool.function | tojson }}
+{% endfor %}<|im_end|>
+{% for message in messages %}<|im_start|>{{ "user" if message.role == "tool" else message.role }}
+{{ message.content or "" }}{% for call in message.tool_calls or [] %}<tool_call>
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
+</tool_call>{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
+
+
+def is_ready(port):
+    with suppress(OSError):
+        connection = HTTPConnection("127.0.0.1", port, timeout=5)
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+
+
+@pytest.fixture
+def llama(tmp_path, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    (tmp_path / "template").write_text(TEMPLATE)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = ["llama-server", "--model", os.environ["WWB_TEST_MODEL"], "--jinja"]
+    command += ["--chat-template-file", tmp_path / "template", "--ctx-size", "8192"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--threads", "1", "--parallel", "1"]
+    with (tmp_path / "llama.log").open("w") as log:
+        server = subprocess.Popen(command, stdout=log, stderr=log)
+    try:
+        deadline = time.monotonic() + 300
+        while not is_ready(port):
+            assert server.poll() is None, (tmp_path / "llama.log").read_text()
+            assert time.monotonic() < deadline
+            time.sleep(0.5)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.mark.model
+def test_a_real_model_plays_an_attempt_to_an_ending_of_its_own(llama, catalog, tmp_path):
+    agent = ChatAgent("local", llama, request={"seed": 0, "max_tokens": 96})
+    [record] = run_agent(
+        agent,
+        tmp_path / "records",
+        [catalog["wine"]],
+        conditions=Conditions(view="blind"),
+        limits=Limits(output_tokens=400, tool_calls=6),
+    )
+    for event in record.events[1:]:
+        print(event.model_dump(exclude_none=True))
+    assert record.finished, record.end.detail
+    assert record.input_tokens > record.output_tokens > 0
+    assert any(isinstance(event, Message) and event.by == "model" for event in record.events)
