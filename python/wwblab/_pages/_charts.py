@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ _STYLE: dict[str, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 2,
     "svg.fonttype": "none",
+    "svg.hashsalt": "wwb",
     "text.color": INK,
     "text.parse_math": False,
     "xtick.color": "#aab2bd",
@@ -56,7 +58,7 @@ def chart(
 
     text = io.StringIO()
     with (
-        matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": short(label, 200)}]),
+        matplotlib.style.context(["default", _STYLE]),
         warnings.catch_warnings(),
     ):
         # The browser draws the text, with fonts of its own.
@@ -66,8 +68,10 @@ def chart(
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", metadata=metadata)
     body = text.getvalue().partition("<svg ")[2]
-    # Matplotlib numbers its groups from 1 in every figure, and a page's ids must be unique.
+    # Matplotlib's ids repeat from figure to figure, and those of a page must not.
     body = re.sub(r'<g id="[^"]*"', "<g", body)
+    suffix = zlib.crc32(body.encode())
+    body = re.sub(r'(?<=["#])\w[0-9a-f]{10}(?=[")])', rf"\g<0>-{suffix:x}", body)
     return Markup('<svg role="img" aria-label="{}" ').format(label) + Markup(body)
 
 

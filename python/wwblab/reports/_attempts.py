@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 import wwbcore
 from wwblab.catalog import Catalog, Task
-from wwblab.episodes import SCORER_VERSION, Record
+from wwblab.episodes import Record
 from wwblab.reports._notes import Notes, counted
 from wwblab.reports._statistics import Floats
 
 # Two builds of one table differ by this much.
 ROUNDING = 1e-9
-TODAY = str(SCORER_VERSION)
+TODAY = str(wwbcore.SCORER_VERSION)
 # The release names neither its scorer nor its references.
 RELEASE = "release"
 # These endings say nothing about the agent, so they get no score.
@@ -212,7 +212,7 @@ def _words(conditions: dict[str, Any]) -> Iterator[str]:
 def _note_variation(contestant: str, records: list[Record], notes: Notes) -> None:
     """Say so where attempts that count as one contestant's were not quite alike."""
     settings = [record.settings for record in records]
-    varied = {
+    varied: dict[str, set[Any]] = {
         "limits": {one.limits for one in settings},
         "request fields": {repr(sorted(one.request.items())) for one in settings},
         "sandbox settings": {one.unconfined for one in settings},

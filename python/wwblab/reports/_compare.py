@@ -70,7 +70,7 @@ def compare(
             reason = f"the two met different references on {name_tasks(board.suite, apart)}"
             loaded.notes.add("left out", board.title, reason)
         pair = sorted(board.entrants, key=lambda entrant: entrant.contestant != a)
-        row, by_source = _differences(board, *pair, rng=rng)
+        row, by_source = _differences(board, pair[0], pair[1], rng)
         rows.append(row | _same_masks(board, pair, loaded))
         sources.append(by_source)
     if not rows:

@@ -51,7 +51,7 @@ def sweep_entrants(
 
 def _generator(folder: SweepFolder) -> tuple[Any, ...] | None:
     made = folder.manifest.synthetic
-    return made and (made.kind, made.n_factors, made.rng, made.digest)
+    return (made.kind, made.n_factors, made.rng, made.digest) if made else None
 
 
 def _synthetic_suites(folders: list[SweepFolder]) -> dict[tuple[Any, ...] | None, Suite]:
@@ -152,7 +152,8 @@ def _merged(group: list[Entrant], catalog: Catalog, notes: Notes) -> Iterator[En
     current = {task.digest for task in catalog.values()}
     numbered = {task: editions(met, current) for task, met in tables.items()}
     for edition in range(max(map(len, numbered.values()), default=1)):
-        parts, references = [], {}
+        parts: list[Columns] = []
+        references: dict[int, str] = {}
         for one in group:
             own = {t: r for t, r in one.references.items() if numbered[t][r] == edition}
             references |= own

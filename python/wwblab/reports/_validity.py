@@ -81,7 +81,7 @@ def validity(
 def _figures(frame: pd.DataFrame, who: tuple[str, int]) -> Figures:
     figures: Figures = defaultdict(lambda: np.nan)
     if "contestant" in frame:
-        for row in frame[(frame[WHO] == who).all(axis=1)].to_dict("records"):
+        for row in frame[(frame[WHO] == list(who)).all(axis=1)].to_dict("records"):
             figures |= {row["estimator"]: row["recovery"]} if "estimator" in row else row
     return figures
 

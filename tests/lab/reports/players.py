@@ -112,3 +112,13 @@ def entry(task, recovery, model="m", *, cohort="c", budget=0, repeat=0, bought=(
 def save(path, entries):
     path.write_text(json.dumps(entries), encoding="utf-8")
     return path
+
+
+def row(result, contestant):
+    [index] = result.leaderboard.index[result.leaderboard["contestant"] == contestant]
+    return result.leaderboard.loc[index]
+
+
+def reasons(result, kind):
+    notes = result.notes[result.notes["kind"] == kind]
+    return "\n".join(f"{note.subject}: {note.reason}" for note in notes.itertuples())

@@ -1,0 +1,76 @@
+"""The command's three outputs: the page, the terminal and JSON."""
+
+import json
+import re
+
+import pytest
+from tests.lab.browser import check_page
+from tests.lab.reports.players import entry, honest, save, tasks
+
+from wwblab.reports import report
+from wwblab.reports._charts import budget_curves
+from wwblab.sweeps import Synthetic, run_sweep
+
+pytestmark = pytest.mark.usefixtures("few_controls")
+
+NAME = '<img src=x onerror="console.error(1)">$\\frac{$[/b]{0}\x1b[2J模'
+SAID = "</pre></details><script>console.error(2)</script>{{ 7 * 7 }}"
+
+
+def test_the_page_is_clean_in_a_browser_and_text_stays_text(tmp_path, play, command):
+    def talker(tools):
+        tools.call(SAID, json.dumps({"code": SAID + "\ud800" + "w" * 30_000}))
+        honest(tools)
+
+    for budget in (4, 8):
+        runs = play(talker, budget=budget, name=NAME)
+    for path in runs.glob("*.jsonl"):
+        header, rest = path.read_text().split("\n", 1)
+        said = {"kind": "message", "at": 0, "by": "model", "role": "assistant"}
+        said |= {"content": f"I say {SAID}", "reasoning": "I think so"}
+        path.write_text(f"{header}\n{json.dumps(said)}\n{rest}")
+    entries = [entry("wine", 0.5, "long" * 60, budget=8), entry("co2", None, "long" * 60, budget=8)]
+    save(runs / "release.json", entries)
+    (runs / "<b>broken.json").write_text("[")
+    run_sweep(tasks(["wine", "co2"]), ["gp-effect"], [4, 8], out=runs / "sweep")
+
+    page = tmp_path / "new" / "report.html"
+    printed = command("report", runs, "--html", page).stdout
+    text = check_page(page)
+    assert text.count(f"I say {SAID}") == text.count("I think so") == 4
+    for expected in (
+        *(NAME[:-6], "<b>broken.json", "more characters are in the record", "no valid submission"),
+        *("against budget", "Design \N{MULTIPLICATION SIGN} estimator", "against tolerance"),
+        *("Recovery per task", "Who did the work", "Validity cards"),
+    ):
+        assert expected in text
+    ids = re.findall(r' id="([^"]+)"', page.read_text(encoding="utf-8"))
+    assert len(ids) == len(set(ids))
+    assert "[/b]{0}" in printed
+    assert "\x1b" not in printed
+    assert "Validity card" in printed
+
+
+def test_json_has_the_frames_of_the_python_call(tmp_path, play, command):
+    folder = play(honest)
+    document = json.loads(command("report", folder, "--json", "--threshold", 0.01).stdout)
+    assert document == report(folder, threshold=0.01).as_dict()
+    keys = {"contestant", "budget", "recovery", "valid_rate", "worst", "cvar", "reliability", "elo"}
+    assert all(row[key] is not None for row in document["leaderboard"] for key in keys)
+    assert document["leaderboard"][0]["reliability"] == 1
+
+
+def test_a_page_of_many_generated_tables_stays_small(tmp_path):
+    run_sweep(Synthetic(3000, 4), ["gp-effect"], [8], out=tmp_path / "sweep")
+    report(tmp_path / "sweep").write_html(tmp_path / "r.html")
+    assert "too many tables to list" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert (tmp_path / "r.html").stat().st_size < 100_000
+
+
+def test_a_curve_against_budget_holds_its_tasks_fixed(tmp_path):
+    run_sweep(tasks(["wine", "co2"]), ["gp-effect"], [4], out=tmp_path / "a")
+    run_sweep(tasks(["wine", "glass"]), ["gp-effect"], [8], out=tmp_path / "b")
+    result = report(tmp_path)
+    [(means, track, count)] = budget_curves(result.leaderboard, result.tracks, result.tasks)
+    assert (track, count) == ("four", 1)
+    assert means["gp-effect"].tolist() == result.tasks.query("task == 'wine'")["recovery"].tolist()
