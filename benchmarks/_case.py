@@ -2,8 +2,19 @@
 
 import os
 from collections.abc import Callable
+from importlib import import_module
+from unittest.mock import patch
+
+import wwbcore
 
 BACKENDS = ("native", "numba")
+
+# asv forks a process for each case, and starting Numba in each takes most of a quick run. This
+# starts it once, before the forks. It adds Numba to every peak memory, so it is not the default.
+if os.environ.get("WWB_PRELOAD"):
+    import_module("wwblab.sweeps")
+    with patch.dict(os.environ, WWBCORE_BACKEND="numba"):
+        wwbcore.walsh_transform([0.0, 1.0])
 
 
 class _Case:

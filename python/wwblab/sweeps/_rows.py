@@ -71,7 +71,7 @@ def _keys(job: Job) -> dict[str, pa.Array]:
     shape = len(grid.methods), len(grid.budgets), len(shard.seeds), len(shard.tables)
 
     def along(axis: int, values: ArrayLike, dtype: type) -> pa.Array:
-        column = np.asarray(values, dtype).reshape(-1, *[1] * (_TABLE - axis))
+        column = np.expand_dims(np.asarray(values, dtype), tuple(range(1, _TABLE - axis + 1)))
         return pa.array(np.broadcast_to(column, shape).ravel())
 
     def labels(axis: int, texts: Sequence[str]) -> pa.Array:

@@ -84,7 +84,7 @@ def run_sweep(
 
     with ExitStack() as stack:
         done: set[int] = set()
-        keepers = [tally.add]
+        keepers: list[Callable[[Shard, pa.Table], None]] = [tally.add]
         if out is not None:
             folder = stack.enter_context(claim(Path(out), manifest))
             manifest = folder.manifest
