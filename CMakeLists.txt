@@ -33,7 +33,7 @@ target_link_libraries(_core PRIVATE Threads::Threads)
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 function(add_kernels namespace name)
-  add_library(${namespace} OBJECT cpp/src/kernels.cpp)
+  add_library(${namespace} OBJECT cpp/src/kernels.cpp cpp/src/structured.cpp)
   target_compile_definitions(${namespace} PRIVATE WWB_ISA=${namespace} WWB_ISA_NAME="${name}")
   target_compile_options(${namespace} PRIVATE ${ARGN})
   target_link_libraries(_core PRIVATE ${namespace})

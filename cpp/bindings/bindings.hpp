@@ -100,5 +100,6 @@ void bind_masks(py::module_& module);
 void bind_tables(py::module_& module);
 void bind_episodes(py::module_& module);
 void bind_kriging(py::module_& module);
+void bind_structured(py::module_& module);
 
 }  // namespace wwb::bindings

@@ -9,4 +9,5 @@ PYBIND11_MODULE(_core, module) {
   bind_tables(module);
   bind_episodes(module);
   bind_kriging(module);
+  bind_structured(module);
 }

@@ -4,6 +4,7 @@
 #include "wwb/episodes.hpp"
 #include "wwb/kriging.hpp"
 #include "wwb/ridge.hpp"
+#include "wwb/structured.hpp"
 
 namespace wwb::WWB_ISA {
 namespace {
@@ -86,6 +87,9 @@ extern constinit const Kernels kKernels{
     .kriging = kriging,
     .leverage = leverage,
     .kriging_fit = kriging_fit,
+    .structured = structured,
+    .structured_particles = structured_particles,
+    .structured_likelihoods = structured_likelihoods,
     .episodes = episodes,
 };
 

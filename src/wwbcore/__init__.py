@@ -19,7 +19,9 @@ from wwbcore._kriging import HammingGP, Ridge
 from wwbcore._masks import bits_to_masks, edges, format_masks, masks_to_bits, parse_masks, subcube
 from wwbcore._methods import METHODS, Method
 from wwbcore._plugins import Evidence
+from wwbcore._posterior import Interval, Posterior, posterior
 from wwbcore._scores import SCORER_VERSION, Scores, score
+from wwbcore._structured import Structured
 from wwbcore._sweep import SweepResult, sweep
 from wwbcore._synthetic import synthetic_tables
 
@@ -32,12 +34,15 @@ __all__ = [
     "Explorer",
     "Fit",
     "HammingGP",
+    "Interval",
     "Method",
+    "Posterior",
     "Ridge",
     "Rule",
     "Run",
     "Scores",
     "SobolIndices",
+    "Structured",
     "SweepResult",
     "backend_name",
     "bits_to_masks",
@@ -51,6 +56,7 @@ __all__ = [
     "masks_to_bits",
     "pair_interactions",
     "parse_masks",
+    "posterior",
     "project",
     "representatives",
     "score",

@@ -13,6 +13,7 @@ from wwbcore._kriging import HammingGP, Ridge
 from wwbcore._model import Model, Space
 from wwbcore._orders import FixedOrder, Order, RandomOrder
 from wwbcore._plugins import is_regressor, name_of
+from wwbcore._structured import Structured
 
 EQUIV = "-equiv"
 DEFAULT = "structured"
@@ -24,6 +25,7 @@ _METHODS: dict[str, tuple[Any, Model]] = {
     "random-pair": (RandomOrder(), Ridge(2)),
     "gp-grid": (HammingGP("grid"), HammingGP("grid")),
     "gp-effect": (HammingGP("effect"), HammingGP("effect")),
+    "structured": (Structured(), Structured()),
 }
 _DESIGNS = {name: design for name, (design, _) in _METHODS.items()} | {"random": RandomOrder()}
 _ESTIMATORS = {name: fitter for name, (_, fitter) in _METHODS.items()} | {"gp": HammingGP()}

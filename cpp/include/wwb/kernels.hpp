@@ -7,6 +7,7 @@
 
 #include "wwb/settings.hpp"
 #include "wwb/stepper.hpp"
+#include "wwb/structured_settings.hpp"
 
 namespace wwb {
 
@@ -35,6 +36,13 @@ struct Kernels {
   std::unique_ptr<Stepper> (*leverage)(const LeverageSettings& settings);
   KrigingFit (*kriging_fit)(Cube cube, const KrigingSettings& settings, std::span<const Mask> masks,
                             std::span<const double> values, std::span<double> variance);
+  std::unique_ptr<Stepper> (*structured)(Cube cube, const StructuredSettings& settings);
+  std::vector<Particle> (*structured_particles)(int factors, const StructuredSettings& settings,
+                                                std::span<const Mask> masks,
+                                                std::span<const double> values, std::uint64_t seed);
+  void (*structured_likelihoods)(int factors, const StructuredSettings& settings,
+                                 std::span<const Mask> masks, std::span<const double> values,
+                                 std::span<const Particle> particles, double* out);
   EpisodeRunner (*episodes)(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint);
 };
 
