@@ -4,6 +4,7 @@
 that their tables are equal. Set ``WWB_DATA`` to use source files that are already on disk.
 """
 
+import argparse
 import sys
 import time
 import warnings
@@ -27,20 +28,42 @@ def shared(tasks):
     return [result.table for result in replay(tasks).values()]
 
 
-def from_scratch(tasks):
+def unshared(tasks, predict=None):
     """The same workflows with nothing shared. The data is read once, and nothing is checked."""
     recipes = [builtin_recipe(task.name) for task in tasks]
     flow, (inputs, answers, _) = workflow(recipes[0].family), recipes[0].prepare(None)
 
     def utility(recipe, mask):
         switches = configuration(recipe.name, mask, recipe.factors, off=flow.factors).switches
-        return flow.score(flow.predict(inputs, flow.settings, **switches), answers)[1]
+        return flow.score((predict or flow.predict)(inputs, flow.settings, **switches), answers)[1]
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         return [
             np.array([utility(recipe, mask) for mask in range(2 ** len(recipe.factors))])
             for recipe in recipes
         ]
+
+
+def from_scratch(tasks):
+    """Plain library calls for each configuration, which only retrieval's workflow departs from."""
+    return unshared(tasks, plain_retrieval if tasks[0].family == "retrieval" else None)
+
+
+def plain_retrieval(data, settings, **on):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectors = TfidfVectorizer(
+        ngram_range=(1, 2 if on["add_bigrams"] else 1),
+        stop_words="english" if on["drop_stop_words"] else None,
+        sublinear_tf=on["log_counts"],
+        use_idf=on["weight_by_idf"],
+        binary=on["binary_counts"],
+        norm=None if on["skip_normalising"] else "l2",
+    )
+    documents = vectors.fit_transform(data.documents)
+    similarity = (documents @ vectors.transform(data.queries).T).toarray().T
+    similarity[data.copies] = -np.inf
+    return np.argsort(-similarity, axis=1, kind="stable")[:, : settings.depth]
 
 
 WAYS = {"shared": shared, "from scratch": from_scratch}
@@ -72,18 +95,24 @@ class Replay:
         WAYS[way](self.tasks)
 
 
-def main(sources):
-    def show(name, seconds):
-        fast, slow = seconds["shared"], seconds["from scratch"]
-        print(f"{name:24}{fast:10.2f}{slow:14.2f}{slow / fast:8.1f}", flush=True)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", help="the default is all")
+    parser.add_argument("--unshared", action="store_true", help="compare with our own code instead")
+    options = parser.parse_args()
+    ways = {"shared": shared, "unshared": unshared} if options.unshared else WAYS
 
-    print(f"{'CPU seconds':24}{'shared':>10}{'from scratch':>14}{'ratio':>8}")
+    def show(name, seconds):
+        fast, slow = seconds.values()
+        print(f"{name:20}{fast:14.2f}{slow:14.2f}{slow / fast:8.1f}", flush=True)
+
+    print(f"{'CPU seconds':20}{''.join(f'{way:>14}' for way in ways)}{'ratio':>8}")
     total = Counter()
-    for source in sources or sorted({task.source for task in load_catalog().values()}):
+    for source in options.sources or sorted({task.source for task in load_catalog().values()}):
         tasks = tasks_of(source)
         warm_up(tasks)
         seconds, tables = {}, {}
-        for way, run in WAYS.items():
+        for way, run in ways.items():
             start = time.process_time()
             tables[way] = run(tasks)
             seconds[way] = time.process_time() - start
@@ -95,4 +124,4 @@ def main(sources):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

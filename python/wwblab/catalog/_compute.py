@@ -30,8 +30,8 @@ from wwblab.catalog._stages import sharing
 from wwblab.catalog._task import Factor, Task
 from wwblab.catalog._workflows import Workflow, workflow
 
-# A batch holds the masks that agree on a workflow's first two factors, which govern its costliest
-# stages. That leaves nearly all the sharing in place, and gives four jobs a source.
+# With several workers, a batch holds the masks that agree on a workflow's first two factors. That
+# gives four jobs a source and keeps most of the sharing. A lone worker takes a source at a time.
 _BATCH_FACTORS = 2
 # Thread limits and warning filters belong to the process, which Dask's threads share.
 _ONE_AT_A_TIME = threading.Lock()
@@ -60,6 +60,7 @@ def compute(
         )
         for recipe in recipes
     }
+    prefix = _BATCH_FACTORS if jobs > 1 or scheduler else 0
     builders: dict[str, Callable[[Journal], Task]] = {}
 
     def finish_journal(journal: Journal) -> None:
@@ -73,7 +74,7 @@ def compute(
                 builders[recipe.name] = partial(_task, recipe, prepared.summary)
                 for mask in journals[recipe.name].pending:
                     run = configuration(recipe.name, mask, recipe.factors, off=flow.factors)
-                    by_prefix[tuple(run.switches.values())[:_BATCH_FACTORS]].append(run)
+                    by_prefix[tuple(run.switches.values())[:prefix]].append(run)
                 if journals[recipe.name].complete:
                     finish_journal(journals[recipe.name])
             measurer = partial(measure, group[0], prepared)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -97,6 +98,12 @@ def load_reference(file: str | PathLike[str]) -> Task:
         raise ValueError(f"{path}: {error}") from None
     factors, card = _card(path, reference, n_factors)
     source = reference.source if isinstance(reference.source, str) else reference.instance
+    try:
+        # Python's JSON reader lets through two things that could not be printed or passed on.
+        shown = reference.family, source, native.get("native_metric"), factors, card
+        json.dumps(shown, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        raise ValueError(f"{path} or its card holds NaN, or half of a surrogate pair") from None
     return Task(
         name=reference.instance,
         family=reference.family,

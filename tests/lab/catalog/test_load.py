@@ -131,6 +131,8 @@ def test_a_broken_reference_is_named_with_its_cause(tmp_path, document, cause):
     [
         ({"instance": "other"}, "card of 'other'"),
         ({"factor_order": "ABC"}, "2 distinct factors"),
+        ({"data": {"rows": float("nan")}}, "NaN"),
+        ({"factors": {"A": "\ud800", "B": ""}}, "surrogate"),
         ({"source_code": 3}, "'source_code' is 3"),
     ],
 )

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.feature_extraction.text import CountVectorizer
 
 from wwblab.catalog._equivalence import named_rules
 from wwblab.catalog._execute import configuration
 from wwblab.catalog._recipe import builtin_recipe
 from wwblab.catalog._second_opinion import METRICS
 from wwblab.catalog._stages import shared, sharing
-from wwblab.catalog._workflows import beat_detection, forecasting, regression, workflow
+from wwblab.catalog._workflows import beat_detection, forecasting, regression, retrieval, workflow
 
 
 @pytest.mark.parametrize("family", METRICS)
@@ -77,6 +78,21 @@ def test_a_forecast_reads_only_its_past(mask, step):
     after = flow.predict(inputs._replace(history=history), flow.settings, **switches)
     assert np.array_equal(before[: step + 1], after[: step + 1])
     assert before[step + 1] != after[step + 1]
+
+
+TEXT = st.lists(st.sampled_from(["the", "of", "Cat", "cat,", "dog", "x", "émeu"])).map(" ".join)
+
+
+@given(st.lists(TEXT, max_size=4), st.lists(TEXT, min_size=1, max_size=3), st.integers(0, 3))
+def test_terms_are_counted_as_scikit_learn_counts_them(documents, queries, options):
+    pairs, without_common = divmod(options, 2)
+    documents = ["one bird", *documents]
+    counter = CountVectorizer(
+        ngram_range=(1, 1 + pairs), stop_words="english" if without_common else None
+    ).fit(documents)
+    ours = retrieval.count_terms(retrieval.Inputs(documents, queries, None), pairs, without_common)
+    columns = np.vstack([counts.toarray() for counts in ours]).T.tolist()
+    assert sorted(columns) == sorted(counter.transform(documents + queries).T.toarray().tolist())
 
 
 def random_case(family, rng):

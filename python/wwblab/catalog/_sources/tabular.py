@@ -69,8 +69,8 @@ def _read(source: Source, files: list[Path], rng: Rng) -> tuple[Array, Array, di
         if source.name == "breast_diagnostic":
             targets = 1 - targets  # malignant is the positive class
     else:
-        layout = {"delimiter": ","} | _LAYOUTS.get(source.name, {})
-        cells = np.loadtxt(files[0], dtype=object, encoding="latin-1", **layout)
+        layout: dict[str, Any] = {"delimiter": ","} | _LAYOUTS.get(source.name, {})
+        cells = np.loadtxt(files[0], dtype=np.object_, encoding="latin-1", **layout)
         rows, targets = cells[:, :-1].astype(float), cells[:, -1].astype(str)
     codes = np.unique(targets, return_inverse=True)[1]
     kept = np.sort(np.unique(np.column_stack([rows, codes]), axis=0, return_index=True)[1])

@@ -17,7 +17,7 @@ N_QUERIES = 64
 
 
 def for_retrieval(source: Source, files: list[Path], rng: None) -> Prepared:
-    return {"arguana": _arguana, "scifact": _scifact}[source.name](*files)
+    return _arguana(*files) if source.name == "arguana" else _scifact(*files)
 
 
 def _scifact(judgements: Path, claims: Path, corpus: Path) -> Prepared:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfTransformer
 
 from wwblab.catalog._stages import shared
 from wwblab.catalog._workflows import Array, Workflow
@@ -21,13 +21,33 @@ class Settings(NamedTuple):
 
 
 @shared
-def count_terms(data: Inputs, longest: int, without_common: bool) -> tuple[csr_matrix, csr_matrix]:
-    counter = CountVectorizer(
-        ngram_range=(1, longest),
-        stop_words="english" if without_common else None,
-        dtype=np.float64,
-    )
-    return counter.fit_transform(data.documents), counter.transform(data.queries)
+def tokenise(data: Inputs) -> tuple[Array, Array, Array]:
+    """Return every word as a number, the text that it is in, and whether it is a stop word."""
+    split = CountVectorizer().build_analyzer()
+    texts = [split(text) for text in data.documents + data.queries]
+    numbers: dict[str, int] = {}
+    words = np.array([numbers.setdefault(word, len(numbers)) for text in texts for word in text])
+    owners = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
+    return words, owners, np.array([word in ENGLISH_STOP_WORDS for word in numbers])[words]
+
+
+@shared
+def count_terms(data: Inputs, pairs: bool, without_common: bool) -> tuple[csr_matrix, csr_matrix]:
+    """Return CountVectorizer's counts for documents and queries, without reading them again."""
+    terms, owners, common = tokenise(data)
+    if without_common:
+        terms, owners = terms[~common], owners[~common]
+    if pairs:
+        in_one_text = owners[:-1] == owners[1:]
+        bigrams = (terms[:-1] + 1) * (terms.max() + 1) + terms[1:]
+        terms = np.append(terms, bigrams[in_one_text])
+        owners = np.append(owners, owners[1:][in_one_text])
+    vocabulary, columns = np.unique(terms, return_inverse=True)
+    n_documents = len(data.documents)
+    shape = n_documents + len(data.queries), len(vocabulary)
+    counts = csr_matrix((np.ones(len(terms)), (owners, columns)), shape)
+    counts = counts[:, counts[:n_documents].getnnz(axis=0) > 0]  # the documents' terms only
+    return counts[:n_documents], counts[n_documents:]
 
 
 def predict(
@@ -42,7 +62,7 @@ def predict(
     weight_by_idf: bool,
 ) -> Array:
     """Return the best documents for each query, best first."""
-    documents, queries = count_terms(data, 2 if add_bigrams else 1, drop_stop_words)
+    documents, queries = count_terms(data, add_bigrams, drop_stop_words)
     if binary_counts:
         documents, queries = documents.sign(), queries.sign()
     weights = TfidfTransformer(
