@@ -19,7 +19,8 @@ Count = Annotated[int, Field(ge=1, le=2**53)]
 
 
 class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    # A bound on length also makes pydantic refuse text that has no UTF-8 form.
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_min_length=0)
 
 
 class TaskEntry(_Stored):

@@ -31,6 +31,7 @@ MAX_METHOD_BUDGETS = 10_000
 SHARD_ROWS = 2**17
 SHARD_CELLS = 2**21  # values in its tables, and also masks in its purchases
 SHARD_WORK = 2**27  # purchases times cells, summed over its episodes: about two seconds
+SHARD_EPISODES = 16  # however slow they are, so that threads have some to share
 SLOW = 2**9  # what a purchase costs with `structured` or a plug-in, against a control
 
 _PLAIN = ("ridge-main", "ridge-pair", "random-pair", "gp-grid", "gp-effect")
@@ -168,7 +169,7 @@ def _grid(
         raise ValueError(f"methods times budgets is {rows:,}; the limit is {MAX_METHOD_BUDGETS:,}")
     steps = max(1, min(budgets[-1], 2**n_factors))
     work = sum(SLOW if _is_slow(method) else 1 for method in methods) * steps * 2**n_factors
-    limits = [SHARD_ROWS // rows, SHARD_WORK // work]
+    limits = [SHARD_ROWS // rows, max(SHARD_WORK // work, SHARD_EPISODES)]
     if purchases:
         limits.append(SHARD_CELLS // (rows * steps))
     pairs = max(1, min(limits))

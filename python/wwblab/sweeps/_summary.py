@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ _KEYS = ["track", "method", "budget"]
 
 def family_macro(
     frame: pd.DataFrame, values: str | Sequence[str] = "recovery", by: str | Sequence[str] = ()
-) -> pd.DataFrame | pd.Series | float:
+) -> Any:
     """Average rows within a task, tasks within a family, then families equally.
 
     ``frame`` needs the columns ``family`` and ``task``; a row may be an episode or a task's mean.

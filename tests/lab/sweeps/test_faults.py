@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
@@ -77,7 +76,7 @@ def test_ctrl_c_ends_a_long_shard_and_leaves_a_sound_folder(tmp_path, spawn, thr
     child.send_signal(signal.SIGINT)
     assert child.wait(timeout=10) == 130
     assert (tmp_path / "log-0").read_text().strip() == "interrupted; the same command resumes"
-    assert SweepFolder(out).missing == 4
+    assert SweepFolder(out).shards == []
 
 
 def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(
@@ -95,20 +94,19 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
 
-    write, killed = SweepFolder._write, threading.Event()
+    write = SweepFolder._write
 
     def write_and_kill(folder, shard, rows):
         write(folder, shard, rows)
         if len(shards_in(folder.path)) == 5:
             workers[0].kill()
-            killed.set()
 
     settings = Synthetic(640, 4), ["gp-effect", "random-pair"], [8]
     with monkeypatch.context() as patch:
         patch.setattr(SweepFolder, "_write", write_and_kill)
         there = run_sweep(*settings, out=tmp_path / "there", purchases=True, scheduler=address)
     here = run_sweep(*settings, out=tmp_path / "here", purchases=True)
-    assert killed.is_set()
+    assert workers[0].wait(timeout=10) == -signal.SIGKILL
     assert shards_in(tmp_path / "there") == shards_in(tmp_path / "here")
     assert len(rows_in(tmp_path / "there").drop_duplicates(KEY)) == there.records == 1280
     assert there.summary.equals(here.summary)

@@ -131,6 +131,7 @@ def test_settings_that_cannot_run_do_not_claim_the_folder(tmp_path):
     [
         ({"version": 2}, "upgrade wwbcore"),
         ({"grids": []}, "is damaged: grids"),
+        ({"definitions": {"gp": "\ud800"}}, "is damaged: definitions"),
         ({"synthetic": None}, "a grid does not match the tasks"),
     ],
 )
