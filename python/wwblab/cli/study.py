@@ -1,6 +1,5 @@
 """``wwb analyze``, ``wwb suggest`` and ``wwb run``."""
 
-import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -170,10 +169,6 @@ def run(
     from wwblab.studies._options import parse_factor
 
     _check_page(html, results)
-    # Runs have sessions of their own, so they would outlive us unless we unwind and end them.
-    for name in {"SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
-        if signal.getsignal(signal.Signals[name]) == signal.SIG_DFL:
-            signal.signal(signal.Signals[name], lambda number, _: sys.exit(128 + number))
     analysis = automate(
         command,
         [parse_factor(text) for text in factor],

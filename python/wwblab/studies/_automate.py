@@ -70,10 +70,8 @@ def automate(
             line = f"[{measured}/{budget}] {describe(space.setting(mask))} -> {outcome.cell}"
             report(f"{line} ({outcome.reason})" if outcome.reason else line)
 
-        try:
+        with command.supervised():
             run_jobs(command, next_runs(budget - measured), keep, workers=jobs)
-        finally:
-            command.stop()
         if failures:
             report(f"{failures} of the runs failed; the same command tries them again")
         results = _read(path, space, response)

@@ -4,6 +4,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
 from typing import Any, Literal
 
 Status = Literal["done", "pending", "failed", "impossible"]
@@ -18,6 +21,8 @@ _MISSING = re.compile(r"|na|n/a|n\.a\.|nan|\?|#[a-z/0]+[!?]|#n/a")
 _FAILED = re.compile(r"fail(ed|ure)?|crash(ed)?|error|timeout|timed out|oom|[+-]?inf(inity)?|nan")
 _NO_VALUE = re.compile(r"-+|\.|null|none|nd|n\.d\.|tbd|todo|pending|missing|\*")
 _CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?(?::(\d\d))? ?(?:([ap])\.?m\.?)?")
+_DAYS = ["%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.", "%d %b ", "%d %B ", "%d-%b-"]
+_DATES = [day + year for day in (*_DAYS, "%b %d, ", "%B %d, ") for year in ("%Y", "%y")]
 _PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("-", "+"), ("no", "yes"), ("n", "y")]
 _PAIRS += [("false", "true"), ("off", "on")]
 _SWITCHES = {"no": 0, "false": 0, "\u2717": 0, "\u2718": 0, "\u274c": 0}
@@ -99,8 +104,9 @@ def level_key(text: str, decimal: str = ".") -> float | str:
     text = plain(text)
     if text in ("+", "-"):
         return float(text + "1")
+    signed = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)  # As accounts write a minus.
     for mark in (decimal, ".", ","):
-        if (value := number(text, mark)) is not None:
+        if (value := number(signed, mark)) is not None:
             return value
     clock = _CLOCK.fullmatch(text.casefold())
     if clock and (clock[2] or clock[4]):
@@ -121,6 +127,16 @@ def level_order(key: float | str) -> tuple[Any, ...]:
         parts = re.split(r"(\d+)", word)
     natural = [float(part.replace(",", ".")) if i % 2 else part for i, part in enumerate(parts)]
     return (1, natural, key)
+
+
+def later_dates(first: str, second: str) -> set[bool]:
+    """Tell whether ``second`` is the later date, by each format that both can be read in."""
+    answers = set()
+    for date, time in product(_DATES, ("", " %H:%M", " %H:%M:%S")):
+        with suppress(ValueError):
+            one, other = (datetime.strptime(text, date + time) for text in (first, second))
+            answers.add(one < other)
+    return answers
 
 
 def usual_levels(text: str, neighbours: Iterable[tuple[str, str]]) -> tuple[str, str] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
@@ -18,6 +19,7 @@ MISSING, CENTRE, OTHER = -1, -2, -3
 _MOST_SPELLINGS = 64
 _MASK_NAME = re.compile(r"mask|genotype|haplotype|bits|pattern", re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r"\d+([-/.:])\d+\1\d+.*|\d+:\d\d.*")
+_YEAR_LAST = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ](\d{4}|(?<=[-/])\d\d)( [\d:]+)?")
 _STATUS_NAME = re.compile(r"status|state|outcome|(exit|return)[ _]?code", re.IGNORECASE)
 
 
@@ -72,6 +74,8 @@ class Column:
     def read(self, named: bool) -> list[Candidate] | str:
         """Return the factors in this column, or why it holds none. ``named``: the user chose it."""
         present = {text for text in self.texts if not _cells.is_missing(text)}
+        if len(present) == 3 and "+" not in present and all(map(_cells.is_number, present - {"-"})):
+            present.discard("-")  # Beside two numbers, a dash is a gap.
         if not present:
             return "it is empty"
         absent = self._coded([text not in present for text in self.texts]).sum()
@@ -97,6 +101,8 @@ class Column:
             return f"it is always {spelling[levels[0]]}"
         if len(levels) > 2 and not _has_centre(levels):
             return self._too_many(counts, keys, spelling)
+        if len(levels) == 2:
+            levels = self._by_date(levels, [spelling[level] for level in levels])
         code = dict.fromkeys(levels, CENTRE) | {levels[0]: 0, levels[-1]: 1}
         codes = self._coded([code[keys[text]] if text in keys else MISSING for text in self.texts])
         factor = Factor(self.name, spelling[levels[0]], spelling[levels[-1]])
@@ -111,6 +117,19 @@ class Column:
 
     def _coded(self, codes: list[int] | list[bool]) -> NDArray[np.int8]:
         return np.array(codes, dtype=np.int8)[self.which]
+
+    def _by_date(self, levels: list[float | str], texts: list[str]) -> list[float | str]:
+        answers = _cells.later_dates(*texts) if all(map(_YEAR_LAST.fullmatch, texts)) else set()
+        if len(answers) > 1:
+            raise ValueError(
+                f"{self.sheet.source}: in {self.name}, either of {texts[0]} and {texts[1]} may be "
+                f"the later date. Pass --factor '{self.name}=EARLIER,LATER', or other --factors"
+            )
+        return levels[::-1] if answers == {False} else levels
+
+    def _rows(self, texts: Container[str]) -> str:
+        rows = np.flatnonzero(self._coded([text in texts for text in self.texts]))
+        return rows_named([self.sheet.lines[row] for row in rows])
 
     def _keys(self, present: set[str]) -> dict[str, float | str]:
         keys = {text: key_of(_cells.level_key(text, self.decimal)) for text in present}
@@ -131,7 +150,10 @@ class Column:
             return []
         if any(len(string) != width for string in strings.values()):
             if not binary:
-                return []
+                [(usual, _)] = Counter(map(len, strings.values())).most_common(1)
+                odd = {text for text, string in strings.items() if len(string) != usual}
+                reason = f"its strings have {usual} letters, except in {self._rows(odd)}"
+                return reason if hinted and len(present) > 2 else []
             if not (named or hinted):
                 return (
                     "it may hold masks that lost their leading zeros; if so, name it in --factors"
@@ -148,8 +170,10 @@ class Column:
         alphabets = {int(p): list(map(str, np.unique(letters[:, p]))) for p in varying[:100]}
         for position, alphabet in alphabets.items():
             if len(alphabet) > 2:
-                reason = f"its position {position + 1} has more than two letters: {some(alphabet)}"
-                return reason if hinted else []
+                rarest = Counter(letters[:, position].tolist()).most_common()[-1][0]
+                odd = {text for text, string in strings.items() if string[position] == rarest}
+                reason = f"its position {position + 1} has a third letter, {rarest!r} in "
+                return reason + self._rows(odd) if hinted or named else []
         if not (binary or hinted or named) and len(present) == 3 and len(varying) > 2:
             return []  # Two words and a third that differs by a letter.
         if binary and (hinted or named):
@@ -175,10 +199,9 @@ class Column:
             shown = [spelling[level] for level in sorted(counts, key=_cells.level_order)]
             return f"it has {len(counts)} values: {some(shown, 5)}"
         stray = strays[0][0]
-        rows = np.flatnonzero(self._coded([keys.get(text) == stray for text in self.texts]))
         finding = (
             f"{self.name} is {spelling[first]!r} or {spelling[second]!r}, but {spelling[stray]!r} "
-            f"in {rows_named([self.sheet.lines[row] for row in rows])}"
+            f"in {self._rows({text for text, key in keys.items() if key == stray})}"
         )
         if _mistyped(stray, first, second):
             raise ValueError(

@@ -5,9 +5,10 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
 from wwblab.studies._cells import number, status_of, tidy
@@ -83,12 +84,22 @@ class Command:
                     self._running.discard(process)
             return self._outcome(code, _tail(output), _tail(errors))
 
-    def stop(self) -> None:
-        """End the runs under way, and start no more."""
-        with self._lock:
-            self._stopped = True
-            for process in self._running:
-                _kill(process)
+    @contextlib.contextmanager
+    def supervised(self) -> Iterator[None]:
+        """End the runs under way on leaving: in sessions of their own, they would outlive us."""
+        endings = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
+        endings = [s for s in endings if signal.getsignal(s) == signal.SIG_DFL]
+        for ending in endings:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._stopped = True
+                for process in self._running:
+                    _kill(process)
+            for ending in endings:
+                signal.signal(ending, signal.SIG_DFL)
 
     def _filled(self, levels: dict[str, str]) -> list[str]:
         """Replace each ``{name}``, and drop an argument that was only an empty level."""

@@ -28,7 +28,8 @@ class Cells:
     means: Floats
     counts: Indices
     scatter: float
-    repeats: int
+    run_cells: Indices
+    run_values: Floats
 
     @classmethod
     def of(cls, space: Space, masks: Masks, values: Floats) -> "Cells":
@@ -45,7 +46,24 @@ class Cells:
         np.minimum.at(lowest, cell, masks)
         order = np.argsort(lowest)
         means = values[first] + shifts
-        return cls(lowest[order], means[order], counts[order], scatter, len(masks) - len(counts))
+        run_cells = np.argsort(order)[cell]
+        runs = np.lexsort((values, run_cells))
+        return cls(
+            lowest[order], means[order], counts[order], scatter, run_cells[runs], values[runs]
+        )
+
+    @property
+    def repeats(self) -> int:
+        return len(self.run_values) - len(self)
+
+    def measurements(self, most: int) -> tuple[Masks, Floats]:
+        """Return every run if there are at most ``most``, else each cell's mean.
+
+        They are sorted, so that the order of a file's rows changes no answer.
+        """
+        if len(self.run_values) > most:
+            return self.masks, self.means
+        return self.masks[self.run_cells], self.run_values
 
     def __len__(self) -> int:
         return len(self.masks)

@@ -1,5 +1,7 @@
 """Estimates from the structured model's posterior, for runs in any design."""
 
+from __future__ import annotations
+
 import numpy as np
 
 import wwbcore
@@ -8,8 +10,9 @@ from wwblab.studies._estimates import Conditional, Estimates, Noise, Prediction
 from wwblab.studies._space import Floats, Space
 
 MAX_MODEL_FACTORS = 16
-# The model's time grows with the cube of the runs; beyond this, least squares takes over.
+# The model's time grows with the cube of the distinct runs; beyond this, least squares takes over.
 MAX_MODEL_RUNS = 300
+MAX_FIT_RUNS = 2048  # Repeats included. More are averaged first.
 
 _DRAWS = 256
 _MOST_DRAWN_CELLS = 2**22
@@ -20,24 +23,25 @@ def takes(space: Space, runs: int) -> bool:
     return space.size <= MAX_MODEL_FACTORS and runs <= MAX_MODEL_RUNS
 
 
-def _posterior(space: Space, cells: Cells, seed: int) -> "wwbcore.Posterior":
-    # Means only: a repeat left in the fit would give away the run that is held out.
-    return wwbcore.posterior(cells.masks, cells.means, space.size, rules=space.rules, rng=seed)
+def _posterior(space: Space, cells: Cells, seed: int) -> wwbcore.Posterior:
+    masks, values = cells.measurements(MAX_FIT_RUNS)
+    return wwbcore.posterior(masks, values, space.size, rules=space.rules, rng=seed)
 
 
 def prediction(space: Space, cells: Cells, seed: int) -> Prediction:
-    return _prediction(space, _posterior(space, cells, seed))
+    return _prediction(space, cells, _posterior(space, cells, seed))
 
 
-def _prediction(space: Space, posterior: "wwbcore.Posterior") -> Prediction:
+def _prediction(space: Space, cells: Cells, posterior: wwbcore.Posterior) -> Prediction:
     masks = space.all_valid()
-    return Prediction("structured", posterior.held_out, masks, posterior.table[masks])
+    first_runs = np.searchsorted(cells.measurements(MAX_FIT_RUNS)[0], cells.masks)
+    return Prediction("structured", posterior.held_out[first_runs], masks, posterior.table[masks])
 
 
 def estimates(space: Space, cells: Cells, seed: int) -> Estimates:
     """Average effects over valid backgrounds only, which the posterior itself knows nothing of."""
     posterior = _posterior(space, cells, seed)
-    best = _prediction(space, posterior)
+    best = _prediction(space, cells, posterior)
     masks, table = best.masks, best.values
     draws = posterior.sample(min(_DRAWS, _MOST_DRAWN_CELLS >> space.size))
     doubts = np.ascontiguousarray((draws[:, masks] - table).T)

@@ -24,10 +24,9 @@ def propose(
     seed: int,
 ) -> list[int]:
     """Return up to ``count`` valid masks, none equivalent to a measured or pending one."""
-    if len(masks) > _model.MAX_MODEL_RUNS:
-        cells = Cells.of(space, masks, values)
-        masks, values = cells.masks, cells.means
-    if method == "structured" and not _model.takes(space, len(masks) + len(pending) + count):
+    cells, planned = Cells.of(space, masks, values), len(pending) + count
+    masks, values = cells.measurements(_model.MAX_FIT_RUNS - planned)
+    if method == "structured" and not _model.takes(space, len(cells) + planned):
         return _by_leverage(space, np.append(masks, np.array(pending, np.int64)), count, seed)
     if space.size > MAX_LISTED_FACTORS:
         raise ValueError(f"{method} takes at most {MAX_LISTED_FACTORS} factors; use structured")
@@ -38,9 +37,8 @@ def propose(
         allowed=space.valid(np.arange(2**space.size)),
         rng=seed,
     )
-    # In a fixed order, so that sorting a results file does not change what comes next.
-    for run in np.lexsort((values, masks)):
-        explorer.observe(int(masks[run]), float(values[run]))
+    for mask, value in zip(masks.tolist(), values.tolist(), strict=True):
+        explorer.observe(mask, value)
     return explorer.propose(count, sorted(pending))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from wwblab.studies._design import Cells, Term, chunks, columns, main_overlaps, terms
 from wwblab.studies._estimates import (
+    Conditional,
     Estimates,
     Noise,
     Prediction,
@@ -14,6 +15,8 @@ from wwblab.studies._estimates import (
 )
 from wwblab.studies._sheet import some
 from wwblab.studies._space import MAX_LISTED_FACTORS, Floats, Masks, Space
+
+_BACKGROUNDS = 256
 
 
 @dataclass
@@ -60,6 +63,16 @@ class Regression:
         parts = [self._design(masks[part]) @ self.coefficients for part in chunks(len(masks))]
         return self.level + np.concatenate(parts)
 
+    def conditional(self, factor: int, noise: Noise) -> Conditional:
+        """Return a factor's fitted effect in a sample of the backgrounds that were run."""
+        flag, masks = self.space.flag(factor), self.cells.masks
+        off = np.unique(masks[:: len(masks) // _BACKGROUNDS + 1] & ~flag)
+        off = off[self.space.valid(off) & self.space.valid(off | flag)]
+        off = off[self.space.classes(off) != self.space.classes(off | flag)]
+        change = self._design(off | flag) - self._design(off)
+        variances = ((change @ self.inverse) * change).sum(axis=1).clip(min=0)
+        return Conditional(off, change @ self.coefficients, noise.sd * np.sqrt(variances))
+
     def noise(self) -> Noise:
         """Take what the fit leaves over as noise; all the spread, if it leaves nothing."""
         if not self.freedom:
@@ -86,7 +99,7 @@ def regress(space: Space, cells: Cells) -> Regression:
 
 
 def regression_estimates(space: Space, cells: Cells) -> Estimates:
-    """Read effects off the coefficients, and conditional effects off measured neighbours."""
+    """Read effects off the coefficients, and conditional ones off neighbours if those abound."""
     fit = regress(space, cells)
     noise = fit.noise()
     effects: dict[Term, tuple[float, float]] = {}
@@ -94,7 +107,9 @@ def regression_estimates(space: Space, cells: Cells) -> Estimates:
         span = 2 ** len(term)
         effects[term] = span * fit.coefficients[k], span * noise.sd * fit.inverse[k, k] ** 0.5
     tied = [term for k, term in enumerate(fit.terms[: space.size]) if fit.determined[k] < 1 - 1e-6]
-    notes = [] if fit.with_pairs else ["Interactions were not estimated."]
+    notes = (
+        [] if fit.with_pairs else ["Too few runs, or too many factors, to estimate interactions."]
+    )
     if tied:
         notes.append(
             f"These runs do not separate {some([space.names[i] for (i,) in tied])}, as when "
@@ -103,5 +118,7 @@ def regression_estimates(space: Space, cells: Cells) -> Estimates:
     neighbours = measured_conditionals(
         space, cells, noise_from_repeats(cells) or noise, cells.masks, np.arange(len(cells))
     )
+    if fit.with_pairs and min(len(found.estimates) for found in neighbours) < len(cells) / 8:
+        neighbours = [fit.conditional(factor, noise) for factor in range(space.size)]
     aliases = [tied] if tied else []
     return Estimates("least squares", effects, neighbours, noise, fit.prediction(), aliases, notes)

@@ -70,17 +70,17 @@ def _decimal_mark(sheet: Sheet, column: int, texts: Sequence[str]) -> str:
     elsewhere = _cells.decimal_marks({cell.strip() for row in sheet.rows[:200] for cell in row})
     if not unclear:
         return "," if list(elsewhere) == [","] else "."
-    if "," not in unclear[0] and "," not in elsewhere:
-        return "."
-    # Semicolons separate columns where the comma is taken by decimals.
-    if "," in unclear[0] and (
-        list(elsewhere) == [","] or (sheet.separator == ";" and not elsewhere)
-    ):
+    mark, other = (",", ".") if "," in unclear[0] else (".", ",")
+    # Semicolons separate columns in the places where the comma marks decimals.
+    usual = list(elsewhere) or ["," if sheet.separator == ";" else "."]
+    if usual == [mark] == ["."]:
+        return mark
+    if usual == [mark] or (sheet.separator == ";" and not elsewhere and unclear == texts):
         sheet.notes.append(
-            f"The comma in {unclear[0]!r} was read as a decimal mark; if it groups thousands, "
-            "pass --decimal ."
+            f"{mark!r} in {unclear[0]} was read as the decimal mark; if it groups thousands, "
+            f"pass --decimal {other!r}."
         )
-        return ","
+        return mark
     raise ValueError(
         f"{sheet.source}: in the column {sheet.header[column]}, {unclear[0]!r} may hold decimals "
         "or thousands. Pass the decimal mark: --decimal , or --decimal ."

@@ -186,7 +186,7 @@ def _without_repeated_masks(
 
 def _check_choice(sheet: Sheet, chosen: list[Candidate], left_out: dict[str, str]) -> None:
     if not chosen:
-        reasons = some([f"{name}: {reason}" for name, reason in left_out.items()], 8)
+        reasons = "; ".join([f"{name}: {reason}" for name, reason in left_out.items()][:8])
         problem = f"no two-level column ({reasons})" if sheet.rows else "no rows under its header"
         raise ValueError(f"{sheet.source} has {problem}. Pass --factors A,B or --factor A=OFF,ON")
     if len(chosen) > MAX_FACTORS:

@@ -239,7 +239,7 @@ def _table(rows: Iterator[Row], source: str, response: str, separator: str) -> S
     for line, cells in rows:
         if tidy(cells[0]) == first and [tidy(cell) for cell in cells] == header:
             continue  # Rows were appended together with their header.
-        if _is_remark(cells, column, aligned and len(cells) != len(header), not sheet.rows):
+        if _is_remark(cells, ragged=aligned and len(cells) != len(header)):
             skipped.append(line)
             continue
         if aligned and len(cells) != len(header):
@@ -254,36 +254,48 @@ def _table(rows: Iterator[Row], source: str, response: str, separator: str) -> S
             )
         if separator and any(cell.count("\n") > 1 and cell.count(separator) > 2 for cell in cells):
             raise ValueError(f"{source}, row {line}: a quote is left open and swallows later rows")
+        if not "".join(cells[: len(header)]).strip():
+            continue  # A worksheet's notes, off to the right of the table.
         sheet.rows.append(cells[: len(header)] + [""] * (len(header) - len(cells)))
         sheet.lines.append(line)
         _check_size(source, len(sheet.rows), len(header))
-    if skipped:
+    if skipped := sorted(skipped + _drop_margins(sheet, column)):
         sheet.notes.append(f"Skipped as units, totals or remarks: {rows_named(skipped)}.")
     return sheet
 
 
-def _is_remark(cells: Sequence[str], response: int, ragged: bool, first: bool) -> bool:
-    """Tell a comment, a ruled line, a row of units or a row of totals from a run."""
+def _is_remark(cells: Sequence[str], ragged: bool) -> bool:
+    """Tell a comment, a ruled line or a sentence from a run."""
     filled = [text for cell in cells if (text := cell.strip())]
-    value = tidy(cells[response]) if response < len(cells) else ""
     if filled[0] == "#" or filled[0].startswith(("# ", "```")):
         return True
     if len(filled) > 1 and all(map(_RULE.fullmatch, filled)):
         return True
-    if _SUMMARY.fullmatch(filled[0]) and (ragged or not all(map(str.strip, cells[:response]))):
-        # "mean" is also a level, as of an imputer; a total leaves the other factors empty.
-        return ragged or 2 * len(filled) <= len(cells) + 1 or len(filled) == 2
-    if ragged or len(filled) == 1:
-        wordy = sum(map(is_number, filled)) * 2 < len(filled)
-        return wordy and (" " in filled[0] or len(cells) == 1 or (ragged and filled[0].isalpha()))
-    return (
-        first and status_of(value) is None and _is_unit(value) and not any(map(is_number, filled))
-    )
+    if ragged:
+        return bool(_SUMMARY.fullmatch(filled[0])) or not any(map(is_number, filled[-3:]))
+    return len(filled) == 1 and " " in filled[0] and not is_number(filled[0])
 
 
-def _is_unit(text: str) -> bool:
-    outcomes = ("yes", "no", "true", "false", "pass", "y", "n", "+")
-    return not re.match(r"\W?\d", text) and text.casefold() not in outcomes
+def _drop_margins(sheet: Sheet, response: int) -> list[int]:
+    """Drop a row of units from the top and rows of totals from the end; return their numbers."""
+    rows, dropped = sheet.rows, []
+    if len(rows) > 1 and not any(is_number(tidy(cell)) for cell in rows[0]):
+        value = tidy(rows[0][response])
+        above_numbers = [
+            i for i, cell in enumerate(rows[0]) if cell.strip() and is_number(tidy(rows[1][i]))
+        ]
+        is_unit = status_of(value) is None and not re.match(r"\W?\d", value)
+        if above_numbers and (above_numbers != [response] or is_unit):
+            del rows[0]
+            dropped.append(sheet.lines.pop(0))
+    for _ in range(len(rows) // 4)[:8]:
+        at, word = next((i, cell) for i, cell in enumerate(rows[-1]) if cell.strip())
+        # "mean" can be a level too, as of an imputer, but then other rows have it.
+        if not _SUMMARY.fullmatch(tidy(word)) or any(row[at] == word for row in rows[:-1]):
+            break
+        del rows[-1]
+        dropped.append(sheet.lines.pop())
+    return dropped
 
 
 def _check_size(source: str, rows: int, columns: int) -> None:

@@ -54,10 +54,13 @@ class Words:
         noise = f"{self.value(analysis.noise_sd)}, judged from {analysis.noise_source}"
         return f"{_METHODS[analysis.method]}. The noise has a standard deviation of {noise}."
 
-    def main_rows(self) -> list[list[str]]:
+    def main_rows(self, largest_first: bool = False) -> list[list[str]]:
+        names, effects = self.analysis.factors, self.analysis.main_effects
+        if largest_first:
+            names.sort(key=lambda name: -abs(effects[name].estimate) if name in effects else 1)
         return [
-            [name, *map(label, levels), *self._effect(self.analysis.main_effects.get(name))]
-            for name, levels in self.analysis.levels.items()
+            [name, *map(label, self.analysis.levels[name]), *self._effect(effects.get(name))]
+            for name in names
         ]
 
     def pair_rows(self, most: int = MOST_ROWS) -> list[list[str]]:
@@ -86,9 +89,9 @@ class Words:
     def held_out(self) -> str:
         held_out = self.analysis.held_out
         return (
-            f"{self.value(held_out.rmse)} (root mean square, each combination predicted from the "
-            f"others, model: {held_out.model}; their plain mean misses by "
-            f"{self.value(held_out.baseline_rmse)})"
+            f"{self.value(held_out.rmse)} root mean square, when each combination is predicted "
+            f"from the others ({held_out.model}). Guessing their mean gives "
+            f"{self.value(held_out.baseline_rmse)}."
         )
 
     def notes(self) -> list[str]:

@@ -1,0 +1,161 @@
+import doctest
+import json
+import math
+from pathlib import Path
+
+import pytest
+from tests.lab.studies.tables import EFFECTS, mains, response
+
+from wwblab.studies import ImpossibleRun, Study, _study
+
+SAVED = Path(__file__).parents[2] / "fixtures" / "study" / "v1" / "study.json"
+
+
+def measure(run):
+    return response(run["A"], run["B"], run["C"])
+
+
+def spelled(runs):
+    return ["".join(str(int(level)) for level in run.values()) for run in runs]
+
+
+def test_the_docstring():
+    assert doctest.testmod(_study) == (0, 3)
+
+
+@pytest.mark.parametrize("method", ["structured", "gp-effect", "random-pair"])
+def test_the_loop_stops_when_the_cube_is_exhausted(method):
+    study = Study(["A", "B", "C"], minimize=True, method=method).optimize(measure, 100)
+    analysis = study.analyze()
+    assert (len(study.to_frame()), study.ask(3)) == (8, [])
+    assert (mains(analysis), analysis.best_measured.mask) == (EFFECTS, "010")
+
+
+def test_batches_are_distinct_and_allow_for_pending_and_earlier_runs():
+    study = Study(["A", "B", "C"])
+    study.tell("011", -5000.0)
+    study.tell({"A": False, "B": True, "C": True}, -5002)
+    first, second = study.ask(4), study.ask(4)
+    assert sorted(spelled(first + second)) == ["000", "001", "010", "100", "101", "110", "111"]
+    study.tell(first[0], 1.0)
+    assert study.pending == first[1:] + second
+
+
+@pytest.mark.parametrize("factors", [18, 30])
+def test_more_factors_than_the_model_takes(factors):
+    names = [f"f{i}" for i in range(factors)]
+    study = Study(names, invalid=[{"f0": True, "f1": True}])
+    for run in study.ask(factors + 12):
+        assert not (run["f0"] and run["f1"])
+        study.tell(run, sum(i * level for i, level in enumerate(run.values())))
+    assert list(mains(study.analyze()).values()) == pytest.approx(range(factors), abs=1e-6)
+
+
+def test_a_crash_is_asked_again_and_an_impossible_run_never():
+    study = Study(["A", "B"])
+    crashed, impossible, *others = study.ask(4)
+    study.tell(crashed, math.nan)
+    study.tell_impossible(impossible)
+    for run in others:
+        study.tell(run, 5 + run["A"] + run["B"])
+    assert study.analyze().runs == 2
+    assert study.ask(4) == [crashed]
+    study.tell(crashed, 5 + crashed["A"] + crashed["B"])
+    assert (study.ask(), mains(study.analyze())) == ([], {"A": 1, "B": 1})
+
+
+def test_the_loop_outlives_runs_that_always_fail(tmp_path):
+    def fragile(run):
+        if spelled([run]) == ["000"]:
+            raise ImpossibleRun
+        return measure(run) / (spelled([run]) != ["111"])
+
+    study = Study(["A", "B", "C"]).optimize(fragile, 100, catch=ZeroDivisionError)
+    counts = study.to_frame().status.value_counts().to_dict()
+    assert counts == {"done": 6, "failed": 2, "impossible": 1}
+    with pytest.raises(ZeroDivisionError):
+        Study(["A", "B", "C"]).optimize(fragile, 100, save=tmp_path / "study.json")
+    assert spelled(Study.load(tmp_path / "study.json").ask()) == ["111"]
+
+
+@pytest.mark.parametrize("budget", [9, 100])
+def test_invalid_combinations_leave_the_design_the_effects_and_the_best_pick(budget):
+    study = Study([*"ABCD"], invalid=[{"A": True, "B": True}])
+    analysis = study.optimize(lambda run: sum(run.values()), budget).analyze()
+    frame = study.to_frame()
+    assert (len(frame), (frame.A & frame.B).any()) == (min(budget, 12), False)
+    assert not analysis.best_predicted.mask.startswith("11")
+    assert ("A", "B") not in analysis.interactions
+    assert list(mains(analysis).values()) == pytest.approx([1] * 4, abs=0.2)
+
+
+@pytest.mark.parametrize("budget", [9, 100])
+def test_a_rule_saves_runs_and_zeroes_the_effect(budget):
+    study = Study([*"ABCD"], inactive_unless={"B": {"A": True}})
+    study.optimize(lambda run: 4 * run["A"] * run["B"] + run["C"], budget)
+    analysis = study.analyze()
+    assert analysis.runs == analysis.distinct_runs == min(budget, 12)
+    assert not analysis._conditionals["B"].estimates[:4].any()
+    assert mains(analysis)["B"] == pytest.approx(2, abs=0.5 if budget < 12 else 0)
+
+
+def test_a_saved_study_goes_on_as_the_original(tmp_path):
+    def start(seed):
+        return Study([*"ABCDEF"], seed=seed, invalid=[{"D": True, "E": False}]).optimize(measure, 6)
+
+    study = start(7)
+    study.ask(2)
+    study.save(tmp_path / "study.json")
+    loaded = Study.load(tmp_path / "study.json")
+    assert loaded.to_frame().equals(study.to_frame())
+    assert loaded.ask(3) == study.ask(3)
+    assert start(7).to_frame().equals(study.to_frame()[:6])
+
+
+def test_version_1_opens_whole(tmp_path):
+    study = Study.load(SAVED)
+    assert study.pending == [{"opt": "O3", "lto": True, "jobs": 8, "cache": None}]
+    assert study.analyze().best_measured.value == 38.5
+    study.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(SAVED.read_text())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "version 2.*upgrade"),
+        ({"format": "other"}, "not a saved study"),
+        ({"seed": "1"}, "damaged study: seed"),
+        ({"method": "os:getcwd"}, "cannot make wwbcore import"),
+        ({"runs": [{"mask": "01", "status": "failed"}]}, "01"),
+        ({"runs": [{"mask": "0000", "status": "done"}]}, "has the value None"),
+    ],
+)
+def test_a_damaged_file_is_refused(write, change, message):
+    with pytest.raises(ValueError, match=message):
+        Study.load(write(json.dumps(json.loads(SAVED.read_text()) | change), "study.json"))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Study([]), "1 to 62 factors"),
+        (lambda: Study("AB"), "list of names"),
+        (lambda: Study(["A", "A"]), "two factors are named 'A'"),
+        (lambda: Study({"A": (1, 2, 3)}), "needs two levels"),
+        (lambda: Study({"A": (1, "1.0")}), "two different levels"),
+        (lambda: Study(["A"], method="best"), "unknown method"),
+        (lambda: Study(["A"], invalid=[{"B": True}]), "no factor is named 'B'"),
+        (lambda: Study(["A"], inactive_unless={"A": {"A": True}}), "itself"),
+        (lambda: Study(["A"]).ask(-1), "whole number"),
+        (lambda: Study(["A", "B"]).tell({"A": True}, 1), "no level for B"),
+        (lambda: Study(["A"]).tell({"A": "fast"}, 1), "not 'fast'"),
+        (lambda: Study(["A"]).tell("1", math.inf), "tell a crash as None"),
+        (lambda: Study(["A"]).tell("1", "3"), "a value is a number"),
+        (lambda: Study(["A"], invalid=[{"A": True}]).tell("1", 1), "declared invalid"),
+        (lambda: Study(["A"]).analyze(), "at least two different runs"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -1,0 +1,72 @@
+import csv
+import io
+
+import pytest
+from tests.lab.studies.tables import CORNERS, EFFECTS, document, invoke, lines, mains, response
+
+from wwblab.studies import analyze
+
+
+def suggest(path, count, *options):
+    return invoke("suggest", path, "--response", "y", "--count", count, *options).stdout
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+def test_rows_come_in_the_layout_of_the_file_and_read_back(write, separator):
+    whole = lines("slow", "turbo", separator)
+    path = write(whole[:6])
+    printed = suggest(path, 5)
+    header, *rows = printed.splitlines()
+    assert header == whole[0]
+    expected = {line.rpartition(separator)[0]: line for line in whole[6:]}
+    assert sorted(row.rpartition(separator)[0] for row in rows) == sorted(expected)
+    path = write("\n".join(whole[:6]) + "\n" + printed)
+    assert suggest(path, 5) == header + "\n"
+    filled = [expected[row.rpartition(separator)[0]] for row in rows]
+    assert analyze(write([*whole[:6], header, filled[0], *rows[1:]]), "y").runs == 6
+    assert mains(analyze(write([*whole[:6], header, *filled]), "y")) == EFFECTS
+
+
+def test_a_plan_from_nothing_filled_in_part_by_part(write, tmp_path):
+    header, *rows = suggest(tmp_path / "new.csv", 3, "--factors", "A,B,C").splitlines()
+    done = [row + str(response(*map(int, row.split(",")[:3]))) for row in rows]
+    more = suggest(write([header, done[0], *rows[1:]]), 8, "--factors", "A,B,C").splitlines()[1:]
+    assert sorted(rows + more) == ["{},{},{},".format(*bits) for bits in CORNERS]
+
+
+def test_genotypes_and_constant_columns_are_spelled_out(write):
+    path = write("n,lab,genotype,y\n1,X,aKT,1\n2,X,gKT,2\n3,X,aKM,4\n")
+    assert suggest(path, 1) == "n,lab,genotype,y\n,X,gKM,\n"
+    assert suggest(write("mask,y\n01,1\n10,2\n11,4\n"), 1) == "mask,y\n00,\n"
+
+
+def test_row_order_does_not_change_the_suggestion(write):
+    rows = [f"{mask:06b},{mask % 7}" for mask in range(1, 64, 6)]
+    assert suggest(write(["mask,y", *rows]), 3) == suggest(write(["mask,y", *rows[::-1]]), 3)
+
+
+def test_what_the_file_and_the_options_rule_out(write):
+    path = write([*lines()[:3], "0,1,0,impossible", "1,0,0,failed"])
+    options = ["--invalid", "A=1,B=1", "--inactive-unless", "C:A=0", "--count", 8]
+    runs = document("suggest", path, "--response", "y", *options)["runs"]
+    assert ["".join(run.values()) for run in runs] == ["100", "011"]
+
+
+def test_more_runs_than_one_fit_takes(write):
+    rows = [f"{mask:012b},{mask % 13}" for mask in range(4096) if mask not in (5, 900)]
+    printed = suggest(write(["mask,y", *rows]), 3).splitlines()
+    assert sorted(printed[1:]) == [f"{5:012b},", f"{900:012b},"]
+
+
+def test_formulas_stay_text_and_read_back(write, tmp_path):
+    options = ["--factor", "=1+1", "--factor", "@x=-O1,=cmd()", "--factor", "lto=,-flto"]
+    printed = suggest(tmp_path / "new.csv", 8, *options)
+    cells = {cell for row in csv.reader(io.StringIO(printed)) for cell in row}
+    assert {"'=1+1", "'@x", "'-O1", "'=cmd()", "(none)"} <= cells
+    assert not any(cell.startswith(tuple("=+-@")) for cell in cells)
+    analysis = analyze(write(printed.replace(",\n", ",1\n")), "y")
+    assert analysis.levels == {
+        "=1+1": ("0", "1"),
+        "@x": ("-O1", "=cmd()"),
+        "lto": ("(none)", "-flto"),
+    }
