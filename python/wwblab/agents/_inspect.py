@@ -67,7 +67,7 @@ def recovery() -> Scorer:
     """The host's recovery, 0 without a submission."""
 
     async def score(state: TaskState, target: Target) -> Score:
-        scores = state.store.get("scores", {})
+        scores: dict[str, Any] = state.store.get("scores", {})
         return Score(
             value=scores.get("recovery", 0.0),
             explanation=state.store.get("ending"),
@@ -93,8 +93,7 @@ def _solver(attempts: dict[str, _plan.Attempt], folder: Path | None) -> Solver:
                     _keep(state, tools.journal.close("gave_up", str(limit)))
                     raise
                 except Exception as error:
-                    # Only the type: the text could quote a key, and Inspect's log has it anyway.
-                    tools.journal.close("provider_error", type(error).__name__)
+                    tools.journal.close("provider_error", repr(error))
                     raise
                 _keep(state, tools.journal.close("gave_up", IDLE))
             return state

@@ -65,8 +65,8 @@ def serve(episode: Episode, folder: Path, settings: Settings) -> None:
     """Answer one client on standard input and output. A later client carries on where it left."""
 
     async def run(server: Server[Any]) -> None:
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
 
     try:
         with FileLock(folder / "record.lock", timeout=HANDOVER_SECONDS):

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from wwblab._files import parse_json
 
@@ -62,13 +62,13 @@ class Choice(_Loose):
 
 
 class Details(_Loose):
-    cached_tokens: NonNegativeInt | None = Field(None, lt=2**40)
-    reasoning_tokens: NonNegativeInt | None = Field(None, lt=2**40)
+    cached_tokens: NonNegativeInt | None = Field(default=None, lt=2**40)
+    reasoning_tokens: NonNegativeInt | None = Field(default=None, lt=2**40)
 
 
 class Usage(_Loose):
-    prompt_tokens: NonNegativeInt | None = Field(None, lt=2**40)
-    completion_tokens: NonNegativeInt | None = Field(None, lt=2**40)
+    prompt_tokens: NonNegativeInt | None = Field(default=None, lt=2**40)
+    completion_tokens: NonNegativeInt | None = Field(default=None, lt=2**40)
     prompt_tokens_details: Details | None = None
     completion_tokens_details: Details | None = None
 
@@ -120,11 +120,12 @@ def parse_reply(body: str) -> Reply:
     """Read the body of a response. The ValueError says what the provider sent instead."""
     if not body.strip():
         raise ValueError("the reply was blank")
-    # Half of a surrogate pair is valid JSON, but could not be sent back as UTF-8.
-    text = json.dumps(parse_json(body, "the reply"), ensure_ascii=False).encode(errors="replace")
+    document = parse_json(body, "the reply")
     try:
+        # Python reads NaN and half a surrogate pair, but neither could be sent back.
+        text = json.dumps(document, ensure_ascii=False, allow_nan=False).encode(errors="replace")
         return Reply.model_validate(json.loads(text))
-    except ValidationError:
+    except ValueError:
         raise ValueError(f"the reply is no chat completion: {body.strip()[:300]}") from None
 
 

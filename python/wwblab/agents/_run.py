@@ -154,4 +154,4 @@ def _describe(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     package = Path(__file__).parents[1]
     place = ([f for f in frames if package not in Path(f.filename).parents] or frames)[-1]
-    return f"{type(error).__name__}: {error!s:.500} ({Path(place.filename).name}:{place.lineno})"
+    return f"{Path(place.filename).name}:{place.lineno}: {type(error).__name__}: {error}"

@@ -1,6 +1,7 @@
 """What an agent may hand to the host: a batch of masks, or a whole table."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -9,9 +10,10 @@ class RefusedError(ValueError):
     """The host refused an action. It cost nothing and changed nothing."""
 
 
-def all_masks(n_factors: int) -> list[str]:
+@lru_cache(maxsize=4)
+def all_masks(n_factors: int) -> tuple[str, ...]:
     """Return every mask as text, in table order."""
-    return [format(mask, f"0{n_factors}b") for mask in range(2**n_factors)]
+    return tuple(format(mask, f"0{n_factors}b") for mask in range(2**n_factors))
 
 
 def as_batch(masks: Iterable[Any], n_factors: int) -> list[str]:
@@ -32,7 +34,7 @@ def as_table(predictions: Any, n_factors: int) -> list[float]:
         )
     for mask, value in predictions.items():
         _check_mask(mask, n_factors)
-        if isinstance(value, bool) or not isinstance(value, Real):
+        if isinstance(value, bool) or not isinstance(value, (float, Real)):
             raise RefusedError(f"the value of mask {mask} is {value!r:.40}, not a number")
         if value < 0 or not value <= 1:
             raise RefusedError(

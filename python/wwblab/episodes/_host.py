@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+import json
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from filelock import FileLock
 from pydantic import Field, model_validator
 
-from wwblab._files import read_json, write_json
+from wwblab._files import parse_json, read_text, write_text
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
 from wwblab.episodes._settings import Stored, Utility, check_version
 
@@ -52,18 +53,19 @@ class Episode:
     raises `RefusedError` changed nothing.
     """
 
-    def __init__(self, folder: str | PathLike[str] | None) -> None:
+    def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         self.folder = None if folder is None else Path(folder)
         self._lock: AbstractContextManager[Any] = (
             threading.Lock() if self.folder is None else FileLock(self.folder / "episode.lock")
         )
-        self._state: State | None = None
+        self._file = self.folder and self.folder / STATE_FILE
+        self._last: tuple[str, State] | None = None  # The file's text, and what it parsed to.
         self._task: Task | None = None
 
     @classmethod
     def start(
         cls,
-        folder: str | PathLike[str] | None,
+        folder: str | os.PathLike[str] | None,
         task: Task,
         budget: int,
         *,
@@ -98,34 +100,28 @@ class Episode:
 
     def exists(self) -> bool:
         """Tell whether the episode has been started."""
-        if self.folder is None:
-            return self._state is not None
-        return (self.folder / STATE_FILE).exists()
+        return self._file.exists() if self._file else self._last is not None
 
     @property
     def task(self) -> Task:
         """The task, truth included: never hand it to an agent."""
-        with self._open() as state:
-            return self._truth(state)
+        return self._truth(self._read())
 
     @property
     def budget(self) -> int:
-        with self._open() as state:
-            return state.budget
+        return self._read().budget
 
     def status(self) -> dict[str, Any]:
         """Return ``instance``, ``observations``, ``credits_remaining`` and ``closed``."""
-        with self._open() as state:
-            return _status(state)
+        return _status(self._read())
 
     def quote(self, masks: Iterable[str]) -> list[str]:
         """Return the masks of a batch that would cost a credit, or refuse as `observe` would."""
-        with self._open() as state:
-            return _quote(state, masks)
+        return _quote(self._read(), masks)
 
     def observe(self, masks: Iterable[str]) -> dict[str, Any]:
         """Buy a batch, at one credit for each distinct new mask, and return the status."""
-        with self._open() as state:
+        with self._changing() as state:
             if new := _quote(state, masks):
                 state = self._save(
                     state,
@@ -136,7 +132,7 @@ class Episode:
 
     def submit(self, predictions: Mapping[str, float]) -> dict[str, Any]:
         """Close the episode with a utility for every mask, and return the status."""
-        with self._open() as state:
+        with self._changing() as state:
             _check_open(state)
             return _status(self._save(state, submission=as_table(predictions, state.n_factors)))
 
@@ -144,10 +140,10 @@ class Episode:
         """Score a closed episode, under the names that the WhatWorkedBench release uses."""
         import wwbcore
 
-        with self._open() as state:
-            if state.submission is None:
-                raise RefusedError("the episode is not closed: submit a prediction to score it")
-            truth = self._truth(state).table
+        state = self._read()
+        if state.submission is None:
+            raise RefusedError("the episode is not closed: submit a prediction to score it")
+        truth = self._truth(state).table
         d, masks = state.n_factors, all_masks(state.n_factors)
         scores = wwbcore.score(truth, state.submission, [int(m, 2) for m in state.observations])
         return {
@@ -169,21 +165,34 @@ class Episode:
         }
 
     @contextmanager
-    def _open(self) -> Iterator[State]:
+    def _changing(self) -> Iterator[State]:
         """Hold the lock, and yield the state as the last holder left it."""
-        if not self.exists():
-            raise RefusedError(f"{self.folder} holds no episode: start one first")
+        self._check_started()  # Locking would create the folder.
         with self._lock:
-            if self.folder is not None:
-                self._state = _read_state(self.folder / STATE_FILE)
-            assert self._state is not None
-            yield self._state
+            yield self._read()
+
+    def _check_started(self) -> None:
+        if self._last is None and not self.exists():
+            raise RefusedError(f"{self.folder} holds no episode: start one first")
+
+    def _read(self) -> State:
+        """Return the current state. The file is only ever replaced whole, so this needs no lock."""
+        self._check_started()
+        text, state = self._last or (None, None)
+        if self._file is not None:
+            if (current := read_text(self._file)) != text or state is None:
+                state = _parse_state(current, self._file)
+                self._last = current, state
+            _check_reference(state)
+        assert state is not None
+        return state
 
     def _save(self, state: State, **changes: Any) -> State:
-        self._state = state.model_copy(update=changes)
-        if self.folder is not None:
-            write_json(self.folder / STATE_FILE, dict(self._state))
-        return self._state
+        state, text = state.model_copy(update=changes), ""
+        if self._file is not None:
+            write_text(self._file, text := json.dumps(vars(state)) + "\n")
+        self._last = text, state
+        return state
 
     def _truth(self, state: State) -> Task:
         if self._task is None:
@@ -216,20 +225,23 @@ def _pin(task: Task) -> tuple[str, str]:
     return str(task.file.resolve()), digest
 
 
-def _read_state(path: Path) -> State:
-    document = read_json(path)
+def _parse_state(text: str, path: Path) -> State:
+    document = parse_json(text, path)
     check_version(document, "wwb-episode", 1, path)
-    state = State.parse(document, path)
-    reference = Path(state.reference)
-    if not reference.is_file():
+    return State.parse(document, path)
+
+
+def _check_reference(state: State) -> None:
+    reference = state.reference
+    if not os.path.isfile(reference):
         raise RefusedError(f"the reference {reference} is gone since the episode started")
     if _sha256(reference) != state.reference_sha256:
         raise RefusedError(f"the reference {reference} has changed since the episode started")
-    return state
 
 
-def _sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _sha256(path: str | Path) -> str:
+    with open(path, "rb", buffering=0) as file:
+        return hashlib.sha256(file.read()).hexdigest()
 
 
 def _measure(task: Task, masks: Iterable[str]) -> dict[str, float]:

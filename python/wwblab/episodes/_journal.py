@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import platform
 import time
 from collections.abc import Iterable
@@ -66,6 +67,7 @@ class Journal:
     """The open record of an attempt. A record that exists is continued, clock and all."""
 
     def __init__(self, path: Path, header: Header) -> None:
+        self._tail_is_whole = not path.exists()
         if path.exists():
             record = read_record(path)
             if _identity(record.header) != _identity(header):
@@ -131,13 +133,30 @@ class Journal:
             ending, detail = over
         elif ending == "gave_up" and not self.tokens_left:
             ending, detail = "tokens", f"all {self._limits.output_tokens} output tokens are used"
-        self._add(End, ending=ending, detail=detail)
+        self._add(End, ending=ending, detail=_without_secrets(detail)[:2000])
         return self.record
 
     def _add(self, kind: type[Event], **fields: Any) -> None:
         event = kind.parse({"at": round(time.monotonic() - self._origin, 3), **fields}, self._path)
-        append_json_line(self._path, event.model_dump(exclude_none=True))
+        line, tail_is_whole = event.model_dump(exclude_none=True), self._tail_is_whole
+        self._tail_is_whole = False
+        if kind is End or not tail_is_whole:
+            append_json_line(self._path, line)
+        else:
+            # This survives a killed process. Waiting for the disk would be most of a call's cost,
+            # and an attempt that a power cut stops before its end is run again anyway.
+            with self._path.open("ab") as file:
+                file.write(json.dumps(line, allow_nan=False).encode() + b"\n")
+        self._tail_is_whole = True
         self._events.append(event)
+
+
+def _without_secrets(text: str) -> str:
+    """Blank the environment's keys, which other people's exceptions may quote."""
+    for name, value in os.environ.items():
+        if len(value) >= 8 and name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
+            text = text.replace(value, "[key]")
+    return text
 
 
 def _identity(header: Header) -> tuple[str, dict[str, Any]]:

@@ -8,9 +8,9 @@ Utility = Annotated[float, Field(ge=0, le=1)]
 
 
 class Stored(BaseModel):
-    """A part of a stored format. Validators are built on first use, to keep imports quick."""
+    """A part of a stored format, or a tool's arguments."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
     def parse(cls, document: Any, source: object) -> Self:
@@ -43,27 +43,27 @@ class Conditions(Stored):
     rule_report: bool = False
     scaffold: Literal["tool-loop", "one-shot"] = "tool-loop"
     helpers: bool = True
-    faults: float = Field(0.0, ge=0, le=1)
+    faults: float = Field(default=0.0, ge=0, le=1)
     """The share of masks whose first purchase fails."""
     fixed_evidence: str | None = None
     """Whose purchases the attempt starts from, with no credits of its own."""
     drafts: bool = False
-    mutation: int | None = Field(None, ge=0)
+    mutation: int | None = Field(default=None, ge=0)
     """The seed that reorders and renames the factors."""
 
 
 class Limits(Stored):
     """What one attempt may use. The last five hold for each calculation."""
 
-    seconds: float = Field(1800, gt=0, le=7 * 86400)
-    output_tokens: int = Field(32768, gt=0)
-    tool_calls: int = Field(500, gt=0)
-    calculations: int = Field(20, ge=0)
-    cpu_seconds: int = Field(30, gt=0, le=86400)
-    wall_seconds: float = Field(45, gt=0, le=86400)
-    memory_mb: int = Field(2048, ge=256, le=2**20)
-    disk_mb: int = Field(64, gt=0, le=2**20)
-    output_bytes: int = Field(65536, gt=0, le=2**24)
+    seconds: float = Field(default=1800, gt=0, le=7 * 86400)
+    output_tokens: int = Field(default=32768, gt=0)
+    tool_calls: int = Field(default=500, gt=0)
+    calculations: int = Field(default=20, ge=0)
+    cpu_seconds: int = Field(default=30, gt=0, le=86400)
+    wall_seconds: float = Field(default=45, gt=0, le=86400)
+    memory_mb: int = Field(default=2048, ge=256, le=2**20)
+    disk_mb: int = Field(default=64, gt=0, le=2**20)
+    output_bytes: int = Field(default=65536, gt=0, le=2**24)
 
 
 class Settings(Stored):
@@ -73,8 +73,8 @@ class Settings(Stored):
     """The name that reports use: by default the model's, or the Python agent's."""
     cohort: str
     budget: int = Field(ge=0)
-    repeat: int = Field(0, ge=0)
-    seed: int = Field(0, ge=0)
+    repeat: int = Field(default=0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """With the task and the repeat, decides which purchases fail."""
     conditions: Conditions = Field(default_factory=Conditions)
     limits: Limits = Field(default_factory=Limits)

@@ -51,7 +51,7 @@ class Tools:
         self._calculations = sum(call.ok for call in record.calls("calculate_python"))
         self._reported = record.named_rules is not None
 
-        self.card = self._view.card() | {
+        self.card: dict[str, Any] = self._view.card() | {
             "budget": status["credits_remaining"],
             "free_observations": self._rows(status["observations"]),
         }
@@ -186,13 +186,13 @@ class Tools:
         return {"rules_recorded": len(rules)}, {"rules": rules}
 
     def _draft(self, draft: _prompts.Submission) -> Outcome:
-        table = self._table(draft, self._episode.status()["observations"])
+        table = self._table(draft)
         return {"accepted": True, "closed": False}, {"table": table, "estimator": draft.estimator}
 
     def _submit(self, submission: _prompts.Submission) -> Outcome:
         import wwbcore
 
-        table = self._table(submission, self._episode.status()["observations"])
+        table = self._table(submission)
         status = self._episode.submit(
             dict(zip(all_masks(self._task.n_factors), table, strict=True))
         )
@@ -202,18 +202,19 @@ class Tools:
         facts = {"table": table, "estimator": submission.estimator, "score": score}
         return {"accepted": True, "closed": True}, facts | self._news(status)
 
-    def _table(self, given: _prompts.Submission, observations: dict[str, float]) -> list[float]:
+    def _table(self, given: _prompts.Submission) -> list[float]:
         """Return the table that a submission stands for, in the task's factor order."""
         import wwbcore
 
         d, helpers = self._task.n_factors, self._conditions.helpers
         if given.predictions_json is not None and given.estimator is None:
             table = as_table(parse_json(given.predictions_json, "predictions_json"), d)
-            return [table[int(self._view.to_agent(mask), 2)] for mask in all_masks(d)]
+            return self._view.table_to_task(table)
         if not helpers:
             raise RefusedError("give predictions_json alone: this attempt has no named estimators")
         if given.estimator is None or given.predictions_json is not None:
             raise RefusedError("give exactly one of predictions_json and estimator")
+        observations = self._episode.status()["observations"]
         masks, values = [int(mask, 2) for mask in observations], list(observations.values())
         estimator = given.estimator.replace("_", "-")
         return wwbcore.fit(masks, values, d, estimator, bounds=(0, 1)).table.tolist()

@@ -60,6 +60,11 @@ class View:
     def to_agent(self, mask: str) -> str:
         return "".join([mask[factor] for factor in self.order])
 
+    def table_to_task(self, table: list[float]) -> list[float]:
+        import numpy as np
+
+        return np.reshape(table, (2,) * len(self.order)).transpose(self._positions).ravel().tolist()
+
     def card(self) -> dict[str, Any]:
         """Return what the conditions let an agent know about the task."""
         task, view = self._task, self._conditions.view

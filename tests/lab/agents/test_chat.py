@@ -72,6 +72,7 @@ def test_429_waits_as_told_and_costs_the_model_no_time(play, endpoint):
         (raw('{"choices": [{"mess'), "not valid JSON"),
         (raw('{"choices": [{"mess', length=500), "cut"),
         (raw('{"choices": []}'), "no chat completion"),
+        (says(BUY, reasoning_content=float("nan")), "no chat completion"),
         (raw('{"error": {"message": "upstream is down"}}'), "upstream is down"),
         (says(content="I w", finish="insufficient_system_resource"), "cut the reply short"),
     ],

@@ -49,6 +49,9 @@ def test_a_restart_changes_neither_the_episode_nor_its_conditions(tmp_path, cata
         return Tools(episode, settings, tmp_path / "record.jsonl")
 
     assert restart(faults=1).observe_many(["0001"])["failed"] == ["0001"]
+    with (tmp_path / "record.jsonl").open("a") as record:
+        record.write('{"kind": "to')
     assert "failed" not in restart(faults=1).observe_many(["0001"])
+    assert read_record(tmp_path / "record.jsonl").credits_spent == 1
     with pytest.raises(ValueError, match="other settings"):
         restart(faults=0)

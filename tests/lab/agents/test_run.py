@@ -124,7 +124,15 @@ def test_an_uncaught_refusal_points_to_the_agents_line(catalog, tmp_path):
         lambda tools: tools.observe_many(["2"]), tmp_path, [catalog["wine"]], name="x"
     )
     assert record.end.ending == "agent_error"
-    assert re.search(r"bad mask '2'.*\(test_run.py:\d+\)", record.end.detail)
+    assert re.search(r"test_run.py:\d+: RefusedError: bad mask '2'", record.end.detail)
+
+
+def test_a_key_in_an_agents_exception_is_not_recorded(catalog, tmp_path, monkeypatch):
+    def leaky(tools):
+        raise ProviderError("401 for made-up-key-0123")
+
+    monkeypatch.setenv("SOME_API_KEY", "made-up-key-0123")
+    assert run_agent(leaky, tmp_path, [catalog["wine"]])[0].end.detail == "401 for [key]"
 
 
 def test_the_same_run_cannot_start_twice(catalog, tmp_path):

@@ -19,6 +19,9 @@ CHILD_TRIES = 16
 CHILD_EVENTS = frozenset(
     ("os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen")
 ) | {"_thread.start_new_thread", "_thread.start_joinable_thread"}
+# Empty files take the host's memory, but none of the disk's bytes.
+MAX_FILES = 10_000
+FILE_EVENTS = frozenset(("open", "os.mkdir", "os.link", "os.symlink"))
 
 
 def lower(kind: int, soft: int, hard: int) -> None:
@@ -38,15 +41,17 @@ def set_limits(limits: dict[str, Any]) -> None:
         lower(resource.RLIMIT_AS, memory, memory)
 
 
-def stop_runaway_children(exit_code: int) -> None:
-    tries = 0
+def stop_runaways(exit_codes: dict[str, int], own_disk: bool) -> None:
+    children = files = 0
 
     def count(event: str, _: Any) -> None:
-        nonlocal tries
-        if event in CHILD_EVENTS:
-            tries += 1
-            if tries > CHILD_TRIES:
-                os._exit(exit_code)
+        nonlocal children, files
+        if event in CHILD_EVENTS and (children := children + 1) > CHILD_TRIES:
+            os._exit(exit_codes["process_limit"])
+        if own_disk and event in FILE_EVENTS and (files := files + 1) % 1024 == 0:
+            disk = os.statvfs("/tmp")
+            if disk.f_files - disk.f_ffree > MAX_FILES:
+                os._exit(exit_codes["disk_limit"])
 
     sys.addaudithook(count)
 
@@ -72,7 +77,7 @@ def adopt_compiled_helpers(folder: str) -> None:
 def main() -> int:
     job = json.load(sys.stdin)
     set_limits(job["limits"])
-    stop_runaway_children(job["exit_codes"]["process_limit"])
+    stop_runaways(job["exit_codes"], own_disk=os.getcwd() == "/tmp")
     if compiled := os.environ.pop("WWB_COMPILED", None):
         adopt_compiled_helpers(compiled)
     program = types.ModuleType("__main__")

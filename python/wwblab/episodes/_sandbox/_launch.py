@@ -28,7 +28,7 @@ _ENVIRONMENT = {
 @contextmanager
 def confined(limits: Limits, helpers: bool, *more: str) -> Iterator[subprocess.Popen[bytes]]:
     """Start the guest in the sandbox. ``more`` are further arguments of bubblewrap."""
-    scratch = _mounts.SCRATCH
+    scratch = "/tmp"
     environment = _environment(scratch, [_mounts.PACKAGES_FOLDER])
     environment["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, _mounts.library_folders()))
     with tempfile.TemporaryFile() as rules:
@@ -39,9 +39,9 @@ def confined(limits: Limits, helpers: bool, *more: str) -> Iterator[subprocess.P
             *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"),
             *("--seccomp", str(rules.fileno())),
             *(word for pair in environment.items() for word in ("--setenv", *pair)),
-            *_mounts.mounts(helpers),
-            *more,
             *("--size", str(limits.disk_mb * 2**20), "--tmpfs", scratch, "--chdir", scratch),
+            *_mounts.mounts(helpers),  # After the scratch folder: Python itself may lie in /tmp.
+            *more,
             # No /proc and no devices: root could change the host's, even with no capabilities.
             *("--symlink", f"{scratch}/.null", "/dev/null", "--remount-ro", "/"),
             str(_mounts.interpreter()),

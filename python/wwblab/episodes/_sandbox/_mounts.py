@@ -7,8 +7,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-PACKAGES_FOLDER = "/packages"
-SCRATCH = "/scratch"
+PACKAGES_FOLDER = "/wwb/packages"
 # NumPy, SciPy, scikit-learn, and what they import.
 LIBRARIES = ("numpy", "scipy", "sklearn", "joblib", "threadpoolctl", "narwhals", "cloudpickle")
 # What wwb_helpers imports.
@@ -75,7 +74,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _package(name: str) -> Iterator[tuple[str, Path]]:
-    """Yield each part of an installed package: its path below /packages, and its source."""
+    """Yield each part of an installed package: its path among the packages, and its source."""
     spec = find_spec(name)
     if spec is None or spec.origin is None:
         return

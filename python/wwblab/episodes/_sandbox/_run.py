@@ -24,10 +24,11 @@ _NOTES = {
     "cpu_limit": "stopped at the limit of {cpu_seconds} CPU seconds",
     "wall_limit": "stopped at the time limit of {wall_seconds:.3g} seconds",
     "memory_limit": "stopped at the memory limit of {memory_mb} MB",
-    "disk_limit": "stopped at the disk limit of {disk_mb} MB",
+    "disk_limit": "stopped at the disk limit of {disk_mb} MB, or of too many files",
     "output_limit": "stopped at the output limit of {output_bytes} bytes: print less",
     "process_limit": "stopped at the process limit: a calculation has one process and one thread",
 }
+_CACHE = "/wwb/cache"
 _COMPILING = threading.Lock()
 _ADVICE = (
     "The sandbox needs Linux and bubblewrap (apt install bubblewrap) with leave to create user "
@@ -55,7 +56,7 @@ def calculate(
         start = _launch.unconfined()
     elif helpers and "wwb" in code and wwbcore.backend_name() == "numba":
         with _COMPILING:
-            more = ("--ro-bind", _compiled().name, "/cache", "--setenv", "WWB_COMPILED", "/cache")
+            more = ("--ro-bind", _compiled().name, _CACHE, "--setenv", "WWB_COMPILED", _CACHE)
         start = _launch.confined(limits, helpers, *more)
     else:
         start = _launch.confined(limits, helpers)
@@ -95,7 +96,7 @@ def _compiled() -> tempfile.TemporaryDirectory[str]:
     """
     folder = tempfile.TemporaryDirectory(prefix="wwb-")
     limits = Limits(cpu_seconds=600, wall_seconds=600)
-    more = ("--bind", folder.name, "/cache", "--setenv", "NUMBA_CACHE_DIR", "/cache")
+    more = ("--bind", folder.name, _CACHE, "--setenv", "NUMBA_CACHE_DIR", _CACHE)
     anchors = [{"mask": "000", "utility": 0.0}, {"mask": "111", "utility": 1.0}]
     code = "wwb_helpers.fit_surface(observations); wwb_helpers.suggest_experiments(observations)"
     with _launch.confined(limits, True, *more) as process:
