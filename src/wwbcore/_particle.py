@@ -45,7 +45,9 @@ class Particle:
         self._decode(levels, settings)
         self._at = self.settle(data.masks)
         n = len(self._at)
-        features = np.where(self._at & self._bits[:, None], self._features[:, 1:], self._features[:, :1])
+        features = np.where(
+            self._at & self._bits[:, None], self._features[:, 1:], self._features[:, :1]
+        )
         product = np.ones((n, n))
         for feature in features:
             product *= 1 + np.outer(feature, feature)

@@ -162,7 +162,9 @@ class Posterior:
                 tables[part] = self._particles[index].draw(self._classes, len(part), noisy, random)
         return tables
 
-    def _interval(self, measure: Callable[[Floats], Floats], draws: Floats, level: float) -> Interval:
+    def _interval(
+        self, measure: Callable[[Floats], Floats], draws: Floats, level: float
+    ) -> Interval:
         level = as_number(level, "level")
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, got {level:g}")

@@ -14,6 +14,11 @@ from wwbcore._backends.numba.kriging import kriging, kriging_fit
 from wwbcore._backends.numba.masks import bits_to_masks, edges, masks_to_bits, subcube
 from wwbcore._backends.numba.ridge import leverage
 from wwbcore._backends.numba.scores import score
+from wwbcore._backends.numba.structured import (
+    structured,
+    structured_likelihoods,
+    structured_particles,
+)
 
 __all__ = [
     "bits_to_masks",
@@ -29,6 +34,9 @@ __all__ = [
     "pair_interactions",
     "representatives",
     "score",
+    "structured",
+    "structured_likelihoods",
+    "structured_particles",
     "subcube",
     "table_from_effects",
     "variance_by_order",

@@ -13,6 +13,8 @@ Compiler = Callable[[Any], Any]
 
 # Called from Python, and cached on disk.
 entry: Compiler = njit(cache=True, **_OPTIONS)
+# Called from other kernels, and free to allocate.
+allocating: Compiler = njit(_nrt=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 # Called from other kernels. It cannot allocate, and so spares its arrays their reference counts.
 kernel: Compiler = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 inline: Compiler = njit(
