@@ -46,8 +46,8 @@ def write_json(path: Path, document: Any) -> None:
     write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
 
 
-def append_json_line(path: Path, document: Any) -> None:
-    """Add one line to a JSON Lines file, and return once it is on disk."""
+def append_json_line(path: Path, document: Any, *, sync: bool = True) -> None:
+    """Add one line to a JSON Lines file. It survives a kill, and with ``sync`` a power cut too."""
     line = json.dumps(document, allow_nan=False).encode() + b"\n"
     with path.open("ab+") as file:
         file.seek(max(file.tell() - 1, 0))
@@ -56,8 +56,9 @@ def append_json_line(path: Path, document: Any) -> None:
             file.seek(0)
             file.truncate(file.read().rfind(b"\n") + 1)
         file.write(line)
-        file.flush()
-        os.fsync(file.fileno())
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def parse_json(text: str, source: object) -> Any:
