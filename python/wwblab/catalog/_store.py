@@ -19,10 +19,11 @@ def reference_path(folder: Path, name: str) -> Path:
 def save(task: Task, cells: Sequence[Cell], folder: Path, timed: bool = True) -> Path:
     """Write a task that was just computed, and return its reference file.
 
-    Without ``timed`` there are no run times, so that the same task gives the same bytes.
+    Without ``timed`` there are no run times or warnings, so the same task gives the same bytes:
+    both depend on which mask was first to reach a shared stage.
     """
     masks = mask_texts(task.n_factors)
-    left_out = {"utility", "second_opinion"} | (set() if timed else {"wall_seconds"})
+    left_out = {"utility", "second_opinion"} | (set() if timed else {"wall_seconds", "warnings"})
     reference = {
         **_heading(task),
         "source": task.source,
