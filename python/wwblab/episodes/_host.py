@@ -3,47 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock
-from pydantic import Field, model_validator
 
-from wwblab._files import parse_json, read_text, write_text
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
-from wwblab.episodes._settings import Stored, Utility, check_version
+from wwblab.episodes._state import State, Store
 
 if TYPE_CHECKING:
     from wwblab.catalog import Task
-
-STATE_FILE = "episode.json"
-
-
-class State(Stored):
-    """All that is kept of an episode. It points to the truth, and holds no unmeasured value."""
-
-    format: Literal["wwb-episode"] = "wwb-episode"
-    version: Literal[1] = 1
-    instance: str
-    n_factors: int = Field(ge=1, le=24)
-    reference: str
-    reference_sha256: str
-    budget: int = Field(ge=0)
-    credits_remaining: int = Field(ge=0)
-    observations: dict[str, Utility]
-    submission: list[Utility] | None = None
-
-    @model_validator(mode="after")
-    def _sizes_agree(self) -> Self:
-        as_batch(self.observations, self.n_factors)
-        if self.submission is not None and len(self.submission) != 2**self.n_factors:
-            raise ValueError(f"the submission does not have {2**self.n_factors} values")
-        return self
 
 
 class Episode:
@@ -58,8 +31,7 @@ class Episode:
         self._lock: AbstractContextManager[Any] = (
             threading.Lock() if self.folder is None else FileLock(self.folder / "episode.lock")
         )
-        self._file = self.folder and self.folder / STATE_FILE
-        self._last: tuple[str, State] | None = None  # The file's text, and what it parsed to.
+        self._store = Store(self.folder and self.folder / "episode.jsonl")
         self._task: Task | None = None
 
     @classmethod
@@ -95,12 +67,12 @@ class Episode:
             if episode.exists():
                 raise RefusedError(f"{folder} already holds an episode: choose a new folder")
             episode._task = task
-            episode._save(state)
+            episode._store.create(state)
         return episode
 
     def exists(self) -> bool:
         """Tell whether the episode has been started."""
-        return self._file.exists() if self._file else self._last is not None
+        return self._store.exists()
 
     @property
     def task(self) -> Task:
@@ -123,18 +95,16 @@ class Episode:
         """Buy a batch, at one credit for each distinct new mask, and return the status."""
         with self._changing() as state:
             if new := _quote(state, masks):
-                state = self._save(
-                    state,
-                    observations=state.observations | _measure(self._truth(state), new),
-                    credits_remaining=state.credits_remaining - len(new),
-                )
+                state = self._store.add(state, bought=_measure(self._truth(state), new))
             return _status(state)
 
     def submit(self, predictions: Mapping[str, float]) -> dict[str, Any]:
         """Close the episode with a utility for every mask, and return the status."""
         with self._changing() as state:
             _check_open(state)
-            return _status(self._save(state, submission=as_table(predictions, state.n_factors)))
+            return _status(
+                self._store.add(state, submission=as_table(predictions, state.n_factors))
+            )
 
     def score(self) -> dict[str, Any]:
         """Score a closed episode, under the names that the WhatWorkedBench release uses."""
@@ -172,26 +142,14 @@ class Episode:
             yield self._read()
 
     def _check_started(self) -> None:
-        if self._last is None and not self.exists():
+        if not self.exists():
             raise RefusedError(f"{self.folder} holds no episode: start one first")
 
     def _read(self) -> State:
-        """Return the current state. The file is only ever replaced whole, so this needs no lock."""
         self._check_started()
-        text, state = self._last or (None, None)
-        if self._file is not None:
-            if (current := read_text(self._file)) != text or state is None:
-                state = _parse_state(current, self._file)
-                self._last = current, state
+        state = self._store.read()
+        if self.folder is not None:
             _check_reference(state)
-        assert state is not None
-        return state
-
-    def _save(self, state: State, **changes: Any) -> State:
-        state, text = state.model_copy(update=changes), ""
-        if self._file is not None:
-            write_text(self._file, text := json.dumps(vars(state)) + "\n")
-        self._last = text, state
         return state
 
     def _truth(self, state: State) -> Task:
@@ -223,12 +181,6 @@ def _pin(task: Task) -> tuple[str, str]:
     if load_reference(task.file).digest != task.digest:
         raise ValueError(f"the table of {task.name} is not the one in {task.file}")
     return str(task.file.resolve()), digest
-
-
-def _parse_state(text: str, path: Path) -> State:
-    document = parse_json(text, path)
-    check_version(document, "wwb-episode", 1, path)
-    return State.parse(document, path)
 
 
 def _check_reference(state: State) -> None:

@@ -212,10 +212,21 @@ def test_kill_9_loses_no_acknowledged_purchase(tmp_path):
     ],
 )
 def test_a_newer_or_damaged_state_is_named(episode, change, cause):
-    path = episode.folder / "episode.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    path = episode.folder / "episode.jsonl"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change) + "\n")
     with pytest.raises(ValueError, match=rf"episode\.json.*{cause}"):
         episode.status()
+
+
+def test_a_cut_purchase_never_happened(episode):
+    episode.observe(["0001"])
+    episode.observe(["0010"])
+    path = episode.folder / "episode.jsonl"
+    path.write_bytes(path.read_bytes()[:-1])
+    assert episode.status()["credits_remaining"] == 2
+    status = episode.observe(["0100"])
+    assert list(status["observations"]) == ["0000", "1111", "0001", "0100"]
+    assert Episode(episode.folder).status() == status
 
 
 def test_version_1_opens_whole(tmp_path, monkeypatch):

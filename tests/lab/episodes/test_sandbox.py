@@ -69,7 +69,7 @@ def test_host_files_and_environment_are_out_of_reach(tmp_path, toy, monkeypatch)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-for-this-test")
     monkeypatch.chdir(tmp_path)
-    paths = [*map(str, (episode.folder / "episode.json", toy.file, cached, __file__)), "toy.json"]
+    paths = [*map(str, (episode.folder / "episode.jsonl", toy.file, cached, __file__)), "toy.json"]
     code = f"print(json.dumps([[os.path.exists(p) for p in {paths}], str(os.environ)]))"
     found, environment = output(code)
     assert found == [False] * 5
@@ -105,10 +105,15 @@ load_wine()
 
 
 def test_the_helpers_are_wwbcores_ridge(backend):
-    fit, masks = output("""
-from wwb_helpers import fit_surface
-print(json.dumps([fit_surface(observations, 2), wwb_helpers.suggest_experiments(observations, 9)]))
-""")
+    code = """
+import sys
+from wwb_helpers import fit_surface, suggest_experiments
+saved = []
+sys.addaudithook(lambda event, about: event == "os.rename" and saved.append(about[1]))
+print(json.dumps([fit_surface(observations, 2), suggest_experiments(observations, 9), saved]))
+"""
+    fit, masks, compiled_afresh = output(code, wall_seconds=300)
+    assert compiled_afresh == []
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("WWBCORE_BACKEND")  # Saves compiling the same kernels a second time.
         expected = wwbcore.fit([0, 7, 2, 4], [0.1, 0.9, 0.4, 0.2], 3, "ridge-pair", bounds=(0, 1))
