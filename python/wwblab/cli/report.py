@@ -53,8 +53,15 @@ def report(
     """Rank methods and agents, and audit the agents' records."""
     from wwblab import reports
 
-    chosen = {"tasks": tasks, "tracks": tracks, "budgets": budgets}
-    result = reports.report(paths, catalog=catalog, threshold=threshold, rng=seed, **chosen)  # type: ignore[arg-type]
+    result = reports.report(
+        paths,
+        catalog=catalog,
+        tasks=tasks,
+        tracks=tracks,
+        budgets=budgets,
+        threshold=threshold,
+        rng=seed,
+    )
     if html:
         result.write_html(html)
     if as_json:
@@ -87,9 +94,8 @@ def compare(
         print_json(result.as_dict())
     else:
         for row in result.summary.to_dict("records"):
-            _print(
-                *_tables.comparison(row, result.sources[result.sources["board"] == row["board"]])
-            )
+            sources = result.sources[result.sources["board"] == row["board"]]
+            _print(*_tables.comparison(row, sources))
     _print_notes(result.notes, as_json)
 
 
@@ -100,9 +106,8 @@ def _print_report(result: Report) -> None:
     for board, rows in result.leaderboard.groupby("board", sort=False):
         halves = _tables.leaderboard(rows, result.threshold)
         _print(*(halves if narrow else [_tables.side_by_side(*halves)]))
-        _print(
-            *_tables.by_track(result.tracks[result.tracks["board"] == board], rows["contestant"])
-        )
+        tracks = result.tracks[result.tracks["board"] == board]
+        _print(*_tables.by_track(tracks, rows["contestant"]))
     _print(*_tables.audit(result.audit))
     for card in result.validity.to_dict("records"):
         print(_plain("Validity card: {contestant} at budget {budget}".format(**card)))
@@ -115,11 +120,9 @@ def _print(*tables: Table) -> None:
     for table in tables:
         if table.rows:
             print_table(table.columns, table.rows, table.title)
-        print(
-            table.caption + "\n" * bool(table.caption)
-            if table.rows
-            else f"{table.title}. {table.caption}\n"
-        )
+        else:
+            print(table.title)
+        print(f"{table.caption}\n" if table.caption else "")
 
 
 def _print_notes(notes: pd.DataFrame, as_json: bool) -> None:

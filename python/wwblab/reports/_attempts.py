@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 import wwbcore
 from wwblab.catalog import Catalog, Task
 from wwblab.episodes import Record
-from wwblab.reports._notes import Notes, counted
+from wwblab.reports._notes import Notes, as_text, counted
 from wwblab.reports._statistics import Floats
 
 # Two builds of one table differ by this much.
@@ -20,7 +20,11 @@ TODAY = str(wwbcore.SCORER_VERSION)
 # The release names neither its scorer nor its references.
 RELEASE = "release"
 # These endings say nothing about the agent, so they get no score.
-UNSCORED = ("provider_error", "interrupted", "retried")
+UNSCORED = {
+    "provider_error": "ended in a provider's error",
+    "interrupted": "did not finish",
+    "retried": "crashed, and ran again later",
+}
 
 Score = Mapping[str, Any]
 
@@ -81,8 +85,15 @@ class Attempt:
 def from_record(record: Record) -> Attempt:
     """Return the attempt that one of our records holds."""
     header, settings, submission = record.header, record.settings, record.submission
+    if not 0 <= record.recovery <= 1:
+        raise ValueError(f"its recovery is {record.recovery}, outside [0, 1]")
+    names = (settings.model, settings.cohort, header.task, header.family, header.source)
+    if any(as_text(name) != name for name in (*names, str(settings.conditions.fixed_evidence))):
+        raise ValueError("a name in it is not Unicode text")
+    if max(settings.budget, settings.repeat) >= 2**31:
+        raise ValueError("its budget or repeat is past any that a run can have")
     return Attempt(
-        origin=str(record.path),
+        origin=as_text(record.path),
         model=settings.model,
         cohort=settings.cohort,
         conditions=settings.conditions.model_dump(exclude_defaults=True),
@@ -118,11 +129,9 @@ def once_each(attempts: list[Attempt], notes: Notes) -> list[Attempt]:
         if (first := kept.setdefault(identity, attempt)) is not attempt:
             notes.add("left out", attempt.origin, f"it is a copy of {first.origin}")
     for attempt in kept.values():
-        record = attempt.record
-        if record and attempt.ending == "agent_error":
-            attempt.ending = (
-                "retried" if record.header.retry < latest[record.header.key] else attempt.ending
-            )
+        superseded = (record := attempt.record) and record.header.retry < latest[record.header.key]
+        if superseded and attempt.ending == "agent_error":
+            attempt.ending = "retried"
     return list(kept.values())
 
 
@@ -137,6 +146,8 @@ def grade(attempts: list[Attempt], catalog: Catalog, notes: Notes) -> None:
             if attempt.scored:
                 subject = f"{attempt.task} ({attempt.origin})"
                 notes.add("stored score", subject, f"{why}, so it is not regraded or audited")
+            # The release's scorer has today's definitions, so its stored scores stay in its means.
+            attempt.scorer = TODAY if attempt.scorer == RELEASE else attempt.scorer
             continue
         attempt.truth, attempt.reference = task, task.digest
         attempt.family, attempt.source = task.family, task.source

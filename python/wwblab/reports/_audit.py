@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from wwblab.reports import _checks
-from wwblab.reports._attempts import Attempt
+from wwblab.reports._attempts import RELEASE, Attempt
 from wwblab.reports._boards import Board
+from wwblab.reports._entrants import Entrant
 from wwblab.reports._standings import ranks
 from wwblab.reports._statistics import DRAW, Totals
 from wwblab.sweeps import family_macro
@@ -24,16 +25,16 @@ CHANGED = 1e-6
 
 def attempt_frame(attempts: list[Attempt]) -> pd.DataFrame:
     """Return a row for each attempt: what it was, its score, and what the audit found in it."""
-    described = ("contestant", "budget", "task", "family", "source", "repeat", "ending", "origin")
+    described = ["contestant", "budget", "task", "family", "source", "reference", "scorer"]
+    described += ["repeat", "ending", "origin", "scored", "valid", "credits"]
     rows = [
-        {name: getattr(a, name) for name in (*described, "scored", "valid", "credits")}
+        {name: getattr(a, name) for name in described}
         | {"recovery": a.recovery if a.scored else np.nan}
         | {"unconfined": bool(a.record and a.record.settings.unconfined)}
         | (_checks.inspect(a) if a.scored else {})
         for a in attempts
     ]
-    own = [*described, "scored", "valid", "credits", "recovery", "unconfined"]
-    frame = pd.DataFrame(rows, columns=[*own, *_checks.COLUMNS])
+    frame = pd.DataFrame(rows, columns=[*described, "recovery", "unconfined", *_checks.COLUMNS])
     return frame.astype({"scored": bool, **dict.fromkeys(_checks.COLUMNS, float)})
 
 
@@ -165,25 +166,36 @@ def _consistency(attempts: list[Attempt], threshold: float) -> Iterator[Row]:
 
 def _regrade(board: Board, scored: pd.DataFrame) -> Iterator[Row]:
     """Rank a board's agents by their stored scores and by today's."""
-    agents = [entrant.contestant for entrant in board.entrants if entrant.kind == "agent"]
+    agents = [entrant for entrant in board.entrants if entrant.kind == "agent"]
     if not agents:
         return
-    tasks = board.suite.describe(np.flatnonzero(board.tasks))["task"]
-    rows = scored[scored["contestant"].isin(agents) & scored["task"].isin(tasks)]
-    rows = rows[rows["budget"] == board.budget]
+    rows = pd.concat([_attempts_of(agent, board, scored) for agent in agents])
     rows = rows.assign(stored_recovery=rows["stored_recovery"].fillna(rows["recovery"]))
     means = family_macro(rows, ["stored_recovery", "recovery"], "contestant")
     before, after = ranks(means["stored_recovery"]), ranks(means["recovery"])
     for index, (contestant, own) in enumerate(rows.groupby("contestant")):
-        change = (own["recovery"] - own["stored_recovery"]).abs()
         yield {
             "contestant": contestant,
             "budget": board.budget,
             "regraded": int(own["regraded"].sum()),
             "not_regraded": int((own["regraded"] == 0).sum()),
-            "changed": int((change > CHANGED).sum()),
-            "largest_change": change.max(),
+            **changes(own),
             **means.loc[contestant],
             "stored_rank": before[index],
             "rank": after[index],
         }
+
+
+def changes(rows: pd.DataFrame) -> Row:
+    """Return how many stored scores today's scorer changes, and by how much at most."""
+    change = (rows["recovery"] - rows["stored_recovery"]).abs()
+    return {"changed": int((change > CHANGED).sum()), "largest_change": change.max()}
+
+
+def _attempts_of(agent: Entrant, board: Board, scored: pd.DataFrame) -> pd.DataFrame:
+    """Return the attempts behind an agent's row on a board."""
+    numbers = np.flatnonzero(board.tasks)
+    names = board.suite.describe(numbers)["task"]
+    met = scored["task"].map({n: agent.references[t] for n, t in zip(names, numbers, strict=True)})
+    own = scored[[*WHO, "scorer"]] == [agent.contestant, agent.budget, agent.scorer]
+    return scored[own.all(axis=1) & ((met == scored["reference"]) | (met == RELEASE))]

@@ -60,7 +60,7 @@ def inspect(attempt: Attempt) -> dict[str, Any]:
     return facts
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def refit(task: Task, measured: tuple[int, ...]) -> dict[str, tuple[Floats, Score]]:
     """Return each estimator's table and scores on the same measurements."""
     masks, values = list(measured), task.table[list(measured)]

@@ -52,7 +52,7 @@ def compare(
     Each is a name on the leaderboard, or a model's name that only one contestant has. Against an
     agent, a built-in method that no sweep holds is run on the spot.
     """
-    loaded = load(paths, catalog, Selection.of(tasks, tracks, budgets), only=lambda m: m in (a, b))
+    loaded = load(paths, catalog, Selection(tasks, tracks, budgets), only=lambda m: m in (a, b))
     a, b = _resolve(a, loaded), _resolve(b, loaded)
     if a == b:
         raise ValueError(f"give two different contestants, not {a!r} twice")
@@ -157,11 +157,7 @@ def _same_masks(board: Board, pair: list[Entrant], loaded: Loaded) -> dict[str, 
             loaded.notes.add("left out", f"the share of equal purchases on {board.title}", reason)
             return {"pairs": 0, "same_masks": np.nan}
         sides.append(pd.DataFrame({name: rows[name] for name in ("task", "repeat", "bought")}))
-    single = (
-        sides[0]["task"].drop_duplicates(keep=False),
-        sides[1]["task"].drop_duplicates(keep=False),
-    )
-    lone = pd.concat(single)
+    lone = pd.concat([side["task"].drop_duplicates(keep=False) for side in sides])
     # Repeats are matched in order, since the release counts them from 1 and seeds start at 0.
     for side in sides:
         turn = side.groupby("task")["repeat"].rank(method="first")

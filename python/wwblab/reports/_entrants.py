@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from wwblab.catalog import TRACKS, Catalog
-from wwblab.reports._attempts import RELEASE, TODAY, Attempt
+from wwblab.reports._attempts import RELEASE, Attempt
 from wwblab.reports._statistics import Codes, Floats
 
 Flags = NDArray[np.bool_]
@@ -108,9 +108,12 @@ class Entrant:
 
     def on(self, tasks: Flags) -> "Entrant":
         """Return the attempts on the flagged tasks."""
-        kept = tasks[self.rows["task"]]
-        if kept.all():
+        kept: Any = tasks[self.rows["task"]]
+        start, count = int(kept.argmax()), np.count_nonzero(kept)
+        if count == len(kept):
             return self
+        if kept[start : start + count].all():
+            kept = slice(start, start + count)  # A view, where a mask would copy millions of rows.
         return replace(self, rows={name: column[kept] for name, column in self.rows.items()})
 
     def by_task(self, tasks: Codes) -> tuple[Floats, Floats, Floats]:
@@ -170,9 +173,7 @@ def agent_entrants(attempts: list[Attempt], suite: Suite, catalog: Catalog) -> l
     cells: dict[tuple[str, int, str, str], list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         if attempt.scored:
-            # The release's scorer has today's definitions, and its stored scores stay in its means.
-            scorer = TODAY if attempt.scorer == RELEASE else attempt.scorer
-            cells[attempt.contestant, attempt.budget, scorer, attempt.task].append(attempt)
+            cells[attempt.contestant, attempt.budget, attempt.scorer, attempt.task].append(attempt)
     parts: dict[tuple[str, int, str, int], list[Columns]] = defaultdict(list)
     references: dict[tuple[str, int, str, int], dict[int, str]] = defaultdict(dict)
     for (contestant, budget, scorer, name), cell in cells.items():

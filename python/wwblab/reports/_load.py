@@ -1,16 +1,17 @@
 """From the paths that a user gives to graded attempts and entrants."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
-from wwblab.reports._attempts import Attempt, from_record, grade, label, once_each
+from wwblab.reports._attempts import UNSCORED, Attempt, from_record, grade, label, once_each
 from wwblab.reports._entrants import Entrant, Suite, agent_entrants
 from wwblab.reports._notes import Notes, counted, listed
 from wwblab.reports._release import read_release
@@ -20,33 +21,19 @@ from wwblab.sweeps import SweepFolder, is_sweep_folder
 PathName = str | PathLike[str]
 Paths = PathName | Iterable[PathName]
 
-_UNSCORED = {
-    "provider_error": "ended in a provider's error",
-    "interrupted": "did not finish",
-    "retried": "crashed, and ran again later",
-}
 
-
-@dataclass(frozen=True)
 class Selection:
-    """Which results to take. An empty field takes all."""
+    """Which results to take. Leaving a kind out takes all of it."""
 
-    tasks: tuple[str, ...] = ()
-    tracks: tuple[str, ...] = ()
-    budgets: tuple[int, ...] = ()
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         tasks: Iterable[str] | None,
         tracks: Iterable[str] | None,
         budgets: Iterable[int] | None,
-    ) -> "Selection":
-        given = (() if one is None else one for one in (tasks, tracks, budgets))
-        selection = cls(*((one,) if isinstance(one, str | int) else tuple(one) for one in given))  # type: ignore[arg-type]
-        if unknown := set(selection.tracks) - set(TRACKS):
+    ) -> None:
+        self.tasks, self.tracks, self.budgets = map(_as_set, (tasks, tracks, budgets))
+        if unknown := self.tracks - set(TRACKS):
             raise ValueError(f"unknown track {min(unknown)!r}: use {', '.join(TRACKS)}")
-        return selection
 
     def has_budget(self, budget: int) -> bool:
         return not self.budgets or budget in self.budgets
@@ -79,7 +66,7 @@ def load(
     folders, attempts = _read(paths, catalog, notes)
     methods = sorted({m for f in folders for grid in f.manifest.grids for m in grid.methods})
     names = {a.task for a in attempts} | {t.name for f in folders for t in f.manifest.tasks}
-    if unknown := set(selection.tasks) - names:
+    if unknown := selection.tasks - names:
         raise ValueError(f"these paths hold no result on the task {min(unknown)!r}")
     attempts = [
         attempt
@@ -134,10 +121,12 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
+    pattern = "[!.]*"
     # Shards without a manifest are a damaged sweep, which its reader will say.
     if is_sweep_folder(folder) or any(folder.glob("shard-*.parquet")):
         yield folder
-    for path in sorted(folder.glob("[!._]*")):
+        pattern = "[!._]*"  # All but the manifest: records may lie here too.
+    for path in sorted(folder.glob(pattern)):
         if path.is_dir():
             yield from _walk(path, visited)
         elif path.suffix.lower() in (".json", ".jsonl"):
@@ -153,25 +142,25 @@ def _selected(entrants: list[Entrant], suite: Suite, selection: Selection) -> It
             yield replace(entrant.on(kept), references=references)
 
 
+def _as_set(given: Any) -> set[Any]:
+    return {given} if isinstance(given, str | int) else set(() if given is None else given)
+
+
 def _note_unscored(attempts: list[Attempt], notes: Notes) -> None:
-    counts = Counter((a.contestant, a.budget, a.ending) for a in attempts if not a.scored)
-    for (contestant, budget, ending), count in counts.items():
-        tasks = sorted(
-            {
-                a.task
-                for a in attempts
-                if (a.contestant, a.budget, a.ending) == (contestant, budget, ending)
-            }
-        )
-        reason = f"{counted(count, 'attempt')} {_UNSCORED[ending]} ({listed(tasks, len(tasks))})"
-        notes.add(
-            "left out", f"{contestant} at budget {budget}", f"{reason}: counted apart, not as 0"
-        )
+    groups = defaultdict(list)
+    for attempt in attempts:
+        if not attempt.scored:
+            who = f"{attempt.contestant} at budget {attempt.budget}"
+            groups[who, UNSCORED[attempt.ending]].append(attempt.task)
+    for (who, what), tasks in groups.items():
+        names = listed(sorted(set(tasks)), len(set(tasks)))
+        reason = f"{counted(len(tasks), 'attempt')} {what} ({names}): counted apart, not as 0"
+        notes.add("left out", who, reason)
 
 
 def _why_nothing(notes: Notes, selection: Selection) -> str:
     causes = [f"{note.subject}: {note.reason}" for note in notes.frame().itertuples()]
-    if selection != Selection():
+    if selection.tasks or selection.tracks or selection.budgets:
         causes.insert(0, "none has the chosen tasks, tracks and budgets")
     more = f" (and {len(causes) - 3:,} more)" * (len(causes) > 3)
     return f"there are no results to report: {'; '.join(causes[:3]) or 'give a path'}{more}"

@@ -17,7 +17,7 @@ class Notes:
         self._rows: dict[tuple[str, str, str], None] = {}
 
     def add(self, kind: Kind, subject: object, reason: object) -> None:
-        self._rows[kind, str(subject), str(reason)] = None
+        self._rows[kind, as_text(subject), as_text(reason)] = None
 
     def damaged(self, subject: object, error: Exception) -> None:
         """Name what could not be read, without saying its name twice."""
@@ -27,6 +27,11 @@ class Notes:
         """Return the notes, the gravest kind first."""
         rows = sorted(self._rows, key=lambda row: get_args(Kind).index(row[0]))
         return pd.DataFrame(rows, columns=["kind", "subject", "reason"])
+
+
+def as_text(value: object) -> str:
+    """Return text that a frame can hold, though a file's name may not be Unicode."""
+    return str(value).encode(errors="replace").decode()
 
 
 def counted(count: int, noun: str) -> str:

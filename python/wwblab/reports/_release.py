@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from wwblab._files import read_json
 from wwblab.catalog import Catalog
 from wwblab.reports._attempts import Attempt
-from wwblab.reports._notes import Notes
+from wwblab.reports._notes import Notes, as_text
 
 SIX = "__d6"
 
@@ -56,9 +56,10 @@ def read_release(path: Path, catalog: Catalog, notes: Notes) -> Iterator[Attempt
     """Yield the file's attempts. A damaged entry is named, and the others still load."""
     entries = read_json(path)
     if not isinstance(entries, list) or not any(_has_model(entry) for entry in entries):
-        raise ValueError(f"{path} is not a list of recorded agent results")
+        notes.add("left out", path, "it is not a list of recorded agent results")
+        return
     for number, entry in enumerate(entries, 1):
-        origin = f"{path}, entry {number}"
+        origin = f"{as_text(path)}, entry {number}"
         try:
             yield _attempt(_Entry.model_validate(entry), origin, catalog)
         except ValidationError as error:

@@ -76,7 +76,7 @@ def report(
     """
     if not 0 <= threshold <= 1:
         raise ValueError(f"the threshold must be from 0 to 1, got {threshold}")
-    loaded = load(paths, catalog, Selection.of(tasks, tracks, budgets))
+    loaded = load(paths, catalog, Selection(tasks, tracks, budgets))
     boards = form_boards(loaded.entrants, loaded.notes)
     for board in boards:
         add_controls(board, loaded.catalog, loaded.notes)

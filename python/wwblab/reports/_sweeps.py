@@ -142,32 +142,38 @@ def _columns(table: pa.Table) -> Columns:
 
 def _merged(group: list[Entrant], catalog: Catalog, notes: Notes) -> Iterator[Entrant]:
     """Join what several folders hold of one method, keeping different tables of one name apart."""
-    first = group[0]
-    if len(group) == 1:
-        yield first
-        return
     tables: dict[int, list[str]] = defaultdict(list)
     for task, reference in (pair for one in group for pair in one.references.items()):
         tables[task].append(reference)
+    if len(group) == 1 or not tables:
+        yield _fullest(group, notes)
+        return
     current = {task.digest for task in catalog.values()}
     numbered = {task: editions(met, current) for task, met in tables.items()}
-    for edition in range(max(map(len, numbered.values()), default=1)):
-        parts: list[Columns] = []
-        references: dict[int, str] = {}
-        for one in group:
-            own = {t: r for t, r in one.references.items() if numbered[t][r] == edition}
-            references |= own
-            parts.append(dict(one.on(one.suite.flags(own)).rows) if tables else one.rows)
-        rows = joined(parts)
-        if repeats := _drop_repeats(rows):
-            subject = f"{first.contestant} at budget {first.budget}"
-            notes.add("left out", subject, f"{counted(repeats, 'episode')} that another folder has")
-        yield replace(first, rows=rows, references=references, edition=edition)
+    by_edition: dict[int, list[Entrant]] = defaultdict(list)
+    while group:
+        one = group.pop(0)
+        for edition in {numbered[task][table] for task, table in one.references.items()}:
+            own = {t: table for t, table in one.references.items() if numbered[t][table] == edition}
+            part = replace(one.on(one.suite.flags(own)), references=own, edition=edition)
+            by_edition[edition].append(part)
+    yield from (_fullest(by_edition.pop(edition), notes) for edition in sorted(by_edition))
 
 
-def _drop_repeats(rows: Columns) -> int:
-    keys = rows["task"].astype(np.int64) << 32 | rows["repeat"]
-    kept = np.unique(keys, return_index=True)[1]
-    for name in rows:
-        rows[name] = rows[name][kept]
-    return len(keys) - len(kept)
+def _fullest(group: list[Entrant], notes: Notes) -> Entrant:
+    """Take each task from the folder with most episodes of it, which has the others' seeds too."""
+    first, before = group[0], sum(len(one.rows["task"]) for one in group)
+    if len(group) == 1:
+        return first
+    most, owner = np.zeros((2, len(first.suite)), dtype=np.int32)
+    for index, one in enumerate(group):
+        counts = np.zeros_like(most)
+        np.add.at(counts, one.rows["task"], np.int32(1))
+        owner[counts > most] = index
+        np.maximum(most, counts, out=most)
+    references = {task: table for one in group for task, table in one.references.items()}
+    rows = joined([one.on(owner == index).rows for index, one in enumerate(group)])
+    if repeats := before - len(rows["task"]):
+        subject = f"{first.contestant} at budget {first.budget}"
+        notes.add("left out", subject, f"{counted(repeats, 'episode')} that another folder has")
+    return replace(first, rows=rows, references=references)

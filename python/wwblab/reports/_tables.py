@@ -61,7 +61,7 @@ def leaderboard(rows: pd.DataFrame, threshold: float) -> tuple[Table, Table]:
     risk = [who, ("Valid", lambda row: f"{row['valid']:,}/{row['attempts']:,}")]
     risk += _counts("Provider errors") * bool(rows["provider_errors"].any())
     risk += [_figure("Worst", "worst"), _figure("CVaR", "cvar")]
-    risk += [_figure(f"\N{GREATER-THAN OR EQUAL TO} {threshold:g}", "reliability", ".0%")]
+    risk += [_figure(f">= {threshold:g}", "reliability", ".0%")]
     risk += [_figure("Credits", "credits", ".1f")]
     if rows["seconds"].notna().any():
         risk += [*_counts("Tokens"), _figure("Seconds", "seconds", ",.1f")]
@@ -169,7 +169,7 @@ _CHECKS: dict[str, tuple[str, str, list[Column]]] = {
             *_counts("Regraded", "Not regraded", "Changed"),
             _figure("Stored", "stored_recovery"),
             _figure("Today", "recovery"),
-            ("Rank", lambda row: f"{row['stored_rank']} \N{RIGHTWARDS ARROW} {row['rank']}"),
+            ("Rank", lambda row: f"{row['stored_rank']} to {row['rank']}"),
         ],
     ),
 }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wwblab.reports._audit import WHO
+from wwblab.reports._audit import WHO, changes
 from wwblab.reports._checks import MEAN_FILL
 from wwblab.reports._statistics import DRAW
 
@@ -58,6 +58,7 @@ def validity(
     for who, tries in attempts.groupby(WHO):
         found = {name: _figures(frame, who) for name, frame in audit.items()}
         rows, work = tries[tries["scored"]], found["work"]
+        found["regrade"] = changes(rows)  # The audit has a row for each board.
         card = {
             **dict(zip(WHO, who, strict=True)),
             "attempts": len(rows),

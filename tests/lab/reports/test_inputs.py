@@ -113,10 +113,12 @@ def test_damaged_files_are_named_and_the_rest_load(tmp_path, play, command):
     record = next(runs.glob("*.jsonl")).read_text()
     broken = {
         "cut.json": json.dumps([entry("wine", 0.5)])[:200],
-        "other.json": '{"a": 1}',
         "deep.json": "[" * 9999,
         "empty.jsonl": "",
         "garbled.jsonl": record.replace("\n", "\n{{\n", 1),
+        "inflated.jsonl": record.replace('"recovery": 0.', '"recovery": 5.'),
+        "surrogate.jsonl": record.replace('"cohort": "c"', '"cohort": "\\ud800"'),
+        "huge.jsonl": record.replace('"repeat": 0', f'"repeat": {10**30}'),
         "newer.jsonl": record.replace('"version": 1', '"version": 2', 1),
     }
     for name, text in broken.items():
@@ -128,6 +130,7 @@ def test_damaged_files_are_named_and_the_rest_load(tmp_path, play, command):
     (tmp_path / "bad manifest" / "_manifest.json").write_text("{}")
     (tmp_path / "no manifest" / "_manifest.json").unlink()
     (tmp_path / "unfinished" / shard.name).unlink()
+    (tmp_path / "other.json").write_text('{"a": 1}')
     (tmp_path / "loop").symlink_to(tmp_path)
 
     done = command("report", tmp_path, "--json")
@@ -142,8 +145,14 @@ def test_damaged_files_are_named_and_the_rest_load(tmp_path, play, command):
     assert named == set(map(str, paths))
     assert all(name in done.stderr for name in named)
     assert "it lacks 1 shard" in done.stderr
+    assert "other.json: it is not a list of recorded" in done.stderr
     attempts = {row["contestant"]: row["attempts"] for row in document["leaderboard"]}
     assert attempts == {"honest": 2, "gp-grid": 2, "ridge-pair": 2}
+
+
+def test_a_file_name_need_not_be_unicode(tmp_path):
+    save(tmp_path / "r\udcff.json", [entry("wine", 0.5), {"model": "m"}])
+    assert "r?.json, entry 2" in reasons(report(tmp_path), "damaged")
 
 
 def test_with_nothing_to_report_the_error_says_why(tmp_path, wwb):

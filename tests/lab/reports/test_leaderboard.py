@@ -226,6 +226,7 @@ def test_a_reference_that_differs_in_an_unmeasured_cell_is_seen(tmp_path, play):
     folder = play(honest, [altered("wine")], 0, out="other")
     result = report(tmp_path)
     assert result.leaderboard.query("contestant == 'honest'")["attempts"].tolist() == [1, 1]
+    assert result.audit["regrade"]["not_regraded"].tolist() == [0, 1]
     assert "unmeasured cells" in reasons(result, "stored score")
     assert report(folder, catalog=Catalog([altered("wine")])).notes.empty
 
