@@ -5,6 +5,7 @@ that their tables are equal. Set ``WWB_DATA`` to use source files that are alrea
 """
 
 import argparse
+import os
 import sys
 import time
 import warnings
@@ -76,10 +77,12 @@ def warm_up(tasks):
     builtin_recipe(tasks[0].name).prepare(None)
 
 
-class Replay:
-    """The sources that need no download, one for each of their families."""
+# One for each family that needs no download.
+SOURCES = ("breast_diagnostic", "wine", "co2", "astronaut")
 
-    params = (("breast_diagnostic", "wine", "co2", "astronaut"), tuple(WAYS))
+
+class Replay:
+    params = (("nile",) if os.environ.get("WWB_BENCH_QUICK") else SOURCES, tuple(WAYS))
     param_names = ("source", "way")
     number = 1
     timeout = 300
