@@ -196,6 +196,8 @@ def _attempts_of(agent: Entrant, board: Board, scored: pd.DataFrame) -> pd.DataF
     """Return the attempts behind an agent's row on a board."""
     numbers = np.flatnonzero(board.tasks)
     names = board.suite.describe(numbers)["task"]
-    met = scored["task"].map({n: agent.references[t] for n, t in zip(names, numbers, strict=True)})
+    met = scored["task"].map(
+        {n: agent.references[t] for n, t in zip(names, numbers.tolist(), strict=True)}
+    )
     own = scored[[*WHO, "scorer"]] == [agent.contestant, agent.budget, agent.scorer]
     return scored[own.all(axis=1) & ((met == scored["reference"]) | (met == RELEASE))]

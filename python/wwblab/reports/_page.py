@@ -79,10 +79,10 @@ def _tiles(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
                 f"{best['contestant']}: recovery of the best {kind}",
             )
     first = (agents if len(agents) else methods).iloc[0]
-    yield f"{first['exact']:.0%}", f"of {first['contestant']}'s attempts choose the best setting"
-    yield f"{first['strict']:.0%}", "of them get every effect right, to a tenth of the range"
+    yield f"{first['exact']:.0%}", f"{first['contestant']}: attempts that pick the best setting"
+    yield f"{first['strict']:.0%}", "attempts with every effect right, to a tenth of the range"
     if agents.empty or methods.empty:
-        yield number(first["cvar"]), "recovery in the worst fifth of them"
+        yield number(first["cvar"]), "recovery in its worst fifth of attempts"
 
 
 def _board(report: "Report", rows: pd.DataFrame, charts: Charts, charted: bool) -> dict[str, Any]:

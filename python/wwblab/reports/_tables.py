@@ -54,8 +54,8 @@ def leaderboard(rows: pd.DataFrame, threshold: float) -> tuple[Table, Table]:
     quality += [_span("95% interval", "low", "high"), _figure("SD", "sd")]
     caption = ""
     if (rows["tasks"] != shared).any():
-        caption = "Ranks follow the shared tasks: those on which everyone met the same reference."
-        quality += [*_counts("Tasks"), _figure(f"On {shared} shared", "shared_recovery")]
+        caption = "Ranks follow the recovery on the tasks whose reference everyone shares."
+        quality[2:2] = [_figure(f"On {shared} shared", "shared_recovery"), *_counts("Tasks")]
     quality += [_figure("Exact", "exact", ".0%"), _figure("Strict", "strict", ".0%")]
     quality += [_figure("Norm.", "normalised", ".2f"), _figure("Elo", "elo", ".0f")]
     risk = [who, ("Valid", lambda row: f"{row['valid']:,}/{row['attempts']:,}")]
