@@ -5,6 +5,7 @@
 prints the CPU times in docs/studies.md. The classes are for asv.
 """
 
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from benchmarks.baselines import gp
 from wwblab.studies import Study, analyze
 
 FACTORS = 12
-ROWS = (25_000, 100_000, 400_000)
+ROWS = (25_000, 50_000, 100_000)
 
 
 def suggest(runs: dict[str, float]) -> None:
@@ -40,12 +41,12 @@ def ten_plain_episodes(tables: np.ndarray) -> None:
         gp.plain(table, 20)
 
 
-def write_results(path: Path, rows: int, factors: int) -> Path:
+def write_results(path: Path, rows: int) -> Path:
     rng = np.random.default_rng(0)
-    bits = rng.integers(2, size=(rows, factors))
-    values = bits @ rng.normal(size=factors) + rng.normal(size=rows)
-    header = ",".join([*(f"x{i}" for i in range(factors)), "y"])
-    formats = ["%d"] * factors + ["%.6f"]
+    bits = rng.integers(2, size=(rows, FACTORS))
+    values = bits @ rng.normal(size=FACTORS) + rng.normal(size=rows)
+    header = ",".join([*(f"x{i}" for i in range(FACTORS)), "y"])
+    formats = ["%d"] * FACTORS + ["%.6f"]
     np.savetxt(path, np.column_stack([bits, values]), formats, ",", header=header, comments="")
     return path
 
@@ -62,13 +63,13 @@ class Suggestion:
 
 
 class Analysis:
-    params = (ROWS[:2],)
+    params = ((2_000,) if os.environ.get("WWB_BENCH_QUICK") else ROWS,)
     param_names = ("rows",)
     rounds, repeat, number, warmup_time = 1, 3, 1, 0
 
     def setup(self, rows: int) -> None:
         self.folder = tempfile.TemporaryDirectory()
-        self.path = write_results(Path(self.folder.name, "results.csv"), rows, FACTORS)
+        self.path = write_results(Path(self.folder.name, "results.csv"), rows)
 
     def teardown(self, rows: int) -> None:
         self.folder.cleanup()
@@ -92,11 +93,9 @@ def main() -> None:
     theirs = seconds(partial(ten_plain_episodes, wwbcore.synthetic_tables(10, 6)), 5)
     print(f"suggestion {ours:.3f} s; ten plain episodes {theirs:.3f} s; ratio {ours / theirs:.2f}")
     with tempfile.TemporaryDirectory() as folder:
-        for factors in (FACTORS, 20):
-            for rows in ROWS:
-                path = write_results(Path(folder, "results.csv"), rows, factors)
-                spent = seconds(partial(analyze, path, "y"), 2)
-                print(f"{factors} factors, {rows:,} rows: {spent:.2f} s", flush=True)
+        for rows in ROWS:
+            path = write_results(Path(folder, "results.csv"), rows)
+            print(f"{rows:,} rows: {seconds(partial(analyze, path, 'y'), 1):.2f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The loop of ``wwb run``: choose a run, make it, append it to the results file."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ def automate(
         study = study_of(results, **options)
         study._pending.clear()  # Rows that wait for a value are ours to run.
         measured, failures = int((results.statuses == "done").sum()), 0
+        writing = threading.Lock()
         if measured:
             report(f"{path} already holds {measured} of {budget} values")
 
@@ -57,9 +59,16 @@ def automate(
                     return
                 yield batch[0], batch[0]
 
+        def work(mask: int) -> Outcome:
+            # Written here, since `keep` may have to wait while the next run is being chosen.
+            outcome = command(mask)
+            if outcome.value is not None or not command.stopped:
+                with writing:
+                    _append(path, results, space.setting(mask), outcome.cell)
+            return outcome
+
         def keep(mask: int, outcome: Outcome) -> None:
             nonlocal measured, failures
-            _append(path, results, space.setting(mask), outcome.cell)
             if outcome.value is not None:
                 measured += 1
                 study._record(mask, "done", outcome.value)
@@ -71,7 +80,7 @@ def automate(
             report(f"{line} ({outcome.reason})" if outcome.reason else line)
 
         with command.supervised():
-            run_jobs(command, next_runs(budget - measured), keep, workers=jobs)
+            run_jobs(work, next_runs(budget - measured), keep, workers=jobs)
         if failures:
             report(f"{failures} of the runs failed; the same command tries them again")
         results = _read(path, space, response)

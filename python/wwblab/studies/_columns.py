@@ -17,7 +17,7 @@ from wwblab.studies._space import Factor, key_of
 MISSING, CENTRE, OTHER = -1, -2, -3
 
 _MOST_SPELLINGS = 64
-_MASK_NAME = re.compile(r"mask|genotype|haplotype|bits|pattern", re.IGNORECASE)
+_MASK_NAME = re.compile(r"(mask|genotype|haplotype|bit.?string|pattern)s?$", re.IGNORECASE)
 _DATE_OR_TIME = re.compile(r"\d+([-/.:])\d+\1\d+.*|\d+:\d\d.*")
 _YEAR_LAST = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ](\d{4}|(?<=[-/])\d\d)( [\d:]+)?")
 _STATUS_NAME = re.compile(r"status|state|outcome|(exit|return)[ _]?code", re.IGNORECASE)

@@ -53,7 +53,7 @@ class Command:
         self._arguments, self._space, self._timeout = list(arguments), space, timeout
         self._response = response
         self._running: set[subprocess.Popen[bytes]] = set()
-        self._lock, self._stopped = threading.Lock(), False
+        self._lock, self.stopped = threading.Lock(), False
 
     def __call__(self, mask: int) -> Outcome:
         levels = {name: str(level) for name, level in self._space.setting(mask).items()}
@@ -62,7 +62,7 @@ class Command:
         # Files, not pipes: a talkative program cannot fill our memory, nor a straggler block us.
         with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
             with self._lock:
-                if self._stopped:
+                if self.stopped:
                     return Outcome("failed", "interrupted")
                 process = subprocess.Popen(
                     self._filled(levels),
@@ -95,7 +95,7 @@ class Command:
             yield
         finally:
             with self._lock:
-                self._stopped = True
+                self.stopped = True
                 for process in self._running:
                     _kill(process)
             for ending in endings:

@@ -68,6 +68,14 @@ class Cells:
     def __len__(self) -> int:
         return len(self.masks)
 
+    def members(self, space: Space) -> Masks:
+        """Return any one valid mask of each cell, so that inactive factors show both levels."""
+        if not space.rules:
+            return self.masks
+        masks = np.random.default_rng(0).permutation(space.all_valid())
+        cell, first = np.unique(self.holding(space, masks), return_index=True)
+        return masks[first[cell >= 0]]
+
     def holding(self, space: Space, masks: Masks) -> Indices:
         """Return the cell that holds each mask, or -1 where none does."""
         classes, wanted = space.classes(self.masks), space.classes(masks)

@@ -11,7 +11,7 @@ from wwblab.studies._space import Floats, Space
 
 MAX_MODEL_FACTORS = 16
 # The model's time grows with the cube of the distinct runs; beyond this, least squares takes over.
-MAX_MODEL_RUNS = 300
+MAX_MODEL_RUNS = 512
 MAX_FIT_RUNS = 2048  # Repeats included. More are averaged first.
 
 _DRAWS = 256

@@ -29,9 +29,11 @@ class Regression:
 
     def __post_init__(self) -> None:
         space, cells = self.space, self.cells
-        # Centred codes keep a main effect the average over the backgrounds that were run,
-        # even where constraints make the design lopsided.
-        self.centre, products = main_overlaps(space, cells.masks)
+        self.masks = cells.members(space)
+        self.means, products = main_overlaps(space, self.masks)
+        # A main effect is the effect at the centre of the codes. Where combinations are invalid,
+        # the cube's centre is not that of the valid ones, and the runs' mean stands in for it.
+        self.centre = self.means if space.invalid else 0.0
         self.terms = [
             term
             for term in terms(space)
@@ -40,19 +42,19 @@ class Regression:
         self.level = cells.means.mean()
         gram, moments = np.zeros((len(self.terms) + 1,) * 2), np.zeros(len(self.terms) + 1)
         for part in chunks(len(cells)):
-            block = self._design(cells.masks[part])
+            block = self._design(self.masks[part])
             gram += block.T @ block
             moments += block.T @ (cells.means[part] - self.level)
         self.inverse = np.linalg.pinv(gram, rcond=1e-10, hermitian=True)
         self.coefficients = self.inverse @ moments
         self.determined = np.einsum("ij,ji->i", self.inverse, gram)
-        self.residuals = cells.means - self.predict(cells.masks)
+        self.residuals = cells.means - self.predict(self.masks)
         self.freedom = len(cells) - round(self.determined.sum())
 
     def _crossed(self, products: Floats, i: int, j: int) -> bool:
         """Tell whether two factors were seen in all four combinations."""
         a, b = np.array([1, 1, -1, -1]), np.array([1, -1, 1, -1])
-        shares = (1 + a * self.centre[i] + b * self.centre[j] + a * b * products[i, j]) / 4
+        shares = (1 + a * self.means[i] + b * self.means[j] + a * b * products[i, j]) / 4
         return bool(shares.min() * len(self.cells) > 0.5)
 
     def _design(self, masks: Masks) -> Floats:
@@ -60,12 +62,18 @@ class Regression:
         return np.column_stack([block, np.ones(len(masks))])
 
     def predict(self, masks: Masks) -> Floats:
-        parts = [self._design(masks[part]) @ self.coefficients for part in chunks(len(masks))]
-        return self.level + np.concatenate(parts)
+        # As a quadratic form, since a column for each pair would cost far more over a whole cube.
+        size = self.space.size
+        pairs = np.zeros((size, size))
+        for term, coefficient in zip(self.terms[size:], self.coefficients[size:-1], strict=True):
+            pairs[term] = coefficient
+        blocks = (self.space.signs(masks[part]) - self.centre for part in chunks(len(masks)))
+        parts = [((x @ pairs + self.coefficients[:size]) * x).sum(axis=1) for x in blocks]
+        return self.level + self.coefficients[-1] + np.concatenate(parts)
 
     def conditional(self, factor: int, noise: Noise) -> Conditional:
         """Return a factor's fitted effect in a sample of the backgrounds that were run."""
-        flag, masks = self.space.flag(factor), self.cells.masks
+        flag, masks = self.space.flag(factor), self.masks
         off = np.unique(masks[:: len(masks) // _BACKGROUNDS + 1] & ~flag)
         off = off[self.space.valid(off) & self.space.valid(off | flag)]
         off = off[self.space.classes(off) != self.space.classes(off | flag)]
@@ -82,7 +90,7 @@ class Regression:
 
     def prediction(self) -> Prediction:
         space, cells = self.space, self.cells
-        blocks = (self._design(cells.masks[part]) for part in chunks(len(cells)))
+        blocks = (self._design(self.masks[part]) for part in chunks(len(cells)))
         slack = 1 - np.concatenate([((block @ self.inverse) * block).sum(1) for block in blocks])
         # A run that alone decides a coefficient can only be predicted by the others' mean.
         alone = (cells.means - self.level) * len(cells) / (len(cells) - 1)

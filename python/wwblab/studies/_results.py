@@ -163,6 +163,10 @@ def _without_three_levels(chosen: list[Candidate], left_out: dict[str, str]) -> 
     dropped = {c.column: c for group in groups.values() if group is not centred for c in group}
     for factor in (candidate.factor for candidate in dropped.values()):
         left_out[factor.name] = f"it has 3 values, from {factor.off} to {factor.on}"
+    for candidate in chosen if centred else ():
+        if candidate.position is None and not np.ptp(candidate.codes[centred[0].codes >= 0]):
+            left_out[candidate.factor.name] = "it only marks the centre points"
+            dropped[candidate.column] = candidate
     return [candidate for candidate in chosen if candidate.column not in dropped]
 
 

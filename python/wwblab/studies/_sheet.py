@@ -6,6 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -99,16 +100,24 @@ def sheet_from_frame(frame: Any) -> Sheet:
 def _from_text(text: str, source: str, response: str) -> Sheet:
     layouts = []
     for separator in _SEPARATORS:
-        top = list(islice(_split(text, separator, source), HEADER_SEARCH_ROWS))
+        top = _top(text, separator)
         if (start := _header_index(top, response)) is not None:
             width = len(top[start][1])
             fitting = sum(len(cells) == width for _, cells in top[start + 1 :])
             layouts.append(((fitting, separator.strip(" ") != "", width), separator, start))
     if not layouts:
-        tops = (islice(_split(text, separator, source), 20) for separator in _SEPARATORS[:-1])
+        tops = (_top(text, separator)[:20] for separator in _SEPARATORS[:-1])
         raise _no_header(source, response, chain.from_iterable(tops))
     _, separator, start = max(layouts, key=lambda layout: layout[0])
     return _table(islice(_split(text, separator, source), start, None), source, response, separator)
+
+
+def _top(text: str, separator: str) -> list[Row]:
+    """Return the first rows. A wrong separator may fail where the right one will not."""
+    rows: list[Row] = []
+    with suppress(ValueError):
+        rows.extend(islice(_split(text, separator, ""), HEADER_SEARCH_ROWS))
+    return rows
 
 
 def _split(text: str, separator: str, source: str) -> Iterator[Row]:
@@ -219,7 +228,7 @@ def _names(cells: Sequence[str]) -> int:
 def _no_header(source: str, response: str, rows: Iterable[Row]) -> ValueError:
     likeliest = max(rows, key=lambda row: _names(row[1]), default=None)
     if likeliest is None:
-        return ValueError(f"{source} is empty")
+        return ValueError(f"{source} is empty, or holds no table")
     names = some([repr(tidy(cell)) for cell in likeliest[1] if cell.strip()], 30)
     return ValueError(
         f"{source} has no header row with a column {response!r} beside the factors; "
@@ -252,7 +261,8 @@ def _table(rows: Iterator[Row], source: str, response: str, separator: str) -> S
                 f"{source}, row {line}: {len(cells)} cells under {len(header)} names. "
                 f"Name every column, and quote any cell that holds {separator!r}"
             )
-        if separator and any(cell.count("\n") > 1 and cell.count(separator) > 2 for cell in cells):
+        broken = [cell for cell in cells if "\n" in cell and separator]
+        if any(cell.count("\n") > 1 and cell.count(separator) > 2 for cell in broken):
             raise ValueError(f"{source}, row {line}: a quote is left open and swallows later rows")
         if not "".join(cells[: len(header)]).strip():
             continue  # A worksheet's notes, off to the right of the table.

@@ -145,6 +145,17 @@ def test_centre_points_stay_out_of_the_effects(write):
     assert "rows 10, 11 (A, B at a middle value)" in analysis.notes[0]
 
 
+def test_a_number_with_mask_in_its_name_is_no_mask(write):
+    analysis = analyze(write(with_column("mask_rate", ["0.10", "0.15", "0.20", "0.25"] * 2)), "y")
+    assert mains(analysis) == EFFECTS
+
+
+def test_a_quote_that_only_a_wrong_separator_trips_over(write):
+    header, *rows = with_column("note", [letter * 20000 for letter in "abcdefgh"])
+    analysis = analyze(write([header, '0,0,0,20.25,"again "', *rows]), "y")
+    assert (mains(analysis), analysis.runs) == (EFFECTS, 9)
+
+
 def test_given_levels_pick_two_of_many(write):
     path = write(CLEAN + "5,0,0,70\n9,0,0,80\n")
     with pytest.raises(ValueError, match=r"A is not a two-level factor.*--factor 'A=OFF,ON'"):

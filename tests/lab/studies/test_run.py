@@ -61,9 +61,7 @@ def test_it_resumes_and_ends_with_the_analysis(tmp_path):
 
 
 def test_jobs_run_at_the_same_time(tmp_path):
-    meet = (
-        "open(f'{A}{B}{C}.on', 'w')\nwhile str(os.listdir()).count('.on') < 2: time.sleep(0.1)\n"
-    )
+    meet = "open(f'{A}{B}{C}.on', 'w')\nwhile str(os.listdir()).count('.on') < 2: time.sleep(0.1)\n"
     invoke(*command_line(meet + SCORE, "--jobs", "2", "--timeout", "60", budget=2))
     assert all(float(cell) for cell in cells(tmp_path))
 

@@ -99,6 +99,15 @@ def test_a_rule_saves_runs_and_zeroes_the_effect(budget):
     assert mains(analysis)["B"] == pytest.approx(2, abs=0.5 if budget < 12 else 0)
 
 
+def test_a_rule_holds_beyond_the_model_too():
+    study = Study([*"ABCDEFGHIJKLMNOPQ"], inactive_unless={"B": {"A": True}})
+    for run in study.ask(250):
+        study.tell(run, 4 * run["A"] * run["B"] + run["C"])
+    analysis = study.analyze()
+    assert list(mains(analysis).values())[:4] == pytest.approx([2, 2, 1, 0], abs=1e-6)
+    assert analysis.interactions["A", "B"].estimate == pytest.approx(4)
+
+
 def test_a_saved_study_goes_on_as_the_original(tmp_path):
     def start(seed):
         return Study([*"ABCDEF"], seed=seed, invalid=[{"D": True, "E": False}]).optimize(measure, 6)

@@ -40,6 +40,11 @@ def test_genotypes_and_constant_columns_are_spelled_out(write):
     assert suggest(write("mask,y\n01,1\n10,2\n11,4\n"), 1) == "mask,y\n00,\n"
 
 
+def test_a_column_that_marks_centre_points_is_not_varied(write):
+    path = write("A,B,CenterPt,y\n1,5,1,1\n3,5,1,2\n1,9,1,4\n2,7,0,3\n")
+    assert suggest(path, 4) == "A,B,CenterPt,y\n3,9,,\n"
+
+
 def test_row_order_does_not_change_the_suggestion(write):
     rows = [f"{mask:06b},{mask % 7}" for mask in range(1, 64, 6)]
     assert suggest(write(["mask,y", *rows]), 3) == suggest(write(["mask,y", *rows[::-1]]), 3)
