@@ -1,6 +1,7 @@
 """The host's time per tool call, beside starting Python: asv, or ``python -m benchmarks.host``."""
 
 import argparse
+import os
 import resource
 import statistics
 import subprocess
@@ -28,7 +29,7 @@ def _timed(clock, call, *arguments):
     return clock() - start
 
 
-def measure(place, episodes=15, clock=time.perf_counter):
+def measure(place, episodes, clock=time.perf_counter):
     """Return the median seconds of each tool, and of an empty Python run between episodes."""
     from wwblab.catalog import load_catalog
     from wwblab.episodes import Episode, Settings, Tools
@@ -58,7 +59,8 @@ class HostOverhead:
     unit = "Python starts"
 
     def setup_cache(self):
-        return {place: measure(place) for place in PLACES}
+        episodes = 2 if os.environ.get("WWB_BENCH_QUICK") else 15
+        return {place: measure(place, episodes) for place in PLACES}
 
     def track_call(self, medians, tool, place):
         return medians[place][tool] / medians[place]["python"]

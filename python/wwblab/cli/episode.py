@@ -27,7 +27,7 @@ ACTIONS = ("start", "status", "observe", "submit", "score")
 def episode(
     action: Annotated[str, typer.Argument(help=", ".join(ACTIONS), metavar="ACTION")],
     folder: EpisodeOption,
-    more_masks: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_masks: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="MASK")] = None,
     reference: ReferenceOption = None,
     task: TaskOption = None,
     catalog: CatalogOption = None,

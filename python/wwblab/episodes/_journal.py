@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import platform
+import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -67,7 +68,6 @@ class Journal:
     """The open record of an attempt. A record that exists is continued, clock and all."""
 
     def __init__(self, path: Path, header: Header) -> None:
-        self._tail_is_whole = not path.exists()
         if path.exists():
             record = read_record(path)
             if _identity(record.header) != _identity(header):
@@ -80,6 +80,7 @@ class Journal:
         self._events = list(record.events)
         self._origin = time.monotonic() - record.end.at
         self._excused = 0.0
+        self._writing = threading.Lock()
         self._tokens = sum(r.output_tokens for r in record.requests if not r.error)
         self._calls = len(record.calls())
         self._submitted = record.submission is not None
@@ -138,17 +139,11 @@ class Journal:
 
     def _add(self, kind: type[Event], **fields: Any) -> None:
         event = kind.parse({"at": round(time.monotonic() - self._origin, 3), **fields}, self._path)
-        line, tail_is_whole = event.model_dump(exclude_none=True), self._tail_is_whole
-        self._tail_is_whole = False
-        if kind is End or not tail_is_whole:
-            append_json_line(self._path, line)
-        else:
-            # This survives a killed process. Waiting for the disk would be most of a call's cost,
-            # and an attempt that a power cut stops before its end is run again anyway.
-            with self._path.open("ab") as file:
-                file.write(json.dumps(line, allow_nan=False).encode() + b"\n")
-        self._tail_is_whole = True
-        self._events.append(event)
+        # Every line survives a killed process. Only the last waits for the disk: an attempt that a
+        # power cut stops sooner is run again anyway.
+        with self._writing:
+            append_json_line(self._path, event.model_dump(exclude_none=True), sync=kind is End)
+            self._events.append(event)
 
 
 def _without_secrets(text: str) -> str:
