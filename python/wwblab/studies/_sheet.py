@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -209,15 +210,21 @@ def _folded(text: str) -> str:
 
 
 def _header_index(top: Sequence[Row], response: str) -> int | None:
-    """Of the rows that hold the response's name, as a title may, pick the richest in names."""
+    """Of the rows that hold the response's name, as a title may, pick the likeliest header.
+
+    It is as wide as most rows, then the richest in names, then right above a number.
+    """
     candidates = []
+    widths = Counter(len(cells) for _, cells in top)
     for index, (_, cells) in enumerate(top):
         if len(cells) > 1 and (found := _matches(cells[: MAX_COLUMNS + 1], response)):
             below = top[index + 1][1][found[0] :] if index + 1 < len(top) else []
-            candidates.append((_names(cells), bool(below) and is_number(tidy(below[0])), -index))
+            usual = 2 * widths[len(cells)] > len(top) - index
+            above_number = bool(below) and is_number(tidy(below[0]))
+            candidates.append((usual, _names(cells), above_number, -index))
     if not candidates:
         return None
-    best = top[-max(candidates)[2]][1]
+    best = top[-max(candidates)[-1]][1]
     return next(index for index, (_, cells) in enumerate(top) if cells == best)
 
 

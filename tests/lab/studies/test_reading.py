@@ -47,6 +47,7 @@ def test_which_level_is_on(write, off, on):
         CLEAN.replace("5\n", "5 ms\n"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Yield trial\nResponse,y\n\nFactors,,,y\n" + CLEAN,
+        "The response y is the mean of three weighings\n" + CLEAN.replace(",", "  "),
         "# " + CLEAN.replace(",", " "),
         "```csv\n" + CLEAN + "```\n",
         CLEAN + "Total,,,194\n",
