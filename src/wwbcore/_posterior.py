@@ -24,13 +24,13 @@ from wwbcore._effects import main_effects, pair_interactions
 from wwbcore._equivalence import Rule, as_rules
 from wwbcore._masks import as_measurements
 from wwbcore._model import Space
-from wwbcore._particle import Measurements, Particle
+from wwbcore._particles import Measurements, Particles
 from wwbcore._structured_settings import MAX_FACTORS, settings
 
 # Summaries rest on this many drawn tables, or on as many as hold _DRAWN_CELLS values.
 _DRAWS = 4096
 _DRAWN_CELLS = 2**24
-_CHUNK_CELLS = 2**20
+_CHUNK_CELLS = 2**20  # bounds the work space of one group of particles
 
 
 class Interval(NamedTuple):
@@ -52,8 +52,12 @@ class Posterior:
         self._seed, self._classes = seed, space.canonical(np.arange(space.size))
         self._data = Measurements(masks, values, settings(d).resolution)
         found = backend().structured_particles(d, settings(d), masks, values, seed)
-        self._particles = [Particle(levels, d, settings(d), self._data) for levels in found]
-        self._centre = np.median([each.median(self._classes) for each in self._particles], axis=0)
+        self._count = len(found)
+        step = max(1, _CHUNK_CELLS // max(space.size, len(self._data.masks) ** 2))
+        self._groups = [
+            Particles(found[i : i + step], d, self._data) for i in range(0, len(found), step)
+        ]
+        self._centre = self._median(lambda group: group.medians(self._classes))
         self.table = self._in_units(self._centre)
 
     def sample(self, count: int) -> Floats:
@@ -118,25 +122,28 @@ class Posterior:
         """
         masks, bits = np.arange(2**self._d), 1 << np.arange(self._d)[::-1]
         votes = np.zeros((self._d, self._d, 2))
-        for particle in self._particles:
-            settled = particle.settle(self._classes)
+        for group in self._groups:
+            settled = group.settle(self._classes)
             for factor, bit in enumerate(bits):
-                active = masks[settled != settled[masks ^ bit]]
-                if active.size:
-                    votes[factor, :, 0] += np.bitwise_and.reduce(active) & bits != 0
-                    votes[factor, :, 1] += np.bitwise_or.reduce(active) & bits == 0
-        return votes / len(self._particles)
+                active = settled != settled[..., masks ^ bit]
+                ever_on = np.bitwise_or.reduce(masks * active, axis=2) & bits > 0
+                ever_off = np.bitwise_or.reduce(~masks * active, axis=2) & bits > 0
+                votes[factor, :, 0] += (ever_on & ~ever_off).sum(axis=0)
+                votes[factor, :, 1] += (ever_off & ~ever_on).sum(axis=0)
+        return votes / self._count
 
     @cached_property
     def noise(self) -> float:
         """The standard deviation of one measurement. Without repeats, the unexplained scatter."""
-        return float(np.median([each.noise() for each in self._particles])) * abs(self._data.range)
+        return float(self._median(Particles.noises)) * abs(self._data.range)
 
     @cached_property
     def held_out(self) -> Floats:
         """Each measurement, predicted without its mask. The kernels are not learned again."""
-        by_mask = np.median([each.held_out() for each in self._particles], axis=0)
-        return self._in_units(by_mask[self._data.group])
+        return self._in_units(self._median(Particles.held_out)[self._data.group])
+
+    def _median(self, by_particle: Callable[[Particles], Floats]) -> Floats:
+        return np.median(np.concatenate([by_particle(group) for group in self._groups]), axis=0)
 
     def _in_units(self, scaled: Floats) -> Floats:
         return self._data.origin + self._data.range * scaled
@@ -154,12 +161,16 @@ class Posterior:
     def _draw(self, count: int, noisy: bool = False) -> Floats:
         random = np.random.default_rng(self._seed)
         tables = np.empty((count, 2**self._d))
-        shares = np.array_split(random.permutation(count), len(self._particles))
-        step = _CHUNK_CELLS >> self._d
-        for index, rows in zip(random.permutation(len(shares)), shares, strict=True):
-            for first in range(0, len(rows), step):
-                part = rows[first : first + step]
-                tables[part] = self._particles[index].draw(self._classes, len(part), noisy, random)
+        # Every particle makes as many draws; a shuffle says where each goes, or that it is spare.
+        each = -(-count // self._count)
+        places, used = random.permutation(each * self._count), 0
+        for group in self._groups:
+            step = max(1, _CHUNK_CELLS // group.count >> self._d)
+            for first in range(0, each, step):
+                drawn = group.draw(self._classes, min(step, each - first), noisy, random)
+                rows = places[used : used + len(drawn)]
+                tables[rows[rows < count]] = drawn[rows < count]
+                used += len(drawn)
         return tables
 
     def _interval(

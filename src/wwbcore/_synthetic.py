@@ -6,19 +6,16 @@ Inside this module a batch has the shape (2**d, count), so that every loop runs 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from wwbcore._checks import Floats, Seed, as_factor_count, as_integer, as_seed, check_size
 
-MAX_FACTORS = 24
-MAX_CELLS = 1 << 30  # 8 GiB
 _CHUNK_CELLS = 1 << 17  # stays in the cache
 
 
-def synthetic_tables(count: int, n_factors: int, kind: str = "mixed", *, rng: Any = 0) -> Floats:
+def synthetic_tables(count: int, n_factors: int, kind: str = "mixed", *, rng: Seed = 0) -> Floats:
     """Draw ``count`` tables, each running from 0 to 1. Shape: ``(count, 2**n_factors)``.
 
     ``sparse``: about half of the factors matter, and a few pairs of those interact.
@@ -32,18 +29,10 @@ def synthetic_tables(count: int, n_factors: int, kind: str = "mixed", *, rng: An
     """
     if kind != "mixed" and kind not in _KINDS:
         raise ValueError(f"unknown kind {kind!r}: use mixed, {', '.join(_KINDS)}")
-    if not isinstance(count, int | np.integer) or count < 0:
-        raise ValueError(f"count must be a whole number from 0 up, got {count!r}")
-    if not isinstance(n_factors, int | np.integer) or not 1 <= n_factors <= MAX_FACTORS:
-        raise ValueError(f"n_factors must be from 1 to {MAX_FACTORS}, got {n_factors!r}")
-    count, d = int(count), int(n_factors)
-    if count << d > MAX_CELLS:
-        raise ValueError(
-            f"{count:,} tables of {d} factors hold more than {MAX_CELLS:,} values: "
-            "draw them in batches"
-        )
+    count, d = as_integer(count, "count"), as_factor_count(n_factors)
+    check_size(count << d, "the tables")
 
-    random = np.random.default_rng(rng)
+    random = np.random.default_rng(as_seed(rng))
     makers = list(_KINDS.values()) if kind == "mixed" else [_KINDS[kind]]
     tables = np.empty((count, 1 << d))
     step = max(1, len(makers) * _CHUNK_CELLS >> d)
