@@ -44,7 +44,7 @@ class Synthetic:
         tables = np.empty((stop - start, 2**self.n_factors))
 
         def fill(first: int) -> None:
-            stream = [self.rng, first // size]
+            stream = np.random.SeedSequence([self.rng, first // size])
             block = wwbcore.synthetic_tables(size, self.n_factors, self.kind, rng=stream)
             low, high = max(first, start), min(first + size, stop)
             tables[low - start : high - start] = block[low - first : high - first]
