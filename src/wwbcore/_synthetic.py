@@ -5,17 +5,19 @@ Inside this module a batch has the shape (2**d, count), so that every loop runs 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._checks import Floats, Seed, as_factor_count, as_integer, as_seed, check_size
+from wwbcore._checks import Floats, Seed, as_factor_count, as_integer, check_size
 
 _CHUNK_CELLS = 1 << 17  # stays in the cache
 
 
-def synthetic_tables(count: int, n_factors: int, kind: str = "mixed", *, rng: Seed = 0) -> Floats:
+def synthetic_tables(
+    count: int, n_factors: int, kind: str = "mixed", *, rng: Seed | Sequence[int] = 0
+) -> Floats:
     """Draw ``count`` tables, each running from 0 to 1. Shape: ``(count, 2**n_factors)``.
 
     ``sparse``: about half of the factors matter, and a few pairs of those interact.
@@ -32,7 +34,7 @@ def synthetic_tables(count: int, n_factors: int, kind: str = "mixed", *, rng: Se
     count, d = as_integer(count, "count"), as_factor_count(n_factors)
     check_size(count << d, "the tables")
 
-    random = np.random.default_rng(as_seed(rng))
+    random = np.random.default_rng(rng)
     makers = list(_KINDS.values()) if kind == "mixed" else [_KINDS[kind]]
     tables = np.empty((count, 1 << d))
     step = max(1, len(makers) * _CHUNK_CELLS >> d)

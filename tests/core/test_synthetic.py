@@ -68,3 +68,7 @@ def test_no_tables():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         synthetic_tables(*arguments)
+
+
+def test_a_list_of_numbers_is_a_seed():
+    assert (synthetic_tables(2, 4, rng=[0, 1]) != synthetic_tables(2, 4, rng=[0, 2])).any()
