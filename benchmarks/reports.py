@@ -17,7 +17,7 @@ PANDAS = (
     "import sys, pandas; "
     "pandas.read_parquet(sys.argv[1]).groupby(['method', 'budget', 'task'])['recovery'].mean()"
 )
-SIZES = (100_000, 1_000_000, 5_000_000, 10_000_000)
+SIZES = (100_000, 1_000_000, 10_000_000)
 
 
 def shapes(rows: int) -> dict[str, str]:
