@@ -18,7 +18,6 @@ from wwbcore._checks import Floats
 LEVELS = 1024
 # How far a floor or a ceiling lies beyond the values, in units of their range. The last is none.
 OFFSETS = np.array([0.003, 0.006, 0.012, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 100.0])
-H = dict(cm=-.7,cs=.55,spm=.2,sps=.4,bm=-1.4,bs=1.2,pgating=.7,prough=.5,rm=-5,rs=2,poff=.15,am=1,pdet=.5,detm=-16,dets=3,nm=-4.8,ns=1.6,pwarp=.6,wm=-1.5,ws=1.5,pboth=.25,pinert=.05,skew=.15,pedge=.3,csd=.3,pshared=.3,pgate=.2,pg2=.06,goff=.6,rest=.75,dpow=.5,scm=.3)
 
 
 class Kind(IntEnum):
@@ -47,37 +46,41 @@ PER_FACTOR = len(Kind) - SHARED
 def priors(d: int) -> Floats:
     """Return each parameter's values, as (kinds, levels)."""
     z = _normal()
-    g = type("H", (), H)
+    deterministic, noisy = np.exp(-16 + 2.1 * z), np.exp(-4.6 + 1.3 * z)
     by_kind = {
-        Kind.COUPLING: np.exp(g.cm + g.cs * z) * min(1, 6 / d) ** g.dpow,
-        Kind.SPREAD: np.exp(g.spm + g.sps * z).clip(0, 3),
-        Kind.BOOST: np.exp(g.bm + g.bs * z),
-        Kind.SHARED_CENTRE: _mixture(((1-g.scm)/2, 0), (g.scm, 0.5), ((1-g.scm)/2, 1)),
-        Kind.GATING: _mixture((1 - g.pgating, 0), (g.pgating, 1)),
-        Kind.ROUGHNESS: _mixture((1 - g.prough, 0), (g.prough, np.exp(g.rm + g.rs * z))),
-        Kind.EMPTY_CELL: _mixture((1 - g.poff, 0), (g.poff, np.exp(g.am + 2 * z))),
-        Kind.NOISE: np.sort(_mixture((g.pdet, np.exp(g.detm + g.dets * z)), (1 - g.pdet, np.exp(g.nm + g.ns * z)))) + 1e-10,
-        Kind.WARP: _warps(g),
-        Kind.RELEVANCE: _mixture((g.pinert, -np.inf), (1 - g.pinert, z - g.skew * np.minimum(z, 0) ** 2)),
-        Kind.CENTRE: _mixture((g.pedge / 2, 0), (1 - g.pedge, 0.5 + g.csd * z), (g.pedge / 2, 1), (g.pshared/(1-g.pshared), np.inf)),
-        Kind.GATE: _gates(d, g.pgate, g),
-        Kind.SECOND_GATE: _gates(d, g.pg2, g),
+        # Interactions multiply in number with the factors, so each must be weaker.
+        Kind.COUPLING: np.exp(-0.65 + 0.68 * z) * min(1, 6 / d) ** 0.5,
+        Kind.SPREAD: np.exp(0.03 + 0.35 * z),
+        Kind.BOOST: np.exp(-1.1 + 1.55 * z),
+        Kind.SHARED_CENTRE: _mixture((0.275, 0), (0.45, 0.5), (0.275, 1)),
+        Kind.GATING: _mixture((0.38, 0), (0.62, 1)),
+        Kind.ROUGHNESS: _mixture((0.43, 0), (0.57, np.exp(-5 + 1.4 * z))),
+        Kind.EMPTY_CELL: _mixture((0.9, 0), (0.1, np.exp(1 + 2 * z))),
+        Kind.NOISE: np.sort(_mixture((0.62, deterministic), (0.38, noisy))) + 1e-10,
+        Kind.WARP: _warps(),
+        # The left tail is the longer: factors are more often negligible than overwhelming.
+        Kind.RELEVANCE: _mixture((0.06, -np.inf), (0.94, z - 0.15 * np.minimum(z, 0) ** 2)),
+        Kind.CENTRE: _mixture((0.075, 0), (0.35, 0.5 + 0.2 * z), (0.075, 1), (0.5, np.inf)),
+        Kind.GATE: _gates(d, 0.2),
+        Kind.SECOND_GATE: _gates(d, 0.05),
     }
     return np.array([by_kind[kind] for kind in Kind])
 
 
-def _warps(g) -> Floats:
-    near = np.append(np.exp(-0.5 * ((np.log(OFFSETS[:-1]) - g.wm) / g.ws) ** 2), 0)
+def _warps() -> Floats:
+    """Most scales bend a little, at one end or at both; floors and ceilings are equally likely."""
+    near = np.append(np.exp(-0.5 * ((np.log(OFFSETS[:-1]) + 1.2) / 1.6) ** 2), 0)
     near /= near.sum()
     none = np.eye(len(OFFSETS))[-1]
     one_end = (np.outer(near, none) + np.outer(none, near)) / 2
-    chances = (1-g.pwarp) * np.outer(none, none) + g.pwarp*(1-g.pboth) * one_end + g.pwarp*g.pboth * np.outer(near, near)
+    chances = 0.2 * np.outer(none, none) + 0.4 * one_end + 0.4 * np.outer(near, near)
     return choices(np.arange(chances.size), chances.ravel())
 
 
-def _gates(d: int, chance: float, g) -> Floats:
+def _gates(d: int, chance: float) -> Floats:
+    """Most gates close while their guard is off, and then leave the factor acting as off."""
     level, rest, onward = np.indices((2, 2, d - 1)).reshape(3, -1)
-    chances = chance * np.where(level, 1-g.goff, g.goff) * np.where(rest, 1-g.rest, g.rest) / max(d - 1, 1)
+    chances = chance * np.where(level, 0.36, 0.64) * np.where(rest, 0.18, 0.82) / max(d - 1, 1)
     return choices([0, *(4 * (onward + 1) + 2 * level + rest)], [1 - chance, *chances])
 
 
@@ -89,7 +92,8 @@ def choices(values: ArrayLike, weights: ArrayLike) -> Floats:
 
 def _mixture(*parts: tuple[float, ArrayLike]) -> Floats:
     """Join weighted parts, each one value or the levels of a distribution."""
-    counts = np.bincount(choices(range(len(parts)), [part[0] for part in parts]).astype(int), minlength=len(parts))
+    chosen = choices(range(len(parts)), [weight for weight, _ in parts])
+    counts = np.bincount(chosen.astype(int), minlength=len(parts))
     return np.concatenate(
         [
             np.broadcast_to(levels, LEVELS)[(_middles(count) * LEVELS).astype(int)]

@@ -14,7 +14,26 @@ from wwbcore._priors import OFFSETS, SHARED, Kind, choices, priors
 MAX_FACTORS = 16
 # Kernels are learned from this many distinct masks at most. Predictions use every mask.
 MAX_LEARNED = 512
-E = dict(P=64, moves=50, wrel=6, wcen=2, wgate=6, wg2=3, wglob=1.4, wnug=2, wwarp=3, voters=32)
+
+# How often a move picks each parameter, at six factors.
+_MOVE_WEIGHTS = {
+    Kind.COUPLING: 1.4,
+    Kind.SPREAD: 1.4,
+    Kind.BOOST: 1.4,
+    Kind.SHARED_CENTRE: 0.7,
+    Kind.GATING: 0.7,
+    Kind.ROUGHNESS: 2,
+    Kind.EMPTY_CELL: 1.4,
+    Kind.NOISE: 2,
+    Kind.WARP: 3.8,
+    Kind.RELEVANCE: 9,
+    Kind.CENTRE: 1.3,
+    Kind.GATE: 9,
+    Kind.SECOND_GATE: 4.5,
+}
+# The most multiply-adds that the moves after one measurement may take, and the most particles.
+_WORK = 1e8
+_PARTICLES = 112
 
 
 class StructuredSettings(NamedTuple):
@@ -28,10 +47,10 @@ class StructuredSettings(NamedTuple):
     least_scale: float = 1e-4
     jitter: float = 1e-12
     growth: float = 1.25
-    resample_power: float = 0.7
-    walk_chance: float = 0.4
-    further_chance: float = 0.3
-    walk_reach: int = 150
+    resample_power: float = 0.6
+    walk_chance: float = 0.2
+    further_chance: float = 0.38
+    walk_reach: int = 220
     whole_cube: int = 256
     candidates: int = 128
     faces: int = 64
@@ -40,20 +59,19 @@ class StructuredSettings(NamedTuple):
 
 @cache
 def settings(d: int) -> StructuredSettings:
-    G = E["wglob"]
-    weights = np.array([G, G, G, G / 2, G / 2, E["wnug"], G, E["wnug"], E["wwarp"], E["wrel"], E["wcen"], E["wgate"], E["wg2"]])
-    weights[SHARED:] *= d / 6
-    return StructuredSettings(priors(d), OFFSETS, choices(list(Kind), weights).astype(np.int64), _efforts(d))
+    weights = [_MOVE_WEIGHTS[kind] * (1 if kind < SHARED else d / 6) for kind in Kind]
+    move_kinds = choices(list(Kind), weights).astype(np.int64)
+    return StructuredSettings(priors(d), OFFSETS, move_kinds, _efforts(d))
 
 
 def _efforts(d: int) -> NDArray[np.int32]:
+    """As fits grow dear, give up particles first and moves last: a stuck particle is no use."""
     n = np.arange(MAX_LEARNED + 1)
-    cost = 500 + n**2 * (1.5 * d + 4) + n**3 / 5
-    fits = 1e8 / cost
-    wanted = E["moves"] * (d + 3) / 9
-    particles = np.clip(fits / wanted // 8 * 8, 8, E["P"] // 8 * 8)
+    fits = _WORK / (500 + n**2 * (1.5 * d + 4) + n**3 / 5)
+    wanted = 6 * (d + 3)
+    particles = np.clip(fits / wanted // 8 * 8, 8, _PARTICLES)
     moves = np.clip(fits / particles, 2, wanted)
-    cold = np.maximum(2 * moves, 24)
-    voters = np.clip(fits / 100 // 4 * 4, 4, E["voters"] // 4 * 4)
+    cold_moves = np.maximum(2 * moves, 16)
+    voters = np.clip(fits / 100 // 4 * 4, 4, min(_PARTICLES, 3072 >> min(d, 7)))
     rounds = np.where((n <= 256) & (d <= 13), 3, 1)
-    return np.stack([particles, moves, cold, voters, rounds], axis=1).astype(np.int32)
+    return np.stack([particles, moves, cold_moves, voters, rounds], axis=1).astype(np.int32)
