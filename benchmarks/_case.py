@@ -11,7 +11,7 @@ BACKENDS = ("native", "numba")
 
 # asv forks a process for each case, and starting Numba in each takes most of a quick run. This
 # starts it once, before the forks. It adds Numba to every peak memory, so it is not the default.
-if os.environ.get("WWB_PRELOAD"):
+if os.environ.get("WWB_BENCH_QUICK"):
     import_module("wwblab.sweeps")
     with patch.dict(os.environ, WWBCORE_BACKEND="numba"):
         wwbcore.walsh_transform([0.0, 1.0])

@@ -12,10 +12,10 @@ def seconds(
     patience: float,
     clock: Callable[[], float] = time.process_time,
 ) -> float:
-    """Return a call's time: the best of five rounds that together last about ``patience``."""
+    """Return a call's time: the best of up to five rounds, in about ``patience`` seconds."""
     call()  # compiles, and fills the caches
-    rounds = []
-    for _ in range(5 if patience else 1):
+    rounds: list[float] = []
+    while not rounds or (len(rounds) < 5 and sum(rounds) < patience):
         calls, start = 0, clock()
         while (elapsed := clock() - start) <= patience / 5 or not calls:
             call()

@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -178,6 +179,7 @@ def main(arguments: list[str] | None = None) -> None:
         for name, (build, target) in ROWS.items():
             if options.only in name:
                 cells = measure(build(draw), target, options.seconds)
+                print(name, *cells[0], *cells[1], sep=" | ", file=sys.stderr)  # as progress
                 times.append([name, *cells[0]])
                 ratios.append([name, *cells[1]])
         rate = peak.arithmetic_rate(options.seconds)
