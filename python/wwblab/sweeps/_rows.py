@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import wwbcore
 from wwblab.sweeps._manifest import SYNTHETIC, Shard, TaskEntry
@@ -70,7 +70,7 @@ def _keys(job: Job) -> dict[str, pa.Array]:
     shard, grid = job.shard, job.shard.grid
     shape = len(grid.methods), len(grid.budgets), len(shard.seeds), len(shard.tables)
 
-    def along(axis: int, values: ArrayLike, dtype: type) -> pa.Array:
+    def along(axis: int, values: ArrayLike, dtype: DTypeLike) -> pa.Array:
         column = np.expand_dims(np.asarray(values, dtype), tuple(range(1, _TABLE - axis + 1)))
         return pa.array(np.broadcast_to(column, shape).ravel())
 
