@@ -53,7 +53,7 @@ class ChatAgent:
         import_module("openai.resources.chat")  # Now, and not on the first attempt's clock.
 
     @property
-    def endpoint(self) -> str:
+    def _endpoint(self) -> str:
         """The base URL as a record keeps it, without any password or query."""
         url = urlsplit(self.base_url)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"

@@ -14,8 +14,9 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.tool import ToolInfo
 from inspect_ai.util import LimitExceededError, registry_info
 
+from wwblab._stored import validate
 from wwblab.agents import _plan
-from wwblab.agents._stops import IDLE, MAX_IDLE_TURNS, REMINDER
+from wwblab.agents._stops import IDLE, MAX_IDLE_TURNS, REMINDER, Stop
 from wwblab.catalog import load_catalog
 from wwblab.episodes import Record, Settings, Tools
 
@@ -25,7 +26,7 @@ NAME = "wwblab/episodes"
 @task
 def episodes(
     tasks: str | list[str] | None = None,
-    track: str | list[str] | None = None,
+    tracks: str | list[str] | None = None,
     budget: int = 8,
     catalog: str | None = None,
     conditions: dict[str, Any] | None = None,
@@ -43,10 +44,10 @@ def episodes(
         "limits": limits or {},
         "unconfined": unconfined,
     }
-    settings = Settings.parse(fields, "bad task arguments")
+    settings = validate(Settings, fields, "bad task arguments")
     if settings.conditions.fixed_evidence is not None:
         raise ValueError("fixed evidence needs `wwb agent run --fixed-evidence`")
-    attempts = _plan.grid(load_catalog(catalog).select(tasks, track), [budget], 1, settings)
+    attempts = _plan.grid(load_catalog(catalog).select(tasks, tracks), [budget], 1, settings)
     samples = [
         Sample(input=chosen.name, id=chosen.name, metadata={"family": chosen.family})
         for chosen, _, _ in attempts
@@ -89,13 +90,16 @@ def _solver(attempts: dict[str, _plan.Attempt], folder: Path | None) -> Solver:
                 try:
                     with anyio.move_on_after(tools.journal.seconds_left):
                         await _converse(state, tools)
+                except Stop as stop:
+                    _keep(state, tools.journal.close(stop.ending, str(stop)))
                 except LimitExceededError as limit:
                     _keep(state, tools.journal.close("gave_up", str(limit)))
                     raise
                 except Exception as error:
                     tools.journal.close("provider_error", repr(error))
                     raise
-                _keep(state, tools.journal.close("gave_up", IDLE))
+                else:
+                    _keep(state, tools.journal.close("gave_up", IDLE))
             return state
 
         return solve
@@ -129,9 +133,15 @@ async def _converse(state: TaskState, tools: Tools) -> None:
             reasoning_tokens=usage.reasoning_tokens or 0,
             finish_reason=output.stop_reason,
         )
+        if output.stop_reason == "model_length":
+            raise Stop("tokens", "the conversation outgrew the context")
+        parts = output.message.content_list
+        reasoning = "".join(part.reasoning for part in parts if part.type == "reasoning") or None
         texts = [call.parse_error or json.dumps(call.arguments) for call in calls]
         made = [{"name": c.function, "arguments": t} for c, t in zip(calls, texts, strict=True)]
-        journal.message("model", "assistant", output.message.text, tool_calls=made)
+        journal.message(
+            "model", "assistant", output.message.text, reasoning=reasoning, tool_calls=made
+        )
         state.messages.append(output.message)
         for call, text in zip(calls, texts, strict=True):
             receipt = json.dumps(await anyio.to_thread.run_sync(tools.call, call.function, text))

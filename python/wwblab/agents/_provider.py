@@ -30,6 +30,7 @@ class Provider:
     def __init__(self, agent: "ChatAgent", key: str, tools: Tools) -> None:
         self._journal, self._model = tools.journal, agent.model
         self._key, self._retries, self._timeout = key, agent.retries, agent.timeout
+        self._key_name = agent.api_key_env
         self._tools = [{"type": "function", "function": spec} for spec in tools.specs]
         self._options = dict(agent.request)
         # OpenAI's reasoning models take only the newer name, and many other servers only the older.
@@ -120,7 +121,10 @@ class Provider:
     def _refused(self, error: openai.APIStatusError) -> None:
         """Raise the ending that a refusal means, unless the request can be mended."""
         text, status = self._redact(error.message), error.status_code
-        failure = self._failure(f"HTTP {status}: {text.removeprefix(f'Error code: {status} - ')}")
+        cause = f"HTTP {status}: {text.removeprefix(f'Error code: {status} - ')}"
+        if status in (401, 403) and not self._key:
+            cause += f" (no key was sent: {self._key_name} is not set)"
+        failure = self._failure(cause)
         if status == 400 and _CONTEXT_FULL.search(text) and self._answered:
             raise Stop("tokens", f"the conversation outgrew the context. {failure}") from None
         if status == 400 and self._cap_name == "max_tokens" and "max_completion_tokens" in text:

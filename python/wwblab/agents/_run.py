@@ -5,7 +5,7 @@ import hashlib
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from os import PathLike
@@ -15,6 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from wwblab._runner import run_jobs
+from wwblab._stored import validate
 from wwblab.agents import _plan
 from wwblab.agents._chat import ChatAgent
 from wwblab.agents._scripted import scripted_agent
@@ -28,7 +29,7 @@ Agent = Callable[[Tools], object]
 def run_agent(
     agent: Agent,
     out: str | PathLike[str],
-    tasks: Iterable[Task],
+    tasks: Iterable[Task] | Mapping[str, Task],
     budgets: Iterable[int] = (),
     *,
     repeats: int = 1,
@@ -48,7 +49,10 @@ def run_agent(
     or an exception in the agent are, and their old records stay. The budget is 8 unless given.
     With ``fixed_evidence``, a record or a folder of them, each attempt starts from one's purchases.
     """
-    folder, tasks, budgets = Path(out), list(tasks), list(dict.fromkeys(budgets))
+    folder, budgets = Path(out), list(dict.fromkeys(budgets))
+    tasks = list(tasks.values() if isinstance(tasks, Mapping) else tasks)
+    if not tasks or not all(isinstance(task, Task) for task in tasks):
+        raise ValueError("a run needs tasks, such as load_catalog().select(['wine'])")
     if conditions and conditions.fixed_evidence is not None:
         raise ValueError("pass the records as fixed_evidence=, which sets that condition")
     chat = agent if isinstance(agent, ChatAgent) else None
@@ -60,10 +64,10 @@ def run_agent(
         "conditions": conditions or Conditions(),
         "limits": limits or Limits(),
         "unconfined": unconfined,
-        "endpoint": chat and chat.endpoint,
+        "endpoint": chat and chat._endpoint,
         "request": {"model": chat.model, **chat.request} if chat else {},
     }
-    settings = Settings.parse(fields, "bad settings")
+    settings = validate(Settings, fields, "bad settings")
     cohort = cohort or _plan.cohort_of(settings.model, _plan.read_folder(folder))
     settings = settings.model_copy(update={"cohort": str(cohort)})
     if fixed_evidence is None:

@@ -111,6 +111,7 @@ def run(
                 retries=retries,
                 timeout=request_timeout,
             )
+        if agent != "scripted":
             _warn_of_sandbox(conditions, limits, unconfined)
         records = run_agent(
             player,
@@ -159,6 +160,7 @@ def mcp(
     from wwblab._extras import require
 
     require("mcp", "mcp")
+    from wwblab._stored import validate
     from wwblab.agents._mcp import open_episode, serve
     from wwblab.agents._plan import today
     from wwblab.episodes import Episode, Settings
@@ -170,23 +172,25 @@ def mcp(
     fields = {"model": model, "cohort": cohort or today(), "budget": episode.budget, "seed": seed}
     fields |= {"conditions": conditions, "limits": limits, "unconfined": unconfined}
     _warn_of_sandbox(conditions, limits, unconfined)
-    serve(episode, folder, Settings.parse(fields, "bad option"))
+    serve(episode, folder, validate(Settings, fields, "bad option"))
 
 
 def _conditions(*values: Any) -> "Conditions":
+    from wwblab._stored import validate
     from wwblab.episodes import Conditions
 
     names = ("view", "rule_report", "scaffold", "helpers", "faults", "drafts", "mutation")
-    return Conditions.parse(dict(zip(names, values, strict=True)), "bad condition")
+    return validate(Conditions, dict(zip(names, values, strict=True)), "bad condition")
 
 
 def _limits(pairs: list[str] | None, **named: float) -> "Limits":
+    from wwblab._stored import validate
     from wwblab.episodes import Limits
 
     more = dict(pair.partition("=")[::2] for pair in pairs or ())
     if unknown := more.keys() - Limits.model_fields.keys():
         raise ValueError(f"unknown limit {min(unknown)!r}: use {', '.join(Limits.model_fields)}")
-    return Limits.parse(named | more, "bad limit")
+    return validate(Limits, named | more, "bad limit")
 
 
 def _warn_of_sandbox(conditions: "Conditions", limits: "Limits", unconfined: bool) -> None:

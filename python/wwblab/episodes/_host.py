@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -81,13 +82,14 @@ class Episode:
 
     @property
     def budget(self) -> int:
+        """The credits that the episode started with."""
         return self._read().budget
 
     def status(self) -> dict[str, Any]:
         """Return ``instance``, ``observations``, ``credits_remaining`` and ``closed``."""
         return _status(self._read())
 
-    def quote(self, masks: Iterable[str]) -> list[str]:
+    def _price(self, masks: Iterable[str]) -> list[str]:
         """Return the masks of a batch that would cost a credit, or refuse as `observe` would."""
         return _quote(self._read(), masks)
 
@@ -167,7 +169,7 @@ class Episode:
 def check_budget(task: Task, budget: int) -> None:
     """Refuse a budget that the task's unmeasured masks cannot use."""
     most = 2**task.n_factors - 2
-    if not 0 <= budget <= most:
+    if not isinstance(budget, Integral) or not 0 <= budget <= most:
         raise RefusedError(f"the budget of {task.name} must be from 0 to {most}, got {budget}")
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wwblab._files import append_json_line, write_text
+from wwblab._stored import validate
 from wwblab.episodes._record import (
     Author,
     End,
@@ -121,7 +122,7 @@ class Journal:
         self._add(Request, **fields)
         self._tokens += 0 if fields.get("error") else fields.get("output_tokens", 0)
 
-    def tool_call(self, **fields: Any) -> None:
+    def _tool_call(self, **fields: Any) -> None:
         self._add(ToolCall, **fields)
         self._calls += 1
         self._submitted |= "score" in fields
@@ -138,7 +139,8 @@ class Journal:
         return self.record
 
     def _add(self, kind: type[Event], **fields: Any) -> None:
-        event = kind.parse({"at": round(time.monotonic() - self._origin, 3), **fields}, self._path)
+        at = round(time.monotonic() - self._origin, 3)
+        event = validate(kind, {"at": at, **fields}, self._path)
         # Every line survives a killed process. Only the last waits for the disk: an attempt that a
         # power cut stops sooner is run again anyway.
         with self._writing:

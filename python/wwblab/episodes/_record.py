@@ -13,10 +13,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue
 
 from wwblab._files import read_json_lines
-from wwblab.episodes._settings import Settings, Stored, Utility, check_version
-
-RECORD_FORMAT = "wwb-record"
-RECORD_VERSION = 1
+from wwblab._stored import check_format, validate
+from wwblab.episodes._settings import Settings, Stored, Utility
 
 Author = Literal["model", "scaffold", "host"]
 Ending = Literal[
@@ -202,8 +200,8 @@ def read_record(path: str | PathLike[str]) -> Record:
     """Read a record, leaving out a last line that a crash cut short."""
     path = Path(path)
     first, *lines = read_json_lines(path) or [None]
-    check_version(first, RECORD_FORMAT, RECORD_VERSION, path)
-    header = Header.parse(first, f"{path}, line 1")
+    check_format(first, "wwb-record", 1, path)
+    header = validate(Header, first, f"{path}, line 1")
     events = tuple(_event(line, f"{path}, line {n}") for n, line in enumerate(lines, 2))
     record = Record(path, header, events)
     _check_agreement(record)
@@ -214,7 +212,7 @@ def _event(line: Any, source: str) -> Event:
     kind = line.get("kind") if isinstance(line, dict) else None
     if not isinstance(kind, str) or kind not in _EVENTS:
         raise ValueError(f"{source}: kind must be one of {', '.join(_EVENTS)}")
-    return _EVENTS[kind].parse(line, source)
+    return validate(_EVENTS[kind], line, source)
 
 
 def _check_agreement(record: Record) -> None:

@@ -1,8 +1,8 @@
 """What is decided before an attempt starts: who plays, under which conditions and limits."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Utility = Annotated[float, Field(ge=0, le=1)]
 
@@ -11,29 +11,6 @@ class Stored(BaseModel):
     """A part of a stored format, or a tool's arguments."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    def parse(cls, document: Any, source: object) -> Self:
-        """Validate ``document``, with a one-line error that names ``source`` and the field."""
-        try:
-            return cls.model_validate(document)
-        except ValidationError as error:
-            first = error.errors()[0]
-            field = ".".join(map(str, first["loc"]))[:100]
-            cause = first["msg"].removeprefix("Value error, ")
-            raise ValueError(": ".join(filter(None, [str(source), field, cause]))) from None
-
-
-def check_version(document: Any, name: str, known: int, source: object) -> None:
-    """Refuse a document of another format, or of a version newer than ``known``."""
-    if not isinstance(document, dict) or document.get("format") != name:
-        raise ValueError(f"{source} is not a {name} file")
-    version = document.get("version")
-    if isinstance(version, int) and version > known:
-        raise ValueError(
-            f"{source} has {name} version {version}, and this wwbcore reads up to {known}: "
-            "upgrade wwbcore"
-        )
 
 
 class Conditions(Stored):

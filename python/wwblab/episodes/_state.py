@@ -11,8 +11,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from wwblab._files import append_json_line, parse_json, read_text, write_text
+from wwblab._stored import check_format, validate
 from wwblab.episodes._checks import as_batch
-from wwblab.episodes._settings import Stored, Utility, check_version
+from wwblab.episodes._settings import Stored, Utility
 
 
 class State(Stored):
@@ -90,6 +91,6 @@ class Store:
 
 def _parse(text: str, path: Path) -> State:
     first, *lines = [parse_json(line, path) for line in text.splitlines()] or [None]
-    check_version(first, "wwb-episode", 1, path)
-    changes = [Change.parse(line, path) for line in lines]
-    return State.parse(State.parse(first, path).after(changes), path)
+    check_format(first, "wwb-episode", 1, path)
+    changes = [validate(Change, line, path) for line in lines]
+    return validate(State, validate(State, first, path).after(changes), path)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from wwblab._files import parse_json
+from wwblab._stored import validate
 from wwblab.episodes import _prompts
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
 from wwblab.episodes._host import Episode
@@ -101,7 +102,7 @@ class Tools:
             except ValueError as error:
                 receipt, facts = {"error": str(error)}, {}
             ok = "error" not in receipt
-            self.journal.tool_call(
+            self.journal._tool_call(
                 by=by, name=name[:100], arguments=kept, receipt=receipt, ok=ok, **facts
             )
             return receipt
@@ -145,7 +146,7 @@ class Tools:
             had_batch = self._failed or self.journal.record.credits_spent
             if had_batch and set(masks) - self._failed - self._recorded:
                 raise RefusedError("the one batch has been bought: now submit")
-        new = self._episode.quote(masks) if conditions.faults else []
+        new = self._episode._price(masks) if conditions.faults else []
         failed = [mask for mask in new if self._fails(mask)]
         self._failed.update(failed)
         delivered = [mask for mask in masks if mask not in failed]
@@ -246,7 +247,7 @@ def _parse(text: str, model: type[Stored]) -> Stored:
     document = parse_json(text.strip() or "{}", "the arguments' text")
     if not isinstance(document, dict):
         raise RefusedError("the arguments must be a JSON object")
-    return model.parse(document, "bad arguments")
+    return validate(model, document, "bad arguments")
 
 
 def _plain(value: Any) -> Any:

@@ -187,6 +187,10 @@ def test_reasoning_is_sent_back_and_recorded(play, endpoint):
     assert [e.reasoning for e in record.events if isinstance(e, Message)][1] == "Try singles."
 
 
+def test_a_refusal_for_want_of_a_key_names_its_variable(play):
+    assert "UNSET_KEY is not set" in play(refusal(401), api_key_env="UNSET_KEY").end.detail
+
+
 def test_the_key_reaches_the_provider_and_never_the_record(play, endpoint, monkeypatch):
     monkeypatch.setenv("FAKE_KEY", KEY)
     record = play(says(BUY, content=KEY), refusal(401, f"Bad key {KEY}"), api_key_env="FAKE_KEY")
@@ -194,7 +198,7 @@ def test_the_key_reaches_the_provider_and_never_the_record(play, endpoint, monke
     assert "Bad key [key]" in record.end.detail
     assert KEY not in record.path.read_text()
     assert (
-        ChatAgent("m", f"http://me:{KEY}@localhost:1/v1?key={KEY}").endpoint
+        ChatAgent("m", f"http://me:{KEY}@localhost:1/v1?key={KEY}")._endpoint
         == "http://localhost:1/v1"
     )
 

@@ -4,6 +4,7 @@ import re
 import sys
 import threading
 
+import numpy as np
 import pytest
 from tests.lab.agents.conftest import SUBMIT
 from tests.lab.agents.endpoint import refusal, says
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 
 import wwbcore
 from wwblab.agents import ProviderError, _plan, run_agent, scripted_agent
+from wwblab.catalog import Factor, Task
 from wwblab.cli import app
 from wwblab.episodes import Conditions, read_record
 
@@ -151,7 +153,7 @@ def test_fixed_evidence_gives_anothers_purchases_and_no_credits(catalog, tmp_pat
     every_mask = [format(mask, "04b") for mask in range(16)]
     [source] = run_agent(scripted_agent, tmp_path / "a", [catalog["wine"]], [5], cohort="c")
     options = {"fixed_evidence": tmp_path / "a", "conditions": Conditions(mutation=3)}
-    [record] = run_agent(greedy, tmp_path / "b", catalog.values(), **options)
+    [record] = run_agent(greedy, tmp_path / "b", catalog, **options)
     assert (record.observations, record.recovery) == (source.observations, source.recovery)
     assert (record.settings.budget, record.credits_spent) == (5, 0)
     assert record.settings.conditions.fixed_evidence == "scripted (c)"
@@ -232,4 +234,17 @@ def test_the_command_fails_until_the_provider_is_back(command, endpoint):
 def test_misuse_is_refused_before_any_attempt(command, tmp_path, words, cause):
     with pytest.raises(ValueError, match=cause):
         command(words)
+    assert not (tmp_path / "records").exists()
+
+
+def test_bad_tasks_and_budgets_are_refused_before_any_attempt(catalog, tmp_path):
+    factors = tuple(Factor(f"x{n}", "") for n in range(17))
+    wide = Task("wide", "family", "source", np.zeros(2**17), factors)
+    for tasks, budgets, cause in [
+        (["wine"], [8], "a run needs tasks"),
+        ([catalog["wine"]], [2.5], "from 0 to 14, got 2.5"),
+        ([wide], [8], "17 factors; the limit is 16"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            run_agent(scripted_agent, tmp_path / "records", tasks, budgets)
     assert not (tmp_path / "records").exists()

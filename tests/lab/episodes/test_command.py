@@ -44,6 +44,14 @@ def test_repeated_keys_are_refused(act, toy, tmp_path):
     assert not act("status")["closed"]
 
 
+def test_a_prediction_past_the_limit_is_refused(act, toy, tmp_path):
+    act("start", "--reference", toy.file)
+    with (tmp_path / "p.json").open("wb") as file:
+        file.truncate(64 * 2**20 + 1)
+    with pytest.raises(ValueError, match="the limit is 67,108,864"):
+        act("submit", "--prediction", tmp_path / "p.json")
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

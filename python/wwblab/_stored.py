@@ -1,0 +1,34 @@
+"""Checking a parsed document: its format and version, then its fields, with one-line errors."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def check_format(document: Any, name: str, known: int, source: object) -> None:
+    """Refuse a document whose ``format`` is not ``name``, or whose ``version`` is too new."""
+    if not isinstance(document, dict) or document.get("format") != name:
+        raise ValueError(f"{source} is not a {name} file")
+    check_version(document.get("version"), known, source)
+
+
+def check_version(version: object, known: int, source: object) -> None:
+    """Refuse a version newer than ``known``. One that is no number is left to `validate`."""
+    if isinstance(version, int) and version > known:
+        raise ValueError(
+            f"{source} has format version {version}, and this wwbcore reads up to {known}: "
+            "upgrade wwbcore"
+        )
+
+
+def validate(model: type[Model], document: Any, source: object) -> Model:
+    """Return ``document`` as a ``model``, or name ``source``, its first bad field and the cause."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"]))[:100]
+        cause = first["msg"].removeprefix("Value error, ")
+        raise ValueError(": ".join(filter(None, [str(source), field, cause]))) from None
