@@ -64,14 +64,15 @@ def analyze(
 ) -> None:
     """Say what each factor did in a file of results."""
     from wwblab import studies
-    from wwblab.studies._options import parse_factor, parse_names
+    from wwblab.studies._options import parse_columns
 
     _check_page(html, file)
+    names, levels = parse_columns(factors, factor or ())
     analysis = studies.analyze(
         file,
         response,
-        parse_names(factors),
-        levels={given.name: given.levels for given in map(parse_factor, factor or ())},
+        names,
+        levels=levels,
         encoding=encoding,
         decimal=decimal,
         sheet=sheet,
@@ -99,13 +100,11 @@ def suggest(
 ) -> None:
     """Print the next runs as rows to fill in. With the factors given, FILE need not exist yet."""
     from wwblab.studies import _tables
-    from wwblab.studies._options import parse_factor, parse_names
+    from wwblab.studies._options import parse_columns
     from wwblab.studies._results import read_results
 
-    names = parse_names(factors)
-    levels = {given.name: given.levels for given in map(parse_factor, factor or ())}
-    declared = list(dict.fromkeys([*(names or ()), *levels]))
-    table = _tables.sheet_to_continue(file, response, declared, encoding, sheet)
+    names, levels = parse_columns(factors, factor or ())
+    table = _tables.sheet_to_continue(file, response, names or list(levels), encoding, sheet)
     results = read_results(table, response, names, levels, decimal)
     options = _study_options(minimize, invalid, inactive_unless, seed)
     suggestion = _tables.suggest(results, count, method=method, **options)

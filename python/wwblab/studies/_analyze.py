@@ -7,7 +7,7 @@ import numpy as np
 
 from wwblab.studies import _contrasts, _findings, _model
 from wwblab.studies._analysis import Analysis, Effect, HeldOut, Pick
-from wwblab.studies._design import Cells, main_overlaps, never_together, twins
+from wwblab.studies._design import Cells, edges, main_overlaps, never_together, twins
 from wwblab.studies._estimates import Estimates
 from wwblab.studies._regression import regress, regression_estimates
 from wwblab.studies._sheet import some
@@ -42,6 +42,7 @@ def analyze_runs(
             f"Never run together, so taken to be impossible: {never_run(core, unseen)}. "
             "Effects and the best pick cover the other combinations."
         )
+    notes += _one_at_a_time(core, cells)
     estimates = _estimate(core, cells, seed)
     span = _findings.reach(estimates)
 
@@ -170,6 +171,23 @@ def _estimate(space: Space, cells: Cells, seed: int) -> Estimates:
     if not (space.invalid or space.rules) and _contrasts.is_orthogonal(space, cells):
         return _contrasts.fraction_estimates(space, cells, fitted)
     return fitted
+
+
+def _one_at_a_time(space: Space, cells: Cells) -> list[str]:
+    """Give the plain differences of a classic ablation, which the model's averages are not."""
+    if not 3 <= space.size == len(cells) - 1:
+        return []
+    sides = [edges(cells.masks, space.flag(i)) for i in range(space.size)]
+    if not all(len(off) == 1 for off, _ in sides):
+        return []
+    steps = ", ".join(
+        f"{name} {cells.means[on[0]] - cells.means[off[0]]:+.4g}"
+        for name, (off, on) in zip(space.names, sides, strict=True)
+    )
+    return [
+        f"These runs change one factor at a time. The measured differences, on minus off, are "
+        f"{steps}. Each holds in one background only; a main effect averages over all of them."
+    ]
 
 
 def _best(masks: Masks, scores: Floats) -> int:

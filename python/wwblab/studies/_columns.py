@@ -18,6 +18,7 @@ MISSING, CENTRE, OTHER = -1, -2, -3
 
 _MOST_SPELLINGS = 64
 _MASK_NAME = re.compile(r"(mask|genotype|haplotype|bit.?string|pattern)s?$", re.IGNORECASE)
+_LISTED_BITS = re.compile(r"[(\[]?[01]((, ?| |_)[01]){2,}[)\]]?")
 _DATE_OR_TIME = re.compile(r"\d+([-/.:])\d+\1\d+.*|\d+:\d\d.*")
 _YEAR_LAST = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ](\d{4}|(?<=[-/])\d\d)( [\d:]+)?")
 _STATUS_NAME = re.compile(r"status|state|outcome|(exit|return)[ _]?code", re.IGNORECASE)
@@ -78,6 +79,8 @@ class Column:
             present.discard("-")  # Beside two numbers, a dash is a gap.
         if not present:
             return "it is empty"
+        if ticked := self._ticked(present, named):
+            return ticked
         absent = self._coded([text not in present for text in self.texts]).sum()
         if not named and absent * 4 > max(len(self.which), 4):
             return f"it is empty in {absent:,} of {len(self.which):,} rows"
@@ -95,9 +98,6 @@ class Column:
                 spelling.setdefault(keys[self.texts[i]], _cells.with_plain_minus(self.texts[i]))
         levels = sorted(counts, key=_cells.level_order)
         if len(levels) == 1:
-            if named and absent and not isinstance(levels[0], float):  # Ticked or left blank.
-                ticks = self._coded([text in present for text in self.texts])
-                return [Candidate(Factor(self.name, "", spelling[levels[0]]), self.index, ticks)]
             return f"it is always {spelling[levels[0]]}"
         if len(levels) > 2 and not _has_centre(levels):
             return self._too_many(counts, keys, spelling)
@@ -117,6 +117,18 @@ class Column:
 
     def _coded(self, codes: list[int] | list[bool]) -> NDArray[np.int8]:
         return np.array(codes, dtype=np.int8)[self.which]
+
+    def _ticked(self, present: set[str], named: bool) -> list[Candidate]:
+        """Read a column that is either marked or left blank. Empty if this is not such."""
+        marks = present - {_cells.EMPTY_LEVEL}
+        if "" not in self.texts or len({mark.casefold() for mark in marks}) != 1:
+            return []
+        mark = min(marks)
+        if not (_cells.is_tick(mark) or (named and isinstance(key_of(mark), str))):
+            return []
+        blanks = ("", _cells.EMPTY_LEVEL)
+        codes = [1 if text in marks else 0 if text in blanks else MISSING for text in self.texts]
+        return [Candidate(Factor(self.name, "", mark), self.index, self._coded(codes))]
 
     def _by_date(self, levels: list[float | str], texts: list[str]) -> list[float | str]:
         answers = _cells.later_dates(*texts) if all(map(_YEAR_LAST.fullmatch, texts)) else set()
@@ -144,7 +156,8 @@ class Column:
         """Split masks or genotypes into their varying positions. Empty if these are not such."""
         strings = {text: _cells.plain(text) for text in present}
         width = max(map(len, strings.values()))
-        hinted = _MASK_NAME.search(self.name) is not None
+        listed = all(map(_LISTED_BITS.fullmatch, strings.values()))
+        hinted = listed or _MASK_NAME.search(self.name) is not None
         binary = not any(string.strip("01") for string in strings.values())
         if width < 2 or len(present) < (1 if hinted and binary else 3):
             return []
@@ -182,7 +195,9 @@ class Column:
         for position, alphabet in alphabets.items():
             off, on = sorted(alphabet, key=lambda letter: _cells.level_order(key_of(letter)))
             codes = [strings[t][position] == on if t in strings else MISSING for t in self.texts]
-            factor = Factor(f"{self.name}[{position + 1}]", off, on)
+            # In "[0, 1, 1]" the digits are counted, not the characters.
+            before = sum(map(str.isdigit, letters[0, :position])) if listed else position
+            factor = Factor(f"{self.name}[{before + 1}]", off, on)
             found.append(Candidate(factor, self.index, self._coded(codes), position))
         return found
 

@@ -16,6 +16,9 @@ from wwblab.studies._space import MAX_VALUE, Space
 
 OUTPUT_TAIL_BYTES = 2**20
 
+# A unit is kept with its score, so that "900 ms" can never pass for more than "1.2 s".
+_UNIT = r"%|[nu\u00b5\u03bcm]?s|sec|seconds?|min|minutes?|h|[kKMGT]i?B"
+
 
 class Outcome(NamedTuple):
     """A score, or the word that goes into the results file in its place, and why."""
@@ -25,7 +28,7 @@ class Outcome(NamedTuple):
 
     @property
     def value(self) -> float | None:
-        return number(self.cell)
+        return number(self.cell.partition(" ")[0])
 
 
 def variable_name(factor: str) -> str:
@@ -114,10 +117,10 @@ class Command:
             ending = f"signal {-code}" if code < 0 else f"exit status {code}"
             return Outcome("failed", ": ".join([ending, *errors[-1:]])[:300])
         text = self._score(output)
-        value = None if text is None else number(text)
         # A comma could be a decimal mark, a thousands mark or a list.
-        if text is not None and "," not in text and value is not None and abs(value) <= MAX_VALUE:
-            return Outcome(repr(value))
+        parts = re.fullmatch(rf"([^,]+?) ?({_UNIT})?", text or "")
+        if parts and (value := number(parts[1])) is not None and abs(value) <= MAX_VALUE:
+            return Outcome(f"{value!r} {parts[2] or ''}".rstrip())
         seen = text or (output[-1] if output else "")
         advice = (
             f"print a number on a line of its own, or '{self._response}: 1.5', or pass --pattern"
@@ -128,7 +131,8 @@ class Command:
         if self._pattern:
             matches = list(self._pattern.finditer("\n".join(lines)))
             return (matches[-1][min(self._pattern.groups, 1)] or "").strip() if matches else None
-        named = re.compile(rf"(?<!\w){re.escape(self._response)}\"?\s*[:=]\s*([^\s;}}]+)", re.I)
+        name = rf"(?<!\w)(?i:{re.escape(self._response)})[\"']?"
+        named = re.compile(rf"{name}\s*[:=]\s*([^\s;}}]+(?: (?:{_UNIT})(?![\w/:=]))?)")
         for line in reversed(lines):
             if re.fullmatch(
                 r"[-+\u2212]?([\d.,]*\d\.?([eE][-+]?\d+)?|nan|inf(inity)?)", line, re.I

@@ -3,22 +3,29 @@
 import re
 from collections.abc import Iterable
 
-from wwblab.studies._space import Factor, Setting
+from wwblab.studies._space import Factor, Level, Setting
+
+# A name may itself start with =, and a level may hold one, as in -march=native.
+_WITH_LEVELS = re.compile(r"([^=].*?|=[^=]*)=(.*,.*)", re.DOTALL)
 
 
-def parse_names(text: str | None) -> list[str] | None:
-    """Read ``A,B,C``."""
-    if text is None:
-        return None
-    if not (names := [name.strip() for name in text.split(",") if name.strip()]):
+def parse_columns(
+    listed: str | None, singles: Iterable[str]
+) -> tuple[list[str] | None, dict[str, tuple[Level, Level]]]:
+    """Read ``--factors`` and ``--factor`` as the columns chosen, if any, and the levels given."""
+    names = [name.strip() for name in (listed or "").split(",") if name.strip()]
+    if listed is not None and not names:
         raise ValueError("--factors needs column names, as in --factors A,B,C")
-    return names
+    factors = {text: parse_factor(text) for text in singles}
+    levels = {f.name: f.levels for text, f in factors.items() if _WITH_LEVELS.fullmatch(text)}
+    if names or len(levels) < len(factors):
+        return list(dict.fromkeys([*names, *(f.name for f in factors.values())])), levels
+    return None, levels
 
 
 def parse_factor(text: str) -> Factor:
     """Read ``NAME``, whose levels are 0 and 1, or ``NAME=OFF,ON``."""
-    # A name may itself start with =, and a level may hold one, as in -march=native.
-    match = re.fullmatch(r"([^=].*?|=[^=]*)=(.*,.*)", text, re.DOTALL)
+    match = _WITH_LEVELS.fullmatch(text)
     if match is None:
         if re.fullmatch(r"\w+(,\w+)+|\w+=\w+", text):
             raise ValueError(f"--factor takes one NAME or NAME=OFF,ON, got {text!r}")

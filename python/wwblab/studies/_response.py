@@ -10,7 +10,10 @@ from wwblab.studies._cells import Status
 from wwblab.studies._sheet import Sheet
 from wwblab.studies._space import MAX_VALUE, Floats
 
-_WITH_UNIT = re.compile(r"([$\u20ac\u00a3\u00a5]?) ?([+-]?[\d.,]*\d) ?([^\d\s.,+-][^\d]{0,11})?")
+_WITH_UNIT = re.compile(
+    r"([$\u20ac\u00a3\u00a5]?) ?([+-]?[\d.,]*\d(?:[eE][+-]?\d+)?) ?([^\d\s.,+-][^\d]{0,11})?"
+)
+_SPREAD = re.compile(r"(?<=[\d%]) ?(\u00b1|\+/-) ?[\d.,]+%?")
 _OUTCOMES = [("no", "yes"), ("n", "y"), ("false", "true"), ("fail", "pass"), ("failed", "passed")]
 _OUTCOMES += [("failure", "success"), ("-", "+")]
 
@@ -31,6 +34,8 @@ def read_response(
             texts = [codes.get(_cells.plain(text).casefold(), text) for text in texts]
     reasons = {text: _cells.status_of(text) for text in texts}
     numerals = _without_unit([text for text, reason in reasons.items() if reason is None])
+    if any(map(_SPREAD.search, numerals)):
+        sheet.notes.append(f"The spread after each value of {name} is not used.")
     decimal = decimal or _decimal_mark(sheet, column, list(numerals.values()))
     numbers = {text: _cells.number(numeral, decimal) for text, numeral in numerals.items()}
     for text, value in numbers.items():
@@ -38,20 +43,22 @@ def read_response(
             problem = f"beyond {MAX_VALUE:g}" if value else f"not a number such as 12{decimal}5"
             raise ValueError(
                 f"{sheet.source}, row {sheet.lines[texts.index(text)]}: {name} is {text[:60]!r}, "
-                f"which is {problem}. Give a number, 'failed', 'impossible' or an empty cell"
+                f"which is {problem}. "
+                "Give numbers in one unit, 'failed', 'impossible' or an empty cell"
             )
     values = np.array([numbers.get(text, np.nan) for text in texts], dtype=float)
     return values, [reasons[text] or "done" for text in texts], decimal
 
 
 def _without_unit(texts: Sequence[str]) -> dict[str, str]:
-    """Drop a unit, such as % or ms, if every value has the same one."""
+    """Drop a spread, and a unit such as % or ms if every value has the same one."""
+    bare = {text: _SPREAD.sub("", text, count=1) for text in texts}
     numerals, units = {}, set()
     for text in texts:
-        match = _WITH_UNIT.fullmatch(_cells.plain(text))
+        match = _WITH_UNIT.fullmatch(_cells.plain(bare[text]))
         units.add(match and (match[1], match[3]))
         if not match or len(units) > 1:
-            return {text: text for text in texts}
+            return bare
         numerals[text] = match[2]
     return numerals
 

@@ -1,7 +1,8 @@
 """Analyse, or go on from, a table of results: a file or a DataFrame."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,13 +13,18 @@ from wwblab.studies._analysis import Analysis
 from wwblab.studies._analyze import never_run
 from wwblab.studies._cells import Status
 from wwblab.studies._design import never_together
+from wwblab.studies._formats import read_sheet, sheet_from_frame
 from wwblab.studies._results import Levels, Results, format_rows, read_results
-from wwblab.studies._sheet import Sheet, read_sheet, sheet_from_frame
+from wwblab.studies._sheet import Sheet
 from wwblab.studies._space import Setting
 from wwblab.studies._study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_BACKWARDS = [("high", "low"), ("hi", "lo"), ("with", "without"), ("w/", "w/o"), ("new", "old")]
+_BACKWARDS += [("active", "inactive"), ("large", "small"), ("long", "short")]
+_REPEAT_NAME = re.compile(r"(random[ _])?seed|rep(eat|licate|lication|etition)?|trial", re.I)
 
 
 def analyze(
@@ -71,13 +77,7 @@ def study_of(results: Results, **options: Any) -> Study:
 
 def analysis_of(results: Results, study: Study, infer_constraints: bool = True) -> Analysis:
     """Analyse a study, adding what was noticed while its table was read."""
-    notes = list(results.sheet.notes)
-    for factor in results.factors:
-        if [str(level).lower() for level in factor.levels] == ["high", "low"]:
-            notes.append(
-                f"{factor.name} is on at {factor.on!r}, the later label. To turn it round, "
-                f"pass --factor '{factor.name}={factor.on},{factor.off}'."
-            )
+    notes = [*results.sheet.notes, *_surprises(results)]
     try:
         analysis = study._analyze(
             notes=notes, left_out=results.left_out, infer_constraints=infer_constraints
@@ -89,6 +89,21 @@ def analysis_of(results: Results, study: Study, infer_constraints: bool = True) 
     corner_mean = analysis.held_out.measured.mean()
     points = {"runs": len(centre), "mean": float(centre.mean()), "corner_mean": float(corner_mean)}
     return replace(analysis, centre_points=points)
+
+
+def _surprises(results: Results) -> Iterator[str]:
+    """Point out where the rules for reading a table may not give what its author meant."""
+    for factor in results.factors:
+        if tuple(str(level).lower() for level in factor.levels) in _BACKWARDS:
+            yield (
+                f"{factor.name} is on at {factor.on!r}, the later label. To turn it round, "
+                f"pass --factor '{factor.name}={factor.on},{factor.off}'."
+            )
+        if _REPEAT_NAME.fullmatch(factor.name):
+            yield (
+                f"{factor.name} has two levels, so it counts as a factor. If it only tells "
+                "repeats apart, pass --factors without it."
+            )
 
 
 class Suggestion(NamedTuple):

@@ -1,4 +1,5 @@
 import datetime
+import io
 from contextlib import suppress
 
 import openpyxl
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.lab.studies.tables import CORNERS, EFFECTS, lines, mains, response, with_column
 
-from wwblab.studies import _sheet, analyze
+from wwblab.studies import _formats, _sheet, analyze
 
 pytestmark = pytest.mark.usefixtures("without_model")
 
@@ -25,6 +26,7 @@ MINUS = "\N{MINUS SIGN}"
         *[("9:00", "14:00"), ("11:30 am", "1:15 PM"), ("5 Jan 2024", "3 Feb 2024")],
         *[("gcc-9", "gcc-12"), ("py3.9", "py3.10"), ("0.25 mM", "0.5 mM"), ("None", "robust")],
         *[("apple", "Banana"), ("mean", "median"), ("\N{BALLOT X}", "\N{CHECK MARK}")],
+        *[("\u2716\ufe0f", "\u2714\ufe0f"), ("", "\N{CHECK MARK}"), ("", "x")],
     ],
 )
 def test_which_level_is_on(write, off, on):
@@ -56,6 +58,10 @@ def test_which_level_is_on(write, off, on):
         [HEADER, *ROWS[:4], HEADER, *ROWS[4:]],
         [HEADER, "0.0, 0 ,\N{FULLWIDTH DIGIT ZERO},2.025e1", *ROWS[1:]],
         [f"|{line.replace(',', '|')}|" for line in (HEADER, "--,--,--,--", *ROWS)],
+        CLEAN.replace("5\n", "5 \N{PLUS-MINUS SIGN} 0.3\n"),
+        ['"A" "B" "C" "y"', *(f'"{i}" {row.replace(",", " ")}' for i, row in enumerate(ROWS, 1))],
+        [line.replace(",", "\t") for line in (HEADER, *(f"{i},{r}" for i, r in enumerate(ROWS)))],
+        pd.read_csv(io.StringIO(CLEAN)).to_string(),
         lines(MINUS + "1", "1"),
         lines(MINUS, "+"),
         [line.replace("no", "NO", i % 2) for i, line in enumerate(lines("no", "yes"))],
@@ -81,6 +87,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(write, content):
         (CLEAN.replace("20.25", '"20.25'), "row 2: a quote is left open"),
         (CLEAN.replace("0,0,0", "O,0,0"), "A is '1' or '0', but 'O' in row 2.*--factors"),
         (CLEAN.replace("0,0,0", "0,0").replace(",", " "), "row 2: 3 cells under 4 names"),
+        ("run A y\n1 0 5 9\n2 1 6 9\n3 1 7 9\n", "row 2: 4 cells under 3 names"),
+        ("A,y\n0,900 ms\n1,1.2 s\n", "one unit"),
         ('A,y\n0,"1,200"\n1,990\n', "'1,200' may hold decimals or thousands.*--decimal"),
         ("A;y\n0;1.200\n1;990\n", "'1.200' may hold decimals or thousands"),
         (lines("05/01/2024", "03/02/2024"), "may be the later date.*--factor 'A="),
@@ -165,14 +173,27 @@ def test_given_levels_pick_two_of_many(write):
 
 
 def test_ticks_and_blanks_are_levels_once_named(write):
-    assert mains(analyze(write(lines("", "x")), "y", ["A", "B", "C"])) == EFFECTS
+    assert mains(analyze(write(lines("", "used")), "y", ["A", "B", "C"])) == EFFECTS
 
 
-@pytest.mark.parametrize("spelling", ["{}{}{}", "K{}{}T{}"])
+def test_a_classic_ablation_keeps_its_measured_differences(write):
+    analysis = analyze(
+        write("A,B,C,D,y\nx,x,x,x,80\n,x,x,x,78\nx,,x,x,81\nx,x,,x,75\nx,x,x,,80\n"), "y"
+    )
+    assert "A +2, B -1, C +5, D +0." in analysis.notes[0]
+
+
+def test_two_seeds_are_a_factor_with_a_warning(write):
+    analysis = analyze(write(["seed," + HEADER, *(f"{s},{r}" for s in (1, 2) for r in ROWS)]), "y")
+    assert mains(analysis) == {"seed": 0, **EFFECTS}
+    assert "pass --factors without it" in analysis.notes[0]
+
+
+@pytest.mark.parametrize("spelling", ["{}{}{}", "K{}{}T{}", "{} {} {}", '"[{}, {}, {}]"'])
 def test_each_varying_position_of_a_mask_is_a_factor(write, spelling):
     rows = [f"{spelling.format(*bits)},{response(*bits)}" for bits in CORNERS]
     analysis = analyze(write(["variant,y", *rows]), "y")
-    positions = (1, 2, 3) if spelling[0] == "{" else (2, 3, 5)
+    positions = (2, 3, 5) if spelling[0] == "K" else (1, 2, 3)
     assert analysis.factors == [f"variant[{position}]" for position in positions]
     assert list(mains(analysis).values()) == list(EFFECTS.values())
 
@@ -212,9 +233,11 @@ def test_a_data_frame(write):
     assert list(mains(padded).values()) == list(EFFECTS.values())
 
 
-@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_ROWS", "MAX_CELLS", "MAX_COLUMNS"])
+@pytest.mark.parametrize(
+    "limit", ["MAX_FILE_BYTES", "MAX_LINE", "MAX_ROWS", "MAX_CELLS", "MAX_COLUMNS"]
+)
 def test_limits(write, monkeypatch, limit):
-    monkeypatch.setattr(_sheet, limit, 3)
+    monkeypatch.setattr(_sheet if hasattr(_sheet, limit) else _formats, limit, 3)
     with pytest.raises(ValueError, match="above the limit"):
         analyze(write(CLEAN), "y")
 

@@ -96,6 +96,11 @@ def test_levels_reach_the_program_untouched(tmp_path):
         ('{"score": 0.5, "f1_score": 9}', None, "0.5"),
         ("took 12.5 s", r"took (\S+) s", "12.5"),
         ("took 12.5 s", None, "failed"),
+        ("Score: 54s", None, "54.0 s"),
+        ("score = 1e-5 ms (wall)", None, "1e-05 ms"),
+        ("score: 3 steps: 9", None, "3.0"),
+        ("{'score': 0.5, 'loss': 9}", None, "0.5"),
+        ("score: 1m30s", None, "failed"),
         ("1\nnan", None, "failed"),
         ("1,250", None, "failed"),
         ("", None, "failed"),
@@ -104,6 +109,12 @@ def test_levels_reach_the_program_untouched(tmp_path):
 def test_the_score_is_found_or_the_run_fails(output, pattern, cell):
     arguments = python("import sys; print(sys.argv[1])", output)
     assert Command(arguments, Space.of([Factor("A")]), "score", pattern=pattern)(0).cell == cell
+
+
+def test_scores_in_two_units_are_kept_but_never_compared(tmp_path):
+    with pytest.raises(ValueError, match="one unit"):
+        invoke(*command_line("print('score:', '1.2 s' if A else '900 ms')"))
+    assert (tmp_path / "results.csv").read_text().count("900.0 ms") == 4
 
 
 def test_a_time_limit_ends_the_run_and_its_children():

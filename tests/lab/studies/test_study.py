@@ -121,6 +121,12 @@ def test_a_saved_study_goes_on_as_the_original(tmp_path):
     assert start(7).to_frame().equals(study.to_frame()[:6])
 
 
+def test_a_saved_study_has_a_size_limit(monkeypatch):
+    monkeypatch.setattr("wwblab.studies._state.MAX_STATE_BYTES", 100)
+    with pytest.raises(ValueError, match="the limit is 100"):
+        Study.load(SAVED)
+
+
 def test_version_1_opens_whole(tmp_path):
     study = Study.load(SAVED)
     assert study.pending == [{"opt": "O3", "lto": True, "jobs": 8, "cache": None}]
@@ -149,6 +155,10 @@ def test_a_damaged_file_is_refused(write, change, message):
     ("call", "message"),
     [
         (lambda: Study([]), "1 to 62 factors"),
+        (lambda: Study([f"x{i}" for i in range(63)]), "1 to 62 factors"),
+        (lambda: Study([*"ABCDEFGHIJKLMNOPQRSTU"], inactive_unless={"B": {"A": 1}}), "at most 20"),
+        (lambda: Study(["A"], invalid=[{"A": True}] * 1001), "at most 1,000"),
+        (lambda: Study(["A"]).ask(2049), "from 0 to 2,048"),
         (lambda: Study("AB"), "list of names"),
         (lambda: Study(["A", "A"]), "two factors are named 'A'"),
         (lambda: Study({"A": (1, 2, 3)}), "needs two levels"),

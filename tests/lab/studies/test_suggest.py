@@ -34,6 +34,18 @@ def test_a_plan_from_nothing_filled_in_part_by_part(write, tmp_path):
     assert sorted(rows + more) == ["{},{},{},".format(*bits) for bits in CORNERS]
 
 
+def test_suggested_rows_join_a_file_of_ticks_and_blanks(write):
+    known = "A,B,y\n,,1\nx,x,4\n,x,2\n"
+    filled = known + suggest(write(known), 1).replace(",\n", ",3\n")
+    assert mains(analyze(write(filled), "y")) == {"A": 2, "B": 1}
+
+
+def test_a_factor_without_levels_keeps_those_of_the_file(write):
+    options = ["--response", "y", "--factor", "A", "--factor", "B=1,-1"]
+    found = document("analyze", write(lines("-1", "1")), *options)
+    assert found["levels"] == {"A": ["-1", "1"], "B": ["1", "-1"]}
+
+
 def test_genotypes_and_constant_columns_are_spelled_out(write):
     path = write("n,lab,genotype,y\n1,X,aKT,1\n2,X,gKT,2\n3,X,aKM,4\n")
     assert suggest(path, 1) == "n,lab,genotype,y\n,X,gKM,\n"
