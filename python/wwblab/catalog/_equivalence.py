@@ -59,6 +59,10 @@ def named_rules(
 ) -> tuple[wwbcore.Rule, ...]:
     """Turn ``{factor: {guard: level}}``, by name, into rules by position."""
     for factor, when in rules.items():
+        if not isinstance(when, Mapping) or any(level not in (0, 1) for level in when.values()):
+            raise ValueError(
+                f"a rule is factor: {{guard: True or False}}, got {factor!r}: {when!r}"
+            )
         if unknown := {factor, *when}.difference(factors):
             raise ValueError(f"a rule names the unknown factor {min(unknown)!r}")
     return tuple(
@@ -67,8 +71,8 @@ def named_rules(
     )
 
 
-def describe_rule(rule: wwbcore.Rule) -> str:
-    """Say a rule in words, with letters for factors."""
-    guards = [f"{LETTERS[guard]} is {'on' if level else 'off'}" for guard, level in rule.when]
+def describe_rule(rule: wwbcore.Rule, names: Sequence[str] = LETTERS) -> str:
+    """Say a rule in words, calling the factors by ``names``."""
+    guards = [f"{names[guard]} is {'on' if level else 'off'}" for guard, level in rule.when]
     condition = f"while {' and '.join(guards)}" if guards else "throughout"
-    return f"{LETTERS[rule.factor]} is inactive {condition}"
+    return f"{names[rule.factor]} is inactive {condition}"

@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wwbcore
+from wwblab._files import parse_json, read_text
 from wwblab.catalog import _builtin
-from wwblab.catalog._formats import CARDS, REFERENCES, Card, Reference, read
+from wwblab.catalog._formats import CARDS, REFERENCES, Card, Reference, parse, read
 from wwblab.catalog._task import Factor, Task, mask_texts
 
 MAX_FACTORS = 20
@@ -87,7 +88,11 @@ def load_catalog(folder: str | PathLike[str] | None = None) -> Catalog:
 def load_reference(file: str | PathLike[str]) -> Task:
     """Read one reference file, with its task card if it lies in a catalog folder that has one."""
     path = Path(file)
-    reference = read(Reference, path)
+    text = read_text(path)
+    # Looked for in the text, since parsing millions of masks first would take many seconds.
+    if mask := re.search(rf'"([01]{{{MAX_FACTORS + 1},}})"\s*:', text):
+        raise ValueError(f"{path}: {_too_wide(mask[1])}")
+    reference = parse(Reference, parse_json(text, path), path)
     try:
         check_name(reference.instance)
         table = _table(reference.truth)
@@ -141,6 +146,10 @@ def _as_list(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
 
+def _too_wide(mask: str) -> str:
+    return f"its masks have {len(mask)} factors; the limit is {MAX_FACTORS}"
+
+
 def _table(truth: dict[str, float]) -> NDArray[np.float64]:
     if not truth:
         raise ValueError("'truth' is empty")
@@ -153,7 +162,7 @@ def _table(truth: dict[str, float]) -> NDArray[np.float64]:
         if not -ROUNDING <= value <= 1 + ROUNDING:
             raise ValueError(f"the utility of mask {mask:.40} is {value}, outside [0, 1]")
     if len(first) > MAX_FACTORS:
-        raise ValueError(f"its masks have {len(first)} factors; the limit is {MAX_FACTORS}")
+        raise ValueError(_too_wide(first))
     masks = mask_texts(len(first))
     if missing := [mask for mask in masks if mask not in truth]:
         raise ValueError(

@@ -61,6 +61,8 @@ def build_task(
     task is run again if the function's code has changed, and any task if ``restart`` is true.
     """
     name = getattr(_unwrapped(score), "__name__", type(score).__name__) if name is None else name
+    if name == "<lambda>":
+        raise ValueError("a lambda has no name to give its task: pass name=")
     check_name(name)
     names = _factor_names(score, factors)
     if track_of(name, len(names)) != "custom":
@@ -95,7 +97,8 @@ def build_task(
     table = _utilities(name, cells, worst, best)
     for rule in declared:
         if not obeys(table, rule):
-            raise ValueError(f"the scores of {name} break the rule that {describe_rule(rule)}")
+            broken = describe_rule(rule, names)
+            raise ValueError(f"the scores of {name} break the rule that {broken}")
     described = factors if isinstance(factors, Mapping) else {}
     scale = f"The function's score, on a scale from {worst:g} (utility 0) to {best:g} (utility 1)."
     task = Task(

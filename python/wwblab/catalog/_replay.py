@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -18,7 +18,7 @@ from wwblab.catalog._journal import Journal
 from wwblab.catalog._own import recompute
 from wwblab.catalog._recipe import Recipe, recipe_of
 from wwblab.catalog._store import save
-from wwblab.catalog._task import Task, mask_texts
+from wwblab.catalog._task import Task, each_task, mask_texts
 
 TOLERANCE = 1e-9
 # Without scaling the solver stops short of the optimum, and another BLAS can flip a prediction.
@@ -41,7 +41,7 @@ class Replayed:
 
 
 def replay(
-    tasks: Iterable[Task],
+    tasks: Iterable[Task] | Mapping[str, Task],
     *,
     data: str | PathLike[str] | None = None,
     function: Callable[..., Any] | None = None,
@@ -55,7 +55,7 @@ def replay(
     :func:`build_task` needs its ``function``, since code in a catalog is never run. With ``out``,
     the new tables go into that catalog folder, and a run that was cut short goes on from it.
     """
-    stored = {task.name: task for task in tasks}
+    stored = {task.name: task for task in each_task(tasks)}
     recipes = {name: recipe for name in stored if (recipe := recipe_of(stored[name]))}
     own = [task for task in stored.values() if task.name not in recipes]
     if own and function is None:

@@ -1,6 +1,6 @@
 """Writing tasks into a catalog folder."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from string import ascii_uppercase as LETTERS
@@ -9,7 +9,7 @@ from typing import Any
 from wwblab._files import read_text, write_json, write_text
 from wwblab.catalog._formats import CARDS, FORMAT_VERSION, REFERENCES
 from wwblab.catalog._journal import Cell
-from wwblab.catalog._task import Task, mask_texts
+from wwblab.catalog._task import Task, each_task, mask_texts
 
 
 def reference_path(folder: Path, name: str) -> Path:
@@ -46,9 +46,9 @@ def save(task: Task, cells: Sequence[Cell], folder: Path, timed: bool = True) ->
     return reference_path(folder, task.name)
 
 
-def export(tasks: Iterable[Task], folder: str | PathLike[str]) -> None:
+def export(tasks: Iterable[Task] | Mapping[str, Task], folder: str | PathLike[str]) -> None:
     """Copy tasks that were read from a catalog into another, each with its card."""
-    for task in tasks:
+    for task in each_task(tasks):
         if task.file is None:
             raise ValueError(f"the task {task.name} was not read from a file")
         reference = read_text(task.file)

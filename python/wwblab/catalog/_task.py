@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -64,6 +64,11 @@ class Task:
 
     def __repr__(self) -> str:
         return f"<Task {self.name}: {self.family}, {self.n_factors} factors>"
+
+
+def each_task(tasks: Iterable[Task] | Mapping[str, Task]) -> Iterable[Task]:
+    """Accept a whole catalog where tasks are wanted: iterating over it would give their names."""
+    return tasks.values() if isinstance(tasks, Mapping) else tasks
 
 
 def mask_texts(n_factors: int) -> list[str]:

@@ -81,7 +81,7 @@ def show(
         ["factor", "main effect", "lowest", "highest", "sign reversal"],
         (
             [f["letter"]]
-            + [f"{f[key]:+.4f}" for key in ("main_effect", "lowest_effect", "highest_effect")]
+            + [f"{f[key]:+z.4f}" for key in ("main_effect", "lowest_effect", "highest_effect")]
             + ["yes" if f["sign_reversal"] else "no"]
             for f in facts["factors"]
         ),
@@ -90,7 +90,7 @@ def show(
     print()
     print_table(
         ["pair", "interaction"],
-        ([pair, f"{value:+.4f}"] for pair, value in facts["interactions"].items()),
+        ([pair, f"{value:+z.4f}"] for pair, value in facts["interactions"].items()),
         "Pair interactions, largest first",
     )
     print(f"\nEquivalence classes: {facts['n_classes']} among {len(chosen.table)} masks")
@@ -102,6 +102,7 @@ def show(
 def rules(
     catalog: CatalogOption = None,
     task: TasksOption = None,
+    track: TrackOption = None,
     guards: Annotated[int, typer.Option(help="The most conditions that a rule may have.")] = 1,
     as_json: JsonOption = False,
 ) -> None:
@@ -109,7 +110,7 @@ def rules(
     from wwblab.catalog import discover_rules, load_catalog
     from wwblab.catalog._equivalence import describe_rule
 
-    chosen = load_catalog(catalog).select(task)
+    chosen = load_catalog(catalog).select(task, track)
     hashed = [one for one in chosen if task or one.prediction_hashes]
     found = {
         one.name: [

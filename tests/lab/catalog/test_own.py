@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wwbcore
-from wwblab.catalog import WorkflowError, build_task, discover_rules, load_catalog, replay
+from wwblab.catalog import WorkflowError, build_task, discover_rules, export, load_catalog, replay
 
 TABLE = [0.1, 0.1, 0.3, 0.3, 0.5, 0.9, 0.7, 1.0]
 
@@ -123,11 +123,17 @@ def test_changed_code_keeps_an_unfinished_task_and_renews_a_finished_one(tmp_pat
     assert build(lambda a: 0.75).table.tolist() == [0.75, 0.75]
 
 
+def test_a_whole_catalog_can_be_exported_and_replayed(tmp_path):
+    build_task(bake, tmp_path / "a")
+    export(load_catalog(tmp_path / "a"), tmp_path / "b")
+    assert replay(load_catalog(tmp_path / "b"), function=bake)["bake"].table.tolist() == TABLE
+
+
 def test_a_wrong_range_or_rule_costs_no_run(tmp_path):
     oven = Oven(lambda: 8)
     with pytest.raises(ValueError, match=r"run from 0\.1 to 8, outside score_range"):
         build_task(oven, tmp_path)
-    with pytest.raises(ValueError, match="break the rule that C is inactive while A is on"):
+    with pytest.raises(ValueError, match="break the rule that fan is inactive while heat is on"):
         build_task(oven, tmp_path, score_range=(10, 0), rules={"fan": {"heat": True}})
     task = build_task(oven, tmp_path, score_range=(10, 0))
     assert (task.table[5], task.native_values[5], oven.calls) == (0.2, 8, 8)
@@ -137,6 +143,9 @@ def test_a_wrong_range_or_rule_costs_no_run(tmp_path):
     ("options", "cause"),
     [
         ({"name": "a/b"}, "task name"),
+        ({"name": "a" * 101}, "at most 100"),
+        ({"rules": {"fan": {"heat": "off"}}}, "True or False"),
+        ({"rules": {"fan": "heat"}}, "True or False"),
         ({"name": "wine", "factors": ["heat", "salt", "fan", "trays"]}, "built-in"),
         ({"factors": []}, "1 to 16"),
         ({"factors": [f"x{i}" for i in range(17)]}, "1 to 16"),
