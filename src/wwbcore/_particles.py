@@ -17,6 +17,9 @@ from wwbcore._priors import PER_FACTOR, SHARED, Kind
 from wwbcore._structured_settings import settings
 
 _GROUP = 4  # factors whose features are expanded by one matrix product
+# With few measurements the model is too sure of itself on real tables, so the variance of a draw
+# is raised by this many parts in the degrees of freedom.
+DOUBT = 8
 
 
 class Measurements:
@@ -54,7 +57,7 @@ class Particles:
         for f in range(d):
             kernel *= 1 + features[:, f, :, None] * features[:, f, None]
         kernel += (features.mT * self._extra) @ features - 1
-        kernel += (at.mT == at) * self._own_variance(at)
+        kernel += (at.mT == at) * self._roughness
         variances = kernel.diagonal(0, 1, 2)[:, None]
         self._errors = self._noise / data.counts + settings(d).jitter * variances
         kernel[:, range(n), range(n)] += self._errors[:, 0]
@@ -89,12 +92,12 @@ class Particles:
         shape = self.count, each, 2**self._d
         weights, own = random.standard_normal((2, *shape))
         weights[..., self._bits] *= np.sqrt(1 + self._extra)
-        own *= np.sqrt(self._own_variance(np.arange(shape[2])))
-        prior = _expand(weights, self._blocks) + own
+        prior = _expand(weights, self._blocks) + own * np.sqrt(self._roughness)
         misses = self._solve(
             random.normal(np.take_along_axis(prior, self._at, 2), np.sqrt(self._errors))
         )
         amplitudes = np.sqrt(self._squares / random.chisquare(self._freedom, (*shape[:2], 1)))
+        amplitudes *= np.sqrt(1 + DOUBT / self._freedom)
         hidden = amplitudes * prior + self._interpolate(self._solution - amplitudes * misses)
         hidden = np.take_along_axis(hidden, self.settle(masks), 2)
         if noisy:
@@ -139,34 +142,31 @@ class Particles:
         self._blocks = [reduce(_kronecker, pairs[i : i + _GROUP]) for i in range(0, d, _GROUP)]
 
         total = chosen.least_scale + boost * (sizes**2).sum(axis=2, keepdims=True)
-        self._roughness, self._empty_cell, self._noise = (
-            total * value(kind) for kind in (Kind.ROUGHNESS, Kind.EMPTY_CELL, Kind.NOISE)
-        )
+        self._roughness, self._noise = total * value(Kind.ROUGHNESS), total * value(Kind.NOISE)
         ends = np.divmod(value(Kind.WARP).astype(int), len(chosen.offsets))
         self._below, self._above = chosen.offsets[np.array(ends)]
         codes = np.hstack([value(Kind.GATE), value(Kind.SECOND_GATE)]) * value(Kind.GATING)
         self._gates = codes.astype(int)
         self._active = (self._bits * (sizes > 0)).sum(axis=2, keepdims=True)
 
-    def _own_variance(self, settled: Masks) -> Floats:
-        return self._roughness + self._empty_cell * (settled == 0)
-
     def _solve(self, values: Floats) -> Floats:
         """Return the kriging weights of values at the measured masks, followed by the level."""
-        return np.linalg.solve(self._system, np.pad(values, ((0, 0), (0, 0), (0, 1))).mT).mT
+        bordered: Floats = np.pad(values, ((0, 0), (0, 0), (0, 1)))
+        return np.asarray(np.linalg.solve(self._system, bordered.mT), float).mT
 
     def _interpolate(self, solutions: Floats) -> Floats:
         """Turn what ``_solve`` returns into values by settled mask."""
         placed = np.zeros((*solutions.shape[:2], 2**self._d))
-        particle, draw, _ = np.indices(placed.shape, sparse=True)
+        particle, draw = np.indices((*placed.shape[:2], 1))[:2]
         np.add.at(placed, (particle, draw, self._at), solutions[..., :-1])
         weights = _expand(placed, [block.mT for block in self._blocks])
         weights[..., self._bits] *= 1 + self._extra
         weights[..., 0] = solutions[..., -1]
-        return _expand(weights, self._blocks) + placed * self._own_variance(np.arange(2**self._d))
+        return _expand(weights, self._blocks) + placed * self._roughness
 
     def _unwarp(self, hidden: Floats) -> Floats:
-        return (1 + self._below + self._above) * (1 + np.tanh(hidden / 2)) / 2 - self._below
+        share: Floats = (1 + np.tanh(hidden / 2)) / 2
+        return share * (1 + self._below + self._above) - self._below
 
 
 def _kronecker(a: Floats, b: Floats) -> Floats:

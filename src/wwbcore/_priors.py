@@ -29,14 +29,13 @@ class Kind(IntEnum):
     SHARED_CENTRE = 3
     GATING = 4  # 0 switches every gate off
     ROUGHNESS = 5  # the variance of each cell's own part
-    EMPTY_CELL = 6  # more of that for the mask with everything off
-    NOISE = 7  # the variance of a measurement
-    WARP = 8  # floor * len(OFFSETS) + ceiling
+    NOISE = 6  # the variance of a measurement
+    WARP = 7  # floor * len(OFFSETS) + ceiling
     # Each factor has its own of the rest.
-    RELEVANCE = 9  # log size over the spread; minus infinity for a factor that does nothing
-    CENTRE = 10  # near 0, other effects vary more while this is on; infinity takes the shared one
-    GATE = 11  # 4 * (factors on to the guard) + 2 * its closing level + the level acted as
-    SECOND_GATE = 12
+    RELEVANCE = 8  # log size over the spread; minus infinity for a factor that does nothing
+    CENTRE = 9  # near 0, other effects vary more while this is on; infinity takes the shared one
+    GATE = 10  # 4 * (factors on to the guard) + 2 * its closing level + the level acted as
+    SECOND_GATE = 11
 
 
 SHARED = int(Kind.RELEVANCE)
@@ -49,19 +48,18 @@ def priors(d: int) -> Floats:
     deterministic, noisy = np.exp(-16 + 2.1 * z), np.exp(-4.6 + 1.3 * z)
     by_kind = {
         # Interactions multiply in number with the factors, so each must be weaker.
-        Kind.COUPLING: np.exp(-0.65 + 0.68 * z) * min(1, 6 / d) ** 0.5,
-        Kind.SPREAD: np.exp(0.03 + 0.35 * z),
+        Kind.COUPLING: np.exp(-0.55 + 0.62 * z) * min(1, 6 / d) ** 0.5,
+        Kind.SPREAD: np.exp(0.35 * z),
         Kind.BOOST: np.exp(-1.1 + 1.55 * z),
         Kind.SHARED_CENTRE: _mixture((0.275, 0), (0.45, 0.5), (0.275, 1)),
-        Kind.GATING: _mixture((0.38, 0), (0.62, 1)),
+        Kind.GATING: _mixture((0.18, 0), (0.82, 1)),
         Kind.ROUGHNESS: _mixture((0.43, 0), (0.57, np.exp(-5 + 1.4 * z))),
-        Kind.EMPTY_CELL: _mixture((0.9, 0), (0.1, np.exp(1 + 2 * z))),
         Kind.NOISE: np.sort(_mixture((0.62, deterministic), (0.38, noisy))) + 1e-10,
         Kind.WARP: _warps(),
         # The left tail is the longer: factors are more often negligible than overwhelming.
         Kind.RELEVANCE: _mixture((0.06, -np.inf), (0.94, z - 0.15 * np.minimum(z, 0) ** 2)),
-        Kind.CENTRE: _mixture((0.075, 0), (0.35, 0.5 + 0.2 * z), (0.075, 1), (0.5, np.inf)),
-        Kind.GATE: _gates(d, 0.2),
+        Kind.CENTRE: _mixture((0.07, 0), (0.28, 0.5 + 0.2 * z), (0.07, 1), (0.58, np.inf)),
+        Kind.GATE: _gates(d, 0.18),
         Kind.SECOND_GATE: _gates(d, 0.05),
     }
     return np.array([by_kind[kind] for kind in Kind])

@@ -23,7 +23,6 @@ _MOVE_WEIGHTS = {
     Kind.SHARED_CENTRE: 0.7,
     Kind.GATING: 0.7,
     Kind.ROUGHNESS: 2,
-    Kind.EMPTY_CELL: 1.4,
     Kind.NOISE: 2,
     Kind.WARP: 3.8,
     Kind.RELEVANCE: 9,
@@ -33,7 +32,8 @@ _MOVE_WEIGHTS = {
 }
 # The most multiply-adds that the moves after one measurement may take, and the most particles.
 _WORK = 1e8
-_PARTICLES = 112
+_PARTICLES = 64
+_VOTERS = 32  # on a cube too large for every particle to weigh every candidate
 
 
 class StructuredSettings(NamedTuple):
@@ -68,10 +68,10 @@ def _efforts(d: int) -> NDArray[np.int32]:
     """As fits grow dear, give up particles first and moves last: a stuck particle is no use."""
     n = np.arange(MAX_LEARNED + 1)
     fits = _WORK / (500 + n**2 * (1.5 * d + 4) + n**3 / 5)
-    wanted = 6 * (d + 3)
+    wanted = 8 * (d + 3)
     particles = np.clip(fits / wanted // 8 * 8, 8, _PARTICLES)
     moves = np.clip(fits / particles, 2, wanted)
     cold_moves = np.maximum(2 * moves, 16)
-    voters = np.clip(fits / 100 // 4 * 4, 4, min(_PARTICLES, 3072 >> min(d, 7)))
+    voters = np.clip(fits / 100 // 4 * 4, 4, _PARTICLES if d <= 5 else _VOTERS)
     rounds = np.where((n <= 256) & (d <= 13), 3, 1)
     return np.stack([particles, moves, cold_moves, voters, rounds], axis=1).astype(np.int32)

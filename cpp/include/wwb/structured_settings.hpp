@@ -15,7 +15,6 @@ enum Parameter {
   kSharedCentre,
   kGating,
   kRoughness,
-  kEmptyCell,
   kNoise,
   kWarp,
   // Each factor has its own of the rest.
