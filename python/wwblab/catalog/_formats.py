@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from wwblab._files import read_json
+from wwblab._stored import check_version, validate
 
 FORMAT_VERSION = 1
 REFERENCES = Path("evaluator", "references")
@@ -65,23 +66,9 @@ def read(model: type[Model], path: Path) -> Model:
     return parse(model, read_json(path), path)
 
 
-def parse(model: type[Model], document: Any, source: object, strict: bool = True) -> Model:
+def parse(model: type[Model], document: Any, source: object) -> Model:
     """Check a document that came from ``source``."""
     if not isinstance(document, dict):
         raise ValueError(f"{source} must hold a JSON object, not a {type(document).__name__}")
-    version = document.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ValueError(
-            f"{source} has format version {version}, and this wwbcore reads up to "
-            f"{FORMAT_VERSION}: upgrade it"
-        )
-    try:
-        return model.model_validate(document, strict=strict)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        if first["type"] == "missing":
-            raise ValueError(f"{source} lacks the key {key!r}") from None
-        raise ValueError(
-            f"{source}: {key!r} is {first['input']!r:.60}, but {first['msg'].lower()}"
-        ) from None
+    check_version(document.get("format_version"), FORMAT_VERSION, source)
+    return validate(model, document, source)

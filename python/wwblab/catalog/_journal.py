@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from wwblab._files import append_json_line, read_json_lines
 from wwblab.catalog._formats import PROGRESS, Stored, parse
@@ -22,6 +22,9 @@ class Cell(BaseModel):
 
 class Entry(Stored):
     """One line of a journal: some cells by mask, and what computed them."""
+
+    # JSON has no integer keys, so the masks need converting.
+    model_config = ConfigDict(strict=False)
 
     cells: dict[int, Cell]
     libraries: dict[str, str] = Field(default_factory=dict)
@@ -43,8 +46,7 @@ class Journal:
         self.latest = Entry(cells={})
         if self.path and self.path.exists():
             for line in read_json_lines(self.path):
-                # JSON has no integer keys, so the masks need converting.
-                self._remember(parse(Entry, line, self.path, strict=False))
+                self._remember(parse(Entry, line, self.path))
 
     @property
     def pending(self) -> list[int]:

@@ -25,11 +25,9 @@ _DAYS = ["%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.", "%d %b ", "%d %B ", "
 _DATES = [day + year for day in (*_DAYS, "%b %d, ", "%B %d, ") for year in ("%Y", "%y")]
 _PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("-", "+"), ("no", "yes"), ("n", "y")]
 _PAIRS += [("false", "true"), ("off", "on")]
-_TICKS = (*"\u2713\u2714\u2705\u2611\u221a", "\u2714\ufe0f", "\u2611\ufe0f", "\\checkmark")
+TICKS = (*"\u2713\u2714\u2705\u2611\u221a", "\u2714\ufe0f", "\u2611\ufe0f", "\\checkmark")
 _CROSSES = (*"\u2715\u2716\u2717\u2718\u274c", "\u2716\ufe0f")
-_SWITCHES = dict.fromkeys(("no", "false", *_CROSSES), 0) | dict.fromkeys(
-    ("yes", "true", *_TICKS), 1
-)
+_SWITCHES = dict.fromkeys(("no", "false", *_CROSSES), 0) | dict.fromkeys(("yes", "true", *TICKS), 1)
 
 
 def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -90,11 +88,6 @@ def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
 def is_missing(text: str) -> bool:
     """Tell whether a factor's cell is empty or says so. "None" and "-" are real levels."""
     return _MISSING.fullmatch(text.casefold()) is not None
-
-
-def is_tick(text: str) -> bool:
-    """Tell whether ``text`` is a mark that, beside blank cells, says "this one is on"."""
-    return text in (*_TICKS, "x", "X")
 
 
 def status_of(text: str) -> Status | None:

@@ -124,11 +124,15 @@ class Column:
         if "" not in self.texts or len({mark.casefold() for mark in marks}) != 1:
             return []
         mark = min(marks)
-        if not (_cells.is_tick(mark) or (named and isinstance(key_of(mark), str))):
-            return []
         blanks = ("", _cells.EMPTY_LEVEL)
-        codes = [1 if text in marks else 0 if text in blanks else MISSING for text in self.texts]
-        return [Candidate(Factor(self.name, "", mark), self.index, self._coded(codes))]
+        codes = self._coded(
+            [1 if t in marks else 0 if t in blanks else MISSING for t in self.texts]
+        )
+        # An x in a few rows is more likely to flag them, as outliers say.
+        crossed = mark in ("x", "X") and (codes == 1).mean() > 0.25
+        if mark in _cells.TICKS or crossed or (named and isinstance(key_of(mark), str)):
+            return [Candidate(Factor(self.name, "", mark), self.index, codes)]
+        return []
 
     def _by_date(self, levels: list[float | str], texts: list[str]) -> list[float | str]:
         answers = _cells.later_dates(*texts) if all(map(_YEAR_LAST.fullmatch, texts)) else set()

@@ -128,7 +128,10 @@ def read_results(
 
 
 def _only_status(column: Column, candidate: Candidate, values: Floats) -> bool:
-    return len(set(candidate.codes[~np.isnan(values)])) == 1 and column.tells_status()
+    valued = ~np.isnan(values)
+    if candidate.factor.off == "":  # Runs that are ticked off as they are made.
+        return np.array_equal(candidate.codes, valued)
+    return len(set(candidate.codes[valued])) == 1 and column.tells_status()
 
 
 def _completed(column: Column, reason: str, chosen: Sequence[Candidate]) -> Candidate:

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from wwblab._files import read_json
+from wwblab._stored import check_format, validate
 from wwblab.studies._cells import Status
 from wwblab.studies._space import Level
 
@@ -38,16 +39,5 @@ class State(_Strict):
 
 def read_state(path: Path) -> State:
     document = read_json(path, MAX_STATE_BYTES)
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ValueError(f"{path} is not a saved study")
-    version = document.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, newer than {VERSION}; upgrade wwbcore"
-        )
-    try:
-        return State.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise ValueError(f"{path} is a damaged study: {place}: {first['msg']}") from None
+    check_format(document, FORMAT, VERSION, path)
+    return validate(State, document, path)

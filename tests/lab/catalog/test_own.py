@@ -166,7 +166,7 @@ def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, c
     [
         ({"format_version": 2}, "version 2"),
         ({"cells": {"8": {"native_value": 0}}}, "mask 8"),
-        ({"cells": {"1": {}}}, "lacks the key"),
+        ({"cells": {"1": {}}}, "native_value: Field required"),
     ],
 )
 def test_a_broken_journal_is_named(tmp_path, line, cause):

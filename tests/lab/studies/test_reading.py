@@ -116,6 +116,7 @@ def test_options_settle_what_is_unclear(write):
     [
         (range(8), "8 values"),
         ([7] * 8, "always 7"),
+        (["x", *[""] * 7], "empty in 7 of 8"),
         ([1, 2, 3, 1, 2, 3, 1, 2], "3 values"),
         (["redo", "", "", "ok", "", "", "", ""], "empty in 6 of 8"),
         (["2024-01-01", "2024-01-02", "2024-02-01", "2024-02-02"] * 2, "4 values"),

@@ -139,8 +139,8 @@ def test_version_1_opens_whole(tmp_path):
     ("change", "message"),
     [
         ({"version": 2}, "version 2.*upgrade"),
-        ({"format": "other"}, "not a saved study"),
-        ({"seed": "1"}, "damaged study: seed"),
+        ({"format": "other"}, "not a wwb-study file"),
+        ({"seed": "1"}, "study.json: seed"),
         ({"method": "os:getcwd"}, "cannot make wwbcore import"),
         ({"runs": [{"mask": "01", "status": "failed"}]}, "01"),
         ({"runs": [{"mask": "0000", "status": "done"}]}, "has the value None"),

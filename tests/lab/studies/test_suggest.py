@@ -40,6 +40,10 @@ def test_suggested_rows_join_a_file_of_ticks_and_blanks(write):
     assert mains(analyze(write(filled), "y")) == {"A": 2, "B": 1}
 
 
+def test_runs_that_are_ticked_off_make_no_factor(write):
+    assert suggest(write("A,B,made,y\n0,0,x,1\n0,1,x,2\n1,0,,\n"), 8) == "A,B,made,y\n1,1,,\n"
+
+
 def test_a_factor_without_levels_keeps_those_of_the_file(write):
     options = ["--response", "y", "--factor", "A", "--factor", "B=1,-1"]
     found = document("analyze", write(lines("-1", "1")), *options)
