@@ -31,21 +31,16 @@ Array<double> score(const Array<double>& truth, const Array<double>& predicted,
                     const Array<std::uint8_t>& measured, int factors, const py::object& settings,
                     int threads) {
   const Mask size = table_size(factors), count = truth.size() / size;
-  const bool shared = measured.size() == size;
+  const Mask rows = measured.size() / size;  // none, one for all, or one for each
   require_shape(truth, {count, size});
   require_shape(predicted, {count, size});
-  require_shape(measured, {shared ? 1 : count, size});
+  require_shape(measured, {rows <= 1 ? rows : count, size});
   Array<double> scores({Mask{kScoreCount}, count});
-  const ScoreBatch batch{factors,
-                         count,
-                         truth.data(),
-                         predicted.data(),
-                         measured.data(),
-                         shared ? 0 : size,
-                         score_settings(settings),
-                         scores.mutable_data()};
-  run(count, threads, [&](Checkpoint) {
-    return [&](Mask first, Mask last) { kernels().score(batch, first, last); };
+  const ScoreBatch batch{
+      truth.data(),         predicted.data(),      rows ? measured.data() : nullptr,
+      rows == 1 ? 0 : size, scores.mutable_data(), count};
+  run(count, threads, [&, parsed = score_settings(settings)](Checkpoint) {
+    return kernels().scorer(factors, parsed, batch);
   });
   return scores;
 }

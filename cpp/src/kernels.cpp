@@ -34,27 +34,14 @@ void each_row(const double* rows, std::int64_t count, int factors, std::int64_t 
              [](auto... all) -> decltype(kernel(all...)) { kernel(all...); }); \
   }
 
-void score(const ScoreBatch& batch, std::int64_t first, std::int64_t last) {
-  const Mask size = Mask{1} << batch.factors;
-  Scorer scorer(batch.factors, batch.settings);
-  for (std::int64_t i = first; i < last; ++i) {
-    if (i == first || batch.measured_stride != 0) {
-      const std::uint8_t* measured = batch.measured + i * batch.measured_stride;
-      for (Mask mask = 0; mask < size; ++mask) scorer.set_measured(mask, measured[mask]);
-    }
-    scorer.score(batch.truth + i * size, batch.predicted + i * size, batch.scores + i, batch.count);
-  }
+Worker scorer(int factors, ScoreSettings settings, const ScoreBatch& batch) {
+  return [&batch, scorer = Scorer(factors, settings)](Mask first, Mask last) mutable {
+    scorer.score(batch, first, last);
+  };
 }
 
-// The ridges' grid fits in two vectors, and the GP's in six.
-constexpr int kNarrow = 2, kWide = 6;
-
 std::unique_ptr<Stepper> kriging(Cube cube, const KrigingSettings& settings, bool in_batch) {
-  const std::size_t points =
-      settings.profiles.size() / (cube.factors + 1) * settings.nuggets.size();
-  if (points <= kNarrow * kLanes)
-    return std::make_unique<Kriging<kNarrow>>(cube, settings, in_batch);
-  return std::make_unique<Kriging<kWide>>(cube, settings, in_batch);
+  return std::make_unique<Kriging>(cube, settings, in_batch);
 }
 
 std::unique_ptr<Stepper> leverage(const LeverageSettings& settings) {
@@ -63,12 +50,12 @@ std::unique_ptr<Stepper> leverage(const LeverageSettings& settings) {
 
 KrigingFit kriging_fit(Cube cube, const KrigingSettings& settings, std::span<const Mask> masks,
                        std::span<const double> values, std::span<double> variance) {
-  Kriging<kNarrow> model(cube, settings, false);
+  Kriging model(cube, settings, false);
   for (std::size_t i = 0; i < masks.size(); ++i) model.observe(masks[i], values[i]);
   return model.describe(variance);
 }
 
-EpisodeRunner episodes(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint) {
+Worker episodes(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint) {
   return Episodes(batch, stepper, std::move(checkpoint));
 }
 
@@ -83,7 +70,7 @@ extern constinit const Kernels kKernels{
     .variance_by_order = WWB_BATCHED(variance_by_order, size, d),
     .effect_extremes = WWB_BATCHED(effect_extremes, size, 2 * d),
     .table_from_effects = WWB_BATCHED(table_from_effects, d* size / 2, size),
-    .score = score,
+    .scorer = scorer,
     .kriging = kriging,
     .leverage = leverage,
     .kriging_fit = kriging_fit,

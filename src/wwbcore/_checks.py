@@ -78,8 +78,8 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def as_values(values: ArrayLike, name: str) -> Floats:
-    """Return finite real numbers as a contiguous, aligned float64 array."""
+def as_reals(values: ArrayLike, name: str) -> Floats:
+    """Return real numbers as a contiguous, aligned float64 array."""
     array = as_array(values, name)
     if array.dtype.kind not in "biuf":
         for item in array.flat:
@@ -87,9 +87,14 @@ def as_values(values: ArrayLike, name: str) -> Floats:
                 shown = item.item() if isinstance(item, np.generic) else item
                 raise ValueError(f"{name} must be real numbers, got {shown!r:.60}")
     try:
-        array = np.require(array, np.float64, ["C", "A", "E"])
+        return np.require(array, np.float64, ["C", "A", "E"])
     except OverflowError:
         raise ValueError(f"{name} must be within ±{MAX_MAGNITUDE:g}") from None
+
+
+def as_values(values: ArrayLike, name: str) -> Floats:
+    """As ``as_reals``, and refuse NaN, infinity and magnitudes whose sums would overflow."""
+    array = as_reals(values, name)
     if array.size and not (array.min() >= -MAX_MAGNITUDE and array.max() <= MAX_MAGNITUDE):
         index = np.unravel_index(np.argmin(np.abs(array) <= MAX_MAGNITUDE), array.shape)
         value = float(array[index])
@@ -130,8 +135,8 @@ def factors_in(shape: tuple[int, ...]) -> int:
 def as_tables(tables: ArrayLike, name: str = "a table's values") -> tuple[Floats, int]:
     """Return the checked tables and their number of factors."""
     array = as_array(tables, name)
-    n_factors = factors_in(array.shape) if array.dtype.kind in "biuf" or array.ndim else 0
-    return as_values(array, name), n_factors or factors_in(())
+    n_factors = factors_in(array.shape)
+    return as_values(array, name), n_factors
 
 
 def as_bounds(bounds: Bounds) -> tuple[float, float]:

@@ -10,7 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wwbcore._backends import backend
-from wwbcore._checks import Flags, Floats, Masks, as_number, as_tables, as_threads, check_size
+from wwbcore._checks import (
+    MAX_MAGNITUDE,
+    Flags,
+    Floats,
+    Masks,
+    as_array,
+    as_number,
+    as_reals,
+    as_threads,
+    as_values,
+    check_size,
+    factors_in,
+)
 from wwbcore._masks import as_masks
 
 # Stored beside every kept score. It rises when a definition below changes.
@@ -102,8 +114,10 @@ def score(
     0.6
     """
     tolerance = as_number(tolerance, "tolerance", 0)
-    true, d = as_tables(truth, "the true values")
-    guess, _ = as_tables(predicted, "the predicted values")
+    names = "the true values", "the predicted values"
+    true, guess = map(as_array, (truth, predicted), names)
+    d, _ = factors_in(true.shape), factors_in(guess.shape)
+    true, guess = map(as_reals, (true, guess), names)
     known = _as_flags(measured, d)
     shapes = true.shape, guess.shape, known.shape
     try:
@@ -120,9 +134,17 @@ def score(
         whole = array if array.shape == shape else np.broadcast_to(array, shape)
         return np.ascontiguousarray(whole).reshape(-1, 2**d)
 
-    flags = np.ascontiguousarray(known[None] if known.ndim == 1 else rows(known)).view(np.uint8)
+    flags = rows(known) if known.ndim > 1 else known[None][: int(known.any())]
+    flags = np.ascontiguousarray(flags).view(np.uint8)
     scored = backend().score(rows(true), rows(guess), flags, d, SETTINGS, as_threads(threads))
-    return Scores(**score_fields(scored.reshape(KERNEL_ROWS, *shape[:-1])), tolerance=tolerance)
+    scores = Scores(**score_fields(scored.reshape(KERNEL_ROWS, *shape[:-1])), tolerance=tolerance)
+    # Searching the input would take as long as scoring it. A bad value shows in these two scores,
+    # unless its cell was measured.
+    largest = np.max(scores._magnitude, initial=0), np.max(scores.grid_mae, initial=0)
+    if len(flags) or not float(largest[0]) + float(largest[1]) * 2**d <= MAX_MAGNITUDE:
+        as_values(true, names[0])
+        as_values(guess, names[1])
+    return scores
 
 
 def _as_flags(measured: Any, n_factors: int) -> Flags:

@@ -14,57 +14,33 @@
 
 namespace wwb::WWB_ISA {
 
-// One value for each of several grid points. Its vectors are independent chains of arithmetic,
-// which keeps the multipliers busy while each waits for its last result.
-template <int kVectors>
-struct Points {
-  static constexpr int kCount = kVectors * kLanes;
-  Lanes vector[kVectors];
+// One value for each of eight grid points. Two vectors are two independent chains of arithmetic.
+struct Block {
+  static constexpr int kCount = 2 * kLanes;
+  Lanes low, high;
 
-  double operator[](int point) const { return vector[point / kLanes][point % kLanes]; }
-  void set(int point, double value) { vector[point / kLanes][point % kLanes] = value; }
+  static Block all(double x) { return {splat(x), splat(x)}; }
+  double operator[](int point) const {
+    double value;
+    std::memcpy(&value, reinterpret_cast<const char*>(this) + point * sizeof value, sizeof value);
+    return value;
+  }
+  void set(int point, double value) { (point < kLanes ? low : high)[point % kLanes] = value; }
 
-  template <class Formula>
-  static Points each(Formula formula) {
-    Points result;
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) result.vector[v] = formula(v);
-    return result;
-  }
-  static Points all(double x) {
-    return each([=](int) { return splat(x); });
-  }
-
-  using Other = const Points&;
-  Points operator+(Other b) const {
-    return each([&](int v) { return vector[v] + b.vector[v]; });
-  }
-  Points operator-(Other b) const {
-    return each([&](int v) { return vector[v] - b.vector[v]; });
-  }
-  Points operator*(Other b) const {
-    return each([&](int v) { return vector[v] * b.vector[v]; });
-  }
-  Points operator/(Other b) const {
-    return each([&](int v) { return vector[v] / b.vector[v]; });
-  }
-  Points operator*(double b) const {
-    return each([&](int v) { return vector[v] * b; });
-  }
-  Points at_least(Other b) const {
-    return each([&](int v) { return max(vector[v], b.vector[v]); });
-  }
+  Block operator+(const Block& b) const { return {low + b.low, high + b.high}; }
+  Block operator-(const Block& b) const { return {low - b.low, high - b.high}; }
+  Block operator*(const Block& b) const { return {low * b.low, high * b.high}; }
+  Block operator/(const Block& b) const { return {low / b.low, high / b.high}; }
+  Block operator*(double b) const { return {low * b, high * b}; }
+  Block at_least(const Block& b) const { return {max(low, b.low), max(high, b.high)}; }
 };
 
 // The contrasts of a sequence of masks, at every grid point.
 //
 // Episodes on different tables often begin with the same purchases, and under a fixed design all
 // do. So steps are kept in a tree, and a sequence seen before costs a lookup.
-template <int kVectors>
 class Contrasts {
  public:
-  using Block = Points<kVectors>;
-
   struct Step {
     Mask mask = kNoMask;
     Block* data = nullptr;
@@ -105,6 +81,14 @@ class Contrasts {
   const Block* contrast(int n, int group) const { return block(n, group) + 1; }
   const Block* inverse_diagonal(int n, int group) const { return block(n, group) + n + 2; }
 
+  // Writes u_n at one grid point, and returns its 1 / var_n.
+  double copy_contrast(int n, int point, double* u) const {
+    const int group = point / Block::kCount, lane = point % Block::kCount;
+    const Block* all = contrast(n, group);
+    for (int i = 0; i <= n; ++i) u[i] = all[i][lane];
+    return precision(n, group)[lane];
+  }
+
   void clear() {
     path_.clear();
     last_kept_ = &root_;
@@ -121,6 +105,35 @@ class Contrasts {
     path_.push_back(new_step());
     path_.back()->mask = mask;
     for (int group = 0; group < groups_; ++group) extend(group);
+  }
+
+  // Adds P x to `out` and returns x' P x, for the part of P made of contrasts [first, last).
+  // Taking several contrasts a pass, as many as registers allow, spares loads of x and stores.
+  template <int kRows = 4>
+  Block add_product(int group, int first, int last, const auto* x, Block* out) const {
+    Block energy = Block::all(0);
+    for (; first + kRows <= last; first += kRows) {
+      const Block* u[kRows];
+      Block slope[kRows];
+      unrolled<kRows>([&](int r) { u[r] = contrast(first + r, group), slope[r] = Block::all(0); });
+      for (int i = 0; i <= first; ++i) {
+        unrolled<kRows>([&](int r) { slope[r] = slope[r] + u[r][i] * x[i]; });
+      }
+      unrolled<kRows>([&](int r) {
+        for (int i = 1; i <= r; ++i) slope[r] = slope[r] + u[r][first + i] * x[first + i];
+        const Block covariance = slope[r];
+        slope[r] = covariance * precision(first + r, group);
+        energy = energy + slope[r] * covariance;
+        for (int i = 1; i <= r; ++i) out[first + i] = out[first + i] + slope[r] * u[r][first + i];
+      });
+      for (int i = 0; i <= first; ++i) {
+        Block total = out[i];
+        unrolled<kRows>([&](int r) { total = total + slope[r] * u[r][i]; });
+        out[i] = total;
+      }
+    }
+    if constexpr (kRows > 1) return energy + add_product<1>(group, first, last, x, out);
+    return energy;
   }
 
  private:
@@ -164,19 +177,10 @@ class Contrasts {
     const Block* kernel = &kernel_[group * distances_];
     const auto between = [&](int i, int j) { return kernel[factors_on(mask(i) ^ mask(j))]; };
     Block* cross = inverse;  // free until the end
-    for (int i = 0; i < n; ++i) cross[i] = between(i, n) - between(i, 0), u[i] = Block::all(0);
-    cross[0] = cross[0] - nugget_[group];
+    for (int i = 0; i < n; ++i) cross[i] = between(i, 0) - between(i, n), u[i] = Block::all(0);
+    cross[0] = cross[0] + nugget_[group];
     u[0] = Block::all(-1);
-
-    Block variance = cross[0] * -2.0;
-    for (int j = 1; j < n; ++j) {
-      const Block* earlier = contrast(j, group);
-      Block covariance = cross[j];
-      for (int i = 0; i < j; ++i) covariance = covariance + earlier[i] * cross[i];
-      const Block slope = covariance * precision(j, group);
-      variance = variance - slope * covariance;
-      for (int i = 0; i <= j; ++i) u[i] = u[i] - slope * earlier[i];
-    }
+    Block variance = cross[0] * 2.0 - add_product(group, 1, n, cross, u);
     // In exact arithmetic the nugget alone keeps the variance above this.
     variance = variance.at_least(nugget_[group]);
     const Block weight = *block(n, group) = one / variance;
@@ -203,27 +207,6 @@ class Contrasts {
   std::size_t kept_blocks_ = 0;
   int allowance_ = 0;
   bool full_ = false;
-};
-
-// The contrasts at one grid point.
-template <int kVectors>
-class PointContrasts {
- public:
-  PointContrasts(const Contrasts<kVectors>& all, int point)
-      : all_(all),
-        group_(point / Points<kVectors>::kCount),
-        lane_(point % Points<kVectors>::kCount) {}
-
-  double precision(int n) const { return all_.precision(n, group_)[lane_]; }
-
-  void copy_contrast(int n, double* u) const {
-    const auto* contrast = all_.contrast(n, group_);
-    for (int i = 0; i <= n; ++i) u[i] = contrast[i][lane_];
-  }
-
- private:
-  const Contrasts<kVectors>& all_;
-  int group_, lane_;
 };
 
 }  // namespace wwb::WWB_ISA

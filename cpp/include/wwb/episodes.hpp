@@ -16,6 +16,7 @@ class Episodes {
         checkpoint_(std::move(checkpoint)),
         scorer_(cube_.factors, batch.settings),
         open_(cube_.size()),
+        known_(cube_.size()),
         table_(cube_.size()) {
     for (Mask mask = 0; mask < cube_.size(); ++mask) {
       classes_ += open_[mask] = cube_.canonical(mask) == mask;
@@ -50,8 +51,10 @@ class Episodes {
       }
       if (!batch_.scores) continue;
       predict(truth);
-      scorer_.score(truth, table_.data(), batch_.scores + i * episodes + episode,
-                    std::ssize(batch_.budgets) * episodes);
+      double* scores = batch_.scores + i * episodes + episode;
+      scorer_.score(
+          {truth, table_.data(), known_.data(), 0, scores, std::ssize(batch_.budgets) * episodes},
+          0, 1);
     }
     if (batch_.purchases) {
       Mask* row = batch_.purchases + episode * batch_.budgets.back();
@@ -66,7 +69,7 @@ class Episodes {
 
   void set_measured(Mask mask, bool measured) {
     open_[cube_.canonical(mask)] = !measured;
-    scorer_.set_measured(mask, measured);
+    known_[mask] = measured;
   }
 
   void measure(const double* truth, Mask mask) {
@@ -91,8 +94,8 @@ class Episodes {
   Checkpoint checkpoint_;
   Scorer scorer_;
   std::int64_t classes_ = 0;
-  std::vector<std::uint8_t> open_;
-  std::vector<double> table_;
+  std::vector<std::uint8_t> open_, known_;
+  Aligned table_;
   std::vector<Mask> measured_;
 };
 

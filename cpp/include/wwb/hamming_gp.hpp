@@ -5,7 +5,7 @@
 // only the rows of K and of Q = K L K at measured masks, so C itself is never formed.
 #pragma once
 
-#include <numeric>
+#include <array>
 
 #include "wwb/contrasts.hpp"
 #include "wwb/pool.hpp"
@@ -13,10 +13,9 @@
 
 namespace wwb::WWB_ISA {
 
-template <int kVectors>
 class VarianceGain {
  public:
-  VarianceGain(Cube cube, const KrigingSettings& settings, const Contrasts<kVectors>& contrasts)
+  VarianceGain(Cube cube, const KrigingSettings& settings, const Contrasts& contrasts)
       : cube_(cube),
         settings_(settings),
         contrasts_(contrasts),
@@ -24,11 +23,13 @@ class VarianceGain {
         padded_(padded_to_lanes(count_)),
         states_(contrasts.points()),
         rows_(settings.profiles.size() / (cube.factors + 1) * count_),
-        gain_(padded_) {}
+        gain_(padded_),
+        covariance_(padded_),
+        fit_(padded_) {}
 
   void clear() {
     for (State& state : states_) state.size = 0;
-    if (count_ > kKeptRows) std::ranges::fill(rows_, std::vector<double>{});
+    if (count_ > kKeptRows) std::ranges::fill(rows_, Aligned{});
   }
 
   // Only the grid point that won needs its gains, so each is caught up when it is asked for.
@@ -38,7 +39,10 @@ class VarianceGain {
     if (state.size == 0) start(state);
     while (state.size < contrasts_.size()) advance(state, point);
 
-    for (int c = 0; c < padded_; ++c) gain_[c] = gain(state, c, state.spread[c]);
+    for (int c = 0; c < padded_; c += kLanes) {
+      store(&gain_[c],
+            gain(load(&state.spread[c]), load(&state.mean[c]), load(&state.variance[c])));
+    }
     const int first = first_best(settings_.pool, open, gain_.data(), settings_.gain_tie);
     if (settings_.sampled || state.spread[first] > kTrusted * state.scale)
       return settings_.pool[first];
@@ -61,9 +65,9 @@ class VarianceGain {
   struct State {
     int size = 0;      // measurements taken into account
     double scale = 0;  // the size of Q
-    std::vector<double> spread, mean,
-        variance;  // N without its constant term; mean of C(., c); C(c, c)
-    std::vector<double> contrasts, precisions;  // this point's copy, padded for whole vectors
+    Aligned spread, mean,
+        variance;                   // N without its constant term; mean of C(., c); C(c, c)
+    Aligned contrasts, precisions;  // this point's copy, padded for whole vectors
   };
 
   static std::size_t contrast_start(int n) {
@@ -71,9 +75,13 @@ class VarianceGain {
     return (whole + 1) * kLanes * (whole * kLanes / 2 + n % kLanes);
   }
 
+  Lanes gain(Lanes spread, Lanes mean, Lanes variance) const {
+    return (spread + settings_.order_weights[0] * mean * mean) /
+           max(variance + nugget_, splat(settings_.variance_floor));
+  }
+
   double gain(const State& state, int c, double spread) const {
-    const double constant = settings_.order_weights[0] * state.mean[c] * state.mean[c];
-    return (spread + constant) / std::max(state.variance[c] + nugget_, settings_.variance_floor);
+    return gain(splat(spread), splat(state.mean[c]), splat(state.variance[c]))[0];
   }
 
   // Finds the rows of K and Q at each measured mask, for this point's kernel.
@@ -87,7 +95,7 @@ class VarianceGain {
     }
     for (int i = 0; i < n; ++i) {
       positions_[i] = position_in(settings_.pool, contrasts_.mask(i));
-      std::vector<double>& row = rows_[kernel_ * count_ + positions_[i]];
+      Aligned& row = rows_[kernel_ * count_ + positions_[i]];
       if (row.empty()) {
         row.resize(2 * padded_);
         for (int c = 0; c < count_; ++c) {
@@ -124,71 +132,89 @@ class VarianceGain {
     state.size = 1;
   }
 
-  // Sets weights_ to P at_measured_, over the first n measurements.
-  void solve(const State& state, int n) {
-    std::fill_n(weights_.begin(), padded_to_lanes(n), 0.0);
-    for (int j = 1; j < n; ++j) {
-      const double* u = &state.contrasts[contrast_start(j)];
-      Lanes product{};
-      for (int i = 0; i <= j; i += kLanes) product += load(u + i) * load(&at_measured_[i]);
-      const double slope = sum(product) * state.precisions[j];
-      for (int i = 0; i <= j; i += kLanes)
-        store(&weights_[i], load(&weights_[i]) + load(u + i) * slope);
-    }
+  // A contrast is padded with zeros, so whole vectors may be read.
+  static double dot(const double* contrast, const double* x, int count) {
+    Lanes total{};
+    for (int i = 0; i < count; i += kLanes) total += load(contrast + i) * load(x + i);
+    return sum(total);
   }
 
-  // The covariance of the first measurement with the sum of weights[i] * y[i], noise included.
-  double with_first(const double* weights, int n) const {
-    double total = weights[0] * nugget_;
-    for (int i = 0; i < n; ++i) total += weights[i] * measured_rows_[0][positions_[i]];
-    return total;
+  // Sets weights_ to P at_measured_, over the first n measurements. Four contrasts in a row have
+  // one padded length, so they are taken together.
+  [[gnu::flatten]] void solve(const State& state, int n) {
+    const double* x = at_measured_.data();
+    double* out = weights_.data();
+    for (int j = 0; j < n; j += kLanes) {
+      const double* u = &state.contrasts[contrast_start(j)];
+      const int length = j + kLanes;
+      Lanes product[kLanes] = {};
+      for (int i = 0; i < length; i += kLanes) {
+        unrolled<kLanes>([&](int r) { product[r] += load(u + r * length + i) * load(x + i); });
+      }
+      double slope[kLanes];
+      unrolled<kLanes>(
+          [&](int r) { slope[r] = j + r < n ? sum(product[r]) * state.precisions[j + r] : 0; });
+      store(out + j, Lanes{});
+      for (int i = 0; i < length; i += kLanes) {
+        Lanes total = load(out + i);
+        unrolled<kLanes>([&](int r) { total += load(u + r * length + i) * slope[r]; });
+        store(out + i, total);
+      }
+    }
   }
 
   void advance(State& state, int point) {
     const int n = state.size++;
     if (std::ssize(state.precisions) <= n) {
-      state.precisions.resize(n + 1), state.contrasts.resize(contrast_start(n + 1));
+      const int padded = padded_to_lanes(n + 1);
+      state.precisions.resize(padded), state.contrasts.resize(contrast_start(padded));
     }
-    const PointContrasts<kVectors> source(contrasts_, point);
     double* u = &state.contrasts[contrast_start(n)];
-    source.copy_contrast(n, u);
-    const double precision = state.precisions[n] = source.precision(n);
+    const double precision = state.precisions[n] = contrasts_.copy_contrast(n, point, u);
 
     // b = K L g. Then C L g is b less what kriging would predict for it from the earlier masks.
-    double* b = gain_.data();
-    combine(u, n + 1, padded_, [&](int c, Lanes total) { store(b + c, total); });
-    double g_spread = 0;
-    for (int i = 0; i <= n; ++i) g_spread += u[i] * (at_measured_[i] = b[positions_[i]]);
+    double *b = gain_.data(), *g = covariance_.data(), *fit = fit_.data();
+    combine<1>({u}, n + 1, padded_, {b});
+    for (int i = 0; i <= n; ++i) at_measured_[i] = b[positions_[i]];
     solve(state, n);
-    const double b_level = at_measured_[0] - with_first(weights_.data(), n);
-    combine(weights_.data(), n, 0,
-            [&](int c, Lanes total) { store(b + c, load(b + c) - total - b_level); });
+    weights_[n] = 0;
+    combine<2>({u, weights_.data()}, n + 1, 0, {g, fit});
 
-    const double g_level = with_first(u, n + 1), g_mean = state.mean[positions_[n]];
-    double *spread = state.spread.data(), *mean = state.mean.data(),
-           *variance = state.variance.data();
-    combine(u, n + 1, 0, [&](int c, Lanes total) {
-      const Lanes g = total - g_level, slope = g * precision;
-      store(spread + c, load(spread + c) - slope * (2.0 * load(b + c) - slope * g_spread));
+    // Both are differences from the first measurement, whose own noise counts.
+    const int first = positions_[0];
+    const double g_level = g[first] + u[0] * nugget_;
+    const double b_level = b[first] - fit[first] - weights_[0] * nugget_;
+    const double g_spread = dot(u, at_measured_.data(), n + 1), g_mean = state.mean[positions_[n]];
+    double *spread = state.spread.data(), *mean = state.mean.data();
+    double* variance = state.variance.data();
+    for (int c = 0; c < padded_; c += kLanes) {
+      const Lanes covariance = load(g + c) - g_level, slope = covariance * precision;
+      const Lanes pull = load(b + c) - load(fit + c) - b_level;
+      store(spread + c, load(spread + c) - slope * (2.0 * pull - slope * g_spread));
       store(mean + c, load(mean + c) - slope * g_mean);
-      store(variance + c, load(variance + c) - slope * g);
-    });
+      store(variance + c, load(variance + c) - slope * covariance);
+    }
   }
 
-  // Hands `use` the weighted sum of n measured rows, read from `offset`, a vector at a time.
-  template <int kWidth = 8>
-  void combine(const double* weights, int n, int offset, auto use, int c = 0) const {
+  // Writes weighted sums of the first n measured rows, read from `offset`, in one pass over them.
+  template <int kSums, int kWidth = 8 / kSums>
+  [[gnu::flatten]] void combine(std::array<const double*, kSums> weights, int n, int offset,
+                                std::array<double*, kSums> out, int c = 0) const {
     for (; c + kWidth * kLanes <= padded_; c += kWidth * kLanes) {
-      Lanes total[kWidth] = {};
+      Lanes total[kSums][kWidth];
+      unrolled<kSums * kWidth>([&](int v) { total[v % kSums][v / kSums] = Lanes{}; });
       for (int i = 0; i < n; ++i) {
         const double* row = measured_rows_[i] + offset + c;
-#pragma GCC unroll 8
-        for (int v = 0; v < kWidth; ++v) total[v] += load(row + v * kLanes) * weights[i];
+        unrolled<kWidth>([&](int v) {
+          const Lanes part = load(row + v * kLanes);
+          unrolled<kSums>([&](int s) { total[s][v] += part * weights[s][i]; });
+        });
       }
-#pragma GCC unroll 8
-      for (int v = 0; v < kWidth; ++v) use(c + v * kLanes, total[v]);
+      unrolled<kWidth>([&](int v) {
+        unrolled<kSums>([&](int s) { store(out[s] + c + v * kLanes, total[s][v]); });
+      });
     }
-    if constexpr (kWidth > 1) combine<kWidth / 2>(weights, n, offset, use, c);
+    if constexpr (kWidth > 1) combine<kSums, kWidth / 2>(weights, n, offset, out, c);
   }
 
   // N(c) without its constant term, from the Walsh coefficients of C(., c).
@@ -217,18 +243,18 @@ class VarianceGain {
 
   Cube cube_;
   const KrigingSettings& settings_;
-  const Contrasts<kVectors>& contrasts_;
+  const Contrasts& contrasts_;
   int count_, padded_;
   std::vector<State> states_;
-  std::vector<std::vector<double>> rows_;  // by kernel and pool position: K's row, then Q's
-  std::vector<double> gain_, column_;
+  std::vector<Aligned> rows_;  // by kernel and pool position: K's row, then Q's
+  Aligned gain_, covariance_, fit_, column_;
 
   // For the grid point in hand.
   int kernel_ = 0;
   double nugget_ = 0;
   std::vector<int> positions_;
   std::vector<const double*> measured_rows_;
-  std::vector<double> at_measured_, weights_;
+  Aligned at_measured_, weights_;
 };
 
 }  // namespace wwb::WWB_ISA

@@ -17,8 +17,8 @@ using TableKernel = void(const double* tables, std::int64_t count, int factors, 
 // Called between purchases on a large cube. It throws to abandon the batch.
 using Checkpoint = std::function<void()>;
 
-// Runs the episodes [first, last) of a batch; they are numbered seed by seed.
-using EpisodeRunner = std::function<void(std::int64_t first, std::int64_t last)>;
+// Does the items [first, last) of a batch: tables, or episodes numbered seed by seed.
+using Worker = std::function<void(std::int64_t first, std::int64_t last)>;
 
 struct Kernels {
   std::string_view instruction_set;
@@ -30,7 +30,7 @@ struct Kernels {
   TableKernel* variance_by_order;
   TableKernel* effect_extremes;
   TableKernel* table_from_effects;
-  void (*score)(const ScoreBatch& batch, std::int64_t first, std::int64_t last);
+  Worker (*scorer)(int factors, ScoreSettings settings, const ScoreBatch& batch);
 
   std::unique_ptr<Stepper> (*kriging)(Cube cube, const KrigingSettings& settings, bool in_batch);
   std::unique_ptr<Stepper> (*leverage)(const LeverageSettings& settings);
@@ -43,7 +43,7 @@ struct Kernels {
   void (*structured_likelihoods)(int factors, const StructuredSettings& settings,
                                  std::span<const Mask> masks, std::span<const double> values,
                                  std::span<const Particle> particles, double* out);
-  EpisodeRunner (*episodes)(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint);
+  Worker (*episodes)(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint);
 };
 
 // The fastest set that this processor runs, unless `use_baseline` is in force.

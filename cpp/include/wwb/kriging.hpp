@@ -8,10 +8,7 @@
 
 namespace wwb::WWB_ISA {
 
-template <int kVectors>
 class Kriging final : public Stepper {
-  using Block = Points<kVectors>;
-
  public:
   // In a batch the open masks follow from the purchases, so choices can be remembered with them.
   Kriging(Cube cube, const KrigingSettings& settings, bool in_batch)
@@ -99,16 +96,9 @@ class Kriging final : public Stepper {
     const int count = int(values_.size());
     if (std::ssize(weights_[group]) < count) weights_[group].resize(count);
     Block *weights = weights_[group].data(), loss = Block::all(0);
-    const double* y = values_.data();
-    if (fitted_ == 0) weights[0] = Block::all(0);
+    for (int i = fitted_; i < count; ++i) weights[i] = Block::all(0);
     if (count == 1) return loss;
-    for (int n = std::max(fitted_, 1); n < count; ++n) {
-      const Block* u = contrasts_.contrast(n, group);
-      Block surprise = Block::all(y[n]);
-      for (int i = 1; i < n; ++i) surprise = surprise + u[i] * y[i];
-      const Block slope = weights[n] = surprise * contrasts_.precision(n, group);
-      for (int i = 0; i < n; ++i) weights[i] = weights[i] + slope * u[i];
-    }
+    contrasts_.add_product(group, std::max(fitted_, 1), count, values_.data(), weights);
     const Block* inverse = contrasts_.inverse_diagonal(count - 1, group);
     for (int i = 0; i < count; ++i) {
       const Block residual = weights[i] * inverse[i];
@@ -123,7 +113,7 @@ class Kriging final : public Stepper {
     Lanes low = splat(INFINITY);
     for (int group = 0; group < contrasts_.groups(); ++group) {
       losses_[group] = leave_one_out_loss(group);
-      for (const Lanes& losses : losses_[group].vector) low = min(low, losses);
+      low = min(low, min(losses_[group].low, losses_[group].high));
     }
     fitted_ = int(values_.size());
     const double range = highest_ - lowest_;
@@ -153,12 +143,10 @@ class Kriging final : public Stepper {
       variance[mask] =
           2 * (profile[0] - profile[factors_on(mask ^ contrasts_.mask(0))]) + nugget(point);
     }
-    const PointContrasts<kVectors> source(contrasts_, point);
     std::vector<double> u(contrasts_.size()), g(cube_.size());
     for (int n = 1; n < contrasts_.size(); ++n) {
-      source.copy_contrast(n, u.data());
+      const double precision = contrasts_.copy_contrast(n, point, u.data());
       interpolate(point, n + 1, [&](int i) { return u[i]; }, g);
-      const double precision = source.precision(n);
       for (Mask mask = 0; mask < cube_.size(); ++mask)
         variance[mask] -= g[mask] * g[mask] * precision;
     }
@@ -166,8 +154,8 @@ class Kriging final : public Stepper {
 
   Cube cube_;
   const KrigingSettings& settings_;
-  Contrasts<kVectors> contrasts_;
-  VarianceGain<kVectors> design_;
+  Contrasts contrasts_;
+  VarianceGain design_;
   std::vector<double> values_;
   double origin_ = 0, unit_ = 0, lowest_ = 0, highest_ = 0;
   int fitted_ = 0;                           // values that weights_ accounts for

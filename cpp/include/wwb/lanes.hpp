@@ -5,6 +5,9 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <new>
+#include <utility>
+#include <vector>
 
 namespace wwb::WWB_ISA {
 
@@ -65,5 +68,29 @@ inline Lanes load(const double* from) {
 }
 
 inline void store(double* to, Lanes x) { std::memcpy(to, &x, sizeof x); }
+
+// Calls body(0) to body(kCount - 1) with no loop, so that small arrays can live in registers.
+template <int kCount>
+void unrolled(auto body) {
+  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    (body(kIndex), ...);
+  }(std::make_integer_sequence<int, kCount>{});
+}
+
+// A vector that straddles two cache lines costs two loads.
+template <class T>
+struct LineAllocator {
+  using value_type = T;
+  static constexpr std::align_val_t kLine{64};
+  LineAllocator() = default;
+  template <class Other>
+  LineAllocator(const LineAllocator<Other>&) {}
+  T* allocate(std::size_t count) {
+    return static_cast<T*>(::operator new(count * sizeof(T), kLine));
+  }
+  void deallocate(T* data, std::size_t) { ::operator delete(data, kLine); }
+  bool operator==(const LineAllocator&) const = default;
+};
+using Aligned = std::vector<double, LineAllocator<double>>;
 
 }  // namespace wwb::WWB_ISA

@@ -29,14 +29,12 @@ enum Score {
 };
 
 struct ScoreBatch {
-  int factors;
-  std::int64_t count;
-  const double* truth;           // (count, 2^d)
-  const double* predicted;       // (count, 2^d)
-  const std::uint8_t* measured;  // (count, 2^d), or one row for all with a stride of 0
+  const double* truth;           // (tables, 2^d)
+  const double* predicted;       // (tables, 2^d)
+  const std::uint8_t* measured;  // 0 or 1, as (tables, 2^d); one row with a stride of 0; or null
   std::int64_t measured_stride;
-  ScoreSettings settings;
-  double* scores;  // (kScoreCount, count)
+  double* scores;  // (kScoreCount, tables)
+  std::int64_t score_stride;
 };
 
 struct EpisodeBatch {

@@ -5,8 +5,6 @@
 
 namespace wwb {
 
-using Worker = std::function<void(std::int64_t first, std::int64_t last)>;
-
 // Covers [0, count) in chunks of a few milliseconds. Each thread makes its own worker once.
 // `poll` runs now and then on the calling thread alone. If it or a worker throws, all threads stop
 // at their next chunk or checkpoint, and the first exception is rethrown.

@@ -1,5 +1,6 @@
 """The ``wwb`` command. Each module parses, calls and prints, and imports its work lazily."""
 
+import io
 import sys
 
 import typer
@@ -19,8 +20,11 @@ for module in (sweep, study, catalog, episode, agent, report):
 
 def main() -> None:
     """Run ``wwb``, turning bad input and system faults into one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks is no reason to lose the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="wwb")
     except (ValueError, OSError, MemoryError, MissingExtraError) as error:
-        print(f"error: {error or type(error).__name__}", file=sys.stderr)
+        print(f"error: {str(error) or type(error).__name__}", file=sys.stderr)
         sys.exit(1)

@@ -79,7 +79,7 @@ def _finish(batch: Batch, truth: Floats, measured: Masks, table: Floats) -> None
 @entry
 def _run(batch: Batch, stepper: Any, scorer: Scorer, stop: Flags, first: int, last: int) -> None:
     count, size = batch.tables.shape
-    table, open_masks = np.empty(size), np.empty(size, np.uint8)
+    table, open_masks, known = np.empty(size), np.empty(size, np.uint8), np.zeros(size, np.uint8)
     measured, nothing = np.empty(batch.budgets[-1] + ANCHORS, np.int64), np.empty(0, np.int64)
     for mask in range(size):
         open_masks[mask] = _canonical(batch, mask) == mask
@@ -99,18 +99,18 @@ def _run(batch: Batch, stepper: Any, scorer: Scorer, stop: Flags, first: int, la
                     return
                 if mask == NO_MASK:
                     break
-                open_masks[_canonical(batch, mask)] = scorer.unmeasured[mask] = 0
+                open_masks[_canonical(batch, mask)], known[mask] = 0, 1
                 measured[n] = mask
                 n += 1
                 _observe(stepper, (_canonical(batch, mask), truth[mask]))
             if batch.scores.size:
                 _predict(stepper, (table,))
                 _finish(batch, truth, measured[:n], table)
-                score_table(scorer, truth, table, batch.scores[:, index, seed, task])
+                score_table(scorer, truth, table, known, batch.scores[:, index, seed, task])
         for i in range(batch.purchases.shape[2]):
             batch.purchases[seed, task, i] = measured[i + ANCHORS] if i + ANCHORS < n else NO_MASK
         for i in range(n):
-            open_masks[_canonical(batch, measured[i])] = scorer.unmeasured[measured[i]] = 1
+            open_masks[_canonical(batch, measured[i])], known[measured[i]] = 1, 0
 
 
 @dataclass(frozen=True)

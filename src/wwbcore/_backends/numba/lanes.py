@@ -7,6 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from wwbcore._backends.numba.jit import inline
+
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
@@ -67,11 +69,37 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
-def maximum(_: Any, a: Any, b: Any) -> Any:
+def where_less(_: Any, a: Any, b: Any, yes: Any, no: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
 
-    return _lanes(_lanes, _lanes), build
+    return _lanes(_lanes, _lanes, _lanes, _lanes), build
+
+
+@inline
+def maximum(a: Any, b: Any) -> Any:
+    return where_less(b, a, a, b)
+
+
+@inline
+def minimum(a: Any, b: Any) -> Any:
+    return where_less(a, b, a, b)
+
+
+@inline
+def absolute(x: Any) -> Any:
+    return maximum(x, 0.0 - x)
+
+
+@intrinsic(prefer_literal=True)
+def flipped(_: Any, value: Any, bit: Any) -> Any:
+    """Swap each lane with the one whose index differs in ``bit``, a constant."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        order = ir.VectorType(_INDEX, LANES)([lane ^ bit.literal_value for lane in range(LANES)])
+        return builder.shuffle_vector(arguments[0], arguments[0], order)
+
+    return _lanes(_lanes, bit), build
 
 
 @intrinsic

@@ -17,9 +17,14 @@ def walsh(x: Floats) -> None:
     for block in range(0, size - 7, 8):
         for i in range(block, block + 4):
             x[i], x[i + 4] = x[i] + x[i + 4], x[i] - x[i + 4]
+    walsh_across_vectors(x)
+
+
+@kernel
+def walsh_across_vectors(x: Floats) -> None:
     bit = LANES
-    while bit < size:
-        for background in range(0, size // 2, LANES):
+    while bit < len(x):
+        for background in range(0, len(x) // 2, LANES):
             i = with_gap(background, bit)
             off, on = load(x, i), load(x, i + bit)
             store(x, i, off + on)
