@@ -12,6 +12,7 @@ from typing import NamedTuple
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Record, Settings, Tools, read_record
 from wwblab.episodes._journal import attempt_key
+from wwblab.episodes._state import STATE_FILE
 from wwblab.episodes._view import check_attempt
 
 MAX_ATTEMPTS = 100_000
@@ -44,7 +45,7 @@ def today() -> str:
 
 def read_folder(folder: Path) -> Iterator[Record]:
     """Yield the records in a folder, naming those that are damaged."""
-    for path in sorted(folder.glob("*.jsonl")):
+    for path in sorted(set(folder.glob("*.jsonl")) - {folder / STATE_FILE}):
         try:
             yield read_record(path)
         except ValueError as error:

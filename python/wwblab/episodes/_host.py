@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from filelock import FileLock
 
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
-from wwblab.episodes._state import State, Store
+from wwblab.episodes._state import STATE_FILE, State, Store
 
 if TYPE_CHECKING:
     from wwblab.catalog import Task
@@ -32,7 +32,7 @@ class Episode:
         self._lock: AbstractContextManager[Any] = (
             threading.Lock() if self.folder is None else FileLock(self.folder / "episode.lock")
         )
-        self._store = Store(self.folder and self.folder / "episode.jsonl")
+        self._store = Store(self.folder and self.folder / STATE_FILE)
         self._task: Task | None = None
 
     @classmethod

@@ -15,6 +15,8 @@ from wwblab._stored import check_format, validate
 from wwblab.episodes._checks import as_batch
 from wwblab.episodes._settings import Stored, Utility
 
+STATE_FILE = "episode.jsonl"  # `wwb mcp` keeps a record beside it.
+
 
 class State(Stored):
     """All that is kept of an episode. It points to the truth, and holds no unmeasured value."""

@@ -11,12 +11,14 @@ import numpy as np
 
 from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
+from wwblab.episodes._state import STATE_FILE
 from wwblab.reports._attempts import UNSCORED, Attempt, from_record, grade, label, once_each
 from wwblab.reports._entrants import Entrant, Suite, agent_entrants
 from wwblab.reports._notes import Notes, counted, listed
 from wwblab.reports._release import read_release
 from wwblab.reports._sweeps import sweep_entrants
-from wwblab.sweeps import SweepFolder, is_sweep_folder
+from wwblab.sweeps import SweepFolder
+from wwblab.sweeps._folder import is_sweep_folder
 
 PathName = str | PathLike[str]
 Paths = PathName | Iterable[PathName]
@@ -129,7 +131,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     for path in sorted(folder.glob(pattern)):
         if path.is_dir():
             yield from _walk(path, visited)
-        elif path.suffix.lower() in (".json", ".jsonl"):
+        elif path.suffix.lower() in (".json", ".jsonl") and path.name != STATE_FILE:
             yield path
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from wwblab._files import read_json
+from wwblab._stored import validate
 from wwblab.catalog import Catalog
 from wwblab.reports._attempts import Attempt
 from wwblab.reports._notes import Notes, as_text
@@ -61,11 +62,7 @@ def read_release(path: Path, catalog: Catalog, notes: Notes) -> Iterator[Attempt
     for number, entry in enumerate(entries, 1):
         origin = f"{as_text(path)}, entry {number}"
         try:
-            yield _attempt(_Entry.model_validate(entry), origin, catalog)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))[:100] or "the entry"
-            notes.add("damaged", origin, f"{where}: {first['msg']}")
+            yield _attempt(validate(_Entry, entry, origin), origin, catalog)
         except ValueError as error:
             notes.damaged(origin, error)
 

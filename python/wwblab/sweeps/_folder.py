@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from wwblab.sweeps._manifest import MANIFEST, Manifest, Shard, read_manifest
 from wwblab.sweeps._shards import read_shard, write_shard
 
 LOCK = ".lock"
+_SHARD_NAME = re.compile(r"shard-([0-9]{7})\.parquet")
 
 
 class SweepFolder:
@@ -26,9 +28,10 @@ class SweepFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self.manifest = read_manifest(self.path)
-        self._fingerprint = self.manifest.fingerprint
-        names = set(os.listdir(self.path))
-        self.shards = [shard for shard in self.manifest.shards() if shard.name in names]
+        self._fingerprint = self.manifest._fingerprint()
+        # Going by the files, since a sweep that has just begun may plan millions more.
+        found = map(_SHARD_NAME.fullmatch, os.listdir(self.path))
+        self.shards = list(self.manifest.shards(sorted(int(name[1]) for name in found if name)))
         self.missing = self.manifest.shard_count - len(self.shards)
 
     def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
@@ -78,7 +81,7 @@ def claim(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
 
 
 def _check_resumable(folder: SweepFolder, manifest: Manifest) -> None:
-    if differences := folder.manifest.differences(manifest):
+    if differences := folder.manifest._differences(manifest):
         raise ValueError(
             f"{folder.path} holds a sweep with different settings: {'; '.join(differences)}. "
             "Repeat its settings to resume it, or use another folder"

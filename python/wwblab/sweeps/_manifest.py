@@ -1,14 +1,15 @@
 """The manifest: what a sweep runs, and how that is cut into shards."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wwblab._files import read_json
+from wwblab._stored import check_format, validate
 
 MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
 VERSION = 1
@@ -123,27 +124,26 @@ class Manifest(_Stored):
     def shard_count(self) -> int:
         return sum(grid.shard_count for grid in self.grids)
 
-    @property
-    def fingerprint(self) -> str:
+    def _fingerprint(self) -> str:
         """A hash of all that decides the rows of each shard. Every shard carries it."""
         return hashlib.sha256(self.model_dump_json(exclude={"versions"}).encode()).hexdigest()
 
-    def shards(self) -> Iterator[Shard]:
-        """Yield every shard, in order."""
-        number = 0
-        for grid in self.grids:
-            tables, seeds = range(grid.tables), range(grid.seeds)
-            for table in tables[:: grid.tables_per_shard]:
-                for seed in seeds[:: grid.seeds_per_shard]:
-                    yield Shard(
-                        number,
-                        grid,
-                        tables[table : table + grid.tables_per_shard],
-                        seeds[seed : seed + grid.seeds_per_shard],
-                    )
-                    number += 1
+    def shards(self, numbers: Iterable[int] | None = None) -> Iterator[Shard]:
+        """Yield every shard in order, or those of the ascending ``numbers`` that the sweep has."""
+        grids = iter(self.grids)
+        grid, first = next(grids), 0
+        for number in range(self.shard_count) if numbers is None else numbers:
+            while number >= first + grid.shard_count:
+                first += grid.shard_count
+                if (following := next(grids, None)) is None:
+                    return
+                grid = following
+            row, column = divmod(number - first, -(-grid.seeds // grid.seeds_per_shard))
+            tables = range(grid.tables)[row * grid.tables_per_shard :][: grid.tables_per_shard]
+            seeds = range(grid.seeds)[column * grid.seeds_per_shard :][: grid.seeds_per_shard]
+            yield Shard(number, grid, tables, seeds)
 
-    def differences(self, other: "Manifest") -> list[str]:
+    def _differences(self, other: "Manifest") -> list[str]:
         """Name each setting that ``other`` changes. Order and the cut into shards do not count."""
         mine, theirs = self._settings(), other._settings()
         changed = [
@@ -191,15 +191,8 @@ def read_manifest(folder: Path) -> Manifest:
     if not path.is_file():
         raise ValueError(f"{folder} is not a sweep folder: it has no {MANIFEST}")
     document = read_json(path)
-    version = document.get("version") if isinstance(document, dict) else None
-    if isinstance(version, int) and version > VERSION:
-        raise ValueError(f"{path} has format version {version}, above {VERSION}: upgrade wwbcore")
-    try:
-        return Manifest.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the document"
-        raise ValueError(f"{path} is damaged: {place}: {first['msg']}") from None
+    check_format(document, "wwb-sweep", VERSION, path)
+    return validate(Manifest, document, f"{path} is damaged")
 
 
 def _show(value: object, other: object) -> str:

@@ -1,6 +1,7 @@
 """The release's format, and input that is damaged."""
 
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from pytest import approx  # noqa: PT013
 from tests.lab.reports.players import catalog, entry, honest, reasons, row, save, tasks
 
 from wwblab.catalog import load_catalog
+from wwblab.episodes import Episode
 from wwblab.reports import _sweeps, report
 from wwblab.reports._attempts import grade
 from wwblab.reports._notes import Notes
@@ -115,6 +117,7 @@ def test_damaged_files_are_named_and_the_rest_load(tmp_path, play, command):
         "cut.json": json.dumps([entry("wine", 0.5)])[:200],
         "deep.json": "[" * 9999,
         "empty.jsonl": "",
+        "large.json": "",
         "garbled.jsonl": record.replace("\n", "\n{{\n", 1),
         "inflated.jsonl": record.replace('"recovery": 0.', '"recovery": 5.'),
         "surrogate.jsonl": record.replace('"cohort": "c"', '"cohort": "\\ud800"'),
@@ -123,6 +126,7 @@ def test_damaged_files_are_named_and_the_rest_load(tmp_path, play, command):
     }
     for name, text in broken.items():
         (runs / name).write_text(text)
+    os.truncate(runs / "large.json", 256 * 2**20 + 1)
     for name in ("bad shard", "bad manifest", "no manifest", "unfinished"):
         run_sweep(tasks(["wine", "co2", "wine__d6"]), ["gp-grid"], [8], out=tmp_path / name)
     shard = sorted((tmp_path / "bad shard").glob("*.parquet"))[-1]
@@ -144,10 +148,17 @@ def test_damaged_files_are_named_and_the_rest_load(tmp_path, play, command):
     ]
     assert named == set(map(str, paths))
     assert all(name in done.stderr for name in named)
+    assert "the limit is 268,435,456" in done.stderr
     assert "it lacks 1 shard" in done.stderr
     assert "other.json: it is not a list of recorded" in done.stderr
     attempts = {row["contestant"]: row["attempts"] for row in document["leaderboard"]}
     assert attempts == {"honest": 2, "gp-grid": 2, "ridge-pair": 2}
+
+
+def test_an_episodes_state_beside_its_record_is_no_damage(play):
+    runs = play(honest)
+    Episode.start(runs, catalog()["wine"], 8)
+    assert report(runs).notes.empty
 
 
 def test_a_file_name_need_not_be_unicode(tmp_path):

@@ -98,6 +98,8 @@ def test_a_plugin_beside_the_user_runs_with_the_compiled_methods(
         ("--task whine", "unknown task 'whine'"),
         ("--track five", "unknown track 'five'"),
         ("--budget -1", "a budget must be a whole number from 0 up, got -1"),
+        (f"--budget {2**24 + 1}", "a budget must be at most 16,777,216"),
+        ("--threads 1025", "threads must be at most 1,024"),
         ("--preset book", "unknown preset 'book'"),
         ("--catalog nowhere", "nowhere is not a folder"),
         ("--purchases", "give --out"),

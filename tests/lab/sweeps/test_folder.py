@@ -2,6 +2,7 @@ import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -12,7 +13,8 @@ from tests.lab.sweeps.helpers import shards_in
 
 import wwbcore
 from wwblab.catalog import load_catalog
-from wwblab.sweeps import SweepFolder, Synthetic, _plan, is_sweep_folder, run_sweep
+from wwblab.sweeps import SweepFolder, Synthetic, _manifest, _plan, run_sweep
+from wwblab.sweeps._folder import is_sweep_folder
 
 SETTINGS = {"tasks": Synthetic(64, 4), "methods": ["gp-effect", "random-pair"], "budgets": [4, 8]}
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "sweep" / "v1"
@@ -139,6 +141,23 @@ def test_a_newer_or_damaged_manifest_is_refused(finished, changes, cause):
     edit_manifest(finished, **changes)
     with pytest.raises(ValueError, match=cause):
         SweepFolder(finished)
+
+
+def test_opening_a_folder_goes_by_its_files_not_by_its_plan(finished, monkeypatch):
+    before = SweepFolder(finished)
+    manifest, count = before.manifest.model_dump(), before.shards[0].tables.stop * 10**7
+    synthetic, [grid] = manifest["synthetic"] | {"count": count}, manifest["grids"]
+    edit_manifest(finished, synthetic=synthetic, grids=[grid | {"tables": count}])
+    made = Mock(side_effect=[*before.shards])  # It runs out if more shards are made.
+    monkeypatch.setattr(_manifest, "Shard", made)
+    assert SweepFolder(finished).missing == 10**7 - len(before.shards)
+
+
+def test_files_that_the_plan_lacks_are_passed_over(finished):
+    shards = SweepFolder(finished).shards
+    (finished / "shard-9999999.parquet").touch()
+    (finished / shards[1].name).rename(finished / "shard-1.parquet")
+    assert SweepFolder(finished).shards == [shards[0], *shards[2:]]
 
 
 def test_a_newer_shard_is_refused(finished):
