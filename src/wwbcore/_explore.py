@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wwbcore._checks import (
-    MAX_MEASUREMENTS,
     Bounds,
     Floats,
     Masks,
@@ -87,7 +86,7 @@ class Explorer:
         if checked.ndim:
             raise ValueError(f"observe takes one mask, got {mask!r:.60}")
         value = as_number(value, f"the value of mask {int(checked):0{d}b}")
-        _check_room(len(self._masks) + 1)
+        self._check_room(len(self._masks) + 1)
         self._masks.append(int(checked))
         self._values.append(value)
         self._open[self._space.canonical(checked)] = 0
@@ -102,7 +101,7 @@ class Explorer:
         still_open = self._open.copy()
         still_open[waiting] = 0
         count = min(count, int(np.count_nonzero(still_open)))
-        _check_room(len(self._masks) + len(waiting) + count)
+        self._check_room(len(self._masks) + len(waiting) + count)
         chosen: list[int] = []
         for _ in range(count):
             if isinstance(self._method.design, Order):
@@ -159,24 +158,23 @@ class Explorer:
 
     def _play(self, measure: Callable[[int], float], budget: int) -> None:
         """Measure the anchors, then buy until the budget or the candidates run out."""
-        budget = spendable(self._space, budget)
+        budget = spendable(self._method, self._space, budget)
         for anchor in (0, self._space.size - 1):
             self.observe(anchor, measure(anchor))
         while budget and (proposal := self.propose()):
             self.observe(proposal[0], measure(proposal[0]))
             budget -= 1
 
+    def _check_room(self, count: int) -> None:
+        if count > (most := self._method._max_measurements):
+            raise ValueError(f"one fit takes at most {most:,} measurements, not {count:,}")
 
-def _check_room(count: int) -> None:
-    if count > MAX_MEASUREMENTS:
-        raise ValueError(f"one fit takes at most {MAX_MEASUREMENTS:,} measurements, not {count:,}")
 
-
-def spendable(space: Space, budget: int) -> int:
+def spendable(method: Method, space: Space, budget: int) -> int:
     """Return how much of a budget the cube can take."""
     usable = min(as_integer(budget, "a budget"), space.count_purchasable())
-    if usable + 2 > MAX_MEASUREMENTS:
-        raise ValueError(f"a budget may be at most {MAX_MEASUREMENTS - 2:,}, got {budget:,}")
+    if usable > (most := method._max_measurements - 2):
+        raise ValueError(f"a budget may be at most {most:,}, got {budget:,}")
     return usable
 
 

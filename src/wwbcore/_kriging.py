@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from wwbcore._backends import backend
-from wwbcore._checks import Floats, Masks, as_integer, as_values
+from wwbcore._checks import MAX_MEASUREMENTS, Floats, Masks, as_integer, as_values
 from wwbcore._effects import walsh_transform
 from wwbcore._equivalence import Rule
 from wwbcore._masks import masks_to_bits
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from wwbcore._backends import BackendModel
 
 MAX_GRID_POINTS = 256
+MAX_GRID_VALUES = 24 * MAX_MEASUREMENTS**2
 # Below this nugget, rounding in a kernel of size 1 would outweigh it.
 GRID_RANGE = (1e-12, 1e12)
 # Up to here, the GP's gain is summed over the cube with its classes merged. That takes a matrix
@@ -91,8 +92,17 @@ class _Kriging(Model):
     def _grid(self, d: int) -> tuple[Floats, Floats, Floats]:
         """Return each kernel by distance and by Walsh order, and the nuggets."""
 
+    @property
+    @abstractmethod
+    def _points(self) -> int: ...
+
     @abstractmethod
     def _point(self, index: int) -> dict[str, float]: ...
+
+    @property
+    def _max_measurements(self) -> int:
+        # Memory goes with the grid's points times the square of the measurements.
+        return min(MAX_MEASUREMENTS, math.isqrt(MAX_GRID_VALUES // self._points))
 
     def _fit_settings(self, d: int) -> KrigingSettings:
         profiles, spectra, nuggets = self._grid(d)
@@ -149,6 +159,10 @@ class Ridge(_Kriging):
         spectra[0, 1 : self.degree + 1] = 1
         return spectra @ krawtchouk(d), spectra, np.array(self.penalties)
 
+    @property
+    def _points(self) -> int:
+        return len(self.penalties)
+
     def _point(self, index: int) -> dict[str, float]:
         return {"penalty": self.penalties[index]}
 
@@ -179,14 +193,20 @@ class HammingGP(_Kriging):
             raise ValueError(f"target must be 'effect' or 'grid', got {self.target!r}")
         object.__setattr__(self, "lengths", _as_grid(self.lengths, "lengths"))
         object.__setattr__(self, "nuggets", _as_grid(self.nuggets, "nuggets"))
-        if (points := len(self.lengths) * len(self.nuggets)) > MAX_GRID_POINTS:
-            raise ValueError(f"a grid may have at most {MAX_GRID_POINTS} points, got {points}")
+        if self._points > MAX_GRID_POINTS:
+            raise ValueError(
+                f"a grid may have at most {MAX_GRID_POINTS} points, got {self._points}"
+            )
 
     def _grid(self, d: int) -> tuple[Floats, Floats, Floats]:
         steps, rate = np.arange(d + 1), 1 / np.array(self.lengths)[:, None]
         # Each factor contributes (1 + rho)/2 to the constant and (1 - rho)/2 to its own code.
         odd = -np.expm1(-rate) / 2
         return np.exp(-steps * rate), (1 - odd) ** (d - steps) * odd**steps, np.array(self.nuggets)
+
+    @property
+    def _points(self) -> int:
+        return len(self.lengths) * len(self.nuggets)
 
     def _point(self, index: int) -> dict[str, float]:
         length, nugget = divmod(index, len(self.nuggets))

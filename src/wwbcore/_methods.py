@@ -5,9 +5,10 @@ from __future__ import annotations
 import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from wwbcore._checks import MAX_FACTORS, as_factor_count
+from wwbcore._checks import MAX_FACTORS, MAX_MEASUREMENTS, as_factor_count
 from wwbcore._equivalence import Rule, as_rules
 from wwbcore._kriging import HammingGP, Ridge
 from wwbcore._model import Model, Space
@@ -79,7 +80,8 @@ class Method:
             )
         base = method.removesuffix(EQUIV)
         if "+" in base:
-            resolved = cls(*base.split("+", 1))
+            design, estimator = base.split("+", 1)
+            resolved = cls(design, estimator)
         elif ":" in base:
             resolved = cls.of(_imported(base))
         elif base in _METHODS:
@@ -103,6 +105,11 @@ class Method:
             raise ValueError(f"{self.name} takes at most {limit} factors, got {n_factors}")
         checked = as_rules(rules, n_factors)
         return Space(n_factors, checked if self.equivalence else (), allowed)
+
+    @cached_property
+    def _max_measurements(self) -> int:
+        parts = self.design, self.estimator
+        return min(getattr(part, "_max_measurements", MAX_MEASUREMENTS) for part in parts)
 
     @property
     def _one_stepper(self) -> bool:

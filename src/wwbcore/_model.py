@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from wwbcore._checks import Flags, Floats, Masks
+from wwbcore._checks import MAX_MEASUREMENTS, Flags, Floats, Masks
 from wwbcore._equivalence import Rule, representatives
 
 if TYPE_CHECKING:
@@ -88,6 +88,10 @@ class Model(ABC):
     _seeded: ClassVar[bool] = False
     _pooled: ClassVar[bool] = False  # its design buys from Space.pool
     _adaptive: ClassVar[bool] = True  # its design reads the values, and predicts as well
+
+    @property
+    def _max_measurements(self) -> int:
+        return MAX_MEASUREMENTS
 
     @abstractmethod
     def _design(self, space: Space) -> BackendModel: ...

@@ -87,15 +87,15 @@ def sweep(
     tolerance, rules = as_number(tolerance, "tolerance", 0), as_rules(rules, d)
     limits, threads = as_bounds(bounds), as_threads(threads)
 
-    spaces = [method._space(d, rules) for method in resolved]
-    spent = np.array([[spendable(space, budget) for budget in asked] for space in spaces])
+    plans = [(method, method._space(d, rules)) for method in resolved]
+    spent = np.array([[spendable(*pair, budget) for budget in asked] for pair in plans])
     bought_masks = None
     if purchases:
         check_size(len(resolved) * len(seed_list) * len(rows) * spent.max(), "the purchases")
         bought_masks = np.full((shape[0], *shape[2:], spent.max()), NO_MASK)
     scores = np.empty((shape[0], KERNEL_ROWS, *shape[1:]))
     bought = np.empty(shape, dtype=np.int16)
-    for index, (method, space) in enumerate(zip(resolved, spaces, strict=True)):
+    for index, (method, space) in enumerate(plans):
         # One run serves every budget, and every seed too where the method has no use for them.
         stops, stop_of = np.unique(spent[index], return_inverse=True)
         played = np.array(seed_list if method.seeded else seed_list[:1], dtype=np.uint64)

@@ -30,6 +30,9 @@ CASES = {
     "the batch would hold": lambda: w.score(np.ones((2**15, 1, 2)), np.ones((2**15, 2))),
     r"NaN at index \[1, 0\]": lambda: w.score([[0, 1], [np.nan, 1]], [0, 1]),
     "predicted values must be finite, got infinity": lambda: w.score([0, 1], [0, -np.inf]),
+    "true values must be finite": lambda: w.score(np.r_[np.zeros(63), np.nan], np.zeros(64)),
+    "got NaN at index": lambda: w.score([0, 1], [0, np.nan], measured=[1]),
+    "predicted values must be within": lambda: w.score([0, 1], [0, 2e300]),
     "within ±1e\\+300": lambda: w.main_effects([0, 1e305]),
     "real numbers, got '1'": lambda: w.main_effects(["1", "2"]),
     "real numbers, got None": lambda: w.main_effects([None, 2]),
@@ -48,6 +51,9 @@ CASES = {
     "budget must not be negative": lambda: sweep(["gp-effect"], [-1]),
     "budget must be a whole number": lambda: w.explore(float, 4, 2.5, "gp-effect"),
     "budget may be at most 2,046": lambda: w.explore(float, 12, 3000, "gp-effect"),
+    "budget may be at most 625": lambda: w.explore(
+        float, 12, 700, w.HammingGP(lengths=range(1, 65))
+    ),
     "gp-effect takes at most 20 factors": lambda: w.explore(float, 21, 1, "gp-effect"),
     "at most 2,048 measurements": lambda: w.fit([0] * 2049, [0] * 2049, 1, "gp"),
     "at most 20,000,000 episodes": lambda: sweep(["gp-effect"], [1], range(10**12)),

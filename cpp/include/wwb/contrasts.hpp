@@ -25,7 +25,9 @@ struct Block {
     std::memcpy(&value, reinterpret_cast<const char*>(this) + point * sizeof value, sizeof value);
     return value;
   }
-  void set(int point, double value) { (point < kLanes ? low : high)[point % kLanes] = value; }
+  void set(int point, double value) {
+    std::memcpy(reinterpret_cast<char*>(this) + point * sizeof value, &value, sizeof value);
+  }
 
   Block operator+(const Block& b) const { return {low + b.low, high + b.high}; }
   Block operator-(const Block& b) const { return {low - b.low, high - b.high}; }

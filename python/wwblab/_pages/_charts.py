@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from wwblab._text import printable
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -77,7 +79,7 @@ def chart(
 
 def short(text: object, width: int = 28) -> str:
     """Return printable text of at most ``width`` characters, cut in the middle."""
-    plain = "".join(c if c.isprintable() else " " for c in str(text))
+    plain = printable(text)
     if len(plain) <= width:
         return plain
     return f"{plain[: width // 2]}\N{HORIZONTAL ELLIPSIS}{plain[-((width - 1) // 2) :]}"

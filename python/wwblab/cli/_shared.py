@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from wwblab._text import printable
+
 CatalogOption = Annotated[
     Path | None, typer.Option("--catalog", help="A catalog folder, instead of the built-in one.")
 ]
@@ -42,7 +44,7 @@ def print_table(
     from rich.text import Text
 
     def plain(cell: object) -> Text:
-        return Text("".join(c if c.isprintable() else " " for c in str(cell)))
+        return Text(printable(cell))
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column in columns:

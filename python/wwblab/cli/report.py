@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from wwblab._text import printable
 from wwblab.cli._shared import (
     BudgetsOption,
     CatalogOption,
@@ -110,7 +111,7 @@ def _print_report(result: Report) -> None:
         _print(*_tables.by_track(tracks, rows["contestant"]))
     _print(*_tables.audit(result.audit))
     for card in result.validity.to_dict("records"):
-        print(_plain("Validity card: {contestant} at budget {budget}".format(**card)))
+        print(printable("Validity card: {contestant} at budget {budget}".format(**card)))
         for line in (f"Measures: {card['measures']}. {card['because']}", *card["findings"]):
             print(f"  {line}")
         print()
@@ -130,11 +131,6 @@ def _print_notes(notes: pd.DataFrame, as_json: bool) -> None:
     stream = sys.stderr if as_json else sys.stdout
     for kind, rows in notes.groupby("kind", sort=False):
         for note in rows.head(SHOWN_NOTES).itertuples():
-            print(_plain(f"{kind}: {note.subject}: {note.reason}"), file=stream)
+            print(printable(f"{kind}: {note.subject}: {note.reason}"), file=stream)
         if len(rows) > SHOWN_NOTES:
             print(f"{kind}: {len(rows) - SHOWN_NOTES:,} more, which --json lists", file=stream)
-
-
-def _plain(text: str) -> str:
-    """Keep a name from a file from sending codes to the terminal."""
-    return "".join(c if c.isprintable() else " " for c in text)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from wwblab._text import printable
 from wwblab.cli._shared import HtmlOption, JobsOption, JsonOption, print_json
 
 if TYPE_CHECKING:
@@ -203,7 +204,7 @@ def _check_page(html: Path | None, results: Path) -> None:
 
 
 def _report(line: str) -> None:
-    print("".join(c if c.isprintable() else " " for c in line), file=sys.stderr)
+    print(printable(line), file=sys.stderr)
 
 
 def _show(analysis: "Analysis", html: Path | None, as_json: bool) -> None:

@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 
+from wwblab._text import printable
 from wwblab.studies._analysis import CONVENTION, Analysis, Effect, Pick
 from wwblab.studies._findings import Reversal
 from wwblab.studies._sheet import some
@@ -137,7 +138,7 @@ def summary(analysis: Analysis) -> str:
         found_at = f"{words.value(pick.value)} at {describe(pick.setting)} ({words.support(pick)})"
         lines += _wrapped(f"Best {title}: {found_at}")
     lines += [*_wrapped(f"Held-out error: {words.held_out()}"), "", *_wrapped(analysis.verdict)]
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return "\n".join(map(printable, lines))
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
