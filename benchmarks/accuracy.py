@@ -1,4 +1,4 @@
-"""Print the tables of docs/structured.md and redraw its chart: ``python -m benchmarks.accuracy``."""
+"""Print the tables of docs/structured.md and draw its chart: ``python -m benchmarks.accuracy``."""
 
 import argparse
 import time
@@ -87,13 +87,13 @@ def episodes(cases: Iterable[Case], seeds: int, charted: bool = False) -> pd.Dat
                 rows.append(
                     [*row, coverage(case.table, masks, seed) if ours and reported else np.nan]
                 )
-    columns = "group family task method budget reported recovery exact coverage".split()
+    columns = [*Case._fields[:3], "method", "budget", "reported", "recovery", "exact", "coverage"]
     return pd.DataFrame(rows, columns=columns)
 
 
 def accuracy_table(frame: pd.DataFrame) -> list[str]:
     lines = [
-        "| Tasks, budget | `structured` | `gp-effect` | Exact choices | by `gp-effect` | Coverage |",
+        "| Set, budget | `structured` | `gp-effect` | Exact choices | by `gp-effect` | Coverage |",
         "| --- | ---: | ---: | ---: | ---: | ---: |",
     ]
     frame = frame[frame.reported]

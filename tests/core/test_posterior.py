@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tests.core.test_structured import AWKWARD
 
 import wwbcore
-from tests.core.test_structured import AWKWARD
 from wwbcore import Rule, posterior
 
 BITS = wwbcore.masks_to_bits(np.arange(32), 5).astype(float)
