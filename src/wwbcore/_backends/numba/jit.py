@@ -1,6 +1,8 @@
 """How kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,23 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "rea
 
 Compiler = Callable[[Any], Any]
 
+# Numba's cache watches a function's own file only, and a stale caller of a changed kernel crashes.
+# So cached functions are named after all the source that can be compiled into them.
+_FOLDER = Path(__file__).parent
+_SOURCES = *sorted(_FOLDER.glob("*.py")), _FOLDER.parents[1] / "_priors.py"
+_DIGEST = zlib.crc32(b"".join(source.read_bytes() for source in _SOURCES))
+
+
+def _cached(**options: Any) -> Compiler:
+    def decorate(function: Any) -> Any:
+        function.__qualname__ += f"_{_DIGEST:08x}"
+        return njit(cache=True, **options, **_OPTIONS)(function)
+
+    return decorate
+
+
 # Called from Python, and cached on disk.
-entry: Compiler = njit(cache=True, **_OPTIONS)
+entry = _cached()
 # Called from other kernels, and free to allocate.
 allocating: Compiler = njit(_nrt=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 # Called from other kernels. It cannot allocate, and so spares its arrays their reference counts.
@@ -21,7 +38,7 @@ inline: Compiler = njit(
     _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS
 )
 # A stepper's method: a kernel that Python may call too.
-method: Compiler = njit(cache=True, _nrt=False, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+method = _cached(_nrt=False, no_cfunc_wrapper=True, forceinline=True)
 
 
 def counters(**fields: type) -> Any:
