@@ -23,6 +23,14 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    # Numba takes minutes to compile everything, so only one worker should have to.
+    for item in items:
+        if "numba" in item.name.lower() or "backends" in item.name:
+            item.add_marker(pytest.mark.xdist_group("numba"))
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
