@@ -57,7 +57,7 @@ class Particles:
         for f in range(d):
             kernel *= 1 + features[:, f, :, None] * features[:, f, None]
         kernel += (features.mT * self._extra) @ features - 1
-        kernel += (at.mT == at) * self._roughness
+        kernel += (at.mT == at) * self._own_variance(at)
         variances = kernel.diagonal(0, 1, 2)[:, None]
         self._errors = self._noise / data.counts + settings(d).jitter * variances
         kernel[:, range(n), range(n)] += self._errors[:, 0]
@@ -92,7 +92,8 @@ class Particles:
         shape = self.count, each, 2**self._d
         weights, own = random.standard_normal((2, *shape))
         weights[..., self._bits] *= np.sqrt(1 + self._extra)
-        prior = _expand(weights, self._blocks) + own * np.sqrt(self._roughness)
+        own *= np.sqrt(self._own_variance(np.arange(shape[2])))
+        prior = _expand(weights, self._blocks) + own
         misses = self._solve(
             random.normal(np.take_along_axis(prior, self._at, 2), np.sqrt(self._errors))
         )
@@ -142,12 +143,17 @@ class Particles:
         self._blocks = [reduce(_kronecker, pairs[i : i + _GROUP]) for i in range(0, d, _GROUP)]
 
         total = chosen.least_scale + boost * (sizes**2).sum(axis=2, keepdims=True)
-        self._roughness, self._noise = total * value(Kind.ROUGHNESS), total * value(Kind.NOISE)
+        self._roughness, self._empty_cell, self._noise = (
+            total * value(kind) for kind in (Kind.ROUGHNESS, Kind.EMPTY_CELL, Kind.NOISE)
+        )
         ends = np.divmod(value(Kind.WARP).astype(int), len(chosen.offsets))
         self._below, self._above = chosen.offsets[np.array(ends)]
         codes = np.hstack([value(Kind.GATE), value(Kind.SECOND_GATE)]) * value(Kind.GATING)
         self._gates = codes.astype(int)
         self._active = (self._bits * (sizes > 0)).sum(axis=2, keepdims=True)
+
+    def _own_variance(self, settled: Masks) -> Floats:
+        return self._roughness + self._empty_cell * (settled == 0)
 
     def _solve(self, values: Floats) -> Floats:
         """Return the kriging weights of values at the measured masks, followed by the level."""
@@ -162,7 +168,7 @@ class Particles:
         weights = _expand(placed, [block.mT for block in self._blocks])
         weights[..., self._bits] *= 1 + self._extra
         weights[..., 0] = solutions[..., -1]
-        return _expand(weights, self._blocks) + placed * self._roughness
+        return _expand(weights, self._blocks) + placed * self._own_variance(np.arange(2**self._d))
 
     def _unwarp(self, hidden: Floats) -> Floats:
         share: Floats = (1 + np.tanh(hidden / 2)) / 2

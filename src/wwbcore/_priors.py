@@ -29,13 +29,14 @@ class Kind(IntEnum):
     SHARED_CENTRE = 3
     GATING = 4  # 0 switches every gate off
     ROUGHNESS = 5  # the variance of each cell's own part
-    NOISE = 6  # the variance of a measurement
-    WARP = 7  # floor * len(OFFSETS) + ceiling
+    EMPTY_CELL = 6  # more of that for the mask with everything off
+    NOISE = 7  # the variance of a measurement
+    WARP = 8  # floor * len(OFFSETS) + ceiling
     # Each factor has its own of the rest.
-    RELEVANCE = 8  # log size over the spread; minus infinity for a factor that does nothing
-    CENTRE = 9  # near 0, other effects vary more while this is on; infinity takes the shared one
-    GATE = 10  # 4 * (factors on to the guard) + 2 * its closing level + the level acted as
-    SECOND_GATE = 11
+    RELEVANCE = 9  # log size over the spread; minus infinity for a factor that does nothing
+    CENTRE = 10  # near 0, other effects vary more while this is on; infinity takes the shared one
+    GATE = 11  # 4 * (factors on to the guard) + 2 * its closing level + the level acted as
+    SECOND_GATE = 12
 
 
 SHARED = int(Kind.RELEVANCE)
@@ -54,6 +55,8 @@ def priors(d: int) -> Floats:
         Kind.SHARED_CENTRE: _mixture((0.275, 0), (0.45, 0.5), (0.275, 1)),
         Kind.GATING: _mixture((0.18, 0), (0.82, 1)),
         Kind.ROUGHNESS: _mixture((0.43, 0), (0.57, np.exp(-5 + 1.4 * z))),
+        # With every feature or part off, a workflow may fall to chance.
+        Kind.EMPTY_CELL: _mixture((0.96, 0), (0.04, np.exp(1 + 2 * z))),
         Kind.NOISE: np.sort(_mixture((0.62, deterministic), (0.38, noisy))) + 1e-10,
         Kind.WARP: _warps(),
         # The left tail is the longer: factors are more often negligible than overwhelming.

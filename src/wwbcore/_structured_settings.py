@@ -23,6 +23,7 @@ _MOVE_WEIGHTS = {
     Kind.SHARED_CENTRE: 0.7,
     Kind.GATING: 0.7,
     Kind.ROUGHNESS: 2,
+    Kind.EMPTY_CELL: 1.4,
     Kind.NOISE: 2,
     Kind.WARP: 3.8,
     Kind.RELEVANCE: 9,

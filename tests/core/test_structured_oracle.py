@@ -21,6 +21,7 @@ def some_particles(count, seed=0):
     size = SHARED + PER_FACTOR * MAX_FACTORS
     levels = np.random.default_rng(seed).integers(LEVELS, size=(count, size), dtype=np.int16)
     levels[:, Kind.NOISE] = LEVELS - 1 - levels[:, Kind.NOISE] // 4
+    levels[::2, Kind.EMPTY_CELL] = LEVELS - 20
     return levels
 
 
@@ -56,7 +57,8 @@ class Oracle:
             additive += (1 + value(Kind.BOOST)) * size**2 * np.outer(code, code) - coupled
         total = settings(D).least_scale + (1 + value(Kind.BOOST)) * np.sum(np.square(sizes))
         same = (settled[:, None] == settled).all(axis=2)
-        self.kernel = product - 1 + additive + total * value(Kind.ROUGHNESS) * same
+        own = value(Kind.ROUGHNESS) + value(Kind.EMPTY_CELL) * ~settled.any(axis=1)
+        self.kernel = product - 1 + additive + total * own * same
         self.below, self.above = OFFSETS[list(divmod(int(value(Kind.WARP)), len(OFFSETS)))]
 
         # Each repeat is a row of its own, on the warp's tangent at its mask's mean.

@@ -47,6 +47,7 @@ class ParticleKernels {
       }
     }
     roughness_ = value(kRoughness) * total;
+    empty_cell_ = value(kEmptyCell) * total;
     noise = value(kNoise) * total;
     const Lanes warp = value(kWarp);
     const int offsets = int(settings_.offsets.size());
@@ -77,10 +78,11 @@ class ParticleKernels {
   template <int kCount>
   void covariances(const Lanes* x, const Lanes* rows, std::size_t stride, int solved,
                    Lanes (&out)[kCount]) const {
+    const Lanes own = own_variance(x[d_]);
     Lanes product[kCount], rest[kCount];
     for (int r = 0; r < kCount; ++r) {
       product[r] = splat(1);
-      rest[r] = where_less(abs(x[d_] - rows[r * stride + d_]), splat(0.5), roughness_, Lanes{});
+      rest[r] = where_less(abs(x[d_] - rows[r * stride + d_]), splat(0.5), own, Lanes{});
     }
     for (int f = 0; f < d_; ++f) {
       for (int r = 0; r < kCount; ++r) {
@@ -110,7 +112,7 @@ class ParticleKernels {
     Lanes *smooth = cubes_[0], *rest = cubes_[1], slopes[kMaxStructuredFactors] = {};
     for (std::size_t i = 0; i < weights.size(); ++i) {
       const Lanes* row = rows[i];
-      const Lanes own = weights[i] * roughness_;
+      const Lanes own = weights[i] * own_variance(row[d_]);
       for (int lane = 0; lane < kLanes; ++lane) {
         smooth[int(row[d_][lane])][lane] += weights[i][lane];
         rest[int(row[d_][lane])][lane] += own[lane];
@@ -164,10 +166,14 @@ class ParticleKernels {
     }
   }
 
+  Lanes own_variance(Lanes settled) const {
+    return roughness_ + where_less(settled, splat(0.5), empty_cell_, Lanes{});
+  }
+
   int d_;
   const StructuredSettings& settings_;
   Lanes off_[kMaxStructuredFactors], on_[kMaxStructuredFactors], extra_[kMaxStructuredFactors];
-  Lanes roughness_{};
+  Lanes roughness_{}, empty_cell_{};
   Gate gates_[3 * kLanes * kMaxStructuredFactors];
   int gate_count_ = 0;
   std::vector<int> given_, settled_[kLanes];

@@ -15,6 +15,7 @@ enum Parameter {
   kSharedCentre,
   kGating,
   kRoughness,
+  kEmptyCell,
   kNoise,
   kWarp,
   // Each factor has its own of the rest.

@@ -12,7 +12,9 @@ from wwbcore._structured_settings import MAX_FACTORS
 
 # The rows of `state`, which has a column for each lane. The first three are one for each factor.
 OFF, ON, EXTRA = range(0, 3 * MAX_FACTORS, MAX_FACTORS)
-ROUGHNESS, NOISE, FLOOR, CEILING, GATES, KERNEL_ROWS = range(3 * MAX_FACTORS, 3 * MAX_FACTORS + 6)
+ROUGHNESS, EMPTY_CELL, NOISE, FLOOR, CEILING, GATES, KERNEL_ROWS = range(
+    3 * MAX_FACTORS, 3 * MAX_FACTORS + 7
+)
 MOST_GATES = 2 * MAX_FACTORS
 
 
@@ -54,6 +56,7 @@ def decode(settings: Any, d: int, particles: Particles, state: Floats, gates: Ma
                     gates[lane, count, 2], gates[lane, count, 3] = bit, bit * (code & (size > 0))
                     count += 1
         state[ROUGHNESS, lane] = total * _value(priors, particles, lane, Kind.ROUGHNESS, 0)
+        state[EMPTY_CELL, lane] = total * _value(priors, particles, lane, Kind.EMPTY_CELL, 0)
         state[NOISE, lane] = total * _value(priors, particles, lane, Kind.NOISE, 0)
         warp, offsets = int(_value(priors, particles, lane, Kind.WARP, 0)), len(settings.offsets)
         state[FLOOR, lane], state[CEILING, lane] = warp // offsets, warp % offsets
@@ -94,7 +97,7 @@ def covariances(
     x, y = i * xs.shape[1] * LANES, j * ys.shape[1] * LANES
     z = y + ys.shape[1] * LANES
     settled = load(xs, x + d * LANES)
-    own = load(state, ROUGHNESS * LANES)
+    own = load(state, ROUGHNESS * LANES) + load(state, EMPTY_CELL * LANES) * _equal(settled, 0.0)
     first = own * _equal(settled, load(ys, y + d * LANES))
     second = own * _equal(settled, load(ys, z + d * LANES))
     first_product = second_product = splat(1.0)
@@ -124,7 +127,8 @@ def interpolate(
     for i in range(n):
         z = int(rows[i, d, lane])
         cubes[0, z] += weights[i, lane]
-        cubes[1, z] += weights[i, lane] * state[ROUGHNESS, lane]
+        own = state[ROUGHNESS, lane] + state[EMPTY_CELL, lane] * (z == 0)
+        cubes[1, z] += weights[i, lane] * own
     for f in range(d):
         off, on, bit, main = state[OFF + f, lane], state[ON + f, lane], 1 << (d - 1 - f), 0.0
         for i in range(n):
