@@ -29,6 +29,9 @@ endif()
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${bindings} cpp/src/dispatch.cpp cpp/src/threads.cpp)
 target_link_libraries(_core PRIVATE Threads::Threads)
+if(WWB_SANITIZE)
+  target_compile_options(_core PRIVATE -O0)  # the bindings do little work, and compile slowly
+endif()
 # pybind11's headers take longer to compile than the bindings do, so they are read once.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
