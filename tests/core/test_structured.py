@@ -62,9 +62,13 @@ def test_it_starts_from_nothing_and_spreads_a_batch(backend):
 
 
 def test_a_pending_mask_draws_the_next_choice_away(backend):
-    explorer = Explorer(6, allowed=np.isin(np.arange(64), [0b111000, 0b000111]))
-    assert explorer.propose(pending=[0b111001, 0b110000, 0b111010]) == [0b000111]
-    assert explorer.propose(pending=[0b000110, 0b001111, 0b000101]) == [0b111000]
+    allowed, away = np.isin(np.arange(64), [0b111000, 0b000111]), 0
+    for seed in range(24):
+        near_high, near_low = (Explorer(6, allowed=allowed, rng=seed) for _ in range(2))
+        away += near_high.propose(pending=[0b111001, 0b110000, 0b111010]) == [0b000111]
+        away += near_low.propose(pending=[0b000110, 0b001111, 0b000101]) == [0b111000]
+    # The particles are random draws from the prior. Ignoring pending masks would give 24.
+    assert away > 28
 
 
 def test_given_rules_are_obeyed(backend):
