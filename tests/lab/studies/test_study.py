@@ -81,12 +81,14 @@ def test_the_loop_outlives_runs_that_always_fail(tmp_path):
 @pytest.mark.parametrize("budget", [9, 100])
 def test_invalid_combinations_leave_the_design_the_effects_and_the_best_pick(budget):
     study = Study([*"ABCD"], invalid=[{"A": True, "B": True}])
-    analysis = study.optimize(lambda run: sum(run.values()), budget).analyze()
+    # Unequal, or few runs could not tell their exact ties from inactive factors.
+    effects = {"A": 1.0, "B": 1.37, "C": 0.71, "D": 1.93}
+    analysis = study.optimize(lambda run: sum(effects[f] * run[f] for f in run), budget).analyze()
     frame = study.to_frame()
     assert (len(frame), (frame.A & frame.B).any()) == (min(budget, 12), False)
     assert not analysis.best_predicted.mask.startswith("11")
     assert ("A", "B") not in analysis.interactions
-    assert list(mains(analysis).values()) == pytest.approx([1] * 4, abs=0.2)
+    assert mains(analysis) == pytest.approx(effects, abs=0.05)
 
 
 @pytest.mark.parametrize("budget", [9, 100])
