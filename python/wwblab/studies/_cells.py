@@ -21,6 +21,12 @@ _MISSING = re.compile(r"|na|n/a|n\.a\.|nan|\?|#[a-z/0]+[!?]|#n/a")
 _FAILED = re.compile(r"fail(ed|ure)?|crash(ed)?|error|timeout|timed out|oom|[+-]?inf(inity)?|nan")
 _NO_VALUE = re.compile(r"-+|\.|null|none|nd|n\.d\.|tbd|todo|pending|missing|\*")
 _CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?(?::(\d\d))? ?(?:([ap])\.?m\.?)?")
+_WITH_UNIT = re.compile(
+    r"([$\u20ac\u00a3\u00a5]?) ?([+-]?[\d.,]*\d(?:[eE][+-]?\d+)?) ?([^\d\s.,+-][^\d]{0,11})?"
+)
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+?)s?")
+_SECONDS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hr": 3600}
+_SECONDS |= {"hour": 3600, "d": 86400, "day": 86400, "week": 604800}
 _DAYS = ["%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.", "%d %b ", "%d %B ", "%d-%b-"]
 _DATES = [day + year for day in (*_DAYS, "%b %d, ", "%B %d, ") for year in ("%Y", "%y")]
 _PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("-", "+"), ("no", "yes"), ("n", "y")]
@@ -75,6 +81,18 @@ def is_number(text: str) -> bool:
     return number(text) is not None or number(text, ",") is not None
 
 
+def without_unit(texts: list[str]) -> list[str]:
+    """Drop a unit such as % or ms, if every text is a number with the same one."""
+    numerals, units = [], set()
+    for text in texts:
+        match = _WITH_UNIT.fullmatch(plain(text))
+        units.add(match and (match[1], match[3]))
+        if not match or len(units) > 1:
+            return texts
+        numerals.append(match[2])
+    return numerals
+
+
 def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
     """Map each decimal mark to the first text that is a number with that mark only."""
     proofs: dict[str, str] = {}
@@ -86,8 +104,8 @@ def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
 
 
 def is_missing(text: str) -> bool:
-    """Tell whether a factor's cell is empty or says so. "None" and "-" are real levels."""
-    return _MISSING.fullmatch(text.casefold()) is not None
+    """Tell whether a factor's cell is empty or says so. "None", "-" and sodium are real levels."""
+    return text != "Na" and _MISSING.fullmatch(text.casefold()) is not None
 
 
 def status_of(text: str) -> Status | None:
@@ -103,9 +121,10 @@ def status_of(text: str) -> Status | None:
 def level_key(text: str, decimal: str = ".") -> float | str:
     """Return what identifies a level, so that 1, +1, 1.0 and + are one, and 9:00 is 09:00."""
     text = plain(text)
-    if text in ("+", "-"):
-        return float(text + "1")
-    signed = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)  # As accounts write a minus.
+    signed = re.sub(r"^\(?([+-]) ?([^()]*)\)?$", r"\1\2", text)  # As in (+) and (- 1).
+    if signed in ("+", "-"):
+        return float(signed + "1")
+    signed = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", signed)  # As accounts write a minus.
     for mark in (decimal, ".", ","):
         if (value := number(signed, mark)) is not None:
             return value
@@ -114,6 +133,19 @@ def level_key(text: str, decimal: str = ".") -> float | str:
         hours = int(clock[1]) % 12 + 12 * (clock[4] == "p") if clock[4] else int(clock[1])
         return f"{hours}:{clock[2] or '00'}:{clock[3] or '00'}"
     return text
+
+
+def seconds(text: str) -> float | None:
+    """Return the length of a time such as 30 min or 2 h, if ``text`` is one."""
+    span = _DURATION.fullmatch(plain(text).casefold())
+    return float(span[1]) * _SECONDS[span[2]] if span and span[2] in _SECONDS else None
+
+
+def in_two_units(first: str, second: str) -> bool:
+    """Tell whether two levels are amounts that cannot be compared, as 512 MB and 2 GB."""
+    one, other = (_WITH_UNIT.fullmatch(plain(text)) for text in (first, second))
+    timed = None not in (seconds(first), seconds(second))
+    return bool(one and other and one[3] != other[3] and first != "0" and not timed)
 
 
 def level_order(key: float | str) -> tuple[Any, ...]:

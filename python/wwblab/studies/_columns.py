@@ -148,7 +148,11 @@ class Column:
         return rows_named([self.sheet.lines[row] for row in rows])
 
     def _keys(self, present: set[str]) -> dict[str, float | str]:
-        keys = {text: key_of(_cells.level_key(text, self.decimal)) for text in present}
+        texts = list(present)
+        if None not in (spans := list(map(_cells.seconds, texts))):
+            return {text: key_of(span) for text, span in zip(texts, spans, strict=True)}
+        bare = zip(texts, _cells.without_unit(texts), strict=True)
+        keys = {text: key_of(_cells.level_key(numeral, self.decimal)) for text, numeral in bare}
         folded = {
             text: key.casefold() if isinstance(key, str) else key for text, key in keys.items()
         }

@@ -10,10 +10,8 @@ from wwblab.studies._cells import Status
 from wwblab.studies._sheet import Sheet
 from wwblab.studies._space import MAX_VALUE, Floats
 
-_WITH_UNIT = re.compile(
-    r"([$\u20ac\u00a3\u00a5]?) ?([+-]?[\d.,]*\d(?:[eE][+-]?\d+)?) ?([^\d\s.,+-][^\d]{0,11})?"
-)
-_SPREAD = re.compile(r"(?<=[\d%]) ?(\u00b1|\+/-) ?[\d.,]+%?")
+_SPREAD = re.compile(r"(?<=[\d%]) ?((\u00b1|\+/-) ?[\d.,]+%?|\([\u00b1\u2212+-]?[\d.,]+%?\))")
+_BOLD = re.compile(r"^\*\*([^*]+)\*\*")
 _OUTCOMES = [("no", "yes"), ("n", "y"), ("false", "true"), ("fail", "pass"), ("failed", "passed")]
 _OUTCOMES += [("failure", "success"), ("-", "+")]
 
@@ -33,9 +31,12 @@ def read_response(
             codes = {bad: "0", good: "1"}
             texts = [codes.get(_cells.plain(text).casefold(), text) for text in texts]
     reasons = {text: _cells.status_of(text) for text in texts}
-    numerals = _without_unit([text for text, reason in reasons.items() if reason is None])
-    if any(map(_SPREAD.search, numerals)):
-        sheet.notes.append(f"The spread after each value of {name} is not used.")
+    # Markdown tables set the best value in bold.
+    bare = {text: _BOLD.sub(r"\1", text) for text, reason in reasons.items() if reason is None}
+    if any(map(_SPREAD.search, bare.values())):
+        sheet.notes.append(f"The spread or change after each value of {name} is not used.")
+        bare = {text: _SPREAD.sub("", value, count=1) for text, value in bare.items()}
+    numerals = dict(zip(bare, _cells.without_unit(list(bare.values())), strict=True))
     decimal = decimal or _decimal_mark(sheet, column, list(numerals.values()))
     numbers = {text: _cells.number(numeral, decimal) for text, numeral in numerals.items()}
     for text, value in numbers.items():
@@ -48,19 +49,6 @@ def read_response(
             )
     values = np.array([numbers.get(text, np.nan) for text in texts], dtype=float)
     return values, [reasons[text] or "done" for text in texts], decimal
-
-
-def _without_unit(texts: Sequence[str]) -> dict[str, str]:
-    """Drop a spread, and a unit such as % or ms if every value has the same one."""
-    bare = {text: _SPREAD.sub("", text, count=1) for text in texts}
-    numerals, units = {}, set()
-    for text in texts:
-        match = _WITH_UNIT.fullmatch(_cells.plain(bare[text]))
-        units.add(match and (match[1], match[3]))
-        if not match or len(units) > 1:
-            return bare
-        numerals[text] = match[2]
-    return numerals
 
 
 def _decimal_mark(sheet: Sheet, column: int, texts: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from wwblab.studies._analysis import Analysis
 from wwblab.studies._analyze import never_run
-from wwblab.studies._cells import Status
+from wwblab.studies._cells import Status, in_two_units
 from wwblab.studies._design import never_together
 from wwblab.studies._formats import read_sheet, sheet_from_frame
 from wwblab.studies._results import Levels, Results, format_rows, read_results
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BACKWARDS = [("high", "low"), ("hi", "lo"), ("with", "without"), ("w/", "w/o"), ("new", "old")]
-_BACKWARDS += [("active", "inactive"), ("large", "small"), ("long", "short")]
+_BACKWARDS += [("active", "inactive"), ("large", "small"), ("long", "short"), ("ja", "nein")]
 _REPEAT_NAME = re.compile(r"(random[ _])?seed|rep(eat|licate|lication|etition)?|trial", re.I)
 
 
@@ -94,7 +94,8 @@ def analysis_of(results: Results, study: Study, infer_constraints: bool = True) 
 def _surprises(results: Results) -> Iterator[str]:
     """Point out where the rules for reading a table may not give what its author meant."""
     for factor in results.factors:
-        if tuple(str(level).lower() for level in factor.levels) in _BACKWARDS:
+        off, on = (str(level).lower() for level in factor.levels)
+        if (off, on) in _BACKWARDS or in_two_units(off, on):
             yield (
                 f"{factor.name} is on at {factor.on!r}, the later label. To turn it round, "
                 f"pass --factor '{factor.name}={factor.on},{factor.off}'."

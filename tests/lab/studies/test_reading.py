@@ -25,6 +25,8 @@ MINUS = "\N{MINUS SIGN}"
         *[("9", "10"), ("-20", "-5"), ("1e-3", "0.01"), ("(1)", "1"), ("off", "on"), ("A", "a")],
         *[("9:00", "14:00"), ("11:30 am", "1:15 PM"), ("5 Jan 2024", "3 Feb 2024")],
         *[("gcc-9", "gcc-12"), ("py3.9", "py3.10"), ("0.25 mM", "0.5 mM"), ("None", "robust")],
+        *[("30 min", "2 h"), ("36 hours", "2 days"), ("1e-4 M", "1e-3 M"), (".25 mM", ".5 mM")],
+        *[("(-)", "(+)"), ("(-1)", "(+1)"), ("- 1", "+ 1"), ("K", "Na")],
         *[("apple", "Banana"), ("mean", "median"), ("\N{BALLOT X}", "\N{CHECK MARK}")],
         *[("\u2716\ufe0f", "\u2714\ufe0f"), ("", "\N{CHECK MARK}"), ("", "x")],
     ],
@@ -59,6 +61,7 @@ def test_which_level_is_on(write, off, on):
         [HEADER, "0.0, 0 ,\N{FULLWIDTH DIGIT ZERO},2.025e1", *ROWS[1:]],
         [f"|{line.replace(',', '|')}|" for line in (HEADER, "--,--,--,--", *ROWS)],
         CLEAN.replace("5\n", "5 \N{PLUS-MINUS SIGN} 0.3\n"),
+        CLEAN.replace("32.75", "**32.75** (+12.5)"),
         ['"A" "B" "C" "y"', *(f'"{i}" {row.replace(",", " ")}' for i, row in enumerate(ROWS, 1))],
         [line.replace(",", "\t") for line in (HEADER, *(f"{i},{r}" for i, r in enumerate(ROWS)))],
         pd.read_csv(io.StringIO(CLEAN)).to_string(),
@@ -248,3 +251,12 @@ def test_a_damaged_file_is_read_or_refused(write, start, length, insert):
     with suppress(ValueError):
         analysis = analyze(write(CLEAN[:start] + insert + CLEAN[start + length :]), "y")
         assert all(e.low <= e.estimate <= e.high for e in analysis.main_effects.values())
+
+
+@pytest.mark.parametrize(
+    ("off", "on", "warned"),
+    [("512MB", "2GB", True), ("30 min", "2 h", False), ("0", "5 mM", False)],
+)
+def test_amounts_in_two_units_come_with_a_warning(write, off, on, warned):
+    notes = analyze(write(lines(off, on)), "y").notes
+    assert any(f"--factor 'A={off},{on}'" in note for note in notes) == bool(notes) == warned
