@@ -18,7 +18,7 @@ MISSING, CENTRE, OTHER = -1, -2, -3
 
 _MOST_SPELLINGS = 64
 _MASK_NAME = re.compile(r"(mask|genotype|haplotype|bit.?string|pattern)s?$", re.IGNORECASE)
-_LISTED_BITS = re.compile(r"[(\[]?[01]((, ?| |_)[01]){2,}[)\]]?")
+_LISTED_BITS = re.compile(r"[(\[]?[01]((, ?|[ _-])[01]){2,}[)\]]?")
 _DATE_OR_TIME = re.compile(r"\d+([-/.:])\d+\1\d+.*|\d+:\d\d.*")
 _YEAR_LAST = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ](\d{4}|(?<=[-/])\d\d)( [\d:]+)?")
 _STATUS_NAME = re.compile(r"status|state|outcome|(exit|return)[ _]?code", re.IGNORECASE)
@@ -82,8 +82,13 @@ class Column:
         if ticked := self._ticked(present, named):
             return ticked
         absent = self._coded([text not in present for text in self.texts]).sum()
-        if not named and absent * 4 > max(len(self.which), 4):
-            return f"it is empty in {absent:,} of {len(self.which):,} rows"
+        if absent * 4 > max(len(self.which), 4) and (not named or len(present) == 1):
+            reason = f"it is empty in {absent:,} of {len(self.which):,} rows"
+            if len(present) > 1:
+                return reason
+            # As pandas writes an option that is None or 5.
+            pair = f"{min(set(self.texts) - present)},{min(present)}"
+            return f"{reason}; if that is a level, pass --factor '{self.name}={pair}'"
         if masks := self._positions(present, named):
             return masks
         if len(present) > _MOST_SPELLINGS:
@@ -99,7 +104,7 @@ class Column:
         levels = sorted(counts, key=_cells.level_order)
         if len(levels) == 1:
             return f"it is always {spelling[levels[0]]}"
-        if len(levels) > 2 and not _has_centre(levels):
+        if len(levels) > 2 and not _has_centre(levels, counts):
             return self._too_many(counts, keys, spelling)
         if len(levels) == 2:
             levels = self._by_date(levels, [spelling[level] for level in levels])
@@ -151,7 +156,8 @@ class Column:
         texts = list(present)
         if None not in (spans := list(map(_cells.seconds, texts))):
             return {text: key_of(span) for text, span in zip(texts, spans, strict=True)}
-        bare = zip(texts, _cells.without_unit(texts), strict=True)
+        clock = any(":" in str(key_of(text)) for text in texts)  # 12 pm comes before 1 pm.
+        bare = zip(texts, texts if clock else _cells.without_unit(texts), strict=True)
         keys = {text: key_of(_cells.level_key(numeral, self.decimal)) for text, numeral in bare}
         folded = {
             text: key.casefold() if isinstance(key, str) else key for text, key in keys.items()
@@ -183,7 +189,7 @@ class Column:
             strings = {text: string.zfill(width) for text, string in strings.items()}
         elif not (binary or hinted) and any(
             _cells.is_number(string) or _DATE_OR_TIME.fullmatch(string) or " " in string
-            for string in strings.values()
+            for string in _cells.without_unit(list(strings.values()))
         ):
             return []
         letters = np.array(list(strings.values())).view("U1").reshape(len(strings), width)
@@ -195,8 +201,8 @@ class Column:
                 odd = {text for text, string in strings.items() if string[position] == rarest}
                 reason = f"its position {position + 1} has a third letter, {rarest!r} in "
                 return reason + self._rows(odd) if hinted or named else []
-        if not (binary or hinted or named) and len(present) == 3 and len(varying) > 2:
-            return []  # Two words and a third that differs by a letter.
+        if not (binary or hinted or named) and len(present) == 3:
+            return []  # Three labels, such as Jan, Jun and Jul, often fit by chance.
         if binary and (hinted or named):
             alphabets = {position: ["0", "1"] for position in range(min(width, 100))}
         found = []
@@ -234,13 +240,12 @@ class Column:
         return f"it has {len(counts)} values"
 
 
-def _has_centre(levels: list[float | str]) -> bool:
-    numbers = [level for level in levels if isinstance(level, float)]
-    if len(levels) != 3 or len(numbers) != 3:
+def _has_centre(levels: list[float | str], counts: Counter[float | str]) -> bool:
+    """Tell three numbers from two and a stray one beyond them, as 11 typed for 1."""
+    if len(levels) != 3 or not all(isinstance(level, float) for level in levels):
         return False
-    low, middle, high = numbers
-    on_log_scale = low > 0 and abs(middle * middle / (low * high) - 1) < 0.2
-    return on_log_scale or abs(middle - (low + high) / 2) <= 0.15 * (high - low)
+    low, middle, high = (counts[level] for level in levels)
+    return 3 * min(low, high) > min(middle, max(low, high))
 
 
 def _mistyped(stray: float | str, first: float | str, second: float | str) -> bool:

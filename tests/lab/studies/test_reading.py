@@ -26,7 +26,7 @@ MINUS = "\N{MINUS SIGN}"
         *[("9:00", "14:00"), ("11:30 am", "1:15 PM"), ("5 Jan 2024", "3 Feb 2024")],
         *[("gcc-9", "gcc-12"), ("py3.9", "py3.10"), ("0.25 mM", "0.5 mM"), ("None", "robust")],
         *[("30 min", "2 h"), ("36 hours", "2 days"), ("1e-4 M", "1e-3 M"), (".25 mM", ".5 mM")],
-        *[("(-)", "(+)"), ("(-1)", "(+1)"), ("- 1", "+ 1"), ("K", "Na")],
+        *[("(-)", "(+)"), ("(-1)", "(+1)"), ("- 1", "+ 1"), ("K", "Na"), ("12 pm", "1 pm")],
         *[("apple", "Banana"), ("mean", "median"), ("\N{BALLOT X}", "\N{CHECK MARK}")],
         *[("\u2716\ufe0f", "\u2714\ufe0f"), ("", "\N{CHECK MARK}"), ("", "x")],
     ],
@@ -124,6 +124,9 @@ def test_options_settle_what_is_unclear(write):
         (["redo", "", "", "ok", "", "", "", ""], "empty in 6 of 8"),
         (["2024-01-01", "2024-01-02", "2024-02-01", "2024-02-02"] * 2, "4 values"),
         ([10, 15, 20, 25] * 2, "4 values"),
+        (["10%", "15%", "20%", "25%"] * 2, "4 values"),
+        (["Jan", "Jun", "Jul", "Jun"] * 2, "3 values"),
+        ([0, 1, 0, 1, 0, 1, 0, 2], "3 values"),
         ([0, 1, 10, 100] * 2, "lost their leading zeros"),
         (["".join(map(str, bits)) for bits in CORNERS], "repeat the other factor columns"),
     ],
@@ -193,7 +196,9 @@ def test_two_seeds_are_a_factor_with_a_warning(write):
     assert "pass --factors without it" in analysis.notes[0]
 
 
-@pytest.mark.parametrize("spelling", ["{}{}{}", "K{}{}T{}", "{} {} {}", '"[{}, {}, {}]"'])
+@pytest.mark.parametrize(
+    "spelling", ["{}{}{}", "K{}{}T{}", "{} {} {}", "{}-{}-{}", '"[{}, {}, {}]"']
+)
 def test_each_varying_position_of_a_mask_is_a_factor(write, spelling):
     rows = [f"{spelling.format(*bits)},{response(*bits)}" for bits in CORNERS]
     analysis = analyze(write(["variant,y", *rows]), "y")
@@ -260,3 +265,21 @@ def test_a_damaged_file_is_read_or_refused(write, start, length, insert):
 def test_amounts_in_two_units_come_with_a_warning(write, off, on, warned):
     notes = analyze(write(lines(off, on)), "y").notes
     assert any(f"--factor 'A={off},{on}'" in note for note in notes) == bool(notes) == warned
+
+
+@pytest.mark.parametrize(("off", "middle", "on"), [("0", "3", "10"), ("10%", "15%", "20%")])
+def test_centre_points_off_centre_or_with_a_unit(write, off, middle, on):
+    analysis = analyze(write([*lines(off, on), *[f"{middle},{middle},{middle},90"] * 3]), "y")
+    assert (mains(analysis), analysis.centre_points["runs"]) == (EFFECTS, 3)
+
+
+def test_a_stray_number_does_not_turn_a_level_into_centre_points(write):
+    with pytest.raises(ValueError, match="A is not a two-level factor"):
+        analyze(write(CLEAN + "2,1,1,30\n"), "y", ["A", "B", "C"])
+
+
+@pytest.mark.parametrize("off", ["", "NA"])
+def test_an_option_that_is_none_or_a_number(write, off):
+    path = write([HEADER, *(f"{(off, 5)[int(row[0])]}{row[1:]}" for row in ROWS)])
+    assert f"pass --factor 'A={off},5'" in analyze(path, "y").left_out["A"]
+    assert mains(analyze(path, "y", levels={"A": (off, "5")})) == EFFECTS
