@@ -28,7 +28,10 @@ MAX_LINE = 2**21
 HEADER_SEARCH_ROWS = 200
 # One space splits at every run of blanks; two leave names such as "feed rate" whole.
 _SEPARATORS = (",", ";", "\t", "|", " ", "  ")
-_COUNTER = re.compile(r"run|order|std|trial|exp|obs|row|index|num|(id|no|nr|#)\W?$|^[in]$", re.I)
+_COUNTER = re.compile(
+    r"(run|order|std|trial|exp(t|eriment)?|obs(ervation)?|row|index|num(ber)?|id|no|nr|#)\W?$|^[in]$",
+    re.I,
+)
 
 
 def read_sheet(path: Path, response: str, encoding: str | None, worksheet: str | None) -> Sheet:
@@ -77,7 +80,7 @@ def _from_text(text: str, source: str, response: str) -> Sheet:
     for separator in _SEPARATORS:
         top = _top(text, separator)
         if (start := header_index(top, response)) is not None:
-            numbered = separator != "," and _has_row_numbers(top[start][1], top[start + 1 :])
+            numbered = _has_row_names(text, separator, top[start:])
             width = len(top[start][1]) + numbered
             fitting = sum(len(cells) == width for _, cells in top[start + 1 :])
             rank = fitting, separator.strip(" ") != "", width
@@ -93,15 +96,18 @@ def _from_text(text: str, source: str, response: str) -> Sheet:
     return table_of(rows, source, response, separator, numbered)
 
 
-def _has_row_numbers(header: list[str], below: Sequence[Row]) -> bool:
-    """Tell whether rows start with a number that has no name, as R and pandas print them."""
-    firsts = {cells[0] for _, cells in below if len(cells) == len(header) + 1 and cells[-1].strip()}
-    return (
-        len(firsts) > max(2, len(below) / 2)
-        and all(map(str.isdecimal, firsts))
-        # Under a name such as "run", it may be the last column that has none.
-        and not _COUNTER.search(header[0])
-    )
+def _has_row_names(text: str, separator: str, rows: Sequence[Row]) -> bool:
+    """Tell whether rows start with a cell that has no name, as R and pandas print them."""
+    (_, header), *below = rows
+    longer = [cells for _, cells in below if len(cells) == len(header) + 1]
+    firsts = {cells[0] for cells in longer}
+    if len(firsts) <= max(2, len(below) / 2) or not any(cells[-1].strip() for cells in longer[:3]):
+        return False
+    lines = re.split(r"\r\n?|\n", text[: 2 * MAX_LINE], maxsplit=below[0][0])
+    if all(lines[line - 1].startswith('"') for line, _ in rows[:2]):
+        return True  # R quotes its names.
+    # Under a name such as "run", it may be the last column that has none.
+    return separator != "," and all(map(str.isdecimal, firsts)) and not _COUNTER.search(header[0])
 
 
 def _top(text: str, separator: str) -> list[Row]:

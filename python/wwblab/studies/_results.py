@@ -32,6 +32,7 @@ class Results:
     centre_values: Floats
     left_out: dict[str, str]
     decimal: str
+    _added: int = 0
 
     @property
     def factors(self) -> list[Factor]:
@@ -43,6 +44,9 @@ class Results:
         for candidate, level in zip(self.chosen, run.values(), strict=True):
             text, at, old = label(level), candidate.position, row[candidate.column]
             row[candidate.column] = text if at is None else old[:at] + text + old[at + 1 :]
+        if self.sheet.numbered:
+            self._added += 1
+            row[0] = str(len(self.sheet.rows) + self._added)
         return row
 
     @cached_property

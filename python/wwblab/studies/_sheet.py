@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from wwblab.studies._cells import is_number, plain, status_of, tidy
 
@@ -27,6 +28,7 @@ class Sheet:
     lines: list[int] = field(default_factory=list)
     separator: str = ","
     notes: list[str] = field(default_factory=list)
+    numbered: bool = False  # The file's header has no cell above the first column.
 
     def find(self, name: str) -> int:
         """Return the position of the one column with this name."""
@@ -108,14 +110,15 @@ def table_of(
 ) -> Sheet:
     """Take the first row as the header, and keep those of the others that are runs."""
     aligned = separator in (" ", "  ")
-    header = [""] * numbered + [tidy(cell) for cell in next(rows)[1]]
-    if aligned and header[0] == "#":
-        del header[0]
+    names, first = [tidy(cell) for cell in next(rows)[1]], list(islice(rows, 1))
+    if aligned and names[0] == "#" and [len(cells) for _, cells in first] != [len(names)]:
+        del names[0]  # It marks a comment, and names no column.
+    header = [""] * numbered + names
     check_size(source, 0, len(header))
-    sheet = Sheet(source, header, separator=separator or ",")
-    first, column, skipped = header[0], sheet.find(response), []
-    for line, cells in rows:
-        if tidy(cells[0]) == first and [tidy(cell) for cell in cells] == header:
+    sheet = Sheet(source, header, separator=separator or ",", numbered=numbered)
+    column, skipped = sheet.find(response), []
+    for line, cells in chain(first, rows):
+        if tidy(cells[0]) == names[0] and [tidy(cell) for cell in cells] == names:
             continue  # Rows were appended together with their header.
         if _is_remark(cells, ragged=aligned and len(cells) != len(header)):
             skipped.append(line)
@@ -139,7 +142,7 @@ def table_of(
         sheet.lines.append(line)
         check_size(source, len(sheet.rows), len(header))
     if numbered:
-        sheet.notes.append("The header is one name short, so the first column numbers the rows.")
+        sheet.notes.append("The header is one name short, so the first column names the rows.")
     if skipped := sorted(skipped + _drop_margins(sheet, column)):
         sheet.notes.append(f"Skipped as units, totals or remarks: {rows_named(skipped)}.")
     return sheet

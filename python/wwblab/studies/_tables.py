@@ -130,7 +130,7 @@ def suggest(results: Results, count: int, **options: Any) -> Suggestion:
     if len(runs) < count:
         left = f"Only {len(runs)}" if runs else "No"
         notes.append(f"{left} valid combinations are neither measured nor under way.")
-    rows = [results.sheet.header, *map(results.row, runs)]
+    rows = [results.sheet.header[results.sheet.numbered :], *map(results.row, runs)]
     return Suggestion(runs, format_rows(rows, results.sheet.separator), notes)
 
 

@@ -64,6 +64,12 @@ def test_which_level_is_on(write, off, on):
         CLEAN.replace("32.75", "**32.75** (+12.5)"),
         ['"A" "B" "C" "y"', *(f'"{i}" {row.replace(",", " ")}' for i, row in enumerate(ROWS, 1))],
         [line.replace(",", "\t") for line in (HEADER, *(f"{i},{r}" for i, r in enumerate(ROWS)))],
+        ['"A","B","C","y"', *(f'"{i}",{row}' for i, row in enumerate(ROWS))],
+        ['"A" "B" "C" "y"', *(f'"t{i}" {row.replace(",", " ")}' for i, row in enumerate(ROWS))],
+        [
+            line.replace(",", " ")
+            for line in ("#," + HEADER, *(f"{i},{r}" for i, r in enumerate(ROWS)))
+        ],
         pd.read_csv(io.StringIO(CLEAN)).to_string(),
         lines(MINUS + "1", "1"),
         lines(MINUS, "+"),
@@ -283,3 +289,8 @@ def test_an_option_that_is_none_or_a_number(write, off):
     path = write([HEADER, *(f"{(off, 5)[int(row[0])]}{row[1:]}" for row in ROWS)])
     assert f"pass --factor 'A={off},5'" in analyze(path, "y").left_out["A"]
     assert mains(analyze(path, "y", levels={"A": (off, "5")})) == EFFECTS
+
+
+def test_a_factor_whose_name_starts_like_a_counter(write):
+    text = pd.read_csv(io.StringIO(CLEAN)).rename(columns={"A": "exposure"}).to_string()
+    assert mains(analyze(write(text), "y"))["exposure"] == 10

@@ -91,3 +91,12 @@ def test_formulas_stay_text_and_read_back(write, tmp_path):
         "@x": ("-O1", "=cmd()"),
         "lto": ("(none)", "-flto"),
     }
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+def test_rows_join_a_file_with_unnamed_row_numbers(write, separator):
+    header, *rows = lines(separator=separator)
+    known = "\n".join([header, *(f"{i}{separator}{row}" for i, row in enumerate(rows[:6], 1)), ""])
+    path = write(known + suggest(write(known), 1))
+    assert analyze(path, "y").runs == 6
+    assert [row.split()[0] for row in suggest(path, 5).splitlines()] == ["A", "8"]
