@@ -4,15 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
-from wwblab.studies._cells import is_number, plain, status_of, tidy
+from wwblab.studies._cells import is_missing, is_number, plain, status_of, tidy
 
 MAX_CELLS = 10_000_000
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 2_000
 
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg|median|std|sd):?", re.IGNORECASE)
+# What a worksheet computes or cites under its runs. Such a row has no response.
+_FOOTER = re.compile(
+    r"(sum|total|mean|average|avg|(main )?effect|contrast|divisor|coef(ficient)?|source|note)s?\b",
+    re.IGNORECASE,
+)
 _RULE = re.compile(r":?[-=]{2,}:?")
 
 Row = tuple[int, list[str]]
@@ -143,7 +148,7 @@ def table_of(
         check_size(source, len(sheet.rows), len(header))
     if numbered:
         sheet.notes.append("The header is one name short, so the first column names the rows.")
-    if skipped := sorted(skipped + _drop_margins(sheet, column)):
+    if skipped := sorted(skipped + _drop_commented(sheet) + _drop_margins(sheet, column)):
         sheet.notes.append(f"Skipped as units, totals or remarks: {rows_named(skipped)}.")
     return sheet
 
@@ -160,6 +165,16 @@ def _is_remark(cells: Sequence[str], ragged: bool) -> bool:
     return len(filled) == 1 and " " in filled[0] and not is_number(filled[0])
 
 
+def _drop_commented(sheet: Sheet) -> list[int]:
+    """Drop the few rows that start with #. Where many do, it is part of a label such as #4."""
+    marked = [row[0].startswith("#") and not is_missing(row[0]) for row in sheet.rows]
+    if sum(marked) * 4 > len(marked):
+        return []
+    dropped, kept = list(compress(sheet.lines, marked)), [not mark for mark in marked]
+    sheet.rows, sheet.lines = list(compress(sheet.rows, kept)), list(compress(sheet.lines, kept))
+    return dropped
+
+
 def _drop_margins(sheet: Sheet, response: int) -> list[int]:
     """Drop a row of units from the top and rows of totals from the end; return their numbers."""
     rows, dropped = sheet.rows, []
@@ -172,10 +187,13 @@ def _drop_margins(sheet: Sheet, response: int) -> list[int]:
         if above_numbers and (above_numbers != [response] or is_unit):
             del rows[0]
             dropped.append(sheet.lines.pop(0))
-    for _ in range(len(rows) // 4)[:8]:
+    for _ in range(len(rows) // 2)[:8]:
         at, word = next((i, cell) for i, cell in enumerate(rows[-1]) if cell.strip())
         # "mean" can be a level too, as of an imputer, but then other rows have it.
-        if not _SUMMARY.fullmatch(tidy(word)) or any(row[at] == word for row in rows[:-1]):
+        footer = _FOOTER.match(tidy(word)) and not rows[-1][response].strip()
+        if not (footer or _SUMMARY.fullmatch(tidy(word))) or any(
+            row[at] == word for row in rows[:-1]
+        ):
             break
         del rows[-1]
         dropped.append(sheet.lines.pop())
