@@ -13,7 +13,7 @@ from wwblab._runner import run_jobs
 from wwblab.studies._analysis import Analysis
 from wwblab.studies._cells import tidy
 from wwblab.studies._command import Command, Outcome, variable_name
-from wwblab.studies._results import Results, format_rows, read_results
+from wwblab.studies._results import TELLS_STATUS, Results, format_rows, read_results
 from wwblab.studies._space import Factor, Setting, Space, describe
 from wwblab.studies._tables import analysis_of, sheet_to_continue, study_of
 
@@ -111,7 +111,11 @@ def _read(path: Path, space: Space, response: str) -> Results:
     results = read_results(sheet, response, space.names, levels)
     for column, name in enumerate(sheet.header):
         texts = {row[column].strip() for row in sheet.rows}
-        if name in results.left_out and len(texts) == 2 and all(texts):
+        if (
+            results.left_out.get(name, TELLS_STATUS) != TELLS_STATUS
+            and len(texts) == 2
+            and all(texts)
+        ):
             raise ValueError(
                 f"{path} also varies {name!r}, so its runs are of another study. "
                 "Declare that factor too, or pass another --results"

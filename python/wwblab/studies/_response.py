@@ -1,9 +1,10 @@
 """Read the response column: a number for each run, or the reason why there is none."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wwblab.studies import _cells
 from wwblab.studies._cells import Status
@@ -49,6 +50,35 @@ def read_response(
             )
     values = np.array([numbers.get(text, np.nan) for text in texts], dtype=float)
     return values, [reasons[text] or "done" for text in texts], decimal
+
+
+def apply_status_columns(
+    sheet: Sheet, statuses: NDArray[np.str_], taken: Container[int]
+) -> list[int]:
+    """Let a column named status or state say which runs did not finish; return those that do.
+
+    Trackers keep a crashed run's last value, or a 0, in the response.
+    """
+    found = []
+    for index, name in enumerate(sheet.header):
+        if index in taken or name.casefold() not in ("status", "state"):
+            continue
+        words = [_cells.tidy(row[index]).casefold() for row in sheet.rows]
+        said = {word: status for word in set(words) if (status := _unfinished(word))}
+        # Beside "pass", a "fail" is a verdict on a value that was measured.
+        if said and {"pass", "passed"}.isdisjoint(words):
+            found.append(index)
+            for row, word in enumerate(words):
+                if word in said and statuses[row] != "impossible":
+                    statuses[row] = said[word]
+    return found
+
+
+def _unfinished(word: str) -> Status | None:
+    if word in ("running", "killed"):
+        return "pending" if word == "running" else "failed"
+    status = _cells.status_of(word)
+    return None if status == "pending" or _cells.is_missing(word) else status
 
 
 def _decimal_mark(sheet: Sheet, column: int, texts: Sequence[str]) -> str:

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from wwblab.studies import _cells
 from wwblab.studies._columns import CENTRE, MISSING, OTHER, Candidate, Column
-from wwblab.studies._response import read_response
+from wwblab.studies._response import apply_status_columns, read_response
 from wwblab.studies._sheet import Sheet, rows_named, some
 from wwblab.studies._space import MAX_FACTORS, Factor, Floats, Level, Masks, Setting, label
 
 Levels = Mapping[str, Sequence[Level]]
+TELLS_STATUS = "it tells which runs gave a value"
 
 
 @dataclass
@@ -61,7 +62,8 @@ class Results:
                     _cells.plain(max((t for t in texts if not _cells.is_missing(t)), key=len))
                 )
             else:
-                row.append(texts.pop() if len(texts) == 1 and name != self.response else "")
+                outcome = name == self.response or self.left_out.get(name) == TELLS_STATUS
+                row.append(texts.pop() if len(texts) == 1 and not outcome else "")
         return row
 
 
@@ -95,11 +97,14 @@ def read_results(
         raise ValueError(f"{sheet.header[target]!r} cannot be both the response and a factor")
     if named is not None:
         named = list(dict.fromkeys([*named, *given]))
+    outcomes = np.array(statuses, dtype="U10")
+    marking = apply_status_columns(sheet, outcomes, {target, *given, *(named or ())})
+    values[outcomes != "done"] = np.nan
     chosen: list[Candidate] = []
-    left_out: dict[str, str] = {}
+    left_out = {sheet.header[index]: TELLS_STATUS for index in marking}
     unvaried = []
     for index in range(len(sheet.header)) if named is None else named:
-        if index == target:
+        if index == target or index in marking:
             continue
         column = Column(sheet, index, decimal)
         found = [column.declared(given[index])] if index in given else column.read(bool(named))
@@ -109,7 +114,7 @@ def read_results(
             if sheet.header[index] or any(column.texts):
                 left_out[column.name] = found
         elif not (named or index in given) and _only_status(column, found[0], values):
-            left_out[column.name] = "it tells which runs gave a value"
+            left_out[column.name] = TELLS_STATUS
         else:
             chosen += found
     if named is None:
@@ -118,9 +123,11 @@ def read_results(
         chosen += [_completed(column, reason, chosen) for column, reason in unvaried]
         chosen.sort(key=lambda candidate: named.index(candidate.column))
         others = (name for i, name in enumerate(sheet.header) if i != target and i not in named)
-        left_out = dict.fromkeys(filter(None, others), "it is not among the factors given")
+        left_out = (
+            dict.fromkeys(filter(None, others), "it is not among the factors given") | left_out
+        )
     _check_choice(sheet, chosen, left_out)
-    codes, outcomes = np.array([c.codes for c in chosen]), np.array(statuses, dtype=str)
+    codes = np.array([c.codes for c in chosen])
     _note_other_rows(sheet, chosen, codes, outcomes)
     corner = (codes >= 0).all(axis=0)
     centre = (codes == CENTRE).any(axis=0) & (codes != MISSING).all(axis=0) & (outcomes == "done")

@@ -298,3 +298,11 @@ def test_an_option_that_is_none_or_a_number(write, off):
 def test_a_factor_whose_name_starts_like_a_counter(write):
     text = pd.read_csv(io.StringIO(CLEAN)).rename(columns={"A": "exposure"}).to_string()
     assert mains(analyze(write(text), "y"))["exposure"] == 10
+
+
+def test_a_run_marked_as_crashed_is_not_counted_whatever_its_value(write):
+    rows = [*with_column("State", ["finished"] * 8), "1,1,1,0,crashed", "1,1,0,3,running"]
+    analysis = analyze(write(rows), "y")
+    assert (mains(analysis), list(analysis.left_out)) == (EFFECTS, ["State"])
+    assert analysis.notes == ["No value: row 11.", "Failed, so not counted: row 10."]
+    assert analyze(write(with_column("status", ["pass", "fail"] * 4)), "y").runs == 8

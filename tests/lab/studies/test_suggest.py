@@ -100,3 +100,10 @@ def test_rows_join_a_file_with_unnamed_row_numbers(write, separator):
     path = write(known + suggest(write(known), 1))
     assert analyze(path, "y").runs == 6
     assert [row.split()[0] for row in suggest(path, 5).splitlines()] == ["A", "8"]
+
+
+def test_a_status_column_tells_a_crash_from_an_impossible_run(write):
+    path = write("A,B,status,y\n0,0,ok,1\n0,1,ok,2\n1,0,crashed,\n1,1,impossible,\n")
+    assert suggest(path, 4) == "A,B,status,y\n1,0,,\n"
+    path = write("A,status,y\n0,crashed,\n")
+    assert suggest(path, 1, "--factors", "A") == "A,status,y\n0,,\n"
