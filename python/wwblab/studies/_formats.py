@@ -58,7 +58,8 @@ def read_sheet(path: Path, response: str, encoding: str | None, worksheet: str |
 
 def sheet_from_frame(frame: Any) -> Sheet:
     """Spell a DataFrame as text, so that it is read by the same rules as a file."""
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
+    named = any(name is not None and name not in frame.columns for name in frame.index.names)
+    if named or (frame.index.name is None and frame.index.inferred_type == "string"):
         frame = frame.reset_index()
     check_size("the DataFrame", *frame.shape)
     cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()

@@ -77,9 +77,13 @@ def as_factors(factors: Iterable[str | Factor] | Mapping[str, Sequence[Level]]) 
     if not isinstance(factors, Mapping):
         return [factor if isinstance(factor, Factor) else Factor(factor) for factor in factors]
     for name, levels in factors.items():
-        if not isinstance(levels, list | tuple) or len(levels) != 2:
+        if not isinstance(levels, list | tuple | np.ndarray) or len(levels) != 2:
             raise ValueError(f"{name!r} needs two levels, (off, on), got {levels!r}")
-    return [Factor(name, *levels) for name, levels in factors.items()]
+    return [Factor(name, *map(_native, levels)) for name, levels in factors.items()]
+
+
+def _native(level: Level | np.generic) -> Level:
+    return level.item() if isinstance(level, np.generic) else level
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,7 @@ class Space:
         return 1 << (self.size - 1 - factor)
 
     def bits_of(self, setting: Setting) -> dict[int, int]:
-        if not isinstance(setting, Mapping) or not setting:
+        if not hasattr(setting, "items") or not len(setting):  # A DataFrame's row will do.
             raise ValueError(f"expected a mapping of factor names to levels, got {setting!r}")
         places = {self.index(name): level for name, level in setting.items()}
         return {i: self.factors[i].bit(level) for i, level in places.items()}

@@ -49,7 +49,7 @@ def analyze(
     if isinstance(results, str | os.PathLike):
         table = read_sheet(Path(results), response, encoding, sheet)
     elif hasattr(results, "columns"):
-        table = sheet_from_frame(results)
+        table, response = sheet_from_frame(results), str(response)
     else:
         raise ValueError(f"results are a path or a DataFrame, not {type(results).__name__}")
     if isinstance(factors, str):
@@ -130,6 +130,8 @@ def suggest(results: Results, count: int, **options: Any) -> Suggestion:
     if len(runs) < count:
         left = f"Only {len(runs)}" if runs else "No"
         notes.append(f"{left} valid combinations are neither measured nor under way.")
+        if any(reason.startswith("it is always") for reason in results.left_out.values()):
+            notes.append("To vary a column that has one value so far, pass --factor NAME=OFF,ON.")
     rows = [results.sheet.header[results.sheet.numbered :], *map(results.row, runs)]
     return Suggestion(runs, format_rows(rows, results.sheet.separator), notes)
 

@@ -250,6 +250,8 @@ def test_a_data_frame(write):
     masks = pd.DataFrame([(100 * a + 10 * b + c, response(a, b, c)) for a, b, c in CORNERS])
     padded = analyze(masks.set_axis(["mask", "y"], axis=1), "y")
     assert list(mains(padded).values()) == list(EFFECTS.values())
+    by_mask = pd.Series({"{}{}{}".format(*bits): response(*bits) for bits in CORNERS}).to_frame()
+    assert list(mains(analyze(by_mask, 0)).values()) == list(EFFECTS.values())
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,12 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from tests.lab.studies.tables import EFFECTS, mains, response
 
-from wwblab.studies import ImpossibleRun, Study, _study
+from wwblab.studies import ImpossibleRun, Study, _study, analyze
 
 SAVED = Path(__file__).parents[2] / "fixtures" / "study" / "v1" / "study.json"
 
@@ -180,3 +182,15 @@ def test_a_damaged_file_is_refused(write, change, message):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.filterwarnings("error")
+def test_earlier_runs_straight_from_a_data_frame(tmp_path):
+    frame = pd.DataFrame({"a": [1, 8, 1], "b": [False, False, True]})
+    study = Study({name: frame[name].unique() for name in frame})
+    for (_, run), value in zip(frame.iterrows(), np.float32([1, 3, 2]), strict=True):
+        study.tell(run, value)
+    study.save(tmp_path / "study.json")
+    assert Study.load(tmp_path / "study.json").ask() == [{"a": 8, "b": True}]
+    study.tell_impossible("11")
+    assert mains(analyze(study.to_frame(), "value")) == mains(study.analyze()) == {"a": 2, "b": 1}

@@ -107,3 +107,8 @@ def test_a_status_column_tells_a_crash_from_an_impossible_run(write):
     assert suggest(path, 4) == "A,B,status,y\n1,0,,\n"
     path = write("A,status,y\n0,crashed,\n")
     assert suggest(path, 1, "--factors", "A") == "A,status,y\n0,,\n"
+
+
+def test_a_factor_that_has_not_varied_yet_is_pointed_out(write):
+    done = invoke("suggest", write("A,B,y\n60,0,1\n60,1,2\n"), "--response", "y")
+    assert "pass --factor NAME=OFF,ON" in done.stderr
