@@ -14,6 +14,7 @@ from wwbcore._checks import (
     Floats,
     Masks,
     Seed,
+    as_array,
     as_bounds,
     as_integer,
     as_number,
@@ -54,7 +55,7 @@ class Explorer:
         rng: Seed = 0,
     ) -> None:
         self._method = Method.of(method)
-        flags = None if allowed is None else np.array(allowed)
+        flags = None if allowed is None else as_array(allowed, "allowed").copy()
         self._space = self._method._space(n_factors, rules, flags)
         if flags is not None and (flags.dtype != bool or flags.shape != (self._space.size,)):
             raise ValueError(f"allowed must be {self._space.size} booleans, one for each mask")
@@ -68,6 +69,10 @@ class Explorer:
         design = self._method.design
         if isinstance(design, Order):
             self._order = self._space.canonical(design.masks(self._space.n_factors, self._seed))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Compiled steppers cannot be copied or pickled; new ones learn from the measurements.
+        return {**vars(self), "_steppers": {}}
 
     @property
     def masks(self) -> Masks:
@@ -137,7 +142,9 @@ class Explorer:
         return self._caught_up("design")
 
     def _caught_up(self, role: str) -> Stepper:
-        stepper, told = self._steppers.get(role) or (self._start(role), 0)
+        # Taken out meanwhile, so that Ctrl-C cannot leave one that knows more than it is said to.
+        kept = self._steppers.pop(role, None)
+        stepper, told = kept or (self._start(role), 0)
         for mask, value in zip(self._masks[told:], self._values[told:], strict=True):
             stepper.observe(int(self._space.canonical(mask)), value)
         self._steppers[role] = stepper, len(self._masks)

@@ -1,6 +1,8 @@
 """explore, sweep and Explorer."""
 
+import copy
 import multiprocessing
+import pickle
 import signal
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
 from wwbcore import Explorer, Method, Rule
+from wwbcore._plugins import PluginStepper
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -127,6 +130,37 @@ def test_a_sampled_design_takes_masks_outside_its_sample(method):
             assert len(explorer.propose(2, pending=[12345])) == 2
     fresh = wwbcore.fit(explorer.masks, explorer.values, 15, method)
     assert_allclose(explorer.predict(), fresh.table, atol=1e-8)
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@pytest.mark.parametrize("method", [*PLAIN, "gp-effect-equiv"])
+def test_a_copy_of_an_explorer_goes_on_by_itself(method, clone):
+    explorer = Explorer(5, method, rules=RULES, rng=3)
+    for mask in explorer.propose(6):
+        explorer.observe(mask, TABLES[0, mask])
+    table, proposals = explorer.predict(), explorer.propose(3)
+    twin = clone(explorer)
+    assert twin.propose(3) == proposals
+    assert_allclose(twin.predict(), table)
+    twin.observe(proposals[0], 100.0)
+    assert explorer.propose(3) == proposals
+    assert_array_equal(explorer.predict(), table)
+
+
+def test_an_interrupted_explorer_counts_no_measurement_twice(monkeypatch):
+    def interrupted(stepper, mask, value, observe=PluginStepper.observe):
+        observe(stepper, mask, value)
+        raise KeyboardInterrupt
+
+    explorer = Explorer(2, Method("random", lambda evidence: np.full(4, len(evidence.masks))))
+    explorer.observe(0, 0.0)
+    explorer.predict()
+    explorer.observe(3, 1.0)
+    with monkeypatch.context() as patch:
+        patch.setattr(PluginStepper, "observe", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            explorer.predict()
+    assert explorer.predict()[1] == 2
 
 
 def threaded_recovery(_=None):
