@@ -54,8 +54,19 @@ def as_seed(rng: Seed) -> int:
         | np.random.BitGenerator
         | np.random.RandomState,
     ):
-        return int(np.random.default_rng(rng).integers(MAX_SEED))
+        return int(as_generator(rng).integers(MAX_SEED))
     return as_integer(rng, "a seed", 0, MAX_SEED)
+
+
+def as_generator(rng: Any) -> np.random.Generator:
+    if isinstance(rng, np.random.RandomState):  # scikit-learn's kind; NumPy takes it from 2.2 only
+        rng = rng.randint(MAX_SEED, dtype=np.int64)
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"a seed must be a whole number from 0, or a generator, got {rng!r:.60}"
+        ) from None
 
 
 def check_size(cells: int, name: str) -> None:
@@ -115,11 +126,13 @@ def as_number(value: Any, name: str, lowest: float = -math.inf) -> float:
     return float(array)
 
 
-def factors_in(shape: tuple[int, ...]) -> int:
+def factors_in(tables: NDArray[Any]) -> int:
     """Return d for tables of shape ``(..., 2**d)``."""
-    if not shape:
-        raise ValueError("a table needs 2**d values, got a single number")
-    size = shape[-1]
+    if not tables.ndim:
+        item = tables.item()
+        got = "a single number" if isinstance(item, numbers.Number) else type(item).__name__
+        raise ValueError(f"a table needs 2**d values in a list or an array, got {got}")
+    size = tables.shape[-1]
     if size > 2**MAX_FACTORS:
         raise ValueError(f"a table may have at most {MAX_FACTORS} factors, got {size:,} values")
     if size < 2 or size & (size - 1):
@@ -135,7 +148,7 @@ def factors_in(shape: tuple[int, ...]) -> int:
 def as_tables(tables: ArrayLike, name: str = "a table's values") -> tuple[Floats, int]:
     """Return the checked tables and their number of factors."""
     array = as_array(tables, name)
-    n_factors = factors_in(array.shape)
+    n_factors = factors_in(array)
     return as_values(array, name), n_factors
 
 

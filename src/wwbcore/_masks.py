@@ -24,7 +24,8 @@ from wwbcore._checks import (
 
 def as_masks(masks: Any, n_factors: int) -> Masks:
     """Return masks, given as integers or text, as an int64 array of the same shape."""
-    if isinstance(masks, Iterable) and not isinstance(masks, str | np.ndarray | range):
+    whole = isinstance(masks, str | bytes | range) or hasattr(masks, "__array__")
+    if isinstance(masks, Iterable) and not whole:
         # NumPy would turn the integers in a mixed list into text, and True into 1.
         masks = np.array(list(masks), dtype=object)
     array = as_array(masks, "masks")

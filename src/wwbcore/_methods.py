@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from wwbcore._checks import MAX_FACTORS, MAX_MEASUREMENTS, as_factor_count
 from wwbcore._equivalence import Rule, as_rules
 from wwbcore._kriging import HammingGP, Ridge
@@ -54,6 +56,10 @@ class Method:
     def __init__(
         self, design: Any, estimator: Any, equivalence: bool = False, name: str | None = None
     ) -> None:
+        if not isinstance(equivalence, int | np.bool_):
+            raise ValueError(f"equivalence must be True or False, got {equivalence!r:.60}")
+        if not isinstance(name, str | None):
+            raise ValueError(f"a method's name must be text, got {name!r:.60}")
         object.__setattr__(self, "design", as_design(design))
         object.__setattr__(self, "estimator", as_estimator(estimator))
         object.__setattr__(self, "equivalence", bool(equivalence))
@@ -167,6 +173,6 @@ def _label(part: Any) -> str:
         return part
     if isinstance(part, Method):
         return part.name
-    if isinstance(part, Model):
+    if isinstance(part, Model | RandomOrder):
         return next((name for name, pair in _METHODS.items() if pair[0] == part), repr(part))
     return name_of(part) if callable(part) or is_regressor(part) else "fixed"

@@ -116,7 +116,7 @@ def score(
     tolerance = as_number(tolerance, "tolerance", 0)
     names = "the true values", "the predicted values"
     true, guess = map(as_array, (truth, predicted), names)
-    d, _ = factors_in(true.shape), factors_in(guess.shape)
+    d, _ = factors_in(true), factors_in(guess)
     true, guess = map(as_reals, (true, guess), names)
     known = _as_flags(measured, d)
     shapes = true.shape, guess.shape, known.shape
@@ -151,14 +151,18 @@ def _as_flags(measured: Any, n_factors: int) -> Flags:
     flags = np.zeros(2**n_factors, dtype=bool)
     if measured is None:
         return flags
-    if np.asarray(measured).dtype == bool:
-        if np.shape(measured)[-1:] != flags.shape:
-            raise ValueError(
-                f"measured must have {flags.size} booleans a table, got {np.shape(measured)}"
-            )
-        return np.asarray(measured)
+    given = as_array(measured, "measured")
+    if given.dtype == bool:
+        if given.shape[-1:] != flags.shape:
+            raise ValueError(f"measured must have {flags.size} booleans a table, got {given.shape}")
+        return given
     masks = as_masks(measured, n_factors)
     if masks.ndim > 1:
         raise ValueError("measured must be one list of masks, or booleans shaped like the tables")
+    if n_factors > 1 and masks.shape == flags.shape and masks.max() <= 1:
+        raise ValueError(
+            "measured has a 0 or 1 for every cell, which would be read as masks: "
+            "give it the dtype bool, or list each measured mask once"
+        )
     flags[masks] = True
     return flags

@@ -128,7 +128,7 @@ def sweep(
 
 
 def _sized(items: Any) -> Any:
-    if isinstance(items, str) or not isinstance(items, Iterable) or hasattr(items, "fit"):
+    if isinstance(items, str) or not np.iterable(items) or hasattr(items, "fit"):
         return [items]
     return items if isinstance(items, Sized) else list(items)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._checks import Floats, Seed, as_factor_count, as_integer, check_size
+from wwbcore._checks import Floats, Seed, as_factor_count, as_generator, as_integer, check_size
 
 _CHUNK_CELLS = 1 << 17  # stays in the cache
 
@@ -29,12 +29,12 @@ def synthetic_tables(
     >>> synthetic_tables(3, 4, "gated", rng=1).shape
     (3, 16)
     """
-    if kind != "mixed" and kind not in _KINDS:
+    if kind not in ("mixed", *_KINDS):
         raise ValueError(f"unknown kind {kind!r}: use mixed, {', '.join(_KINDS)}")
     count, d = as_integer(count, "count"), as_factor_count(n_factors)
     check_size(count << d, "the tables")
 
-    random = np.random.default_rng(rng)
+    random = as_generator(rng)
     makers = list(_KINDS.values()) if kind == "mixed" else [_KINDS[kind]]
     tables = np.empty((count, 1 << d))
     step = max(1, len(makers) * _CHUNK_CELLS >> d)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from wwbcore._checks import Floats, Masks, Seed, as_seed
@@ -34,22 +33,26 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to rows of 0/1 or -1/+1 levels. The whole fit is kept as ``fit_``."""
         levels, values = validate_data(self, X, y, y_numeric=True)
-        self.fit_ = fit(
-            _masks(levels), values, levels.shape[1], rules=self.rules, **self._options()
-        )
+        self._signed = bool((levels == -1).any())
+        masks = _masks(levels, self._signed)
+        self.fit_ = fit(masks, values, levels.shape[1], rules=self.rules, **self._options())
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """Predict rows of levels. A mask that was measured gives its mean measurement."""
         check_is_fitted(self)
-        masks = _masks(validate_data(self, X, reset=False))
+        masks = _masks(validate_data(self, X, reset=False), self._signed)
         table = self.fit_.table
         return (table[masks], self.fit_.std[masks]) if return_std else table[masks]
 
 
-def _masks(levels: Floats) -> Masks:
-    # With all three of -1, 0 and 1, a 0 is a centre point and not a level.
-    return bits_to_masks(np.where(levels == -1, 0, levels) if levels.all() else levels)
+def _masks(levels: Floats, signed: bool) -> Masks:
+    if not signed and not (levels == -1).any():
+        return bits_to_masks(levels)
+    # Between -1 and 1, a 0 is a centre point and not a level.
+    if (stray := levels[abs(levels) != 1]).size:
+        raise ValueError(f"where -1 is off, levels must be -1 or 1, got {stray[0]:g}")
+    return bits_to_masks(levels == 1)
 
 
 class RidgeRegressor(_Regressor):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,3 +40,8 @@ def test_subcube(pattern):
         if all(p in ("?", c) for p, c in zip(pattern, f"{m:0{d}b}", strict=True))
     ]
     assert wwbcore.subcube(pattern).tolist() == matches
+
+
+def test_a_data_frame_gives_its_cells_and_not_its_column_labels():
+    assert wwbcore.format_masks(pd.DataFrame([[5, 6]]), 3) == [["101", "110"]]
+    assert wwbcore.format_masks(pd.Series(["101", 6]), 3) == ["101", "110"]

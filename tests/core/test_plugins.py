@@ -112,15 +112,37 @@ def test_our_estimators_are_regressors(regressor, name):
     mean, std = (
         clone(regressor)
         .fit(2.0 * BITS[masks[:14]] - 1, y[masks[:14]])
-        .predict(BITS, return_std=True)
+        .predict(2.0 * BITS - 1, return_std=True)
     )
     fit = wwbcore.fit(masks[:14], y[masks[:14]], 5, name)
     assert_array_equal(mean, fit.table)
     assert_array_equal(std, fit.std)
     assert std[masks[14:]].mean() > std[masks[:14]].mean()
     assert cross_val_score(regressor, BITS[masks], y[masks], cv=4).min() > 0.9
-    with pytest.raises(ValueError, match="0 or 1"):
-        clone(regressor).fit([[-1, 0], [1, 1]], [0, 1])
+
+
+def test_a_centre_point_is_not_read_as_all_off():
+    with pytest.raises(ValueError, match="-1 or 1, got 0"):
+        RidgeRegressor().fit([[-1, 0], [1, 1]], [0, 1])
+    with pytest.raises(ValueError, match="-1 or 1, got 0"):
+        RidgeRegressor().fit([[-1, -1], [1, 1]], [0, 1]).predict([[0, 0]])
+    with pytest.raises(ValueError, match="0 or 1, got 2"):
+        RidgeRegressor().fit([[0, 2], [1, 1]], [0, 1])
+    # A fold of nothing but ones does not show which coding is in use.
+    assert RidgeRegressor().fit([[1, 1]], [3]).predict([[-1, 1]]) == 3
+
+
+def test_a_legacy_random_state_is_a_seed():
+    first, again, other = (
+        wwbcore.Explorer(6, "random-pair", rng=np.random.RandomState(seed)).propose(5)
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_a_method_made_from_the_random_design_is_not_named_fixed():
+    method = Method(Method.of("random-pair").design, "gp")
+    assert Method.of(method.name) == method
 
 
 def test_grid_search_finds_the_degree():

@@ -58,6 +58,7 @@ def test_no_tables():
     ("arguments", "message"),
     [
         ((1, 3, "smooth"), "unknown kind 'smooth'"),
+        ((1, 3, ["gated"]), r"unknown kind \['gated'\]"),
         ((-1, 3), "count must not be negative"),
         ((1.5, 3), "count must be a whole number"),
         ((1, 0), "n_factors must be at least 1"),
@@ -72,3 +73,9 @@ def test_bad_arguments_are_named(arguments, message):
 
 def test_a_list_of_numbers_is_a_seed():
     assert (synthetic_tables(2, 4, rng=[0, 1]) != synthetic_tables(2, 4, rng=[0, 2])).any()
+
+
+@pytest.mark.parametrize("rng", [-1, 1.5, "seven", [0, -1]])
+def test_a_bad_seed_is_named(rng):
+    with pytest.raises(ValueError, match="a seed must"):
+        synthetic_tables(1, 3, rng=rng)
