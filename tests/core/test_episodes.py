@@ -2,17 +2,19 @@
 
 import copy
 import multiprocessing
+import os
 import pickle
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
-from wwbcore import Explorer, Method, Rule
+from wwbcore import Explorer, Method, Rule, _sweep
 from wwbcore._plugins import PluginStepper
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -187,3 +189,21 @@ def test_ctrl_c_ends_a_sweep_that_would_take_hours():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=200)
     assert done.returncode == -signal.SIGINT
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
+@pytest.mark.parametrize(("d", "budgets"), [(8, [254]), (6, range(63))])
+def test_ctrl_c_does_not_wait_for_the_end_of_a_slow_episode(d, budgets):
+    table, method = np.random.default_rng(0).random((1, 2**d)), Method.of("structured")
+    wwbcore.sweep(table, [method], [1])
+    seeds, budgets = np.zeros(1, np.uint64), np.array(budgets)
+    batch = _sweep._Batch(method, method._space(d, ()), table, seeds, budgets, (0.0, 1.0), 1)
+    scores = np.full((_sweep.KERNEL_ROWS, len(budgets), 1, 1), np.nan)
+
+    def play():
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        batch.play(scores, keep_purchases=False)
+
+    with pytest.raises(KeyboardInterrupt):
+        play()
+    assert np.isnan(scores[:, -1]).all()

@@ -30,7 +30,8 @@ class Episodes {
 
  private:
   static constexpr int kAnchors = 2;
-  static constexpr int kSlowFactors = 9;  // from here on, one episode may keep Ctrl-C waiting
+  // From this many factors, or budgets to predict for, one episode may keep Ctrl-C waiting.
+  static constexpr int kSlowFactors = 7, kSlowBudgets = 8;
 
   void run(std::int64_t episode) {
     const std::int64_t seed = episode / batch_.table_count, task = episode % batch_.table_count;
@@ -50,6 +51,7 @@ class Episodes {
         if (cube_.factors >= kSlowFactors) checkpoint_();
       }
       if (!batch_.scores) continue;
+      if (i >= kSlowBudgets) checkpoint_();
       predict(truth);
       double* scores = batch_.scores + i * episodes + episode;
       scorer_.score(
