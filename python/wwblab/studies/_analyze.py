@@ -168,8 +168,10 @@ def _estimate(space: Space, cells: Cells, seed: int) -> Estimates:
         )
         return _contrasts.complete_estimates(space, cells, prediction)
     fitted = _model.estimates(space, cells, seed) if small else regression_estimates(space, cells)
-    if not (space.invalid or space.rules) and _contrasts.is_orthogonal(space, cells):
-        return _contrasts.fraction_estimates(space, cells, fitted)
+    # A few columns of a Plackett-Burman design repeat a cell, and are orthogonal only run by run.
+    for rows in () if space.invalid or space.rules else (cells, cells.ungrouped()):
+        if _contrasts.is_orthogonal(space, rows):
+            return _contrasts.fraction_estimates(space, rows, fitted)
     return fitted
 
 

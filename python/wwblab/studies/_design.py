@@ -65,6 +65,11 @@ class Cells:
             return self.masks, self.means
         return self.masks[self.run_cells], self.run_values
 
+    def ungrouped(self) -> "Cells":
+        """Return each run as a cell of its own."""
+        each, values = np.arange(len(self.run_values)), self.run_values
+        return Cells(self.masks[self.run_cells], values, np.ones_like(each), 0.0, each, values)
+
     def __len__(self) -> int:
         return len(self.masks)
 

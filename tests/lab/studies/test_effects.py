@@ -149,3 +149,13 @@ def test_any_units(scale):
     analysis = analyze(cube("ABC").assign(y=lambda f: scale * (3 + f.A))[1:], "y")
     assert mains(analysis)["A"] == pytest.approx(2 * scale, rel=0.3, abs=0)
     json.dumps(analysis.as_dict(), allow_nan=False)
+
+
+def test_four_columns_of_a_plackett_burman_design_are_still_exact(write):
+    first = [1, 1, -1, 1, 1, 1, -1, -1, -1, 1, -1]
+    signs = np.array([*(np.roll(first, i) for i in range(11)), [-1] * 11])[:, :4]
+    values = np.random.default_rng(0).normal(size=12)
+    rows = [",".join(map(str, row)) for row in np.column_stack([signs, values])]
+    analysis = analyze(write(["A,B,C,D,y", *rows]), "y")
+    assert (analysis.method, analysis.distinct_runs) == ("orthogonal fraction", 11)
+    assert list(mains(analysis).values()) == pytest.approx(values @ signs / 6)
