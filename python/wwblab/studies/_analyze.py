@@ -44,6 +44,8 @@ def analyze_runs(
         )
     notes += _one_at_a_time(core, cells)
     estimates = _estimate(core, cells, seed)
+    if infer_constraints and estimates.method in ("structured model", "least squares"):
+        notes += _one_too_many(core, cells)
     span = _findings.reach(estimates)
 
     def effect(term: tuple[int, ...], sign: int = 1) -> Effect:
@@ -189,6 +191,22 @@ def _one_at_a_time(space: Space, cells: Cells) -> list[str]:
     return [
         f"These runs change one factor at a time. The measured differences, on minus off, are "
         f"{steps}. Each holds in one background only; a main effect averages over all of them."
+    ]
+
+
+def _one_too_many(space: Space, cells: Cells) -> list[str]:
+    """Point out a column that spoils a complete factorial, as a flag or a second response does."""
+    half = 2 ** (space.size - 1)
+    spare = [
+        name
+        for i, name in enumerate(space.names)
+        if 8 <= half <= len(cells) and len(np.unique(cells.masks & ~space.flag(i))) == half
+    ]
+    if len(spare) != 1:
+        return []
+    return [
+        f"Without {spare[0]}, these runs are a complete factorial. If it is a remark or an "
+        "outcome, pass --factors without it for exact effects."
     ]
 
 

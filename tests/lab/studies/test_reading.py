@@ -308,3 +308,8 @@ def test_a_run_marked_as_crashed_is_not_counted_whatever_its_value(write):
     assert (mains(analysis), list(analysis.left_out)) == (EFFECTS, ["State"])
     assert analysis.notes == ["No value: row 11.", "Failed, so not counted: row 10."]
     assert analyze(write(with_column("status", ["pass", "fail"] * 4)), "y").runs == 8
+
+
+def test_a_flag_that_spoils_a_complete_factorial_is_pointed_out(write):
+    analysis = analyze(write(with_column("remark", ["ok"] * 7 + ["redo"])), "y")
+    assert "Without remark, these runs are a complete factorial" in analysis.notes[0]
