@@ -39,6 +39,8 @@ StructuredSettings structured_settings(const py::object& from, int factors) {
       .walk_chance = real("walk_chance"),
       .further_chance = real("further_chance"),
       .walk_reach = whole("walk_reach"),
+      .least_effect = real("least_effect"),
+      .unseen_effect = real("unseen_effect"),
       .whole_cube = whole("whole_cube"),
       .candidates = whole("candidates"),
       .faces = whole("faces"),

@@ -63,14 +63,14 @@ def priors(d: int) -> Floats:
         Kind.RELEVANCE: _mixture((0.06, -np.inf), (0.94, z - 0.15 * np.minimum(z, 0) ** 2)),
         Kind.CENTRE: _mixture((0.07, 0), (0.28, 0.5 + 0.2 * z), (0.07, 1), (0.58, np.inf)),
         Kind.GATE: _gates(d, 0.18),
-        Kind.SECOND_GATE: _gates(d, 0.05),
+        Kind.SECOND_GATE: _gates(d, 0.03),
     }
     return np.array([by_kind[kind] for kind in Kind])
 
 
 def _warps() -> Floats:
     """Most scales bend a little, at one end or at both; floors and ceilings are equally likely."""
-    near = np.append(np.exp(-0.5 * ((np.log(OFFSETS[:-1]) + 1.2) / 1.6) ** 2), 0)
+    near = np.append(np.exp(-0.5 * ((np.log(OFFSETS[:-1]) + 0.8) / 1.6) ** 2), 0)
     near /= near.sum()
     none = np.eye(len(OFFSETS))[-1]
     one_end = (np.outer(near, none) + np.outer(none, near)) / 2

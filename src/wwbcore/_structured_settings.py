@@ -25,11 +25,11 @@ _MOVE_WEIGHTS = {
     Kind.ROUGHNESS: 2,
     Kind.EMPTY_CELL: 1.4,
     Kind.NOISE: 2,
-    Kind.WARP: 3.8,
+    Kind.WARP: 3,
     Kind.RELEVANCE: 9,
     Kind.CENTRE: 1.3,
     Kind.GATE: 9,
-    Kind.SECOND_GATE: 4.5,
+    Kind.SECOND_GATE: 3,
 }
 # The most multiply-adds that the moves after one measurement may take, and the most particles.
 _WORK = 1e8
@@ -48,10 +48,12 @@ class StructuredSettings(NamedTuple):
     least_scale: float = 1e-4
     jitter: float = 1e-12
     growth: float = 1.25
-    resample_power: float = 0.6
+    resample_power: float = 0.5
     walk_chance: float = 0.2
     further_chance: float = 0.38
     walk_reach: int = 220
+    least_effect: float = 0.01
+    unseen_effect: float = 0.08
     whole_cube: int = 256
     candidates: int = 128
     faces: int = 64
@@ -69,7 +71,7 @@ def _efforts(d: int) -> NDArray[np.int32]:
     """As fits grow dear, give up particles first and moves last: a stuck particle is no use."""
     n = np.arange(MAX_LEARNED + 1)
     fits = _WORK / (500 + n**2 * (1.5 * d + 4) + n**3 / 5)
-    wanted = 8 * (d + 3)
+    wanted = 7 * (d + 3)
     particles = np.clip(fits / wanted // 8 * 8, 8, _PARTICLES)
     moves = np.clip(fits / particles, 2, wanted)
     cold_moves = np.maximum(2 * moves, 16)

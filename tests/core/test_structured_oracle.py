@@ -122,9 +122,11 @@ def test_draws_follow_each_particles_posterior():
             np.testing.assert_allclose(below, share, atol=0.035)
 
 
-def test_the_sampler_finds_what_importance_sampling_finds(build):
-    masks = np.array([0, 15, 3, 5, 10, 12])
-    values = np.array([0.0, 1.0, 0.06, 0.11, 0.7, 0.9])
+@pytest.mark.parametrize(
+    "masks", [[0, 15, 3, 5, 10, 12], [0, 15, 1, 3, 10, 14]], ids=["apart", "steering the gates"]
+)
+def test_the_sampler_finds_what_importance_sampling_finds(build, masks):
+    masks, values = np.array(masks), np.array([0.0, 1.0, 0.06, 0.11, 0.7, 0.9])
     size = SHARED + PER_FACTOR * MAX_FACTORS
     prior = np.random.default_rng(0).integers(LEVELS, size=(80_000, size), dtype=np.int16)
     likelihoods = kernels().structured_likelihoods(D, settings(D), masks, values, prior)

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "wwb/structured_fit.hpp"
+#include "wwb/structured_proposals.hpp"
 
 namespace wwb::WWB_ISA {
 
@@ -103,37 +104,21 @@ class Sampler {
     population.particles = std::move(survivors);
   }
 
-  // Makes a symmetric proposal. Returns whether it changed any value: priors have flat stretches.
-  bool mutate(Particle& particle, Random& random) const {
-    const int factor = random.below(d_), reach = settings_.walk_reach;
-    bool changed = false;
-    do {
-      const int kind = int(settings_.move_kinds[random.below(settings_.move_kinds.size())]);
-      auto& level = particle[kind < kSharedParameters ? kind : kind + factor * kFactorParameters];
-      int next = random.uniform() < settings_.walk_chance
-                     ? level + random.below(2 * reach + 1) - reach
-                     : random.below(kPriorLevels);
-      next = std::min(std::max(next, -1 - next), 2 * kPriorLevels - 1 - next);  // reflected
-      const double* prior = &settings_.priors[kind * kPriorLevels];
-      changed |= prior[next] != prior[level];
-      level = std::int16_t(next);
-    } while (random.uniform() < settings_.further_chance);
-    return changed;
-  }
-
   // Metropolis moves. Each lane works through a particle's moves, then takes the next particle.
   void move(Population& population, const Measurements& data, int n, int moves) {
     if (data.range == 0) return;
     std::vector<Particle>& particles = population.particles;
     int held[kLanes] = {}, left[kLanes] = {}, waiting = 0;
-    Particle proposals[kLanes];
+    const Proposals proposer(d_, settings_, data, n);
+    Particle proposals[kLanes] = {};
+    double odds[kLanes];
     const auto propose = [&](int lane) {
       for (;;) {
-        proposals[lane] = particles[held[lane]];
         while (left[lane] > 0) {
           --left[lane];
-          if (mutate(proposals[lane], population.random)) return true;
-          particles[held[lane]] = proposals[lane];
+          proposals[lane] = particles[held[lane]];
+          if (proposer.mutate(proposals[lane], population.random, odds[lane])) return true;
+          if (population.random.uniform() < odds[lane]) particles[held[lane]] = proposals[lane];
         }
         if (waiting == std::ssize(particles)) return false;
         held[lane] = waiting++, left[lane] = moves;
@@ -147,7 +132,7 @@ class Sampler {
       for (int lane = 0; lane < kLanes; ++lane) {
         if (!busy[lane]) continue;
         const double gain = proposed[lane] - population.likelihoods[held[lane]];
-        if (population.random.uniform() < std::exp(std::min(gain, 0.0))) {
+        if (population.random.uniform() < odds[lane] * std::exp(gain)) {
           particles[held[lane]] = proposals[lane];
           population.likelihoods[held[lane]] = proposed[lane];
         }

@@ -31,7 +31,7 @@ constexpr int kFactorParameters = kParameterKinds - kSharedParameters;
 constexpr int kMaxStructuredFactors = 16;
 
 // A prior is a list of equally likely values, and a particle holds one position in each list.
-// Every symmetric move is then accepted by its likelihood ratio alone.
+// The prior then drops out of every move's chance of being accepted.
 constexpr int kPriorLevels = 1024;
 using Particle =
     std::array<std::int16_t, kSharedParameters + kFactorParameters * kMaxStructuredFactors>;
@@ -56,6 +56,7 @@ struct StructuredSettings {
   double resample_power;                 // below 1, weak particles get a chance to recover
   double walk_chance, further_chance;    // of a step in place of a redraw; of one more change
   int walk_reach;                        // in prior levels
+  double least_effect, unseen_effect;    // a gate is tried less, the more effect it would deny
   int whole_cube, candidates, faces;     // a cube with more classes than the first is sampled
   int most_pending;
 };

@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from wwbcore._backends.numba.jit import allocating, entry, inline, kernel
+from wwbcore._backends.numba.jit import allocating, entry, inline
 from wwbcore._backends.numba.lanes import LANES
 from wwbcore._backends.numba.structured_data import (
     Measurements,
     Particles,
     Random,
-    below,
     measurements,
     shuffle,
     uniform,
 )
 from wwbcore._backends.numba.structured_fit import LIKELIHOOD, Fits, fit, new_fits
+from wwbcore._backends.numba.structured_proposals import gate_weights, mutate
 from wwbcore._checks import Floats, Masks
-from wwbcore._priors import LEVELS, PER_FACTOR, SHARED
+from wwbcore._priors import PER_FACTOR, SHARED
 from wwbcore._structured_settings import MAX_FACTORS
 
 PARTICLE_SIZE = SHARED + PER_FACTOR * MAX_FACTORS
@@ -105,23 +105,6 @@ def _resample(
     population.counts[ALIVE] = after
 
 
-@kernel
-def _mutate(settings: Any, d: int, particles: Particles, i: int, random: Random) -> bool:
-    factor, reach, changed = below(random, d), settings.walk_reach, False
-    while True:
-        kind = settings.move_kinds[below(random, len(settings.move_kinds))]
-        at = kind if kind < SHARED else kind + factor * PER_FACTOR
-        if uniform(random) < settings.walk_chance:
-            level = particles[i, at] + below(random, 2 * reach + 1) - reach
-        else:
-            level = below(random, settings.priors.shape[1])
-        level = min(max(level, -1 - level), 2 * LEVELS - 1 - level)
-        changed |= settings.priors[kind, level] != settings.priors[kind, particles[i, at]]
-        particles[i, at] = level
-        if uniform(random) >= settings.further_chance:
-            return changed
-
-
 @allocating
 def _move(
     settings: Any, fits: Fits, population: Population, data: Measurements, n: int, moves: int
@@ -133,7 +116,7 @@ def _move(
         np.zeros(LANES, np.int64),
         np.zeros(LANES, np.int64),
     )
-    waiting = 0
+    waiting, odds, weights = 0, np.zeros(LANES), gate_weights(settings, fits.d, data, n)
     while data.range:
         working = 0
         for lane in range(LANES):
@@ -143,8 +126,8 @@ def _move(
                     held[lane], left[lane], waiting = waiting, moves, waiting + 1
                 left[lane] -= 1
                 copy_particle(particles, held[lane], proposals, lane)
-                busy[lane] = _mutate(settings, fits.d, proposals, lane, random)
-                if not busy[lane]:
+                busy[lane], odds[lane] = mutate(settings, weights, proposals, lane, random)
+                if not busy[lane] and uniform(random) < odds[lane]:
                     copy_particle(proposals, lane, particles, held[lane])
             working += busy[lane]
         if not working:
@@ -152,7 +135,7 @@ def _move(
         fit(settings, fits, proposals, data, n)
         for lane in range(LANES):
             proposed = fits.state[LIKELIHOOD, lane]
-            gain = min(proposed - likelihoods[held[lane]], 0.0)
-            if busy[lane] and uniform(random) < math.exp(gain):
+            gain = proposed - likelihoods[held[lane]]
+            if busy[lane] and uniform(random) < odds[lane] * math.exp(gain):
                 copy_particle(proposals, lane, particles, held[lane])
                 likelihoods[held[lane]] = proposed
