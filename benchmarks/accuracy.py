@@ -120,6 +120,7 @@ def draw(frame: pd.DataFrame, path: Path) -> None:
             for method, colour in COLOURS.items():
                 axes.plot(curves[track, method], "o-", color=colour, markersize=3, label=method)
             axes.set(title=track, xlabel="Budget", ylim=(0, 1))
+            axes.locator_params("x", integer=True)
             axes.grid(color="#e3e7ec")
             axes.spines[["top", "right"]].set_visible(False)
         panels[0].set_ylabel("Recovery")
