@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -185,6 +186,9 @@ def _worksheet_rows(page: Any, source: str) -> Iterator[Row]:
 def _spell(value: object, number_format: str | None = None) -> str:
     if value is None:
         return ""
+    if type(value) is timedelta:  # As a spreadsheet shows it; "1 day" would sort before "12:00:00".
+        hours, rest = divmod(value, timedelta(hours=1))
+        return f"{hours}{str(rest)[1:]}"
     if not isinstance(value, float | int) or isinstance(value, bool):
         return str(value)
     text = str(value).removesuffix(".0")

@@ -243,6 +243,17 @@ def test_a_workbook(tmp_path):
         analyze(path, "y")
 
 
+def test_durations_in_a_workbook_go_by_length(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["soak", "B", "C", "y"])
+    for a, b, c in CORNERS:
+        book.active.append([datetime.timedelta(hours=12.5 + 24 * a), b, c, response(a, b, c)])
+    book.save(tmp_path / "results.xlsx")
+    found = analyze(tmp_path / "results.xlsx", "y")
+    assert found.as_dict()["levels"]["soak"] == ["12:30:00", "36:30:00"]
+    assert mains(found)["soak"] == 10
+
+
 def test_a_data_frame(write):
     frame = pd.read_csv(write(CLEAN + "1,,1,99\n")).astype({"A": bool, "C": "category"})
     assert mains(analyze(frame, "y")) == EFFECTS
