@@ -144,6 +144,8 @@ def score(
     if len(flags) or not float(largest[0]) + float(largest[1]) * 2**d <= MAX_MAGNITUDE:
         as_values(true, names[0])
         as_values(guess, names[1])
+    if not (np.isfinite(scores.mean_effect).all() and np.isfinite(scores.effect_mae).all()):
+        raise ValueError(f"the effects of {d} factors overflow when summed; scale the values down")
     return scores
 
 

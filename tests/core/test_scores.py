@@ -50,3 +50,9 @@ def test_a_constant_truth_is_recovered_only_by_a_constant(level):
     assert_array_equal(scores.recovery, [1, 0])
     assert_array_equal(scores.unmeasured_error, [0, 1])
     assert_array_equal(scores.strict, [True, False])
+
+
+def test_the_largest_effects_are_refused_where_their_sum_overflows():
+    parity = np.where(np.bitwise_count(np.arange(2**23)) % 2, 1e300, -1e300)
+    with pytest.raises(ValueError, match="23 factors overflow"):
+        wwbcore.score(parity, parity / 2)
