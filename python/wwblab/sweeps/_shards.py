@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wwblab._files import atomic_path
@@ -98,6 +99,11 @@ def read_shard(
             if len(rows) != shard.rows:
                 raise ValueError(f"it has {len(rows):,} rows, not {shard.rows:,}")
             rows.validate(full=True)
+            # Checksums leave out a page's header, whose count could cut the last list short.
+            if {"purchases", "bought"} <= set(rows.column_names) and not (
+                pc.list_value_length(rows["purchases"]).equals(rows["bought"])
+            ):
+                raise ValueError("its purchases are not as many as were bought")
     return rows.replace_schema_metadata()
 
 

@@ -106,6 +106,16 @@ def test_a_damaged_shard_is_named_and_computed_again(finished, caplog, damage):
     assert shards_in(finished) == whole
 
 
+def test_a_page_header_that_cuts_the_purchases_short_is_damage(tmp_path):
+    folder = SweepFolder(shutil.copytree(FIXTURE, tmp_path / "copy"))
+    path = folder.path / folder.shards[0].name
+    data = bytearray(path.read_bytes())
+    data[1550] ^= 16  # The page's count of values, which no checksum covers.
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match="not as many as were bought"):
+        folder.read(folder.shards[0])
+
+
 def test_a_shard_in_the_wrong_place_is_neither_counted_nor_overwritten(finished):
     shutil.copy(finished / "shard-0000000.parquet", finished / "shard-0000003.parquet")
     with pytest.raises(ValueError, match="not shard 3 of this sweep"):
