@@ -7,11 +7,13 @@ namespace wwb::bindings {
 namespace {
 
 constexpr Mask kParticleSize = std::tuple_size_v<Particle>;
+constexpr int kMostEffort = 4096;
 
 std::vector<Effort> checked_efforts(const py::object& from) {
   const auto numbers = field<int>(from, "efforts");
   std::vector<Effort> efforts(numbers.size() * sizeof(int) / sizeof(Effort));
   require(!efforts.empty(), "there are no efforts");
+  require(std::ranges::max(numbers) <= kMostEffort, "an effort is out of range");
   std::memcpy(efforts.data(), numbers.data(), efforts.size() * sizeof(Effort));
   for (const Effort& effort : efforts) {
     require(effort.particles > 0 && effort.particles % 8 == 0 && effort.voters > 0 &&
@@ -51,6 +53,8 @@ StructuredSettings structured_settings(const py::object& from, int factors) {
               settings.walk_reach < kPriorLevels && settings.whole_cube >= 2 &&
               settings.candidates > 0 && settings.most_pending >= 0,
           "the structured settings have the wrong shape");
+  require(settings.further_chance < 1 && settings.growth >= 1 && settings.growth <= 4,
+          "the sampler's rates are out of range");
   require_masks(settings.move_kinds, kParameterKinds);
   const auto require_codes = [&](Parameter kind, double end) {
     const auto prior = std::span(settings.priors).subspan(kind * kPriorLevels, kPriorLevels);
