@@ -265,9 +265,8 @@ def _whole(value: object, name: str, most: float = math.inf) -> int:
 
 
 def _finite(value: Any) -> float:
-    value = (
-        value.item() if isinstance(value, np.generic) else value
-    )  # float32 cannot hold the limit.
+    if isinstance(value, np.generic):  # float32 cannot hold the limit.
+        value = value.item()
     if not abs(value) <= MAX_VALUE:
         raise ValueError(f"a value must lie within {MAX_VALUE:g} of 0; tell a crash as None")
     return float(value)
