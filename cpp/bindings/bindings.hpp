@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "wwb/threads.hpp"
+#include "wwb/episodes/threads.hpp"
 
 namespace wwb::bindings {
 

@@ -1,8 +1,8 @@
 // Masks and their equivalence classes.
-#include "wwb/masks.hpp"
+#include "wwb/tables/masks.hpp"
 
 #include "bindings.hpp"
-#include "wwb/equivalence.hpp"
+#include "wwb/tables/equivalence.hpp"
 
 namespace wwb::bindings {
 

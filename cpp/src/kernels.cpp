@@ -1,10 +1,10 @@
 // Compiled once per instruction set.
 #include "wwb/kernels.hpp"
 
-#include "wwb/episodes.hpp"
-#include "wwb/kriging.hpp"
-#include "wwb/ridge.hpp"
-#include "wwb/structured.hpp"
+#include "wwb/episodes/episodes.hpp"
+#include "wwb/kriging/kriging.hpp"
+#include "wwb/kriging/ridge.hpp"
+#include "wwb/structured/entry.hpp"
 
 namespace wwb::WWB_ISA {
 namespace {

@@ -1,8 +1,7 @@
 // Compiled once per instruction set.
-#include "wwb/structured.hpp"
-
-#include "wwb/structured_design.hpp"
-#include "wwb/structured_sampler.hpp"
+#include "wwb/structured/design.hpp"
+#include "wwb/structured/entry.hpp"
+#include "wwb/structured/sampler.hpp"
 
 namespace wwb::WWB_ISA {
 namespace {

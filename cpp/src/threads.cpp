@@ -1,4 +1,4 @@
-#include "wwb/threads.hpp"
+#include "wwb/episodes/threads.hpp"
 
 #include <algorithm>
 #include <atomic>

@@ -1,9 +1,26 @@
 """Pick a few runs of an on/off experiment, reconstruct every outcome, and score the result."""
 
-from wwbcore._attribution import SobolIndices, shapley_values, sobol_indices
 from wwbcore._backends import backend_name
-from wwbcore._conformance import check_method
-from wwbcore._effects import (
+from wwbcore._loop.conformance import check_method
+from wwbcore._loop.explorer import Explorer, Run, explore
+from wwbcore._loop.fit import Fit, fit
+from wwbcore._loop.sweep import SweepResult, sweep
+from wwbcore._methods.kriging.models import HammingGP, Ridge
+from wwbcore._methods.plugins import Evidence
+from wwbcore._methods.registry import METHODS, Method
+from wwbcore._methods.structured.method import Structured
+from wwbcore._methods.structured.posterior import Interval, Posterior, posterior
+from wwbcore._space.masks import (
+    bits_to_masks,
+    edges,
+    format_masks,
+    masks_to_bits,
+    parse_masks,
+    subcube,
+)
+from wwbcore._space.rules import Rule, project, representatives
+from wwbcore._tables.attribution import SobolIndices, shapley_values, sobol_indices
+from wwbcore._tables.effects import (
     conditional_effects,
     main_effects,
     pair_interactions,
@@ -12,18 +29,8 @@ from wwbcore._effects import (
     variance_by_order,
     walsh_transform,
 )
-from wwbcore._equivalence import Rule, project, representatives
-from wwbcore._explore import Explorer, Run, explore
-from wwbcore._fit import Fit, fit
-from wwbcore._kriging import HammingGP, Ridge
-from wwbcore._masks import bits_to_masks, edges, format_masks, masks_to_bits, parse_masks, subcube
-from wwbcore._methods import METHODS, Method
-from wwbcore._plugins import Evidence
-from wwbcore._posterior import Interval, Posterior, posterior
-from wwbcore._scores import SCORER_VERSION, Scores, score
-from wwbcore._structured import Structured
-from wwbcore._sweep import SweepResult, sweep
-from wwbcore._synthetic import synthetic_tables
+from wwbcore._tables.scores import SCORER_VERSION, Scores, score
+from wwbcore._tables.synthetic import synthetic_tables
 
 __version__ = "1.0.0"
 

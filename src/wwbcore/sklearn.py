@@ -8,10 +8,10 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from wwbcore._checks import Floats, Masks, Seed, as_seed
-from wwbcore._equivalence import Rule
-from wwbcore._fit import fit
-from wwbcore._kriging import HammingGP, Ridge
-from wwbcore._masks import bits_to_masks
+from wwbcore._loop.fit import fit
+from wwbcore._methods.kriging.models import HammingGP, Ridge
+from wwbcore._space.masks import bits_to_masks
+from wwbcore._space.rules import Rule
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
 from wwbcore import Explorer, Method, Rule, _sweep
-from wwbcore._plugins import PluginStepper
+from wwbcore._methods.plugins import PluginStepper
 
 pytestmark = pytest.mark.usefixtures("backend")
 

@@ -6,9 +6,9 @@ from scipy.stats import t as student
 
 import wwbcore
 from wwbcore._backends import backend as kernels
-from wwbcore._particles import DOUBT, Measurements, Particles
-from wwbcore._priors import LEVELS, OFFSETS, PER_FACTOR, SHARED, Kind
-from wwbcore._structured_settings import MAX_FACTORS, settings
+from wwbcore._methods.structured.particles import DOUBT, Measurements, Particles
+from wwbcore._methods.structured.priors import LEVELS, OFFSETS, PER_FACTOR, SHARED, Kind
+from wwbcore._methods.structured.settings import MAX_FACTORS, settings
 
 D = 4
 CUBE = np.arange(2**D)

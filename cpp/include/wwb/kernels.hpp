@@ -5,9 +5,9 @@
 #include <memory>
 #include <string_view>
 
+#include "wwb/episodes/stepper.hpp"
 #include "wwb/settings.hpp"
-#include "wwb/stepper.hpp"
-#include "wwb/structured_settings.hpp"
+#include "wwb/structured/settings.hpp"
 
 namespace wwb {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "wwb/stepper.hpp"
+#include "wwb/episodes/stepper.hpp"
 
 namespace wwb {
 

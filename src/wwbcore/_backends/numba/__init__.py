@@ -1,6 +1,13 @@
 """The kernels in Numba, file for file as in ``cpp/include/wwb``, which gives the reasons."""
 
-from wwbcore._backends.numba.effects import (
+from wwbcore._backends.numba.kriging.ridge import leverage
+from wwbcore._backends.numba.kriging.stepper import kriging, kriging_fit
+from wwbcore._backends.numba.structured.stepper import (
+    structured,
+    structured_likelihoods,
+    structured_particles,
+)
+from wwbcore._backends.numba.tables.effects import (
     conditional_effects,
     effect_extremes,
     main_effects,
@@ -9,16 +16,9 @@ from wwbcore._backends.numba.effects import (
     variance_by_order,
     walsh_transform,
 )
-from wwbcore._backends.numba.equivalence import class_means, representatives
-from wwbcore._backends.numba.kriging import kriging, kriging_fit
-from wwbcore._backends.numba.masks import bits_to_masks, edges, masks_to_bits, subcube
-from wwbcore._backends.numba.ridge import leverage
-from wwbcore._backends.numba.scores import score
-from wwbcore._backends.numba.structured import (
-    structured,
-    structured_likelihoods,
-    structured_particles,
-)
+from wwbcore._backends.numba.tables.equivalence import class_means, representatives
+from wwbcore._backends.numba.tables.masks import bits_to_masks, edges, masks_to_bits, subcube
+from wwbcore._backends.numba.tables.scores import score
 
 __all__ = [
     "bits_to_masks",

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from wwbcore._backends.numba.jit import entry, inline
-from wwbcore._backends.numba.scores import Scorer, new_scorer, score_table
+from wwbcore._backends.numba.tables.scores import Scorer, new_scorer, score_table
 from wwbcore._backends.numba.threads import Worker, in_parallel
 from wwbcore._checks import Flags, Floats, Masks
 

@@ -16,7 +16,7 @@ Compiler = Callable[[Any], Any]
 # Numba's cache watches a function's own file only, and a stale caller of a changed kernel crashes.
 # So cached functions are named after all the source that can be compiled into them.
 _FOLDER = Path(__file__).parent
-_SOURCES = *sorted(_FOLDER.glob("*.py")), _FOLDER.parents[1] / "_priors.py"
+_SOURCES = *sorted(_FOLDER.glob("*.py")), _FOLDER.parents[1] / "_methods/structured/priors.py"
 _DIGEST = zlib.crc32(b"".join(source.read_bytes() for source in _SOURCES))
 
 

@@ -1,0 +1,1 @@
+"""The ridges and the Hamming GP."""

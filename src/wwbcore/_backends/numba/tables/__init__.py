@@ -1,0 +1,1 @@
+"""Kernels on whole tables and on masks."""

@@ -1,0 +1,1 @@
+"""Episodes: one step at a time, one fit, or a whole sweep."""

@@ -1,0 +1,1 @@
+"""The paper's controls: two ridges and the Hamming GP."""

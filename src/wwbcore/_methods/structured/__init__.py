@@ -1,0 +1,1 @@
+"""The structured model: a Bayesian average over Gaussian processes."""

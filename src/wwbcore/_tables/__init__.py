@@ -1,0 +1,1 @@
+"""Whole tables of two-level factors: their effects, attributions and scores."""
