@@ -35,22 +35,27 @@ endif()
 # pybind11's headers take longer to compile than the bindings do, so they are read once.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-function(add_kernels namespace name)
-  add_library(${namespace} OBJECT cpp/src/kernels.cpp cpp/src/structured.cpp)
-  target_compile_definitions(${namespace} PRIVATE WWB_ISA=${namespace} WWB_ISA_NAME="${name}")
-  target_compile_options(${namespace} PRIVATE ${ARGN})
+# Compiles the sources for one instruction set, in the namespace wwb::<namespace>.
+function(add_kernels namespace flags)
+  add_library(${namespace} OBJECT ${ARGN})
+  target_compile_definitions(${namespace} PRIVATE WWB_ISA=${namespace})
+  target_compile_options(${namespace} PRIVATE ${flags})
   target_link_libraries(_core PRIVATE ${namespace})
 endfunction()
 
-# The baseline is linked first: of the standard library's templates, the linker keeps the first
-# copy that it meets, and that one must run on every processor.
-add_kernels(baseline baseline)
+file(GLOB wide_sources CONFIGURE_DEPENDS cpp/src/structured*.cpp)
+set(narrow_sources cpp/src/kernels.cpp)  # these gain nothing from AVX-512
+
+# The narrowest set is linked first: of the standard library's templates, the linker keeps the first
+# copy that it meets, and that one must run wherever a later one would.
+add_kernels(baseline "" ${narrow_sources} ${wide_sources})
 
 include(CheckCXXCompilerFlag)
-check_cxx_compiler_flag(-march=x86-64-v3 WWB_HAS_X86_64_V3)
-if(WWB_HAS_X86_64_V3 AND NOT MSVC)
-  add_kernels(x86_64_v3 x86-64-v3 -march=x86-64-v3)
-  target_compile_definitions(_core PRIVATE WWB_HAS_X86_64_V3)
+check_cxx_compiler_flag(-march=x86-64-v4 WWB_X86_64_LEVELS)
+if(WWB_X86_64_LEVELS AND NOT MSVC)
+  add_kernels(x86_64_v3 -march=x86-64-v3 ${narrow_sources} ${wide_sources})
+  add_kernels(x86_64_v4 -march=x86-64-v4 ${wide_sources})
+  target_compile_definitions(_core PRIVATE WWB_X86_64_LEVELS)
 endif()
 
 install(TARGETS _core DESTINATION wwbcore)

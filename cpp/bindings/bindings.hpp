@@ -64,16 +64,16 @@ inline ScoreSettings score_settings(const py::object& settings) {
   return {settings.attr("zero").cast<double>(), settings.attr("tie").cast<double>()};
 }
 
+inline void raise_signals() {
+  const py::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 // Releases the GIL, and lets Ctrl-C through.
-inline void run(std::int64_t count, int threads,
-                const std::function<Worker(Checkpoint)>& make_worker) {
+inline void run(std::int64_t count, int threads, const std::function<Worker()>& make_worker) {
   require(threads >= 1 && threads <= kMaxThreads, "the number of threads is out of range");
   const py::gil_scoped_release release;
-  const auto poll = [] {
-    const py::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  };
-  in_parallel(count, threads, poll, make_worker);
+  in_parallel(count, threads, raise_signals, make_worker);
 }
 
 // A method's settings on one cube: it starts steppers, and runs batches of episodes.

@@ -30,15 +30,15 @@ namespace {
 // A stepper whose arguments are checked. It works without the GIL, so it needs a lock of its own.
 class CheckedStepper {
  public:
-  CheckedStepper(Model model, std::uint64_t seed)
-      : model_(std::move(model)), stepper_(model_.start(false)) {
-    stepper_->reset(seed);
-  }
+  CheckedStepper(Model model, std::uint64_t seed) : model_(std::move(model)), seed_(seed) {}
 
   void observe(Mask mask, double value) {
     require_masks({&mask, 1}, model_.cube().size());
     require_finite({&value, 1});
-    exclusively([&] { stepper_->observe(mask, value); });
+    exclusively([&] {
+      stepper_->observe(mask, value);
+      observed_.emplace_back(mask, value);
+    });
   }
 
   Mask propose(const Array<std::uint8_t>& open, const Array<Mask>& pending) {
@@ -63,10 +63,25 @@ class CheckedStepper {
   void exclusively(Action action) {
     const py::gil_scoped_release release;
     const std::lock_guard lock(mutex_);
-    action();
+    const Interruptible scope(raise_signals);
+    try {
+      if (!stepper_) restart();
+      action();
+    } catch (...) {
+      stepper_.reset();  // it may have been stopped halfway through an update
+      throw;
+    }
+  }
+
+  void restart() {
+    stepper_ = model_.start(false);
+    stepper_->reset(seed_);
+    for (const auto& [mask, value] : observed_) stepper_->observe(mask, value);
   }
 
   Model model_;
+  std::uint64_t seed_;
+  std::vector<std::pair<Mask, double>> observed_;
   std::unique_ptr<Stepper> stepper_;
   std::mutex mutex_;
 };
@@ -113,10 +128,11 @@ void run_episodes(const Model& model, const Array<double>& tables,
     require_shape(*purchases, {seeds.size(), count, most});
     batch.purchases = purchases->mutable_data();
   }
-  run(count * seeds.size(), threads, [&](Checkpoint checkpoint) {
+  run(count * seeds.size(), threads, [&] {
     const std::shared_ptr<Stepper> stepper = model.start(true);
-    return [stepper, runner = kernels().episodes(batch, *stepper, checkpoint)](
-               Mask first, Mask last) { runner(first, last); };
+    return [stepper, runner = kernels().episodes(batch, *stepper)](Mask first, Mask last) {
+      runner(first, last);
+    };
   });
 }
 

@@ -47,7 +47,7 @@ py::tuple kriging_fit(int factors, const py::object& from, const Array<Mask>& ma
   require_masks(view(masks), table_size(factors));
   Array<double> variance(with_variance ? table_size(factors) : 0);
   KrigingFit fit;
-  run(1, 1, [&, at = view(masks), y = view(values), out = mutable_view(variance)](Checkpoint) {
+  run(1, 1, [&, at = view(masks), y = view(values), out = mutable_view(variance)] {
     return [&](Mask, Mask) { fit = kernels().kriging_fit({factors, {}}, settings, at, y, out); };
   });
   return py::make_tuple(fit.point, fit.loo_error, fit.amplitude, variance);

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "bindings.hpp"
+#include "wwb/structured/entry.hpp"
 
 namespace wwb::bindings {
 namespace {
@@ -79,9 +80,9 @@ Array<std::int16_t> structured_particles(int factors, const py::object& from,
   const StructuredSettings settings = structured_settings(from, factors);
   require_measurements(factors, masks, values);
   std::vector<Particle> particles;
-  run(1, 1, [&, at = view(masks), y = view(values)](Checkpoint) {
+  run(1, 1, [&, at = view(masks), y = view(values)] {
     return [&, at, y](Mask, Mask) {
-      particles = kernels().structured_particles(factors, settings, at, y, seed);
+      particles = WWB_FASTEST(kStructuredKernels).particles(factors, settings, at, y, seed);
     };
   });
   return Array<std::int16_t>({Mask(particles.size()), kParticleSize}, particles.front().data());
@@ -100,8 +101,8 @@ Array<double> structured_likelihoods(int factors, const py::object& from, const 
           "a particle is out of range");
   std::memcpy(particles.data(), levels.data(), levels.nbytes());
   Array<double> found(particles.size());
-  kernels().structured_likelihoods(factors, settings, view(masks), view(values), particles,
-                                   found.mutable_data());
+  WWB_FASTEST(kStructuredKernels)
+      .likelihoods(factors, settings, view(masks), view(values), particles, found.mutable_data());
   return found;
 }
 
@@ -111,8 +112,9 @@ void bind_structured(py::module_& module) {
   module.def("structured", [](int factors, const Array<Mask>& representative,
                               const py::object& from) {
     const auto settings = std::make_shared<StructuredSettings>(structured_settings(from, factors));
-    return Model(factors, representative,
-                 [=](Cube cube, bool) { return kernels().structured(cube, *settings); });
+    return Model(factors, representative, [=](Cube cube, bool) {
+      return WWB_FASTEST(kStructuredKernels).stepper(cube, *settings);
+    });
   });
   module.def("structured_particles", structured_particles);
   module.def("structured_likelihoods", structured_likelihoods);

@@ -22,7 +22,7 @@ void define(py::module_& module, const char* name, TableKernel* Kernels::* membe
                                                                               Mask last) {
       (kernels().*member)(from + first * in_size, last - first, factors, to + first * out_size);
     };
-    run(count, threads, [&](Checkpoint) { return worker; });
+    run(count, threads, [&] { return worker; });
     return result;
   });
 }
@@ -39,9 +39,8 @@ Array<double> score(const Array<double>& truth, const Array<double>& predicted,
   const ScoreBatch batch{
       truth.data(),         predicted.data(),      rows ? measured.data() : nullptr,
       rows == 1 ? 0 : size, scores.mutable_data(), count};
-  run(count, threads, [&, parsed = score_settings(settings)](Checkpoint) {
-    return kernels().scorer(factors, parsed, batch);
-  });
+  run(count, threads,
+      [&, parsed = score_settings(settings)] { return kernels().scorer(factors, parsed, batch); });
   return scores;
 }
 

@@ -1,36 +1,30 @@
-// Chooses between the instruction sets that the kernels were compiled for.
+#include "wwb/simd/dispatch.hpp"
+
+#include <algorithm>
 #include <atomic>
 
-#include "wwb/kernels.hpp"
-
 namespace wwb {
-
-namespace baseline {
-extern const Kernels kKernels;
-}
-namespace x86_64_v3 {
-extern const Kernels kKernels;
-}
-
 namespace {
 
-std::atomic<bool> baseline_only = false;
+std::atomic<InstructionSet> limit = InstructionSet::kAvx512;
 
-const Kernels& fastest() {
-#ifdef WWB_HAS_X86_64_V3
-  // Every processor that has these four has the rest of the level too.
+InstructionSet widest_supported() {
+#ifdef WWB_X86_64_LEVELS
+  // Every processor that has the features named here has the rest of the level too.
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
       __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")) {
-    return x86_64_v3::kKernels;
+    const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+    return wide ? InstructionSet::kAvx512 : InstructionSet::kAvx2;
   }
 #endif
-  return baseline::kKernels;
+  return InstructionSet::kBaseline;
 }
 
 }  // namespace
 
-const Kernels& kernels() { return baseline_only ? baseline::kKernels : fastest(); }
+InstructionSet instruction_set() { return std::min(widest_supported(), limit.load()); }
 
-void use_baseline(bool baseline) { baseline_only = baseline; }
+void limit_instruction_set(InstructionSet widest) { limit = widest; }
 
 }  // namespace wwb

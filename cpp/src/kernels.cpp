@@ -4,7 +4,6 @@
 #include "wwb/episodes/episodes.hpp"
 #include "wwb/kriging/kriging.hpp"
 #include "wwb/kriging/ridge.hpp"
-#include "wwb/structured/entry.hpp"
 
 namespace wwb::WWB_ISA {
 namespace {
@@ -55,14 +54,11 @@ KrigingFit kriging_fit(Cube cube, const KrigingSettings& settings, std::span<con
   return model.describe(variance);
 }
 
-Worker episodes(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint) {
-  return Episodes(batch, stepper, std::move(checkpoint));
-}
+Worker episodes(const EpisodeBatch& batch, Stepper& stepper) { return Episodes(batch, stepper); }
 
 }  // namespace
 
-extern constinit const Kernels kKernels{
-    .instruction_set = WWB_ISA_NAME,
+constinit const Kernels kKernels{
     .conditional_effects = WWB_BATCHED(conditional_effects, size, d* size / 2),
     .main_effects = WWB_BATCHED(main_effects, size, d),
     .pair_interactions = WWB_BATCHED(pair_interactions, size, d*(d - 1) / 2),
@@ -74,9 +70,6 @@ extern constinit const Kernels kKernels{
     .kriging = kriging,
     .leverage = leverage,
     .kriging_fit = kriging_fit,
-    .structured = structured,
-    .structured_particles = structured_particles,
-    .structured_likelihoods = structured_likelihoods,
     .episodes = episodes,
 };
 

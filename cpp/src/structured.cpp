@@ -70,8 +70,6 @@ Observations observations(std::span<const Mask> masks, std::span<const double> v
   return {{masks.begin(), masks.end()}, {values.begin(), values.end()}};
 }
 
-}  // namespace
-
 std::unique_ptr<Stepper> structured(Cube cube, const StructuredSettings& settings) {
   return std::make_unique<Structured>(cube, settings);
 }
@@ -97,5 +95,10 @@ void structured_likelihoods(int factors, const StructuredSettings& settings,
     store(out + i, fits.fit(&particles[i], data, data.size()));
   }
 }
+
+}  // namespace
+
+constinit const StructuredKernels kStructuredKernels{structured, structured_particles,
+                                                     structured_likelihoods};
 
 }  // namespace wwb::WWB_ISA

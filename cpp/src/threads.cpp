@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <utility>
 #include <vector>
 
 namespace wwb {
@@ -11,24 +12,37 @@ namespace wwb {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-void in_parallel(std::int64_t count, int threads, const std::function<void()>& poll,
-                 const std::function<Worker(Checkpoint)>& make_worker) {
-  struct Stopped {};
+namespace {
+thread_local Interruptible* innermost = nullptr;
+}
+
+Interruptible::Interruptible(Poll* poll, const std::atomic<bool>* stop)
+    : poll_(poll), stop_(stop), outer_(std::exchange(innermost, this)), polled_(Clock::now()) {}
+
+Interruptible::~Interruptible() { innermost = outer_; }
+
+void checkpoint() {
+  Interruptible* scope = innermost;
+  if (!scope) return;
+  if (scope->stop_ && *scope->stop_) throw Interruptible::Stopped{};
+  if (scope->poll_ && Clock::now() - scope->polled_ > Interruptible::kPollTime) {
+    scope->poll_();
+    scope->polled_ = Clock::now();
+  }
+}
+
+void in_parallel(std::int64_t count, int threads, Interruptible::Poll* poll,
+                 const std::function<Worker()>& make_worker) {
   constexpr auto kChunkTime = 1ms;
-  constexpr auto kPollTime = 50ms;
   threads = int(std::min<std::int64_t>(threads, count));
   if (threads < 1) return;
   std::atomic<std::int64_t> next = 0;
   std::atomic<bool> stop = false;
 
   const auto work = [&](bool polls) {
-    auto polled = Clock::now();
-    const auto checkpoint = [&] {
-      if (stop) throw Stopped{};
-      if (polls && Clock::now() - polled > kPollTime) poll(), polled = Clock::now();
-    };
+    const Interruptible scope(polls ? poll : nullptr, &stop);
     try {
-      const Worker worker = make_worker(checkpoint);
+      const Worker worker = make_worker();
       // An item may take nanoseconds or minutes, so chunks grow until they are long enough.
       for (std::int64_t chunk = 1, first; (first = next.fetch_add(chunk)) < count;) {
         const auto began = Clock::now();
@@ -36,7 +50,7 @@ void in_parallel(std::int64_t count, int threads, const std::function<void()>& p
         if (Clock::now() - began < kChunkTime) chunk *= 2;
         checkpoint();
       }
-    } catch (Stopped) {
+    } catch (Interruptible::Stopped) {
     } catch (...) {
       stop = true;
       throw;
@@ -49,7 +63,7 @@ void in_parallel(std::int64_t count, int threads, const std::function<void()>& p
     for (int i = 1; i < threads; ++i) others.push_back(std::async(std::launch::async, work, false));
     work(true);
     for (auto& other : others) {
-      while (other.wait_for(kPollTime) != std::future_status::ready) poll();
+      while (other.wait_for(Interruptible::kPollTime) != std::future_status::ready) poll();
       other.get();
     }
   } catch (...) {

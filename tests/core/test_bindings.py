@@ -40,8 +40,8 @@ class Damager:
 
     def __getattr__(self, name):
         def call(*arguments):
-            self._countdown[0] -= name != "use_baseline"
-            if self._countdown[0] == 0 and name != "use_baseline" and arguments:
+            self._countdown[0] -= name != "limit_instruction_set"
+            if self._countdown[0] == 0 and name != "limit_instruction_set" and arguments:
                 with contextlib.suppress(TypeError, ValueError, RuntimeError):
                     result = getattr(self._target, name)(*self._draw(damaged(arguments)))
                     if isinstance(result, core.Model):

@@ -3,26 +3,20 @@
 
 #include <functional>
 #include <memory>
-#include <string_view>
 
 #include "wwb/episodes/stepper.hpp"
 #include "wwb/settings.hpp"
-#include "wwb/structured/settings.hpp"
+#include "wwb/simd/dispatch.hpp"
 
 namespace wwb {
 
 // Reads `count` tables of 2^factors values, and writes one row of output for each.
 using TableKernel = void(const double* tables, std::int64_t count, int factors, double* out);
 
-// Called between purchases on a large cube. It throws to abandon the batch.
-using Checkpoint = std::function<void()>;
-
 // Does the items [first, last) of a batch: tables, or episodes numbered seed by seed.
 using Worker = std::function<void(std::int64_t first, std::int64_t last)>;
 
 struct Kernels {
-  std::string_view instruction_set;
-
   TableKernel* conditional_effects;
   TableKernel* main_effects;
   TableKernel* pair_interactions;
@@ -36,18 +30,13 @@ struct Kernels {
   std::unique_ptr<Stepper> (*leverage)(const LeverageSettings& settings);
   KrigingFit (*kriging_fit)(Cube cube, const KrigingSettings& settings, std::span<const Mask> masks,
                             std::span<const double> values, std::span<double> variance);
-  std::unique_ptr<Stepper> (*structured)(Cube cube, const StructuredSettings& settings);
-  std::vector<Particle> (*structured_particles)(int factors, const StructuredSettings& settings,
-                                                std::span<const Mask> masks,
-                                                std::span<const double> values, std::uint64_t seed);
-  void (*structured_likelihoods)(int factors, const StructuredSettings& settings,
-                                 std::span<const Mask> masks, std::span<const double> values,
-                                 std::span<const Particle> particles, double* out);
-  Worker (*episodes)(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint);
+  Worker (*episodes)(const EpisodeBatch& batch, Stepper& stepper);
 };
 
-// The fastest set that this processor runs, unless `use_baseline` is in force.
-const Kernels& kernels();
-void use_baseline(bool baseline);
+WWB_PER_INSTRUCTION_SET(Kernels, kKernels);
+
+#ifndef WWB_ISA
+inline const Kernels& kernels() { return WWB_FASTEST_UP_TO_AVX2(kKernels); }
+#endif
 
 }  // namespace wwb

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 __all__ = ["BackendModel", "Stepper", "backend", "backend_name"]
 
+_WIDEST = {"baseline": 0, "avx2": 1, "auto": 2}
+
 
 def backend_name() -> str:
     """Return ``"native"`` or ``"numba"``, as the variable ``WWBCORE_BACKEND`` decides."""
@@ -36,10 +38,10 @@ def backend() -> Any:
     if backend_name() == "numba":
         return _load("wwbcore._backends.numba")
     instruction_set = os.environ.get("WWBCORE_ISA") or "auto"
-    if instruction_set not in ("auto", "baseline"):
-        raise ValueError(f"WWBCORE_ISA must be auto or baseline, got {instruction_set!r}")
+    if instruction_set not in _WIDEST:
+        raise ValueError(f"WWBCORE_ISA must be auto, avx2 or baseline, got {instruction_set!r}")
     core = _load("wwbcore._core")
-    core.use_baseline(instruction_set == "baseline")
+    core.limit_instruction_set(_WIDEST[instruction_set])
     return core
 
 

@@ -1,6 +1,7 @@
 // The episode loop: anchors, purchases, and a score at each budget.
 #pragma once
 
+#include "wwb/episodes/checkpoint.hpp"
 #include "wwb/kernels.hpp"
 #include "wwb/tables/scores.hpp"
 
@@ -9,11 +10,10 @@ namespace wwb::WWB_ISA {
 // One thread's workspace for a batch. Nothing is allocated once it exists.
 class Episodes {
  public:
-  Episodes(const EpisodeBatch& batch, Stepper& stepper, Checkpoint checkpoint)
+  Episodes(const EpisodeBatch& batch, Stepper& stepper)
       : batch_(batch),
         cube_(batch.cube),
         stepper_(stepper),
-        checkpoint_(std::move(checkpoint)),
         scorer_(cube_.factors, batch.settings),
         open_(cube_.size()),
         known_(cube_.size()),
@@ -48,10 +48,10 @@ class Episodes {
         const Mask mask = order ? order[bought()] : stepper_.propose(open_, {});
         if (mask == kNoMask) break;
         measure(truth, mask);
-        if (cube_.factors >= kSlowFactors) checkpoint_();
+        if (cube_.factors >= kSlowFactors) checkpoint();
       }
       if (!batch_.scores) continue;
-      if (i >= kSlowBudgets) checkpoint_();
+      if (i >= kSlowBudgets) checkpoint();
       predict(truth);
       double* scores = batch_.scores + i * episodes + episode;
       scorer_.score(
@@ -93,7 +93,6 @@ class Episodes {
   const EpisodeBatch& batch_;
   Cube cube_;
   Stepper& stepper_;
-  Checkpoint checkpoint_;
   Scorer scorer_;
   std::int64_t classes_ = 0;
   std::vector<std::uint8_t> open_, known_;

@@ -1,6 +1,7 @@
 // Threads that live for one call, so that a fork afterwards is safe.
 #pragma once
 
+#include "wwb/episodes/checkpoint.hpp"
 #include "wwb/kernels.hpp"
 
 namespace wwb {
@@ -8,7 +9,7 @@ namespace wwb {
 // Covers [0, count) in chunks of a few milliseconds. Each thread makes its own worker once.
 // `poll` runs now and then on the calling thread alone. If it or a worker throws, all threads stop
 // at their next chunk or checkpoint, and the first exception is rethrown.
-void in_parallel(std::int64_t count, int threads, const std::function<void()>& poll,
-                 const std::function<Worker(Checkpoint)>& make_worker);
+void in_parallel(std::int64_t count, int threads, Interruptible::Poll* poll,
+                 const std::function<Worker()>& make_worker);
 
 }  // namespace wwb
