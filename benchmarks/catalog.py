@@ -15,9 +15,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wwblab.catalog import load_catalog, replay
-from wwblab.catalog._execute import configuration
-from wwblab.catalog._recipe import builtin_recipe
 from wwblab.catalog._workflows import workflow
+from wwblab.catalog.building.recipe import builtin_recipe
+from wwblab.catalog.building.workloads import configuration
 
 
 def tasks_of(source):
@@ -72,7 +72,7 @@ WAYS = {"shared": shared, "from scratch": from_scratch}
 
 def warm_up(tasks):
     """Load the libraries, so that the way that runs first does not pay for both."""
-    import wwblab.catalog._second_opinion  # noqa: F401
+    import wwblab.catalog.building.second_opinion  # noqa: F401
 
     builtin_recipe(tasks[0].name).prepare(None)
 

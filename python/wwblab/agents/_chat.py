@@ -65,7 +65,16 @@ class ChatAgent:
         from wwblab.agents._provider import Provider
 
         journal, idle = tools.journal, 0
-        provider = Provider(self, self._key(), tools)
+        provider = Provider(
+            tools,
+            model=self.model,
+            base_url=self.base_url,
+            key=self._key(),
+            key_name=self.api_key_env,
+            request=self.request,
+            retries=self.retries,
+            timeout=self.timeout,
+        )
         messages: list[dict[str, Any]] = [{"role": "user", "content": tools.prompt}]
         journal.message("host", "user", tools.prompt)
         async with provider.client:

@@ -78,7 +78,7 @@ def recovery() -> Scorer:
     return score
 
 
-def _solver(attempts: dict[str, _plan.Attempt], folder: Path | None) -> Solver:
+def _solver(attempts: dict[str, _plan.PlannedAttempt], folder: Path | None) -> Solver:
     @solver
     def tool_loop() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import count, product
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +20,7 @@ MAX_ATTEMPTS = 100_000
 _ROUNDING = 1e-9
 
 
-class Attempt(NamedTuple):
+class PlannedAttempt(NamedTuple):
     task: Task
     settings: Settings
     evidence: tuple[str, ...] = ()
@@ -33,8 +33,10 @@ class Attempt(NamedTuple):
         """Start an episode, and a record in ``folder`` beside those of any earlier tries."""
         task, settings, evidence = self
         name = f"{task.name}-b{settings.budget}-r{settings.repeat}-{self.key}"
-        paths = (folder / f"{name}{f'-retry{n}' * (n > 0)}.jsonl" for n in count())
-        retry, path = next((n, path) for n, path in enumerate(paths) if not path.exists())
+        retry, path = 0, folder / f"{name}.jsonl"
+        while path.exists():
+            retry += 1
+            path = folder / f"{name}-retry{retry}.jsonl"
         episode = Episode.start(None, task, 0 if evidence else settings.budget, evidence=evidence)
         return Tools(episode, settings, path, retry)
 
@@ -65,13 +67,13 @@ def cohort_of(model: str, records: Iterable[Record]) -> str:
 
 def grid(
     tasks: Sequence[Task], budgets: Sequence[int], repeats: int, settings: Settings
-) -> list[Attempt]:
+) -> list[PlannedAttempt]:
     """Return tasks x budgets x repeats, repeat by repeat, so that a cut run covers the tasks."""
     _check_size(len(tasks) * len(budgets) * repeats)
     for task, budget in product(tasks, budgets):
         check_attempt(task, budget, settings.conditions)
     return [
-        Attempt(task, settings.model_copy(update={"budget": int(budget), "repeat": repeat}))
+        PlannedAttempt(task, settings.model_copy(update={"budget": int(budget), "repeat": repeat}))
         for repeat, budget, task in product(range(repeats), budgets, tasks)
     ]
 
@@ -82,7 +84,7 @@ def replays(
     budgets: Sequence[int],
     repeats: int,
     settings: Settings,
-) -> list[Attempt]:
+) -> list[PlannedAttempt]:
     """Return attempts that start from the purchases in ``source``, a record or a folder."""
     path, by_name = Path(source), {task.name: task for task in tasks}
     records = [
@@ -110,7 +112,7 @@ def replays(
             "conditions": settings.conditions.model_copy(update=label),
         }
         masks = tuple(format(mask, f"0{task.n_factors}b") for mask in record.observations)
-        attempts.append(Attempt(task, settings.model_copy(update=changes), masks))
+        attempts.append(PlannedAttempt(task, settings.model_copy(update=changes), masks))
     return attempts
 
 

@@ -3,16 +3,14 @@
 import asyncio
 import re
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import openai
 
 from wwblab.agents._replies import Reply, parse_reply
 from wwblab.agents._stops import ProviderError, Stop
 from wwblab.episodes import Tools
-
-if TYPE_CHECKING:
-    from wwblab.agents._chat import ChatAgent
 
 MAX_REPLY_BYTES = 16 * 2**20
 FIRST_PAUSE_SECONDS = 0.5
@@ -27,12 +25,23 @@ class Provider:
     Stalls and unreadable replies are retried here. Time lost to either is not the model's.
     """
 
-    def __init__(self, agent: "ChatAgent", key: str, tools: Tools) -> None:
-        self._journal, self._model = tools.journal, agent.model
-        self._key, self._retries, self._timeout = key, agent.retries, agent.timeout
-        self._key_name = agent.api_key_env
+    def __init__(
+        self,
+        tools: Tools,
+        *,
+        model: str,
+        base_url: str,
+        key: str,
+        key_name: str,
+        request: Mapping[str, Any],
+        retries: int,
+        timeout: float,
+    ) -> None:
+        self._journal, self._model = tools.journal, model
+        self._key, self._retries, self._timeout = key, retries, timeout
+        self._key_name = key_name
         self._tools = [{"type": "function", "function": spec} for spec in tools.specs]
-        self._options = dict(agent.request)
+        self._options = dict(request)
         # OpenAI's reasoning models take only the newer name, and many other servers only the older.
         newer = "max_completion_tokens"
         self._cap_name = newer if newer in self._options else "max_tokens"
@@ -42,11 +51,11 @@ class Provider:
         self._sent = time.monotonic()
         self._deadline = asyncio.timeout(None)
         self.client = openai.AsyncOpenAI(
-            base_url=agent.base_url,
+            base_url=base_url,
             api_key=key or "none",
-            max_retries=agent.retries,
+            max_retries=retries,
             # Keep-alive lines would reset the SDK's own timeout, so `_deadline` stands in for it.
-            timeout=openai.Timeout(None, connect=min(agent.timeout, 10)),
+            timeout=openai.Timeout(None, connect=min(timeout, 10)),
             on_retry=self._before_retry,
         )
 

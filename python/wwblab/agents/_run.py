@@ -64,7 +64,7 @@ def run_agent(
         "conditions": conditions or Conditions(),
         "limits": limits or Limits(),
         "unconfined": unconfined,
-        "endpoint": chat and chat._endpoint,
+        "endpoint": chat._endpoint if chat else None,
         "request": {"model": chat.model, **chat.request} if chat else {},
     }
     settings = validate(Settings, fields, "bad settings")
@@ -129,7 +129,7 @@ def _name_of(agent: Agent) -> str:
     return name
 
 
-def _play(agent: Agent, folder: Path, attempt: _plan.Attempt) -> Record:
+def _play(agent: Agent, folder: Path, attempt: _plan.PlannedAttempt) -> Record:
     tools = attempt.begin(folder)
     try:
         if asyncio.iscoroutine(played := agent(tools)):

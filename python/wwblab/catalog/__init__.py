@@ -5,13 +5,13 @@ Importing this loads no workflow, so reading a catalog needs none of their libra
 
 from wwblab.catalog._builtin import TRACKS
 from wwblab.catalog._equivalence import discover_rules
-from wwblab.catalog._execute import WorkflowError
-from wwblab.catalog._generate import generate
-from wwblab.catalog._load import Catalog, load_catalog, load_reference
-from wwblab.catalog._own import build_task
-from wwblab.catalog._replay import Replayed, replay
-from wwblab.catalog._store import export
-from wwblab.catalog._task import Factor, Task
+from wwblab.catalog.building.from_function import build_task
+from wwblab.catalog.building.generate import generate
+from wwblab.catalog.building.replay import Replayed, replay
+from wwblab.catalog.building.workloads import WorkflowError
+from wwblab.catalog.storage.load import Catalog, load_catalog, load_reference
+from wwblab.catalog.storage.save import export
+from wwblab.catalog.task import Factor, Task
 
 __all__ = [
     "TRACKS",

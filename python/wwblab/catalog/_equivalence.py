@@ -9,7 +9,7 @@ from string import ascii_uppercase as LETTERS
 import numpy as np
 
 import wwbcore
-from wwblab.catalog._task import Task
+from wwblab.catalog.task import Task
 
 MAX_GUARDS = 5
 

@@ -171,7 +171,7 @@ def replay_tasks(
     """
     from wwblab.catalog import load_catalog, replay
     from wwblab.catalog._describe import describe_replay
-    from wwblab.catalog._own import find_function
+    from wwblab.catalog.building.from_function import find_function
 
     chosen = load_catalog(catalog).select(task, track)
     with redirect_stdout(sys.stderr):  # a user's function may print
@@ -199,7 +199,8 @@ def replay_tasks(
     for result in results.values():
         if result.problems:
             first, *others = result.problems
-            print(f"error: {first}" + f" (and {len(others)} more)" * bool(others), file=sys.stderr)
+            more = f" (and {len(others)} more)" if others else ""
+            print(f"error: {first}{more}", file=sys.stderr)
     raise typer.Exit(0 if report["ok"] else 1)
 
 
@@ -223,4 +224,5 @@ def _print_written(folder: Path, names: list[str], as_json: bool) -> None:
     if as_json:
         print_json({"catalog": str(folder), "tasks": names})
     else:
-        print(f"{len(names)} task{'s' * (len(names) != 1)} in {folder}")
+        noun = "task" if len(names) == 1 else "tasks"
+        print(f"{len(names)} {noun} in {folder}")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from wwblab.reports import Report
-    from wwblab.reports._tables import Table
+    from wwblab.reports.views.tables import Table
 
 app = typer.Typer()
 
@@ -86,7 +86,7 @@ def compare(
 ) -> None:
     """Test the paired difference between two contestants."""
     from wwblab import reports
-    from wwblab.reports import _tables
+    from wwblab.reports.views import tables
 
     result = reports.compare(
         a, b, paths, catalog=catalog, tasks=tasks, tracks=tracks, budgets=budgets, rng=seed
@@ -96,20 +96,20 @@ def compare(
     else:
         for row in result.summary.to_dict("records"):
             sources = result.sources[result.sources["board"] == row["board"]]
-            _print(*_tables.comparison(row, sources))
+            _print(*tables.comparison(row, sources))
     _print_notes(result.notes, as_json)
 
 
 def _print_report(result: Report) -> None:
-    from wwblab.reports import _tables
+    from wwblab.reports.views import tables
 
     narrow = sys.stdout.isatty() and shutil.get_terminal_size().columns < WIDE
     for board, rows in result.leaderboard.groupby("board", sort=False):
-        halves = _tables.leaderboard(rows, result.threshold)
-        _print(*(halves if narrow else [_tables.side_by_side(*halves)]))
+        halves = tables.leaderboard(rows, result.threshold)
+        _print(*(halves if narrow else [tables.side_by_side(*halves)]))
         tracks = result.tracks[result.tracks["board"] == board]
-        _print(*_tables.by_track(tracks, rows["contestant"]))
-    _print(*_tables.audit(result.audit))
+        _print(*tables.by_track(tracks, rows["contestant"]))
+    _print(*tables.audit(result.audit))
     for card in result.validity.to_dict("records"):
         print(printable("Validity card: {contestant} at budget {budget}".format(**card)))
         for line in (f"Measures: {card['measures']}. {card['because']}", *card["findings"]):
@@ -117,8 +117,8 @@ def _print_report(result: Report) -> None:
         print()
 
 
-def _print(*tables: Table) -> None:
-    for table in tables:
+def _print(*shown: Table) -> None:
+    for table in shown:
         if table.rows:
             print_table(table.columns, table.rows, table.title)
         else:

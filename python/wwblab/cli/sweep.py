@@ -87,7 +87,7 @@ def sweep(
             progress=True,
         )
     except KeyboardInterrupt:
-        print("interrupted" + "; the same command resumes" * bool(out), file=sys.stderr)
+        print("interrupted; the same command resumes" if out else "interrupted", file=sys.stderr)
         raise
     if result.resumed:
         print(f"{result.resumed:,} records were already in {out}", file=sys.stderr)

@@ -5,6 +5,8 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
+from wwblab._text import first_few
+
 
 class RefusedError(ValueError):
     """The host refused an action. It cost nothing and changed nothing."""
@@ -44,7 +46,7 @@ def as_table(predictions: Any, n_factors: int) -> list[float]:
     if missing := [mask for mask in masks if mask not in predictions]:
         raise RefusedError(
             f"a table needs all {len(masks)} masks, the measured ones too; {len(missing)} missing: "
-            f"{', '.join(missing[:8])}{', ...' * (len(missing) > 8)}"
+            f"{first_few(missing, 8)}"
         )
     return [float(predictions[mask]) for mask in masks]
 

@@ -32,7 +32,7 @@ class Episode:
         self._lock: AbstractContextManager[Any] = (
             threading.Lock() if self.folder is None else FileLock(self.folder / "episode.lock")
         )
-        self._store = Store(self.folder and self.folder / STATE_FILE)
+        self._store = Store(None if self.folder is None else self.folder / STATE_FILE)
         self._task: Task | None = None
 
     @classmethod

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from wwblab.catalog import Catalog
-from wwblab.reports._attempts import TODAY
-from wwblab.reports._boards import Board, form_boards, name_tasks
-from wwblab.reports._controls import SEEDS, episodes, is_built_in, known_tasks, run_control
-from wwblab.reports._entrants import Entrant, joined
-from wwblab.reports._load import Loaded, PathName, Paths, Selection, load
-from wwblab.reports._notes import listed
 from wwblab.reports._report import plain
-from wwblab.reports._standings import MAX_LISTED_TASKS
-from wwblab.reports._statistics import DRAW, Totals, wilcoxon, without_each_source
+from wwblab.reports.inputs.attempts import TODAY
+from wwblab.reports.inputs.entrants import Entrant, joined
+from wwblab.reports.inputs.load import Loaded, PathName, Paths, Selection, load
+from wwblab.reports.inputs.notes import listed
+from wwblab.reports.ranking.boards import Board, form_boards, name_tasks
+from wwblab.reports.ranking.controls import SEEDS, episodes, is_built_in, known_tasks, run_control
+from wwblab.reports.ranking.standings import MAX_LISTED_TASKS
+from wwblab.reports.ranking.statistics import DRAW, Totals, wilcoxon, without_each_source
 
 
 @dataclass(frozen=True, eq=False)

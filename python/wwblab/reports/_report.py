@@ -1,47 +1,27 @@
 """A whole report, as frames."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from wwblab._files import write_text
 from wwblab.catalog import Catalog
-from wwblab.reports._attempts import Attempt
-from wwblab.reports._audit import WHO, attempt_frame, audit
-from wwblab.reports._boards import Board, form_boards
-from wwblab.reports._controls import add_controls, note_unshared
-from wwblab.reports._inference import inference
-from wwblab.reports._load import PathName, Paths, Selection, load
-from wwblab.reports._standings import Standings, standings
-from wwblab.reports._validity import validity
+from wwblab.reports._contents import ReportContents
+from wwblab.reports.audit.frames import WHO, attempt_frame, audit
+from wwblab.reports.audit.inference import inference
+from wwblab.reports.audit.validity import validity
+from wwblab.reports.inputs.load import PathName, Paths, Selection, load
+from wwblab.reports.ranking.boards import Board, form_boards
+from wwblab.reports.ranking.controls import add_controls, note_unshared
+from wwblab.reports.ranking.standings import Standings, standings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Report:
+class Report(ReportContents):
     """What `report` returns. Rows are comparable only where their ``board`` is the same."""
-
-    leaderboard: pd.DataFrame
-    """A row for each contestant of each board."""
-    tracks: pd.DataFrame
-    """Each board's recovery, track by track."""
-    tasks: pd.DataFrame
-    """Each board's recovery, task by task."""
-    tolerances: pd.DataFrame
-    """The share of strict passes at each of several tolerances."""
-    inference: pd.DataFrame
-    """Recovery by design and estimator."""
-    attempts: pd.DataFrame
-    """A row for each attempt of an agent."""
-    audit: dict[str, pd.DataFrame]
-    """A frame for each check; empty without agents."""
-    validity: pd.DataFrame
-    """A card for each agent and budget."""
-    notes: pd.DataFrame
-    """What is damaged, left out, regraded or mixed, and why."""
-    threshold: float
-    _attempts: list[Attempt] = field(default_factory=list)
 
     def __repr__(self) -> str:
         boards, names = (self.leaderboard[name].nunique() for name in ("board", "contestant"))
@@ -53,8 +33,7 @@ class Report:
 
     def write_html(self, path: PathName) -> None:
         """Write the report as one page that needs no network."""
-        from wwblab._files import write_text
-        from wwblab.reports._page import page  # Matplotlib takes a while to load.
+        from wwblab.reports.views.page import page  # Matplotlib takes a while to load.
 
         write_text(Path(path), page(self))
 

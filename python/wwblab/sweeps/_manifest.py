@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wwblab._files import read_json
 from wwblab._stored import check_format, validate
+from wwblab._text import first_few
 
 MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
 VERSION = 1
@@ -19,12 +20,12 @@ MAX_SHARDS = 10_000_000
 Count = Annotated[int, Field(ge=1, le=2**53)]
 
 
-class _Stored(BaseModel):
+class _ManifestPart(BaseModel):
     # A bound on length also makes pydantic refuse text that has no UTF-8 form.
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_min_length=0)
 
 
-class TaskEntry(_Stored):
+class TaskEntry(_ManifestPart):
     """A catalog task as it was swept. Each rule is ``(factor, ((guard, level), ...))``."""
 
     name: str
@@ -36,7 +37,7 @@ class TaskEntry(_Stored):
     rules: tuple[tuple[int, tuple[tuple[int, int], ...]], ...] = ()
 
 
-class SyntheticEntry(_Stored):
+class SyntheticEntry(_ManifestPart):
     """Generated tables as they were swept. ``digest`` changes if the generator does."""
 
     count: Count
@@ -46,7 +47,7 @@ class SyntheticEntry(_Stored):
     digest: str
 
 
-class Grid(_Stored):
+class Grid(_ManifestPart):
     """Every combination of some tables, methods, budgets and the seeds 0 to ``seeds - 1``.
 
     The tables are the named ``tasks``, which share a track, a size and rules, or generated ones.
@@ -65,8 +66,13 @@ class Grid(_Stored):
         return self.tables * len(self.methods) * len(self.budgets) * self.seeds
 
     @property
+    def seed_blocks(self) -> int:
+        """How many shards share each stretch of tables."""
+        return len(range(0, self.seeds, self.seeds_per_shard))
+
+    @property
     def shard_count(self) -> int:
-        return -(-self.tables // self.tables_per_shard) * -(-self.seeds // self.seeds_per_shard)
+        return len(range(0, self.tables, self.tables_per_shard)) * self.seed_blocks
 
 
 class Shard(NamedTuple):
@@ -86,7 +92,7 @@ class Shard(NamedTuple):
         return f"shard-{self.number:07d}.parquet"
 
 
-class Manifest(_Stored):
+class Manifest(_ManifestPart):
     """The settings of a sweep, and the versions that began it.
 
     ``definitions`` describes each method whose name alone does not say what it is.
@@ -125,7 +131,11 @@ class Manifest(_Stored):
         return sum(grid.shard_count for grid in self.grids)
 
     def _fingerprint(self) -> str:
-        """A hash of all that decides the rows of each shard. Every shard carries it."""
+        """A hash of all that decides the rows of each shard. Every shard carries it.
+
+        Shards on users' disks hold this hash of today's fields, in today's order. So a new field
+        must stay out of it while it has its default.
+        """
         return hashlib.sha256(self.model_dump_json(exclude={"versions"}).encode()).hexdigest()
 
     def shards(self, numbers: Iterable[int] | None = None) -> Iterator[Shard]:
@@ -138,7 +148,7 @@ class Manifest(_Stored):
                 if (following := next(grids, None)) is None:
                     return
                 grid = following
-            row, column = divmod(number - first, -(-grid.seeds // grid.seeds_per_shard))
+            row, column = divmod(number - first, grid.seed_blocks)
             tables = range(grid.tables)[row * grid.tables_per_shard :][: grid.tables_per_shard]
             seeds = range(grid.seeds)[column * grid.seeds_per_shard :][: grid.seeds_per_shard]
             yield Shard(number, grid, tables, seeds)
@@ -199,5 +209,5 @@ def _show(value: object, other: object) -> str:
     if isinstance(value, set) and isinstance(other, set):
         # Of a long list, show first what the other side lacks.
         items = [*sorted(value - other), *sorted(value & other)]
-        return " ".join(map(str, items[:6])) + " ..." * (len(items) > 6) or "none"
+        return first_few(items, 6, " ") or "none"
     return "none" if value is None else str(value)

@@ -84,17 +84,23 @@ def run_sweep(
 
     with ExitStack() as stack:
         done: set[int] = set()
-        keepers: list[Callable[[Shard, pa.Table], None]] = [tally.add]
+        write = None
         if out is not None:
             folder = stack.enter_context(claim(Path(out), manifest))
             manifest = folder.manifest
             done = _count_finished(folder, tally, progress)
-            keepers.insert(0, stack.enter_context(_writer(folder)))
+            write = stack.enter_context(_writer(folder))
         resumed = tally.rows
+
+        def keep(shard: Shard, rows: pa.Table) -> None:
+            if write:
+                write(shard, rows)
+            tally.add(shard, rows)
+
         run_jobs(
             play,
             ((shard, job(shard)) for shard in manifest.shards() if shard.number not in done),
-            lambda shard, rows: [keep(shard, rows) for keep in keepers],
+            keep,
             scheduler=scheduler,
             label="Episodes" if progress else None,
             total=manifest.rows - resumed,

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from wwblab.catalog import replay
-from wwblab.catalog._sources import File, sources
-from wwblab.catalog._sources.fetch import fetch, read_arguments, texts_sha256
+from wwblab.catalog.building.sources import File, sources
+from wwblab.catalog.building.sources.fetch import fetch, read_arguments, texts_sha256
 
 BODY = b"1,2,3\n" * 500
 SHA256 = hashlib.sha256(BODY).hexdigest()

@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from wwblab.catalog import _generate, discover_rules, export, generate, load_catalog, replay
-from wwblab.catalog._generate import draw
-from wwblab.catalog._recipe import VARIED_SOURCES, Recipe
+from wwblab.catalog import discover_rules, export, generate, load_catalog, replay
 from wwblab.catalog._workflows import workflow
+from wwblab.catalog.building import generate as generating
+from wwblab.catalog.building.generate import draw
+from wwblab.catalog.building.recipe import VARIED_SOURCES, Recipe
 
 SEED = 987654321
 
@@ -14,7 +15,7 @@ SEED = 987654321
 @pytest.fixture
 def cheap(monkeypatch):
     """Draw only forecasting tasks."""
-    monkeypatch.setattr(_generate, "VARIED_SOURCES", {"forecasting": ("nile", "sunspots")})
+    monkeypatch.setattr(generating, "VARIED_SOURCES", {"forecasting": ("nile", "sunspots")})
 
 
 def files(folder):

@@ -184,9 +184,9 @@ def test_format_1_opens_whole(tmp_path):
     assert task.rules == (wwbcore.Rule(1, when={0: 0}),)
     assert task.prediction_hashes[0] == task.prediction_hashes[1] != task.prediction_hashes[2]
 
-    # Its journal stops before the last mask.
-    [journal] = (V1 / "evaluator/progress").iterdir()
-    write(tmp_path, journal.read_text(), journal.name, "evaluator/progress")
+    # Its progress file stops before the last mask.
+    [progress] = (V1 / "evaluator/progress").iterdir()
+    write(tmp_path, progress.read_text(), progress.name, "evaluator/progress")
     resumed = build_task(lambda heat, longer: 10, tmp_path, name="toast", score_range=(0, 10))
     assert resumed.table.tolist() == [0.2, 0.2, 0.6, 1.0]
 

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import wwbcore
-from wwblab.catalog import _compute, _second_opinion, export, load_catalog, replay
-from wwblab.catalog._recipe import builtin_recipe
-from wwblab.catalog._replay import tolerances
+from wwblab.catalog import export, load_catalog, replay
 from wwblab.catalog._workflows import workflow
+from wwblab.catalog.building import from_recipe, second_opinion
+from wwblab.catalog.building.recipe import builtin_recipe
+from wwblab.catalog.building.replay import tolerances
 
 TASKS = load_catalog().values()
 # Retrieval takes most of the time, so each of its sources is a test of its own.
@@ -27,7 +28,7 @@ def sabotage(monkeypatch):
 
         predict.__module__ = flow.predict.__module__
         calls.clear()
-        monkeypatch.setattr(_compute, "workflow", lambda family: replace(flow, predict=predict))
+        monkeypatch.setattr(from_recipe, "workflow", lambda family: replace(flow, predict=predict))
         return calls
 
     return install
@@ -78,7 +79,7 @@ def test_a_table_that_is_off_fails(run, builtin, edit, tmp_path):
 
 
 def test_metrics_that_disagree_fail(builtin, monkeypatch):
-    monkeypatch.setitem(_second_opinion.METRICS, "forecasting", lambda *arguments: 0.0)
+    monkeypatch.setitem(second_opinion.METRICS, "forecasting", lambda *arguments: 0.0)
     [problem] = replay([builtin["nile"]])["nile"].problems
     assert "two implementations of mae differ" in problem
 
@@ -131,7 +132,7 @@ def test_missing_data_stops_replay_before_any_work(builtin, sabotage, tmp_path):
 def test_a_cluster_gets_its_data_with_the_job(builtin, shared, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
-    from wwblab.catalog._recipe import Recipe
+    from wwblab.catalog.building.recipe import Recipe
 
     file = tmp_path / "yacht" / "data.txt"
     file.parent.mkdir()

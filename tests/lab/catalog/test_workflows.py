@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 from wwblab.catalog._equivalence import named_rules
-from wwblab.catalog._execute import configuration
-from wwblab.catalog._recipe import builtin_recipe
-from wwblab.catalog._second_opinion import METRICS
 from wwblab.catalog._stages import shared, sharing
 from wwblab.catalog._workflows import beat_detection, forecasting, regression, retrieval, workflow
+from wwblab.catalog.building.recipe import builtin_recipe
+from wwblab.catalog.building.second_opinion import METRICS
+from wwblab.catalog.building.workloads import configuration
 
 
 @pytest.mark.parametrize("family", METRICS)

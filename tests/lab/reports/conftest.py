@@ -5,14 +5,14 @@ from typer.testing import CliRunner
 from wwblab.agents import run_agent
 from wwblab.cli import app
 from wwblab.episodes import Conditions
-from wwblab.reports import _controls
+from wwblab.reports.ranking import controls
 
 
 @pytest.fixture
 def few_controls(monkeypatch):
     """Most tests are not about the controls, which take most of a small report's time."""
-    monkeypatch.setattr(_controls, "CONTROLS", ("ridge-pair",))
-    monkeypatch.setattr(_controls, "WITH_RULES", ())
+    monkeypatch.setattr(controls, "CONTROLS", ("ridge-pair",))
+    monkeypatch.setattr(controls, "WITH_RULES", ())
 
 
 @pytest.fixture

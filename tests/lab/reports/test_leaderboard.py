@@ -14,7 +14,8 @@ from tests.lab.reports.players import FOUR, catalog, entry, honest, reasons, row
 import wwbcore
 from wwblab.agents import ProviderError, run_agent, scripted_agent
 from wwblab.catalog import Catalog, load_catalog
-from wwblab.reports import _standings, report
+from wwblab.reports import report
+from wwblab.reports.ranking import standings
 from wwblab.sweeps import Synthetic, run_sweep
 
 pytestmark = pytest.mark.usefixtures("few_controls")
@@ -77,7 +78,7 @@ def test_the_papers_figures_come_back(shared, tmp_path):
 
 @pytest.mark.parametrize("block", [2**19, 1])
 def test_a_sweep_agrees_with_pandas_on_its_rows(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(_standings, "BLOCK_CELLS", block)
+    monkeypatch.setattr(standings, "BLOCK_CELLS", block)
     run_sweep(Synthetic(4500, 4), ["random-pair", "gp-effect"], [8], seeds=3, out=tmp_path)
     result, rows = report(tmp_path), pd.read_parquet(tmp_path)
     means = rows.pivot_table("recovery", "task", "method", observed=True)

@@ -8,7 +8,7 @@ from tests.lab.browser import check_page
 from tests.lab.reports.players import entry, honest, save, tasks
 
 from wwblab.reports import report
-from wwblab.reports._charts import budget_curves
+from wwblab.reports.views.charts import budget_curves
 from wwblab.sweeps import Synthetic, run_sweep
 
 pytestmark = pytest.mark.usefixtures("few_controls")

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
-from wwblab.reports import _statistics as statistics
-from wwblab.reports._statistics import Totals
+from wwblab.reports.ranking import statistics
+from wwblab.reports.ranking.statistics import Totals
 from wwblab.sweeps import family_macro
 
 task_lists = st.lists(

@@ -2,6 +2,9 @@
 
 So the code above that line may not hint at results, rules or the order of the factors, and a
 factor's name may be used for nothing else, because it can be replaced by another.
+
+Task cards embed that code, imports included, and progress files are named by its hash. So this
+package and ``_stages`` keep their paths, and any edit above the line makes a new edition of a task.
 """
 
 import inspect

@@ -51,7 +51,8 @@ def mounts(helpers: bool) -> tuple[str, ...]:
     shown[standard] = standard
     blank.update(sub for sub in _subfolders(standard) if sub.name.endswith("-packages"))
 
-    for name in LIBRARIES + HELPER_LIBRARIES * helpers:
+    libraries = LIBRARIES + HELPER_LIBRARIES if helpers else LIBRARIES
+    for name in libraries:
         shown.update((Path(PACKAGES_FOLDER, inside), source) for inside, source in _package(name))
     if sklearn := shown.get(Path(PACKAGES_FOLDER, "sklearn")):
         # The generators are code and stay. The bundled data sets are the sources of some tasks.

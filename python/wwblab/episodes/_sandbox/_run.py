@@ -109,7 +109,7 @@ def _job(code: str, observations: list[dict[str, Any]], limits: Limits, helpers:
         "code": code,
         "observations": observations,
         "limits": limits.model_dump(),
-        "helpers": helpers and _launch.source("_helpers.py"),
+        "helpers": _launch.source("_helpers.py") if helpers else None,
         "exit_codes": _EXIT_CODES,
     }
     return json.dumps(job).encode()

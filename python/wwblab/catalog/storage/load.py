@@ -1,0 +1,236 @@
+"""Reading a catalog folder."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from string import ascii_uppercase as LETTERS
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import wwbcore
+from wwblab._files import parse_json, read_text
+from wwblab._text import first_few
+from wwblab.catalog import _builtin
+from wwblab.catalog.storage.formats import CARDS, REFERENCES, Card, Reference, parse, read
+from wwblab.catalog.task import Factor, Task, mask_texts
+
+MAX_FACTORS = 20
+MAX_NAME_LENGTH = 100
+# Utilities this close count as equal: another BLAS moves the last digits.
+ROUNDING = 1e-9
+_CARD_KEYS = ("source_name", "utility", "data", "source_code")
+
+
+class Catalog(Mapping[str, Task]):
+    """Tasks by name, in alphabetical order."""
+
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        self._tasks: dict[str, Task] = {}
+        for task in sorted(tasks, key=lambda task: task.name):
+            if self._tasks.setdefault(task.name, task) is not task:
+                raise ValueError(f"two tasks are named {task.name!r}")
+
+    def __getitem__(self, name: str) -> Task:
+        return self._tasks[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tasks)
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def __repr__(self) -> str:
+        return f"<Catalog of {len(self)} tasks>"
+
+    def select(
+        self, tasks: Iterable[str] | None = None, tracks: Iterable[str] | None = None
+    ) -> list[Task]:
+        """Return the named tasks that lie on the given tracks. Leaving either out means all."""
+        names, wanted = _as_list(tasks), _as_list(tracks)
+        for name in names:
+            if name not in self:
+                close = get_close_matches(name.lower(), self._tasks)
+                hint = f"did you mean {' or '.join(close)}?" if close else "see `wwb catalog list`"
+                raise ValueError(f"unknown task {name!r}: {hint}")
+        for track in wanted:
+            if track not in _builtin.TRACKS:
+                raise ValueError(f"unknown track {track!r}: use {', '.join(_builtin.TRACKS)}")
+        chosen = [self[name] for name in names or self]
+        chosen = [task for task in chosen if not wanted or task.track in wanted]
+        if not chosen:
+            among = f"of {', '.join(names)}" if names else "in the catalog"
+            raise ValueError(f"no task {among} is on the track {' or '.join(wanted)}")
+        return chosen
+
+
+def load_catalog(folder: str | PathLike[str] | None = None) -> Catalog:
+    """Read the catalog in ``folder``, or the built-in one."""
+    root = _builtin.FOLDER if folder is None else Path(folder)
+    if not root.is_dir():
+        raise ValueError(f"the catalog {root} is not a folder")
+    files = [
+        path
+        for path in sorted((root / REFERENCES).glob("*"))
+        if path.suffix.lower() == ".json" and not path.name.startswith(".")
+    ]
+    if not files:
+        raise ValueError(f"{root} is not a catalog: it has no {REFERENCES}/<task>.json")
+    return Catalog(map(load_reference, files))
+
+
+def load_reference(file: str | PathLike[str]) -> Task:
+    """Read one reference file, with its task card if it lies in a catalog folder that has one."""
+    path = Path(file)
+    text = read_text(path)
+    # Looked for in the text, since parsing millions of masks first would take many seconds.
+    if mask := re.search(rf'"([01]{{{MAX_FACTORS + 1},}})"\s*:', text):
+        raise ValueError(f"{path}: {_too_wide(mask[1])}")
+    reference = parse(Reference, parse_json(text, path), path)
+    try:
+        check_name(reference.instance)
+        table = _table(reference.truth)
+        n_factors = len(table).bit_length() - 1
+        native = _native(reference, n_factors)
+        rules = _rules(reference, table, n_factors)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    factors, card = _card(path, reference, n_factors)
+    source = reference.source if isinstance(reference.source, str) else reference.instance
+    try:
+        # Python's JSON reader lets through two things that could not be printed or passed on.
+        shown = reference.family, source, native.get("native_metric"), factors, card
+        json.dumps(shown, allow_nan=False, ensure_ascii=False).encode()
+    except ValueError:
+        raise ValueError(f"{path} or its card holds NaN, or half of a surrogate pair") from None
+    return Task(
+        name=reference.instance,
+        family=reference.family,
+        source=source.removesuffix(_builtin.SIX),
+        table=table,
+        factors=factors,
+        rules=rules,
+        card=card,
+        provenance=reference.provenance if isinstance(reference.provenance, dict) else {},
+        file=path.absolute(),
+        **native,
+    )
+
+
+def check_name(name: str) -> None:
+    """Refuse a task name that could not be a file's name."""
+    if (
+        len(name) > MAX_NAME_LENGTH
+        or not re.fullmatch(r"\w[^/\\]*", name)
+        or not name.isprintable()
+    ):
+        raise ValueError(
+            f"the task name {name!r:.120} must start with a letter or digit, hold no slash, "
+            f"and have at most {MAX_NAME_LENGTH} printable characters"
+        )
+
+
+def obeys(table: NDArray[np.float64], rule: wwbcore.Rule) -> bool:
+    """Tell whether the masks that ``rule`` makes equivalent have the same utility."""
+    classes = wwbcore.representatives(len(table).bit_length() - 1, [rule])
+    return bool(np.abs(table - table[classes]).max() <= ROUNDING)
+
+
+def _as_list(names: Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
+def _too_wide(mask: str) -> str:
+    return f"its masks have {len(mask)} factors; the limit is {MAX_FACTORS}"
+
+
+def _table(truth: dict[str, float]) -> NDArray[np.float64]:
+    if not truth:
+        raise ValueError("'truth' is empty")
+    first = next(iter(truth))
+    for mask, value in truth.items():
+        if not mask or mask.strip("01"):
+            raise ValueError(f"the mask {mask!r:.40} must be made of 0 and 1")
+        if len(mask) != len(first):
+            raise ValueError(f"the masks {first:.40} and {mask:.40} differ in length")
+        if not -ROUNDING <= value <= 1 + ROUNDING:
+            raise ValueError(f"the utility of mask {mask:.40} is {value}, outside [0, 1]")
+    if len(first) > MAX_FACTORS:
+        raise ValueError(_too_wide(first))
+    masks = mask_texts(len(first))
+    if missing := [mask for mask in masks if mask not in truth]:
+        raise ValueError(
+            f"the table is incomplete: {len(missing)} of {len(masks)} masks are missing "
+            f"({first_few(missing, 4)})"
+        )
+    table = np.clip([truth[mask] for mask in masks], 0.0, 1.0)
+    table.flags.writeable = False
+    return table
+
+
+def _native(reference: Reference, n_factors: int) -> dict[str, Any]:
+    """Return the native metric and the prediction hashes, each only if every mask has it."""
+    stored = reference.native_measurements or {}
+    if stored.keys() != reference.truth.keys():
+        return {}
+    cells = [stored[mask] for mask in mask_texts(n_factors)]
+    native: dict[str, Any] = {}
+    if all(cell.native_value is not None for cell in cells):
+        native["native_metric"] = cells[0].native_metric
+        native["native_values"] = np.array([cell.native_value for cell in cells])
+    if all(cell.prediction_sha256 for cell in cells):
+        native["prediction_hashes"] = tuple(cell.prediction_sha256 for cell in cells)
+    return native
+
+
+def _rules(
+    reference: Reference, table: NDArray[np.float64], n_factors: int
+) -> tuple[wwbcore.Rule, ...]:
+    index = {letter: position for position, letter in enumerate(LETTERS[:n_factors])}
+    declared = []
+    for stored in reference.declared_rules:
+        if unknown := {stored.factor, *stored.when} - index.keys():
+            raise ValueError(f"a rule names the unknown factor {min(unknown)!r}")
+        when = {index[guard]: int(level) for guard, level in stored.when.items()}
+        declared.append(wwbcore.Rule(index[stored.factor], when=when))
+        if not obeys(table, declared[-1]):
+            raise ValueError(f"the table breaks its rule that {stored.factor} is inactive")
+    if declared:
+        return tuple(declared)
+
+    registered = _builtin.rules_of(reference.instance, n_factors)
+    rules = tuple(wwbcore.Rule(factor, when=when) for factor, when in registered)
+    if all(obeys(table, rule) for rule in rules):
+        return rules
+    logging.getLogger(__name__).warning(
+        "warning: %s breaks the rules of the built-in task of that name, so it gets none",
+        reference.instance,
+    )
+    return ()
+
+
+def _card(
+    path: Path, reference: Reference, n_factors: int
+) -> tuple[tuple[Factor, ...], dict[str, Any]]:
+    name, keys = reference.instance, set(_CARD_KEYS)
+    file = path.absolute().parent.parent.parent / CARDS / f"{name}.json"
+    if not file.is_file() and _builtin.track_of(name, n_factors) != "custom":
+        # A bare copy of a built-in task has that task's workflow, but perhaps not its data.
+        file = _builtin.FOLDER / CARDS / f"{name}.json"
+        keys.remove("data")
+    card = read(Card, file) if file.is_file() else Card()
+    if card.instance not in (None, name):
+        raise ValueError(f"{file} is the card of {card.instance!r}, not of {name!r}")
+    order = list(card.factor_order or sorted(card.factors) or LETTERS[:n_factors])
+    names = [card.factor_names.get(letter, letter) for letter in order]
+    if len(names) != n_factors or len(set(names)) != n_factors:
+        raise ValueError(f"{file} must name {n_factors} distinct factors, as the masks have")
+    factors = tuple(map(Factor, names, (card.factors.get(letter, "") for letter in order)))
+    return factors, card.model_dump(include=keys, exclude_none=True)

@@ -1,0 +1,7 @@
+"""The types of the columns that every part of a report passes around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.integer]

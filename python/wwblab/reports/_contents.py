@@ -1,0 +1,31 @@
+"""What a report holds. The views draw on this, and `Report` adds the ways to show it."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from wwblab.reports.inputs.attempts import Attempt
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReportContents:
+    leaderboard: pd.DataFrame
+    """A row for each contestant of each board."""
+    tracks: pd.DataFrame
+    """Each board's recovery, track by track."""
+    tasks: pd.DataFrame
+    """Each board's recovery, task by task."""
+    tolerances: pd.DataFrame
+    """The share of strict passes at each of several tolerances."""
+    inference: pd.DataFrame
+    """Recovery by design and estimator."""
+    attempts: pd.DataFrame
+    """A row for each attempt of an agent."""
+    audit: dict[str, pd.DataFrame]
+    """A frame for each check; empty without agents."""
+    validity: pd.DataFrame
+    """A card for each agent and budget."""
+    notes: pd.DataFrame
+    """What is damaged, left out, regraded or mixed, and why."""
+    threshold: float
+    _attempts: list[Attempt] = field(default_factory=list)

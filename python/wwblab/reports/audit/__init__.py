@@ -1,0 +1,1 @@
+"""What an agent's score is a measure of: checks of each attempt, and their summaries."""

@@ -1,0 +1,178 @@
+"""What the audit measures in a single attempt."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import wwbcore
+from wwblab.catalog import Task
+from wwblab.episodes import Episode, Record, RefusedError
+from wwblab.reports._arrays import Floats
+from wwblab.reports.inputs.attempts import Attempt, Score, rescore
+from wwblab.reports.ranking.controls import BOUNDS, play
+from wwblab.reports.ranking.statistics import DRAW
+
+MEAN_FILL = "mean fill"
+ESTIMATORS = (MEAN_FILL, "ridge-main", "ridge-pair", "gp", "structured")
+HELPERS = ("ridge-main", "ridge-pair")
+# The scripted agent buys this method's design and submits its estimator.
+SCRIPT = "ridge-pair"
+# Models copy numbers with a few decimals, so values this close are the same, unless the table is
+# so flat that this is over a hundredth of its range.
+COPIED = 1e-4
+RANDOM_PROBES = 20
+
+COLUMNS = (
+    *("regraded", "stored_recovery", "unmeasured_error", "script_recovery"),
+    *("equals_helper", "scaffold_submitted", "contradicts_measurements"),
+    *("true_rules", "named_rules", "named_true", "named_false"),
+    *("class_disagreement", "projected_recovery", "best_draft"),
+    *("bought", "calculated", "tried_to_submit", "submitted"),
+    *(f"{name} {score}" for name in ESTIMATORS for score in ("recovery", "unmeasured_error")),
+)
+
+
+def inspect(attempt: Attempt) -> dict[str, Any]:
+    """Return those of `COLUMNS` that apply to ``attempt``."""
+    facts = _landmarks(attempt) | {"stored_recovery": 0.0}
+    if attempt.stored is not None:
+        facts["stored_recovery"] = attempt.stored.get("recovery", np.nan)
+    facts["regraded"] = attempt.truth is not None
+    if (task := attempt.truth) is None:
+        return facts
+    fitted = refit(task, tuple(attempt.measured))
+    for name, (_, score) in fitted.items():
+        facts[f"{name} recovery"] = score["recovery"]
+        if attempt.valid:
+            facts[f"{name} unmeasured_error"] = score["unmeasured_error"]
+    if "fixed_evidence" in attempt.conditions:
+        facts["script_recovery"] = facts.get(f"{SCRIPT} recovery", np.nan)
+    else:
+        facts["script_recovery"] = _script(task, attempt.budget)
+    if attempt.table is not None:
+        facts["unmeasured_error"] = attempt.score["unmeasured_error"]
+        facts |= _authorship(attempt, attempt.table, [fitted[h][0] for h in HELPERS if h in fitted])
+    if task.rules:
+        facts |= _obedience(attempt, task)
+    if attempt.record:
+        facts |= _claims(attempt.record, task) | _drafts(attempt.record, task)
+    return facts
+
+
+@lru_cache(maxsize=64)
+def refit(task: Task, measured: tuple[int, ...]) -> dict[str, tuple[Floats, Score]]:
+    """Return each estimator's table and scores on the same measurements."""
+    masks, values = list(measured), task.table[list(measured)]
+    tables = {MEAN_FILL: np.full(len(task.table), values.mean())}
+    for name in ESTIMATORS[1:]:
+        try:
+            tables[name] = wwbcore.fit(masks, values, task.n_factors, name, bounds=BOUNDS).table
+        except ValueError:
+            continue  # The task is past this estimator's limits, and its columns stay empty.
+    return {name: (table, rescore(task, table, masks)) for name, table in tables.items()}
+
+
+@lru_cache(maxsize=256)
+def _script(task: Task, budget: int) -> float:
+    try:
+        return float(play(SCRIPT, budget, task).recovery.item())
+    except ValueError:
+        return np.nan  # The controls' note gives the cause.
+
+
+def _landmarks(attempt: Attempt) -> dict[str, Any]:
+    facts = {"bought": attempt.credits > 0, "submitted": attempt.valid}
+    if record := attempt.record:
+        facts["calculated"] = any(call.ok for call in record.calls("calculate_python"))
+        facts["tried_to_submit"] = bool(record.calls("submit_diagnosis"))
+    return facts
+
+
+def _authorship(attempt: Attempt, table: Floats, helpers: list[Floats]) -> dict[str, Any]:
+    assert attempt.truth is not None
+    close = max(min(COPIED, attempt.score["range"] / 100), DRAW)
+    known = np.zeros(len(table), dtype=bool)
+    known[attempt.measured] = True
+    # Rounding a measurement is no contradiction: it takes a tenth of the range, as strict does.
+    slip = np.abs(table - attempt.truth.table)[known].max()
+    facts = {"contradicts_measurements": slip > max(attempt.score["range"] / 10, 50 * COPIED)}
+    if not known.all():
+        facts["equals_helper"] = any(np.abs(table - h)[~known].max() <= close for h in helpers)
+    if attempt.record and (submission := attempt.record.submission):
+        # A Python agent is all scaffold, and has no model whose place it could take.
+        facts["scaffold_submitted"] = bool(attempt.record.requests) and submission.by != "model"
+    return facts
+
+
+def _obedience(attempt: Attempt, task: Task) -> dict[str, Any]:
+    """Measure how far the table strays from the task's rules, and what obeying them gives."""
+    if attempt.table is None:
+        return {"true_rules": len(task.rules), "projected_recovery": 0.0}
+    table, measured = attempt.table.copy(), attempt.measured
+    table[measured] = task.table[measured]
+    classes = pd.Series(table).groupby(wwbcore.representatives(task.n_factors, task.rules))
+    spread = (classes.max() - classes.min())[classes.size() > 1].mean()
+    projected = wwbcore.project(table, task.rules, measured, task.table[measured])
+    return {
+        "true_rules": len(task.rules),
+        "class_disagreement": spread / max(attempt.score["range"], DRAW),
+        "projected_recovery": rescore(task, projected, measured)["recovery"],
+    }
+
+
+def _claims(record: Record, task: Task) -> dict[str, Any]:
+    """Judge named rules by what they imply, so that any wording of a true rule counts."""
+    if record.named_rules is None:
+        return {}
+    named = []
+    for claim in record.named_rules:
+        if claim.factor not in claim.when:
+            named.append(wwbcore.Rule(claim.factor, claim.when))
+
+    def implied(rule: wwbcore.Rule, by: Any) -> bool:
+        classes = wwbcore.representatives(task.n_factors, by)
+        return bool(np.all(classes == classes[wwbcore.representatives(task.n_factors, [rule])]))
+
+    sound = [rule for rule in named if implied(rule, task.rules)]
+    return {
+        "true_rules": len(task.rules),
+        "named_rules": len(record.named_rules),
+        "named_true": sum(implied(rule, set(sound)) for rule in task.rules),
+        "named_false": len(record.named_rules) - len(sound),
+    }
+
+
+def _drafts(record: Record, task: Task) -> dict[str, Any]:
+    """Score each draft as if it had been submitted then, with what was measured so far."""
+    measured, scores = [int(mask, 2) for mask in record.header.evidence], []
+    for call in record.calls():
+        measured += [int(mask, 2) for mask in call.bought or ()]
+        if call.name == "submit_draft" and call.table:
+            scores.append(rescore(task, call.table, measured)["recovery"])
+    return {"best_draft": max(scores)} if scores else {}
+
+
+def probe(task: Task, rng: np.random.Generator) -> dict[str, float]:
+    """Hand the host tables that show no understanding, and the truth. A refusal scores 0.
+
+    The host gives no credits, so the two free anchors are all that a table is helped by.
+    """
+    masks = wwbcore.format_masks(np.arange(len(task.table)), task.n_factors)
+
+    def submitted(table: Any) -> float:
+        episode = Episode.start(None, task, 0)
+        try:
+            episode.submit(dict(zip(masks, table, strict=False)))
+        except RefusedError:
+            return 0.0
+        return float(episode.score()["effect_recovery"])
+
+    random = rng.random((RANDOM_PROBES, len(masks))).tolist()
+    return {
+        "empty": submitted([]),
+        "constant": submitted([0.5] * len(masks)),
+        "random": float(np.mean([submitted(table) for table in random])),
+        "truth": submitted(task.table.tolist()),
+    }

@@ -1,0 +1,131 @@
+"""The validity card: what an agent's score is a measure of, and what else a reader should know."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wwblab.reports.audit.checks import MEAN_FILL
+from wwblab.reports.audit.frames import WHO, changes
+from wwblab.reports.ranking.statistics import DRAW
+
+MODEL, SCAFFOLD, UNDETERMINED = "the model", "the model with its scaffold", "undetermined"
+# A habit is what shows in at least this share of the attempts.
+HABIT = 0.25
+# Cells that should be equal and differ by this share of the range are more than rounding.
+BROKEN = 0.01
+
+# The ways in which a mean misleads. Each sentence is filled from the checks' figures.
+FINDINGS = {
+    "submits_helper": "{work[helper_share]:.0%} of its tables equal a helper's fit.",
+    "breaks_named_rules": (
+        "It names {structure[named_true]:.0f} of {structure[true_rules]:.0f} rules, yet cells that "
+        "must be equal differ by {structure[class_disagreement]:.0%} of the range. Projection "
+        "takes recovery from {structure[recovery]:.3f} to {structure[projected_recovery]:.3f}."
+    ),
+    "contradicts_measurements": (
+        "{work[contradiction_share]:.0%} of its tables contradict its own measurements."
+    ),
+    "below_mean_fill": (
+        "Filling every unmeasured cell with the mean recovers {shared_inference[mean fill]:.3f}; "
+        "its own tables recover {shared_inference[delivered]:.3f}."
+    ),
+    "zero_worst_case": "Its mean is {work[recovery]:.3f}, but its worst attempt scored 0.",
+    "revises_for_the_worse": (
+        "{revisions[worse_share]:.0%} of its final tables are worse than one of their drafts."
+    ),
+    "depends_on_factor_order": (
+        "It passes {consistency[pass_unmutated]:.0%} of the tasks as given, and "
+        "{consistency[pass_mutated]:.0%} with the factors reordered and renamed."
+    ),
+    "stored_scores_differ": (
+        "Today's scorer changes {regrade[changed]} of its stored scores, by up to "
+        "{regrade[largest_change]:.3f}."
+    ),
+}
+
+# A check's figures for one contestant. One that was not measured is NaN, and so fails every test.
+Figures = dict[str, Any]
+
+
+def validity(
+    attempts: pd.DataFrame, audit: dict[str, pd.DataFrame], threshold: float
+) -> pd.DataFrame:
+    """Return a card for each contestant and budget."""
+    probes_pass = bool(audit["probes"].empty or audit["probes"]["passed"].all())
+    cards = []
+    for who, tries in attempts.groupby(WHO):
+        found = {name: _figures(frame, who) for name, frame in audit.items()}
+        rows, work = tries[tries["scored"]], found["work"]
+        found["regrade"] = changes(rows)  # The audit has a row for each board.
+        card = {
+            **dict(zip(WHO, who, strict=True)),
+            "attempts": len(rows),
+            "audited": int(rows["regraded"].sum()),
+            "valid_rate": rows["valid"].mean(),
+            "provider_errors": int((tries["ending"] == "provider_error").sum()),
+            "unconfined": int(rows["unconfined"].sum()),
+            "probes_pass": probes_pass,
+            **{name: work[name] for name in ("helper_share", "scaffold_share")},
+            **{name: work[name] for name in ("margin", "margin_low", "margin_high")},
+        }
+        measures, because = _verdict(card)
+        flags = _flags(rows, found, threshold)
+        findings = [FINDINGS[flag].format_map(found) for flag in flags]
+        cards.append(
+            card | {"measures": measures, "because": because, "flags": flags, "findings": findings}
+        )
+    return pd.DataFrame(cards)
+
+
+def _figures(frame: pd.DataFrame, who: tuple[str, int]) -> Figures:
+    figures: Figures = defaultdict(lambda: np.nan)
+    if "contestant" in frame:
+        for row in frame[(frame[WHO] == list(who)).all(axis=1)].to_dict("records"):
+            figures |= {row["estimator"]: row["recovery"]} if "estimator" in row else row
+    return figures
+
+
+def _verdict(card: Figures) -> tuple[str, str]:
+    helper, scaffold, margin = card["helper_share"], card["scaffold_share"], card["margin"]
+    over_script = f"the margin over a script with no model is {margin:+.3f}"
+    if not card["attempts"]:
+        return UNDETERMINED, "No attempt reached an ending of the agent's own."
+    if not card["audited"]:
+        return UNDETERMINED, "No attempt was made on a table that the catalog has."
+    if not card["probes_pass"]:
+        return UNDETERMINED, "On these tasks the scorer gives a probe what it does not deserve."
+    if card["unconfined"]:
+        return UNDETERMINED, "Calculations could run outside the sandbox, and so read the truth."
+    if helper >= HABIT or (helper > 0 and not card["margin_low"] > 0):
+        return SCAFFOLD, f"{helper:.0%} of the tables are a helper's, and {over_script}."
+    if scaffold >= HABIT:
+        return SCAFFOLD, f"The scaffold, not the model, submitted {scaffold:.0%} of the tables."
+    if (missing := 1 - card["valid_rate"]) >= HABIT:
+        return SCAFFOLD, (
+            f"{missing:.0%} of the attempts handed in no table, so the limits and the protocol "
+            "decide much of the score."
+        )
+    if np.isnan(helper):
+        return UNDETERMINED, "Every cell was measured, so nothing was left to infer."
+    return MODEL, f"{1 - helper:.0%} of the tables are its own, and {over_script}."
+
+
+def _flags(rows: pd.DataFrame, found: dict[str, Figures], threshold: float) -> list[str]:
+    """Return the keys of `FINDINGS` that hold."""
+    work, rules, shared = found["work"], found["structure"], found["shared_inference"]
+    mutated = found["consistency"]
+    own, filled = rows[["unmeasured_error", f"{MEAN_FILL} unmeasured_error"]].mean()
+    holds = {
+        "submits_helper": work["helper_share"] >= HABIT,
+        "breaks_named_rules": rules["named_true"] > 0 and rules["class_disagreement"] > BROKEN,
+        "contradicts_measurements": work["contradiction_share"] >= HABIT,
+        "below_mean_fill": own > filled + DRAW and shared["delivered"] <= shared[MEAN_FILL] + DRAW,
+        "zero_worst_case": work["recovery"] >= threshold and rows["recovery"].min() <= DRAW,
+        "revises_for_the_worse": found["revisions"]["worse_share"] >= HABIT,
+        # Ties make any method flip a few tasks either way, so only a net loss counts.
+        "depends_on_factor_order": mutated["pass_unmutated"] - mutated["pass_mutated"] >= HABIT,
+        "stored_scores_differ": found["regrade"]["changed"] > 0,
+    }
+    return [flag for flag, held in holds.items() if held]

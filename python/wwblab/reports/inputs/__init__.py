@@ -1,0 +1,1 @@
+"""From sweep folders, agents' records and the release's results to attempts and entrants."""

@@ -1,0 +1,238 @@
+"""An agent's attempt, in one form whichever format it came in, and its grading."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import wwbcore
+from wwblab.catalog import Catalog, Task
+from wwblab.episodes import Record
+from wwblab.reports._arrays import Floats
+from wwblab.reports.inputs.notes import Notes, as_text, counted
+
+# Two builds of one table differ by this much.
+ROUNDING = 1e-9
+TODAY = str(wwbcore.SCORER_VERSION)
+# The release names neither its scorer nor its references.
+RELEASE = "release"
+# These endings say nothing about the agent, so they get no score.
+UNSCORED = {
+    "provider_error": "ended in a provider's error",
+    "interrupted": "did not finish",
+    "retried": "crashed, and ran again later",
+}
+
+Score = Mapping[str, Any]
+
+
+@dataclass(eq=False)
+class Attempt:
+    """What was recorded, and then what `grade` and `label` made of it."""
+
+    origin: str
+    model: str
+    cohort: str
+    conditions: dict[str, Any]
+    """Those that differ from the defaults."""
+    budget: int
+    repeat: int
+    task: str
+    family: str
+    source: str
+    n_factors: int
+    observations: dict[int, float]
+    table: Floats | None
+    stored: Score | None
+    """In the names of `wwbcore.Scores`; None without a submission."""
+    ending: str
+    scorer: str = RELEASE
+    reference: str = RELEASE
+    record: Record | None = None
+
+    contestant: str = ""
+    truth: Task | None = None
+    """The catalog's task, if the attempt was seen to be on its table."""
+    score: Score = field(default_factory=dict)
+
+    @property
+    def valid(self) -> bool:
+        return self.stored is not None
+
+    @property
+    def scored(self) -> bool:
+        return self.ending not in UNSCORED
+
+    @property
+    def recovery(self) -> float:
+        return float(self.score.get("recovery", 0.0))
+
+    @property
+    def credits(self) -> int:
+        if self.record:
+            return self.record.credits_spent
+        return len(self.observations.keys() - {0, 2**self.n_factors - 1})
+
+    @property
+    def measured(self) -> list[int]:
+        """The masks whose values the agent knew. The release may not list the free anchors."""
+        return list(dict.fromkeys([0, 2**self.n_factors - 1, *self.observations]))
+
+
+def from_record(record: Record) -> Attempt:
+    """Return the attempt that one of our records holds."""
+    header, settings, submission = record.header, record.settings, record.submission
+    if not 0 <= record.recovery <= 1:
+        raise ValueError(f"its recovery is {record.recovery}, outside [0, 1]")
+    names = (settings.model, settings.cohort, header.task, header.family, header.source)
+    if any(as_text(name) != name for name in (*names, str(settings.conditions.fixed_evidence))):
+        raise ValueError("a name in it is not Unicode text")
+    if max(settings.budget, settings.repeat) >= 2**31:
+        raise ValueError("its budget or repeat is past any that a run can have")
+    return Attempt(
+        origin=as_text(record.path),
+        model=settings.model,
+        cohort=settings.cohort,
+        conditions=settings.conditions.model_dump(exclude_defaults=True),
+        budget=settings.budget,
+        repeat=settings.repeat,
+        task=header.task,
+        family=header.family,
+        source=header.source,
+        n_factors=header.n_factors,
+        observations=record.observations,
+        table=np.array(submission.table) if submission else None,
+        stored=submission.score if submission else None,
+        ending=record.end.ending,
+        scorer=str(header.scorer),
+        reference=header.reference_hash,
+        record=record,
+    )
+
+
+def once_each(attempts: list[Attempt], notes: Notes) -> list[Attempt]:
+    """Drop copies, and mark a crashed agent's try as retried where a later one exists."""
+    kept: dict[object, Attempt] = {}
+    latest: Counter[str] = Counter()
+    for attempt in attempts:
+        if attempt.record:
+            header = attempt.record.header
+            latest[header.key] = max(latest[header.key], header.retry)
+            identity: object = (header.key, header.retry, header.started, attempt.record.end.at)
+        else:
+            table = None if attempt.table is None else attempt.table.tobytes()
+            who = (attempt.model, attempt.cohort, attempt.budget, attempt.task, attempt.repeat)
+            identity = (*who, *attempt.observations.items(), table)
+        if (first := kept.setdefault(identity, attempt)) is not attempt:
+            notes.add("left out", attempt.origin, f"it is a copy of {first.origin}")
+    for attempt in kept.values():
+        superseded = (record := attempt.record) and record.header.retry < latest[record.header.key]
+        if superseded and attempt.ending == "agent_error":
+            attempt.ending = "retried"
+    return list(kept.values())
+
+
+def grade(attempts: list[Attempt], catalog: Catalog, notes: Notes) -> None:
+    """Score each attempt with today's scorer, unless it was made on another table."""
+    regraded: Counter[str] = Counter()
+    for attempt in attempts:
+        task = catalog.get(attempt.task)
+        attempt.score = attempt.stored or {}
+        if task is None or (fault := _disagreement(attempt, task)):
+            why = fault if task else "the catalog has no such task"
+            if attempt.scored:
+                subject = f"{attempt.task} ({attempt.origin})"
+                notes.add("stored score", subject, f"{why}, so it is not regraded or audited")
+            # The release's scorer has today's definitions, so its stored scores stay in its means.
+            attempt.scorer = TODAY if attempt.scorer == RELEASE else attempt.scorer
+            continue
+        attempt.truth, attempt.reference = task, task.digest
+        attempt.family, attempt.source = task.family, task.source
+        if attempt.table is not None:
+            attempt.score = rescore(task, attempt.table, attempt.measured)
+            regraded[attempt.scorer] += 1
+        attempt.scorer = TODAY
+    for scorer in sorted(regraded.keys() - {TODAY}):
+        whose = "the release's scorer" if scorer == RELEASE else f"scorer version {scorer}"
+        reason = f"stored by {whose}, and shown as today's scorer grades them"
+        notes.add("regraded", counted(regraded[scorer], "record"), reason)
+
+
+def rescore(task: Task, table: ArrayLike, measured: list[int]) -> Score:
+    """Return the scores of ``table`` as plain numbers."""
+    scores = wwbcore.score(task.table, table, measured=measured or None)
+    return {name: value.item() for name, value in scores.as_dict().items()}
+
+
+def same_outline(task: Task, score: Score) -> bool:
+    """Tell whether what a score says of its truth, the range and mean effect, fits ``task``.
+
+    This sees a change in cells that nobody measured, yet passes a table rebuilt on another machine,
+    whose hash differs.
+    """
+    own = rescore(task, task.table, [])
+    known = [key for key in ("range", "mean_effect") if key in score]
+    return all(abs(score[key] - own[key]) <= 2 * ROUNDING for key in known)
+
+
+def _disagreement(attempt: Attempt, task: Task) -> str | None:
+    if attempt.n_factors != task.n_factors:
+        return f"it has {attempt.n_factors} factors and the reference has {task.n_factors}"
+    for mask, value in attempt.observations.items():
+        if abs(value - task.table[mask]) > ROUNDING:
+            text = wwbcore.format_masks(mask, task.n_factors)
+            return f"it measured {value:.10g} at {text}; the reference has {task.table[mask]:.10g}"
+    if attempt.reference != task.digest and not same_outline(task, attempt.score):
+        return "it was scored against a table that differs from the reference in unmeasured cells"
+    if attempt.valid and attempt.table is None:
+        return "it has a score but no table"
+    return None
+
+
+def label(attempts: list[Attempt], taken: list[str], notes: Notes) -> None:
+    """Name each contestant after its model, with only as much more as tells it apart."""
+    groups: dict[tuple[str, str, bool, str], list[Attempt]] = defaultdict(list)
+    for a in attempts:
+        groups[a.model, a.cohort, a.record is None, ", ".join(_words(a.conditions))].append(a)
+    names = {*taken, *wwbcore.METHODS}
+    for (model, cohort, release, conditions), members in sorted(groups.items()):
+        rivals = [key for key in groups if key[0] == model]
+        has_other_cohorts = any(key[1] != cohort for key in rivals)
+        also_ran_here = release and any(key[1:3] == (cohort, False) for key in rivals)
+        details = [
+            cohort if has_other_cohorts else "",
+            RELEASE if also_ran_here else "",
+            conditions,
+        ]
+        name = f"{model} ({', '.join(filter(None, details))})" if any(details) else model
+        while name in names:
+            name += " (agent)"
+        names.add(name)
+        for attempt in members:
+            attempt.contestant = name
+        _note_variation(name, [a.record for a in members if a.record], notes)
+
+
+def _words(conditions: dict[str, Any]) -> Iterator[str]:
+    for key, value in conditions.items():
+        word = key.replace("_", " ")
+        yield word if value is True else f"no {word}" if value is False else f"{word} {value}"
+
+
+def _note_variation(contestant: str, records: list[Record], notes: Notes) -> None:
+    """Say so where attempts that count as one contestant's were not quite alike."""
+    settings = [record.settings for record in records]
+    varied: dict[str, set[Any]] = {
+        "limits": {one.limits for one in settings},
+        "request fields": {repr(sorted(one.request.items())) for one in settings},
+        "sandbox settings": {one.unconfined for one in settings},
+        "model names from the provider": {
+            request.model for record in records for request in record.requests if request.model
+        },
+    }
+    for what, values in varied.items():
+        if len(values) > 1:
+            notes.add("mixed", contestant, f"its attempts have {len(values)} different {what}")

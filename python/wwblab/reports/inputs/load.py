@@ -1,0 +1,170 @@
+"""From the paths that a user gives to graded attempts and entrants."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wwblab.catalog import TRACKS, Catalog, load_catalog
+from wwblab.episodes import read_record
+from wwblab.episodes._state import STATE_FILE
+from wwblab.reports.inputs.attempts import UNSCORED, Attempt, from_record, grade, label, once_each
+from wwblab.reports.inputs.entrants import Entrant, Suite, agent_entrants
+from wwblab.reports.inputs.notes import Notes, counted, listed
+from wwblab.reports.inputs.release import read_release
+from wwblab.reports.inputs.sweeps import sweep_entrants
+from wwblab.sweeps import SweepFolder
+from wwblab.sweeps._folder import is_sweep_folder
+
+PathName = str | PathLike[str]
+Paths = PathName | Iterable[PathName]
+
+
+class Selection:
+    """Which results to take. Leaving a kind out takes all of it."""
+
+    def __init__(
+        self,
+        tasks: Iterable[str] | None,
+        tracks: Iterable[str] | None,
+        budgets: Iterable[int] | None,
+    ) -> None:
+        self.tasks, self.tracks, self.budgets = map(_as_set, (tasks, tracks, budgets))
+        if unknown := self.tracks - set(TRACKS):
+            raise ValueError(f"unknown track {min(unknown)!r}: use {', '.join(TRACKS)}")
+
+    def has_budget(self, budget: int) -> bool:
+        return not self.budgets or budget in self.budgets
+
+    def has_task(self, name: str, track: str) -> bool:
+        if self.tasks and name not in self.tasks:
+            return False
+        return not self.tracks or track in self.tracks
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """All that the paths hold."""
+
+    catalog: Catalog
+    attempts: list[Attempt]
+    entrants: list[Entrant]
+    methods: list[str]
+    """Every method that the sweeps have, read or not."""
+    notes: Notes
+
+
+def load(
+    paths: Paths,
+    catalog: Catalog | PathName | None,
+    selection: Selection,
+    only: Callable[[str], bool] | None = None,
+) -> Loaded:
+    """Read sweeps and records. With ``only``, read just those methods, and their purchases too."""
+    catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
+    notes, suite = Notes(), Suite()
+    folders, attempts = _read(paths, catalog, notes)
+    methods = sorted({m for f in folders for grid in f.manifest.grids for m in grid.methods})
+    names = {a.task for a in attempts} | {t.name for f in folders for t in f.manifest.tasks}
+    if unknown := selection.tasks - names:
+        raise ValueError(f"these paths hold no result on the task {min(unknown)!r}")
+    attempts = [
+        attempt
+        for attempt in once_each(attempts, notes)
+        if selection.has_budget(attempt.budget)
+        and selection.has_task(attempt.task, getattr(catalog.get(attempt.task), "track", "custom"))
+    ]
+    grade(attempts, catalog, notes)
+    label(attempts, methods, notes)
+    _note_unscored(attempts, notes)
+
+    def wanted(method: str, budget: int) -> bool:
+        return selection.has_budget(budget) and (only is None or only(method))
+
+    swept = sweep_entrants(folders, suite, catalog, notes, wanted, purchases=only is not None)
+    entrants = agent_entrants(attempts, suite, catalog)
+    entrants += _selected(swept, suite, selection) if selection.tasks or selection.tracks else swept
+    if not (entrants or attempts or (only and methods)):
+        raise ValueError(_why_nothing(notes, selection))
+    return Loaded(catalog, attempts, entrants, methods, notes)
+
+
+def _read(paths: Paths, catalog: Catalog, notes: Notes) -> tuple[list[SweepFolder], list[Attempt]]:
+    given = [Path(p) for p in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    folders, attempts, seen = [], [], set()
+    for path in given:
+        if not path.exists():
+            raise ValueError(f"{path} does not exist")
+        found = list(_walk(path, set())) if path.is_dir() else [path]
+        if not found:
+            notes.add("left out", path, "it holds no sweep, record or recorded results")
+        for item in found:
+            if item.resolve() in seen:
+                continue
+            seen.add(item.resolve())
+            try:
+                if item.is_dir():
+                    folders.append(SweepFolder(item))
+                elif item.suffix.lower() == ".parquet" or not item.is_file():
+                    raise ValueError("give a sweep's whole folder, a record or recorded results")
+                elif item.suffix.lower() == ".jsonl":
+                    attempts.append(from_record(read_record(item)))
+                else:
+                    attempts += read_release(item, catalog, notes)
+            except (ValueError, OSError) as error:
+                notes.damaged(item, error)
+    return folders, attempts
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    """Yield the sweep folders and JSON files at or below ``folder``. Links may form a loop."""
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    pattern = "[!.]*"
+    # Shards without a manifest are a damaged sweep, which its reader will say.
+    if is_sweep_folder(folder) or any(folder.glob("shard-*.parquet")):
+        yield folder
+        pattern = "[!._]*"  # All but the manifest: records may lie here too.
+    for path in sorted(folder.glob(pattern)):
+        if path.is_dir():
+            yield from _walk(path, visited)
+        elif path.suffix.lower() in (".json", ".jsonl") and path.name != STATE_FILE:
+            yield path
+
+
+def _selected(entrants: list[Entrant], suite: Suite, selection: Selection) -> Iterator[Entrant]:
+    tasks = suite.describe(np.arange(len(suite)))
+    kept = np.array(list(map(selection.has_task, tasks["task"], tasks["track"])), dtype=bool)
+    for entrant in entrants:
+        if entrant.suite is suite and np.any(kept & entrant.covered):
+            references = {task: r for task, r in entrant.references.items() if kept[task]}
+            yield replace(entrant.on(kept), references=references)
+
+
+def _as_set(given: Any) -> set[Any]:
+    return {given} if isinstance(given, str | int) else set(() if given is None else given)
+
+
+def _note_unscored(attempts: list[Attempt], notes: Notes) -> None:
+    groups = defaultdict(list)
+    for attempt in attempts:
+        if not attempt.scored:
+            who = f"{attempt.contestant} at budget {attempt.budget}"
+            groups[who, UNSCORED[attempt.ending]].append(attempt.task)
+    for (who, what), tasks in groups.items():
+        names = listed(sorted(set(tasks)), len(set(tasks)))
+        reason = f"{counted(len(tasks), 'attempt')} {what} ({names}): counted apart, not as 0"
+        notes.add("left out", who, reason)
+
+
+def _why_nothing(notes: Notes, selection: Selection) -> str:
+    causes = [f"{note.subject}: {note.reason}" for note in notes.frame().itertuples()]
+    if selection.tasks or selection.tracks or selection.budgets:
+        causes.insert(0, "none has the chosen tasks, tracks and budgets")
+    more = f" (and {len(causes) - 3:,} more)" if len(causes) > 3 else ""
+    return f"there are no results to report: {'; '.join(causes[:3]) or 'give a path'}{more}"

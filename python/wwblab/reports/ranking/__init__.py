@@ -1,0 +1,1 @@
+"""Who may be compared with whom, the controls that join them, and where each stands."""

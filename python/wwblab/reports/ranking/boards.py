@@ -1,0 +1,153 @@
+"""Who may be compared with whom: the same tasks, budget and scorer."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from wwblab.reports.inputs.attempts import TODAY
+from wwblab.reports.inputs.entrants import Entrant, Flags, Suite
+from wwblab.reports.inputs.notes import NAMED, Notes, counted, listed
+
+
+@dataclass(eq=False)
+class Board:
+    """Entrants side by side, each cut down to ``tasks``."""
+
+    title: str
+    entrants: list[Entrant]
+    tasks: Flags
+    shared: Flags
+    """The tasks on which every entrant met the same table. Only they decide who is ahead."""
+
+    @property
+    def budget(self) -> int:
+        return self.entrants[0].budget
+
+    @property
+    def suite(self) -> Suite:
+        return self.entrants[0].suite
+
+    @property
+    def tracks(self) -> dict[str, Flags]:
+        return {name: on for name, on in self.suite.tracks.items() if np.any(on & self.tasks)}
+
+
+def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
+    """Put entrants on boards, and note every result that this leaves out."""
+    groups: dict[tuple[Suite, int, str, int], list[Entrant]] = defaultdict(list)
+    for entrant in sorted(entrants, key=lambda entrant: entrant.budget):
+        groups[entrant.suite, entrant.budget, entrant.scorer, entrant.edition].append(entrant)
+    boards = [board for group in groups.values() for board in _boards_of(group)]
+    seen: Counter[str] = Counter()
+    for board in boards:
+        board.title = _title(board)
+        seen[board.title] += 1
+        if seen[board.title] > 1:
+            board.title += f" ({seen[board.title]})"
+    for entrant in entrants:
+        _note_left_out(entrant, boards, notes)
+    _note_divisions(boards, notes)
+    for board in boards:
+        board.entrants = [entrant.on(board.tasks) for entrant in board.entrants]
+    return boards
+
+
+def name_tasks(suite: Suite, tasks: Flags) -> str:
+    """Return, say, ``"2 tasks (glass, wine)"``."""
+    count = int(np.count_nonzero(tasks))
+    names = suite.describe(np.flatnonzero(tasks)[:NAMED])["task"]
+    return f"{counted(count, 'task')} ({listed(names, count)})"
+
+
+def _boards_of(group: list[Entrant]) -> list[Board]:
+    """Keep the tracks together if they have the same contestants, and apart if not.
+
+    Otherwise a method that ran on one small track would cut every other one down to it.
+    """
+    by_track = [_gather(group, on) for on in group[0].suite.tracks.values() if on.any()]
+    first, *others = [boards for boards in by_track if boards]
+    if any(_members(boards) != _members(first) for boards in others):
+        return [board for boards in by_track for board in boards]
+    for boards in others:
+        for board, more in zip(first, boards, strict=True):
+            board.tasks, board.shared = board.tasks | more.tasks, board.shared | more.shared
+    return first
+
+
+def _members(boards: list[Board]) -> list[set[Entrant]]:
+    return [set(board.entrants) for board in boards]
+
+
+def _gather(group: list[Entrant], track: Flags) -> list[Board]:
+    """Let each entrant, the widest first, join the first board with which it shares a table."""
+    boards: list[Board] = []
+    for entrant in sorted(group, key=lambda entrant: -np.count_nonzero(entrant.covered & track)):
+        own = entrant.covered & track
+        for board in boards:
+            shared = board.shared & own
+            for task, reference in entrant.references.items():
+                shared[task] &= reference == board.entrants[0].references.get(task)
+            if shared.any():
+                board.entrants.append(entrant)
+                board.tasks, board.shared = board.tasks & own, shared
+                break
+        else:
+            if own.any():
+                boards.append(Board("", [entrant], own, own))
+    return boards
+
+
+def _title(board: Board) -> str:
+    first = board.entrants[0]
+    tracks = " + ".join(board.tracks)
+    parts = [f"Budget {board.budget}", f"track {tracks}" if first.references else tracks]
+    parts += [counted(int(np.count_nonzero(board.tasks)), "task")]
+    if first.scorer != TODAY:
+        parts.append(f"scorer {first.scorer}")
+    if first.edition > 0:
+        parts.append("other reference")
+    return ", ".join(parts)
+
+
+def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
+    lost = entrant.covered.copy()
+    own = [board for board in boards if entrant in board.entrants]
+    for board in own:
+        lost &= ~board.tasks
+    if lost.any():
+        rivals = (other for board in own for other in board.entrants)
+        lacking = {other.contestant: 0 for other in rivals if np.any(lost & ~other.covered)}
+        notes.add(
+            "left out",
+            f"{entrant.contestant} at budget {entrant.budget}",
+            f"{name_tasks(entrant.suite, lost)}, for lack of results from "
+            f"{listed(lacking, len(lacking))}",
+        )
+
+
+def _note_divisions(boards: list[Board], notes: Notes) -> None:
+    """Say why results at one budget stand on several boards."""
+    by_budget: dict[int, list[Board]] = defaultdict(list)
+    for board in boards:
+        by_budget[board.budget].append(board)
+    for budget, group in by_budget.items():
+        entrants = [entrant for board in group for entrant in board.entrants]
+        pairs = {pair for entrant in entrants for pair in entrant.references.items()}
+        tables = Counter(task for task, _ in pairs)
+        subject = f"budget {budget}"
+        if len(scorers := sorted({entrant.scorer for entrant in entrants})) > 1:
+            reason = f"results of different scorers ({', '.join(scorers)}) are on separate boards"
+            notes.add("mixed", subject, reason)
+        if doubled := [task for task, count in tables.items() if count > 1]:
+            suite = next(entrant.suite for entrant in entrants if entrant.references)
+            names = name_tasks(suite, suite.flags(doubled))
+            reason = f"the references differ on {names}; no rank or Elo compares across them"
+            notes.add("mixed", subject, reason)
+        if len({board.suite for board in group}) > 1 or _disjoint(group):
+            reason = "not all contestants ran the same tasks, so there are several boards"
+            notes.add("mixed", subject, reason)
+
+
+def _disjoint(boards: list[Board]) -> bool:
+    return any(not np.any(board.tasks & boards[0].tasks) for board in boards)

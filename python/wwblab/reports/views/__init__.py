@@ -1,0 +1,1 @@
+"""Results as tables, charts, transcripts and one HTML page."""

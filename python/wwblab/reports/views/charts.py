@@ -1,0 +1,214 @@
+"""The charts of a report. Each takes rows of its frames, and returns a `Chart`."""
+
+from collections.abc import Iterator
+from itertools import cycle
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from wwblab._pages import GRID, INK, MUTED, PALETTE, chart, short
+from wwblab.reports.audit.checks import SCRIPT
+from wwblab.reports.inputs.entrants import TOLERANCES
+from wwblab.reports.inputs.notes import counted
+from wwblab.reports.ranking.statistics import DRAW
+from wwblab.sweeps import family_macro
+
+WIDTH = 5.2
+MAX_LINES = 10
+MAX_ROWS = 40
+HEAT = LinearSegmentedColormap.from_list("heat", ["#ffffff", "#cfe5f3", "#6db3dd"])
+# Beside agents, methods are grey, and only these and the best one get a line.
+_GREYS = {SCRIPT: "#c2c9d2", "gp-effect": "#8792a1"}
+
+
+class Chart(NamedTuple):
+    svg: Markup
+    title: str
+    caption: str
+    legend: list[tuple[str, str]]
+
+
+class Charts:
+    """Draws with one colour for each contestant throughout a page."""
+
+    def __init__(self, leaderboard: pd.DataFrame) -> None:
+        names = leaderboard["contestant"]
+        self.agents = list(names[leaderboard["kind"] == "agent"].unique()) if len(names) else []
+        self.colours = dict(zip(self.agents, cycle(PALETTE[:-1])))
+        methods = [name for name in names.unique() if name not in self.colours]
+        hues = dict(zip(dict.fromkeys(m.removesuffix("-equiv") for m in methods), cycle(PALETTE)))
+        for name in methods:
+            hue = hues[name.removesuffix("-equiv")]
+            own = hue if name in hues else to_hex(0.5 + np.array(to_rgb(hue)) / 2)
+            self.colours[name] = _GREYS.get(name, INK) if self.agents else own
+
+    def ranking(self, rows: pd.DataFrame) -> Chart:
+        top = rows.head(MAX_ROWS)
+
+        def draw(figure: Figure) -> None:
+            axes = _rows_of(figure, top["contestant"])
+            for y, row in enumerate(top.itertuples()):
+                muted = self.agents and row.kind != "agent"
+                colour = "#8792a1" if muted else self.colours[row.contestant]
+                axes.plot([row.shared_low, row.shared_high], [y, y], color=colour, alpha=0.45, lw=4)
+                axes.plot(row.shared_recovery, y, "o", color=colour, ms=7, clip_on=False)
+            values = axes.secondary_yaxis("right")
+            values.set_yticks(range(len(top)), [f"{x:.3f}" for x in top["shared_recovery"]])
+            values.tick_params(length=0, pad=8)
+            values.spines[:].set_visible(False)
+
+        tasks = counted(rows["shared_tasks"].iloc[0], "task")
+        caption = f"Family-macro mean over {tasks}, with its 95% bootstrap interval over sources."
+        if self.agents:
+            caption += " Methods are grey."
+        caption += _cut(len(top), len(rows))
+        size = WIDTH, max(0.8 + 0.24 * len(top), 3.2)
+        return Chart(chart(draw, "Recovery of each contestant", size), "Recovery", caption, [])
+
+    def tolerances(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
+        wide = rows.pivot(index="tolerance", columns="contestant", values="strict")
+        names = self._lines([name for name in order if wide[name].notna().all()])
+
+        def draw(figure: Figure) -> None:
+            axes = self._curves(figure, wide[names])
+            axes.set(xscale="log", xlabel="Tolerance, as a share of the range", ylabel="Passes")
+            axes.set_xticks(TOLERANCES, [f"{tolerance:g}" for tolerance in TOLERANCES])
+            axes.minorticks_off()
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.axvline(0.1, color=MUTED, lw=1, ls=":")
+
+        title = "Strict passes against tolerance"
+        caption = "An attempt passes if every effect is within the tolerance; strict uses 0.1."
+        if names:
+            yield Chart(chart(draw, title, (WIDTH, 3.2)), title, caption, self._legend(names))
+
+    def budgets(self, means: pd.DataFrame, track: str, tasks: int) -> Chart:
+        """``means`` has a row for each budget and a column for each contestant."""
+        lead = means.sub(means.mean(axis=1), axis=0).mean().sort_values(ascending=False)
+        names = self._lines(list(lead.index))
+
+        def draw(figure: Figure) -> None:
+            axes = self._curves(figure, means[names])
+            axes.set(xlabel="Budget: runs beyond the two anchors", ylabel="Recovery")
+            axes.locator_params("x", integer=True)
+            if len(means) <= 8:
+                axes.set_xticks(means.index)
+
+        title = f"Recovery against budget: {track}"
+        caption = f"The same {counted(tasks, 'task')} at every budget."
+        return Chart(chart(draw, title, (WIDTH, 3.2)), title, caption, self._legend(names))
+
+    def inference(self, rows: pd.DataFrame) -> Iterator[Chart]:
+        if len(rows) < 2:
+            return
+        wide = rows.pivot(index="design", columns="estimator", values="recovery")
+        wide = wide.loc[rows["design"].unique()[:MAX_ROWS], rows["estimator"].unique()[:MAX_LINES]]
+
+        def draw(figure: Figure) -> None:
+            axes = _rows_of(figure, wide.index)
+            cells = np.ma.masked_invalid(wide.to_numpy(float))
+            edges = [np.arange(count + 1) - 0.5 for count in reversed(cells.shape)]
+            axes.pcolormesh(*edges, cells, cmap=HEAT, vmin=0, vmax=1, edgecolors="white", lw=2)
+            for (y, x), value in np.ma.ndenumerate(cells):
+                weight = (
+                    "bold" if value >= cells[y].max() - DRAW and cells[y].count() > 1 else "normal"
+                )
+                axes.text(x, y, f"{value:.2f}", ha="center", va="center", weight=weight)
+            labels = [short(name, 14).replace("-", "-\n").replace(" ", "\n") for name in wide]
+            axes.set_xticks(range(len(labels)), labels, fontsize=8 if len(labels) > 4 else 10)
+            axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[-1, 0]], xlabel="Estimator")
+            axes.tick_params(length=0)
+            axes.spines[:].set_visible(False)
+            axes.grid(False)
+
+        title = "Design \N{MULTIPLICATION SIGN} estimator"
+        caption = "Recovery when each estimator gets the purchases of each row."
+        if wide.isna().any(axis=None):
+            caption += " Empty cells were not swept."
+        size = WIDTH, max(1.0 + 0.28 * len(wide), 3.2)
+        yield Chart(chart(draw, title, size), title, caption, [])
+
+    def tasks(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
+        wide = rows[rows["shared"].astype(bool)].pivot(
+            index="task", columns="contestant", values="recovery"
+        )
+        if not 0 < len(wide) <= MAX_ROWS:
+            return
+        names = self._lines(list(order))
+        wide = wide.loc[wide.mean(axis=1).sort_values(ascending=False).index, names]
+
+        def draw(figure: Figure) -> None:
+            axes = _rows_of(figure, wide.index)
+            axes.hlines(range(len(wide)), wide.min(axis=1), wide.max(axis=1), color=GRID, lw=3)
+            for name in reversed(names):
+                axes.plot(
+                    wide[name], range(len(wide)), "o", color=self.colours[name], ms=5, clip_on=False
+                )
+            axes.tick_params("y", labelsize=9.5)
+
+        title, size = "Recovery per task", (WIDTH, max(0.7 + 0.2 * len(wide), 3.2))
+        caption = "Each dot is a mean over repeats. The easiest task is at the top."
+        yield Chart(chart(draw, title, size), title, caption, self._legend(names))
+
+    def _lines(self, names: list[str]) -> list[str]:
+        """Choose, from contestants in order of merit, as many as a reader can tell apart."""
+        agents = [name for name in names if name in self.agents][: len(PALETTE) - 1]
+        methods = [name for name in names if name not in self.agents]
+        if self.agents:
+            best = [name for name in methods if name not in _GREYS][:1]
+            return agents + [name for name in methods if name in (*best, *_GREYS)]
+        return methods[:MAX_LINES]
+
+    def _legend(self, names: list[str]) -> list[tuple[str, str]]:
+        return [(name, self.colours[name]) for name in names]
+
+    def _curves(self, figure: Figure, wide: pd.DataFrame) -> Axes:
+        axes = figure.subplots()
+        for name in reversed(wide.columns):
+            axes.plot(wide[name].dropna(), "o-", color=self.colours[name], ms=4)
+        axes.set_ylim(-0.03, 1.03)
+        return axes
+
+
+def budget_curves(
+    leaderboard: pd.DataFrame, tracks: pd.DataFrame, tasks: pd.DataFrame
+) -> Iterator[tuple[pd.DataFrame, str, int]]:
+    """Yield each track's recovery by budget and contestant, on the tasks that every budget has."""
+    if leaderboard.empty:
+        return
+    scorers = tracks["board"].map(leaderboard.groupby("board")["scorer"].first())
+    for (track, _), rows in tracks.groupby(["track", scorers], sort=False):
+        widest = rows.loc[rows.groupby("budget")["tasks"].idxmax(), "board"]
+        rows = rows[rows["board"].isin(widest)]
+        listed = tasks[tasks["board"].isin(widest) & (tasks["track"] == track) & tasks["shared"]]
+        if listed.empty:
+            rows = rows[rows["tasks"] == (count := rows["tasks"].max())]
+            means = rows.set_index(["budget", "contestant"])["recovery"]
+        else:
+            budgets = listed.groupby(["task", "reference"])["budget"].transform("nunique")
+            common = listed[budgets == len(widest)]
+            count = common["task"].nunique()
+            means = family_macro(common, by=["budget", "contestant"])
+        if count and len(wide := means.unstack()) > 1:
+            yield wide, track, count
+
+
+def _rows_of(figure: Figure, names: pd.Series | pd.Index) -> Axes:
+    """Return axes with a row for each name, from the top down, and recovery along them."""
+    axes = figure.subplots()
+    axes.set_yticks(range(len(names)), [short(name, 26) for name in names])
+    axes.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.4, -0.6), xlabel="Recovery")
+    axes.tick_params("y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.grid(False, axis="y")
+    return axes
+
+
+def _cut(shown: int, count: int) -> str:
+    return f" The first {shown} of {count}." if shown < count else ""

@@ -1,0 +1,123 @@
+"""A report as one HTML page."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import pandas as pd
+from matplotlib.colors import to_hex
+
+from wwblab._pages import number, render
+from wwblab.reports._contents import ReportContents
+from wwblab.reports.inputs.attempts import Attempt
+from wwblab.reports.inputs.notes import counted
+from wwblab.reports.views import tables
+from wwblab.reports.views.charts import HEAT, Charts, budget_curves
+from wwblab.reports.views.transcripts import transcript
+
+# Further boards get their tables alone; a report on that budget and track has their charts.
+CHARTED_BOARDS = 4
+
+
+def page(report: ReportContents) -> str:
+    """Return the page's text."""
+    rows = sorted(
+        (own for _, own in report.leaderboard.groupby("board", sort=False)), key=_interest
+    )
+    charts = Charts(pd.concat(rows) if rows else report.leaderboard)
+    charted = {own["board"].iloc[0] for own in rows[:CHARTED_BOARDS]}
+    # The board with most to show leads, and the others keep the order of their budgets.
+    rows[1:] = sorted(rows[1:], key=lambda own: own.index[0])
+    curves = budget_curves(report.leaderboard, report.tracks, report.tasks)
+    return render(
+        "wwblab.reports.views",
+        "report.html",
+        lede=_lede(report),
+        tiles=list(_tiles(rows[0])) if rows else [],
+        boards=[_board(report, own, charts, own["board"].iloc[0] in charted) for own in rows],
+        curves=[charts.budgets(*curve) for curve in curves],
+        audit=list(tables.audit(report.audit)),
+        flips=report.audit.get("consistency", pd.DataFrame()).to_dict("records"),
+        cards=report.validity.to_dict("records"),
+        attempts=_grouped(report._attempts),
+        transcript=transcript,
+        notes=report.notes.to_numpy().tolist(),
+        damaged=int((report.notes["kind"] == "damaged").sum()),
+        threshold=report.threshold,
+    )
+
+
+def _interest(rows: pd.DataFrame) -> tuple[float, ...]:
+    """Put first the board with most agents, then a wide one that is not at floor or ceiling."""
+    middling = rows["recovery"].between(0.2, 0.9).any()
+    agents = (rows["kind"] == "agent").sum()
+    return -agents, not middling, -rows["tasks"].max(), -rows["budget"].iloc[0]
+
+
+def _lede(report: ReportContents) -> str:
+    rows = report.leaderboard
+    if rows.empty:
+        return "No attempt has a score yet."
+    agents = rows["kind"] == "agent"
+    names = {"agent": rows["contestant"][agents], "method": rows["contestant"][~agents]}
+    who = " and ".join(counted(own.nunique(), kind) for kind, own in names.items() if len(own))
+    return (
+        f"How well {who} reconstruct every outcome of an on/off experiment from a few runs, "
+        f"over {counted(rows['attempts'].sum(), 'episode')}."
+    )
+
+
+def _tiles(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    agents, methods = rows[rows["kind"] == "agent"], rows[rows["kind"] != "agent"]
+    for kind, own in {"agent": agents, "method": methods}.items():
+        if len(own):
+            best = own.iloc[0]
+            yield (
+                number(best["shared_recovery"]),
+                f"{best['contestant']}: recovery of the best {kind}",
+            )
+    first = (agents if len(agents) else methods).iloc[0]
+    yield f"{first['exact']:.0%}", f"{first['contestant']}: attempts that pick the best setting"
+    yield f"{first['strict']:.0%}", "attempts with every effect right, to a tenth of the range"
+    if agents.empty or methods.empty:
+        yield number(first["cvar"]), "recovery in its worst fifth of attempts"
+
+
+def _board(
+    report: ReportContents, rows: pd.DataFrame, charts: Charts, charted: bool
+) -> dict[str, Any]:
+    title, order = rows["board"].iloc[0], rows["contestant"]
+
+    def own(frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[frame["board"] == title] if len(frame) else frame
+
+    tasks, figures = own(report.tasks), []
+    if charted:
+        figures = [
+            charts.ranking(rows),
+            *charts.inference(own(report.inference)),
+            *charts.tolerances(own(report.tolerances), order),
+        ]
+    return {
+        "title": title,
+        "leader": f"{order.iloc[0]} leads with {rows['shared_recovery'].iloc[0]:.3f}",
+        "table": tables.side_by_side(*tables.leaderboard(rows, report.threshold)),
+        "agents": list(rows["kind"] == "agent"),
+        "tracks": list(tables.by_track(own(report.tracks), order)),
+        "figures": figures,
+        "task_figures": list(charts.tasks(tasks, order)) if charted else [],
+        "contestants": list(order),
+        "tasks": list(_task_rows(tasks, order)),
+    }
+
+
+def _task_rows(tasks: pd.DataFrame, order: pd.Series) -> Iterator[dict[str, Any]]:
+    wide = tasks.pivot(index=["family", "task", "shared"], columns="contestant", values="recovery")
+    for (family, task, shared), means in wide.reindex(columns=order).iterrows():
+        cells = [(mean, to_hex(HEAT(mean), keep_alpha=True)) for mean in means]
+        yield {"family": family, "task": task, "shared": shared, "cells": cells}
+
+
+def _grouped(attempts: list[Attempt]) -> list[tuple[tuple[str, int], list[Attempt]]]:
+    ordered = sorted(attempts, key=lambda a: (a.contestant, a.budget, a.task, a.repeat))
+    return [(who, list(own)) for who, own in groupby(ordered, lambda a: (a.contestant, a.budget))]
