@@ -90,7 +90,8 @@ void run_episodes(const Model& model, const Array<double>& tables,
                   const Array<std::uint64_t>& seeds, const Array<std::int64_t>& budgets,
                   const std::optional<Array<Mask>>& orders, std::pair<double, double> bounds,
                   const py::object& settings, std::optional<Array<double>> scores,
-                  std::optional<Array<Mask>> purchases, int threads) {
+                  std::optional<Array<Mask>> purchases, int threads,
+                  std::optional<Array<double>> estimates) {
   const Cube cube = model.cube();
   const Mask count = tables.size() / cube.size();
   require_shape(tables, {count, cube.size()});
@@ -99,19 +100,13 @@ void run_episodes(const Model& model, const Array<double>& tables,
   require_masks(view(budgets), cube.size());
   const Mask most = view(budgets).back();
 
-  EpisodeBatch batch{cube,
-                     count,
-                     tables.data(),
-                     view(seeds),
-                     view(budgets),
-                     nullptr,
-                     0,
-                     0,
-                     bounds.first,
-                     bounds.second,
-                     score_settings(settings),
-                     nullptr,
-                     nullptr};
+  EpisodeBatch batch{.cube = cube,
+                     .table_count = count,
+                     .tables = tables.data(),
+                     .seeds = view(seeds),
+                     .budgets = view(budgets),
+                     .bounds = {bounds.first, bounds.second},
+                     .settings = score_settings(settings)};
   if (orders) {
     const bool shared = orders->ndim() == 3 && orders->shape(1) == 1;
     require_shape(*orders, {seeds.size(), shared ? 1 : count, most});
@@ -128,12 +123,48 @@ void run_episodes(const Model& model, const Array<double>& tables,
     require_shape(*purchases, {seeds.size(), count, most});
     batch.purchases = purchases->mutable_data();
   }
+  if (estimates) {
+    require_shape(*estimates, {budgets.size(), seeds.size(), count, cube.size()});
+    batch.estimates = estimates->mutable_data();
+  }
   run(count * seeds.size(), threads, [&] {
     const std::shared_ptr<Stepper> stepper = model.start(true);
     return [stepper, runner = kernels().episodes(batch, *stepper)](Mask first, Mask last) {
       runner(first, last);
     };
   });
+}
+
+py::tuple explore(const Model& model, const py::object& measure, std::uint64_t seed, Mask budget,
+                  std::pair<double, double> bounds, const py::object& check,
+                  const std::optional<Array<Mask>>& order) {
+  const Cube cube = model.cube();
+  require(cube.canonical(cube.size() - 1) != 0, "both anchors are in one class");
+  require_masks({&budget, 1}, cube.size());
+  if (order) require_shape(*order, {budget}), require_masks(view(*order), cube.size(), kNoMask);
+  const auto value_of = [&](Mask mask) {
+    const py::gil_scoped_acquire acquire;
+    const py::object result = measure(mask);
+    if (PyFloat_Check(result.ptr())) {
+      const double value = PyFloat_AS_DOUBLE(result.ptr());
+      if (std::abs(value) <= kMaxMagnitude) return value;
+    }
+    const double value = check(mask, result).cast<double>();
+    require_finite({&value, 1});
+    return value;
+  };
+  const LoneEpisode episode{
+      cube, value_of, seed, budget, order ? order->data() : nullptr, {bounds.first, bounds.second}};
+  Array<double> table(cube.size());
+  EpisodeRecord record;
+  {
+    const std::span<double> cells = mutable_view(table);
+    const py::gil_scoped_release release;
+    const Interruptible scope(raise_signals);
+    record = kernels().explore(episode, *model.start(false), cells);
+  }
+  return py::make_tuple(Array<Mask>(record.masks.size(), record.masks.data()),
+                        Array<double>(record.values.size(), record.values.data()), table);
 }
 
 }  // namespace
@@ -151,7 +182,10 @@ void bind_episodes(py::module_& module) {
            })
       .def("run", run_episodes, py::arg("tables"), py::arg("seeds"), py::arg("budgets"),
            py::arg("orders"), py::arg("bounds"), py::arg("settings"), py::arg("scores").noconvert(),
-           py::arg("purchases").noconvert(), py::arg("threads"));
+           py::arg("purchases").noconvert(), py::arg("threads"),
+           py::arg("estimates").noconvert() = py::none())
+      .def("explore", explore, py::arg("measure"), py::arg("seed"), py::arg("budget"),
+           py::arg("bounds"), py::arg("check"), py::arg("order") = py::none());
 }
 
 }  // namespace wwb::bindings

@@ -54,7 +54,9 @@ KrigingFit kriging_fit(Cube cube, const KrigingSettings& settings, std::span<con
   return model.describe(variance);
 }
 
-Worker episodes(const EpisodeBatch& batch, Stepper& stepper) { return Episodes(batch, stepper); }
+Worker episodes(const EpisodeBatch& batch, Stepper& stepper) {
+  return TableEpisodes(batch, stepper);
+}
 
 }  // namespace
 
@@ -71,6 +73,7 @@ constinit const Kernels kKernels{
     .leverage = leverage,
     .kriging_fit = kriging_fit,
     .episodes = episodes,
+    .explore = explore,
 };
 
 }  // namespace wwb::WWB_ISA

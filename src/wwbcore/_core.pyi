@@ -1,5 +1,6 @@
 """The functions of a backend. ``_backends.numba`` has the same ones, but for the first two."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,7 +53,17 @@ class Model:
         scores: _Floats | None,
         purchases: _Masks | None,
         threads: int,
+        estimates: _Floats | None = None,
     ) -> None: ...
+    def explore(
+        self,
+        measure: Callable[[int], Any],
+        seed: int,
+        budget: int,
+        bounds: tuple[float, float],
+        check: Callable[[int, Any], float],
+        order: _Masks | None = None,
+    ) -> tuple[_Masks, _Floats, _Floats]: ...
 
 def kriging(factors: int, representative: _Masks, settings: Any, /) -> Model: ...
 def leverage(factors: int, representative: _Masks, settings: Any, /) -> Model: ...

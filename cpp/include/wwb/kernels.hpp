@@ -31,6 +31,7 @@ struct Kernels {
   KrigingFit (*kriging_fit)(Cube cube, const KrigingSettings& settings, std::span<const Mask> masks,
                             std::span<const double> values, std::span<double> variance);
   Worker (*episodes)(const EpisodeBatch& batch, Stepper& stepper);
+  EpisodeRecord (*explore)(const LoneEpisode& episode, Stepper& stepper, std::span<double> table);
 };
 
 WWB_PER_INSTRUCTION_SET(Kernels, kKernels);

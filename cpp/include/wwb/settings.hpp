@@ -1,6 +1,7 @@
 // What Python decides and the kernels are handed. No grid, tolerance or prior is set in C++.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "wwb/episodes/stepper.hpp"
@@ -37,6 +38,13 @@ struct ScoreBatch {
   std::int64_t score_stride;
 };
 
+// Every episode begins by measuring all off and all on, which costs it nothing.
+constexpr int kAnchors = 2;
+
+struct Bounds {
+  double lowest, highest;
+};
+
 struct EpisodeBatch {
   Cube cube;
   std::int64_t table_count;
@@ -45,12 +53,28 @@ struct EpisodeBatch {
   std::span<const std::int64_t> budgets;  // ascending
   // Purchases to make in place of the stepper's own, or null. Each row has the largest budget's
   // length and ends early with kNoMask. Rows are shared between tables with a stride of 0.
-  const Mask* orders;
-  std::int64_t order_seed_stride, order_table_stride;
-  double lowest, highest;
+  const Mask* orders = nullptr;
+  std::int64_t order_seed_stride = 0, order_table_stride = 0;
+  Bounds bounds;
   ScoreSettings settings;
-  double* scores;   // (kScoreCount, budgets, seeds, tables), or null
-  Mask* purchases;  // (seeds, tables, largest budget), or null
+  double* scores = nullptr;     // (kScoreCount, budgets, seeds, tables), or null
+  Mask* purchases = nullptr;    // (seeds, tables, largest budget), or null
+  double* estimates = nullptr;  // (budgets, seeds, tables, 2^d), or null
+};
+
+// An episode whose values are measured as it goes.
+struct LoneEpisode {
+  Cube cube;
+  std::function<double(Mask)> measure;
+  std::uint64_t seed;
+  std::int64_t budget;
+  const Mask* order;  // as a row of EpisodeBatch::orders
+  Bounds bounds;
+};
+
+struct EpisodeRecord {
+  std::vector<Mask> masks;  // the anchors first
+  std::vector<double> values;
 };
 
 // A grid of kernels of Hamming distance, each tried with every nugget.

@@ -1,4 +1,4 @@
-// The episode loop: anchors, purchases, and a score at each budget.
+// The episode loop: anchors, purchases, and an estimate at each budget.
 #pragma once
 
 #include "wwb/episodes/checkpoint.hpp"
@@ -7,97 +7,138 @@
 
 namespace wwb::WWB_ISA {
 
-// One thread's workspace for a batch. Nothing is allocated once it exists.
-class Episodes {
+// One episode at a time. `measure(mask)` gives a mask's value.
+class EpisodeLoop {
  public:
-  Episodes(const EpisodeBatch& batch, Stepper& stepper)
-      : batch_(batch),
-        cube_(batch.cube),
-        stepper_(stepper),
-        scorer_(cube_.factors, batch.settings),
-        open_(cube_.size()),
-        known_(cube_.size()),
-        table_(cube_.size()) {
+  EpisodeLoop(Cube cube, Stepper& stepper)
+      : cube_(cube), stepper_(stepper), open_(cube.size()), known_(cube.size()) {
     for (Mask mask = 0; mask < cube_.size(); ++mask) {
       classes_ += open_[mask] = cube_.canonical(mask) == mask;
     }
-    measured_.reserve(batch.budgets.back() + 2);
   }
 
-  void operator()(std::int64_t first, std::int64_t last) {
-    for (std::int64_t episode = first; episode < last; ++episode) run(episode);
+  // Calls `reached(i)` once budget i is spent. `order`, unless null, replaces the design.
+  void play(std::uint64_t seed, std::span<const std::int64_t> budgets, const Mask* order,
+            auto measure, auto reached) {
+    for (const Mask mask : masks_) set_measured(mask, false);
+    masks_.clear(), values_.clear();
+    stepper_.reset(seed);
+    for (const Mask anchor : {Mask{0}, cube_.size() - 1}) take(anchor, measure(anchor));
+    for (std::int64_t i = 0; i < std::ssize(budgets); ++i) {
+      while (bought() < std::min(budgets[i], classes_ - kAnchors)) {
+        const Mask mask = order ? order[bought()] : stepper_.propose(open_, {});
+        if (mask == kNoMask) break;
+        take(mask, measure(mask));
+        if (cube_.factors >= kSlowFactors) checkpoint();
+      }
+      if (i >= kSlowBudgets) checkpoint();
+      reached(i);
+    }
   }
+
+  // The estimator's own table, clipped, with one value for each class.
+  void estimate(Bounds bounds, std::span<double> table) {
+    stepper_.predict(table);
+    for (double& value : table) value = std::min(std::max(value, bounds.lowest), bounds.highest);
+    spread_over_classes(table);
+  }
+
+  void restore_measurements(std::span<double> table) const {
+    for (std::size_t i = 0; i < masks_.size(); ++i) table[cube_.canonical(masks_[i])] = values_[i];
+    spread_over_classes(table);
+  }
+
+  const std::vector<Mask>& masks() const { return masks_; }
+  const std::vector<double>& values() const { return values_; }
+  const std::uint8_t* known() const { return known_.data(); }
 
  private:
-  static constexpr int kAnchors = 2;
   // From this many factors, or budgets to predict for, one episode may keep Ctrl-C waiting.
   static constexpr int kSlowFactors = 7, kSlowBudgets = 8;
 
-  void run(std::int64_t episode) {
-    const std::int64_t seed = episode / batch_.table_count, task = episode % batch_.table_count;
-    const std::int64_t episodes = batch_.table_count * std::ssize(batch_.seeds);
-    const double* truth = batch_.tables + task * cube_.size();
-    const Mask* order = batch_.orders ? batch_.orders + seed * batch_.order_seed_stride +
-                                            task * batch_.order_table_stride
-                                      : nullptr;
-    stepper_.reset(batch_.seeds[seed]);
-    measure(truth, 0);
-    measure(truth, cube_.size() - 1);
-    for (std::int64_t i = 0; i < std::ssize(batch_.budgets); ++i) {
-      while (bought() < std::min(batch_.budgets[i], classes_ - kAnchors)) {
-        const Mask mask = order ? order[bought()] : stepper_.propose(open_, {});
-        if (mask == kNoMask) break;
-        measure(truth, mask);
-        if (cube_.factors >= kSlowFactors) checkpoint();
-      }
-      if (!batch_.scores) continue;
-      if (i >= kSlowBudgets) checkpoint();
-      predict(truth);
-      double* scores = batch_.scores + i * episodes + episode;
-      scorer_.score(
-          {truth, table_.data(), known_.data(), 0, scores, std::ssize(batch_.budgets) * episodes},
-          0, 1);
-    }
-    if (batch_.purchases) {
-      Mask* row = batch_.purchases + episode * batch_.budgets.back();
-      std::fill(std::copy(measured_.begin() + kAnchors, measured_.end(), row),
-                row + batch_.budgets.back(), kNoMask);
-    }
-    for (const Mask mask : measured_) set_measured(mask, false);
-    measured_.clear();
-  }
-
-  std::int64_t bought() const { return std::ssize(measured_) - kAnchors; }
+  std::int64_t bought() const { return std::ssize(masks_) - kAnchors; }
 
   void set_measured(Mask mask, bool measured) {
     open_[cube_.canonical(mask)] = !measured;
     known_[mask] = measured;
   }
 
-  void measure(const double* truth, Mask mask) {
+  void take(Mask mask, double value) {
     set_measured(mask, true);
-    measured_.push_back(mask);
-    stepper_.observe(cube_.canonical(mask), truth[mask]);
+    masks_.push_back(mask), values_.push_back(value);
+    stepper_.observe(cube_.canonical(mask), value);
   }
 
-  // Clips the estimate, then copies each measurement to its class.
-  void predict(const double* truth) {
-    stepper_.predict(table_);
-    const double lowest = batch_.lowest, highest = batch_.highest;
-    for (double& value : table_) value = std::min(std::max(value, lowest), highest);
-    if (cube_.representative.empty()) return;
-    for (const Mask mask : measured_) table_[cube_.canonical(mask)] = truth[mask];
-    for (Mask mask = 0; mask < cube_.size(); ++mask) table_[mask] = table_[cube_.canonical(mask)];
+  void spread_over_classes(std::span<double> table) const {
+    for (Mask mask = 0; mask < std::ssize(cube_.representative); ++mask)
+      table[mask] = table[cube_.representative[mask]];
+  }
+
+  Cube cube_;
+  Stepper& stepper_;
+  std::int64_t classes_ = 0;
+  std::vector<std::uint8_t> open_, known_;
+  std::vector<Mask> masks_;
+  std::vector<double> values_;
+};
+
+// One thread's workspace for episodes whose values come from tables.
+class TableEpisodes {
+ public:
+  TableEpisodes(const EpisodeBatch& batch, Stepper& stepper)
+      : batch_(batch),
+        loop_(batch.cube, stepper),
+        scorer_(batch.cube.factors, batch.settings),
+        table_(batch.cube.size()) {}
+
+  void operator()(std::int64_t first, std::int64_t last) {
+    for (std::int64_t episode = first; episode < last; ++episode) run(episode);
+  }
+
+ private:
+  void run(std::int64_t episode) {
+    const std::int64_t seed = episode / batch_.table_count, task = episode % batch_.table_count;
+    const double* truth = batch_.tables + task * batch_.cube.size();
+    const Mask* order = batch_.orders ? batch_.orders + seed * batch_.order_seed_stride +
+                                            task * batch_.order_table_stride
+                                      : nullptr;
+    loop_.play(
+        batch_.seeds[seed], batch_.budgets, order, [=](Mask mask) { return truth[mask]; },
+        [&](std::int64_t budget) { report(budget, episode, truth); });
+    if (batch_.purchases) {
+      Mask* row = batch_.purchases + episode * batch_.budgets.back();
+      std::fill(std::copy(loop_.masks().begin() + kAnchors, loop_.masks().end(), row),
+                row + batch_.budgets.back(), kNoMask);
+    }
+  }
+
+  void report(std::int64_t budget, std::int64_t episode, const double* truth) {
+    if (!batch_.scores && !batch_.estimates) return;
+    const std::int64_t episodes = batch_.table_count * std::ssize(batch_.seeds);
+    const std::int64_t slot = budget * episodes + episode;
+    loop_.estimate(batch_.bounds, table_);
+    if (batch_.estimates) std::ranges::copy(table_, batch_.estimates + slot * table_.size());
+    if (!batch_.scores) return;
+    // The scorer restores measured cells itself, but not the rest of their classes.
+    if (!batch_.cube.representative.empty()) loop_.restore_measurements(table_);
+    scorer_.score({truth, table_.data(), loop_.known(), 0, batch_.scores + slot,
+                   std::ssize(batch_.budgets) * episodes},
+                  0, 1);
   }
 
   const EpisodeBatch& batch_;
-  Cube cube_;
-  Stepper& stepper_;
+  EpisodeLoop loop_;
   Scorer scorer_;
-  std::int64_t classes_ = 0;
-  std::vector<std::uint8_t> open_, known_;
   Aligned table_;
-  std::vector<Mask> measured_;
 };
+
+inline EpisodeRecord explore(const LoneEpisode& episode, Stepper& stepper,
+                             std::span<double> table) {
+  EpisodeLoop loop(episode.cube, stepper);
+  loop.play(episode.seed, {&episode.budget, 1}, episode.order, std::cref(episode.measure),
+            [&](std::int64_t) { loop.estimate(episode.bounds, table); });
+  loop.restore_measurements(table);
+  return {loop.masks(), loop.values()};
+}
 
 }  // namespace wwb::WWB_ISA

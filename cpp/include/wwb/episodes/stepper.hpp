@@ -9,6 +9,7 @@ namespace wwb {
 using Mask = std::int64_t;
 constexpr Mask kNoMask = -1;
 constexpr int kMaxFactors = 24;
+constexpr double kMaxMagnitude = 1e300;  // sums over a table of such values stay finite
 
 // The masks of a task. `representative` is empty, or gives each mask the lowest of its class.
 struct Cube {

@@ -1,13 +1,8 @@
-"""The kernels in Numba, file for file as in ``cpp/include/wwb``, which gives the reasons."""
+"""The fallback: each kernel as plain loops. ``cpp/include/wwb`` has the tuned forms."""
 
 from wwbcore._backends.numba.kriging.ridge import leverage
 from wwbcore._backends.numba.kriging.stepper import kriging, kriging_fit
-from wwbcore._backends.numba.structured.stepper import (
-    structured,
-    structured_likelihoods,
-    structured_particles,
-)
-from wwbcore._backends.numba.tables.effects import (
+from wwbcore._backends.numba.tables.batches import (
     conditional_effects,
     effect_extremes,
     main_effects,
@@ -34,9 +29,6 @@ __all__ = [
     "pair_interactions",
     "representatives",
     "score",
-    "structured",
-    "structured_likelihoods",
-    "structured_particles",
     "subcube",
     "table_from_effects",
     "variance_by_order",

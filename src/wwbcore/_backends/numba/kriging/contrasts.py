@@ -1,150 +1,142 @@
-"""Mirrors ``contrasts.hpp``. Steps are offsets into one array: scratch ones, then kept ones."""
+"""The part of kriging that depends on which masks were measured, and not on their values.
 
-from typing import Any, NamedTuple
+Measurement n, less its prediction from the earlier ones, is a contrast u_n . y. The contrasts are
+independent and free of the unknown mean, so P = sum of u_n u_n' / var_n. Adding a measurement adds
+one contrast, and nothing is ever inverted.
+"""
+
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wwbcore._backends.numba.jit import counters, inline, kernel
-from wwbcore._backends.numba.lanes import LANES, factors_on, load, maximum, splat, store
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.tables.masks import factors_on
+from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 
-NONE = -1
-KEPT_VALUES = 2**20
-KEPT_STEPS = 4096
-KEPT_PER_EPISODE = 1
-ROOT = 0
-MASK, START, CHILD, SIBLING = range(4)
+FIRST_CAPACITY = 32
+STEPS_BETWEEN_CHECKPOINTS = 8
 
 
-class Contrasts(NamedTuple):
-    points: int
-    kernel: Floats  # (groups, distances, lanes)
-    nugget: Floats  # (groups, lanes)
-    data: Floats
-    masks: Masks
-    starts: Masks
-    tree: Masks  # (kept steps, 4)
-    choices: NDArray[np.int32]  # (kept steps, points)
-    at: Any
+class Contrasts:
+    """The contrasts of a sequence of masks. The last axis of each array is the grid point."""
+
+    def __init__(self, settings: Any) -> None:
+        self.profiles = np.repeat(settings.profiles.T, len(settings.nuggets), axis=1)
+        self.nuggets = np.tile(settings.nuggets, len(settings.profiles))
+        self.size = self._computed = 0
+        self.masks = np.empty(FIRST_CAPACITY, np.int64)
+        self.u = np.empty((row_start(FIRST_CAPACITY), len(self.nuggets)))  # u_0, u_1, ... in turn
+        self.precisions = np.empty((FIRST_CAPACITY, len(self.nuggets)))  # 1 / var_n
+
+    def push(self, mask: int) -> None:
+        if self.size == len(self.masks):
+            self._grow(self.size * 3 // 2)
+        # What was computed for an earlier episode holds for as long as the masks are the same.
+        if self.size < self._computed and self.masks[self.size] != mask:
+            self._computed = self.size
+        self.masks[self.size] = mask
+        self.size += 1
+
+    def catch_up(self) -> None:
+        while self._computed < self.size:
+            checkpoint()
+            last = min(self._computed + STEPS_BETWEEN_CHECKPOINTS, self.size)
+            _extend(
+                self.u,
+                self.precisions,
+                self.masks,
+                self.profiles,
+                self.nuggets,
+                self._computed,
+                last,
+            )
+            self._computed = last
+
+    def _grow(self, capacity: int) -> None:
+        self.u = _lengthened(self.u, row_start(capacity))
+        self.precisions = _lengthened(self.precisions, capacity)
+        self.masks = _lengthened(self.masks, capacity)
 
 
-def new_contrasts(settings: Any, capacity: int, remember: bool) -> Contrasts:
-    nuggets = len(settings.nuggets)
-    points = len(settings.profiles) * nuggets
-    groups = -(-points // LANES)
-    point = np.minimum(np.arange(groups * LANES), points - 1).reshape(groups, LANES)
-    steps = KEPT_STEPS if remember else 1
-    at = counters(size=int, last_kept=int, steps=int, used=int, allowance=int, full=bool)
-    at.full = True
-    return Contrasts(
-        points,
-        np.ascontiguousarray(settings.profiles[point // nuggets].transpose(0, 2, 1)),
-        settings.nuggets[point % nuggets],
-        np.empty(groups * LANES * capacity * (capacity + 2) + remember * KEPT_VALUES),
-        np.empty(capacity, np.int64),
-        np.empty(capacity, np.int64),
-        np.empty((steps, 4), np.int64),
-        np.empty((steps, points), np.int32),
-        at,
-    )
-
-
-@inline
-def _scratch_start(self: Contrasts, n: int) -> int:
-    return self.nugget.size * n * (n + 2)
-
-
-@inline
-def step_start(self: Contrasts, n: int, group: int) -> int:
-    """Locate 1 / var_n, which u_n and then 1 / diag(P) follow, a vector each."""
-    return self.starts[n] + group * (2 * n + 3) * LANES
-
-
-@inline
-def copy_contrast(self: Contrasts, n: int, point: int, u: Floats) -> float:
-    """Write u_n at one grid point, and return 1 / var_n."""
-    start = step_start(self, n, point // LANES) + point % LANES
-    for i in range(n + 1):
-        u[i] = self.data[np.uint64(start + (i + 1) * LANES)]
-    return self.data[start]
-
-
-@inline
-def clear(self: Contrasts) -> None:
-    at = self.at
-    at.size, at.last_kept, at.allowance = 0, ROOT, KEPT_PER_EPISODE
-    if at.full:
-        at.steps, at.used, at.full = 1, _scratch_start(self, len(self.masks)), False
-        self.tree[ROOT, CHILD] = NONE
-
-
-@inline
-def push(self: Contrasts, mask: int) -> None:
-    at, tree = self.at, self.tree
-    n, parent = at.size, at.last_kept
-    at.size += 1
-    self.masks[n] = mask
-    step = NONE if parent == NONE else tree[parent, CHILD]
-    while step != NONE and tree[step, MASK] != mask:
-        step = tree[step, SIBLING]
-    at.last_kept = step
-    if step != NONE:
-        self.starts[n] = tree[step, START]
-        return
-
-    self.starts[n] = _scratch_start(self, n)
-    if parent != NONE and at.allowance > 0:
-        at.allowance -= 1
-        needed = self.nugget.size * (2 * n + 3)
-        at.full = at.steps == len(tree) or at.used + needed > len(self.data)
-        if not at.full:
-            step = at.last_kept = at.steps
-            tree[step, MASK], tree[step, START], tree[step, CHILD] = mask, at.used, NONE
-            tree[step, SIBLING], tree[parent, CHILD] = tree[parent, CHILD], step
-            self.choices[step, :] = NONE
-            self.starts[n] = at.used
-            at.steps += 1
-            at.used += needed
-    _extend(self, n)
+def _lengthened(array: Any, length: int) -> Any:
+    longer = np.empty((length, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
 
 
 @kernel
-def _extend(self: Contrasts, n: int) -> None:
-    data, masks, one = self.data, self.masks, splat(1.0)
-    for group in range(len(self.nugget)):
-        u = step_start(self, n, group) + LANES
-        inverse = cross = u + (n + 1) * LANES
-        store(data, u + n * LANES, one)
-        if n == 0:
-            continue
-        kernel, nugget = self.kernel[group], load(self.nugget, group * LANES)
-        for i in range(n):
-            to_new = load(kernel, factors_on(masks[i] ^ masks[n]) * LANES)
-            to_first = load(kernel, factors_on(masks[i] ^ masks[0]) * LANES)
-            store(data, cross + i * LANES, to_new - to_first)
-            store(data, u + i * LANES, splat(0.0))
-        store(data, cross, load(data, cross) - nugget)
-        store(data, u, splat(-1.0))
+def row_start(n: int) -> int:
+    """Say where u_n begins. It has n + 1 entries."""
+    return n * (n + 1) // 2
 
-        variance = load(data, cross) * -2.0
-        for j in range(1, n):
-            earlier = step_start(self, j, group) + LANES
-            covariance = load(data, cross + j * LANES)
-            for i in range(j):
-                covariance += load(data, earlier + i * LANES) * load(data, cross + i * LANES)
-            slope = covariance * load(data, earlier - LANES)
-            variance -= slope * covariance
-            for i in range(j + 1):
-                at = i * LANES
-                store(data, u + at, load(data, u + at) - slope * load(data, earlier + at))
-        variance = maximum(variance, nugget)
-        weight = one / variance
-        store(data, u - LANES, weight)
 
-        before = step_start(self, n - 1, group) + (n + 1) * LANES
+@kernel
+def add_product(u: Floats, precisions: Floats, x: Floats, out: Floats) -> Floats:
+    """Add P x to ``out`` and return x' P x, where P is that of the first ``len(x)`` masks."""
+    points = u.shape[1]
+    energy, slope = np.zeros(points), np.empty(points)
+    for n in range(1, len(x)):
+        contrast = u[row_start(n) :]
+        slope[:] = 0
+        for i in range(n + 1):
+            for p in range(points):
+                slope[p] += contrast[i, p] * x[i, p]
+        for p in range(points):
+            energy[p] += slope[p] * slope[p] * precisions[n, p]
+            slope[p] *= precisions[n, p]
+        for i in range(n + 1):
+            for p in range(points):
+                out[i, p] += slope[p] * contrast[i, p]
+    return energy
+
+
+@kernel
+def _extend(
+    u: Floats,
+    precisions: Floats,
+    masks: Masks,
+    profiles: Floats,
+    nuggets: Floats,
+    first: int,
+    last: int,
+) -> None:
+    """Krige on differences from the first measurement, which removes the unknown mean."""
+    points = len(nuggets)
+    for n in range(max(first, 1), last):
+        cross = np.empty((n, points))
         for i in range(n):
-            old, part = load(data, before + i * LANES), load(data, u + i * LANES)
-            new = variance if n == 1 else old / (one + old * part * part * weight)
-            store(data, inverse + i * LANES, new)
-        store(data, inverse + n * LANES, variance)
+            to_first, to_new = factors_on(masks[i] ^ masks[0]), factors_on(masks[i] ^ masks[n])
+            for p in range(points):
+                cross[i, p] = profiles[to_first, p] - profiles[to_new, p]
+        contrast = u[row_start(n) : row_start(n + 1)]
+        contrast[:] = 0
+        for p in range(points):
+            cross[0, p] += nuggets[p]
+            contrast[0, p], contrast[n, p] = -1, 1
+        explained = add_product(u, precisions, cross, contrast)
+        for p in range(points):
+            # In exact arithmetic the nugget alone keeps the variance above the floor.
+            precisions[n, p] = 1 / max(2 * cross[0, p] - explained[p], nuggets[p])
+
+
+@kernel
+def leave_one_out(u: Floats, precisions: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Return P y and the summed squared misses. Leaving out i misses it by (P y)_i / P_ii."""
+    count, points = len(y), u.shape[1]
+    weights, diagonal = np.zeros((count, points)), np.zeros((count, points))
+    losses, x = np.zeros(points), np.empty((count, points))
+    if count == 1:
+        return weights, losses
+    for i in range(count):
+        x[i] = y[i]
+    add_product(u, precisions, x, weights)
+    for n in range(1, count):
+        contrast = u[row_start(n) :]
+        for i in range(n + 1):
+            for p in range(points):
+                diagonal[i, p] += contrast[i, p] ** 2 * precisions[n, p]
+    for i in range(count):
+        for p in range(points):
+            losses[p] += (weights[i, p] / diagonal[i, p]) ** 2
+    return weights, losses

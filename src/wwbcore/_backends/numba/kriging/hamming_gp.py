@@ -1,247 +1,176 @@
-"""Mirrors ``hamming_gp.hpp``."""
+"""The Hamming GP's design: buy the mask whose measurement removes the most variance.
 
-from typing import Any, NamedTuple
+A candidate c gains N(c) / (C(c, c) + nugget), where N(c) = C(., c)' L C(., c). A measurement
+subtracts g g' / var from C, with g = C(., measured). N and the diagonal follow that step using only
+the rows of K and of Q = K L K at measured masks, so C itself is never formed.
+"""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._backends.numba.jit import counters, inline, kernel
-from wwbcore._backends.numba.kriging.contrasts import NONE, Contrasts, copy_contrast
-from wwbcore._backends.numba.kriging.pool import first_best, position_in
-from wwbcore._backends.numba.lanes import LANES, factors_on, load, splat, store, total
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.kriging.contrasts import Contrasts, row_start
+from wwbcore._backends.numba.kriging.pool import first_best
+from wwbcore._backends.numba.tables.masks import factors_on
 from wwbcore._backends.numba.tables.walsh import convolve, walsh
+from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 
-KEPT_ROWS = 256
-TRUSTED, ROUNDING = 1e-5, 1e-12
-SPREAD, MEAN, VARIANCE = range(3)
+TRUSTED, ROUNDING = 1e-5, 1e-12  # as shares of the prior's N
 
 
-class VarianceGain(NamedTuple):
-    representative: Masks
-    sizes: Masks  # by grid point, as are the next three
-    states: Floats  # (points, 3, padded pool)
-    contrasts: Floats
-    precisions: Floats
-    rows: Floats  # (slots, 2, padded pool): K's row, then Q's
-    slot_of: Masks  # (kernels, pool)
-    positions: Masks  # by measurement, as are the next three
-    slots: Masks
-    at_measured: Floats
-    weights: Floats
-    gain: Floats
-    work: Floats
-    column: Floats
-    at: Any
+class VarianceGain:
+    """The candidates' gains at one grid point."""
+
+    def __init__(self, factors: int, representative: Masks, settings: Any, point: int) -> None:
+        self._factors, self._representative = factors, representative
+        self._settings, self._point = settings, point
+        self._kernel, nugget = divmod(point, len(settings.nuggets))
+        self._nugget, self._profile = settings.nuggets[nugget], settings.profiles[self._kernel]
+        # Q is a matrix over the pool where classes merge masks, and else a function of distance.
+        self._merged = settings.gain_matrices.size > 0
+        self._q_matrix = settings.gain_matrices[self._kernel] if self._merged else np.empty((0, 0))
+        self._q_profile = settings.gain_profiles[self._kernel]
+        self._size = 0
+
+    def best(self, contrasts: Contrasts, positions: Masks, open_masks: NDArray[np.uint8]) -> int:
+        """Choose a mask. ``positions`` are those of the measured masks in the pool."""
+        settings, pool = self._settings, self._settings.pool
+        u, precisions = contrasts.u[:, self._point], contrasts.precisions[:, self._point]
+        matrices = pool, self._profile, self._q_profile, self._q_matrix, self._nugget
+        if self._size == 0:
+            means = settings.kernel_means[self._kernel]
+            self._moments, self._size = _start(*matrices, means, positions[0]), 1
+        while self._size < len(positions):
+            checkpoint()
+            _advance(*matrices, u, precisions, positions[: self._size + 1], self._moments)
+            self._size += 1
+
+        spread, mean, variance = self._moments
+        constant = settings.order_weights[0] * mean * mean
+        noisy = np.maximum(variance + self._nugget, settings.variance_floor)
+        first = first_best(pool, open_masks, (spread + constant) / noisy, settings.gain_tie)
+        scale = self._q_matrix[positions[0], positions[0]] if self._merged else self._q_profile[0]
+        if settings.sampled or spread[first] > TRUSTED * scale:
+            return int(pool[first])
+
+        # As the cube fills, N is what is left of a long subtraction. Recompute those that may win.
+        doubt = ROUNDING * scale
+        rival = (spread[first] - doubt + constant[first]) / noisy[first] * (1 - settings.gain_tie)
+        contends = ((spread + doubt + constant) / noisy >= rival) & (open_masks[pool] != 0)
+        gains = np.full(len(pool), -np.inf)
+        for c in np.flatnonzero(contends):
+            checkpoint()
+            exact = self._exact_spread(u, precisions, pool[positions], pool[c])
+            gains[c] = (exact + constant[c]) / noisy[c]
+        return int(pool[first_best(pool, open_masks, gains, settings.gain_tie)])
+
+    def _exact_spread(self, u: Floats, precisions: Floats, masks: Masks, candidate: int) -> float:
+        """Return N(c) without its constant term, from the Walsh coefficients of C(., c)."""
+        cross = self._profile[np.bitwise_count(masks ^ candidate)]
+        cross -= self._profile[np.bitwise_count(masks ^ masks[0])]
+        cross[0] -= self._nugget
+        column = np.zeros(2**self._factors)
+        column[candidate] = 1
+        column[masks[0]] -= 1
+        np.subtract.at(column, masks, _solve(u, precisions, cross))
+        convolve(column, self._settings.spectra[self._kernel])
+        if self._merged:
+            column = column[self._representative]
+        walsh(column)
+        weights = self._settings.order_weights[np.bitwise_count(np.arange(1, len(column)))]
+        return float(np.sum(weights * (column[1:] / len(column)) ** 2))
 
 
-def _padded(count: int) -> int:
-    return -(-count // LANES) * LANES
+@kernel
+def _solve(u: Floats, precisions: Floats, x: Floats) -> Floats:
+    """Return P x at one grid point, where P is that of the first ``len(x)`` masks."""
+    out = np.zeros(len(x))
+    for n in range(1, len(x)):
+        start, slope = row_start(n), 0.0
+        for i in range(n + 1):
+            slope += u[start + i] * x[i]
+        for i in range(n + 1):
+            out[i] += slope * precisions[n] * u[start + i]
+    return out
 
 
-def new_variance_gain(
-    representative: Masks, settings: Any, points: int, capacity: int
-) -> VarianceGain:
-    kernels, count = settings.kernel_means.shape
-    capacity = capacity if count else 0
-    slots = kernels * (count if count <= KEPT_ROWS else capacity)
-    return VarianceGain(
-        representative,
-        np.zeros(points, np.int64),
-        np.zeros((points, 3, _padded(count))),
-        np.zeros((points, _contrast_start.py_func(capacity))),
-        np.empty((points, capacity)),
-        np.zeros((slots, 2, _padded(count))),
-        np.full((kernels, count), NONE),
-        np.empty(capacity, np.int64),
-        np.empty(capacity, np.int64),
-        np.zeros(_padded(capacity)),
-        np.zeros(_padded(capacity)),
-        np.empty(_padded(count)),
-        np.empty(_padded(count)),
-        np.empty(0 if settings.sampled or not count else 2 ** (len(settings.order_weights) - 1)),
-        counters(used_slots=int, kernel=int, nugget=float),
-    )
-
-
-@inline
-def _contrast_start(n: int) -> int:
-    whole = n // LANES
-    return (whole + 1) * LANES * (whole * LANES // 2 + n % LANES)
-
-
-@inline
-def forget(self: VarianceGain) -> None:
-    self.sizes[:] = 0
-    if self.slot_of.shape[1] > KEPT_ROWS:
-        self.slot_of[:] = NONE
-        self.at.used_slots = 0
-
-
-@inline
-def _gain_kernel(self: VarianceGain, settings: Any, a: int, b: int) -> float:
-    if settings.gain_matrices.size:
-        return settings.gain_matrices[self.at.kernel, a, b]
-    return settings.gain_profiles[self.at.kernel, factors_on(settings.pool[a] ^ settings.pool[b])]
-
-
-@inline
-def _gain(self: VarianceGain, settings: Any, state: Floats, c: int, spread: float) -> float:
-    constant = settings.order_weights[0] * state[MEAN, c] * state[MEAN, c]
-    return (spread + constant) / max(state[VARIANCE, c] + self.at.nugget, settings.variance_floor)
-
-
-@inline
-def _select(self: VarianceGain, settings: Any, contrasts: Contrasts, point: int) -> None:
-    pool, (kernel, nugget) = settings.pool, divmod(point, len(settings.nuggets))
-    self.at.kernel, self.at.nugget = kernel, settings.nuggets[nugget]
-    for i in range(contrasts.at.size):
-        position = self.positions[i] = position_in(pool, contrasts.masks[i])
-        if self.slot_of[kernel, position] == NONE:
-            slot = self.slot_of[kernel, position] = self.at.used_slots
-            self.at.used_slots += 1
+@kernel
+def _combine(
+    pool: Masks, profile: Floats, matrix: Floats, positions: Masks, weights: Floats
+) -> Floats:
+    """Sum the rows at ``positions`` of ``matrix`` or, if it is empty, of a kernel by distance."""
+    total = np.zeros(len(pool))
+    for i in range(len(weights)):
+        at, weight = positions[i], weights[i]
+        if len(matrix):
             for c in range(len(pool)):
-                self.rows[slot, 0, c] = settings.profiles[
-                    kernel, factors_on(pool[position] ^ pool[c])
-                ]
-                self.rows[slot, 1, c] = _gain_kernel(self, settings, position, c)
-        self.slots[i] = self.slot_of[kernel, position]
-
-
-@inline
-def _start(self: VarianceGain, settings: Any, state: Floats) -> None:
-    first, k, q = self.positions[0], self.rows[self.slots[0], 0], self.rows[self.slots[0], 1]
-    means, nugget = settings.kernel_means[self.at.kernel], self.at.nugget
-    for c in range(len(means)):
-        state[SPREAD, c] = _gain_kernel(self, settings, c, c) - 2 * q[c] + q[first]
-        state[MEAN, c] = means[c] - means[first] - k[c] + k[first] + nugget
-        state[VARIANCE, c] = 2 * (k[first] - k[c]) + nugget
+                total[c] += weight * matrix[at, c]
+        else:
+            for c in range(len(pool)):
+                total[c] += weight * profile[factors_on(pool[at] ^ pool[c])]
+    return total
 
 
 @kernel
-def _solve(contrasts: Floats, precisions: Floats, n: int, x: Floats, weights: Floats) -> None:
-    """Set ``weights`` to P x, over the first n measurements."""
-    for i in range(0, n, LANES):
-        store(weights, i, splat(0.0))
-    for j in range(1, n):
-        u, product = _contrast_start(j), splat(0.0)
-        for i in range(0, j + 1, LANES):
-            product += load(contrasts, u + i) * load(x, i)
-        slope = total(product) * precisions[j]
-        for i in range(0, j + 1, LANES):
-            store(weights, i, load(weights, i) + load(contrasts, u + i) * slope)
+def _start(
+    pool: Masks,
+    profile: Floats,
+    q_profile: Floats,
+    q_matrix: Floats,
+    nugget: float,
+    means: Floats,
+    first: int,
+) -> Floats:
+    """Return N without its constant term, the mean of C(., c), and C(c, c).
+
+    After one measurement, C is the covariance of differences from it.
+    """
+    moments = np.empty((3, len(pool)))
+    for c in range(len(pool)):
+        distance = factors_on(pool[first] ^ pool[c])
+        if len(q_matrix):
+            moments[0, c] = q_matrix[c, c] - 2 * q_matrix[first, c] + q_matrix[first, first]
+        else:
+            moments[0, c] = 2 * (q_profile[0] - q_profile[distance])
+        moments[1, c] = means[c] - means[first] - profile[distance] + profile[0] + nugget
+        moments[2, c] = 2 * (profile[0] - profile[distance]) + nugget
+    return moments
 
 
 @kernel
-def _combine(rows: Floats, which: int, slots: Masks, weights: Floats, n: int, out: Floats) -> None:
-    """Write the weighted sum of the first n measured rows of K (0) or of Q (1)."""
-    width = len(out)
-    paired = width - width % (2 * LANES)
-    for c in range(0, paired, 2 * LANES):
-        left = right = splat(0.0)
-        for i in range(n):
-            start = (2 * slots[i] + which) * width + c
-            left += load(rows, start) * weights[i]
-            right += load(rows, start + LANES) * weights[i]
-        store(out, c, left)
-        store(out, c + LANES, right)
-    if paired < width:
-        last = splat(0.0)
-        for i in range(n):
-            last += load(rows, (2 * slots[i] + which) * width + paired) * weights[i]
-        store(out, paired, last)
-
-
-@inline
-def _with_first(self: VarianceGain, weights: Floats, n: int) -> float:
-    covariance, k = weights[0] * self.at.nugget, self.rows[self.slots[0], 0]
-    for i in range(n):
-        covariance += weights[i] * k[np.uint64(self.positions[i])]
-    return covariance
-
-
-@inline
-def _advance(self: VarianceGain, contrasts: Contrasts, point: int, n: int) -> None:
-    u, state = self.contrasts[point, _contrast_start(n) :], self.states[point]
-    precision = self.precisions[point, n] = copy_contrast(contrasts, n, point, u)
-    b, work, g_spread = self.gain, self.work, 0.0
-    _combine(self.rows, 1, self.slots, u, n + 1, b)
+def _advance(
+    pool: Masks,
+    profile: Floats,
+    q_profile: Floats,
+    q_matrix: Floats,
+    nugget: float,
+    u: Floats,
+    precisions: Floats,
+    positions: Masks,
+    moments: Floats,
+) -> None:
+    """Take the last of ``positions`` into account."""
+    n, first, no_matrix = len(positions) - 1, positions[0], q_matrix[:0]
+    contrast = u[row_start(n) : row_start(n + 1)].copy()
+    g = _combine(pool, profile, no_matrix, positions, contrast)
+    # b = K L g. Then C L g is b less what kriging would predict for it from the earlier masks.
+    b = _combine(pool, q_profile, q_matrix, positions, contrast)
+    at_measured, g_spread = np.empty(n + 1), 0.0
     for i in range(n + 1):
-        self.at_measured[i] = b[np.uint64(self.positions[i])]
-        g_spread += u[i] * self.at_measured[i]
-    _solve(self.contrasts[point], self.precisions[point], n, self.at_measured, self.weights)
-    b_level = self.at_measured[0] - _with_first(self, self.weights, n)
-    _combine(self.rows, 0, self.slots, self.weights, n, work)
-    for c in range(0, len(b), LANES):
-        store(b, c, load(b, c) - load(work, c) - b_level)
+        at_measured[i] = b[positions[i]]
+        g_spread += contrast[i] * at_measured[i]
+    weights = _solve(u, precisions, at_measured[:n])
+    fit = _combine(pool, profile, no_matrix, positions, weights)
 
-    g_level, g_mean = _with_first(self, u, n + 1), state[MEAN, self.positions[n]]
-    spread, mean, variance = state[SPREAD], state[MEAN], state[VARIANCE]
-    _combine(self.rows, 0, self.slots, u, n + 1, work)
-    for c in range(0, len(b), LANES):
-        g = load(work, c) - g_level
-        slope = g * precision
-        store(spread, c, load(spread, c) - slope * (2.0 * load(b, c) - slope * g_spread))
-        store(mean, c, load(mean, c) - slope * g_mean)
-        store(variance, c, load(variance, c) - slope * g)
-
-
-@kernel
-def _exact_spread(self: VarianceGain, settings: Any, point: int, c: int) -> float:
-    n, column, pool = self.sizes[point], self.column, settings.pool
-    for i in range(n):
-        k = self.rows[self.slots[i], 0]
-        self.at_measured[i] = k[c] - k[self.positions[0]]
-    self.at_measured[0] -= self.at.nugget
-    _solve(self.contrasts[point], self.precisions[point], n, self.at_measured, self.weights)
-    self.weights[0] += 1
-    column[:] = 0
-    column[pool[c]] = 1
-    for i in range(n):
-        column[pool[self.positions[i]]] -= self.weights[i]
-    convolve(column, settings.spectra[self.at.kernel])
-    if settings.gain_matrices.size:
-        for mask in range(len(column)):
-            column[mask] = column[self.representative[mask]]
-    walsh(column)
-    spread = 0.0
-    for s in range(1, len(column)):
-        spread += settings.order_weights[factors_on(s)] * column[s] * column[s]
-    return spread / (len(column) * len(column))
-
-
-@kernel
-def best_candidate(
-    self: VarianceGain,
-    settings: Any,
-    contrasts: Contrasts,
-    point: int,
-    open_masks: NDArray[np.uint8],
-) -> int:
-    _select(self, settings, contrasts, point)
-    pool, state, gain = settings.pool, self.states[point], self.gain
-    if self.sizes[point] == 0:
-        _start(self, settings, state)
-    for n in range(max(self.sizes[point], 1), contrasts.at.size):
-        _advance(self, contrasts, point, n)
-    self.sizes[point] = contrasts.at.size
-
+    # Both are differences from the first measurement, whose own noise counts.
+    g_level, b_level = g[first] + contrast[0] * nugget, b[first] - fit[first] - weights[0] * nugget
+    g_mean = moments[1, positions[n]]
     for c in range(len(pool)):
-        gain[c] = _gain(self, settings, state, c, state[SPREAD, c])
-    first = first_best(pool, open_masks, gain, settings.gain_tie)
-    scale = self.rows[self.slots[0], 1, self.positions[0]]
-    if settings.sampled or state[SPREAD, first] > TRUSTED * scale:
-        return pool[first]
-
-    doubt = ROUNDING * scale
-    rival = _gain(self, settings, state, first, state[SPREAD, first] - doubt) * (
-        1 - settings.gain_tie
-    )
-    for c in range(len(pool)):
-        gain[c] = -np.inf
-        if (
-            open_masks[pool[c]]
-            and _gain(self, settings, state, c, state[SPREAD, c] + doubt) >= rival
-        ):
-            gain[c] = _gain(self, settings, state, c, _exact_spread(self, settings, point, c))
-    return pool[first_best(pool, open_masks, gain, settings.gain_tie)]
+        covariance = g[c] - g_level
+        slope = covariance * precisions[n]
+        moments[0, c] -= slope * (2 * (b[c] - fit[c] - b_level) - slope * g_spread)
+        moments[1, c] -= slope * g_mean
+        moments[2, c] -= slope * covariance

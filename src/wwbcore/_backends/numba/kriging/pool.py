@@ -1,30 +1,27 @@
-"""Mirrors ``pool.hpp``."""
+"""The candidates of a design: an ascending list of masks."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._backends.numba.jit import inline, kernel
+from wwbcore._backends.numba.jit import kernel
 from wwbcore._checks import Floats, Masks
 
 
-@inline
 def position_in(pool: Masks, mask: int) -> int:
-    if mask < len(pool) and pool[mask] == mask:
-        return mask
-    low, high = 0, len(pool) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if pool[middle] < mask else (low, middle)
-    return low
+    position = int(pool.searchsorted(mask))
+    if position == len(pool) or pool.item(position) != mask:
+        raise ValueError("a mask is not in the pool")
+    return position
 
 
 @kernel
 def first_best(pool: Masks, open_masks: NDArray[np.uint8], gain: Floats, tie: float) -> int:
+    """Find the first open candidate within ``tie`` of the best, so that rounding never picks."""
     best = -np.inf
     for c in range(len(pool)):
-        best = max(best, gain[c] if open_masks[pool[c]] else best)
-    threshold = best - tie * abs(best)
+        if open_masks[pool[c]]:
+            best = max(best, gain[c])
     for c in range(len(pool)):
-        if open_masks[pool[c]] and not gain[c] < threshold:
+        if open_masks[pool[c]] and not gain[c] < best - tie * abs(best):
             return c
     raise ValueError("no candidate is open")

@@ -1,4 +1,8 @@
-"""Mirrors ``kriging.hpp``."""
+"""Kriging with an unknown constant mean, tuned by leave-one-out over a grid.
+
+The Hamming GP and both ridges are this estimator: a ridge with an unpenalised intercept is kriging
+with the inner product of its features as the kernel and its penalty as the nugget.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -7,194 +11,152 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wwbcore._backends.numba.episodes import Model
-from wwbcore._backends.numba.jit import counters, entry, inline, kernel, method
-from wwbcore._backends.numba.kriging.contrasts import (
-    NONE,
-    Contrasts,
-    clear,
-    copy_contrast,
-    new_contrasts,
-    push,
-    step_start,
-)
-from wwbcore._backends.numba.kriging.hamming_gp import (
-    VarianceGain,
-    best_candidate,
-    forget,
-    new_variance_gain,
-)
-from wwbcore._backends.numba.lanes import LANES, factors_on, load, splat, store
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.kriging.contrasts import Contrasts, leave_one_out, row_start
+from wwbcore._backends.numba.kriging.hamming_gp import VarianceGain
+from wwbcore._backends.numba.kriging.pool import position_in
+from wwbcore._backends.numba.tables.masks import factors_on
 from wwbcore._backends.numba.tables.walsh import convolve
+from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 
-HEADROOM = 1e30
+
+class Tuned(NamedTuple):
+    """The grid point that leave-one-out picks, and its fit to y."""
+
+    point: int
+    unit: float
+    y: Floats  # the values less the first, in units of their range, so that no square overflows
+    weights: Floats  # P y
+    loss: float
 
 
-class Kriging(NamedTuple):
-    settings: Any
-    contrasts: Contrasts
-    design: VarianceGain
-    values: Floats
-    weights: Floats  # P y, as (groups, capacity, lanes)
-    losses: Floats
-    at: Any
+class Kriging:
+    def __init__(self, factors: int, representative: Masks, settings: Any) -> None:
+        self._factors, self._representative, self._settings = factors, representative, settings
+        self._contrasts = Contrasts(settings)
+        self.reset(0)
 
-    @method
     def reset(self, seed: int) -> None:
-        clear(self.contrasts)
-        forget(self.design)
-        self.at.count = 0
+        self._values: list[float] = []
+        self._positions: list[int] = []
+        self._gains: dict[int, VarianceGain] = {}
+        self._contrasts.size = 0
 
-    @method
     def observe(self, mask: int, value: float) -> None:
-        at = self.at
-        if at.count == 0:
-            at.origin, at.lowest, at.highest, at.unit, at.fitted = value, 0.0, 0.0, 0.0, 0
-        value -= at.origin
-        if abs(value) > at.unit * HEADROOM:
-            ratio = at.unit / abs(value)
-            for i in range(at.count):
-                self.values[i] *= ratio
-            at.lowest, at.highest, at.unit, at.fitted = (
-                at.lowest * ratio,
-                at.highest * ratio,
-                abs(value),
-                0,
-            )
-        value = self.values[at.count] = value / at.unit if value else 0.0
-        at.lowest, at.highest = min(at.lowest, value), max(at.highest, value)
-        at.count += 1
-        push(self.contrasts, mask)
+        self._values.append(value)
+        self._contrasts.push(mask)
 
-    @method
     def propose(self, open_masks: NDArray[np.uint8], pending: Masks) -> int:
-        contrasts = self.contrasts
-        if self.at.count == 0 and len(pending) == 0:
+        if not self._values and not len(pending):
             return int(np.argmax(open_masks))
-        point, step = _best_point(self), NONE if len(pending) else contrasts.at.last_kept
-        if step != NONE and contrasts.choices[step, point] != NONE:
-            return contrasts.choices[step, point]
-        for mask in pending:
-            push(contrasts, mask)
-        choice = best_candidate(self.design, self.settings, contrasts, point, open_masks)
-        if step != NONE:
-            contrasts.choices[step, point] = choice
-        if len(pending):
-            contrasts.at.size, contrasts.at.last_kept = self.at.count, NONE
-            forget(self.design)
-        return choice
+        point = self._tune().point if self._values else 0
+        if not len(pending):
+            if point not in self._gains:
+                self._gains[point] = self._new_gain(point)
+            return self._best(self._gains[point], open_masks)
+        # Variances need no values, so pending masks count in full.
+        try:
+            for mask in pending.tolist():
+                self._contrasts.push(mask)
+            return self._best(self._new_gain(point), open_masks)
+        finally:
+            self._contrasts.size = len(self._values)
+            del self._positions[len(self._values) :]
 
-    @method
-    def predict(self, table: Floats) -> None:
-        point = _best_point(self)
-        weights = self.weights[point // LANES, : self.at.count, point % LANES]
-        _interpolate(self.settings, self.contrasts.masks, point, weights, table)
-        origin, unit = self.at.origin, self.at.unit
-        for mask in range(len(table)):
-            table[mask] = origin + table[mask] * unit
+    def predict(self) -> Floats:
+        if not self._values:
+            raise ValueError("nothing has been measured")
+        tuned = self._tune()
+        return self._values[0] + tuned.unit * self._interpolate(tuned.point, tuned.weights)
+
+    def describe(self, with_variance: bool) -> tuple[int, float, float, Floats]:
+        """Return the grid point, its leave-one-out error, the amplitude, and C(z, z) if asked."""
+        tuned, count = self._tune(), len(self._values)
+        energy = max(float(tuned.weights @ tuned.y), 0.0)
+        return (
+            tuned.point,
+            tuned.unit * math.sqrt(tuned.loss / count),
+            tuned.unit * math.sqrt(energy / max(count - 1, 1)),
+            self._variance(tuned.point) if with_variance else np.empty(0),
+        )
+
+    def _tune(self) -> Tuned:
+        contrasts, settings = self._contrasts, self._settings
+        contrasts.catch_up()
+        unit = max(self._values) - min(self._values) or 1.0
+        y = (np.array(self._values) - self._values[0]) / unit
+        weights, losses = leave_one_out(contrasts.u, contrasts.precisions, y)
+        point = _first_least(losses, settings.loss_tie, settings.loss_floor * len(y))
+        return Tuned(point, unit, y, weights[:, point], losses[point])
+
+    def _new_gain(self, point: int) -> VarianceGain:
+        return VarianceGain(self._factors, self._representative, self._settings, point)
+
+    def _best(self, gain: VarianceGain, open_masks: NDArray[np.uint8]) -> int:
+        contrasts = self._contrasts
+        contrasts.catch_up()
+        for mask in contrasts.masks[len(self._positions) : contrasts.size].tolist():
+            self._positions.append(position_in(self._settings.pool, mask))
+        return gain.best(contrasts, np.array(self._positions, np.int64), open_masks)
+
+    def _interpolate(self, point: int, weights: Floats) -> Floats:
+        settings = self._settings
+        which, nugget = divmod(point, len(settings.nuggets))
+        return _interpolate(
+            self._contrasts.masks,
+            np.ascontiguousarray(weights),
+            settings.profiles[which],
+            settings.spectra[which],
+            settings.nuggets[nugget],
+        )
+
+    def _variance(self, point: int) -> Floats:
+        contrasts = self._contrasts
+        profile = contrasts.profiles[:, point]
+        distances = np.bitwise_count(np.arange(2**self._factors) ^ contrasts.masks[0])
+        variance: Floats = 2 * (profile[0] - profile[distances]) + contrasts.nuggets[point]
+        for n in range(1, contrasts.size):
+            checkpoint()
+            g = self._interpolate(point, contrasts.u[row_start(n) : row_start(n + 1), point])
+            variance -= g * g * contrasts.precisions[n, point]
+        return variance
 
 
 @kernel
-def _leave_one_out(
-    contrasts: Contrasts, y: Floats, fitted: int, weights: Floats, losses: Floats
-) -> None:
-    data, count = contrasts.data, len(y)
-    for group in range(len(weights)):
-        own, loss = weights[group], splat(0.0)
-        if fitted == 0:
-            store(own, 0, splat(0.0))
-        for n in range(max(fitted, 1), count):
-            u, surprise = step_start(contrasts, n, group) + LANES, splat(y[n])
-            for i in range(n):
-                surprise += load(data, u + i * LANES) * y[i]
-            slope = surprise * load(data, u - LANES)
-            store(own, n * LANES, slope)
-            for i in range(n):
-                store(own, i * LANES, load(own, i * LANES) + slope * load(data, u + i * LANES))
-        inverse = step_start(contrasts, count - 1, group) + (count + 1) * LANES
-        for i in range(count if count > 1 else 0):
-            residual = load(own, i * LANES) * load(data, inverse + i * LANES)
-            loss += residual * residual
-        store(losses, group * LANES, loss)
-
-
-@inline
-def _best_point(self: Kriging) -> int:
-    at, losses = self.at, self.losses
-    if at.count == 0:
-        return 0
-    _leave_one_out(self.contrasts, self.values[: at.count], at.fitted, self.weights, losses)
-    at.fitted = at.count
+def _first_least(losses: Floats, tie: float, floor: float) -> int:
     least = np.inf
-    for point in range(self.contrasts.points):
-        least = min(least, losses[point])
-    floor = self.settings.loss_floor * (at.highest - at.lowest) ** 2 * at.count
-    threshold, point = least * (1 + self.settings.loss_tie) + floor, 0
-    while point < self.contrasts.points - 1 and not losses[point] <= threshold:
+    for loss in losses:
+        least = min(least, loss)
+    point = 0
+    while point < len(losses) - 1 and not losses[point] <= least * (1 + tie) + floor:
         point += 1
     return point
 
 
 @kernel
-def _interpolate(settings: Any, masks: Masks, point: int, weights: Floats, table: Floats) -> None:
-    kernel, nugget = divmod(point, len(settings.nuggets))
-    level = weights[0] * settings.nuggets[nugget]
-    table[:] = 0
+def _interpolate(
+    masks: Masks, weights: Floats, profile: Floats, spectrum: Floats, nugget: float
+) -> Floats:
+    """Return the sum of weight i times k(., mask i), less its covariance with the first."""
+    table, level = np.zeros(1 << (len(profile) - 1)), weights[0] * nugget
     for i in range(len(weights)):
         table[masks[i]] += weights[i]
-        level += weights[i] * settings.profiles[kernel, factors_on(masks[i] ^ masks[0])]
-    convolve(table, settings.spectra[kernel])
+        level += weights[i] * profile[factors_on(masks[i] ^ masks[0])]
+    convolve(table, spectrum)
     for mask in range(len(table)):
         table[mask] -= level
-
-
-@entry
-def _describe(self: Kriging, variance: Floats) -> tuple[int, float, float]:
-    point, n, masks = _best_point(self), self.at.count, self.contrasts.masks
-    energy = 0.0
-    for i in range(n):
-        energy += self.weights[point // LANES, i, point % LANES] * self.values[i]
-    kernel, nugget = divmod(point, len(self.settings.nuggets))
-    profile, u, g = self.settings.profiles[kernel], np.empty(n), np.empty(len(variance))
-    for mask in range(len(variance)):
-        variance[mask] = (
-            2 * (profile[0] - profile[factors_on(mask ^ masks[0])]) + self.settings.nuggets[nugget]
-        )
-    for step in range(1, n if len(variance) else 0):
-        precision = copy_contrast(self.contrasts, step, point, u)
-        _interpolate(self.settings, masks, point, u[: step + 1], g)
-        for mask in range(len(variance)):
-            variance[mask] -= g[mask] * g[mask] * precision
-    error, amplitude = (
-        math.sqrt(self.losses[point] / n),
-        math.sqrt(max(energy, 0.0) / max(n - 1, 1)),
-    )
-    return point, self.at.unit * error, self.at.unit * amplitude
+    return table
 
 
 def kriging(factors: int, representative: Masks, settings: Any) -> Model:
-    def allocate(capacity: int, in_batch: bool) -> Kriging:
-        contrasts = new_contrasts(settings, capacity, in_batch)
-        return Kriging(
-            settings,
-            contrasts,
-            new_variance_gain(representative, settings, contrasts.points, capacity),
-            np.empty(capacity),
-            np.empty((len(contrasts.nugget), capacity, LANES)),
-            np.empty(contrasts.nugget.size),
-            counters(count=int, fitted=int, origin=float, unit=float, lowest=float, highest=float),
-        )
-
-    return Model(factors, representative, allocate)
+    return Model(factors, representative, lambda: Kriging(factors, representative, settings))
 
 
 def kriging_fit(
     factors: int, settings: Any, masks: Masks, values: Floats, with_variance: bool
 ) -> tuple[int, float, float, Floats]:
-    model = kriging(factors, np.empty(0, np.int64), settings).allocate(len(masks), False)
-    model.reset(np.uint64(0))
+    model = Kriging(factors, np.empty(0, np.int64), settings)
     for mask, value in zip(masks.tolist(), values.tolist(), strict=True):
         model.observe(mask, value)
-    variance = np.empty(2**factors if with_variance else 0)
-    point, error, amplitude = _describe(model, variance)
-    return point, error, amplitude, variance
+    return model.describe(with_variance)

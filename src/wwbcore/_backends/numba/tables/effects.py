@@ -1,131 +1,90 @@
-"""Mirrors ``effects.hpp``. Each entry point fills one row of ``out`` for each row it is given."""
-
-import math
-from collections.abc import Callable
-from typing import Any
+"""Effects of one table of 2^d values. Each kernel fills ``out``."""
 
 import numpy as np
 
-from wwbcore._backends.numba.jit import entry, kernel
-from wwbcore._backends.numba.lanes import factors_on
-from wwbcore._backends.numba.tables.masks import with_gap
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.tables.masks import factors_on, with_gap
 from wwbcore._backends.numba.tables.walsh import walsh
-from wwbcore._backends.numba.threads import over_rows
 from wwbcore._checks import Floats
 
 
-def _batched(width: Callable[[int], int]) -> Callable[[Any], Callable[[Floats, int, int], Floats]]:
-    def decorate(function: Any) -> Callable[[Floats, int, int], Floats]:
-        compiled = entry(function)
-
-        def run(rows: Floats, factors: int, threads: int) -> Floats:
-            out = np.empty((len(rows), width(factors)))
-            over_rows(len(rows), threads, lambda a, b: compiled(rows[a:b], factors, out[a:b]))
-            return out
-
-        return run
-
-    return decorate
-
-
 @kernel
-def _summed_effects(
-    table: Floats, factors: int, scale: float, scratch: Floats, out: Floats
-) -> None:
+def conditional_effects(table: Floats, factors: int, out: Floats) -> None:
+    half = len(table) // 2
     for factor in range(factors):
-        half = 1 << (factors - 1 - factor)
-        effect, upper = 0.0, table[half:]
-        for i in range(half):
-            off, on = table[i], upper[i]
-            effect += on - off
-            scratch[i] = on + off
-        out[factor] = effect * scale
-        table = scratch
+        bit = half >> factor
+        for background in range(half):
+            off = with_gap(background, bit)
+            out[factor * half + background] = table[off + bit] - table[off]
 
 
 @kernel
-def interactions_of(table: Floats, factors: int, scratch: Floats, out: Floats) -> None:
-    for others in range(factors - 1, 0, -1):
-        half = 1 << others
-        upper, effects = table[half:], scratch[half:]
-        for i in range(half):
-            off, on = table[i], upper[i]
-            scratch[i], effects[i] = on + off, on - off
-        _summed_effects(effects, others, 4.0 / (1 << factors), effects, out)
-        table, out = scratch, out[others:]
+def effect_extremes(table: Floats, factors: int, out: Floats) -> None:
+    half = len(table) // 2
+    for factor in range(factors):
+        least, greatest, bit = np.inf, -np.inf, half >> factor
+        for background in range(half):
+            off = with_gap(background, bit)
+            effect = table[off + bit] - table[off]
+            least, greatest = min(least, effect), max(greatest, effect)
+        out[2 * factor], out[2 * factor + 1] = least, greatest
 
 
-@_batched(lambda d: d * 2 ** (d - 1))
-def conditional_effects(tables: Floats, factors: int, out: Floats) -> None:
-    half = 1 << (factors - 1)
-    for i in range(len(tables)):
-        for factor in range(factors):
-            table, effects, bit = tables[i], out[i, factor * half :], half >> factor
-            for background in range(half):
-                off = with_gap(background, bit)
-                effects[background] = table[np.uint64(off + bit)] - table[np.uint64(off)]
-
-
-@_batched(lambda d: 2 * d)
-def effect_extremes(tables: Floats, factors: int, out: Floats) -> None:
-    half = 1 << (factors - 1)
-    for i in range(len(tables)):
-        for factor in range(factors):
-            least, greatest, bit = np.inf, -np.inf, half >> factor
-            for background in range(half):
-                off = with_gap(background, bit)
-                effect = tables[i, off + bit] - tables[i, off]
-                least, greatest = min(least, effect), max(greatest, effect)
-            out[i, 2 * factor], out[i, 2 * factor + 1] = least, greatest
-
-
-@_batched(lambda d: 2**d)
+@kernel
 def table_from_effects(effects: Floats, factors: int, out: Floats) -> None:
-    half = 1 << (factors - 1)
-    for i in range(len(effects)):
-        out[i, 0] = 0
-        for factor in range(factors - 1, -1, -1):
-            bit = half >> factor
-            for off in range(bit):
-                out[i, off + bit] = out[i, off] + effects[i, factor * half + off]
+    """Start at 0 with all off, and switch factors on from the last to the first."""
+    half = len(out) // 2
+    out[0] = 0
+    for factor in range(factors - 1, -1, -1):
+        bit = half >> factor
+        for off in range(bit):
+            out[off + bit] = out[off] + effects[factor * half + off]
 
 
-@_batched(lambda d: d)
-def main_effects(tables: Floats, factors: int, out: Floats) -> None:
-    scratch = np.empty(tables.shape[1] // 2)
-    for i in range(len(tables)):
-        _summed_effects(tables[i], factors, 2.0 / tables.shape[1], scratch, out[i])
+@kernel
+def main_effects(table: Floats, factors: int, out: Floats) -> None:
+    """Averaging a table's two halves leaves the table of the other factors."""
+    folded = table.copy()
+    for factor in range(factors):
+        half = len(table) >> (factor + 1)
+        total = 0.0
+        for off in range(half):
+            total += folded[off + half] - folded[off]
+            folded[off] = (folded[off + half] + folded[off]) / 2
+        out[factor] = total / half
 
 
-@_batched(lambda d: math.comb(d, 2))
-def pair_interactions(tables: Floats, factors: int, out: Floats) -> None:
-    scratch = np.empty(tables.shape[1])
-    for i in range(len(tables)):
-        interactions_of(tables[i], factors, scratch, out[i])
+@kernel
+def pair_interactions(table: Floats, factors: int, out: Floats) -> None:
+    """A factor's interactions with later ones are the main effects of its conditional effects."""
+    folded, effects, done = table.copy(), np.empty(len(table) // 2), 0
+    for later in range(factors - 1, 0, -1):
+        half = 1 << later
+        for off in range(half):
+            effects[off] = folded[off + half] - folded[off]
+            folded[off] = (folded[off + half] + folded[off]) / 2
+        main_effects(effects[:half], later, out[done:])
+        done += later
 
 
-@_batched(lambda d: 2**d)
-def walsh_transform(tables: Floats, factors: int, out: Floats) -> None:
-    size = tables.shape[1]
-    for i in range(len(tables)):
-        for mask in range(size):
-            out[i, mask] = tables[i, size - 1 - mask] * (1.0 / size)
-        walsh(out[i])
+@kernel
+def walsh_transform(table: Floats, factors: int, out: Floats) -> None:
+    # Reversing the table flips every factor, which turns (-1)^on into the usual code.
+    for mask in range(len(table)):
+        out[mask] = table[len(table) - 1 - mask] / len(table)
+    walsh(out)
 
 
-@_batched(lambda d: d)
-def variance_by_order(tables: Floats, factors: int, out: Floats) -> None:
-    scratch = np.empty(tables.shape[1])
-    for i in range(len(tables)):
-        table, shares, spread = tables[i], out[i], 0.0
-        shares[:] = 0
-        for value in table:
-            spread = max(spread, abs(value - table[0]))
-        if spread == 0:
-            continue
-        for mask, value in enumerate(table):
-            scratch[mask] = (value - table[0]) / spread
-        walsh(scratch)
-        for s in range(1, len(scratch)):
-            shares[factors_on(s) - 1] += scratch[s] * scratch[s]
-        shares /= shares.sum()
+@kernel
+def variance_by_order(table: Floats, factors: int, out: Floats) -> None:
+    out[:] = 0
+    spread = 0.0
+    for value in table:
+        spread = max(spread, abs(value - table[0]))
+    if spread == 0:
+        return
+    coefficients = (table - table[0]) / spread  # in a unit in which no square overflows
+    walsh(coefficients)
+    for s in range(1, len(table)):
+        out[factors_on(s) - 1] += coefficients[s] ** 2
+    out /= out.sum()

@@ -1,12 +1,12 @@
-"""Mirrors ``equivalence.hpp``."""
+"""Classes of masks that rules declare equal, by union-find in which the lower root wins."""
 
 import numpy as np
 
-from wwbcore._backends.numba.jit import entry, inline
+from wwbcore._backends.numba.jit import kernel
 from wwbcore._checks import Floats, Masks
 
 
-@inline
+@kernel
 def _root(lowest: Masks, mask: int) -> int:
     while lowest[mask] != mask:
         lowest[mask] = lowest[lowest[mask]]
@@ -14,7 +14,7 @@ def _root(lowest: Masks, mask: int) -> int:
     return mask
 
 
-@entry
+@kernel
 def representatives(factors: int, rules: Masks) -> Masks:
     lowest = np.arange(1 << factors)
     for i in range(len(rules)):
@@ -28,7 +28,7 @@ def representatives(factors: int, rules: Masks) -> Masks:
     return lowest
 
 
-@entry
+@kernel
 def class_means(tables: Floats, factors: int, lowest: Masks) -> Floats:
     members = np.zeros(len(lowest), np.int32)
     for first in lowest:

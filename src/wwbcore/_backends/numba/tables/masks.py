@@ -1,19 +1,28 @@
-"""Mirrors ``masks.hpp``."""
+"""Enumeration of bit masks. Factor 0 is the highest bit."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._backends.numba.jit import entry, inline
-from wwbcore._backends.numba.lanes import factors_on
+from wwbcore._backends.numba.jit import kernel
 from wwbcore._checks import Masks
 
 
-@inline
+@kernel
+def factors_on(mask: int) -> int:
+    count = 0
+    while mask:
+        mask &= mask - 1
+        count += 1
+    return count
+
+
+@kernel
 def with_gap(background: int, bit: int) -> int:
+    """Return the mask with ``bit`` off whose other bits spell ``background``."""
     return background + (background & -bit)
 
 
-@entry
+@kernel
 def edges(factors: int) -> Masks:
     half = 1 << (factors - 1)
     out = np.empty((factors, half, 2), np.int64)
@@ -25,7 +34,7 @@ def edges(factors: int) -> Masks:
     return out
 
 
-@entry
+@kernel
 def subcube(on: int, free: int) -> Masks:
     out = np.empty(1 << factors_on(free), np.int64)
     part = 0
@@ -35,7 +44,7 @@ def subcube(on: int, free: int) -> Masks:
     return out
 
 
-@entry
+@kernel
 def masks_to_bits(masks: Masks, factors: int) -> NDArray[np.uint8]:
     bits = np.empty((len(masks), factors), np.uint8)
     for i in range(len(masks)):
@@ -44,7 +53,7 @@ def masks_to_bits(masks: Masks, factors: int) -> NDArray[np.uint8]:
     return bits
 
 
-@entry
+@kernel
 def bits_to_masks(bits: NDArray[np.uint8]) -> Masks:
     masks = np.zeros(len(bits), np.int64)
     for i in range(len(bits)):
