@@ -1,45 +1,33 @@
-"""Every example in the docs runs.
-
-A page's ``python`` and ``sh`` blocks run in order, in one empty folder. One that starts with
-``# file: name`` is saved instead, a ``pycon`` block is a doctest, and ``text`` is not run.
-"""
+"""Every example in the docs and in the docstrings runs."""
 
 import doctest
 import importlib
-import os
-import pkgutil
 import re
-import subprocess
-import sys
+import shlex
 from pathlib import Path
 
 import pytest
+from tests.examples import run_examples
 
 import wwbcore
+import wwblab
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|pycon|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def modules_with_examples():
+    for package in (wwbcore, wwblab):
+        folder = Path(package.__file__).parent
+        for path in sorted(folder.rglob("*.py")):
+            if ">>> " in path.read_text(encoding="utf-8"):
+                name = ".".join(path.relative_to(folder.parent).with_suffix("").parts)
+                yield name.removesuffix(".__init__")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    namespace = {"__name__": "__main__"}
-    for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if saved := re.match(r"# file: (\S+)\n", code):
-            Path(saved[1]).write_text(code, encoding="utf-8")
-        elif language == "python":
-            exec(compile(code, page.name, "exec"), namespace)
-        elif language == "pycon":
-            example = doctest.DocTestParser().get_doctest(code, namespace, page.name, None, 0)
-            assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
-            namespace = example.globs
-        else:
-            done = subprocess.run(["bash", "-e", "-c", code], capture_output=True, text=True)
-            assert done.returncode == 0, code + done.stderr
+    run_examples(page, tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -48,9 +36,23 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_docstrings():
-    names = [module.name for module in pkgutil.iter_modules(wwbcore.__path__, "wwbcore.")]
+@pytest.mark.parametrize("name", list(modules_with_examples()))
+def test_docstrings(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     public = {name: getattr(wwbcore, name) for name in wwbcore.__all__}
-    results = [doctest.testmod(importlib.import_module(name), extraglobs=public) for name in names]
-    assert sum(result.attempted for result in results) > 20
-    assert sum(result.failed for result in results) == 0
+    result = doctest.testmod(importlib.import_module(name), extraglobs=public)
+    assert result.attempted, "doctest cannot reach this module's examples"
+    assert not result.failed
+
+
+def test_the_main_command_of_the_readme(wwb, tmp_path):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    arguments = shlex.split(re.search(r"\.venv/bin/wwb (.*)", readme)[1])
+    assert arguments == ["sweep"]
+    done = wwb(*arguments, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    rows = re.findall(
+        r"^(four|paired|added) +(\S+) +\d+ +[01]\.\d{3} .* of (\d+) *$", done.stdout, re.M
+    )
+    assert len({method for _, method, _ in rows}) == 6
+    assert sum({track: int(tasks) for track, _, tasks in rows}.values()) == 36

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import sys
 
 import pytest
@@ -12,7 +13,7 @@ from wwblab.episodes import Conditions, Episode, Settings, Tools, read_record
 
 def test_the_real_client_finishes_an_episode_across_a_restart(tmp_path, direct_recovery):
     words = ["-m", "wwblab.cli", "mcp", "--episode", str(tmp_path), "--task", "wine"]
-    server = StdioServerParameters(command=sys.executable, args=words)
+    server = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
 
     async def converse():
         async with Client(server) as client:

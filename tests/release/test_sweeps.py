@@ -1,0 +1,46 @@
+"""After an upgrade in place, a sweep that release 397bd06 left half done opens and resumes."""
+
+import json
+
+import pandas as pd
+import pytest
+from tests.release import work
+from tests.release.frozen import FROZEN, contents
+
+from wwblab.reports import report
+from wwblab.sweeps import SweepFolder
+
+pytestmark = pytest.mark.parametrize("name", work.SWEEPS)
+
+
+def test_it_opens_whole(name):
+    path = FROZEN / "sweeps" / name
+    folder = SweepFolder(path)
+    manifest = json.loads((path / "_manifest.json").read_text())
+    assert folder.manifest.model_dump(mode="json").items() >= manifest.items()
+    assert folder.missing == len(contents(FROZEN / "sweeps" / f"{name}-rest"))
+    [shard] = folder.shards
+    assert folder.read(shard).to_pandas().equals(pd.read_parquet(path / shard.name))
+
+
+def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
+    folder = stored(f"sweeps/{name}")
+    before, kept = contents(folder), len(pd.read_parquet(folder))
+    sweep = work.SWEEPS[name](folder)
+    assert sweep.resumed == kept < sweep.records
+    assert contents(folder).items() >= before.items()
+    assert "damaged" not in caplog.text
+    assert SweepFolder(folder).missing == 0
+
+    for shard in (FROZEN / "sweeps" / f"{name}-rest").iterdir():
+        now, then = pd.read_parquet(folder / shard.name), pd.read_parquet(shard)
+        # Only `structured` is free to give other seeded results.
+        fixed = ~then["method"].str.contains("structured")
+        pd.testing.assert_frame_equal(now[fixed], then[fixed], atol=1e-9)
+
+
+def test_a_report_reads_it(name):
+    rows = pd.read_parquet(FROZEN / "sweeps" / name)
+    leaderboard = report(FROZEN / "sweeps" / name).leaderboard
+    assert leaderboard["attempts"].sum() == len(rows)
+    assert set(leaderboard["contestant"]) == set(rows["method"])

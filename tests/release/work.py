@@ -1,0 +1,139 @@
+"""One user's calls. ``freeze.py`` made them with release 397bd06, and the tests make them again.
+
+The stored files depend on this text, so add to it and change nothing.
+"""
+
+from sklearn.linear_model import Ridge as SklearnRidge
+from tests.release import plugins
+
+import wwbcore
+from wwbcore import HammingGP, Method, Ridge, Structured
+from wwblab.agents import run_agent
+from wwblab.catalog import build_task, generate, load_catalog
+from wwblab.episodes import Conditions, Settings
+from wwblab.sweeps import Synthetic, run_sweep
+
+PLUGINS = "tests.release.plugins"
+MCP_SETTINGS = Settings(model="client", cohort="first", budget=6)
+
+
+def plugin_methods():
+    return {
+        "functions": Method(plugins.farthest, plugins.nearest),
+        "seeded design": Method(plugins.any_candidate, "ridge-main"),
+        "replaced evidence": Method(
+            plugins.farthest_but_the_lowest, plugins.nearest_of_the_first_four
+        ),
+        "constructed evidence": Method("gp-effect", plugins.nearest_on_squares),
+        "scribbled evidence": Method(plugins.scribbler, "gp"),
+        "callable class": Method("random", plugins.MeanFill),
+        "plain regressor": Method("ridge-main", plugins.Additive()),
+        "scikit-learn regressor": SklearnRidge(alpha=0.5),
+        "list of masks": Method([1, 2, 4, 8, 3, 12], "ridge-pair"),
+        "list of texts": Method(["0011", "0101", "1001", "0110", "1010", "1100"], "gp"),
+        "imported method": f"{PLUGINS}:PAIRED",
+        "imported parts": f"{PLUGINS}:last_candidate+{PLUGINS}:MeanFill",
+        "imported under rules": f"{PLUGINS}:farthest+gp-equiv",
+    }
+
+
+def play(method):
+    """Use a method through every entry to the library, and return what came of it."""
+    truth = load_catalog()["wine"].table
+    rules = [wwbcore.Rule(1, when={0: 0})] if Method.of(method).equivalence else []
+    truth = truth[wwbcore.representatives(4, rules)]
+    run = wwbcore.explore(truth.__getitem__, 4, 6, method, (0, 1), 3, rules=rules)
+    swept = wwbcore.sweep(truth[None], [method], [2, 6], [0, 1], (0, 1), rules=rules)
+    explorer = wwbcore.Explorer(4, method, rules=rules, rng=3)
+    explorer.observe(0, truth[0])
+    explorer.observe(15, truth[15])
+    return {
+        "name": Method.of(method).name,
+        "masks": run.masks.tolist(),
+        "proposed": [int(mask) for mask in explorer.propose(2, pending=[8])],
+        "table": run.table.tolist(),
+        "fitted": wwbcore.fit(run.masks, run.values, 4, Method.of(method)).table.tolist(),
+        "effect_mae": swept.effect_mae.ravel().tolist(),
+    }
+
+
+def sweep_of_tasks(out):
+    short = HammingGP(lengths=[1, 2])
+    methods = [
+        "gp-effect",
+        "random-pair",
+        "ridge-pair-equiv",
+        "gp-grid+ridge-main",
+        "structured",
+        short,
+        Method(short, short, name="gp-short"),
+        Method("random", Ridge(1, penalties=[0.5]), equivalence=True),
+        Method(Structured(), "ridge-pair"),
+        Method("gp-effect", Structured(), name="gp-then-structured"),
+        Method([1, 2, 4, 8], "gp"),
+        Method(plugins.farthest, plugins.MeanFill()),
+        SklearnRidge(alpha=0.5),
+        f"{PLUGINS}:PAIRED",
+    ]
+    tasks = load_catalog().select(["wine", "co2", "wine__d6"])
+    return run_sweep(tasks, methods, [2, 4], out=out, purchases=True)
+
+
+def sweep_of_generated_tables(out):
+    return run_sweep(Synthetic(8, 4), ["gp-effect", "random-pair"], [4, 8], 2, out=out)
+
+
+SWEEPS = {"tasks": sweep_of_tasks, "generated": sweep_of_generated_tables}
+
+
+class Oven:
+    """A function to build a task from. It fails with the heat on, if it is ``broken``."""
+
+    def __init__(self, broken=False):
+        self.broken, self.calls = broken, 0
+
+    def __call__(self, heat, fan, lid):
+        self.calls += 1
+        if heat and self.broken:
+            raise OSError("no power")
+        score = 2 + (4 + 2 * int(fan) if heat else 0) + int(lid)
+        return score, [score]
+
+
+def build(oven, folder, name):
+    return build_task(oven, folder, name=name, score_range=(0, 10), rules={"fan": {"heat": False}})
+
+
+def generate_two(folder):
+    return generate(folder, seed=5, count=2)
+
+
+def agent(tools):
+    d = len(tools.card["factor_order"])
+    tools.observe_many([format(1 << factor, f"0{d}b") for factor in range(d)])
+    tools.observe_many([format(2**d - 1 - (1 << factor), f"0{d}b") for factor in range(d)])
+    tools.call("observe_many", {"masks": ["not a mask"]})
+    tools.submit_draft({format(mask, f"0{d}b"): 0.5 for mask in range(2**d)})
+    tools.submit_diagnosis(estimator="ridge_pair")
+
+
+def run_attempts(player, folder):
+    tasks = load_catalog().select(["wine", "co2"])
+    conditions = Conditions(drafts=True, mutation=1)
+    return run_agent(player, folder, tasks, [8], name="mine", conditions=conditions)
+
+
+# With opt=O3 and lto it cannot be built; with cache alone it fails until the file `mended` exists.
+PROGRAM = """
+opt=$0 lto=$1 cache=$2
+if [ $opt$lto = O31 ]; then echo impossible; exit; fi
+if [ $opt$lto$cache = O101 ] && [ ! -e mended ]; then exit 1; fi
+echo "score: $((60 - 5 * $(echo $opt | tr -d O) - 4 * lto - 2 * cache))"
+"""
+RUN = [
+    *("run", "--factor", "opt=O1,O3", "lto", "cache", "--budget", "8", "--minimize", "--json"),
+    *("--", "sh", "-c", PROGRAM),
+    *("{opt}", "{lto}", "{cache}"),
+]
+SUGGEST = ["suggest", "plan.csv", "--response", "yield", "--count", "4"]
+SUGGEST_FACTORS = ["--factor", "heat=20,60", "--factor", "stirred=no,yes", "--factor", "salt=0,1"]
