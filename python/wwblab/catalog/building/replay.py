@@ -23,6 +23,9 @@ from wwblab.catalog.task import Task, each_task, mask_texts
 TOLERANCE = 1e-9
 # Without scaling the solver stops short of the optimum, and another BLAS can flip a prediction.
 UNSCALED_CLASSIFICATION_TOLERANCE = 3e-3
+# A raw recording is quantised, so peaks tie. SciPy keeps the one that NumPy's sort puts last, and
+# that sort orders ties by the processor's instruction set.
+RAW_BEATS_TOLERANCE = 3e-3
 
 
 @dataclass(frozen=True)
@@ -142,4 +145,8 @@ def tolerances(n_factors: int, recipe: Recipe | None) -> NDArray[np.float64]:
     if recipe and recipe.family == "classification":
         off, _ = wwbcore.edges(n_factors)[recipe.factors.index("scale_features")].T
         allowed[off] = UNSCALED_CLASSIFICATION_TOLERANCE
+    if recipe and recipe.family == "beat_detection":
+        filters = [name in ("high_pass", "low_pass", "smooth_envelope") for name in recipe.factors]
+        filtered = wwbcore.masks_to_bits(np.arange(2**n_factors), n_factors)[:, filters].any(axis=1)
+        allowed[~filtered] = RAW_BEATS_TOLERANCE
     return allowed
