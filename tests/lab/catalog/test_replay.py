@@ -59,7 +59,7 @@ def test_only_unscaled_classification_and_raw_beats_have_the_wide_tolerance():
     assert tolerances(4, builtin_recipe("spambase")).tolist() == ([3e-3] * 4 + [1e-9] * 4) * 2
     assert tolerances(4, builtin_recipe("wine")).tolist() == [1e-9] * 16
     wide = np.flatnonzero(tolerances(6, builtin_recipe("mitdb_100__d6")) > 1e-9)
-    assert wide.tolist() == wwbcore.subcube("00*0**").tolist()
+    assert wide.tolist() == wwbcore.subcube("00?0??").tolist()
 
 
 def test_the_command_prints_tables_and_differences(run, builtin):
