@@ -127,16 +127,16 @@ def measure(work: Work, target: float, patience: float) -> tuple[list[str], list
     if work.size:
         rate = work.size / work.units / ours
         shares.append((rate / peak.bandwidth(work.size, patience), "bandwidth"))
-    return [_duration(times[column]) if column in times else "" for column in COLUMNS], [
-        _ratio(times[work.against] / ours) + " batched" * (work.against == BATCHED),
+    return [duration(times[column]) if column in times else "" for column in COLUMNS], [
+        ratio(times[work.against] / ours) + " batched" * (work.against == BATCHED),
         f"{target:,}{TIMES}",
-        _ratio(times["Numba"] / ours),
+        ratio(times["Numba"] / ours),
         f"{one / two:.2f}{TIMES}" if work.units > 1 else "",
         "{:.0%} of {}".format(*max(shares)) if shares else "",
     ]
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     scale, unit = next(
         (pair for pair in ((1, "s"), (1e-3, "ms"), (1e-6, "µs")) if seconds >= pair[0]),
         (1e-9, "ns"),
@@ -144,7 +144,7 @@ def _duration(seconds: float) -> str:
     return f"{float(f'{seconds / scale:.3g}'):g} {unit}"
 
 
-def _ratio(ratio: float) -> str:
+def ratio(ratio: float) -> str:
     return f"{ratio:,.0f}{TIMES}" if ratio >= 20 else f"{ratio:.1f}{TIMES}"
 
 

@@ -28,14 +28,14 @@ class VarianceGain {
         fit_(padded_) {}
 
   void clear() {
-    for (State& state : states_) state.size = 0;
+    for (Gains& state : states_) state.size = 0;
     if (count_ > kKeptRows) std::ranges::fill(rows_, Aligned{});
   }
 
   // Only the grid point that won needs its gains, so each is caught up when it is asked for.
   Mask best(int point, std::span<const std::uint8_t> open) {
     select(point);
-    State& state = states_[point];
+    Gains& state = states_[point];
     if (state.size == 0) start(state);
     while (state.size < contrasts_.size()) advance(state, point);
 
@@ -62,7 +62,7 @@ class VarianceGain {
   static constexpr int kKeptRows = 256;  // up to this pool, rows are kept between episodes
   static constexpr double kTrusted = 1e-5, kRounding = 1e-12;  // as shares of the prior's N
 
-  struct State {
+  struct Gains {
     int size = 0;      // measurements taken into account
     double scale = 0;  // the size of Q
     Aligned spread, mean,
@@ -80,7 +80,7 @@ class VarianceGain {
            max(variance + nugget_, splat(settings_.variance_floor));
   }
 
-  double gain(const State& state, int c, double spread) const {
+  double gain(const Gains& state, int c, double spread) const {
     return gain(splat(spread), splat(state.mean[c]), splat(state.variance[c]))[0];
   }
 
@@ -118,7 +118,7 @@ class VarianceGain {
   }
 
   // After one measurement, C is the covariance of differences from it.
-  void start(State& state) {
+  void start(Gains& state) {
     const int first = positions_[0];
     const double *k = measured_rows_[0], *q = k + padded_;
     const double* means = &settings_.kernel_means[kernel_ * count_];
@@ -141,7 +141,7 @@ class VarianceGain {
 
   // Sets weights_ to P at_measured_, over the first n measurements. Four contrasts in a row have
   // one padded length, so they are taken together.
-  [[gnu::flatten]] void solve(const State& state, int n) {
+  [[gnu::flatten]] void solve(const Gains& state, int n) {
     const double* x = at_measured_.data();
     double* out = weights_.data();
     for (int j = 0; j < n; j += kLanes) {
@@ -163,7 +163,7 @@ class VarianceGain {
     }
   }
 
-  void advance(State& state, int point) {
+  void advance(Gains& state, int point) {
     const int n = state.size++;
     if (std::ssize(state.precisions) <= n) {
       const int padded = padded_to_lanes(n + 1);
@@ -218,7 +218,7 @@ class VarianceGain {
   }
 
   // N(c) without its constant term, from the Walsh coefficients of C(., c).
-  double exact_spread(const State& state, int c) {
+  double exact_spread(const Gains& state, int c) {
     const int n = state.size;
     for (int i = 0; i < n; ++i)
       at_measured_[i] = measured_rows_[i][c] - measured_rows_[i][positions_[0]];
@@ -245,7 +245,7 @@ class VarianceGain {
   const KrigingSettings& settings_;
   const Contrasts& contrasts_;
   int count_, padded_;
-  std::vector<State> states_;
+  std::vector<Gains> states_;
   std::vector<Aligned> rows_;  // by kernel and pool position: K's row, then Q's
   Aligned gain_, covariance_, fit_, column_;
 

@@ -33,7 +33,7 @@ class EpisodeLoop:
         every_mask = np.arange(2**model.factors)
         self._canonical = model.representative if len(model.representative) else every_mask
         self._classes = (self._canonical == every_mask).astype(np.uint8)
-        self._class_count = np.count_nonzero(self._classes)
+        self._class_count = int(np.count_nonzero(self._classes))
 
     def play(
         self,

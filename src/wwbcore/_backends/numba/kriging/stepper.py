@@ -31,7 +31,7 @@ class Tuned(NamedTuple):
     loss: float
 
 
-class Kriging:
+class KrigingStepper:
     def __init__(self, factors: int, representative: Masks, settings: Any) -> None:
         self._factors, self._representative, self._settings = factors, representative, settings
         self._contrasts = Contrasts(settings)
@@ -150,13 +150,13 @@ def _interpolate(
 
 
 def kriging(factors: int, representative: Masks, settings: Any) -> Model:
-    return Model(factors, representative, lambda: Kriging(factors, representative, settings))
+    return Model(factors, representative, lambda: KrigingStepper(factors, representative, settings))
 
 
 def kriging_fit(
     factors: int, settings: Any, masks: Masks, values: Floats, with_variance: bool
 ) -> tuple[int, float, float, Floats]:
-    model = Kriging(factors, np.empty(0, np.int64), settings)
+    model = KrigingStepper(factors, np.empty(0, np.int64), settings)
     for mask, value in zip(masks.tolist(), values.tolist(), strict=True):
         model.observe(mask, value)
     return model.describe(with_variance)
