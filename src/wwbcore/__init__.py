@@ -1,12 +1,14 @@
-"""Pick a few runs of an on/off experiment, reconstruct every outcome, and score the result."""
+"""Pick a few runs of an experiment, reconstruct every outcome, and score the result."""
 
 from wwbcore._backends import backend_name
 from wwbcore._loop.conformance import check_method
-from wwbcore._loop.explorer import Explorer, Run, explore
+from wwbcore._loop.explore import Run, explore
+from wwbcore._loop.explorer import Explorer
 from wwbcore._loop.fit import Fit, fit
 from wwbcore._loop.sweep import SweepResult, sweep
+from wwbcore._methods.evidence import Evidence
 from wwbcore._methods.kriging.models import HammingGP, Ridge
-from wwbcore._methods.plugins import Evidence
+from wwbcore._methods.plugins.functions import declare
 from wwbcore._methods.registry import METHODS, Method
 from wwbcore._methods.structured.method import Structured
 from wwbcore._methods.structured.posterior import Interval, Posterior, posterior
@@ -19,6 +21,7 @@ from wwbcore._space.masks import (
     subcube,
 )
 from wwbcore._space.rules import Rule, project, representatives
+from wwbcore._space.space import Space
 from wwbcore._tables.attribution import SobolIndices, shapley_values, sobol_indices
 from wwbcore._tables.effects import (
     conditional_effects,
@@ -32,7 +35,7 @@ from wwbcore._tables.effects import (
 from wwbcore._tables.scores import SCORER_VERSION, Scores, score
 from wwbcore._tables.synthetic import synthetic_tables
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "METHODS",
@@ -49,12 +52,14 @@ __all__ = [
     "Run",
     "Scores",
     "SobolIndices",
+    "Space",
     "Structured",
     "SweepResult",
     "backend_name",
     "bits_to_masks",
     "check_method",
     "conditional_effects",
+    "declare",
     "edges",
     "explore",
     "fit",

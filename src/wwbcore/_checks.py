@@ -12,11 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Masks: TypeAlias = NDArray[np.int64]
+Runs: TypeAlias = NDArray[np.int64]  # level codes, a factor a column
 Flags: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 Bounds: TypeAlias = tuple[float | None, float | None] | None
 
-MAX_FACTORS = 24
+MAX_FACTORS = 24  # of a mask, or of a whole table
+MAX_SPACE_FACTORS = 100
+MAX_LEVELS = 32
 MAX_MEASUREMENTS = 2048
 MAX_CELLS = 2**30
 MAX_THREADS = 1024

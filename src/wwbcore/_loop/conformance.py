@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wwbcore._checks import Floats
-from wwbcore._loop.explorer import Run, explore
+from wwbcore._loop.explore import Run, explore
 from wwbcore._methods.registry import Method
 from wwbcore._tables.synthetic import synthetic_tables
 

@@ -1,10 +1,10 @@
-"""One episode, driven from Python."""
+"""One episode, with the user in control of each step."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import threading
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,30 +13,50 @@ from wwbcore._checks import (
     Bounds,
     Floats,
     Masks,
+    Runs,
     Seed,
-    as_array,
     as_bounds,
     as_integer,
     as_number,
     as_seed,
 )
-from wwbcore._methods.orders import Order
-from wwbcore._methods.plugins import PluginStepper
+from wwbcore._loop.coding import Coding
+from wwbcore._loop.fit import Fit
+from wwbcore._loop.state import MethodState
+from wwbcore._methods.evidence import Evidence, evidence_of, taken_runs
+from wwbcore._methods.protocols import Goal
 from wwbcore._methods.registry import DEFAULT, Method
-from wwbcore._space.cube import Model, Space
-from wwbcore._space.masks import as_masks
-from wwbcore._space.rules import Rule, mean_by_mask
-
-if TYPE_CHECKING:
-    from wwbcore._backends import Stepper
+from wwbcore._space.rules import Rule
+from wwbcore._space.space import Space
 
 
 class Explorer:
     """A method advanced one measurement at a time: observe, propose, predict.
 
-    Any masks may be observed, in any order and more than once. ``allowed`` has a boolean for each
-    mask, and limits what is proposed. Only ``-equiv`` methods use ``rules``.
+    Any runs may be observed, in any order and more than once. Threads may share an explorer, and
+    their calls then act as if they came in turn.
 
+    Parameters
+    ----------
+    n_factors : int or Space
+        With a number of two-level factors, runs are masks. With a space, they are tuples of level
+        codes, and its rules always hold.
+    method : str, Method or model
+        As for ``Method.of``.
+    rules : list of Rule
+        Only ``-equiv`` methods use them.
+    allowed : array of bool
+        One for each mask; only these masks are proposed.
+    bounds : (low, high)
+        Estimates are clipped to them.
+    rng : int or Generator
+        The seed.
+    goal : "effects", "max" or "min"
+        Whether to learn the effects, or to search for the highest or the lowest value. Random
+        designs, lists and plug-ins take no notice of it.
+
+    Examples
+    --------
     >>> explorer = Explorer(3, "gp-effect")
     >>> explorer.observe(0b000, 0.2)
     >>> explorer.observe(0b111, 0.9)
@@ -46,181 +66,88 @@ class Explorer:
 
     def __init__(
         self,
-        n_factors: int,
+        n_factors: int | Space,
         method: Any = DEFAULT,
         *,
         rules: Iterable[Rule] = (),
         allowed: ArrayLike | None = None,
         bounds: Bounds = None,
         rng: Seed = 0,
+        goal: Goal = "effects",
     ) -> None:
-        self._method = Method.of(method)
-        flags = None if allowed is None else as_array(allowed, "allowed").copy()
-        self._space = self._method._space(n_factors, rules, flags)
-        if flags is not None and (flags.dtype != bool or flags.shape != (self._space.size,)):
-            raise ValueError(f"allowed must be {self._space.size} booleans, one for each mask")
-        self._bounds, self._seed = as_bounds(bounds), as_seed(rng)
-        self._masks: list[int] = []
-        self._values: list[float] = []
-        self._open = np.zeros(self._space.size, dtype=np.uint8)
-        self._open[self._space.candidates] = 1
-        # Each stepper is started when first needed, and kept with how much it has been told.
-        self._steppers: dict[str, tuple[Stepper, int]] = {}
-        design = self._method.design
-        if isinstance(design, Order):
-            self._order = self._space.canonical(design.masks(self._space.n_factors, self._seed))
+        resolved = Method.of(method)
+        if goal not in ("effects", "max", "min"):
+            raise ValueError(f"goal must be 'effects', 'max' or 'min', got {goal!r:.60}")
+        self._coding = Coding.of(n_factors, resolved._parts, rules, resolved.equivalence, allowed)
+        self._bounds, self._goal = as_bounds(bounds), goal
+        self._state = MethodState(resolved._parts, self._coding.space, as_seed(rng))
+        self._measured: list[tuple[Runs, float]] = []
+        self._lock = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
-        # Compiled steppers cannot be copied or pickled; new ones learn from the measurements.
-        return {**vars(self), "_steppers": {}}
+        with self._lock:
+            state = MethodState(self._state.parts, self._state.space, self._state.seed)
+            return {**vars(self), "_measured": list(self._measured), "_state": state, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    @property
+    def runs(self) -> Runs:
+        """The observed runs, in order, as a row of level codes each."""
+        with self._lock:
+            runs = np.array([run for run, _ in self._measured], dtype=np.int64)
+        return runs.reshape(-1, self._coding.space.n_factors)
 
     @property
     def masks(self) -> Masks:
-        """The observed masks, in order."""
-        return np.array(self._masks, dtype=np.int64)
+        """The observed masks, in order. In any other space, each run's place in the table."""
+        return self._coding.space.index(self.runs)
 
     @property
     def values(self) -> Floats:
         """The observed values, in order."""
-        return np.array(self._values, dtype=np.float64)
+        with self._lock:
+            return np.array([value for _, value in self._measured], dtype=np.float64)
 
-    def observe(self, mask: int | str, value: float) -> None:
-        """Take one measurement."""
-        d = self._space.n_factors
-        checked = as_masks(mask, d)
-        if checked.ndim:
-            raise ValueError(f"observe takes one mask, got {mask!r:.60}")
-        value = as_number(value, f"the value of mask {int(checked):0{d}b}")
-        self._check_room(len(self._masks) + 1)
-        self._masks.append(int(checked))
-        self._values.append(value)
-        self._open[self._space.canonical(checked)] = 0
+    def observe(self, mask: int | str | ArrayLike, value: float) -> None:
+        """Take one measurement, of a mask or of a row of level codes."""
+        run = self._coding.read(mask)
+        if run.ndim != 1:
+            raise ValueError(f"observe takes one {self._coding.noun}, got {mask!r:.60}")
+        value = as_number(value, f"the value of {self._coding.spell(run)}")
+        with self._lock:
+            self._state.parts.check_runs(len(self._measured) + 1)
+            self._measured.append((run, value))
 
-    def propose(self, count: int = 1, pending: Iterable[int] = ()) -> list[int]:
-        """Pick distinct unmeasured masks, allowing for ``pending`` ones that have no value yet.
+    def propose(self, count: int = 1, pending: Iterable[Any] = ()) -> list[Any]:
+        """Pick distinct unmeasured runs, allowing for ``pending`` ones that have no value yet.
 
         The list is shorter than ``count`` once no candidate is left.
         """
-        count = as_integer(count, "count")
-        waiting = self._space.canonical(as_masks(pending, self._space.n_factors)).ravel().tolist()
-        still_open = self._open.copy()
-        still_open[waiting] = 0
-        count = min(count, int(np.count_nonzero(still_open)))
-        self._check_room(len(self._masks) + len(waiting) + count)
-        chosen: list[int] = []
-        for _ in range(count):
-            if isinstance(self._method.design, Order):
-                left = self._order[still_open[self._order] == 1]
-                if not left.size:
-                    break
-                mask = int(left[0])
-            else:
-                mask = self._design(waiting).propose(
-                    still_open, np.array(waiting + chosen, np.int64)
-                )
-            still_open[mask] = 0
-            chosen.append(mask)
-        return [self._allowed_member(mask) for mask in chosen]
+        waiting = self._coding.read(pending if self._coding.as_masks else list(pending))
+        return self._propose(as_integer(count, "count"), waiting)
 
-    def predict(self) -> Floats:
-        """Return the estimate of every mask, clipped, with measured classes at their mean value."""
-        if not self._masks:
-            raise ValueError("nothing has been measured, so there is nothing to predict from")
-        shares = self._method._one_stepper and "design" in self._steppers
-        stepper = self._design([]) if shares else self._caught_up("estimator")
-        table = np.clip(stepper.predict(), *self._bounds)
-        classes, means = mean_by_mask(self._space.canonical(self.masks), self.values)
-        table[classes] = means
-        return table[self._space.representative] if self._space.rules else table
+    def predict(self, runs: ArrayLike | None = None) -> Floats:
+        """Estimate some runs, or else every cell. Measured classes hold their mean value."""
+        fit = self._fit()
+        return fit.table if runs is None else fit.predict(runs)
 
-    def _design(self, pending: list[int]) -> Stepper:
-        if getattr(self._method.design, "_pooled", False) and self._space.sampled:
-            wider = self._space.with_pool_holding([*self._space.canonical(self.masks), *pending])
-            if wider is not self._space:
-                self._space = wider
-                self._steppers.pop("design", None)
-        return self._caught_up("design")
+    def _propose(self, count: int, waiting: ArrayLike = (), budget: int | None = None) -> list[Any]:
+        with self._lock:
+            evidence, parts = self._evidence(waiting, budget), self._state.parts
+            taken = taken_runs(evidence)
+            if len(taken) + count > parts.traits.max_runs:
+                # Asking for more than is left is no error, so see what is left.
+                count = len(evidence.space.sample(min(count, parts.traits.max_runs + 1), 0, taken))
+                parts.check_runs(len(taken) + count)
+            return self._coding.write(self._state.propose(evidence, count, self._goal))
 
-    def _caught_up(self, role: str) -> Stepper:
-        # Taken out meanwhile, so that Ctrl-C cannot leave one that knows more than it is said to.
-        kept = self._steppers.pop(role, None)
-        stepper, told = kept or (self._start(role), 0)
-        for mask, value in zip(self._masks[told:], self._values[told:], strict=True):
-            stepper.observe(int(self._space.canonical(mask)), value)
-        self._steppers[role] = stepper, len(self._masks)
-        return stepper
+    def _fit(self) -> Fit:
+        with self._lock:
+            fitted = self._state.fitted(self._evidence())
+            return Fit(fitted, self._coding, self.runs, self.values, self._bounds)
 
-    def _start(self, role: str) -> Stepper:
-        part = getattr(self._method, role)
-        if not isinstance(part, Model):
-            return PluginStepper(part, self._space.n_factors, self._seed)
-        compiled = part._design(self._space) if role == "design" else part._estimator(self._space)
-        return compiled.start(self._seed)
-
-    def _allowed_member(self, representative: int) -> int:
-        allowed = self._space.allowed
-        if allowed is None or allowed[representative]:
-            return representative
-        return int(np.argmax(allowed & (self._space.representative == representative)))
-
-    def _play(self, measure: Callable[[int], float], budget: int) -> None:
-        """Measure the anchors, then buy until the budget or the candidates run out."""
-        budget = spendable(self._method, self._space, budget)
-        for anchor in (0, self._space.size - 1):
-            self.observe(anchor, measure(anchor))
-        while budget and (proposal := self.propose()):
-            self.observe(proposal[0], measure(proposal[0]))
-            budget -= 1
-
-    def _check_room(self, count: int) -> None:
-        if count > (most := self._method._max_measurements):
-            raise ValueError(f"one fit takes at most {most:,} measurements, not {count:,}")
-
-
-def spendable(method: Method, space: Space, budget: int) -> int:
-    """Return how much of a budget the cube can take."""
-    usable = min(as_integer(budget, "a budget"), space.count_purchasable())
-    if usable > (most := method._max_measurements - 2):
-        raise ValueError(f"a budget may be at most {most:,}, got {budget:,}")
-    return usable
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """A finished episode."""
-
-    table: Floats
-    """The estimate of every mask; measured ones hold their measurement."""
-    masks: Masks
-    """What was measured, in order, the two anchors first."""
-    values: Floats
-
-    @property
-    def bought(self) -> int:
-        """How much of the budget was spent."""
-        return len(self.masks) - 2
-
-
-def explore(
-    measure: Callable[[int], float],
-    n_factors: int,
-    budget: int,
-    method: Any = DEFAULT,
-    bounds: Bounds = None,
-    rng: Seed = 0,
-    *,
-    rules: Iterable[Rule] = (),
-) -> Run:
-    """Measure all off, all on and up to ``budget`` other masks, then estimate the whole table.
-
-    ``measure`` takes a mask as an integer. Nothing is clipped unless ``bounds`` is given.
-
-    >>> run = explore(lambda mask: mask.bit_count(), 4, budget=4, method="ridge-main")
-    >>> run.masks, round(float(run.table[0b0111]), 2)
-    (array([ 0, 15,  3,  5,  6,  8]), 3.0)
-    """
-    if not callable(measure):
-        raise ValueError(f"measure must be a function of a mask, got {type(measure).__name__}")
-    explorer = Explorer(n_factors, method, rules=rules, bounds=bounds, rng=rng)
-    explorer._play(measure, budget)
-    return Run(explorer.predict(), explorer.masks, explorer.values)
+    def _evidence(self, pending: ArrayLike = (), budget: int | None = None) -> Evidence:
+        space, seed = self._coding.space, self._state.seed
+        return evidence_of(space, self.runs, self.values, pending=pending, budget=budget, seed=seed)

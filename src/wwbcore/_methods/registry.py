@@ -1,28 +1,31 @@
-"""The one registry of designs, estimators and methods."""
+"""The one registry, which adapts whatever names a design or an estimator to the contract."""
 
 from __future__ import annotations
 
 import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from wwbcore._checks import MAX_FACTORS, MAX_MEASUREMENTS, as_factor_count
+from wwbcore._methods.compiled import BuiltIn
 from wwbcore._methods.kriging.models import HammingGP, Ridge
 from wwbcore._methods.orders import FixedOrder, Order, RandomOrder
-from wwbcore._methods.plugins import is_regressor, name_of
+from wwbcore._methods.parts import Parts
+from wwbcore._methods.plugins.designs import FunctionDesign
+from wwbcore._methods.plugins.estimators import FunctionEstimator
+from wwbcore._methods.plugins.functions import name_of
+from wwbcore._methods.plugins.regressors import RegressorEstimator, is_regressor
+from wwbcore._methods.protocols import Design, Estimator
 from wwbcore._methods.structured.method import Structured
-from wwbcore._space.cube import Model, Space
-from wwbcore._space.rules import Rule, as_rules
 
 EQUIV = "-equiv"
 DEFAULT = "structured"
 
 # Each method's design and estimator.
-_METHODS: dict[str, tuple[Any, Model]] = {
+_METHODS: dict[str, tuple[Any, BuiltIn]] = {
     "ridge-main": (Ridge(1), Ridge(1)),
     "ridge-pair": (Ridge(2), Ridge(2)),
     "random-pair": (RandomOrder(), Ridge(2)),
@@ -30,8 +33,9 @@ _METHODS: dict[str, tuple[Any, Model]] = {
     "gp-effect": (HammingGP("effect"), HammingGP("effect")),
     "structured": (Structured(), Structured()),
 }
-_DESIGNS = {name: design for name, (design, _) in _METHODS.items()} | {"random": RandomOrder()}
-_ESTIMATORS = {name: fitter for name, (_, fitter) in _METHODS.items()} | {"gp": HammingGP()}
+# Where a part has several names, the first is the one that it goes by.
+_DESIGNS = {"random": RandomOrder()} | {name: design for name, (design, _) in _METHODS.items()}
+_ESTIMATORS = {"gp": HammingGP()} | {name: fitter for name, (_, fitter) in _METHODS.items()}
 
 METHODS = (*_METHODS, *(name + EQUIV for name in _METHODS))
 
@@ -63,7 +67,7 @@ class Method:
         object.__setattr__(self, "design", as_design(design))
         object.__setattr__(self, "estimator", as_estimator(estimator))
         object.__setattr__(self, "equivalence", bool(equivalence))
-        label = f"{_label(design)}+{_label(estimator)}{EQUIV * self.equivalence}"
+        label = f"{_label(design)}+{_label(estimator)}{EQUIV if equivalence else ''}"
         object.__setattr__(self, "name", name or label)
 
     @classmethod
@@ -75,7 +79,7 @@ class Method:
         """
         if isinstance(method, Method):
             return method
-        if isinstance(method, Model):
+        if isinstance(method, BuiltIn):
             return cls(method, method, name=_label(method))
         if not isinstance(method, str):
             if is_regressor(method):
@@ -84,14 +88,14 @@ class Method:
                 f"{name_of(method)} is not a method: pair a design with an estimator, "
                 "as Method(design, estimator) or 'design+estimator'"
             )
+        if method in METHODS:
+            return _built_in(method)
         base = method.removesuffix(EQUIV)
         if "+" in base:
             design, estimator = base.split("+", 1)
             resolved = cls(design, estimator)
         elif ":" in base:
             resolved = cls.of(_imported(base))
-        elif base in _METHODS:
-            resolved = cls(*_METHODS[base])
         else:
             raise ValueError(
                 f"unknown method {method!r}: use {', '.join(_METHODS)} (each also with {EQUIV}), "
@@ -102,30 +106,55 @@ class Method:
     @property
     def seeded(self) -> bool:
         """Whether the seed can change an episode."""
-        return is_seeded(self.design) or is_seeded(self.estimator)
-
-    def _space(self, n_factors: int, rules: Iterable[Rule], allowed: Any = None) -> Space:
-        n_factors = as_factor_count(n_factors)
-        limit = min(getattr(p, "_max_factors", MAX_FACTORS) for p in (self.design, self.estimator))
-        if n_factors > limit:
-            raise ValueError(f"{self.name} takes at most {limit} factors, got {n_factors}")
-        checked = as_rules(rules, n_factors)
-        return Space(n_factors, checked if self.equivalence else (), allowed)
+        return self._parts.traits.seeded
 
     @cached_property
-    def _max_measurements(self) -> int:
-        parts = self.design, self.estimator
-        return min(getattr(part, "_max_measurements", MAX_MEASUREMENTS) for part in parts)
+    def _parts(self) -> Parts:
+        return Parts(
+            self.name,
+            _adapted_design(self.design),
+            _adapted_estimator(self.estimator),
+            _built_in_name(self.design, _DESIGNS),
+            _built_in_name(self.estimator, _ESTIMATORS),
+        )
 
-    @property
-    def _one_stepper(self) -> bool:
-        """Whether the design's stepper makes the prediction too."""
-        design = self.design
-        return isinstance(design, Model) and design._adaptive and design == self.estimator
+
+def parts_of(method: Any) -> Parts:
+    """Return the parts of anything that ``Method.of`` takes."""
+    return Method.of(method)._parts
 
 
-def is_seeded(part: Any) -> bool:
-    return part._seeded if isinstance(part, Model | Order) else True
+def estimator_parts(estimator: Any) -> Parts:
+    """Return the parts of a method that only estimates, from anything that names an estimator."""
+    name = estimator.removesuffix(EQUIV) if isinstance(estimator, str) else None
+    estimator = as_estimator(name or estimator)
+    return Method((), estimator, name=name or name_of(estimator))._parts
+
+
+@cache
+def _built_in(name: str) -> Method:
+    base = name.removesuffix(EQUIV)
+    return Method(*_METHODS[base], equivalence=base != name, name=name)
+
+
+def _adapted_design(design: Any) -> Design:
+    if isinstance(design, BuiltIn):
+        return design._parts()[0]
+    return design if isinstance(design, Order) else FunctionDesign(design)
+
+
+def _adapted_estimator(estimator: Any) -> Estimator:
+    if isinstance(estimator, BuiltIn):
+        return estimator._parts()[1]
+    if is_regressor(estimator):
+        return RegressorEstimator(estimator)
+    return FunctionEstimator(estimator)
+
+
+def _built_in_name(part: Any, known: dict[str, Any]) -> str | None:
+    if not isinstance(part, BuiltIn | RandomOrder):
+        return None
+    return next((name for name, built_in in known.items() if built_in == part), None)
 
 
 def as_design(design: Any) -> Any:
@@ -133,7 +162,7 @@ def as_design(design: Any) -> Any:
         design = _named(design, _DESIGNS, "design")
     if isinstance(design, Method):
         return design.design
-    if isinstance(design, Model | Order) or (callable(design) and not isinstance(design, type)):
+    if isinstance(design, BuiltIn | Order) or (callable(design) and not isinstance(design, type)):
         return design
     if isinstance(design, Iterable) and not is_regressor(design):
         return FixedOrder(tuple(design))
@@ -147,7 +176,7 @@ def as_estimator(estimator: Any) -> Any:
         return estimator.estimator
     if isinstance(estimator, type):
         estimator = estimator()
-    if isinstance(estimator, Model) or is_regressor(estimator) or callable(estimator):
+    if isinstance(estimator, BuiltIn) or is_regressor(estimator) or callable(estimator):
         return estimator
     raise ValueError(f"an estimator is a name, a regressor or a function, got {estimator!r:.60}")
 
@@ -173,6 +202,6 @@ def _label(part: Any) -> str:
         return part
     if isinstance(part, Method):
         return part.name
-    if isinstance(part, Model | RandomOrder):
+    if isinstance(part, BuiltIn | RandomOrder):
         return next((name for name, pair in _METHODS.items() if pair[0] == part), repr(part))
     return name_of(part) if callable(part) or is_regressor(part) else "fixed"

@@ -1,37 +1,41 @@
-"""What a compiled design or estimator provides, and the cube that it works on."""
+"""Small two-level spaces, whose runs are masks and can all be listed."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wwbcore._checks import MAX_MEASUREMENTS, Flags, Floats, Masks
+from wwbcore._checks import MAX_FACTORS, Flags, Masks, Runs
 from wwbcore._space.rules import Rule, representatives
-
-if TYPE_CHECKING:
-    from wwbcore._backends import BackendModel
+from wwbcore._space.space import Space
 
 # Ridge and GP designs weigh every candidate up to 12 factors, and a sample of this size above.
 POOL_SIZE = 4096
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
-    """A cube of masks, its classes, and which masks may be bought."""
+class Cube:
+    """Every mask of a space, their classes, and which of them may be bought."""
 
-    n_factors: int
-    rules: tuple[Rule, ...] = ()
-    allowed: Flags | None = None
+    space: Space
     extra: frozenset[int] = field(default_factory=frozenset)  # masks that the pool must hold
 
     @property
+    def n_factors(self) -> int:
+        return self.space.n_factors
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return self.space.rules
+
+    @property
     def size(self) -> int:
-        return 2**self.n_factors
+        return self.space.size
 
     @cached_property
     def representative(self) -> Masks:
@@ -40,6 +44,18 @@ class Space:
 
     def canonical(self, masks: Any) -> Any:
         return self.representative[masks] if self.rules else masks
+
+    @cached_property
+    def allowed(self) -> Flags | None:
+        """A flag for each mask, or None where all are allowed."""
+        if isinstance(self.space, FlaggedSpace):
+            return self.space.flags
+        if not self.space.forbidden:
+            return None
+        allowed = np.ones(self.space.levels, dtype=bool)
+        for pattern in map(dict, self.space.forbidden):
+            allowed[tuple(pattern.get(i, slice(None)) for i in range(self.n_factors))] = False
+        return allowed.ravel()
 
     @cached_property
     def classes(self) -> Masks:
@@ -54,6 +70,22 @@ class Space:
             return self.classes
         return np.unique(self.canonical(np.flatnonzero(self.allowed)))
 
+    def open_masks(self, *taken: Masks) -> NDArray[np.uint8]:
+        """Return a byte for each mask, which is 1 for the candidates that are not taken."""
+        still_open = np.zeros(self.size, dtype=np.uint8)
+        still_open[self.candidates] = 1
+        for masks in taken:
+            still_open[masks] = 0
+        return still_open
+
+    def allowed_runs(self, representatives: Iterable[int]) -> Runs:
+        """Return the lowest allowed run of each class, which must have one."""
+        allowed, masks = self.allowed, list(representatives)
+        for i, mask in enumerate(masks):
+            if allowed is not None and not allowed[mask]:
+                masks[i] = int(np.argmax(allowed & (self.representative == mask)))
+        return self.space.at(masks)
+
     @property
     def sampled(self) -> bool:
         return self.size > POOL_SIZE
@@ -67,42 +99,61 @@ class Space:
         sample = np.random.default_rng(0).choice(self.candidates, count, replace=False)
         return np.union1d(sample, [0, self.canonical(self.size - 1), *self.extra])
 
-    def with_pool_holding(self, masks: Iterable[int]) -> Space:
-        """Return this space, or a wider one if its pool lacks any of the representatives."""
+    def with_pool_holding(self, masks: Iterable[int]) -> Cube:
+        """Return this cube, or a wider one if its pool lacks any of the representatives."""
         missing = np.setdiff1d(list(masks), self.pool).tolist() if self.sampled else []
         return replace(self, extra=self.extra | set(missing)) if missing else self
 
-    def count_purchasable(self) -> int:
-        """Count the classes that are left once the anchors are measured."""
+    @cached_property
+    def purchasable(self) -> int:
+        """The number of classes that are left once the anchors are measured."""
         if self.canonical(self.size - 1) == 0:
             raise ValueError(
                 "contradictory rules: they put the all-off and all-on anchors in one class"
             )
-        return len(self.classes) - 2
+        return (len(self.classes) if self.rules else self.size) - 2
 
 
-class Model(ABC):
-    """A design and an estimator that both backends implement."""
+class FlaggedSpace(Space):
+    """A two-level space with a flag for each mask that may be run."""
 
-    _max_factors: ClassVar[int]
-    _seeded: ClassVar[bool] = False
-    _pooled: ClassVar[bool] = False  # its design buys from Space.pool
-    _adaptive: ClassVar[bool] = True  # its design reads the values, and predicts as well
+    flags: Flags
 
-    @property
-    def _max_measurements(self) -> int:
-        return MAX_MEASUREMENTS
+    def __init__(self, n_factors: int, rules: Iterable[Rule], flags: Flags) -> None:
+        super().__init__((2,) * n_factors, rules=rules)
+        object.__setattr__(self, "flags", flags)
 
-    @abstractmethod
-    def _design(self, space: Space) -> BackendModel: ...
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
-    def _estimator(self, space: Space) -> BackendModel:
-        return self._design(space)
+    def _allows(self, runs: Runs) -> Flags:
+        return self.flags[runs @ self._strides]
 
-    @abstractmethod
-    def _parameters(self, space: Space, masks: Masks, values: Floats, seed: int) -> dict[str, Any]:
-        """Describe a fit to measurements of representatives."""
+    def _draw(self, count: int, random: np.random.Generator) -> Runs:
+        masks = np.flatnonzero(self.flags)
+        return self.at(random.choice(masks, min(count, len(masks)), replace=False))
 
-    @abstractmethod
-    def _std(self, space: Space, masks: Masks, values: Floats, seed: int) -> Floats:
-        """Return the posterior standard deviation of each mask; only representatives are read."""
+
+@lru_cache(maxsize=64)
+def two_level_space(n_factors: int, rules: tuple[Rule, ...] = ()) -> Space:
+    return Space((2,) * n_factors, rules=rules)
+
+
+def is_cube(space: Space, max_factors: int = MAX_FACTORS) -> bool:
+    """Tell whether a space has two levels throughout, and few enough factors to list its masks."""
+    return space.size == 2**space.n_factors and space.n_factors <= max_factors
+
+
+def cube_of(space: Space) -> Cube:
+    """Return a space's cube. Small ones are kept, with what was compiled for them."""
+    return _kept_cube(space) if space.size <= POOL_SIZE else Cube(space)
+
+
+_kept_cube = lru_cache(maxsize=32)(Cube)
+
+
+def lowest_cells(space: Space) -> Masks:
+    """Return, for each cell of a table, the place of the lowest cell of its class."""
+    if is_cube(space) and space.rules:
+        return cube_of(space).representative
+    parts = np.array_split(np.arange(space.size), -(-space.size // POOL_SIZE))
+    return np.concatenate([space.index(space.canonical(space.at(part))) for part in parts])

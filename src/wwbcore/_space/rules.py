@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wwbcore._backends import backend
-from wwbcore._checks import MAX_FACTORS, Floats, Masks, as_factor_count, as_integer, as_tables
+from wwbcore._checks import (
+    MAX_LEVELS,
+    MAX_SPACE_FACTORS,
+    Floats,
+    Masks,
+    as_factor_count,
+    as_integer,
+    as_tables,
+)
 from wwbcore._space.masks import as_measurements
 
 MAX_RULES = 1024
@@ -27,7 +35,7 @@ class Rule:
     when: tuple[tuple[int, int], ...]
 
     def __init__(self, factor: int, when: Mapping[int, int] | Iterable[tuple[int, int]]) -> None:
-        factor = as_integer(factor, "a rule's factor", 0, MAX_FACTORS - 1)
+        factor = as_integer(factor, "a rule's factor", 0, MAX_SPACE_FACTORS - 1)
         try:
             pairs = [
                 (g, level) for g, level in (when.items() if isinstance(when, Mapping) else when)
@@ -36,18 +44,22 @@ class Rule:
             raise ValueError(f"a rule's when must map guards to levels, got {when!r:.60}") from None
         levels: dict[int, int] = {}
         for guard, level in pairs:
-            guard = as_integer(guard, "a rule's guard", 0, MAX_FACTORS - 1)
-            if level not in (0, 1):
-                raise ValueError(f"a rule's level must be 0 or 1, got {level!r:.60}")
+            guard = as_integer(guard, "a rule's guard", 0, MAX_SPACE_FACTORS - 1)
+            if level not in range(MAX_LEVELS):
+                raise ValueError(
+                    f"a rule's level must be a code, such as 0 or 1, got {level!r:.60}"
+                )
             if guard == factor:
                 raise ValueError(f"contradictory rule: factor {factor} cannot be its own guard")
             if levels.setdefault(guard, int(level)) != level:
-                raise ValueError(f"contradictory rule: guard {guard} is asked to be off and on")
+                raise ValueError(f"contradictory rule: guard {guard} is asked to have two levels")
         object.__setattr__(self, "factor", factor)
         object.__setattr__(self, "when", tuple(sorted(levels.items())))
 
 
-def as_rules(rules: Iterable[Rule], n_factors: int) -> tuple[Rule, ...]:
+def as_rules(rules: Iterable[Rule], levels: int | Sequence[int]) -> tuple[Rule, ...]:
+    """Check rules against each factor's number of levels, or a number of two-level factors."""
+    levels = (2,) * levels if isinstance(levels, int) else levels
     listed = tuple(rules) if isinstance(rules, Iterable) else (rules,)
     if len(listed) > MAX_RULES:
         raise ValueError(f"at most {MAX_RULES:,} rules can be given, got {len(listed):,}")
@@ -56,8 +68,12 @@ def as_rules(rules: Iterable[Rule], n_factors: int) -> tuple[Rule, ...]:
             raise ValueError(
                 f"a rule must be a Rule(factor, when={{guard: level}}), got {rule!r:.60}"
             )
-        if (highest := max([rule.factor, *dict(rule.when)])) >= n_factors:
-            raise ValueError(f"{rule} names factor {highest}, but there are only {n_factors}")
+        if (highest := max([rule.factor, *dict(rule.when)])) >= len(levels):
+            raise ValueError(f"{rule} names factor {highest}, but there are only {len(levels)}")
+        for guard, level in rule.when:
+            if level >= levels[guard]:
+                known = "0 or 1" if levels[guard] == 2 else f"0 to {levels[guard] - 1}"
+                raise ValueError(f"{rule}: the level of factor {guard} must be {known}")
     return listed
 
 

@@ -22,7 +22,7 @@ from wwbcore._checks import (
 )
 from wwbcore._methods.structured.particles import Measurements, Particles
 from wwbcore._methods.structured.settings import MAX_FACTORS, settings
-from wwbcore._space.cube import Space
+from wwbcore._space.cube import Cube, cube_of, two_level_space
 from wwbcore._space.masks import as_measurements
 from wwbcore._space.rules import Rule, as_rules
 from wwbcore._tables.effects import main_effects, pair_interactions
@@ -47,7 +47,7 @@ class Posterior:
     table: Floats
     """The estimate of every mask. Unlike ``fit``, it takes the noise out of measured ones too."""
 
-    def __init__(self, space: Space, masks: Masks, values: Floats, seed: int) -> None:
+    def __init__(self, space: Cube, masks: Masks, values: Floats, seed: int) -> None:
         d = self._d = space.n_factors
         self._seed, self._classes = seed, space.canonical(np.arange(space.size))
         self._data = Measurements(masks, values, settings(d).resolution)
@@ -215,5 +215,5 @@ def posterior(
     checked, measured = as_measurements(masks, values, d)
     if not checked.size:
         raise ValueError("nothing has been measured, so there is nothing to predict from")
-    space = Space(d, as_rules(rules, d))
+    space = cube_of(two_level_space(d, as_rules(rules, d)))
     return Posterior(space, space.canonical(checked), measured, as_seed(rng))

@@ -1,0 +1,1 @@
+"""Users' functions and regressors, adapted to the contract."""
