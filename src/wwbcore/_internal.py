@@ -4,7 +4,7 @@ from wwbcore._checks import MAX_LEVELS, MAX_MEASUREMENTS, MAX_SPACE_FACTORS, Flo
 from wwbcore._loop.state import MethodState
 from wwbcore._methods.evidence import evidence_of
 from wwbcore._methods.parts import Parts
-from wwbcore._methods.protocols import Contrasts, Design, Estimator, Fitted, Goal, Traits
+from wwbcore._methods.protocols import Design, Estimator, Fitted, Goal, Traits, WeightedSums
 from wwbcore._methods.registry import estimator_parts, parts_of
 from wwbcore._space.runs import among, first_of_each, keys_of, matching
 
@@ -12,7 +12,6 @@ __all__ = [
     "MAX_LEVELS",
     "MAX_MEASUREMENTS",
     "MAX_SPACE_FACTORS",
-    "Contrasts",
     "Design",
     "Estimator",
     "Fitted",
@@ -22,6 +21,7 @@ __all__ = [
     "Parts",
     "Runs",
     "Traits",
+    "WeightedSums",
     "among",
     "estimator_parts",
     "evidence_of",

@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
 from wwbcore._backends import backend
-from wwbcore._methods.kriging.models import LeverageSettings
+from wwbcore._methods.kriging.settings import LeverageSettings
+from wwbcore._methods.registry import parts_of
+from wwbcore._space.cube import Cube, two_level_space
 from wwbcore._tables.scores import SETTINGS
 
 FOLDER = Path(wwbcore.__file__).parent / "_backends/numba"
@@ -47,7 +49,7 @@ def rules(request):
 
 @pytest.fixture
 def model(build, rules):
-    return wwbcore.HammingGP()._design(wwbcore._space.cube.Space(4, rules))
+    return parts_of("gp-effect").design.model(Cube(two_level_space(4, tuple(rules))))
 
 
 def refuse(mask, result):

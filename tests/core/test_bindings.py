@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wwbcore
+from wwbcore._methods.registry import parts_of
 from wwbcore._methods.structured.settings import settings as structured_settings
+from wwbcore._space.cube import Cube, two_level_space
 
 core = pytest.importorskip("wwbcore._core", reason="the extension is not built")
 
@@ -102,7 +104,7 @@ def test_settings_under_which_the_sampler_would_not_end_are_refused(change):
 
 def test_an_output_that_would_be_copied_is_refused(monkeypatch):
     monkeypatch.setenv("WWBCORE_BACKEND", "native")
-    model = wwbcore.HammingGP()._design(wwbcore._space.cube.Space(4))
+    model = parts_of("gp-effect").design.model(Cube(two_level_space(4)))
     strided = np.zeros((1, 3, 4), np.int64)[..., ::2]
     with pytest.raises(TypeError, match="incompatible function arguments"):
         model.run(

@@ -8,14 +8,19 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
-from wwbcore import Explorer, Method, Rule, _sweep
-from wwbcore._methods.plugins import PluginStepper
+from wwbcore import Explorer, Method, Rule
+from wwbcore._methods.compiled import Stepping
+from wwbcore._methods.episodes import Episodes, Outputs
+from wwbcore._methods.registry import parts_of
+from wwbcore._space.cube import Cube, two_level_space
+from wwbcore._tables.scores import KERNEL_ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -150,19 +155,44 @@ def test_a_copy_of_an_explorer_goes_on_by_itself(method, clone):
 
 
 def test_an_interrupted_explorer_counts_no_measurement_twice(monkeypatch):
-    def interrupted(stepper, mask, value, observe=PluginStepper.observe):
-        observe(stepper, mask, value)
+    def interrupted(stepping, evidence, catch_up=Stepping.caught_up):
+        catch_up(stepping, evidence).observe(5, 100.0)
         raise KeyboardInterrupt
 
-    explorer = Explorer(2, Method("random", lambda evidence: np.full(4, len(evidence.masks))))
+    explorer = Explorer(5, "gp-effect")
     explorer.observe(0, 0.0)
     explorer.predict()
-    explorer.observe(3, 1.0)
+    explorer.observe(31, 1.0)
     with monkeypatch.context() as patch:
-        patch.setattr(PluginStepper, "observe", interrupted)
+        patch.setattr(Stepping, "caught_up", interrupted)
         with pytest.raises(KeyboardInterrupt):
             explorer.predict()
-    assert explorer.predict()[1] == 2
+    assert_array_equal(explorer.predict(), wwbcore.fit([0, 31], [0, 1], 5, "gp").table)
+
+
+@pytest.mark.parametrize("method", ["gp-effect", "ridge-pair"])
+def test_threads_that_share_an_explorer_act_as_if_in_turn(method):
+    explorer, table = Explorer(6, method), wwbcore.synthetic_tables(1, 6, "noisy")[0]
+
+    def work(masks):
+        for mask in masks:
+            explorer.observe(mask, table[mask])
+            assert explorer.predict()[mask] == table[mask]
+            assert explorer.propose()[0] != mask
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, np.arange(48).reshape(4, -1)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert_array_equal(explorer.values, table[explorer.masks])
+    alone = Explorer(6, method)
+    for mask in explorer.masks:
+        alone.observe(mask, table[mask])
+    assert_allclose(explorer.predict(), alone.predict(), atol=1e-9)
+    assert explorer.propose(3) == alone.propose(3)
 
 
 def threaded_recovery(_=None):
@@ -197,12 +227,12 @@ def test_ctrl_c_does_not_wait_for_the_end_of_a_slow_episode(d, budgets):
     table, method = np.random.default_rng(0).random((1, 2**d)), Method.of("structured")
     wwbcore.sweep(table, [method], [1])
     seeds, budgets = np.zeros(1, np.uint64), np.array(budgets)
-    batch = _sweep._Batch(method, method._space(d, ()), table, seeds, budgets, (0.0, 1.0), 1)
-    scores = np.full((_sweep.KERNEL_ROWS, len(budgets), 1, 1), np.nan)
+    batch = Episodes(Cube(two_level_space(d)), table, seeds, budgets, (0.0, 1.0), 1, None)
+    scores = np.full((KERNEL_ROWS, len(budgets), 1, 1), np.nan)
 
     def play():
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        batch.play(scores, keep_purchases=False)
+        parts_of(method).design.estimate(batch, None, Outputs(scores))
 
     with pytest.raises(KeyboardInterrupt):
         play()

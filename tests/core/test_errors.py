@@ -80,7 +80,7 @@ CASES = {
     "nuggets must be positive": lambda: w.HammingGP(nuggets=[0]),
     "at most 256 points": lambda: w.HammingGP(lengths=range(1, 100)),
     "its own guard": lambda: Rule(1, {1: 0}),
-    "off and on": lambda: Rule(1, [(0, 0), (0, 1)]),
+    "two levels": lambda: Rule(1, [(0, 0), (0, 1)]),
     "names factor 5": lambda: w.representatives(4, [Rule(5, {0: 0})]),
     "anchors in one class": lambda: w.explore(float, 2, 1, "gp-effect-equiv", rules=ANCHORS_MEET),
 }

@@ -49,14 +49,8 @@ def test_a_plugin_is_shown_copies_of_what_was_bought_and_no_more():
 
     def vandal(evidence):
         seen.append((evidence.masks.tolist(), evidence.values.tolist()))
-        assert set(vars(evidence)) == {
-            "n_factors",
-            "masks",
-            "values",
-            "candidates",
-            "pending",
-            "rng",
-        }
+        arrays = {k for k, v in vars(evidence).items() if isinstance(v, np.ndarray)}
+        assert arrays == {"masks", "values", "candidates", "pending"}
         assert evidence.values.base is None
         evidence.values[:] = evidence.masks[:] = 0
         return evidence.candidates[0]

@@ -141,6 +141,4 @@ def _sized(items: Any) -> Any:
 
 def _describe(method: str, table: int | None, budget: int, seed: int) -> str:
     where = "a batch of tables" if table is None else f"table {table}"
-    return (
-        f"This was raised by the method {method}, on {where}, at budget {budget} and seed {seed}."
-    )
+    return f"Raised by the method {method}, on {where}, at budget {budget} and seed {seed}."

@@ -49,8 +49,8 @@ class Parts:
     def check_masks(self, n_factors: int) -> None:
         if n_factors > (most := self.traits.max_mask_factors):
             raise ValueError(
-                f"{self.name} takes at most {most} factors as masks, got {n_factors}: "
-                "for more, give a Space, and runs as rows of level codes"
+                f"{self.name} takes at most {most} factors, got {n_factors}. That limit is for "
+                "masks: for more, give a Space, and runs as rows of level codes"
             )
 
     def check_space(self, space: Space) -> None:

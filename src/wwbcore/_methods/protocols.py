@@ -53,7 +53,7 @@ class Traits:
     """Roughly the seconds that one purchase takes at six factors, for planning work."""
 
 
-class Contrasts(NamedTuple):
+class WeightedSums(NamedTuple):
     """Weighted sums of noise-free values."""
 
     estimate: Floats
@@ -96,11 +96,11 @@ class Fitted(Protocol):
         reach = NormalDist().inv_cdf((1 + level) / 2) * self.std(runs, noisy)
         return estimate - reach, estimate + reach
 
-    def contrasts(self, runs: Runs, weights: Floats) -> Contrasts:
+    def contrasts(self, runs: Runs, weights: Floats) -> WeightedSums:
         """Return ``weights @ values``, for ``(k, m)`` weights, which may be a sparse array."""
         estimate = weights @ self.predict(runs)
         misses = weights @ self.draws(runs, _CONTRAST_DRAWS).T - estimate[:, None]
-        return Contrasts(estimate, np.sqrt(np.mean(misses**2, axis=1)))
+        return WeightedSums(estimate, np.sqrt(np.mean(misses**2, axis=1)))
 
     def table(self) -> Floats:
         """Return the estimate of every cell, in C order."""
