@@ -7,6 +7,7 @@ import pytest
 from tests.release import work
 from tests.release.frozen import FROZEN, contents
 
+import wwbcore
 from wwblab.reports import report
 from wwblab.sweeps import SweepFolder
 
@@ -29,6 +30,7 @@ def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
     sweep = work.SWEEPS[name](folder)
     assert sweep.resumed == kept < sweep.records
     assert contents(folder).items() >= before.items()
+    assert f"began with wwbcore 1.0.0 and goes on with {wwbcore.__version__}" in caplog.text
     assert "damaged" not in caplog.text
     assert SweepFolder(folder).missing == 0
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import wwbcore
+from wwbcore._internal import parts_of
 from wwblab.catalog import Task
 from wwblab.sweeps._manifest import (
     MAX_SHARDS,
@@ -32,7 +33,8 @@ SHARD_ROWS = 2**17
 SHARD_CELLS = 2**21  # values in its tables, and also masks in its purchases
 SHARD_WORK = 2**27  # purchases times cells, summed over its episodes: about two seconds
 SHARD_EPISODES = 16  # however slow they are, so that threads have some to share
-SLOW = 2**9  # what a purchase costs with `structured` or a plug-in, against a control
+QUICK_SECONDS = 1e-5  # the most that a purchase costs with a control
+SLOW = 2**9  # what it costs with any dearer method, against a control
 
 _PLAIN = ("ridge-main", "ridge-pair", "random-pair", "gp-grid", "gp-effect")
 DEFAULT_METHODS = (*_PLAIN, "structured")
@@ -168,7 +170,8 @@ def _grid(
     if rows > MAX_METHOD_BUDGETS:
         raise ValueError(f"methods times budgets is {rows:,}; the limit is {MAX_METHOD_BUDGETS:,}")
     steps = max(1, min(budgets[-1], 2**n_factors))
-    work = sum(SLOW if _is_slow(method) else 1 for method in methods) * steps * 2**n_factors
+    costs = (parts_of(method).traits.cost for method in methods)
+    work = sum(SLOW if cost > QUICK_SECONDS else 1 for cost in costs) * steps * 2**n_factors
     limits = [SHARD_ROWS // rows, max(SHARD_WORK // work, SHARD_EPISODES)]
     if purchases:
         limits.append(SHARD_CELLS // (rows * steps))
@@ -188,13 +191,8 @@ def _grid(
     )
 
 
-def _is_slow(method: wwbcore.Method) -> bool:
-    controls = [*map(wwbcore.Method.of, _PLAIN), wwbcore.Method([], "gp")]
-    quick = {type(part) for control in controls for part in (control.design, control.estimator)}
-    return not {type(method.design), type(method.estimator)} <= quick
-
-
 def _describe(method: wwbcore.Method) -> str:
+    """A folder resumes only if this text is the one in its manifest, so it must not change."""
     text = f"{method.design!r} + {method.estimator!r}, equivalence={method.equivalence}"
     return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 

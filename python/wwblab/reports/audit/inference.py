@@ -3,36 +3,40 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+import wwbcore
+from wwbcore._internal import parts_of
 from wwblab.catalog import Catalog, Task
 from wwblab.reports.audit.checks import ESTIMATORS, refit
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.controls import SEEDS, is_built_in, known_tasks, play
+from wwblab.reports.ranking.controls import SEEDS, buys_at_random, is_built_in, known_tasks, play
 from wwblab.sweeps import family_macro
 
 _COLUMNS = {"recovery": "delivered"} | {f"{name} recovery": name for name in ESTIMATORS}
 # The controls whose purchases stand beside the agents'.
 DESIGNS = ("ridge-pair", "gp-effect", "structured")
-# The methods whose design or estimator goes by another name.
-_PARTS = {
-    "random-pair": ("random", "ridge-pair"),
-    "gp-grid": ("gp-grid", "gp"),
-    "gp-effect": ("gp-effect", "gp"),
-}
-_EQUIV = "-equiv"
 # On more tasks than this, a report shows only the pairings that were swept.
 MAX_PLAYED_TASKS = 200
+EQUIV = "-equiv"
 
-Cell = tuple[str, str, float]
+# A design, an estimator and their recovery.
+Recovery = tuple[str, str, float]
+
+
+class Pairing(NamedTuple):
+    design: str
+    estimator: str
+    equivalence: bool
 
 
 def inference(
     board: Board, leaderboard: pd.DataFrame, attempts: pd.DataFrame, catalog: Catalog
-) -> Iterator[Cell]:
+) -> Iterator[Recovery]:
     """Yield a design, an estimator and their recovery on the board's shared tasks.
 
     Agents' purchases are fitted again with every estimator.
@@ -60,43 +64,43 @@ def _refitted(method: str, budget: int, task: Task) -> dict[str, object]:
     return {"task": task.name, "family": task.family, "recovery": episode.recovery.item(), **scores}
 
 
-def _swept(board: Board, leaderboard: pd.DataFrame, tasks: list[Task]) -> Iterator[Cell]:
+def _swept(board: Board, leaderboard: pd.DataFrame, tasks: list[Task]) -> Iterator[Recovery]:
     """Yield the methods that were swept, and every other pairing of their built-in parts."""
     cells = {}
     for row in leaderboard.itertuples():
-        if "+" in row.contestant or is_built_in(row.contestant):
-            cells[_parts(row.contestant)] = row.shared_recovery
-    designs, estimators = (dict.fromkeys(pair[side] for pair in cells) for side in (0, 1))
-    playable = len(tasks) == np.count_nonzero(board.shared) <= MAX_PLAYED_TASKS
-    seeds = min(max(int(entrant.rows["repeat"].max()) for entrant in board.entrants) + 1, SEEDS)
-    played = []
-    for design, estimator in product(designs, estimators):
-        base = design.removesuffix(_EQUIV)
-        method = f"{base}+{estimator}"
-        if design.endswith(_EQUIV):
-            method += _EQUIV
-        if (design, estimator) in cells or not (playable and is_built_in(method)):
-            continue
-        with suppress(ValueError):  # A task may be past the estimator's limits.
-            count = seeds if base == "random" else 1
-            means = [play(method, board.budget, task, count).recovery.mean() for task in tasks]
-            played += [
-                (design, estimator, t.family, t.name, m) for t, m in zip(tasks, means, strict=True)
-            ]
-    frame = pd.DataFrame(played, columns=["design", "estimator", "family", "task", "recovery"])
-    if played:
-        cells |= family_macro(frame, by=["design", "estimator"]).to_dict()
-    return ((*pair, recovery) for pair, recovery in cells.items())
+        if pairing := _pairing(row.contestant):
+            cells[pairing] = row.shared_recovery
+    if len(tasks) == np.count_nonzero(board.shared) <= MAX_PLAYED_TASKS:
+        seeds = min(max(int(one.rows["repeat"].max()) for one in board.entrants) + 1, SEEDS)
+        designs = dict.fromkeys((pairing.design, pairing.equivalence) for pairing in cells)
+        estimators = dict.fromkeys(pairing.estimator for pairing in cells)
+        for (design, equivalence), estimator in product(designs, estimators):
+            pairing = Pairing(design, estimator, equivalence)
+            if pairing not in cells and is_built_in(f"{design}+{estimator}"):
+                with suppress(ValueError):  # A task may be past the estimator's limits.
+                    cells[pairing] = _played(wwbcore.Method(*pairing), board.budget, tasks, seeds)
+    for (design, estimator, equivalence), recovery in cells.items():
+        yield design + EQUIV if equivalence else design, estimator, recovery
 
 
-def _parts(method: str) -> tuple[str, str]:
-    base = method.removesuffix(_EQUIV)
-    design, _, estimator = base.partition("+")
-    estimator = estimator or design
-    if design in _PARTS:
-        design, _ = _PARTS[design]
-    if estimator in _PARTS:
-        _, estimator = _PARTS[estimator]
-    if method.endswith(_EQUIV):
-        design += _EQUIV
-    return design, estimator
+def _played(method: wwbcore.Method, budget: int, tasks: list[Task], seeds: int) -> float:
+    count = seeds if buys_at_random(method) else 1
+    rows = [(t.family, t.name, play(method, budget, t, count).recovery.mean()) for t in tasks]
+    return float(family_macro(pd.DataFrame(rows, columns=["family", "task", "recovery"])))
+
+
+def _pairing(contestant: str) -> Pairing | None:
+    """Return the parts of a swept method, or None if its name does not tell them."""
+    if is_built_in(contestant):
+        method = wwbcore.Method.of(contestant)
+        parts = parts_of(method)
+        return Pairing(str(parts.design_name), str(parts.estimator_name), method.equivalence)
+    # A plug-in is never imported, so its label is all that we have of it.
+    design, plus, estimator = contestant.removesuffix(EQUIV).partition("+")
+    if not plus:
+        return None
+    if is_built_in(design):
+        design = parts_of(design).design_name or design
+    if is_built_in(estimator):
+        estimator = parts_of(estimator).estimator_name or estimator
+    return Pairing(design, estimator, contestant.endswith(EQUIV))

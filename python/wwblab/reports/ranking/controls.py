@@ -3,6 +3,7 @@
 import numpy as np
 
 import wwbcore
+from wwbcore._internal import parts_of
 from wwblab.catalog import Catalog, Task
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import Columns, Entrant, Suite, fingerprints, joined, misses
@@ -64,7 +65,7 @@ def known_tasks(entrant: Entrant, among: np.ndarray, catalog: Catalog) -> dict[i
 
 def run_control(method: str, budget: int, tasks: dict[int, Task], suite: Suite) -> Entrant:
     """Run a method on each task."""
-    seeds = SEEDS if method.startswith("random") else 1
+    seeds = SEEDS if buys_at_random(method) else 1
     rows = joined([episodes(method, budget, *numbered, seeds) for numbered in tasks.items()])
     references = {number: task.digest for number, task in tasks.items()}
     return Entrant(method, "control", budget, TODAY, suite, rows, references)
@@ -86,10 +87,18 @@ def episodes(method: str, budget: int, number: int, task: Task, seeds: int) -> C
     }
 
 
-def play(method: str, budget: int, task: Task, seeds: int = 1) -> "wwbcore.SweepResult":
+def play(
+    method: str | wwbcore.Method, budget: int, task: Task, seeds: int = 1
+) -> "wwbcore.SweepResult":
     return wwbcore.sweep(
         task.table, [method], [budget], range(seeds), BOUNDS, rules=task.rules, purchases=True
     )
+
+
+def buys_at_random(method: str | wwbcore.Method) -> bool:
+    """Tell whether the seed alone decides what a method buys."""
+    traits = parts_of(method).design.traits
+    return traits.seeded and not traits.reads_values
 
 
 def is_built_in(method: str) -> bool:
