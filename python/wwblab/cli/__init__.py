@@ -6,7 +6,7 @@ import sys
 import typer
 
 from wwblab._extras import MissingExtraError
-from wwblab.cli import agent, catalog, episode, report, study, sweep
+from wwblab.cli import agent, analyze, catalog, episode, report, study, sweep
 
 app = typer.Typer(
     help="Pick a few runs of an on/off experiment, reconstruct the rest, and benchmark that skill.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (sweep, study, catalog, episode, agent, report):
+for module in (sweep, analyze, study, catalog, episode, agent, report):
     app.add_typer(module.app)
 
 

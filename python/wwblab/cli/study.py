@@ -1,85 +1,32 @@
-"""``wwb analyze``, ``wwb suggest`` and ``wwb run``."""
+"""``wwb suggest`` and ``wwb run``."""
 
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from wwblab._text import printable
 from wwblab.cli._shared import HtmlOption, JobsOption, JsonOption, print_json
-
-if TYPE_CHECKING:
-    from wwblab.studies import Analysis
+from wwblab.cli._study_options import (
+    DecimalOption,
+    EncodingOption,
+    FactorsOption,
+    FileArgument,
+    InvalidOption,
+    LevelsOption,
+    MethodOption,
+    MinimizeOption,
+    ResponseOption,
+    RulesOption,
+    SeedOption,
+    SheetOption,
+    check_page,
+    report,
+    show,
+    stated,
+)
 
 app = typer.Typer()
-
-FileArgument = Annotated[Path, typer.Argument(help="Results: CSV, other text, or xlsx.")]
-ResponseOption = Annotated[str, typer.Option("--response", help="The column that was measured.")]
-FactorsOption = Annotated[
-    str | None,
-    typer.Option("--factors", metavar="A,B,...", help="Default: every two-level or mask column."),
-]
-LevelsOption = Annotated[
-    list[str] | None,
-    typer.Option("--factor", metavar="NAME=OFF,ON", help="A column's two levels. Repeatable."),
-]
-MinimizeOption = Annotated[bool, typer.Option("--minimize", help="Lower values are better.")]
-InvalidOption = Annotated[
-    list[str] | None,
-    typer.Option("--invalid", metavar="A=1,B=1", help="Levels that cannot be run. Repeatable."),
-]
-RulesOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--inactive-unless", metavar="A:B=1", help="A does nothing unless B is 1. Repeatable."
-    ),
-]
-MethodOption = Annotated[str, typer.Option("--method", help="How the runs are chosen.")]
-SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed, the same answer.")]
-EncodingOption = Annotated[
-    str | None, typer.Option("--encoding", help="Such as cp1252 or utf-16. Default: UTF-8.")
-]
-DecimalOption = Annotated[
-    str | None, typer.Option("--decimal", help="The decimal mark, where 1,250 could be either.")
-]
-SheetOption = Annotated[str | None, typer.Option("--sheet", help="The sheet of a workbook.")]
-
-
-@app.command()
-def analyze(
-    file: FileArgument,
-    response: ResponseOption,
-    factors: FactorsOption = None,
-    factor: LevelsOption = None,
-    minimize: MinimizeOption = False,
-    invalid: InvalidOption = None,
-    inactive_unless: RulesOption = None,
-    seed: SeedOption = 0,
-    encoding: EncodingOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
-    html: HtmlOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Say what each factor did in a file of results."""
-    from wwblab import studies
-    from wwblab.studies._options import parse_columns
-
-    _check_page(html, file)
-    names, levels = parse_columns(factors, factor or ())
-    analysis = studies.analyze(
-        file,
-        response,
-        names,
-        levels=levels,
-        encoding=encoding,
-        decimal=decimal,
-        sheet=sheet,
-        **_study_options(minimize, invalid, inactive_unless, seed),
-    )
-    _show(analysis, html, as_json)
 
 
 @app.command()
@@ -100,19 +47,20 @@ def suggest(
     as_json: JsonOption = False,
 ) -> None:
     """Print the next runs as rows to fill in. With the factors given, FILE need not exist yet."""
-    from wwblab.studies import _tables
-    from wwblab.studies._options import parse_columns
-    from wwblab.studies._results import read_results
+    from wwblab.studies.reading.options import parse_columns
+    from wwblab.studies.reading.results import read_results
+    from wwblab.studies.running import suggest as suggesting
+    from wwblab.studies.running.resume import sheet_to_continue
 
     names, levels = parse_columns(factors, factor or ())
-    table = _tables.sheet_to_continue(file, response, names or list(levels), encoding, sheet)
-    results = read_results(table, response, names, levels, decimal)
-    options = _study_options(minimize, invalid, inactive_unless, seed)
-    suggestion = _tables.suggest(results, count, method=method, **options)
+    table = sheet_to_continue(file, response, names or list(levels), encoding, sheet)
+    options = stated(minimize, invalid, inactive_unless)
+    results = read_results(table, response, names, levels, decimal, **options)
+    suggestion = suggesting.suggest(results, count, method, seed)
     for note in suggestion.notes:
-        _report(note)
+        report(note)
     if as_json:
-        print_json({"factors": [f.name for f in results.factors], "runs": suggestion.runs})
+        print_json({"factors": results.schema.space.names, "runs": suggestion.runs})
     else:
         # These rows are appended to the file, so they are in its encoding, not the terminal's.
         typer.echo(suggestion.text.encode(encoding or "utf-8"), nl=False)
@@ -165,10 +113,10 @@ def run(
     output that is a number, or that holds "score: NUMBER". A last line "impossible" marks a
     combination that can never be run.
     """
-    from wwblab.studies._automate import automate
-    from wwblab.studies._options import parse_factor
+    from wwblab.studies.reading.options import parse_factor
+    from wwblab.studies.running.automate import automate
 
-    _check_page(html, results)
+    check_page(html, results)
     analysis = automate(
         command,
         [parse_factor(text) for text in factor],
@@ -178,40 +126,9 @@ def run(
         jobs=jobs,
         timeout=timeout,
         pattern=pattern,
-        report=_report,
+        report=report,
         method=method,
-        **_study_options(minimize, invalid, inactive_unless, seed),
+        **stated(minimize, invalid, inactive_unless),
+        seed=seed,
     )
-    _show(analysis, html, as_json)
-
-
-def _study_options(
-    minimize: bool, invalid: list[str] | None, rules: list[str] | None, seed: int
-) -> dict[str, Any]:
-    from wwblab.studies._options import parse_rules, parse_setting
-
-    return {
-        "minimize": minimize,
-        "invalid": [parse_setting(text) for text in invalid or ()],
-        "inactive_unless": parse_rules(rules or ()),
-        "seed": seed,
-    }
-
-
-def _check_page(html: Path | None, results: Path) -> None:
-    if html is not None and html.resolve() == results.resolve():
-        raise ValueError(f"--html {html} would overwrite the results")
-
-
-def _report(line: str) -> None:
-    print(printable(line), file=sys.stderr)
-
-
-def _show(analysis: "Analysis", html: Path | None, as_json: bool) -> None:
-    if html is not None:
-        analysis.write_html(html)
-        _report(f"wrote {html}")
-    if as_json:
-        print_json(analysis.as_dict())
-    else:
-        typer.echo(str(analysis))
+    show(analysis, html, as_json)

@@ -1,7 +1,8 @@
 """Your own experiments: choose the runs, then see what each factor does in every context."""
 
-from wwblab.studies._analysis import Analysis, Effect
-from wwblab.studies._study import ImpossibleRun, Study
-from wwblab.studies._tables import analyze
+from wwblab.studies.analysis import Analysis
+from wwblab.studies.from_table import analyze
+from wwblab.studies.inference.findings import Effect
+from wwblab.studies.study import ImpossibleRun, Study
 
 __all__ = ["Analysis", "Effect", "ImpossibleRun", "Study", "analyze"]

@@ -12,6 +12,7 @@ import numpy as np
 
 from wwbcore._methods.compiled import BuiltIn
 from wwbcore._methods.kriging.models import HammingGP, Ridge
+from wwbcore._methods.least_squares.method import LeastSquares
 from wwbcore._methods.orders import FixedOrder, Order, RandomOrder
 from wwbcore._methods.parts import Parts
 from wwbcore._methods.plugins.designs import FunctionDesign
@@ -31,6 +32,7 @@ _METHODS: dict[str, tuple[Any, BuiltIn]] = {
     "random-pair": (RandomOrder(), Ridge(2)),
     "gp-grid": (HammingGP("grid"), HammingGP("grid")),
     "gp-effect": (HammingGP("effect"), HammingGP("effect")),
+    "least-squares": (LeastSquares(), LeastSquares()),
     "structured": (Structured(), Structured()),
 }
 # Where a part has several names, the first is the one that it goes by.

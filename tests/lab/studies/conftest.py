@@ -17,4 +17,4 @@ def write(tmp_path):
 @pytest.fixture
 def without_model(monkeypatch):
     """Skip the sampler where a test is about reading or about exact contrasts."""
-    monkeypatch.setattr("wwblab.studies._model.MAX_MODEL_RUNS", 0)
+    monkeypatch.setattr("wwblab.studies.inference.model.MAX_MODEL_RUNS", 0)

@@ -1,6 +1,9 @@
+import copy
 import doctest
 import json
 import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +11,8 @@ import pandas as pd
 import pytest
 from tests.lab.studies.tables import EFFECTS, mains, response
 
-from wwblab.studies import ImpossibleRun, Study, _study, analyze
+from wwblab.studies import ImpossibleRun, Study, analyze
+from wwblab.studies import study as study_module
 
 SAVED = Path(__file__).parents[2] / "fixtures" / "study" / "v1" / "study.json"
 
@@ -22,7 +26,7 @@ def spelled(runs):
 
 
 def test_the_docstring():
-    assert doctest.testmod(_study) == (0, 3)
+    assert doctest.testmod(study_module) == (0, 3)
 
 
 @pytest.mark.parametrize("method", ["structured", "gp-effect", "random-pair"])
@@ -125,8 +129,41 @@ def test_a_saved_study_goes_on_as_the_original(tmp_path):
     assert start(7).to_frame().equals(study.to_frame()[:6])
 
 
+def test_threads_take_turns():
+    study = Study([*"ABCDE"])
+    with ThreadPoolExecutor(4) as pool:
+        asked = [run for batch in pool.map(study.ask, [1] * 4) for run in batch]
+        assert sorted(spelled(asked)) == sorted(spelled(study.pending)) == sorted({*spelled(asked)})
+        list(pool.map(lambda _: study.optimize(measure, 100), range(4)))
+    assert len(study.to_frame()) == len(study.to_frame().drop_duplicates([*"ABCDE"])) == 32
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
+def test_a_copy_goes_on_alone(clone):
+    study = Study([*"ABCD"]).optimize(measure, 5)
+    twin = clone(study)
+    asked = twin.ask(2)
+    assert (study.pending, study.ask(2)) == ([], asked)
+
+
+def test_a_study_of_many_factors_saves_and_loads(tmp_path):
+    study = Study([f"x{i}" for i in range(100)])
+    study.tell("01" * 50, 1.0)
+    study.save(tmp_path / "study.json")
+    assert Study.load(tmp_path / "study.json").to_frame().equals(study.to_frame())
+
+
+@pytest.mark.parametrize(
+    ("method", "model"), [("gp-effect", "gp model"), ("least-squares", "least squares")]
+)
+def test_the_method_reaches_the_analysis(method, model):
+    assert Study([*"ABCDE"], method=method).optimize(measure, 11).analyze().method == model
+
+
 def test_a_saved_study_has_a_size_limit(monkeypatch):
-    monkeypatch.setattr("wwblab.studies._state.MAX_STATE_BYTES", 100)
+    monkeypatch.setattr("wwblab.studies.storage.MAX_STATE_BYTES", 100)
     with pytest.raises(ValueError, match="the limit is 100"):
         Study.load(SAVED)
 
@@ -158,9 +195,8 @@ def test_a_damaged_file_is_refused(write, change, message):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Study([]), "1 to 62 factors"),
-        (lambda: Study([f"x{i}" for i in range(63)]), "1 to 62 factors"),
-        (lambda: Study([*"ABCDEFGHIJKLMNOPQRSTU"], inactive_unless={"B": {"A": 1}}), "at most 20"),
+        (lambda: Study([]), "1 to 100 factors"),
+        (lambda: Study([f"x{i}" for i in range(101)]), "1 to 100 factors"),
         (lambda: Study(["A"], invalid=[{"A": True}] * 1001), "at most 1,000"),
         (lambda: Study(["A"]).ask(2049), "from 0 to 2,048"),
         (lambda: Study("AB"), "list of names"),

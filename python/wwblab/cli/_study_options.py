@@ -1,0 +1,73 @@
+"""What ``wwb analyze``, ``wwb suggest`` and ``wwb run`` have in common."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wwblab._text import printable
+from wwblab.cli._shared import print_json
+
+if TYPE_CHECKING:
+    from wwblab.studies import Analysis
+
+FileArgument = Annotated[Path, typer.Argument(help="Results: CSV, other text, or xlsx.")]
+ResponseOption = Annotated[str, typer.Option("--response", help="The column that was measured.")]
+FactorsOption = Annotated[
+    str | None,
+    typer.Option("--factors", metavar="A,B,...", help="Default: every two-level or mask column."),
+]
+LevelsOption = Annotated[
+    list[str] | None,
+    typer.Option("--factor", metavar="NAME=OFF,ON", help="A column's two levels. Repeatable."),
+]
+MinimizeOption = Annotated[bool, typer.Option("--minimize", help="Lower values are better.")]
+InvalidOption = Annotated[
+    list[str] | None,
+    typer.Option("--invalid", metavar="A=1,B=1", help="Levels that cannot be run. Repeatable."),
+]
+RulesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--inactive-unless", metavar="A:B=1", help="A does nothing unless B is 1. Repeatable."
+    ),
+]
+MethodOption = Annotated[str, typer.Option("--method", help="How the runs are chosen.")]
+SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed, the same answer.")]
+EncodingOption = Annotated[
+    str | None, typer.Option("--encoding", help="Such as cp1252 or utf-16. Default: UTF-8.")
+]
+DecimalOption = Annotated[
+    str | None, typer.Option("--decimal", help="The decimal mark, where 1,250 could be either.")
+]
+SheetOption = Annotated[str | None, typer.Option("--sheet", help="The sheet of a workbook.")]
+
+
+def stated(minimize: bool, invalid: list[str] | None, rules: list[str] | None) -> dict[str, Any]:
+    from wwblab.studies.reading.options import parse_rules, parse_setting
+
+    return {
+        "minimize": minimize,
+        "invalid": [parse_setting(text) for text in invalid or ()],
+        "inactive_unless": parse_rules(rules or ()),
+    }
+
+
+def check_page(html: Path | None, results: Path) -> None:
+    if html is not None and html.resolve() == results.resolve():
+        raise ValueError(f"--html {html} would overwrite the results")
+
+
+def report(line: str) -> None:
+    print(printable(line), file=sys.stderr)
+
+
+def show(analysis: "Analysis", html: Path | None, as_json: bool) -> None:
+    if html is not None:
+        analysis.write_html(html)
+        report(f"wrote {html}")
+    if as_json:
+        print_json(analysis.as_dict())
+    else:
+        typer.echo(str(analysis))

@@ -1,0 +1,239 @@
+"""Names and level labels over a `wwbcore.Space`."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import wwbcore
+from wwbcore._internal import MAX_LEVELS, MAX_SPACE_FACTORS
+from wwblab.studies.phrases import some
+from wwblab.studies.spelling import EMPTY_LEVEL, level_key
+
+MAX_FACTORS = MAX_SPACE_FACTORS
+MAX_CONSTRAINTS = 1_000
+MAX_VALUE = 1e100  # Variances square it.
+
+Level = bool | int | float | str | None
+Setting = Mapping[str, Level]
+Codes = tuple[int, ...]
+"""One run: a level code for each factor."""
+Pattern = tuple[tuple[int, int], ...]
+"""Some factors, each with a level code."""
+Runs = NDArray[np.int64]
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class NamedFactor:
+    """A choice, with the label of each level. ``ordered``: neighbouring levels are alike."""
+
+    name: str
+    levels: tuple[Level, ...] = (False, True)
+    ordered: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise ValueError(f"a factor needs a name, got {self.name!r}")
+        if not 2 <= len(self.levels) <= MAX_LEVELS:
+            raise ValueError(
+                f"{self.name!r} needs 2 to {MAX_LEVELS} levels, got {len(self.levels)}"
+            )
+        for place, level in enumerate(self.levels):
+            if not isinstance(level, Level) or (
+                isinstance(level, float) and not math.isfinite(level)
+            ):
+                raise ValueError(
+                    f"{self.name!r}: a level is text, a number, a bool or None, not {level!r}"
+                )
+            if level in self.levels[:place] or self._keys[place] in self._keys[:place]:
+                count = "two" if len(self.levels) == 2 else len(self.levels)
+                raise ValueError(
+                    f"{self.name!r} needs {count} different levels, got {level!r} twice"
+                )
+
+    @property
+    def off(self) -> Level:
+        return self.levels[0]
+
+    @property
+    def on(self) -> Level:
+        return self.levels[-1]
+
+    def code(self, level: object) -> int:
+        """Return a level's place among the levels, however a file spells it."""
+        if level in self.levels:
+            return self.levels.index(level)
+        key = key_of(level)
+        if key in self._keys:
+            return self._keys.index(key)
+        if all(isinstance(known, bool) for known in self.levels) and key in (0.0, 1.0):
+            return self.levels.index(key == 1.0)
+        *others, last = map(repr, self.levels)
+        raise ValueError(f"{self.name!r} is {some(others, MAX_LEVELS)} or {last}, not {level!r}")
+
+    @cached_property
+    def _keys(self) -> list[float | str]:
+        return list(map(key_of, self.levels))
+
+
+def key_of(level: object) -> float | str:
+    """Return what identifies a level in a file."""
+    key = level_key(label(level).strip())
+    return key.lower() if isinstance(key, str) and key.lower() in ("true", "false") else key
+
+
+def label(level: object) -> str:
+    """Spell a level for a file or a report."""
+    return str(level) or EMPTY_LEVEL
+
+
+def describe(setting: Setting) -> str:
+    """Spell a setting on one line."""
+    return ", ".join(f"{name}={label(level)}" for name, level in setting.items())
+
+
+def mask_of(run: Sequence[int]) -> str:
+    """Spell a run as one character for each factor's code: 0 to 9, then a to v."""
+    return "".join(np.base_repr(code, MAX_LEVELS).lower() for code in run)
+
+
+def as_factors(
+    factors: Iterable[str | NamedFactor] | Mapping[str, Sequence[Level]],
+) -> list[NamedFactor]:
+    """Accept names, `NamedFactor` objects, or a mapping of names to ``(off, on)``."""
+    if isinstance(factors, str | int):
+        raise ValueError(f"factors are a list of names or a mapping to levels, got {factors!r}")
+    if not isinstance(factors, Mapping):
+        return [item if isinstance(item, NamedFactor) else NamedFactor(item) for item in factors]
+    for name, levels in factors.items():
+        if not isinstance(levels, list | tuple | np.ndarray) or len(levels) != 2:
+            raise ValueError(f"{name!r} needs two levels, (off, on), got {levels!r}")
+    return [NamedFactor(name, tuple(map(_native, levels))) for name, levels in factors.items()]
+
+
+def _native(level: Level | np.generic) -> Level:
+    return level.item() if isinstance(level, np.generic) else level
+
+
+class Need(NamedTuple):
+    """``factor`` changes nothing unless ``guard`` has the code ``level``."""
+
+    factor: int
+    guard: int
+    level: int
+
+
+@dataclass(frozen=True)
+class NamedSpace:
+    """Factors, the combinations that cannot be run, and what switches factors off."""
+
+    factors: tuple[NamedFactor, ...]
+    invalid: tuple[Pattern, ...] = ()
+    needs: tuple[Need, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        factors: Sequence[NamedFactor],
+        invalid: Iterable[Setting] = (),
+        inactive_unless: Mapping[str, Setting] | None = None,
+    ) -> "NamedSpace":
+        """Check and combine what a user states by name."""
+        if isinstance(invalid, Mapping):
+            raise ValueError(f"invalid is a list of combinations, such as [{dict(invalid)}]")
+        if not 1 <= len(factors) <= MAX_FACTORS:
+            raise ValueError(f"a study has 1 to {MAX_FACTORS} factors, got {len(factors)}")
+        [(name, count)] = Counter(factor.name for factor in factors).most_common(1)
+        if count > 1:
+            raise ValueError(f"two factors are named {name!r}")
+        space = cls(tuple(factors))
+        needs = []
+        for name, setting in (inactive_unless or {}).items():
+            for guard, level in space.pattern(setting):
+                if guard == space.index(name):
+                    raise ValueError(f"{name!r} cannot be inactive depending on itself")
+                needs.append(Need(space.index(name), guard, level))
+        patterns = tuple(map(space.pattern, invalid))
+        if len(patterns) > MAX_CONSTRAINTS:
+            raise ValueError(f"at most {MAX_CONSTRAINTS:,} invalid combinations can be declared")
+        return cls(space.factors, patterns, tuple(needs))
+
+    @cached_property
+    def core(self) -> wwbcore.Space:
+        """The same space on level codes."""
+        counts = [len(factor.levels) for factor in self.factors]
+        rules = [
+            wwbcore.Rule(need.factor, when={need.guard: closed})
+            for need in self.needs
+            for closed in range(counts[need.guard])
+            if closed != need.level
+        ]
+        return wwbcore.Space(counts, [f.ordered for f in self.factors], rules, self.invalid)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [factor.name for factor in self.factors]
+
+    @property
+    def inactive_unless(self) -> dict[str, dict[str, Level]]:
+        """The needs, as a user states them."""
+        stated: dict[str, dict[str, Level]] = {}
+        for factor, guard, level in self.needs:
+            stated.setdefault(self.names[factor], {}).update(self.part(((guard, level),)))
+        return stated
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise ValueError(f"no factor is named {name!r}; there are {', '.join(self.names)}")
+        return self.names.index(name)
+
+    def pattern(self, setting: Setting) -> Pattern:
+        """Code a setting of some of the factors."""
+        if not hasattr(setting, "items") or not len(setting):  # A DataFrame's row will do.
+            raise ValueError(f"expected a mapping of factor names to levels, got {setting!r}")
+        places = {self.index(name): level for name, level in setting.items()}
+        return tuple((i, self.factors[i].code(level)) for i, level in places.items())
+
+    def codes(self, run: Setting | str) -> Codes:
+        """Code a setting of every factor, or a string as `mask_of` spells it."""
+        if isinstance(run, str):
+            return self._unmasked(run)
+        given = dict(self.pattern(run))
+        if missing := [name for i, name in enumerate(self.names) if i not in given]:
+            raise ValueError(f"the run gives no level for {', '.join(missing)}")
+        return tuple(given[i] for i in range(len(self.factors)))
+
+    def runs(self, listed: Iterable[Sequence[int]]) -> Runs:
+        """Stack runs as an array, which has its columns even if there is no run."""
+        return np.array(list(listed), dtype=np.int64).reshape(-1, len(self.factors))
+
+    def setting(self, run: Iterable[int]) -> dict[str, Level]:
+        """Return the level of each factor."""
+        return self.part(enumerate(run))
+
+    def part(self, pattern: Iterable[tuple[int, int]]) -> dict[str, Level]:
+        """Return the levels of the factors in a pattern."""
+        return {self.names[i]: self.factors[i].levels[code] for i, code in pattern}
+
+    def forbidding(self, patterns: Iterable[Pattern]) -> "NamedSpace":
+        """Also forbid these combinations."""
+        added = tuple(patterns)
+        return replace(self, invalid=self.invalid + added) if added else self
+
+    def _unmasked(self, mask: str) -> Codes:
+        digits = [mask_of(range(len(factor.levels))) for factor in self.factors]
+        codes = tuple(map(str.find, digits, mask))
+        if len(mask) != len(digits) or -1 in codes:
+            raise ValueError(
+                f"a mask has one level code for each of the {len(digits)} factors, "
+                f"such as {'0' * len(digits)!r}, got {mask[:120]!r}"
+            )
+        return codes

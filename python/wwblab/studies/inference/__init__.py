@@ -1,0 +1,1 @@
+"""From a `Schema` to `Findings`. Private: users get an `Analysis`."""

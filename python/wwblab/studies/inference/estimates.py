@@ -1,0 +1,110 @@
+"""What every way of estimating returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from wwbcore._internal import BlockShifts, Exposure
+from wwblab.studies.factors import Floats, Pattern, Runs
+
+LEVEL = 0.95
+# Beyond this, only the pairs that stand out are reported.
+MAX_PAIR_FACTORS = 32
+
+Term = Pattern
+"""One factor or two, each with the level that is compared with its first."""
+
+
+def main_terms(levels: Sequence[int]) -> list[Term]:
+    """List every level but the first of each factor."""
+    return [((i, level),) for i, count in enumerate(levels) for level in range(1, count)]
+
+
+def pair_terms(levels: Sequence[int], found: Sequence[tuple[int, int]] = ()) -> list[Term]:
+    """List the pairs of last levels: all of them, or those ``found`` among very many factors."""
+    pairs = (
+        combinations(range(len(levels)), 2) if len(levels) <= MAX_PAIR_FACTORS else sorted(found)
+    )
+    return [((i, levels[i] - 1), (j, levels[j] - 1)) for i, j in pairs]
+
+
+def reach(freedom: Any, comparisons: float = 1) -> Any:
+    """Return how many standard errors an interval spans on each side."""
+    return stdtrit(freedom, 1 - (1 - LEVEL) / 2 / comparisons)
+
+
+class Measure(NamedTuple):
+    """An estimate, its standard error, and that error's degrees of freedom."""
+
+    estimate: float
+    error: float
+    freedom: float
+
+    def margin(self, comparisons: float = 1) -> float:
+        return float(reach(self.freedom, comparisons) * self.error)
+
+    def clear(self, comparisons: float = 1) -> bool:
+        return abs(self.estimate) > self.margin(comparisons)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The standard deviation of one run, and how it was judged."""
+
+    sd: float
+    freedom: float
+    source: str
+
+    def errors(self, exposure: Exposure, shifts: BlockShifts | None) -> tuple[Floats, Floats]:
+        """Return standard errors and their degrees of freedom, after Satterthwaite.
+
+        An error is infinite where blocks are confounded with a contrast and have no spread left.
+        """
+        within, freedom = self.sd**2 * exposure.within, np.full(len(exposure.within), self.freedom)
+        if shifts is None or not (hit := exposure.between > 0).any():
+            return np.sqrt(within), freedom
+        if not shifts.between_freedom:
+            return np.where(hit, np.inf, np.sqrt(within)), freedom
+        variance = within + shifts.between_square * exposure.between
+        share = np.divide(within, variance, out=np.ones(len(within)), where=variance > 0)
+        looseness = share**2 / self.freedom + (1 - share) ** 2 / shifts.between_freedom
+        return np.sqrt(variance), 1 / looseness
+
+    def measures(
+        self, sizes: Floats, exposure: Exposure, shifts: BlockShifts | None
+    ) -> list[Measure]:
+        return [
+            Measure(*row) for row in np.transpose([sizes, *self.errors(exposure, shifts)]).tolist()
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    """The change from a factor's first level to ``level``, in each of some backgrounds."""
+
+    factor: int
+    level: int
+    backgrounds: Runs
+    estimates: Floats
+    errors: Floats
+    freedom: float
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Average effects, and effects in single backgrounds."""
+
+    method: str
+    effects: dict[Term, Measure]
+    conditionals: list[Conditional]
+    noise: Noise
+    complete: bool = False
+    """Whether every valid combination was run, so that ``conditionals`` are measured."""
+    aliases: list[list[Term]] = field(default_factory=list)
+    between_blocks: list[Term] = field(default_factory=list)
+    """The effects that are, at least in part, differences between blocks."""
+    notes: list[str] = field(default_factory=list)

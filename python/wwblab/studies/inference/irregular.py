@@ -1,0 +1,186 @@
+"""Average effects of runs in any design.
+
+A model shrinks effects, and its own intervals are too narrow where it takes noise for structure.
+So a regression gives each effect and its interval, and the model adds only what the regression
+cannot see: the part of its surface that lies outside the regression's terms.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wwbcore._internal import Exposure, LinearModel, Regression
+from wwblab.studies.factors import Floats
+from wwblab.studies.inference import noise as noises
+from wwblab.studies.inference.backgrounds import Averager
+from wwblab.studies.inference.estimates import (
+    Estimates,
+    Measure,
+    Noise,
+    Term,
+    main_terms,
+    pair_terms,
+)
+from wwblab.studies.inference.model import Surface
+from wwblab.studies.inference.sample import Sample
+from wwblab.studies.phrases import some
+
+# With fewer degrees of freedom than this, a regression's intervals say next to nothing.
+LEAST_FREEDOM = 3
+_MOST_VALUES = 2**23
+
+
+def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> Estimates:
+    """Estimate average effects, without conditional ones."""
+    fit, levels = sample.regression, sample.space.levels
+    seen = [
+        np.bincount(column, minlength=count) > 0
+        for column, count in zip(sample.runs.T, levels, strict=True)
+    ]
+    wanted = [
+        term
+        for term in main_terms(levels) + pair_terms(levels, fit.coding.pairs)
+        if all(seen[factor][[0, level]].all() for factor, level in term)
+    ]
+    if fit.freedom < LEAST_FREEDOM and surface.uncertain and not surface.is_regression:
+        return _from_model(sample, surface, wanted)
+    averager, noise = Averager(sample.space), regression_noise(sample, fit)
+    fitted = [term for term in wanted if len(term) == 1 or _pair(term) in fit.coding.pairs]
+    terms, contrasts = _contrasts(averager, fit.coding, fitted)
+    exposure, determined = fit.exposure(contrasts), fit.determines(contrasts)
+    effects = dict(zip(terms, measures_of(sample, fit, noise, contrasts), strict=True))
+    tied = [term for term, known in zip(terms, determined, strict=True) if not known]
+    for term in tied:
+        if len(term) == 2:
+            del effects[term]
+    if not surface.is_regression:
+        effects |= _corrected(effects, fit, surface)
+    others = [term for term in wanted if term not in set(fitted)]
+    added, between = _one_at_a_time(sample, averager, noise, others)
+    effects |= added
+    group: list[Term] = [term for term in tied if len(term) == 1]
+    notes = []
+    if group:
+        mixed = some(list(dict.fromkeys(names[term[0][0]] for term in group)))
+        notes.append(
+            f"These runs do not separate {mixed}, as when exactly one of a group is on. "
+            "Their effects are relative to each other."
+        )
+    return Estimates(
+        surface.method,
+        {term: effects[term] for term in wanted if term in effects},
+        [],
+        noise,
+        aliases=[group] if group else [],
+        between_blocks=[t for t, part in zip(terms, exposure.between, strict=True) if part]
+        + between,
+        notes=notes,
+    )
+
+
+def regression_noise(sample: Sample, fit: Regression) -> Noise:
+    """Return the noise behind a regression's intervals: what it lacks, as well as pure error."""
+    if fit.freedom:
+        return noises.from_residuals(sample, fit)
+    spread = np.var(sample.unshifted.means, ddof=1) * noises.repeats_in_unit(sample)
+    return Noise(float(spread**0.5), 1, "the spread of all runs")
+
+
+def measures_of(sample: Sample, fit: Regression, noise: Noise, contrasts: Floats) -> list[Measure]:
+    return _in_units(sample, noise).measures(
+        contrasts @ fit.coefficients, fit.exposure(contrasts), fit.shifts
+    )
+
+
+def _in_units(sample: Sample, noise: Noise) -> Noise:
+    return replace(noise, sd=noise.sd / noises.repeats_in_unit(sample) ** 0.5)
+
+
+def _pair(term: Term) -> tuple[int, int]:
+    return term[0][0], term[1][0]
+
+
+def _contrasts(
+    averager: Averager, coding: LinearModel, terms: list[Term]
+) -> tuple[list[Term], Floats]:
+    """Return the terms that have a valid background, and their contrasts."""
+    found = {term: row for term in terms if (row := averager.contrast(coding, term)) is not None}
+    return list(found), np.reshape(list(found.values()), (-1, coding.width))
+
+
+def _corrected(
+    effects: dict[Term, Measure], fit: Regression, surface: Surface
+) -> dict[Term, Measure]:
+    """Add the model's view of what the regression leaves out, but no more than its margin."""
+    at_runs = surface.predict(fit.data.runs)
+    coefficients = fit.solve(at_runs[:, None])[0][:, 0]
+    beyond = surface.values - fit.predict(surface.steps.runs, coefficients)
+    corrected = {}
+    for term, effect in effects.items():
+        if (shift := surface.average(term, beyond)) is not None:
+            shift = np.clip(shift, -effect.margin(), effect.margin())
+            corrected[term] = effect._replace(estimate=effect.estimate + float(shift))
+    return corrected
+
+
+def _one_at_a_time(
+    sample: Sample, averager: Averager, noise: Noise, terms: list[Term]
+) -> tuple[dict[Term, Measure], list[Term]]:
+    """Estimate each pair that is not in the regression, as if it alone were added.
+
+    Also return those that blocks are confounded with. A pair with more than two levels in a factor
+    adds only the column of the levels that it compares.
+    """
+    fit = sample.regression
+    data, found, confounded = fit.data, {}, []
+    for term in terms:
+        if _ruled(sample, term):
+            wider = fit.with_pair(_pair(term))
+            _, contrasts = _contrasts(averager, wider.coding, [term])
+            if len(contrasts) and wider.determines(contrasts).all():
+                [found[term]] = measures_of(sample, wider, noise, contrasts)
+    terms = [term for term in terms if not _ruled(sample, term)]
+    step = max(_MOST_VALUES // len(data.runs), 1)
+    for start in range(0, len(terms) if fit.freedom else 0, step):
+        part = terms[start : start + step]
+        columns = np.transpose([_column(data.runs, term) for term in part])
+        _, offsets, left = fit.solve(columns)
+        norms = data.weights @ left**2
+        slopes = (data.weights * fit.residuals) @ left / np.maximum(norms, 1e-300)
+        for term, norm, slope, moved in zip(
+            part, norms, slopes, np.abs(offsets).max(axis=0), strict=True
+        ):
+            if norm <= 1e-8 * data.weights.sum():
+                if moved > 1e-6:
+                    confounded.append(term)
+            elif not sample.space.forbidden or averager.contrast(fit.coding, term) is not None:
+                exposure = Exposure(np.array([16 / norm]), np.zeros(1))
+                [found[term]] = _in_units(sample, noise).measures(
+                    np.array([4 * slope]), exposure, None
+                )
+    return found, confounded
+
+
+def _ruled(sample: Sample, term: Term) -> bool:
+    """Tell whether a rule switches one of a pair off, so that a plain product is not its column."""
+    return any(rule.factor in _pair(term) for rule in sample.space.rules)
+
+
+def _column(runs: np.ndarray, term: Term) -> Floats:
+    (first, one), (second, other) = term
+    return np.asarray(_side(runs[:, first], one) * _side(runs[:, second], other))
+
+
+def _side(codes: np.ndarray, level: int) -> Floats:
+    return np.where(codes == level, 1.0, np.where(codes == 0, -1.0, 0.0))
+
+
+def _from_model(sample: Sample, surface: Surface, wanted: list[Term]) -> Estimates:
+    """Read effects off the model's draws, where the runs are too few for a regression."""
+    effects = {}
+    for term in wanted:
+        if (size := surface.average(term, surface.values)) is not None:
+            error = np.sqrt(np.mean(np.square(surface.average(term, surface.doubts))))
+            effects[term] = Measure(float(size), float(error), surface.freedom)
+    noise = noises.from_repeats(sample.cells) or Noise(surface.noise, surface.freedom, "the model")
+    return Estimates(surface.method, effects, [], noise)

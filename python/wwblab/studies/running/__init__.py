@@ -1,0 +1,1 @@
+"""``wwb suggest`` and ``wwb run``: go on from a results file. Private."""

@@ -1,0 +1,120 @@
+"""A table with one role for each column: all that an analysis sees."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wwblab.studies.factors import Codes, Flags, Floats, Integers, NamedSpace, Runs, describe
+from wwblab.studies.phrases import rows_named
+
+CENTRE = -1
+"""In place of a level code: halfway between a factor's two levels, in a centre point."""
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """One outcome. Its arrays have an entry for each row of the schema."""
+
+    name: str
+    values: Floats
+    """As measured, in ``unit``. NaN where the row has no value of this response."""
+    minimize: bool = False
+    unit: str = ""
+    log: bool = False
+    """Whether to analyse the values' natural logarithm. The analysis takes it, not the reader."""
+    counts: Integers | None = None
+    """Where values are means, how many repeats went into each."""
+    sds: Floats | None = None
+    """With ``counts``, the sample standard deviation of those repeats."""
+
+    def at(self, chosen: Flags | Integers) -> "Response":
+        counts = None if self.counts is None else self.counts[chosen]
+        sds = None if self.sds is None else self.sds[chosen]
+        return replace(self, values=self.values[chosen], counts=counts, sds=sds)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A seed, fold, day, data set or whole plot: it shifts the response, and is not chosen."""
+
+    name: str
+    labels: tuple[str, ...]
+    codes: Integers
+    """For each row, its place in ``labels``."""
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Rows that do not count, by their numbers in the file. ``reason`` opens a sentence."""
+
+    reason: str
+    rows: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {rows_named(self.rows)}."
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What reading a table ends in, and what a `Study` holds. A row is one run or one repeat."""
+
+    space: NamedSpace
+    runs: Runs
+    """Level codes, as ``(rows, factors)``. A row that holds `CENTRE` is a centre point."""
+    responses: tuple[Response, ...]
+    """The first one steers."""
+    statuses: NDArray[np.str_]
+    """Each row's `Status`. Only "done" rows are analysed; "impossible" ones leave the space."""
+    rows: Integers
+    """The number by which the user knows each row. Repeats that stood side by side share one."""
+    source: str = ""
+    """The file's name, for messages."""
+    blocks: tuple[Block, ...] = ()
+    reference: Codes | None = None
+    """In a leave-one-out table, the run from which each other run differs in one factor."""
+    baseline: Codes | None = None
+    """A run against which results are also given."""
+    planned: bool = False
+    """Whether a study chose the runs, so that a combination's absence says nothing."""
+    ignored: Mapping[str, str] = field(default_factory=dict)
+    """Each column that has no role, with the reason."""
+    set_aside: Sequence[SetAside] = ()
+    notes: Sequence[str] = ()
+    """What the reader has to say, in whole sentences."""
+
+    def __post_init__(self) -> None:
+        done = self.runs[self.done & ~self.centre]
+        if self.space.invalid and not (allowed := self.space.core.allows(done)).all():
+            run = describe(self.space.setting(done[np.argmin(allowed)]))
+            raise ValueError(f"the run ({run}) has a value, but is declared invalid")
+
+    @property
+    def done(self) -> Flags:
+        return np.asarray(self.statuses == "done")
+
+    @property
+    def centre(self) -> Flags:
+        return np.asarray((self.runs == CENTRE).any(axis=1))
+
+    def at(self, chosen: Flags | Integers) -> "Schema":
+        """Keep some rows, or put them in another order."""
+        return replace(
+            self,
+            runs=self.runs[chosen],
+            responses=tuple(response.at(chosen) for response in self.responses),
+            statuses=self.statuses[chosen],
+            rows=self.rows[chosen],
+            blocks=tuple(replace(block, codes=block.codes[chosen]) for block in self.blocks),
+        )
+
+    def possible_space(self) -> NamedSpace:
+        """Return the space less the runs that proved impossible and never gave a value."""
+        impossible = self.runs[(self.statuses == "impossible") & ~self.centre]
+        if not len(impossible):
+            return self.space
+        never = set(map(tuple, impossible.tolist())) - set(
+            map(tuple, self.runs[self.done].tolist())
+        )
+        return self.space.forbidding(tuple(enumerate(run)) for run in sorted(never))

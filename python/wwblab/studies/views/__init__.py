@@ -1,0 +1,1 @@
+"""`Findings` as text, figures and a page. Private: users call the methods of `Analysis`."""

@@ -1,0 +1,1 @@
+"""Least squares on runs with levels: for any number of runs, and for exact intervals."""

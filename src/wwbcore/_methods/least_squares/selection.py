@@ -1,0 +1,138 @@
+"""Choose the pairs of a regression: all of them where the runs allow it, else those that show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wwbcore._checks import Floats, Masks, Runs
+from wwbcore._methods.least_squares.cell_means import CellMeans
+from wwbcore._methods.least_squares.coding import LinearModel, Pair, chunks, crossed_pairs
+from wwbcore._methods.least_squares.regression import Observations, Regression
+from wwbcore._space.space import Space
+
+# With fewer degrees of freedom than this, an estimate of the noise is too loose to prefer.
+ENOUGH_FREEDOM = 4
+MAX_PAIR_COLUMNS = 600
+# All pairs are fitted unless that multiplies the variance of main effects by more than this.
+_INFLATION = 2.0
+# The chance that noise alone brings a pair into the model.
+_FALSE_ALARM = 0.02
+# Pairs of one size hide each other, so the search goes on for a few steps after a dull one.
+_PATIENCE = 3
+_SHORTLIST_VALUES = 2**22
+_ROUNDS = 4
+
+
+def observations_of(
+    cells: CellMeans, runs: Runs, values: Floats, blocks: Sequence[Masks] = ()
+) -> Observations:
+    """Return the cells' means where blocks can be taken out of them, else the runs themselves.
+
+    Repeats do not shrink what the model lacks, so a mean's weight allows for that part too.
+    """
+    if not cells.connected:
+        return Observations(runs, values, cells.weights, blocks)
+    even = Observations(cells.runs, cells.means, np.ones(len(cells)))
+    if not np.ptp(cells.counts):
+        return even
+    weights = cells.counts.astype(float)
+    if cells.freedom:
+        errors = cells.scatter / cells.freedom / cells.counts
+        lacking = max(regress(cells.space, even).variance - errors.mean(), 0.0)
+        weights = 1 / (lacking + errors) if lacking + errors.min() > 0 else even.weights
+    return Observations(cells.runs, cells.means, weights / weights.mean())
+
+
+def regress(space: Space, data: Observations) -> Regression:
+    """Fit every main effect, and the pairs that these runs support."""
+    crossed = crossed_pairs(space.levels, data.runs)
+    # A rule is itself an interaction of its factor with its guards.
+    ruled = {(min(r.factor, g), max(r.factor, g)) for r in space.rules for g, _ in r.when}
+    crossed = [pair for pair in crossed if pair not in ruled]
+    fit, whole = Regression(LinearModel(space), data), LinearModel(space, tuple(crossed))
+    added = sum(_columns(space, pair) for pair in crossed)
+    if 0 < added <= min(MAX_PAIR_COLUMNS, fit.freedom - ENOUGH_FREEDOM):
+        full = Regression(whole, data)
+        mains = np.eye(fit.coding.width, whole.width)[1:]
+        same_rank = full.freedom == fit.freedom - added
+        if same_rank and _doubt(full, mains) <= _INFLATION * _doubt(fit, mains[:, :-added]):
+            return full
+    for _ in range(_ROUNDS):
+        left = sorted(set(crossed) - set(fit.coding.pairs))
+        shortlist = _shortlist(fit, left)
+        if not (found := _forward(fit, shortlist, len(crossed))):
+            break
+        fit = Regression(LinearModel(space, (*fit.coding.pairs, *found)), data)
+        if len(shortlist) == len(left):
+            break
+    return fit
+
+
+def _columns(space: Space, pair: Pair) -> int:
+    return (space.levels[pair[0]] - 1) * (space.levels[pair[1]] - 1)
+
+
+def _doubt(fit: Regression, contrasts: Floats) -> float:
+    return float(np.mean(fit.exposure(contrasts).within))
+
+
+def _shortlist(fit: Regression, pairs: list[Pair]) -> list[Pair]:
+    """Keep as many pairs as fit in memory: those whose columns follow the residuals most."""
+    coding, data = fit.coding, fit.data
+    sizes = np.array([_columns(coding.space, pair) for pair in pairs], dtype=np.int64)
+    room = min(max(_SHORTLIST_VALUES // len(data.runs), 64), 8 * MAX_PAIR_COLUMNS)
+    if sizes.sum() <= room:
+        return pairs
+    pulls = np.zeros((coding.starts[-1],) * 2)
+    for part in chunks(len(data.runs), len(pulls)):
+        mains = coding.main_rows(data.runs[part])
+        pulls += mains.T @ (mains * (data.weights * fit.residuals)[part, None])
+    starts = coding.starts[:-1]
+    by_pair = np.add.reduceat(np.add.reduceat(pulls**2, starts), starts, axis=1)
+    order = np.argsort(-by_pair[tuple(np.transpose(pairs))] / sizes, kind="stable")
+    order = order[sizes[order] <= room]
+    return [pairs[k] for k in order[np.cumsum(sizes[order]) <= room]]
+
+
+def _forward(fit: Regression, pairs: list[Pair], comparisons: int) -> list[Pair]:
+    """Add pairs one by one, and keep them up to the last that passes an F test."""
+    from scipy.special import fdtrc
+
+    coding, data, root = fit.coding, fit.data, np.sqrt(fit.data.weights)
+    residuals, freedom = fit.residuals * root, fit.freedom
+    exact = 1e-20 * data.weights @ (data.values - data.values.mean()) ** 2
+    if not pairs or freedom <= ENOUGH_FREEDOM or residuals @ residuals <= exact:
+        return []
+    mains, (first, second) = coding.main_rows(data.runs), coding.products(pairs)
+    columns = fit.solve(mains[:, first] * mains[:, second])[2] * root[:, None]
+    sizes = np.array([_columns(coding.space, pair) for pair in pairs])
+    starts, least = np.cumsum(sizes) - sizes, 1e-8 * data.weights.sum()
+    room = MAX_PAIR_COLUMNS - (coding.width - int(coding.starts[-1]))
+    path: list[Pair] = []
+    kept = 0
+    while len(path) - kept < _PATIENCE and residuals @ residuals > exact:
+        norms = np.sum(columns**2, axis=0)
+        gains = np.where(norms > least, (residuals @ columns) ** 2 / np.maximum(norms, least), 0.0)
+        # A pair's columns are nearly orthogonal, which is good enough to rank pairs.
+        merits = (np.add.reduceat(gains, starts) - sizes * (residuals @ residuals) / freedom) / (
+            np.sqrt(sizes)
+        )
+        usable = (sizes <= min(room, freedom - ENOUGH_FREEDOM)) & (
+            np.maximum.reduceat(norms, starts) > least
+        )
+        if not usable.any():
+            break
+        best = int(np.argmax(np.where(usable, merits, -np.inf)))
+        own = columns[:, starts[best] : starts[best] + sizes[best]]
+        vectors, lengths, _ = np.linalg.svd(own, full_matrices=False)
+        basis = vectors[:, lengths**2 > least]
+        explained, rank = basis.T @ residuals, basis.shape[1]
+        residuals, columns = residuals - basis @ explained, columns - basis @ (basis.T @ columns)
+        freedom, room = freedom - rank, room - sizes[best]
+        path.append(pairs[best])
+        ratio = explained @ explained / rank / (max(residuals @ residuals, exact) / freedom)
+        if fdtrc(rank, freedom, ratio) < _FALSE_ALARM / comparisons / (len(path) - kept):
+            kept = len(path)
+    return path[:kept]
