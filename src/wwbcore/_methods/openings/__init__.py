@@ -1,0 +1,1 @@
+"""First batches: orthogonal arrays where they exist, and D-optimal designs elsewhere."""
