@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from wwbcore._labels import is_labelled, label_order
+
 Floats: TypeAlias = NDArray[np.float64]
 Masks: TypeAlias = NDArray[np.int64]
 Runs: TypeAlias = NDArray[np.int64]  # level codes, a factor a column
@@ -79,8 +81,17 @@ def check_size(cells: int, name: str) -> None:
         )
 
 
+def _has_masked_cells(values: Any, depth: int = 32) -> bool:
+    """Look into lists too, since NumPy drops the masks of the arrays in them."""
+    if not isinstance(values, list | tuple):
+        return hasattr(values, "recordmask") and np.ma.is_masked(values)
+    if not depth or set(map(type, values)) <= {float, int}:
+        return False
+    return any(_has_masked_cells(item, depth - 1) for item in values)
+
+
 def as_array(values: Any, name: str) -> NDArray[Any]:
-    if hasattr(values, "recordmask") and np.ma.is_masked(values):
+    if _has_masked_cells(values):
         raise ValueError(f"{name} must have no masked cells")
     if isinstance(values, range):
         check_size(len(values), name)
@@ -148,9 +159,20 @@ def factors_in(tables: NDArray[Any]) -> int:
     return size.bit_length() - 1
 
 
+def as_table_array(tables: ArrayLike, name: str) -> NDArray[Any]:
+    """As ``as_array``, with the last axis in the order of the masks that pandas labels it by."""
+    if isinstance(tables, list | tuple) and tables and is_labelled(tables[0]):
+        tables = [as_table_array(table, name) for table in tables]
+    array = as_array(tables, name)
+    if not is_labelled(tables):
+        return array
+    order = label_order(tables, np.arange(array.shape[-1]), name)
+    return array if order is None else array[..., order]
+
+
 def as_tables(tables: ArrayLike, name: str = "a table's values") -> tuple[Floats, int]:
     """Return the checked tables and their number of factors."""
-    array = as_array(tables, name)
+    array = as_table_array(tables, name)
     n_factors = factors_in(array)
     return as_values(array, name), n_factors
 

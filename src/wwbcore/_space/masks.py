@@ -20,6 +20,7 @@ from wwbcore._checks import (
     as_values,
     check_size,
 )
+from wwbcore._labels import is_labelled, label_order
 
 
 def as_masks(masks: Any, n_factors: int) -> Masks:
@@ -51,14 +52,22 @@ def _as_integer(mask: object, n_factors: int) -> int:
 
 
 def as_measurements(
-    masks: Any, values: ArrayLike, n_factors: int, limit: int | None = MAX_MEASUREMENTS
+    masks: Any, values: Any, n_factors: int, limit: int | None = MAX_MEASUREMENTS
 ) -> tuple[Masks, Floats]:
     """Return checked masks, and one value for each."""
+    if isinstance(masks, set | frozenset) and len(masks) > 1:
+        raise ValueError(
+            "masks must be in a list or an array: a set has no order to pair values by"
+        )
     checked, measured = as_masks(masks, n_factors), as_values(values, "measured values")
     if checked.ndim != 1 or measured.shape != checked.shape:
         raise ValueError(
             f"each mask needs one value, got shapes {checked.shape} and {measured.shape}"
         )
+    # Two columns of one frame are paired by position, whatever its rows are called.
+    if is_labelled(values) and not (is_labelled(masks) and masks.index.equals(values.index)):
+        order = label_order(values, checked, "measured values")
+        measured = measured if order is None else measured[order]
     if limit is not None and len(checked) > limit:
         raise ValueError(f"one fit takes at most {limit:,} measurements, got {len(checked):,}")
     return checked, measured

@@ -18,6 +18,7 @@ from wwbcore._checks import (
     as_array,
     as_number,
     as_reals,
+    as_table_array,
     as_threads,
     as_values,
     check_size,
@@ -115,7 +116,7 @@ def score(
     """
     tolerance = as_number(tolerance, "tolerance", 0)
     names = "the true values", "the predicted values"
-    true, guess = map(as_array, (truth, predicted), names)
+    true, guess = map(as_table_array, (truth, predicted), names)
     d, _ = factors_in(true), factors_in(guess)
     true, guess = map(as_reals, (true, guess), names)
     known = _as_flags(measured, d)
