@@ -8,6 +8,7 @@ from wwbcore._loop.fit import Fit, fit
 from wwbcore._loop.sweep import SweepResult, sweep
 from wwbcore._methods.evidence import Evidence
 from wwbcore._methods.kriging.models import HammingGP, Ridge
+from wwbcore._methods.kriging.own_kernels import KernelGP
 from wwbcore._methods.plugins.functions import declare
 from wwbcore._methods.registry import METHODS, Method
 from wwbcore._methods.structured.method import Structured
@@ -45,6 +46,7 @@ __all__ = [
     "Fit",
     "HammingGP",
     "Interval",
+    "KernelGP",
     "Method",
     "Posterior",
     "Ridge",

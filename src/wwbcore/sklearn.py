@@ -1,17 +1,21 @@
-"""The estimators as scikit-learn regressors. Each row of ``X`` is a mask, one level a factor."""
+"""The estimators as scikit-learn regressors. Each row of ``X`` is a run, one level code a factor.
+
+``OrdinalEncoder`` turns named levels into such codes. Two levels may also be coded -1 and +1.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from wwbcore._checks import Floats, Masks, Seed, as_seed
+from wwbcore._checks import MAX_LEVELS, Floats, Seed, as_seed
 from wwbcore._loop.fit import fit
 from wwbcore._methods.kriging.models import HammingGP, Ridge
-from wwbcore._space.masks import bits_to_masks
 from wwbcore._space.rules import Rule
+from wwbcore._space.space import Space
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -26,70 +30,102 @@ __all__ = ["HammingGPRegressor", "RidgeRegressor", "StructuredRegressor"]
 
 class _Regressor(RegressorMixin, BaseEstimator):
     rules: Sequence[Rule]
+    levels: Sequence[int] | None
+    ordered: Sequence[int]
 
     def _options(self) -> dict[str, Any]:
         raise NotImplementedError
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.positive_only = True
+        return tags
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to rows of 0/1 or -1/+1 levels. The whole fit is kept as ``fit_``."""
-        levels, values = validate_data(self, X, y, y_numeric=True)
-        self._signed = bool((levels == -1).any())
-        masks = _masks(levels, self._signed)
-        self.fit_ = fit(masks, values, levels.shape[1], rules=self.rules, **self._options())
+        """Fit to rows of level codes. The whole fit is kept as ``fit_``.
+
+        Without ``levels``, each factor has the levels from 0 to its highest code in ``X``.
+        """
+        columns, values = validate_data(self, X, y, y_numeric=True)
+        self._signed = bool((columns == -1).any())
+        runs = self._runs(columns)
+        seen = np.clip(runs.max(axis=0) + 1, 2, MAX_LEVELS).astype(int)
+        space = Space(seen if self.levels is None else self.levels, self.ordered, self.rules)
+        self.fit_ = fit(runs, values, space, **self._options())
+        self._levels = space.levels
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Predict rows of levels. A mask that was measured gives its mean measurement."""
+        """Predict rows of level codes. A run that was measured gives its mean measurement."""
         check_is_fitted(self)
-        masks = _masks(validate_data(self, X, reset=False), self._signed)
-        table = self.fit_.table
-        return (table[masks], self.fit_.std[masks]) if return_std else table[masks]
+        runs = self._runs(validate_data(self, X, reset=False))
+        if self.levels is None and (unseen := np.argwhere(runs >= self._levels)).size:
+            row, factor = unseen[0]
+            raise ValueError(
+                f"factor {factor} was fitted with the level codes 0 to {self._levels[factor] - 1}, "
+                f"got {runs[row, factor]:g}: pass levels= to say how many each factor has"
+            )
+        return self.fit_.predict(runs, return_std)
 
-
-def _masks(levels: Floats, signed: bool) -> Masks:
-    if not signed and not (levels == -1).any():
-        return bits_to_masks(levels)
-    # Between -1 and 1, a 0 is a centre point and not a level.
-    if (stray := levels[abs(levels) != 1]).size:
-        raise ValueError(f"where -1 is off, levels must be -1 or 1, got {stray[0]:g}")
-    return bits_to_masks(levels == 1)
+    def _runs(self, columns: Floats) -> Floats:
+        if (stray := columns[(columns < 0) & (columns != -1)]).size:
+            raise ValueError(f"Negative values in data: level codes start at 0, got {stray[0]:g}")
+        if not self._signed and not (columns == -1).any():
+            return columns.astype(float)
+        # Between -1 and 1, a 0 is a centre point and not a level.
+        if (stray := columns[abs(columns) != 1]).size:
+            raise ValueError(f"where -1 is off, levels must be -1 or 1, got {stray[0]:g}")
+        return (columns == 1).astype(float)
 
 
 class RidgeRegressor(_Regressor):
-    """``wwbcore.Ridge`` as a regressor."""
+    """``wwbcore.Ridge`` as a regressor. ``rules``, ``levels`` and ``ordered`` are a ``Space``'s."""
 
     def __init__(
         self,
         degree: int = Ridge.degree,
         penalties: Sequence[float] = Ridge.penalties,
         rules: Sequence[Rule] = (),
+        levels: Sequence[int] | None = None,
+        ordered: Sequence[int] = (),
     ) -> None:
-        self.degree, self.penalties, self.rules = degree, penalties, rules
+        self.degree, self.penalties = degree, penalties
+        self.rules, self.levels, self.ordered = rules, levels, ordered
 
     def _options(self) -> dict[str, Any]:
         return {"estimator": Ridge(self.degree, self.penalties)}
 
 
 class HammingGPRegressor(_Regressor):
-    """``wwbcore.HammingGP`` as a regressor."""
+    """``wwbcore.HammingGP`` as a regressor. The last three arguments are a ``Space``'s."""
 
     def __init__(
         self,
         lengths: Sequence[float] = HammingGP.lengths,
         nuggets: Sequence[float] = HammingGP.nuggets,
         rules: Sequence[Rule] = (),
+        levels: Sequence[int] | None = None,
+        ordered: Sequence[int] = (),
     ) -> None:
-        self.lengths, self.nuggets, self.rules = lengths, nuggets, rules
+        self.lengths, self.nuggets = lengths, nuggets
+        self.rules, self.levels, self.ordered = rules, levels, ordered
 
     def _options(self) -> dict[str, Any]:
         return {"estimator": HammingGP(lengths=self.lengths, nuggets=self.nuggets)}
 
 
 class StructuredRegressor(_Regressor):
-    """``wwbcore.Structured`` as a regressor."""
+    """``wwbcore.Structured`` as a regressor. All but the seed are a ``Space``'s."""
 
-    def __init__(self, rules: Sequence[Rule] = (), random_state: Seed = 0) -> None:
-        self.rules, self.random_state = rules, random_state
+    def __init__(
+        self,
+        rules: Sequence[Rule] = (),
+        random_state: Seed = 0,
+        levels: Sequence[int] | None = None,
+        ordered: Sequence[int] = (),
+    ) -> None:
+        self.random_state = random_state
+        self.rules, self.levels, self.ordered = rules, levels, ordered
 
     def _options(self) -> dict[str, Any]:
         return {"estimator": "structured", "rng": as_seed(self.random_state)}

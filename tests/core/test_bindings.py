@@ -86,6 +86,7 @@ def test_damaged_arguments_raise_or_pass_but_never_crash(use, victim, data):
         patch.setenv("WWBCORE_BACKEND", "native")
         damager = Damager(core, data.draw, [victim])
         patch.setattr(wwbcore._backends, "_load", lambda name: damager)
+        patch.setattr(wwbcore._space.cube, "_kept_cube", Cube)  # or damage would outlive the case
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):
             use()
     assert core.main_effects(np.array([[1.0, 3.0]]), 1, 1) == 2

@@ -120,8 +120,8 @@ def test_a_centre_point_is_not_read_as_all_off():
         RidgeRegressor().fit([[-1, 0], [1, 1]], [0, 1])
     with pytest.raises(ValueError, match="-1 or 1, got 0"):
         RidgeRegressor().fit([[-1, -1], [1, 1]], [0, 1]).predict([[0, 0]])
-    with pytest.raises(ValueError, match="0 or 1, got 2"):
-        RidgeRegressor().fit([[0, 2], [1, 1]], [0, 1])
+    with pytest.raises(ValueError, match="0 to 1, got 2: pass levels="):
+        RidgeRegressor().fit([[0, 0], [1, 1]], [0, 1]).predict([[0, 2]])
     # A fold of nothing but ones does not show which coding is in use.
     assert RidgeRegressor().fit([[1, 1]], [3]).predict([[-1, 1]]) == 3
 
@@ -143,3 +143,86 @@ def test_grid_search_finds_the_degree():
     masks = np.random.default_rng(0).permutation(32)
     search = GridSearchCV(RidgeRegressor(), {"degree": [1, 2]}, cv=4)
     assert search.fit(BITS[masks], BITS[masks, 0] ^ BITS[masks, 1]).best_params_ == {"degree": 2}
+
+
+def above(evidence):
+    return np.where(evidence.values[..., -1] > 0.5, *evidence.candidates.T[[0, -1]])[()]
+
+
+@wwbcore.declare(batched=True)
+def batched_mean_fill(evidence):
+    return evidence.values.mean(axis=1, keepdims=True) + np.zeros(2**evidence.n_factors)
+
+
+BATCHED = Method(wwbcore.declare(batched=True)(lambda evidence: above(evidence)), batched_mean_fill)
+
+
+def test_a_batched_plugin_gives_what_it_gives_one_episode_at_a_time():
+    methods = [BATCHED, Method(above, mean_fill)]
+    result = wwbcore.sweep(TABLES, methods, [2, 7], [0, 1], purchases=True)
+    assert len(np.unique(result.purchases[:, 0, 0], axis=0)) > 1
+    assert_array_equal(result.purchases[:, 0], result.purchases[:, 1])
+    assert_allclose(result.effect_mae[:, 0], result.effect_mae[:, 1])
+    wwbcore.check_method(BATCHED)
+
+
+def test_a_batched_plugin_is_called_once_for_all_tables():
+    shapes = []
+
+    @wwbcore.declare(batched=True)
+    def design(evidence):
+        shapes.append((evidence.runs.shape, evidence.candidates.shape))
+        return evidence.candidates[:, 0]
+
+    wwbcore.sweep(TABLES, [Method(design, "gp")], [2])
+    assert shapes == [((3, 2, 4), (3, 14)), ((3, 3, 4), (3, 13))]
+
+
+@pytest.mark.parametrize(
+    ("design", "estimator", "message"),
+    [
+        (lambda e: e.candidates[0, :2], batched_mean_fill, "each of 3 episodes"),
+        (lambda e: e.masks[:, 0], batched_mean_fill, "one of evidence.candidates, got 0"),
+        (lambda e: e.candidates[:, 0] - 99, batched_mean_fill, "out of range"),
+        (lambda e: e.candidates[:, 0], lambda e: np.zeros(16), "16 values for each of 3"),
+    ],
+)
+def test_a_batched_plugins_wrong_answer_is_named(design, estimator, message):
+    method = Method(*map(wwbcore.declare(batched=True), (design, estimator)))
+    with pytest.raises(ValueError, match=message):
+        wwbcore.sweep(TABLES, [method], [2])
+
+
+def test_a_design_that_reads_the_budget_is_played_anew_for_each():
+    planner = Method(wwbcore.declare(reads_budget=True)(lambda evidence: evidence.budget), "gp")
+    result = wwbcore.sweep(TABLES, [planner], [5, 2], purchases=True)
+    assert (result.purchases[:, 0, 0] == [5, 4, 3, 2, 1]).all()
+    for b, budget in enumerate([5, 2]):
+        run = wwbcore.explore(TABLES[0].item, 4, budget, planner)
+        assert run.masks[2:].tolist() == list(range(budget, 0, -1))
+        assert_allclose(result.effect_mae[0, 0, b], wwbcore.score(TABLES[0], run.table).effect_mae)
+
+
+@pytest.mark.parametrize("role", ["design", "estimator"])
+def test_a_plugins_error_says_where_it_was_raised(role):
+    def fussy(evidence):
+        if evidence.values[0] == TABLES[2, 0]:
+            raise KeyError("mine")
+        return highest(evidence) if role == "design" else mean_fill(evidence)
+
+    method = Method(**{"design": "random", "estimator": "gp", role: fussy}, name="fussy")
+    with pytest.raises(KeyError, match="method fussy, on table 2, at budget 3 and seed 7"):
+        wwbcore.sweep(TABLES, [method], [3], [7])
+
+
+def test_the_fields_that_are_made_late_are_those_of_an_explorer():
+    seen = []
+
+    def design(evidence):
+        seen.append((evidence.rng.random(), evidence.runs.tolist(), evidence.pending_runs.size))
+        return evidence.candidates[0]
+
+    wwbcore.sweep(TABLES[0], [Method(design, "gp")], [2], [5])
+    wwbcore.explore(TABLES[0].item, 4, 2, Method(design, "gp"), rng=5)
+    assert seen[:2] == seen[2:]
+    assert seen[0] == (np.random.default_rng([5, 2]).random(), [[0] * 4, [1] * 4], 0)

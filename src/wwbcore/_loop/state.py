@@ -46,8 +46,10 @@ class MethodState:
     def _caught_up(self, role: str, evidence: Evidence) -> Iterator[Any]:
         self.parts.check_runs(len(evidence.values))
         # Taken out meanwhile, so that Ctrl-C cannot leave a state that is half updated.
-        state, seen = self._kept.pop(role, (None, None))
-        if seen is None or not _extends(evidence, seen):
+        kept = self._kept.pop(role, None)
+        if kept is not None and _extends(evidence, kept[1]):
+            state = kept[0]
+        else:
             state = getattr(self.parts, role).start(self.space, self.seed)
         state.observe(evidence)
         yield state

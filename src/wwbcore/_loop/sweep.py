@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sized
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from wwbcore._checks import (
     MAX_SEED,
     Bounds,
+    Floats,
     Masks,
     as_bounds,
     as_integer,
@@ -25,7 +26,9 @@ from wwbcore._checks import (
 from wwbcore._loop.batch import play
 from wwbcore._loop.coding import mask_space
 from wwbcore._loop.explore import spendable
+from wwbcore._loop.noise import play_with_noise
 from wwbcore._methods.episodes import NO_MASK, Episodes, Outputs
+from wwbcore._methods.parts import Parts
 from wwbcore._methods.registry import DEFAULT, Method
 from wwbcore._space.cube import cube_of
 from wwbcore._space.rules import Rule, as_rules
@@ -59,16 +62,58 @@ def sweep(
     rules: Iterable[Rule] = (),
     tolerance: float = TOLERANCE,
     purchases: bool = False,
+    noise: float = 0.0,
 ) -> SweepResult:
     """Run and score an episode for every table, method, budget and seed.
 
-    ``tables`` has shape ``(..., 2**d)``; a single table counts as a batch of one. Each episode is
-    the one that ``explore`` gives for that seed, whatever the batch and the thread count.
+    Each episode is the one that ``explore`` gives for its seed, whatever the batch and the
+    thread count.
 
+    Parameters
+    ----------
+    tables : array
+        As ``(..., 2**d)``. A single table counts as a batch of one.
+    methods : list
+        Each as for ``Method.of``.
+    budgets, seeds : list of int
+    bounds : (low, high)
+        Estimates are clipped to them.
+    threads : int
+    rules : list of Rule
+        Only ``-equiv`` methods use them.
+    tolerance : float
+        The share of a table's range within which ``strict`` wants every effect.
+    purchases : bool
+        Keep the masks bought under the largest budget.
+    noise : float
+        Each measurement, the anchors too, gets seeded Gaussian noise of this many times its
+        table's standard deviation. Scores are against the clean table, and a measured cell is
+        scored at its noisy value.
+
+    Examples
+    --------
     >>> result = sweep([[0.1, 0.2, 0.4, 0.9]], ["gp-effect", "ridge-main"], budgets=[0, 2])
     >>> result.recovery.shape, float(result.recovery[0, 0, 1, 0])
     ((1, 2, 2, 1), 1.0)
     """
+    grid = tables, methods, budgets, seeds
+    return named_sweep(str, *grid, bounds, threads, rules, tolerance, purchases, noise)
+
+
+def named_sweep(
+    name_table: Callable[[int], str],
+    tables: ArrayLike,
+    methods: Iterable[Any],
+    budgets: Iterable[int],
+    seeds: Iterable[int],
+    bounds: Bounds = None,
+    threads: int = 1,
+    rules: Iterable[Rule] = (),
+    tolerance: float = TOLERANCE,
+    purchases: bool = False,
+    noise: float = 0.0,
+) -> SweepResult:
+    """As ``sweep``. A plug-in's error names its table by ``name_table(row)``."""
     checked, d = as_tables(tables)
     rows, batch = checked.reshape(-1, 2**d), checked.shape[:-1] or (1,)
     if isinstance(seeds, int | np.integer):
@@ -83,7 +128,7 @@ def sweep(
     asked = tuple(as_integer(budget, "a budget") for budget in budget_list)
     seed_list = tuple(as_integer(seed, "a seed", 0, MAX_SEED) for seed in seed_list)
     tolerance, rules = as_number(tolerance, "tolerance", 0), as_rules(rules, d)
-    limits, threads = as_bounds(bounds), as_threads(threads)
+    limits, threads, noise = as_bounds(bounds), as_threads(threads), as_number(noise, "noise", 0)
 
     plans = [
         (method._parts, cube_of(mask_space(d, method._parts, rules, method.equivalence)))
@@ -99,17 +144,15 @@ def sweep(
     for index, (parts, cube) in enumerate(plans):
         # One run serves every budget, and every seed too where the method has no use for them.
         stops, stop_of = np.unique(spent[index], return_inverse=True)
-        played = np.array(seed_list if parts.traits.seeded else seed_list[:1], dtype=np.uint64)
+        seeded = parts.traits.seeded or noise > 0
+        played = np.array(seed_list if seeded else seed_list[:1], dtype=np.uint64)
         direct = len(played) == len(seed_list) and np.array_equal(stops, spent[index])
         out = (
             scores[index] if direct else np.empty((KERNEL_ROWS, len(stops), len(played), len(rows)))
         )
-        episodes = Episodes(
-            cube, rows, played, stops, limits, threads, partial(_describe, parts.name)
-        )
-        orders = play(
-            parts, episodes, Outputs(out, None, episodes.blank_orders() if purchases else None)
-        )
+        describe = partial(_describe, parts.name, name_table)
+        episodes = Episodes(cube, rows, played, stops, limits, threads, describe)
+        orders = _scored(parts, episodes, out, purchases, noise)
         if not direct:
             scores[index] = out[:, stop_of]
         most = stops[-1] if orders is None else (orders != NO_MASK).sum(axis=-1)
@@ -139,6 +182,25 @@ def _sized(items: Any) -> Any:
     return items if isinstance(items, Sized) else list(items)
 
 
-def _describe(method: str, table: int | None, budget: int, seed: int) -> str:
-    where = "a batch of tables" if table is None else f"table {table}"
+def _scored(
+    parts: Parts, episodes: Episodes, scores: Floats, purchases: bool, noise: float
+) -> Masks | None:
+    """Fill ``scores``. Return the orders of the last budget, if they were wanted or needed."""
+    if parts.traits.reads_budget and len(episodes.budgets) > 1:
+        for b in range(len(episodes.budgets)):
+            alone = replace(episodes, budgets=episodes.budgets[b : b + 1])
+            own = np.empty_like(scores[:, :1])
+            orders = _scored(parts, alone, own, purchases, noise)
+            scores[:, b : b + 1] = own
+        return orders
+    if noise:
+        return play_with_noise(parts, episodes, scores, noise)
+    kept = episodes.blank_orders() if purchases else None
+    return play(parts, episodes, Outputs(scores, purchases=kept))
+
+
+def _describe(
+    method: str, name_table: Callable[[int], str], table: int | None, budget: int, seed: int
+) -> str:
+    where = "a batch of tables" if table is None else f"table {name_table(table)}"
     return f"Raised by the method {method}, on {where}, at budget {budget} and seed {seed}."

@@ -103,7 +103,7 @@ class Stepping:
         cube, stepper = self._cube, self.caught_up(evidence)
         still_open = cube.open_masks(evidence.masks, evidence.pending)
         waiting = evidence.pending.tolist()
-        for _ in range(min(count, np.count_nonzero(still_open))):
+        for _ in range(min(count, int(np.count_nonzero(still_open)))):
             waiting.append(stepper.propose(still_open, np.array(waiting, np.int64)))
             still_open[waiting[-1]] = 0
         return cube.allowed_runs(waiting[len(evidence.pending) :])

@@ -149,7 +149,7 @@ class Space:
             for pattern in self._forbidden_parts[1]:
                 factors = [factor for factor, _ in pattern]
                 rows = wrong[matching(runs[wrong], pattern)]
-                runs[np.ix_(rows, factors)] = random.integers(
+                runs[rows[:, None], factors] = random.integers(
                     np.take(self.levels, factors), size=(len(rows), len(factors))
                 )
             wrong = wrong[~self._allows(runs[wrong])]

@@ -36,6 +36,7 @@ def declare(*, batched: bool = False, reads_budget: bool = False) -> Callable[[P
 
     Examples
     --------
+    >>> import numpy as np
     >>> @declare(batched=True)
     ... def mean_fill(evidence):
     ...     return evidence.values.mean(axis=1, keepdims=True) + np.zeros(2**evidence.n_factors)

@@ -1,0 +1,80 @@
+"""A Gaussian process with the user's own kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wwbcore._checks import Floats, Runs, as_values
+from wwbcore._methods.kriging.conditioned import Kernel
+from wwbcore._methods.kriging.models import HammingGP, as_grid, check_grid
+from wwbcore._methods.kriging.parts import InterpretedKriging, KernelGrid
+from wwbcore._methods.protocols import Design, Estimator
+from wwbcore._space.space import Space
+
+UserKernel = Callable[[Runs, Runs], ArrayLike]
+
+
+@dataclass(frozen=True)
+class KernelGP(KernelGrid):
+    """As ``HammingGP``, with your own kernels. It runs in NumPy.
+
+    Parameters
+    ----------
+    kernels : function, or list of functions
+        Each takes runs as ``(n, d)`` and ``(m, d)`` level codes, and returns their ``(n, m)``
+        covariances, as scikit-learn's kernels do. Leave-one-out picks one of them.
+    nuggets : list of float
+        The variances of a measurement to pick from, on the kernels' scale.
+    target : "effect" or "grid"
+        What it lowers the variance of, as a design.
+
+    Examples
+    --------
+    >>> linear = KernelGP(lambda a, b: a @ b.T, nuggets=[1e-9])
+    >>> fit(["00", "01", "10"], [1.0, 2.0, 4.0], 2, linear).table.round(2)
+    array([1., 2., 4., 5.])
+    """
+
+    kernels: UserKernel | Sequence[UserKernel]
+    nuggets: Sequence[float] = HammingGP.nuggets
+    target: Literal["effect", "grid"] = "effect"
+
+    def __post_init__(self) -> None:
+        given: Any = self.kernels
+        kernels = tuple(given) if isinstance(given, list | tuple) else (given,)
+        if not kernels or not all(map(callable, kernels)):
+            raise ValueError(f"kernels must be a function or a list of them, got {given!r:.60}")
+        object.__setattr__(self, "kernels", kernels)
+        object.__setattr__(self, "nuggets", as_grid(self.nuggets, "nuggets"))
+        check_grid(self.target, len(kernels) * len(self.nuggets))
+
+    def _parts(self) -> tuple[Design, Estimator]:
+        part = InterpretedKriging(self, self.target)
+        return part, part
+
+    def _kernels(self, space: Space) -> list[Kernel]:
+        assert isinstance(self.kernels, tuple)
+        return [partial(_checked, kernel) for kernel in self.kernels]
+
+    @property
+    def _nuggets(self) -> tuple[float, ...]:
+        return tuple(self.nuggets)
+
+    def _chosen(self, kernel: int, nugget: float) -> dict[str, Any]:
+        return {"kernel": kernel, "nugget": nugget}
+
+
+def _checked(kernel: UserKernel, first: Runs, second: Runs) -> Floats:
+    shape = len(first), len(second)
+    if 0 in shape:
+        return np.empty(shape)
+    matrix = as_values(kernel(first.copy(), second.copy()), "a kernel's covariances")
+    if matrix.shape != shape:
+        raise ValueError(f"a kernel must return the shape {shape} here, got {matrix.shape}")
+    return matrix
