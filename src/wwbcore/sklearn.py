@@ -1,11 +1,13 @@
 """The estimators as scikit-learn regressors. Each row of ``X`` is a run, one level code a factor.
 
 ``OrdinalEncoder`` turns named levels into such codes. Two levels may also be coded -1 and +1.
+Where ``X`` holds other numbers, such as learning rates, a column's distinct values are its levels.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +40,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.categorical = tags.input_tags.positive_only = True
+        tags.input_tags.categorical = True
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -47,9 +49,11 @@ class _Regressor(RegressorMixin, BaseEstimator):
         Without ``levels``, each factor has the levels from 0 to its highest code in ``X``.
         """
         columns, values = validate_data(self, X, y, y_numeric=True)
-        self._signed = bool((columns == -1).any())
+        coded = self.levels is not None or np.isin(columns, range(-1, MAX_LEVELS)).all()
+        self._signed = bool(coded and (columns == -1).any())
+        self._known = None if coded else [np.unique(column) for column in columns.T]
         runs = self._runs(columns)
-        seen = np.clip(runs.max(axis=0) + 1, 2, MAX_LEVELS).astype(int)
+        seen = np.maximum(runs.max(axis=0) + 1, 2).astype(int)
         space = Space(seen if self.levels is None else self.levels, self.ordered, self.rules)
         self.fit_ = fit(runs, values, space, **self._options())
         self._levels = space.levels
@@ -68,14 +72,20 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return self.fit_.predict(runs, return_std)
 
     def _runs(self, columns: Floats) -> Floats:
-        if (stray := columns[(columns < 0) & (columns != -1)]).size:
-            raise ValueError(f"Negative values in data: level codes start at 0, got {stray[0]:g}")
+        if self._known is not None:
+            return np.column_stack(list(map(_codes, columns.T, self._known, count())))
         if not self._signed and not (columns == -1).any():
             return columns.astype(float)
         # Between -1 and 1, a 0 is a centre point and not a level.
         if (stray := columns[abs(columns) != 1]).size:
             raise ValueError(f"where -1 is off, levels must be -1 or 1, got {stray[0]:g}")
         return (columns == 1).astype(float)
+
+
+def _codes(column: Floats, known: Floats, factor: int) -> Floats:
+    if (stray := column[~np.isin(column, known)]).size:
+        raise ValueError(f"factor {factor} was not fitted with the level {stray[0]:g}")
+    return np.searchsorted(known, column).astype(float)
 
 
 class RidgeRegressor(_Regressor):

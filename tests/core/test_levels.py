@@ -179,6 +179,15 @@ def test_a_gp_with_the_hamming_kernel_is_the_hamming_gp():
         wwbcore.fit([0, 1], [0, 1], 1, KernelGP(lambda a, b: np.ones(2)))
 
 
+def test_a_regressor_takes_a_columns_values_as_its_levels():
+    rates, y = np.array([1e-3, 1e-2, 0.1, 1])[CELLS], CELLS @ [1.0, 2, 3]
+    by_value = RidgeRegressor(1, ordered=[1]).fit(rates[1:], y[1:])
+    by_code = RidgeRegressor(1, levels=SPACE.levels, ordered=[1]).fit(CELLS[1:], y[1:])
+    assert_array_equal(by_value.predict(rates), by_code.predict(CELLS))
+    with pytest.raises(ValueError, match=r"factor 2 was not fitted with the level 0\.5"):
+        by_value.predict([[0.1, 0.1, 0.5]])
+
+
 @pytest.mark.parametrize("regressor", [RidgeRegressor, HammingGPRegressor, StructuredRegressor])
 def test_scikit_learns_checks(regressor):
     results = check_estimator(regressor(), on_skip=None)

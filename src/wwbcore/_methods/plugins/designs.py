@@ -17,6 +17,7 @@ from wwbcore._space.cube import cube_of, is_cube
 from wwbcore._space.masks import as_masks
 from wwbcore._space.space import Space
 
+_PLAIN = int, np.int64
 _BATCH_CELLS = 2**22  # a batched design sees about this many candidates at a time
 
 
@@ -81,7 +82,7 @@ class FunctionDesign(UserFunction):
                     )
                     mask = self.function(evidence)
                     # The full check takes longer than most designs do.
-                    if not (type(mask) is np.int64 and 0 <= mask < space.size and still_open[mask]):
+                    if not (type(mask) in _PLAIN and 0 <= mask < space.size and still_open[mask]):
                         mask = self._checked(mask, space, still_open.nonzero()[0])
                     masks[n], values[n], still_open[mask] = mask, episodes.tables[t, mask], False
             except Exception as error:
