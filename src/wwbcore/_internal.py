@@ -2,6 +2,7 @@
 
 from wwbcore._checks import MAX_LEVELS, MAX_MEASUREMENTS, MAX_SPACE_FACTORS, Floats, Runs
 from wwbcore._loop.state import MethodState
+from wwbcore._loop.sweep import named_sweep
 from wwbcore._methods.evidence import evidence_of
 from wwbcore._methods.least_squares.blocks import BlockShifts, Exposure
 from wwbcore._methods.least_squares.cell_means import CellMeans
@@ -14,6 +15,7 @@ from wwbcore._methods.least_squares.selection import (
     observations_of,
     regress,
 )
+from wwbcore._methods.openings.opening import opening
 from wwbcore._methods.parts import Parts
 from wwbcore._methods.protocols import Design, Estimator, Fitted, Goal, Traits, WeightedSums
 from wwbcore._methods.registry import estimator_parts, parts_of
@@ -50,7 +52,9 @@ __all__ = [
     "first_of_each",
     "keys_of",
     "matching",
+    "named_sweep",
     "observations_of",
+    "opening",
     "parts_of",
     "regress",
     "sightings",

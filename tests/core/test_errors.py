@@ -71,7 +71,7 @@ CASES = {
     "threads must be at least 1": lambda: sweep(["gp-effect"], threads=0),
     "low <= high": lambda: sweep(["gp-effect"], bounds=(1, 0)),
     "unknown method 'gp-efect'": lambda: sweep(["gp-efect"]),
-    "unknown estimator 'lasso'": lambda: sweep(["random+lasso"]),
+    "unknown estimator 'laso'": lambda: sweep(["random+laso"]),
     "cannot load 'nowhere:thing'": lambda: sweep(["nowhere:thing"]),
     "sqrt is not a method": lambda: sweep(["math:sqrt"]),
     "value of mask 0000 must be finite": lambda: w.explore(lambda _: np.nan, 4, 1, "gp-effect"),

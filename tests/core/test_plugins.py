@@ -226,3 +226,19 @@ def test_the_fields_that_are_made_late_are_those_of_an_explorer():
     wwbcore.explore(TABLES[0].item, 4, 2, Method(design, "gp"), rng=5)
     assert seen[:2] == seen[2:]
     assert seen[0] == (np.random.default_rng([5, 2]).random(), [[0] * 4, [1] * 4], 0)
+
+
+NAMED = Method(highest, mean_fill, name="mine")
+
+
+def test_an_imported_method_keeps_the_name_that_it_was_given():
+    names = [Method.of(f"{__name__}:{path}").name for path in ("NAMED", "NAMED-equiv", "SIMPLE")]
+    assert names == ["mine", "mine-equiv", f"{__name__}:SIMPLE"]
+
+
+def test_the_lasso_finds_a_few_terms_among_many():
+    codes = 2.0 * wwbcore.masks_to_bits(np.arange(1024), 10) - 1
+    truth = 3 * codes[:, 0] + 2 * codes[:, 3] * codes[:, 7]
+    lasso, ridge = wwbcore.sweep(truth, ["lasso", "random-pair"], [24]).recovery.ravel()
+    assert lasso > 0.95 > 0.5 > ridge
+    wwbcore.check_method("gp-effect+lasso")

@@ -12,6 +12,7 @@ import numpy as np
 
 from wwbcore._methods.compiled import BuiltIn
 from wwbcore._methods.kriging.models import HammingGP, Ridge
+from wwbcore._methods.lasso import PairLasso
 from wwbcore._methods.least_squares.method import LeastSquares
 from wwbcore._methods.orders import FixedOrder, Order, RandomOrder
 from wwbcore._methods.parts import Parts
@@ -32,24 +33,37 @@ _METHODS: dict[str, tuple[Any, BuiltIn]] = {
     "random-pair": (RandomOrder(), Ridge(2)),
     "gp-grid": (HammingGP("grid"), HammingGP("grid")),
     "gp-effect": (HammingGP("effect"), HammingGP("effect")),
-    "least-squares": (LeastSquares(), LeastSquares()),
     "structured": (Structured(), Structured()),
 }
+_FIRST_NAMES = (*_METHODS, *(name + EQUIV for name in _METHODS))
+_METHODS["least-squares"] = LeastSquares(), LeastSquares()
 # Where a part has several names, the first is the one that it goes by.
 _DESIGNS = {"random": RandomOrder()} | {name: design for name, (design, _) in _METHODS.items()}
-_ESTIMATORS = {"gp": HammingGP()} | {name: fitter for name, (_, fitter) in _METHODS.items()}
+_ESTIMATORS: dict[str, Any] = {"gp": HammingGP(), "lasso": PairLasso()}
+_ESTIMATORS |= {name: fitter for name, (_, fitter) in _METHODS.items()}
 
-METHODS = (*_METHODS, *(name + EQUIV for name in _METHODS))
+# Programs may count on a name's place, so later methods follow those of the first release.
+METHODS = tuple(dict.fromkeys([*_FIRST_NAMES, *_METHODS, *(name + EQUIV for name in _METHODS)]))
 
 
 @dataclass(frozen=True, init=False)
 class Method:
-    """A design, which picks the masks, with an estimator, which fills in the table.
+    """A design, which picks the runs, with an estimator, which learns from them.
 
-    Either may be a name, a model such as ``HammingGP(lengths=...)``, or a function of
-    ``Evidence``. A design may also be a list of masks, and an estimator any scikit-learn
-    regressor. With ``equivalence``, both work on the classes of the rules that they are given.
+    Parameters
+    ----------
+    design : str, model, function or list
+        A name, a model such as ``HammingGP(lengths=...)``, a function of ``Evidence``, or a fixed
+        list of masks or runs.
+    estimator : str, model, function or regressor
+        A name, a model, a function of ``Evidence``, or any scikit-learn regressor.
+    equivalence : bool
+        Both parts work on the classes of the rules that they are given.
+    name : str
+        What results call it. Without one, it is named after its parts.
 
+    Examples
+    --------
     >>> Method("random", "gp", equivalence=True).name
     'random+gp-equiv'
     """
@@ -71,10 +85,13 @@ class Method:
         object.__setattr__(self, "equivalence", bool(equivalence))
         label = f"{_label(design)}+{_label(estimator)}{EQUIV if equivalence else ''}"
         object.__setattr__(self, "name", name or label)
+        object.__setattr__(self, "_is_named", bool(name))
 
     @classmethod
     def of(cls, method: Any) -> Method:
         """Resolve a name, ``"design+estimator"``, ``"pkg.module:name"``, a model or a method.
+
+        An estimator alone is paired with the random design.
 
         >>> Method.of("gp-effect+ridge-pair").estimator.degree
         2
@@ -92,18 +109,26 @@ class Method:
             )
         if method in METHODS:
             return _built_in(method)
-        base = method.removesuffix(EQUIV)
+        base, name = method.removesuffix(EQUIV), method
         if "+" in base:
             design, estimator = base.split("+", 1)
             resolved = cls(design, estimator)
         elif ":" in base:
-            resolved = cls.of(_imported(base))
+            resolved = cls.of(found := _imported(base))
+            if getattr(found, "_is_named", False):
+                name = (
+                    resolved.name
+                    if resolved.equivalence or base == method
+                    else resolved.name + EQUIV
+                )
+        elif base in _ESTIMATORS:
+            resolved = cls("random", base)
         else:
             raise ValueError(
                 f"unknown method {method!r}: use {', '.join(_METHODS)} (each also with {EQUIV}), "
                 "design+estimator, or pkg.module:name"
             )
-        return replace(resolved, equivalence=resolved.equivalence or base != method, name=method)
+        return replace(resolved, equivalence=resolved.equivalence or base != method, name=name)
 
     @property
     def seeded(self) -> bool:
@@ -154,7 +179,7 @@ def _adapted_estimator(estimator: Any) -> Estimator:
 
 
 def _built_in_name(part: Any, known: dict[str, Any]) -> str | None:
-    if not isinstance(part, BuiltIn | RandomOrder):
+    if not isinstance(part, BuiltIn | RandomOrder | PairLasso):
         return None
     return next((name for name, built_in in known.items() if built_in == part), None)
 

@@ -71,7 +71,9 @@ def _from_squares(rows: int, size: int) -> Runs:
     if (rows, size) == (6, 3):
         return np.pad(_characters(5) % 3, (1, 0))
     if size == 2 and rows % 4 == 0 and finite_field(rows - 1):
-        signs = np.pad(_characters(rows - 1) - np.eye(rows - 1, dtype=np.int64), (1, 0), constant_values=1)
+        signs = np.pad(
+            _characters(rows - 1) - np.eye(rows - 1, dtype=np.int64), (1, 0), constant_values=1
+        )
     elif size == 2 and rows % 8 == 4 and finite_field(rows // 2 - 1):
         conference = np.pad(_characters(rows // 2 - 1), (1, 0), constant_values=1)
         conference[0, 0] = 0
