@@ -92,15 +92,10 @@ def test_damaged_arguments_raise_or_pass_but_never_crash(use, victim, data):
     assert core.main_effects(np.array([[1.0, 3.0]]), 1, 1) == 2
 
 
-@pytest.mark.parametrize(
-    "change",
-    [{"further_chance": 1.0}, {"growth": np.nan}, {"efforts": np.int32([[8, 2**31 - 1, 8, 8, 2]])}],
-)
-def test_settings_under_which_the_sampler_would_not_end_are_refused(change):
+@pytest.mark.parametrize("change", [{"bout_moves": 0}, {"walk_reach": 2.0}, {"candidates": 0}])
+def test_settings_under_which_the_sampler_would_go_astray_are_refused(change):
     with pytest.raises(ValueError, match="out of range"):
-        core.structured_particles(
-            2, structured_settings(2)._replace(**change), [0, 3], [0.0, 1.0], 0
-        )
+        core.StructuredSampler(structured_settings(two_level_space(2), 1)._replace(**change), 0)
 
 
 def test_an_output_that_would_be_copied_is_refused(monkeypatch):

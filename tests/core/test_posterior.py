@@ -134,7 +134,7 @@ def test_no_valid_input_fails(d, runs):
     ("call", "message"),
     [
         (lambda _: posterior([], [], 3), "nothing has been measured"),
-        (lambda _: posterior([0], [1.0], 17), "at most 16 factors"),
+        (lambda _: posterior([0], [1.0], 21), "at most 20 factors"),
         (lambda _: posterior([0, 1], [1.0, np.nan], 3), "must be finite"),
         (lambda fitted: fitted.cells(90), "level must lie between 0 and 1"),
         (lambda fitted: fitted.sample(-1), "count must not be negative"),

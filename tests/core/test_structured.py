@@ -27,6 +27,17 @@ def test_a_sweep_at_several_budgets_equals_explore(build):
         assert score(TABLE, run.table).effect_mae == pytest.approx(swept.effect_mae[0, 0, i, 0])
 
 
+@pytest.mark.parametrize(("d", "rules"), [(5, []), (5, [Rule(1, {0: 0})]), (10, [])])
+def test_an_explorer_equals_explore(backend, d, rules):
+    truth = synthetic_tables(1, d, rng=1)[0][wwbcore.representatives(d, rules)]
+    run = explore(truth.item, d, 7, "structured-equiv", rng=3, rules=rules)
+    explorer = Explorer(d, "structured-equiv", rules=rules, rng=3)
+    for i, mask in enumerate(run.masks):
+        assert i < 2 or explorer.propose() == [mask]
+        explorer.observe(mask, truth[mask])
+    assert (explorer.predict() == run.table).all()
+
+
 def test_threads_change_nothing_and_seeds_do(backend):
     tables = synthetic_tables(3, 4)
     one, two = (sweep(tables, ["structured"], [4], [0, 1], threads=n).effect_mae for n in (1, 2))
@@ -67,8 +78,7 @@ def test_a_pending_mask_draws_the_next_choice_away(backend):
         near_high, near_low = (Explorer(6, allowed=allowed, rng=seed) for _ in range(2))
         away += near_high.propose(pending=[0b111001, 0b110000, 0b111010]) == [0b000111]
         away += near_low.propose(pending=[0b000110, 0b001111, 0b000101]) == [0b111000]
-    # The particles are random draws from the prior. Ignoring pending masks would give 24.
-    assert away > 28
+    assert away == 48
 
 
 def test_given_rules_are_obeyed(backend):
@@ -97,9 +107,9 @@ def test_a_sampled_cube_of_sixteen_factors(backend):
     assert score(truth, explore(truth.item, 16, 26).table).recovery > 0.9
 
 
-def test_seventeen_factors_are_refused():
-    with pytest.raises(ValueError, match="structured takes at most 16 factors, got 17"):
-        Explorer(17)
+def test_masks_of_too_many_factors_are_refused():
+    with pytest.raises(ValueError, match=r"structured takes .*at most 20 factors, got 21"):
+        Explorer(21)
 
 
 def test_more_masks_than_kernels_are_learned_from():

@@ -1,4 +1,4 @@
-"""The figures in docs/structured.md, less about three standard errors of a mean of five seeds."""
+"""The figures in docs/structured.md, less about three standard errors of their means."""
 
 import xml.etree.ElementTree as ET
 
@@ -9,12 +9,12 @@ from benchmarks import accuracy
 import wwbcore
 from wwblab.sweeps import family_macro
 
-SEEDS = 5
+SEEDS, FIELD_SEEDS = 20, 5
 
 
 @pytest.mark.parametrize(
     ("track", "floors"),
-    [("four", {8: 0.77}), ("paired", {20: 0.72, 32: 0.88}), ("added", {20: 0.65, 32: 0.86})],
+    [("four", {8: 0.785}), ("paired", {20: 0.745, 32: 0.905}), ("added", {20: 0.735, 32: 0.895})],
 )
 def test_recovery_on_the_catalog(published, track, floors):
     tasks = [task for task in published.values() if task.track == track]
@@ -33,7 +33,7 @@ def test_recovery_and_coverage_on_the_field(shared):
     cases = [
         case for case in accuracy.field_cases(shared / "field/surfaces") if len(case.table) <= 256
     ]
-    frame = accuracy.episodes(cases, SEEDS)
+    frame = accuracy.episodes(cases, FIELD_SEEDS)
     means = family_macro(frame, ["recovery", "coverage"], by="method")
     assert len(cases) == 18
     assert means.recovery["gp-effect"] == pytest.approx(0.513, abs=1e-3)

@@ -1,137 +1,225 @@
-"""The structured model, stated slowly and obviously, against both backends and the posterior."""
+"""Both backends against the structured model written out, one particle at a time."""
 
 import numpy as np
 import pytest
-from scipy.stats import t as student
 
-import wwbcore
-from wwbcore._backends import backend as kernels
-from wwbcore._methods.structured.particles import DOUBT, Measurements, Particles
-from wwbcore._methods.structured.priors import LEVELS, OFFSETS, PER_FACTOR, SHARED, Kind
-from wwbcore._methods.structured.settings import MAX_FACTORS, settings
+from wwbcore import Space, _backends
+from wwbcore._methods.evidence import evidence_of
+from wwbcore._methods.structured import priors
+from wwbcore._methods.structured.observations import CodedEvidence, as_codes
+from wwbcore._methods.structured.priors import FactorSlot, SharedSlot
+from wwbcore._methods.structured.settings import GROUP, settings
 
-D = 4
-CUBE = np.arange(2**D)
-MASKS = np.array([0, 15, 3, 5, 6, 9, 10, 12, 7])
-REPEATED = np.array([*MASKS, 3, 3, 9])
-
-
-def some_particles(count, seed=0):
-    """Random particles, with enough noise that a dense inverse can be trusted."""
-    size = SHARED + PER_FACTOR * MAX_FACTORS
-    levels = np.random.default_rng(seed).integers(LEVELS, size=(count, size), dtype=np.int16)
-    levels[:, Kind.NOISE] = LEVELS - 1 - levels[:, Kind.NOISE] // 4
-    levels[::2, Kind.EMPTY_CELL] = LEVELS - 20
-    return levels
-
-
-def some_values(masks):
-    """Values from 0 to 1 that start with a rise and need no rounding, so scaling leaves them be."""
-    values = np.random.default_rng(1).integers(1, 256, len(masks)) / 256
-    values[:2] = 0, 1
-    return values
+SPACES = {"switches": Space([2] * 5), "mixed": Space([2, 4, 3, 2], ordered=[1])}
+NO_SCORES = np.empty(0, np.float32)
 
 
 class Oracle:
-    def __init__(self, levels, masks, values):
-        def value(kind, factor=0):
-            return settings(D).priors[kind, levels[kind + factor * PER_FACTOR]]
+    def __init__(self, space, particle, seen):
+        chosen, self.space = settings(space, 1), space
+        value = chosen.priors[np.arange(len(particle)), particle % priors.QUANTILES].astype(float)
+        self.shared = {slot.name: value[slot] for slot in SharedSlot}
+        self.own = value[len(SharedSlot) :].reshape(space.n_factors, -1)
+        self.gates = particle[len(SharedSlot) :].reshape(space.n_factors, -1)[:, 1:3]
+        relevance = self.own[:, FactorSlot.RELEVANCE] * self.shared["SPREAD"]
+        self.sizes = self.shared["COUPLING"] * np.exp(relevance)
+        self.total = chosen.least_scale + (1 + self.shared["BOOST"]) * np.sum(self.sizes**2)
 
-        sizes = [
-            value(Kind.COUPLING)
-            * max(1 + value(Kind.RELEVANCE, i) * value(Kind.SPREAD) / 64, 0) ** 64
-            for i in range(D)
-        ]
-        given = wwbcore.masks_to_bits(CUBE, D)
-        settled = given.astype(float)
-        product, additive = np.ones((2**D, 2**D)), np.zeros((2**D, 2**D))
-        for i, size in enumerate(sizes):
-            for kind in (Kind.GATE, Kind.SECOND_GATE):
-                if code := int(value(kind, i) * value(Kind.GATING)):
-                    settled[given[:, (i + code // 4) % D] == code // 2 % 2, i] = code % 2
-            settled[:, i] *= size > 0
-            centre = value(Kind.CENTRE, i)
-            code = 2 * (settled[:, i] - (centre if centre < np.inf else value(Kind.SHARED_CENTRE)))
-            coupled = size**2 / (1 + size**2) * np.outer(code, code)
-            product *= 1 + coupled
-            additive += (1 + value(Kind.BOOST)) * size**2 * np.outer(code, code) - coupled
-        total = settings(D).least_scale + (1 + value(Kind.BOOST)) * np.sum(np.square(sizes))
-        same = (settled[:, None] == settled).all(axis=2)
-        own = value(Kind.ROUGHNESS) + value(Kind.EMPTY_CELL) * ~settled.any(axis=1)
-        self.kernel = product - 1 + additive + total * own * same
-        self.below, self.above = OFFSETS[list(divmod(int(value(Kind.WARP)), len(OFFSETS)))]
+        # Every observation keeps its own row: repeats are not merged.
+        self.runs, (y, weights, _, _, self.blocks) = seen.codes, seen.table.T
+        below, above = self.shared["FLOOR"], self.shared["CEILING"]
+        self.warp = lambda y: np.log((y + below) / (1 + above - y))
+        self.slope = lambda y: 1 / (y + below) + 1 / (1 + above - y)
+        self.unwarp = lambda t: (1 + below + above) / (1 + np.exp(-t)) - below
+        plain = self.shared["PLAIN_NOISE"] / (self.warp(1) - self.warp(0)) ** 2
+        errors = self.total * (self.shared["NOISE"] + plain * self.slope(y) ** 2) / weights
+        shifts = (self.blocks[:, None] == self.blocks) - 1 / (self.blocks.max() + 1)
+        matrix = (
+            self.kernel(self.runs, self.runs) + self.total * self.shared["BLOCK_SHIFT"] * shifts
+        )
+        jitter = chosen.jitter * np.sqrt(len(y) * (space.n_factors + 6)) * (1 + np.diag(matrix))
+        self.matrix, self.y = matrix + np.diag(errors + jitter), y
 
-        # Each repeat is a row of its own, on the warp's tangent at its mask's mean.
-        means = np.array([values[masks == mask].mean() for mask in masks])
-        self.slopes = self.slope(means)
-        hidden = np.log((means + self.below) / (1 + self.above - means))
-        self.hidden = hidden + self.slopes * (values - means)
-        noise = total * value(Kind.NOISE) * np.eye(len(masks))
-        self.inverse = np.linalg.inv(self.kernel[np.ix_(masks, masks)] + noise)
-        self.level = self.inverse.sum(0) @ self.hidden / self.inverse.sum()
-        self.squares = (self.hidden - self.level) @ self.inverse @ (self.hidden - self.level)
-        self.masks = masks
+    def table(self, factor):
+        count, own = self.space.levels[factor], self.own[factor]
+        if count == 2:
+            centre = own[FactorSlot.CENTRE]
+            centred = np.arange(2) - (self.shared["SHARED_CENTRE"] if np.isinf(centre) else centre)
+            return 4 * np.outer(centred, centred)
 
-    def slope(self, value):
-        return 1 / (value + self.below) + 1 / (1 + self.above - value)
+        def unit(table):
+            return table / (np.trace(table) / count - table.mean())
 
-    def log_likelihood(self):
-        density = np.linalg.slogdet(self.inverse)[1] - np.log(self.inverse.sum())
-        density -= (len(self.masks) - 1) * np.log(self.squares)
-        return density / 2 + np.log(self.slopes).sum() - np.log(self.slope(0) * self.slope(1)) / 2
+        table = np.eye(count) * own[FactorSlot.OWN_PART]
+        if self.space.ordered[factor]:
+            places = np.linspace(0, 1, count) ** own[FactorSlot.BEND]
+            r = np.sqrt(5) * abs(places[:, None] - places) / own[FactorSlot.LENGTH]
+            table += (1 - own[FactorSlot.OWN_PART]) * unit((1 + r + r**2 / 3) * np.exp(-r))
+        table += (
+            np.diag(np.arange(count) == own[FactorSlot.ODD_LEVEL]) * own[FactorSlot.ODD_VARIANCE]
+        )
+        pull = own[FactorSlot.CENTRE]
+        less = (
+            np.eye(count)
+            - (1 - pull) / count
+            - pull * np.eye(count)[int(own[FactorSlot.CENTRE_LEVEL])]
+        )
+        return np.pad(less @ unit(table) @ less.T, (0, 1))  # the last level is "at rest"
 
-    def quantile(self, share):
-        cross, freedom = self.kernel[:, self.masks], len(self.masks) - 1
-        mean = self.level + cross @ self.inverse @ (self.hidden - self.level)
-        variance = np.diag(self.kernel - cross @ self.inverse @ cross.T)
-        variance = variance + (1 - cross @ self.inverse.sum(0)) ** 2 / self.inverse.sum()
-        variance *= 1 + DOUBT / freedom
-        hidden = mean + student.ppf(share, freedom) * np.sqrt(variance * self.squares / freedom)
-        return (1 + self.below + self.above) / (1 + np.exp(-hidden)) - self.below
+    def settle(self, runs):
+        every = [(f, level) for f, count in enumerate(self.space.levels) for level in range(count)]
+        settled = runs.astype(int)
+        for (factor, _), gate in np.ndenumerate(self.gates):
+            if gate and self.shared["GATING"]:
+                (guard, level), count = every[gate // 2 - 1], self.space.levels[factor]
+                settled[runs[:, guard] == level, factor] = gate % 2 if count == 2 else count
+        return np.where(self.sizes > 0, settled, 0)
+
+    def kernel(self, left, right):
+        left, right = self.settle(left), self.settle(right)
+        u = np.array([self.table(f)[np.ix_(left[:, f], right[:, f])] for f in range(left.shape[1])])
+        squares = self.sizes[:, None, None] ** 2
+        w = squares / (1 + squares)
+        smooth = (
+            np.prod(1 + w * u, 0) - 1 + np.sum(((1 + self.shared["BOOST"]) * squares - w) * u, 0)
+        )
+        own = self.shared["ROUGHNESS"] + self.shared["EMPTY_CELL"] * ~left.any(
+            axis=1, keepdims=True
+        )
+        return smooth + self.total * own * (left[:, None] == right).all(axis=2)
+
+    def krige(self, cross, kept=slice(None)):
+        """Return the hidden means, and what kriging takes off the prior covariance."""
+        bordered = np.pad(self.matrix[kept][:, kept], (0, 1), constant_values=1)
+        bordered[-1, -1] = 0
+        cross = np.pad(cross[:, kept], ((0, 0), (0, 1)), constant_values=1)
+        weights = np.linalg.solve(bordered, cross.T).T
+        return weights[:, :-1] @ self.warp(self.y[kept]), weights @ cross.T
+
+    def squares_and_precision(self):
+        inverse, hidden = np.linalg.inv(self.matrix), self.warp(self.y)
+        centred = hidden - inverse.sum(0) @ hidden / inverse.sum()
+        return centred @ inverse @ centred, inverse.sum()
+
+    def likelihood(self):
+        squares, precision = self.squares_and_precision()
+        slopes = np.log(self.slope(self.y)).sum() - np.log(self.slope(0) * self.slope(1)) / 2
+        cost = np.linalg.slogdet(self.matrix)[1] + (len(self.y) - 1) * np.log(squares)
+        return slopes - (cost + np.log(precision)) / 2
+
+    def posterior(self, runs):
+        mean, explained = self.krige(self.kernel(runs, self.runs))
+        variance = self.squares_and_precision()[0] / (len(self.y) - 1)
+        return mean, variance * (self.kernel(runs, runs) - explained)
 
 
-@pytest.mark.parametrize("masks", [MASKS, REPEATED], ids=["distinct", "repeated"])
-def test_likelihoods(build, masks):
-    levels, values = some_particles(96), some_values(masks)
-    found = kernels().structured_likelihoods(D, settings(D), masks, values, levels)
-    expected = np.array([Oracle(each, masks, values).log_likelihood() for each in levels])
-    # Merging repeats changes every likelihood by one constant.
-    repeats = np.log(np.unique(masks, return_counts=True)[1]).sum() / 2
-    np.testing.assert_allclose(found - repeats, expected, atol=1e-5)
-
-
-def test_the_table_is_the_median_over_the_particles(build):
-    values = some_values(REPEATED)
-    levels = kernels().structured_particles(D, settings(D), REPEATED, values, 5)
-    expected = np.median([Oracle(each, REPEATED, values).quantile(0.5) for each in levels], axis=0)
-    np.testing.assert_allclose(
-        wwbcore.posterior(REPEATED, values, D, rng=5).table, expected, atol=1e-6
+def conditioned(space, repeats=0, blocks=None, noise_quantile=200):
+    """A group of particles from the prior, with enough noise for single precision to be close."""
+    random = np.random.default_rng(3)
+    runs = space.sample(14, random)
+    y = np.r_[0, 1, random.uniform(0.1, 0.9, 12)]
+    runs, y = np.vstack([runs, runs[2:][:repeats]]), np.r_[y, y[2:][:repeats] + 1e-3]
+    seen = CodedEvidence.of(
+        evidence_of(space, runs, y, blocks=blocks, counts=random.integers(1, 3, len(y)))
     )
-    unmeasured = np.setdiff1d(CUBE, REPEATED)
-    fitted = wwbcore.fit(REPEATED, values, D, rng=5).table
-    np.testing.assert_allclose(fitted[unmeasured], expected[unmeasured], atol=1e-6)
+    kernels, chosen = _backends.backend(), settings(space, 1)
+    particles = kernels.StructuredSampler(chosen, 5).particles(False)[:1]
+    particles[0, SharedSlot.NOISE] = chosen.priors[SharedSlot.NOISE].argsort()[noise_quantile:][
+        :GROUP
+    ]
+    oracles = [Oracle(space, particle, seen) for particle in particles[0].T]
+    return kernels.StructuredMixture(chosen, *seen, particles), oracles
 
 
-def test_draws_follow_each_particles_posterior():
-    levels, values = some_particles(12), some_values(REPEATED)
-    particles = Particles(levels, D, Measurements(REPEATED, values, settings(D).resolution))
-    draws = particles.draw(CUBE, 4000, False, np.random.default_rng(0)).reshape(12, 4000, -1)
-    for each, drawn in zip(levels, draws, strict=True):
-        for share in (0.05, 0.5, 0.9):
-            below = (drawn < Oracle(each, REPEATED, values).quantile(share)).mean(axis=0)
-            np.testing.assert_allclose(below, share, atol=0.035)
-
-
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
 @pytest.mark.parametrize(
-    "masks", [[0, 15, 3, 5, 10, 12], [0, 15, 1, 3, 10, 14]], ids=["apart", "steering the gates"]
+    ("repeats", "blocks"),
+    [(0, None), (3, None), (3, [0, 1] * 7 + [2] * 3)],
+    ids=["plain", "repeats", "blocks"],
 )
-def test_the_sampler_finds_what_importance_sampling_finds(build, masks):
-    masks, values = np.array(masks), np.array([0.0, 1.0, 0.06, 0.11, 0.7, 0.9])
-    size = SHARED + PER_FACTOR * MAX_FACTORS
-    prior = np.random.default_rng(0).integers(LEVELS, size=(80_000, size), dtype=np.int16)
-    likelihoods = kernels().structured_likelihoods(D, settings(D), masks, values, prior)
-    expected = np.average(prior, axis=0, weights=np.exp(likelihoods - likelihoods.max())) / LEVELS
-    found = [kernels().structured_particles(D, settings(D), masks, values, s) for s in range(8)]
-    used = SHARED + PER_FACTOR * D
-    assert np.abs(expected[:used] - 0.5).max() > 0.2  # the data move the posterior
-    np.testing.assert_allclose(np.mean(found, (0, 1))[:used] / LEVELS, expected[:used], atol=0.05)
+def test_likelihoods_and_estimates(backend, space, repeats, blocks):
+    mixture, oracles = conditioned(space, repeats, blocks)
+    found, expected = mixture.likelihoods(), np.array([oracle.likelihood() for oracle in oracles])
+    np.testing.assert_allclose(found - found[0], expected - expected[0], atol=0.05)
+
+    cells = as_codes(space.at(np.arange(space.size)))
+    values = mixture.quantiles(cells, np.repeat(np.float32([0, 1]), GROUP), NO_SCORES).T
+    for p, oracle in enumerate(oracles):
+        mean, covariance = oracle.posterior(cells)
+        np.testing.assert_allclose(values[p], oracle.unwarp(mean), atol=5e-3, rtol=5e-3)
+        high = oracle.unwarp(mean + np.sqrt(np.diag(covariance)))
+        np.testing.assert_allclose(values[GROUP + p], high, atol=0.02, rtol=0.02)
+    np.testing.assert_allclose(mixture.predict(cells), np.median(values[:GROUP], axis=0), atol=1e-3)
+
+
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_a_held_out_run_is_left_out_of_every_block(backend, space):
+    mixture, oracles = conditioned(space, 3, [0, 1] * 7 + [2] * 3)
+    for found, oracle in zip(mixture.held_out().T, oracles, strict=True):
+        for i, run in enumerate(oracle.runs):
+            mean, _ = oracle.krige(oracle.matrix[[i]], (oracle.runs != run).any(axis=1))
+            assert found[i] == pytest.approx(oracle.unwarp(mean[0]), abs=5e-3, rel=5e-3)
+
+
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_draws_have_the_posteriors_mean_and_covariance(backend, space):
+    mixture, oracles = conditioned(space, 0, [0, 1] * 7)
+    runs, each, stretch = as_codes(space.sample(8, 1)), 600, 0.05  # small, to stay inside the warp
+    stretches = np.full(each * GROUP, stretch, np.float32)
+    draws = mixture.draws(runs, np.zeros(len(runs), np.uint8), stretches, 0).astype(float)
+    for p, oracle in enumerate(oracles):
+        mean, covariance = oracle.posterior(runs)
+        misses, std = (
+            (oracle.warp(draws[:, p::GROUP].T) - mean) / stretch,
+            np.sqrt(np.diag(covariance)),
+        )
+        assert abs(misses.mean(axis=0) / std).max() < 0.2
+        assert abs((misses.T @ misses / each - covariance) / np.outer(std, std)).max() < 0.35
+
+
+def test_keys_tell_settled_runs_apart(backend):
+    space = SPACES["mixed"]
+    mixture, oracles = conditioned(space)
+    cells = as_codes(space.at(np.arange(space.size)))
+    for keys, oracle in zip(mixture.keys(cells).T, oracles, strict=True):
+        settled = oracle.settle(cells)
+        assert ((keys[:, None] == keys) == (settled[:, None] == settled).all(axis=2)).all()
+
+
+def gates_after(space, groups, moves):
+    """Return the gates of a population that was moved on runs that say nothing of them."""
+    efforts = np.array([[groups, moves, 1, 1, 0]], np.int32)
+    weights = settings(space, 1).move_weights * np.float32(1e-5)
+    for slot in (FactorSlot.GATE, FactorSlot.SECOND_GATE):
+        weights[len(SharedSlot) + slot :: len(FactorSlot)] = 1
+    chosen = settings(space, 1)._replace(efforts=efforts, move_weights=weights)
+    chosen = chosen._replace(priors=chosen.priors.copy())
+    chosen.priors[SharedSlot.GATING] = 0
+    sampler = _backends.backend().StructuredSampler(chosen, 0)
+    if moves:
+        runs = np.eye(2, space.n_factors, -1, np.uint8)  # one factor apart, which tilts proposals
+        sampler.observe(runs, np.array([[0.0, 1, 0, 0, 0], [1, 1, 0, 0, 0]]))
+    slots = sampler.particles(False)[:, len(SharedSlot) :].swapaxes(1, 2)
+    return slots.reshape(-1, space.n_factors, len(FactorSlot))[..., 1:3]
+
+
+@pytest.mark.parametrize("moves", [0, 120], ids=["drawn", "moved"])
+def test_gates_have_their_stated_chances(backend, moves):
+    space = Space([2, 3, 2])
+    gates = gates_after(space, 1024, moves)[:, 0]
+    np.testing.assert_allclose((gates > 0).mean(axis=0), priors.GATE_CHANCES, rtol=0.15)
+    first = gates[gates[:, 0] > 0, 0]
+    closing = np.r_[0, 0, priors.closing_chances(3), priors.closing_chances(2)] / 2
+    np.testing.assert_allclose(np.bincount(first // 2 - 1) / len(first), closing, atol=0.035)
+    assert np.mean(first % 2) == pytest.approx(priors.RESTS_ON, abs=0.035)
+
+
+@pytest.mark.parametrize(("d", "groups", "moves"), [(16, 256, 0), (100, 256, 0), (100, 128, 1000)])
+def test_every_gate_can_be_reached(backend, d, groups, moves):
+    gates = gates_after(Space([2] * d), groups, moves)
+    for which in range(1 if moves else 2):
+        _, factors = found = np.nonzero(gates[..., which])
+        guards, kinds = np.divmod(gates[..., which][found].astype(int) - 2, 4)
+        # Seen from the gated factor, every other is a guard, with both levels and both rests.
+        reached = set(zip((guards - factors) % d, kinds, strict=True))
+        assert reached == {(onward, kind) for onward in range(1, d) for kind in range(4)}

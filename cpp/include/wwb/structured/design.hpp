@@ -1,187 +1,195 @@
-// Buys the mask that most lowers the summed standard deviation of the conditional effects, under
-// the covariance of the whole mixture: what each particle doubts, and where they disagree.
+// Buys the run that most lowers the summed standard deviation of a panel of conditional effects,
+// under the covariance of the whole mixture: what each particle doubts, and where they disagree.
 #pragma once
 
-#include "wwb/structured/fit.hpp"
+#include "wwb/structured/process.hpp"
 
 namespace wwb::WWB_ISA {
 
-class StructuredDesign {
+class EffectDesign {
  public:
-  StructuredDesign(Cube cube, const StructuredSettings& settings, ParticleFits& fits)
-      : cube_(cube), settings_(settings), fits_(fits) {}
+  EffectDesign(const StructuredSettings& settings, Processes& processes)
+      : settings_(settings), d_(settings.factors()), processes_(processes), points_(settings) {}
 
-  Mask choose(std::span<const Particle> voters, const Measurements& data,
-              std::span<const std::uint8_t> open, std::span<const Mask> pending, Random& random) {
-    lay_out(data, open, pending, random);
-    if (candidates_ == 0) return std::ranges::find_if(open, std::identity{}) - open.begin();
-    mix(voters, data);
-    for (int column = candidates_; column < columns_; ++column) condition_on(column);
-
-    std::vector<double> precisions(candidates_), remaining(candidates_);
-    for (int c = 0; c < candidates_; ++c) precisions[c] = precision(c);
-    for (const Edge& edge : edges_) {
-      const double *off = row(edge.off), *on = row(edge.on), variance = edge.variance;
-      for (int c = 0; c < candidates_; ++c) {
-        const double shared = on[c] - off[c];
-        remaining[c] += std::sqrt(std::max(variance - shared * shared * precisions[c], 0.0));
-      }
+  // Candidates are distinct, and neither measured nor pending.
+  std::vector<int> choose(std::span<const WideWords> voters, const Measurements& data,
+                          Runs candidates, Runs pending, int panel, int count) {
+    lay_out(data, candidates, pending, panel);
+    for (std::size_t first = 0; first < voters.size(); first += settings_.slots()) {
+      processes_.attach(&voters[first], data);
+      add_votes(processes_.fit() > Processes::kImpossible);
     }
-    return points_[std::ranges::min_element(remaining) - remaining.begin()];
+    complete_covariance();
+    for (int column = candidates_; column < columns_; ++column) condition_on(column);
+    std::vector<int> chosen;
+    while (std::ssize(chosen) < std::min(count, candidates_)) {
+      if (!chosen.empty()) condition_on(chosen.back());
+      chosen.push_back(best_candidate(chosen));
+    }
+    return chosen;
   }
 
  private:
-  static constexpr int kRows = ParticleFits::kRows;
-  static constexpr int kKnown = -1, kUnused = -2;  // in place of a point's number
+  static constexpr int kKnown = -1, kFree = -2;  // in place of a point's number
 
   struct Edge {
-    int off, on;
-    double variance;
+    int low, high;  // only the lower number can be kKnown
+    float weight, variance;
+  };
+  struct Numbered {
+    std::uint64_t hash;
+    int number;
   };
 
-  // Points are the candidates, then the pending masks, then any other ends of edges. The first
-  // two kinds are also the columns of the covariance.
-  void lay_out(const Measurements& data, std::span<const std::uint8_t> open,
-               std::span<const Mask> pending, Random& random) {
-    numbers_.assign(cube_.size(), kUnused);
-    points_.clear(), edges_.clear();
-    for (const Mask mask : data.masks) numbers_[mask] = kKnown;
-    std::vector<Mask> pool;
-    for (Mask mask = 0; mask < cube_.size(); ++mask) {
-      if (open[mask] && numbers_[mask] == kUnused) pool.push_back(mask);
-    }
-    const bool sampled = cube_.size() > settings_.whole_cube;
-    if (sampled && std::ssize(pool) > settings_.candidates) {
-      random.shuffle(pool, settings_.candidates);
-      pool.resize(settings_.candidates);
-    }
-    for (const Mask mask : pool) number(mask);
-    candidates_ = int(points_.size());
-    for (const Mask mask : pending.last(std::min<Mask>(pending.size(), settings_.most_pending))) {
-      number(mask);
-    }
-    columns_ = int(points_.size());
+  // Points are the candidates, then the pending runs, then any other ends of edges. The first two
+  // kinds are also the columns of the covariance.
+  void lay_out(const Measurements& data, Runs candidates, Runs pending, int panel) {
+    const std::size_t codes = settings_.panel_runs.size() / settings_.panels;
+    const Runs ends = Runs(settings_.panel_runs).subspan(panel * codes, codes);
+    const std::size_t most = data.size() + (candidates.size() + pending.size() + codes) / d_;
+    numbered_.assign(std::bit_ceil(2 * most), {0, kFree});
+    points_.clear(), edges_.clear(), numbers_.clear();
+    for (const Measurements::Entry& entry : data.entries) find(entry.hash) = {entry.hash, kKnown};
+    for (std::size_t i = 0; i < candidates.size(); i += d_) add_point(candidates.subspan(i, d_));
+    candidates_ = points_.size();
+    for (std::size_t i = 0; i < pending.size(); i += d_) number(pending.subspan(i, d_));
+    columns_ = points_.size();
+    for (std::size_t i = 0; i < ends.size(); i += d_)
+      numbers_.push_back(number(ends.subspan(i, d_)));
 
-    if (!sampled) {
-      for (Mask bit = 1; bit < cube_.size(); bit *= 2) {
-        for (Mask mask = 0; mask < cube_.size(); ++mask) {
-          if (mask & bit) add_edge(mask, bit);
-        }
-      }
-      return;
+    const int* pairs = &settings_.panel_edges[2 * panel * settings_.edge_weights.size()];
+    for (const float weight : settings_.edge_weights) {
+      const int a = numbers_[*pairs++], b = numbers_[*pairs++];
+      if (a != b) edges_.push_back({std::min(a, b), std::max(a, b), weight, 0});
     }
-    // A square face gives four edges for four points. Factors take turns, and once few masks are
-    // left, faces start from the candidates so as not to miss them.
-    const bool few = 2 * data.size() > cube_.size() && !pool.empty();
-    for (int face = 0; face < settings_.faces; ++face) {
-      const int d = cube_.factors, first = face % d, second = (first + 1 + random.below(d - 1)) % d;
-      const Mask corner = few ? pool[face % pool.size()] : random.below(cube_.size());
-      const Mask a = Mask{1} << first, b = Mask{1} << second;
-      add_edge(corner, a), add_edge(corner, b), add_edge(corner ^ a, b), add_edge(corner ^ b, a);
+    stride_ = (columns_ + kWideRows + kWideLanes - 1) / kWideLanes * kWideLanes;
+    covariance_.assign(std::size_t(points_.size() + 1) * stride_, 0);
+    variances_.assign(points_.size(), 0);
+  }
+
+  Numbered& find(std::uint64_t hash) {
+    for (std::size_t at = hash;; ++at) {
+      Numbered& entry = numbered_[at & (numbered_.size() - 1)];
+      if (entry.number == kFree || entry.hash == hash) return entry;
     }
   }
 
-  int number(Mask mask) {
-    if (numbers_[mask] == kUnused) numbers_[mask] = int(points_.size()), points_.push_back(mask);
-    return numbers_[mask];
+  int add_point(Runs run) {
+    const std::uint64_t hash = hash_of(run);
+    find(hash) = {hash, points_.size()};
+    points_.add(run);
+    return points_.size() - 1;
   }
 
-  // An edge's `off` is the lower number, so only that end can be known.
-  void add_edge(Mask mask, Mask bit) {
-    const int a = number(cube_.canonical(mask)), b = number(cube_.canonical(mask ^ bit));
-    if (a != b) edges_.push_back({std::min(a, b), std::max(a, b), 0});
+  int number(Runs run) {
+    const int known = find(hash_of(run)).number;
+    return known == kFree ? add_point(run) : known;
   }
 
-  // Sums over the voters the covariance of points with columns, and each edge's variance.
-  void mix(std::span<const Particle> voters, const Measurements& data) {
-    const int count = int(points_.size()), blocks = int(voters.size()) / kLanes;
-    within_.zero(count, columns_ + kRows);
-    medians_.reshape(blocks, count), scales_.zero(2, count + kRows);
-    Lanes *scales = scales_[0], *own = scales_[1];
-    for (int block = 0; block < blocks; ++block) {
-      fits_.fit(&voters[block * kLanes], data, data.size());
-      fits_.project(points_, rows_, medians_[block], scales);
-      for (int i = 0; i < count; ++i) {
-        for (int c = 0; c < std::min(i + 1, columns_); c += kRows) {
-          Lanes shared[kRows];
-          fits_.covariances(rows_[i], rows_[c], rows_.stride(), shared);
-          for (int r = 0; r < kRows; ++r)
-            within_[i][c + r] += shared[r] * scales[i] * scales[c + r];
-        }
-        const Lanes squared = scales[i] * scales[i];
-        own[i] = (fits_.covariance(rows_[i], rows_[i]) + fits_.noise()) * squared;
-        if (i < columns_) within_[i][i] += fits_.noise() * squared;
-      }
-      for (Edge& edge : edges_) {
-        Lanes variance = own[edge.on];
-        if (edge.off != kKnown) {
-          const Lanes shared = fits_.covariance(rows_[edge.off], rows_[edge.on]);
-          variance += own[edge.off] - 2.0 * shared * scales[edge.off] * scales[edge.on];
-        }
-        edge.variance += sum(variance);
-      }
-    }
-    add_disagreement(blocks);
-  }
-
-  void add_disagreement(int blocks) {
-    const int count = int(points_.size());
+  // Adds one group's covariances, on the scale of the values. An edge gets that of its two ends.
+  void add_votes(const WideFlags& sound) {
+    const int count = points_.size();
+    projection_.project(processes_, points_);
+    Wide *scales = room(scales_, count + kWideRows), *offsets = room(offsets_, count + kWideRows);
+    const Wide plain = processes_.plain_noise * processes_.amplitude * processes_.amplitude;
+    const float voters = std::max(sum(where(sound, 1.f, 0.f)), 1.f);
     for (int i = 0; i < count; ++i) {
-      Lanes total{};
-      for (int block = 0; block < blocks; ++block) total += medians_[block][i];
-      const double mean = sum(total) / (blocks * kLanes);
-      for (int block = 0; block < blocks; ++block) medians_[block][i] -= mean;
+      // The warp is taken as straight across one standard deviation either way.
+      const Wide unit = sqrt(projection_.variances[i] + processes_.noise);
+      const Wide mean = projection_.means[i], reach = unit * processes_.amplitude;
+      const Wide half =
+          (processes_.warp.value(mean + reach) - processes_.warp.value(mean - reach)) * 0.5f;
+      const Wide median = where(sound, processes_.warp.value(mean), 0.f);
+      scales[i] = half / unit, offsets[i] = median - sum(median) / voters;
+      variances_[i] += sum(where(sound, half * half + plain + offsets[i] * offsets[i], 0.f));
     }
-    for (int block = 0; block < blocks; ++block) {
-      const Lanes* deviations = medians_[block];
-      for (int i = 0; i < count; ++i) {
-        for (int c = 0; c < std::min(i + 1, columns_); ++c) {
-          within_[i][c] += deviations[i] * deviations[c];
-        }
-      }
-      for (Edge& edge : edges_) {
-        const Lanes step =
-            deviations[edge.on] - (edge.off == kKnown ? Lanes{} : deviations[edge.off]);
-        edge.variance += sum(step * step);
-      }
-    }
-    covariance_.assign(std::size_t(count + 1) * columns_, 0.0);
+    const auto vote = [&](const Wide& covariance, int a, int b) {
+      return sum(where(sound, covariance * scales[a] * scales[b] + offsets[a] * offsets[b], 0.f));
+    };
     for (int i = 0; i < count; ++i) {
-      for (int c = 0; c < columns_; ++c) row(i)[c] = sum(c <= i ? within_[i][c] : within_[c][i]);
+      if (i % 64 == 63) checkpoint();
+      for (int c = 0; c < std::min(i, columns_); c += kWideRows) {
+        Wide shared[kWideRows];
+        projection_.covariances(processes_, i, c, shared);
+        WWB_UNROLL
+        for (int r = 0; r < kWideRows; ++r) row(i)[c + r] += vote(shared[r], i, c + r);
+      }
     }
+    for (Edge& edge : edges_) {
+      if (edge.low < columns_) continue;
+      Wide shared[1];
+      projection_.covariances(processes_, edge.high, edge.low, shared);
+      edge.variance -= 2 * vote(shared[0], edge.high, edge.low);
+    }
+  }
+
+  void complete_covariance() {
+    for (int c = 0; c < columns_; ++c) {
+      row(c)[c] = variances_[c];
+      for (int i = 0; i < c; ++i) row(i)[c] = row(c)[i];
+    }
+    for (Edge& edge : edges_) {
+      edge.variance += variances_[edge.high];
+      if (edge.low == kKnown) continue;
+      edge.variance += variances_[edge.low];
+      if (edge.low < columns_) edge.variance -= 2 * row(edge.high)[edge.low];
+    }
+  }
+
+  int best_candidate(std::span<const int> chosen) {
+    checkpoint();
+    gains_.assign(stride_, 0);
+    for (int c = 0; c < candidates_; ++c) gains_[c] = precision(c);
+    for (int c = 0; c < candidates_; c += kWideLanes) {
+      const Wide precisions = load_wide(&gains_[c]);
+      Wide gain = 0.f;
+      for (const Edge& edge : edges_) {
+        const Wide shared = load_wide(row(edge.high) + c) - load_wide(row(edge.low) + c);
+        const Wide left = sqrt(max(edge.variance - shared * shared * precisions, 0.f));
+        gain += (std::sqrt(std::max(edge.variance, 0.f)) - left) * edge.weight;
+      }
+      store_wide(&gains_[c], max(gain, 0.f));
+    }
+    for (const int c : chosen) gains_[c] = -1;
+    return int(std::max_element(gains_.begin(), gains_.begin() + candidates_) - gains_.begin());
   }
 
   // A measurement lowers the covariance by the same amount whatever its value turns out to be.
   void condition_on(int column) {
-    const double weight = precision(column);
+    const float weight = precision(column);
     for (Edge& edge : edges_) {
-      const double shared = row(edge.on)[column] - row(edge.off)[column];
+      const float shared = row(edge.high)[column] - row(edge.low)[column];
       edge.variance -= shared * shared * weight;
     }
-    const std::vector<double> pivot(row(column), row(column) + columns_);
-    for (int i = 0; i < std::ssize(points_); ++i) {
-      const double slope = row(i)[column] * weight;
-      for (int c = 0; c < columns_; ++c) row(i)[c] -= slope * pivot[c];
+    gains_.assign(row(column), row(column) + stride_);
+    for (int i = 0; i < points_.size(); ++i) {
+      const float slope = row(i)[column] * weight;
+      for (int c = 0; c < columns_; c += kWideLanes) {
+        store_wide(row(i) + c, load_wide(row(i) + c) - load_wide(&gains_[c]) * slope);
+      }
     }
   }
 
-  // Known masks share a first row of zeros.
-  double* row(int point) { return &covariance_[std::size_t(point + 1) * columns_]; }
+  // Known runs share a first row of zeros.
+  float* row(int point) { return &covariance_[std::size_t(point + 1) * stride_]; }
 
-  double precision(int column) {
-    const double variance = row(column)[column];
-    return variance > 0 ? 1 / (variance + settings_.resolution * settings_.resolution) : 0;
+  // What rounding leaves of a variance that earlier choices have used up must not count.
+  float precision(int column) {
+    const float variance = row(column)[column], rounding = variances_[column] * 1e-4f;
+    return variance > rounding ? 1 / (variance + rounding) : 0;
   }
 
-  Cube cube_;
   const StructuredSettings& settings_;
-  ParticleFits& fits_;
+  int d_;
+  Processes& processes_;
+  RunSet points_;
+  Projection projection_;
+  std::vector<Numbered> numbered_;
   std::vector<int> numbers_;
-  std::vector<Mask> points_;
   std::vector<Edge> edges_;
-  int candidates_ = 0, columns_ = 0;
-  LaneRows rows_, within_, medians_, scales_;
-  std::vector<double> covariance_;
+  int candidates_ = 0, columns_ = 0, stride_ = 0;
+  std::vector<Wide> scales_, offsets_;
+  std::vector<float> covariance_, variances_, gains_;
 };
 
 }  // namespace wwb::WWB_ISA

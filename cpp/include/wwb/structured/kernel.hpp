@@ -1,183 +1,228 @@
-// The kernels of four particles, one in each lane. Between two masks, with t = phi * phi' for
-// each factor:  k = prod(1 + t) - 1 + sum(extra * t) + roughness * [they settle on one mask].
+// The kernels of a group of particles, one in each lane. Between two runs, each factor has a term
+// t = phi * phi' * table[level, level'], where two levels need no table, and
+//
+//   k = prod(1 + t) - 1 + sum(extra * t) + roughness * [the runs settle on the same one].
+//
+// A run settles when its inactive factors are put at rest.
 #pragma once
 
-#include "wwb/structured/data.hpp"
+#include "wwb/structured/cholesky.hpp"
+#include "wwb/structured/levels.hpp"
+#include "wwb/structured/measurements.hpp"
 
 namespace wwb::WWB_ISA {
 
+static_assert(kGroup == kWideLanes);
+
+// Runs as one group of particles sees them.
+struct Placed {
+  const RunSet* runs = nullptr;
+  std::vector<Wide> phi;                   // (runs, factors)
+  std::vector<WideWords> keys, key_terms;  // a hash of the settled run, and each factor's part
+
+  void reshape(const RunSet& set, int factors) {
+    runs = &set;
+    const std::size_t rows = set.size() + kWideRows;
+    room(phi, rows * factors), room(key_terms, rows * factors), room(keys, rows);
+  }
+};
+
+// Some of the factors, sorted by whether they need a table.
+struct FactorList {
+  std::vector<int> plain, tabled;
+
+  void clear() { plain.clear(), tabled.clear(); }
+  void add(int factor, int levels) { (levels == 2 ? plain : tabled).push_back(factor); }
+};
+
 class ParticleKernels {
  public:
-  // Rows are read this many at a time, so a matrix needs as many to spare.
-  static constexpr int kRows = 4;
+  struct Factor {
+    Wide off, on;          // phi; with more levels, at rest and otherwise
+    Wide extra, variance;  // that of its main effect
+    WideWords gates[2];
+    int table;  // where it starts
+    std::uint32_t key_step;
+  };
 
-  ParticleKernels(int factors, const StructuredSettings& settings)
-      : d_(factors), settings_(settings) {}
-
-  Lanes noise{};                       // the variance of one measurement
-  int floor[kLanes], ceiling[kLanes];  // positions in the settings' offsets
-
-  void decode(const Particle* particles) {
-    const auto value = [&](int kind, int factor = 0) {
-      const double* prior = &settings_.priors[kind * kPriorLevels];
-      const int at = kind + factor * kFactorParameters;
-      return each_lane([&](int lane) { return prior[particles[lane][at]]; });
-    };
-    const Lanes coupling = value(kCoupling), spread = value(kSpread), boost = value(kBoost);
-    const Lanes shared_centre = value(kSharedCentre), gating = value(kGating);
-    Lanes total = splat(settings_.least_scale);
-    gate_count_ = 0;
+  explicit ParticleKernels(const StructuredSettings& settings)
+      : settings_(settings), d_(settings.factors()), factors_(d_) {
+    int entries = 0;
     for (int f = 0; f < d_; ++f) {
-      // (1 + x/64)^64 is as good a prior as exp(x), and costs six products.
-      Lanes size = max(1.0 + value(kRelevance, f) * spread * (1.0 / 64), Lanes{});
-      for (int i = 0; i < 6; ++i) size *= size;
-      size *= coupling;
-      // Interactions grow with a factor's size only up to 1; its main effect takes the rest.
-      const Lanes excess = 1.0 + size * size, step = 2.0 * size / sqrt(excess);
-      const Lanes own_centre = value(kCentre, f);
-      off_[f] = -step * where_less(own_centre, splat(INFINITY), own_centre, shared_centre);
-      on_[f] = off_[f] + step;
-      extra_[f] = excess * (1.0 + boost) - 1.0;
-      total += size * size * (1.0 + boost);
-
-      const Lanes codes[] = {value(kGate, f) * gating, value(kSecondGate, f) * gating};
-      for (int lane = 0; lane < kLanes; ++lane) {
-        for (const Lanes& code : codes) add_gate(lane, f, int(code[lane]));
-        if (size[lane] == 0) gates_[gate_count_++] = {lane, 0, 0, bit(f), 0};
-      }
+      const int count = settings.levels[f];
+      all_.add(f, count);
+      factors_[f].table = entries;
+      factors_[f].key_step = std::uint32_t(Random::mix(f + 1)) | 1;
+      if (count > 2) entries += count * count;
     }
-    roughness_ = value(kRoughness) * total;
-    empty_cell_ = value(kEmptyCell) * total;
-    noise = value(kNoise) * total;
-    const Lanes warp = value(kWarp);
-    const int offsets = int(settings_.offsets.size());
-    for (int lane = 0; lane < kLanes; ++lane) {
-      floor[lane] = int(warp[lane]) / offsets, ceiling[lane] = int(warp[lane]) % offsets;
+    tables_.resize(entries);
+  }
+
+  // The particle is read where it lies: after a change, decode what that touches.
+  void attach(const WideWords* particle) { particle_ = particle; }
+
+  WWB_INLINE Wide value(int slot) const {
+    return gather(&settings_.priors[slot * kQuantiles], particle_[slot]);
+  }
+
+  const FactorList& all() const { return all_; }
+  const Factor& factor(int f) const { return factors_[f]; }
+  const Wide* table(int f) const { return &tables_[factors_[f].table]; }
+
+  void decode_shared() {
+    coupling_ = value(kCoupling), spread_ = value(kSpread), boost_ = value(kBoost) + 1.f;
+    shared_centre_ = value(kSharedCentre), gating_ = value(kGating);
+  }
+
+  void decode_table(int f) {
+    level_table(&tables_[factors_[f].table], settings_.levels[f],
+                [&](int parameter) { return value(slot_of(f, parameter)); });
+  }
+
+  void decode_factor(int f) {
+    Factor& factor = factors_[f];
+    const Wide relevance = value(slot_of(f, kRelevance));
+    const Wide size =
+        where(relevance > -INFINITY, coupling_ * exp(max(relevance * spread_, kLeastLogSize)), 0.f);
+    // Interactions grow with a factor's size only up to 1; its main effect takes the rest.
+    const Wide excess = size * size + 1.f, step = size / sqrt(excess);
+    factor.extra = excess * boost_ - 1.f;
+    factor.variance = size * size * boost_;
+    if (settings_.levels[f] == 2) {
+      const Wide own = value(slot_of(f, kCentre));
+      factor.off = step * -2.f * where(own < INFINITY, own, shared_centre_);
+      factor.on = factor.off + step * 2.f;
+    } else {
+      factor.off = 0.f, factor.on = step;
+    }
+    for (int i = 0; i < 2; ++i) {
+      factor.gates[i] = pick(gating_ > 0.f, particle_[slot_of(f, kGate + i)], 0u);
     }
   }
 
-  // A mask's row starts with each factor's phi, then the mask that it settles on.
-  int width() const { return d_ + 1; }
+  // Variances are stated relative to that of the main effects, which this returns.
+  Wide decode_variances() {
+    Wide total = settings_.least_scale;
+    for (const Factor& factor : factors_) total += factor.variance;
+    roughness_ = value(kRoughness) * total, empty_cell_ = value(kEmptyCell) * total;
+    return total;
+  }
 
-  // Starts a row for each mask, with room for `solved` more entries.
-  void place(std::span<const Mask> masks, int solved, LaneRows& rows) {
-    settle(masks);
-    rows.reshape(masks.size() + kRows, width() + solved);
-    for (std::size_t i = 0; i < masks.size(); ++i) {
-      Lanes* row = rows[i];
-      Lanes rest = row[d_] = each_lane([&](int lane) { return double(settled_[lane][i]); });
-      for (int f = 0; f < d_; ++f) {
-        const Lanes place_value = splat(bit(f));
-        row[f] = where_less(rest, place_value, off_[f], on_[f]);
-        rest = where_less(rest, place_value, rest, rest - place_value);
+  void place(const RunSet& runs, Placed& placed) const {
+    placed.reshape(runs, d_);
+    std::fill_n(placed.keys.begin(), runs.size(), WideWords(0u));
+    for (int f = 0; f < d_; ++f) place_factor<false>(f, placed);
+  }
+
+  // Writes one factor's phi and its part of the keys; kAgain takes its earlier part out of them.
+  template <bool kAgain>
+  void place_factor(int f, Placed& placed) const {
+    const RunSet& runs = *placed.runs;
+    const Factor& factor = factors_[f];
+    const bool plain = settings_.levels[f] == 2;
+    const WideWords step = pick(factor.variance > 0.f, factor.key_step, 0u);
+    const WideWords rest_key = plain ? WideWords(0u) : step * std::uint32_t(kMostLevels);
+    const Wide off = factor.off, on = factor.on;
+    for (int first = 0; first < runs.size(); first += RunSet::kWord) {
+      // A bit for each run: whether the factor is on or, with more levels, not at rest.
+      const std::uint32_t* having = runs.having(first);
+      WideWords lit = plain ? having[settings_.first_level[f] + 2] : ~0u;
+      for (const WideWords& gate : factor.gates) {
+        const WideWords closed = gather(having, gate >> 1);
+        const WideWords rest = plain ? 0u - (gate & 1u) : WideWords(0u);
+        lit ^= (lit ^ rest) & closed;
+      }
+      const int last = std::min(first + RunSet::kWord, runs.size());
+      Wide* phi = &placed.phi[first * d_ + f];
+      WideWords *term = &placed.key_terms[first * d_ + f], *key = &placed.keys[first];
+      for (int i = first; i < last; ++i, phi += d_, term += d_, ++key, lit = lit >> 1) {
+        const WideFlags dark = (lit & 1u) == 0u;
+        const WideWords own = pick(dark, rest_key, plain ? step : step * std::uint32_t(runs[i][f]));
+        *phi = where(dark, off, on);
+        *key += kAgain ? own - *term : own;
+        *term = own;
       }
     }
   }
 
-  // The kernel between `x` and each of kCount rows, less the product of their `solved` entries.
-  template <int kCount>
-  void covariances(const Lanes* x, const Lanes* rows, std::size_t stride, int solved,
-                   Lanes (&out)[kCount]) const {
-    const Lanes own = own_variance(x[d_]);
-    Lanes product[kCount], rest[kCount];
-    for (int r = 0; r < kCount; ++r) {
-      product[r] = splat(1);
-      rest[r] = where_less(abs(x[d_] - rows[r * stride + d_]), splat(0.5), own, Lanes{});
-    }
-    for (int f = 0; f < d_; ++f) {
-      for (int r = 0; r < kCount; ++r) {
-        const Lanes t = x[f] * rows[r * stride + f];
-        product[r] += product[r] * t;
-        rest[r] += extra_[f] * t;
+  // Takes some factors' terms, between run a and kRows runs from b on, into products and sums.
+  template <int kRows>
+  WWB_INLINE void accumulate(const FactorList& list, const Placed& left, int a, const Placed& right,
+                             int b, Wide (&product)[kRows], Wide (&total)[kRows]) const {
+    const Wide *x = &left.phi[a * d_], *y = &right.phi[b * d_];
+    for (const int f : list.plain) {
+      WWB_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Wide t = x[f] * y[r * d_ + f];
+        product[r] += product[r] * t, total[r] += factors_[f].extra * t;
       }
     }
-    for (int r = 0; r < kCount; ++r) rest[r] += product[r] - 1.0;
-    for (int j = width(); j < width() + solved; ++j) {
-      for (int r = 0; r < kCount; ++r) rest[r] -= x[j] * rows[r * stride + j];
+    if (list.tabled.empty()) return;
+    const Code *from = (*left.runs)[a].data(), *to = (*right.runs)[b].data();
+    for (const int f : list.tabled) {
+      const Wide* row = table(f) + from[f] * settings_.levels[f];
+      WWB_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Wide t = x[f] * y[r * d_ + f] * row[to[r * d_ + f]];
+        product[r] += product[r] * t, total[r] += factors_[f].extra * t;
+      }
     }
-    for (int r = 0; r < kCount; ++r) out[r] = rest[r];
   }
 
-  Lanes covariance(const Lanes* x, const Lanes* y, int solved) const {
-    Lanes out[1];
-    covariances(x, y, 0, solved, out);
-    return out[0];
+  // The variance of a settled run's own part.
+  WWB_INLINE Wide own_variance(const WideWords& key) const {
+    return roughness_ + where(key == 0u, empty_cell_, 0.f);
   }
 
-  // Writes sum(weights[i] * k(z, rows[i])) for each of `masks`. The weights must sum to 0.
-  void interpolate(LaneRows& rows, std::span<const Lanes> weights, std::span<const Mask> masks,
-                   Lanes* out) {
-    const int size = 1 << d_;
-    cubes_.zero(2, size);
-    Lanes *smooth = cubes_[0], *rest = cubes_[1], slopes[kMaxStructuredFactors] = {};
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      const Lanes* row = rows[i];
-      const Lanes own = weights[i] * own_variance(row[d_]);
-      for (int lane = 0; lane < kLanes; ++lane) {
-        smooth[int(row[d_][lane])][lane] += weights[i][lane];
-        rest[int(row[d_][lane])][lane] += own[lane];
+  // Writes the kernel between run a and `count` runs from `first` on, and a few entries more.
+  // With `products` and `totals`, those hold the terms of the factors that are not listed.
+  template <int kRows = kWideRows>
+  WWB_INLINE void row(const FactorList& list, const Placed& left, int a, const Placed& right,
+                      int first, int count, Wide* out, const Wide* products = nullptr,
+                      const Wide* totals = nullptr) const {
+    const WideWords key = left.keys[a], *keys = &right.keys[first];
+    const Wide own = own_variance(key);
+    for (int b = 0; b < count; b += kRows) {
+      Wide product[kRows], total[kRows];
+      WWB_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        product[r] = products ? products[b + r] : 1.f;
+        total[r] = where(key == keys[b + r], own, 0.f);
+        if (totals) total[r] += totals[b + r];
       }
-      for (int f = 0; f < d_; ++f) slopes[f] += weights[i] * row[f] * extra_[f];
+      accumulate(list, left, a, right, first + b, product, total);
+      WWB_UNROLL
+      for (int r = 0; r < kRows; ++r) out[b + r] = (product[r] - 1.f) + total[r];
     }
-    // The product is a Kronecker product of 2 x 2 matrices, so it is applied a factor at a time.
-    for (int f = 0; f < d_; ++f) {
-      for (int z = 0; z < size; ++z) {
-        if (z & bit(f)) continue;
-        Lanes &off = smooth[z], &on = smooth[z | bit(f)];
-        const Lanes level = off + on, slope = off * off_[f] + on * on_[f];
-        off = level + slope * off_[f], on = level + slope * on_[f];
-        rest[z] += slopes[f] * off_[f], rest[z | bit(f)] += slopes[f] * on_[f];
-      }
+  }
+
+  // Writes the kernel between all runs on the left and on the right, a stretch of the latter at a
+  // time, so that it stays in the cache.
+  void matrix(const Placed& left, const Placed& right, Rows& out) const {
+    constexpr int kStretch = 32;
+    for (int first = 0; first < right.runs->size(); first += kStretch) {
+      const int count = std::min(kStretch, right.runs->size() - first);
+      for (int a = 0; a < left.runs->size(); ++a)
+        row(all_, left, a, right, first, count, out[a] + first);
     }
-    settle(masks);
-    for (std::size_t i = 0; i < masks.size(); ++i) {
-      out[i] = each_lane([&](int lane) {
-        return smooth[settled_[lane][i]][lane] + rest[settled_[lane][i]][lane];
-      });
-    }
+  }
+
+  WWB_INLINE Wide between(const Placed& placed, int a, int b) const {
+    Wide entry;
+    row<1>(all_, placed, a, placed, b, 1, &entry);
+    return entry;
   }
 
  private:
-  // While a mask's `guard` bit equals `level`, its `bit` acts as `rest`.
-  struct Gate {
-    int lane, guard, level, bit, rest;
-  };
+  static constexpr float kLeastLogSize = -9;  // below it, products of terms would be subnormal
 
-  int bit(int factor) const { return 1 << (d_ - 1 - factor); }
-
-  // A code is 4 * (factors from the gated one on to its guard) + 2 * level + rest; 0 is no gate.
-  void add_gate(int lane, int factor, int code) {
-    if (code == 0) return;
-    const int guard = bit((factor + (code >> 2)) % d_);
-    gates_[gate_count_++] = {lane, guard, guard * (code >> 1 & 1), bit(factor),
-                             bit(factor) * (code & 1)};
-  }
-
-  // Puts every inactive factor at rest.
-  void settle(std::span<const Mask> masks) {
-    given_.assign(masks.begin(), masks.end());
-    for (auto& settled : settled_) settled = given_;
-    for (const Gate gate : std::span(gates_, gate_count_)) {
-      int* settled = settled_[gate.lane].data();
-      for (std::size_t i = 0; i < masks.size(); ++i) {
-        const int changed = (given_[i] & gate.guard) == gate.level ? gate.bit : 0;
-        settled[i] ^= (settled[i] ^ gate.rest) & changed;
-      }
-    }
-  }
-
-  Lanes own_variance(Lanes settled) const {
-    return roughness_ + where_less(settled, splat(0.5), empty_cell_, Lanes{});
-  }
-
-  int d_;
   const StructuredSettings& settings_;
-  Lanes off_[kMaxStructuredFactors], on_[kMaxStructuredFactors], extra_[kMaxStructuredFactors];
-  Lanes roughness_{}, empty_cell_{};
-  Gate gates_[3 * kLanes * kMaxStructuredFactors];
-  int gate_count_ = 0;
-  std::vector<int> given_, settled_[kLanes];
-  LaneRows cubes_;
+  int d_;
+  const WideWords* particle_ = nullptr;
+  FactorList all_;
+  std::vector<Factor> factors_;
+  std::vector<Wide> tables_;
+  Wide coupling_, spread_, boost_, shared_centre_, gating_, roughness_, empty_cell_;
 };
 
 }  // namespace wwb::WWB_ISA

@@ -1,150 +1,206 @@
-// Sequential Monte Carlo over kernels: as masks arrive, reweight, resample and move.
+// Sequential Monte Carlo over kernels: as observations arrive, reweight, resample and move.
+// The stages depend on the number of observations alone, and not on when it is asked to catch up.
 #pragma once
 
-#include <unordered_set>
-
-#include "wwb/structured/fit.hpp"
+#include "wwb/structured/process.hpp"
 #include "wwb/structured/proposals.hpp"
 
 namespace wwb::WWB_ISA {
 
 // All that the sampler remembers. Working on a copy leaves the original's future unchanged.
 struct Population {
-  std::vector<Particle> particles;
-  std::vector<double> likelihoods;
-  std::vector<Mask> order;   // the distinct masks that it has taken in
-  std::size_t observed = 0;  // how many observations those came from
+  std::vector<WideWords> particles;  // (groups, slots)
+  std::vector<Wide> likelihoods;
+  int observed = 0;
   Random random;
+
+  int groups() const { return int(likelihoods.size()); }
 };
 
 class Sampler {
  public:
-  Sampler(int factors, const StructuredSettings& settings, ParticleFits& fits)
-      : d_(factors), settings_(settings), fits_(fits) {}
+  Sampler(const StructuredSettings& settings, Processes& processes)
+      : settings_(settings),
+        d_(settings.factors()),
+        slots_(settings.slots()),
+        processes_(processes),
+        data_(settings),
+        proposals_(settings),
+        factors_(d_) {}
 
-  const Effort& effort(int masks) const { return settings_.efforts[learned(masks)]; }
-
-  Population from_prior(std::uint64_t seed) const {
-    Population population;
-    population.random.state = Random{seed}.next();
-    population.particles.resize(effort(0).particles);
-    population.likelihoods.resize(effort(0).particles);
-    for (Particle& particle : population.particles) {
-      for (auto& level : particle) level = std::int16_t(population.random.below(kPriorLevels));
-    }
-    return population;
+  const Effort& effort(int observed) const {
+    return settings_.efforts[std::min<std::size_t>(observed, settings_.efforts.size() - 1)];
   }
 
-  // Takes in what is new. Many masks come in a few at a time, since early fits are cheap.
-  Measurements catch_up(Population& population, const Observations& seen) {
-    int n = learned(int(population.order.size()));
-    const std::size_t fresh = seen.masks.size() - population.observed;
-    extend_order(population, seen);
-    const Measurements data(seen, population.order, settings_);
-    if (fresh == 0) return data;
-    do {
-      n = std::min(learned(data.size()), std::max(n + 2, int(n * settings_.growth)));
-      resample(population, data, n);
-      move(population, data, n, fresh > 1 ? effort(n).cold_moves : effort(n).moves);
-    } while (n < learned(data.size()));
-    return data;
+  void start(Population& population, std::uint64_t seed) const {
+    population.random.state = Random::mix(seed), population.observed = 0;
+    population.likelihoods.assign(effort(0).groups, 0.f);
+    population.particles.resize(population.groups() * slots_);
+    for (std::size_t i = 0; i < population.particles.size(); ++i) {
+      population.particles[i] = proposals_.from_prior(int(i % slots_), population.random);
+    }
+  }
+
+  void catch_up(Population& population, const History& history) {
+    while (population.observed < history.size()) {
+      const Effort& now = effort(++population.observed);
+      if (now.moves == 0) continue;
+      read(history, population.observed);
+      resample(population, now.groups);
+      move(population, now.moves);
+    }
   }
 
   // The particles that a prediction averages over: the population, after each of a few rounds.
-  std::vector<Particle> collect(Population& population, const Measurements& data) {
-    const int n = learned(data.size());
-    std::vector<Particle> all = population.particles;
-    for (int round = 1; round < effort(n).rounds; ++round) {
-      move(population, data, n, effort(n).moves);
+  std::vector<WideWords> collect(Population population, const History& history) {
+    const Effort& now = effort(history.size());
+    read(history, history.size());
+    if (now.moves == 0) resample(population, now.groups);
+    std::vector<WideWords> all;
+    for (int round = 0; round < now.rounds; ++round) {
+      move(population, now.round_moves);
       all.insert(all.end(), population.particles.begin(), population.particles.end());
     }
     return all;
   }
 
  private:
-  int learned(int masks) const { return std::min(masks, int(settings_.efforts.size()) - 1); }
-
-  // New masks are shuffled, or those from a sorted file would show one corner of the cube first.
-  static void extend_order(Population& population, const Observations& seen) {
-    std::vector<Mask>& order = population.order;
-    std::unordered_set<Mask> known(order.begin(), order.end());
-    const std::size_t before = order.size();
-    for (; population.observed < seen.masks.size(); ++population.observed) {
-      const Mask mask = seen.masks[population.observed];
-      if (known.insert(mask).second) order.push_back(mask);
-    }
-    population.random.shuffle(std::span(order).subspan(before), order.size() - before);
+  void read(const History& history, int count) {
+    data_.read(history, count, settings_.most_learned);
+    proposals_.read(data_);
   }
 
-  Lanes likelihoods(const Particle* particles, const Measurements& data, int n) {
-    const Lanes found = fits_.fit(particles, data, n);
-    return where_less(abs(found), splat(INFINITY), found, splat(kImpossible));
-  }
+  // Systematic resampling, by how well each particle foresaw the new observations. Survivors are
+  // dealt to the groups in turn, so that each group is an even sample.
+  void resample(Population& population, int groups) {
+    const int before = population.groups() * kGroup, after = groups * kGroup;
+    now_.resize(before), weights_.resize(before);
+    for (int g = 0; g < population.groups(); ++g) {
+      processes_.attach(&population.particles[g * slots_], data_);
+      const Wide now = processes_.fit(), earlier = population.likelihoods[g];
+      store_wide(&now_[g * kGroup], now);
+      store_wide(&weights_[g * kGroup], where(min(now, earlier) > Processes::kImpossible,
+                                              now - earlier, Processes::kImpossible));
+    }
+    const float best = std::ranges::max(weights_);
+    for (int i = 0; i < before; i += kGroup) {
+      store_wide(&weights_[i], exp((load_wide(&weights_[i]) - best) * settings_.resample_power));
+    }
+    std::partial_sum(weights_.begin(), weights_.end(), weights_.begin());
 
-  // Systematic resampling, by how well each particle foresaw the new masks.
-  void resample(Population& population, const Measurements& data, int n) {
-    const int before = int(population.particles.size()), after = effort(n).particles;
-    std::vector<double> now(before), weights(before);
-    for (int i = 0; i < before; i += kLanes) {
-      store(&now[i], likelihoods(&population.particles[i], data, n));
-    }
-    for (int i = 0; i < before; ++i) weights[i] = now[i] - population.likelihoods[i];
-    const double best = std::ranges::max(weights);
-    double total = 0;
-    for (double& weight : weights) {
-      weight = total += std::exp(settings_.resample_power * (weight - best));
-    }
-    std::vector<Particle> survivors(after);
-    population.likelihoods.resize(after);
-    const double start = population.random.uniform();
+    parents_.resize(groups);
+    const float start = population.random.uniform(), step = weights_.back() / after;
     for (int i = 0, parent = 0; i < after; ++i) {
-      while (parent < before - 1 && weights[parent] <= (i + start) * total / after) ++parent;
-      survivors[i] = population.particles[parent], population.likelihoods[i] = now[parent];
+      while (parent < before - 1 && weights_[parent] <= (i + start) * step) ++parent;
+      parents_[i % groups].set_lane(i / groups, parent);
     }
-    population.particles = std::move(survivors);
+    survivors_.resize(groups * slots_), population.likelihoods.resize(groups);
+    const auto* words = reinterpret_cast<const std::uint32_t*>(population.particles.data());
+    for (int g = 0; g < groups; ++g) {
+      const WideWords lanes = parents_[g] & std::uint32_t(kGroup - 1);
+      const WideWords at = (parents_[g] - lanes) * std::uint32_t(slots_) + lanes;
+      for (int slot = 0; slot < slots_; ++slot) {
+        const bool fixed = settings_.move_weights[slot] == 0;
+        survivors_[g * slots_ + slot] = fixed ? 0u : gather(words + slot * kGroup, at);
+      }
+      population.likelihoods[g] = gather(now_.data(), parents_[g]);
+    }
+    std::swap(population.particles, survivors_);
   }
 
-  // Metropolis moves. Each lane works through a particle's moves, then takes the next particle.
-  void move(Population& population, const Measurements& data, int n, int moves) {
-    if (data.range == 0) return;
-    std::vector<Particle>& particles = population.particles;
-    int held[kLanes] = {}, left[kLanes] = {}, waiting = 0;
-    const Proposals proposer(d_, settings_, data, n);
-    Particle proposals[kLanes] = {};
-    double odds[kLanes];
-    const auto propose = [&](int lane) {
-      for (;;) {
-        while (left[lane] > 0) {
-          --left[lane];
-          proposals[lane] = particles[held[lane]];
-          if (proposer.mutate(proposals[lane], population.random, odds[lane])) return true;
-          if (population.random.uniform() < odds[lane]) particles[held[lane]] = proposals[lane];
-        }
-        if (waiting == std::ssize(particles)) return false;
-        held[lane] = waiting++, left[lane] = moves;
-      }
-    };
-    for (;;) {
-      bool busy[kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) busy[lane] = propose(lane);
-      if (std::ranges::none_of(busy, std::identity{})) return;
-      const Lanes proposed = likelihoods(proposals, data, n);
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (!busy[lane]) continue;
-        const double gain = proposed[lane] - population.likelihoods[held[lane]];
-        if (population.random.uniform() < odds[lane] * std::exp(gain)) {
-          particles[held[lane]] = proposals[lane];
-          population.likelihoods[held[lane]] = proposed[lane];
-        }
+  // Metropolis moves. A group changes the same slots in every lane, each to a value of its own.
+  // With many factors it works in bouts on a few of them, while the others' terms stay frozen.
+  void move(Population& population, int moves) {
+    if (data_.range == 0) return;
+    const bool in_bouts = d_ > settings_.bout_factors;
+    Random& random = population.random;
+    std::iota(factors_.begin(), factors_.end(), 0);
+    if (!in_bouts) list_slots(factors_);
+    for (int g = 0; g < population.groups(); ++g) {
+      WideWords* particle = &population.particles[g * slots_];
+      WideRandom lanes(random);
+      checkpoint();
+      processes_.attach(particle, data_);
+      for (int done = 0, left = 0; done < moves; ++done) {
+        if (in_bouts && left-- == 0) left = start_bout(random) - 1;
+        step(particle, population.likelihoods[g], random, lanes);
       }
     }
   }
 
-  static constexpr double kImpossible = -1e300;
+  // Returns the bout's length. Parameters that touch every factor have short bouts of their own.
+  int start_bout(Random& random) {
+    checkpoint();
+    const auto weights = std::span(settings_.move_weights);
+    const float wide = std::reduce(weights.begin(), weights.begin() + kGating + 1);
+    const float narrow = std::accumulate(weights.begin() + kGating + 1, weights.end(), 0.f);
+    if (random.uniform() * (wide + narrow / settings_.bout_moves) < wide) {
+      listed_.clear(), cumulative_.clear();
+      for (int slot = 0; slot <= kGating; ++slot) list_slot(slot, 1);
+      processes_.thaw();
+      return 1;
+    }
+    const int count = settings_.bout_factors;
+    for (int i = 0; i < count; ++i) std::swap(factors_[i], factors_[i + random.below(d_ - i)]);
+    list_slots(std::span(factors_).first(count));
+    processes_.freeze_all_but(std::span(factors_).first(count));
+    return settings_.bout_moves;
+  }
 
-  int d_;
+  void list_slots(std::span<const int> factors) {
+    listed_.clear(), cumulative_.clear();
+    const bool all = std::ssize(factors) == d_;
+    for (int slot = all ? 0 : kGating + 1; slot < kSharedParameters; ++slot) {
+      if (slot != kBlockShift || data_.blocks > 1) list_slot(slot, float(factors.size()) / d_);
+    }
+    for (const int f : factors) {
+      for (int slot = slot_of(f, 0); slot < slot_of(f + 1, 0); ++slot) list_slot(slot, 1);
+    }
+  }
+
+  void list_slot(int slot, float share) {
+    const float weight = settings_.move_weights[slot] * share;
+    if (weight == 0) return;
+    cumulative_.push_back(weight + (listed_.empty() ? 0 : cumulative_.back()));
+    listed_.push_back(slot);
+  }
+
+  int draw_slot(Random& random) const {
+    const float target = random.uniform() * cumulative_.back();
+    int below = 0;  // counting has no branch to mispredict
+    for (std::size_t i = 0; i + 1 < cumulative_.size(); ++i) below += cumulative_[i] <= target;
+    return listed_[below];
+  }
+
+  void step(WideWords* particle, Wide& likelihood, Random& random, WideRandom& lanes) {
+    int slots[kMostChanges], count = 0;
+    WideWords before[kMostChanges];
+    Wide odds = 1.f;
+    do {
+      const int slot = slots[count] = draw_slot(random);
+      before[count++] = particle[slot];
+      proposals_.change(slot, particle[slot], lanes, odds);
+      processes_.changed(slot);
+    } while (count < kMostChanges && random.uniform() < settings_.further_chance);
+    const Wide proposed = processes_.fit();
+    const WideFlags accepted = lanes.uniform() < odds * exp(proposed - likelihood);
+    likelihood = where(accepted, proposed, likelihood);
+    while (count-- > 0) {
+      particle[slots[count]] = pick(accepted, particle[slots[count]], before[count]);
+      processes_.changed(slots[count]);
+    }
+  }
+
+  static constexpr int kMostChanges = 4;
+
   const StructuredSettings& settings_;
-  ParticleFits& fits_;
+  int d_, slots_;
+  Processes& processes_;
+  Measurements data_;
+  Proposals proposals_;
+  std::vector<int> factors_, listed_;
+  std::vector<float> cumulative_, now_, weights_;
+  std::vector<WideWords> parents_, survivors_;
 };
 
 }  // namespace wwb::WWB_ISA

@@ -1,64 +1,105 @@
-// What Python hands the structured model. `wwbcore/_priors.py` says what each parameter means.
+// What Python hands the structured model. `wwbcore/_methods/structured/priors.py` says what each
+// parameter means, and `settings.py` beside it what each setting does.
 #pragma once
 
-#include <array>
+#include <cstdint>
+#include <span>
 #include <vector>
-
-#include "wwb/episodes/stepper.hpp"
 
 namespace wwb {
 
-enum Parameter {
+// A particle has a slot for each shared parameter, and then one for each parameter of each factor.
+enum SharedParameter {
   kCoupling,
   kSpread,
   kBoost,
   kSharedCentre,
-  kGating,
+  kGating,  // this and those before it change every factor's term
   kRoughness,
   kEmptyCell,
   kNoise,
-  kWarp,
-  // Each factor has its own of the rest.
-  kRelevance,
-  kCentre,
-  kGate,
-  kSecondGate,
-  kParameterKinds
+  kPlainNoise,
+  kBlockShift,
+  kFloor,
+  kCeiling,
+  kSharedParameters
 };
 
-constexpr int kSharedParameters = kRelevance;
-constexpr int kFactorParameters = kParameterKinds - kSharedParameters;
-constexpr int kMaxStructuredFactors = 16;
+enum FactorParameter {
+  kRelevance,
+  kGate,
+  kSecondGate,
+  kCentre,  // this and those after it shape the table of a factor with more than two levels
+  kCentreLevel,
+  kOddLevel,
+  kOddVariance,
+  kOwnPart,
+  kLength,
+  kBend,
+  kFactorParameters
+};
 
-// A prior is a list of equally likely values, and a particle holds one position in each list.
-// The prior then drops out of every move's chance of being accepted.
-constexpr int kPriorLevels = 1024;
-using Particle =
-    std::array<std::int16_t, kSharedParameters + kFactorParameters * kMaxStructuredFactors>;
+constexpr int slot_of(int factor, int parameter) {
+  return kSharedParameters + factor * kFactorParameters + parameter;
+}
 
-// How much to spend at one number of distinct masks.
+constexpr bool is_gate(int slot) {
+  const int parameter = (slot - kSharedParameters) % kFactorParameters;
+  return slot >= kSharedParameters && (parameter == kGate || parameter == kSecondGate);
+}
+
+// A slot holds one of this many equally likely quantiles of its prior, so the prior drops out of
+// the chance that a move is accepted. A gate's slot holds 0 for none, and otherwise
+// 2 * (1 + the number of its guard's closing level among all levels) + the level acted as.
+constexpr int kQuantiles = 256;
+constexpr int kGroup = 16;  // particles are worked on this many at a time
+constexpr int kMostFactors = 100, kMostLevels = 32, kMostRuns = 2048;
+
+using Code = std::uint8_t;  // a run is one level code for each factor
+
+// What to spend at one number of observations.
 struct Effort {
-  int particles;   // a multiple of 8
-  int moves;       // for each particle, after one new measurement
-  int cold_moves;  // after several
-  int voters;      // the particles that choose a purchase; a multiple of 4
-  int rounds;      // how many states of the population make a prediction
+  int groups;       // the size of the population
+  int moves;        // for each particle; with none, the population waits for more observations
+  int voters;       // the groups that choose a purchase
+  int rounds;       // how many states of the population make a prediction
+  int round_moves;  // before each of those
 };
 
 struct StructuredSettings {
-  std::vector<double> priors;            // (kParameterKinds, kPriorLevels)
-  std::vector<double> offsets;           // how far a floor or ceiling may lie beyond the values
-  std::vector<std::int64_t> move_kinds;  // a move changes one of these, drawn evenly
-  std::vector<Effort> efforts;           // by the number of masks; the last serves all above
-  double resolution;                     // normalised values are rounded to multiples of this
-  double least_scale, jitter;            // keep kernels away from 0 and from singular
-  double growth;                         // a cold fit takes on masks by this factor at a time
-  double resample_power;                 // below 1, weak particles get a chance to recover
-  double walk_chance, further_chance;    // of a step in place of a redraw; of one more change
-  int walk_reach;                        // in prior levels
-  double least_effect, unseen_effect;    // a gate is tried less, the more effect it would deny
-  int whole_cube, candidates, faces;     // a cube with more classes than the first is sampled
-  int most_pending;
+  std::vector<int> levels;
+  std::vector<float> priors;           // (slots, kQuantiles)
+  std::vector<float> move_weights;     // (slots)
+  std::vector<std::uint32_t> typical;  // the particle that buys while all values agree
+  std::vector<Effort> efforts;         // by the number of observations; the last serves all above
+  std::vector<float> gate_chances;     // that a factor has a first gate, and a second
+  std::vector<float> closing;          // for every level: that a gate on its factor closes on it
+  float rest_on_chance;
+
+  std::vector<Code> panel_runs;     // (panels, points, factors)
+  std::vector<int> panel_edges;     // (panels, edges, 2)
+  std::vector<float> edge_weights;  // (edges)
+  int panels, candidates, most_pending;
+
+  int most_learned, bout_factors, bout_moves, features;
+  double resolution;
+  float least_scale, jitter, resample_power;
+  float walk_chance, walk_reach, further_chance;
+  float no_gate_chance, least_effect, unseen_effect;
+  std::vector<float> tune;
+
+  std::vector<int> first_level;  // the running sum of `levels`, from 0
+
+  int factors() const { return int(levels.size()); }
+  int all_levels() const { return first_level.back(); }
+  int slots() const { return slot_of(factors(), 0); }
+};
+
+struct Observation {
+  double value;
+  double weight = 1;               // its noise has this many times less variance than one run's
+  double freedom = 0, spread = 0;  // of repeats that it stands for: see `Measurements`
+  double block = 0;
 };
 
 }  // namespace wwb

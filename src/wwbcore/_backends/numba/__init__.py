@@ -2,6 +2,9 @@
 
 from wwbcore._backends.numba.kriging.ridge import leverage
 from wwbcore._backends.numba.kriging.stepper import kriging, kriging_fit
+from wwbcore._backends.numba.structured.mixture import StructuredMixture
+from wwbcore._backends.numba.structured.sampler import StructuredSampler
+from wwbcore._backends.numba.structured.stepper import structured
 from wwbcore._backends.numba.tables.batches import (
     conditional_effects,
     effect_extremes,
@@ -16,6 +19,8 @@ from wwbcore._backends.numba.tables.masks import bits_to_masks, edges, masks_to_
 from wwbcore._backends.numba.tables.scores import score
 
 __all__ = [
+    "StructuredMixture",
+    "StructuredSampler",
     "bits_to_masks",
     "class_means",
     "conditional_effects",
@@ -29,6 +34,7 @@ __all__ = [
     "pair_interactions",
     "representatives",
     "score",
+    "structured",
     "subcube",
     "table_from_effects",
     "variance_by_order",

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from wwbcore._backends import backend
 from wwbcore._checks import (
+    MAX_MEASUREMENTS,
     Floats,
-    Masks,
+    Runs,
     Seed,
     as_factor_count,
     as_integer,
@@ -20,17 +20,20 @@ from wwbcore._checks import (
     as_seed,
     check_size,
 )
-from wwbcore._methods.structured.particles import Measurements, Particles
-from wwbcore._methods.structured.settings import MAX_FACTORS, settings
-from wwbcore._space.cube import Cube, cube_of, two_level_space
-from wwbcore._space.masks import as_measurements
+from wwbcore._methods.evidence import evidence_of
+from wwbcore._methods.structured.fitted import StructuredFit, quantiles
+from wwbcore._methods.structured.method import MAX_MASK_FACTORS, StructuredPart
+from wwbcore._space.cube import is_cube, two_level_space
+from wwbcore._space.masks import as_masks, as_measurements
 from wwbcore._space.rules import Rule, as_rules
+from wwbcore._space.runs import as_runs
+from wwbcore._space.space import Space
 from wwbcore._tables.effects import main_effects, pair_interactions
 
 # Summaries rest on this many drawn tables, or on as many as hold _DRAWN_CELLS values.
 _DRAWS = 4096
 _DRAWN_CELLS = 2**24
-_CHUNK_CELLS = 2**20  # bounds the work space of one group of particles
+_LEAST_DRAWS = 64
 
 
 class Interval(NamedTuple):
@@ -42,147 +45,155 @@ class Interval(NamedTuple):
 
 
 class Posterior:
-    """The structured model fitted to measurements, as ``posterior`` returns it."""
+    """The structured model fitted to measurements, as ``posterior`` returns it.
 
-    table: Floats
-    """The estimate of every mask. Unlike ``fit``, it takes the noise out of measured ones too."""
+    It never changes, so threads may share it. Members that list the cells, in C order, are worked
+    out when they are first read, and refuse a space with more than 2**20 of them.
+    """
 
-    def __init__(self, space: Cube, masks: Masks, values: Floats, seed: int) -> None:
-        d = self._d = space.n_factors
-        self._seed, self._classes = seed, space.canonical(np.arange(space.size))
-        self._data = Measurements(masks, values, settings(d).resolution)
-        found = backend().structured_particles(d, settings(d), masks, values, seed)
-        self._count = len(found)
-        step = max(1, _CHUNK_CELLS // max(space.size, len(self._data.masks) ** 2))
-        self._groups = [
-            Particles(found[i : i + step], d, self._data) for i in range(0, len(found), step)
-        ]
-        self._centre = self._median(lambda group: group.medians(self._classes))
-        self.table = self._in_units(self._centre)
+    def __init__(self, fit: StructuredFit, on_masks: bool) -> None:
+        self._fit, self._space, self._on_masks = fit, fit.space, on_masks
+
+    def predict(self, runs: ArrayLike, level: float = 0.9, noisy: bool = True) -> Interval:
+        """Estimate some runs, in a space of any size.
+
+        Parameters
+        ----------
+        runs : array
+            Masks if ``posterior`` was given a number of factors, and otherwise rows of level codes.
+        level : float
+            The probability of the intervals.
+        noisy : bool
+            Whether an interval is for the value that a new run would give, or for its mean.
+        """
+        level, space = as_level(level), self._space
+        if self._on_masks:
+            runs = space.at(as_masks(runs, space.n_factors))
+        checked = as_runs(runs, space.levels)
+        rows = checked.reshape(-1, space.n_factors)
+        parts = self._fit.predict(rows), *self._fit.interval(rows, level, bool(noisy))
+        return Interval(*(part.reshape(checked.shape[:-1]) for part in parts))
+
+    @cached_property
+    def table(self) -> Floats:
+        """The estimate of every cell. Unlike ``fit``, it takes the noise out of measured ones."""
+        return self._fit.predict(self._cells)
 
     def sample(self, count: int) -> Floats:
-        """Draw noise-free tables, as ``(count, 2**d)``. The same count gives the same tables."""
+        """Draw noise-free tables, as ``(count, cells)``. The same count gives the same tables."""
         count = as_integer(count, "count")
-        check_size(count << self._d, "the sample")
-        tables = self._draw(count)
-        tables *= self._data.range
-        tables += self._data.origin
-        return tables
+        check_size(count * len(self._cells), "the sample")
+        return self._fit.draws(self._cells, count)
 
     def cells(self, level: float = 0.9) -> Interval:
-        """Return the value of each mask, as ``(2**d,)``.
+        """Return the value of each cell.
 
-        Where no mask was repeated, noise cannot be told from a mask's own deviation, so the
-        intervals of unmeasured masks allow for it. That goes for conditional effects too.
+        Where no run was repeated, noise cannot be told from a run's own deviation, so the
+        intervals of unmeasured runs allow for it. That goes for conditional effects too.
         """
-        parts = self._interval(lambda tables: tables, self._cell_draws, level)
-        return Interval(*(part + self._data.origin for part in parts))
+        ends = self._fit.interval(self._cells, as_level(level), self._fit.unexplained(self._cells))
+        return Interval(self.table.copy(), *ends)
 
     def conditional_effects(self, level: float = 0.9) -> Interval:
-        """Return each factor's effect in each background, as ``(d, 2**(d - 1))``."""
+        """Return each two-level factor's effect in each background, as ``(d, 2**(d - 1))``."""
+        self._need_two_levels("conditional_effects")
         by_factor = [
             self._interval(_effects_of(factor), self._cell_draws, level)
-            for factor in range(self._d)
+            for factor in range(self._space.n_factors)
         ]
         return Interval(*np.stack(by_factor, axis=1))
 
     def main_effects(self, level: float = 0.9) -> Interval:
-        """Return each factor's mean effect, as ``(d,)``."""
+        """Return each two-level factor's mean effect, as ``(d,)``."""
+        self._need_two_levels("main_effects")
         return self._interval(main_effects, self._draws, level)
 
     def pair_interactions(self, level: float = 0.9) -> Interval:
-        """Return each pair's mean interaction, as ``(d * (d - 1) // 2,)``."""
+        """Return each pair of two-level factors' mean interaction, as ``(d * (d - 1) // 2,)``."""
+        self._need_two_levels("pair_interactions")
         return self._interval(pair_interactions, self._draws, level)
 
     def best_probabilities(self, minimize: bool = False) -> Floats:
-        """Return each mask's probability of being the best. Masks that tie share it."""
-        draws = self._draws * (np.sign(self._data.range) * (-1 if minimize else 1))
+        """Return each cell's probability of being the best. Cells that tie share it."""
+        draws = self._draws * (np.sign(self._fit.range) * (-1 if minimize else 1))
         best = draws == draws.max(axis=1, keepdims=True)
         return np.divide(best, best.sum(axis=1, keepdims=True), out=draws).mean(axis=0)
 
     @cached_property
     def std(self) -> Floats:
-        """Each mask's standard deviation, in the sense of ``cells``."""
-        return self._cell_draws.std(axis=0) * abs(self._data.range)
+        """Each cell's standard deviation, in the sense of ``cells``."""
+        return self._fit.std(self._cells)
 
     @cached_property
     def relevance(self) -> Floats:
         """Each factor's share of all absolute conditional effects; zeros if all values agree."""
-        if self._data.range == 0:
-            return np.zeros(self._d)
-        sizes = np.array([abs(_effects_of(i)(self._draws)).mean(axis=1) for i in range(self._d)])
-        totals = sizes.sum(axis=0)
-        return np.divide(sizes, totals, out=sizes, where=totals > 0).mean(axis=1)
+        return self._fit.relevance
 
     @cached_property
     def rule_probabilities(self) -> Floats:
         """Entry ``[factor, guard, level]`` is the probability of ``Rule(factor, {guard: level})``.
 
         That is: the factor does nothing while the guard has that level, and something otherwise.
+        Levels that a guard does not have hold 0.
         """
-        masks, bits = np.arange(2**self._d), 1 << np.arange(self._d)[::-1]
-        votes = np.zeros((self._d, self._d, 2))
-        for group in self._groups:
-            settled = group.settle(self._classes)
-            for factor, bit in enumerate(bits):
-                active = settled != settled[..., masks ^ bit]
-                ever_on = np.bitwise_or.reduce(masks * active, axis=2) & bits > 0
-                ever_off = np.bitwise_or.reduce(~masks * active, axis=2) & bits > 0
-                votes[factor, :, 0] += (ever_on & ~ever_off).sum(axis=0)
-                votes[factor, :, 1] += (ever_off & ~ever_on).sum(axis=0)
-        return votes / self._count
+        return self._fit.rule_probabilities
 
     @cached_property
     def noise(self) -> float:
         """The standard deviation of one measurement. Without repeats, the unexplained scatter."""
-        return float(self._median(Particles.noises)) * abs(self._data.range)
+        return self._fit.noise
 
     @cached_property
     def held_out(self) -> Floats:
-        """Each measurement, predicted without its mask. The kernels are not learned again."""
-        return self._in_units(self._median(Particles.held_out)[self._data.group])
-
-    def _median(self, by_particle: Callable[[Particles], Floats]) -> Floats:
-        return np.median(np.concatenate([by_particle(group) for group in self._groups]), axis=0)
-
-    def _in_units(self, scaled: Floats) -> Floats:
-        return self._data.origin + self._data.range * scaled
+        """Each measurement, predicted without its run. The kernels are not learned again."""
+        return self._fit.held_out()
 
     @cached_property
-    def _draws(self) -> Floats:
-        return self._draw(min(_DRAWS, _DRAWN_CELLS >> self._d))
+    def _cells(self) -> Runs:
+        space = self._space
+        if space.size > 2**MAX_MASK_FACTORS:
+            raise ValueError(
+                f"a posterior lists at most {2**MAX_MASK_FACTORS:,} cells, and this space has "
+                f"{space.size:.3g}: use predict on the runs that you need"
+            )
+        return np.indices(space.levels).reshape(space.n_factors, -1).T
 
     @cached_property
-    def _cell_draws(self) -> Floats:
-        if self._data.repeated:
-            return self._draws
-        return self._draw(min(_DRAWS, _DRAWN_CELLS >> self._d), noisy=True)
+    def _draws(self) -> NDArray[np.float32]:
+        return self._fit.scaled_draws(self._cells, self._draw_count)
 
-    def _draw(self, count: int, noisy: bool = False) -> Floats:
-        random = np.random.default_rng(self._seed)
-        tables = np.empty((count, 2**self._d))
-        # Every particle makes as many draws; a shuffle says where each goes, or that it is spare.
-        each = -(-count // self._count)
-        places, used = random.permutation(each * self._count), 0
-        for group in self._groups:
-            step = max(1, _CHUNK_CELLS // group.count >> self._d)
-            for first in range(0, each, step):
-                drawn = group.draw(self._classes, min(step, each - first), noisy, random)
-                rows = places[used : used + len(drawn)]
-                tables[rows[rows < count]] = drawn[rows < count]
-                used += len(drawn)
-        return tables
+    @cached_property
+    def _cell_draws(self) -> NDArray[np.float32]:
+        noisy = self._fit.unexplained(self._cells)
+        return (
+            self._fit.scaled_draws(self._cells, self._draw_count, noisy)
+            if noisy.any()
+            else self._draws
+        )
+
+    @property
+    def _draw_count(self) -> int:
+        return max(min(_DRAWS, _DRAWN_CELLS // self._space.size), _LEAST_DRAWS)
+
+    def _need_two_levels(self, name: str) -> None:
+        if not is_cube(self._space, self._space.n_factors):
+            raise ValueError(f"{name} needs two levels for every factor: use predict or sample")
 
     def _interval(
-        self, measure: Callable[[Floats], Floats], draws: Floats, level: float
+        self, measure: Callable[[Any], Floats], draws: NDArray[np.float32], level: float
     ) -> Interval:
-        level = as_number(level, "level")
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.9, got {level:g}")
-        estimate = measure(self._centre[None])[0] * self._data.range
-        ends = np.quantile(measure(draws), [(1 - level) / 2, (1 + level) / 2], axis=0)
-        ends = np.vstack([ends * self._data.range, estimate])
+        level = as_level(level)
+        estimate = measure(self.table[None])[0]
+        ends = quantiles(measure(draws).T, [(1 - level) / 2, (1 + level) / 2])
+        ends = np.vstack([ends * self._fit.range, estimate])
         return Interval(estimate, ends.min(axis=0), ends.max(axis=0))
+
+
+def as_level(level: Any) -> float:
+    checked = as_number(level, "level")
+    if not 0 < checked < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.9, got {checked:g}")
+    return checked
 
 
 def _effects_of(factor: int) -> Callable[[Floats], Floats]:
@@ -198,22 +209,51 @@ def _effects_of(factor: int) -> Callable[[Floats], Floats]:
 def posterior(
     masks: ArrayLike,
     values: ArrayLike,
-    n_factors: int,
+    n_factors: int | Space,
     *,
     rules: Iterable[Rule] = (),
     rng: Seed = 0,
 ) -> Posterior:
-    """Fit the structured model to any measurements. Masks may repeat, and values may be noisy.
+    """Fit the structured model to any measurements. Runs may repeat, and values may be noisy.
 
+    Parameters
+    ----------
+    masks : array
+        Masks, as integers or text. With a ``Space``, rows of level codes.
+    values : array
+        One value for each of them; 2,048 at most.
+    n_factors : int or Space
+        The number of two-level factors, up to 20, or any space.
+    rules : list of Rule
+        When a factor changes nothing. A space brings its own.
+    rng : int or Generator
+        The seed.
+
+    Examples
+    --------
     >>> fitted = posterior(range(8), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0], 3)
     >>> fitted.main_effects().estimate.round(1)
     array([4., 2., 1.])
     """
-    d = as_factor_count(n_factors)
-    if d > MAX_FACTORS:
-        raise ValueError(f"structured takes at most {MAX_FACTORS} factors, got {d}")
-    checked, measured = as_measurements(masks, values, d)
-    if not checked.size:
+    if isinstance(n_factors, Space):
+        space, runs = n_factors, masks
+        if added := as_rules(rules, space.levels):
+            space = Space(space.levels, space.ordered, space.rules + added, space.forbidden)
+    else:
+        d = as_factor_count(n_factors)
+        if d > MAX_MASK_FACTORS:
+            raise ValueError(
+                f"structured takes masks of at most {MAX_MASK_FACTORS} factors, got {d}: "
+                "give a Space and rows of level codes"
+            )
+        checked, values = as_measurements(masks, values, d)
+        space = two_level_space(d, as_rules(rules, (2,) * d))
+        runs = space.at(checked)
+    evidence = evidence_of(space, runs, values)
+    if not evidence.values.size:
         raise ValueError("nothing has been measured, so there is nothing to predict from")
-    space = cube_of(two_level_space(d, as_rules(rules, d)))
-    return Posterior(space, space.canonical(checked), measured, as_seed(rng))
+    if (count := len(evidence.values)) > MAX_MEASUREMENTS:
+        raise ValueError(f"one fit takes at most {MAX_MEASUREMENTS:,} measurements, not {count:,}")
+    state = StructuredPart().start(space, as_seed(rng))
+    state.observe(evidence)
+    return Posterior(state.fitted(), on_masks=not isinstance(n_factors, Space))

@@ -1,7 +1,8 @@
 """The structured model's priors.
 
-Each is a list of ``LEVELS`` equally likely values, similar ones side by side. A particle holds one
-position in each list, so the backends need to know no distribution.
+A particle has a slot for each parameter. Gates are sampled directly, from the chances below. Any
+other prior reaches the backends as ``QUANTILES`` equally likely values, so that they need to know
+no distribution. Variances are relative to that of the main effects.
 """
 
 from __future__ import annotations
@@ -15,13 +16,17 @@ from numpy.typing import ArrayLike
 
 from wwbcore._checks import Floats
 
-LEVELS = 1024
-# How far a floor or a ceiling lies beyond the values, in units of their range. The last is none.
-OFFSETS = np.array([0.003, 0.006, 0.012, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 100.0])
+QUANTILES = 256
+
+GATE_CHANCES = (0.18, 0.03)  # that a factor has a first gate, and a second; any guard is as likely
+CLOSES_WHEN_OFF = 0.64  # for a guard with two levels; with more, any level is as likely
+RESTS_ON = 0.18  # that a closed gate leaves a two-level factor acting as on
+
+NO_BOUND = 100.0  # a floor or a ceiling this far away bends nothing
 
 
-class Kind(IntEnum):
-    """The parameters, as in ``structured_settings.hpp``. Variances are relative to main effects."""
+class SharedSlot(IntEnum):
+    """The parameters that all factors share, as in ``structured/settings.hpp``."""
 
     COUPLING = 0  # the size of a typical factor; larger ones interact more
     SPREAD = 1  # how unequal the factors' sizes are
@@ -29,76 +34,120 @@ class Kind(IntEnum):
     SHARED_CENTRE = 3
     GATING = 4  # 0 switches every gate off
     ROUGHNESS = 5  # the variance of each cell's own part
-    EMPTY_CELL = 6  # more of that for the mask with everything off
-    NOISE = 7  # the variance of a measurement
-    WARP = 8  # floor * len(OFFSETS) + ceiling
-    # Each factor has its own of the rest.
-    RELEVANCE = 9  # log size over the spread; minus infinity for a factor that does nothing
-    CENTRE = 10  # near 0, other effects vary more while this is on; infinity takes the shared one
-    GATE = 11  # 4 * (factors on to the guard) + 2 * its closing level + the level acted as
-    SECOND_GATE = 12
+    EMPTY_CELL = 6  # more of that for the run with everything off
+    NOISE = 7  # the variance of a measurement on the hidden scale
+    PLAIN_NOISE = 8  # and on the scale of the values
+    BLOCK_SHIFT = 9
+    FLOOR = 10  # how far it lies below the values, in units of their range
+    CEILING = 11
 
 
-SHARED = int(Kind.RELEVANCE)
-PER_FACTOR = len(Kind) - SHARED
+class FactorSlot(IntEnum):
+    """The parameters of each factor. Those after ``CENTRE`` need more than two levels."""
+
+    RELEVANCE = 0  # log size over the spread; minus infinity for a factor that does nothing
+    GATE = 1
+    SECOND_GATE = 2
+    # Where the other factors act least. On two levels it lies between off (0) and on (1), and
+    # infinity takes the shared one. On more, it is the pull from their mean to CENTRE_LEVEL.
+    CENTRE = 3
+    CENTRE_LEVEL = 4
+    ODD_LEVEL = 5  # one that stands apart from the rest, or -1
+    ODD_VARIANCE = 6
+    OWN_PART = 7  # the share of each level's variance that its neighbours do not have
+    LENGTH = 8  # over which ordered levels are alike, where all of them span 1
+    BEND = 9  # the power that crowds them at one end
 
 
-def priors(d: int) -> Floats:
-    """Return each parameter's values, as (kinds, levels)."""
-    z = _normal()
-    deterministic, noisy = np.exp(-16 + 2.1 * z), np.exp(-4.6 + 1.3 * z)
-    by_kind = {
+def shared_priors(levels: tuple[int, ...]) -> dict[SharedSlot, ArrayLike]:
+    z, d = _normal(), len(levels)
+    bound = _mixture((0.6, np.exp(-0.8 + 1.6 * z).clip(0.003)), (0.4, NO_BOUND))
+    return {
         # Interactions multiply in number with the factors, so each must be weaker.
-        Kind.COUPLING: np.exp(-0.55 + 0.62 * z) * min(1, 6 / d) ** 0.5,
-        Kind.SPREAD: np.exp(0.35 * z),
-        Kind.BOOST: np.exp(-1.1 + 1.55 * z),
-        Kind.SHARED_CENTRE: _mixture((0.275, 0), (0.45, 0.5), (0.275, 1)),
-        Kind.GATING: _mixture((0.18, 0), (0.82, 1)),
-        Kind.ROUGHNESS: _mixture((0.43, 0), (0.57, np.exp(-5 + 1.4 * z))),
+        SharedSlot.COUPLING: np.exp(-0.55 + 0.62 * z) * min(1, 6 / d) ** 0.5,
+        SharedSlot.SPREAD: np.exp(0.35 * z) * (1 if d <= 16 else 1.4),
+        SharedSlot.BOOST: np.exp(-1.1 + 1.55 * z),
+        SharedSlot.SHARED_CENTRE: _mixture((0.275, 0), (0.45, 0.5), (0.275, 1)),
+        SharedSlot.GATING: _mixture((0.18, 0), (0.82, 1)),
+        SharedSlot.ROUGHNESS: _mixture((0.43, 0), (0.57, np.exp(-5 + 1.4 * z))),
         # With every feature or part off, a workflow may fall to chance.
-        Kind.EMPTY_CELL: _mixture((0.96, 0), (0.04, np.exp(1 + 2 * z))),
-        Kind.NOISE: np.sort(_mixture((0.62, deterministic), (0.38, noisy))) + 1e-10,
-        Kind.WARP: _warps(),
-        # The left tail is the longer: factors are more often negligible than overwhelming.
-        Kind.RELEVANCE: _mixture((0.06, -np.inf), (0.94, z - 0.15 * np.minimum(z, 0) ** 2)),
-        Kind.CENTRE: _mixture((0.07, 0), (0.28, 0.5 + 0.2 * z), (0.07, 1), (0.58, np.inf)),
-        Kind.GATE: _gates(d, 0.18),
-        Kind.SECOND_GATE: _gates(d, 0.03),
+        SharedSlot.EMPTY_CELL: _mixture((0.96, 0), (0.04, np.exp(1 + 2 * z))),
+        SharedSlot.NOISE: _mixture((0.62, np.exp(-16 + 2.1 * z)), (0.38, np.exp(-4.6 + 1.3 * z))),
+        SharedSlot.PLAIN_NOISE: _mixture((0.8, 0), (0.2, np.exp(-5.5 + 1.5 * z))),
+        SharedSlot.BLOCK_SHIFT: np.exp(-2 + 3 * z),
+        SharedSlot.FLOOR: bound,
+        SharedSlot.CEILING: bound,
     }
-    return np.array([by_kind[kind] for kind in Kind])
 
 
-def _warps() -> Floats:
-    """Most scales bend a little, at one end or at both; floors and ceilings are equally likely."""
-    near = np.append(np.exp(-0.5 * ((np.log(OFFSETS[:-1]) + 0.8) / 1.6) ** 2), 0)
-    near /= near.sum()
-    none = np.eye(len(OFFSETS))[-1]
-    one_end = (np.outer(near, none) + np.outer(none, near)) / 2
-    chances = 0.2 * np.outer(none, none) + 0.4 * one_end + 0.4 * np.outer(near, near)
-    return choices(np.arange(chances.size), chances.ravel())
+def factor_priors(count: int, ordered: bool, d: int) -> dict[FactorSlot, ArrayLike]:
+    """Return those of a factor with ``count`` levels, among ``d`` factors."""
+    z, idle = _normal(), 0.06 if d <= 16 else 0.4
+    # The left tail is the longer: factors are more often negligible than overwhelming.
+    relevance = _mixture((idle, -np.inf), (1 - idle, z - 0.15 * np.minimum(z, 0) ** 2))
+    if count == 2:
+        centre = _mixture((0.07, 0), (0.28, 0.5 + 0.2 * z), (0.07, 1), (0.58, np.inf))
+        return {FactorSlot.RELEVANCE: relevance, FactorSlot.CENTRE: centre}
+    any_level = _choices(np.arange(count), np.ones(count))
+    priors: dict[FactorSlot, ArrayLike] = {
+        FactorSlot.RELEVANCE: relevance,
+        FactorSlot.CENTRE: _mixture((0.55, 0), (0.45, 0.85)),
+        FactorSlot.CENTRE_LEVEL: any_level,
+        FactorSlot.ODD_LEVEL: _mixture((0.6, -1), (0.4, any_level)),
+        FactorSlot.ODD_VARIANCE: np.exp(1.8 + 0.7 * z),
+        FactorSlot.OWN_PART: 1,
+    }
+    if ordered:
+        priors[FactorSlot.OWN_PART] = _mixture((0.92, np.exp(-3 + 1.3 * z).clip(max=1)), (0.08, 1))
+        priors[FactorSlot.LENGTH] = np.exp(0.1 + 0.8 * z)
+        priors[FactorSlot.BEND] = np.exp(0.55 * z)
+    return priors
 
 
-def _gates(d: int, chance: float) -> Floats:
-    """Most gates close while their guard is off, and then leave the factor acting as off."""
-    level, rest, onward = np.indices((2, 2, d - 1)).reshape(3, -1)
-    chances = chance * np.where(level, 0.36, 0.64) * np.where(rest, 0.18, 0.82) / max(d - 1, 1)
-    return choices([0, *(4 * (onward + 1) + 2 * level + rest)], [1 - chance, *chances])
+def typical_values(d: int) -> tuple[dict[SharedSlot, float], dict[FactorSlot, float]]:
+    """Return a kernel that treats all factors and levels alike, and expects main effects first."""
+    shared = dict.fromkeys(SharedSlot, 0.0) | {
+        SharedSlot.COUPLING: 0.35 * min(1, 6 / d) ** 0.5,
+        SharedSlot.BOOST: 1.0,
+        SharedSlot.ROUGHNESS: 0.01,
+        SharedSlot.FLOOR: NO_BOUND,
+        SharedSlot.CEILING: NO_BOUND,
+    }
+    own = dict.fromkeys(FactorSlot, 0.0) | {
+        FactorSlot.ODD_LEVEL: -1.0,
+        FactorSlot.OWN_PART: 0.2,
+        FactorSlot.LENGTH: 0.7,
+        FactorSlot.BEND: 1.0,
+    }
+    return shared, own
 
 
-def choices(values: ArrayLike, weights: ArrayLike) -> Floats:
-    """Return the levels of a discrete distribution."""
+def closing_chances(count: int) -> Floats:
+    """Return the chance that a gate closes on each level of its guard."""
+    if count == 2:
+        return np.array([CLOSES_WHEN_OFF, 1 - CLOSES_WHEN_OFF])
+    return np.full(count, 1 / count)
+
+
+def normal_scores(count: int) -> Floats:
+    """Return equally likely values of a standard normal variable, ascending."""
+    return np.array([NormalDist().inv_cdf(share) for share in _middles(count)])
+
+
+def _choices(values: ArrayLike, weights: ArrayLike) -> Floats:
+    """Return the quantiles of a discrete distribution."""
     ends = np.cumsum(weights)
-    return np.asarray(values, float)[np.searchsorted(ends / ends[-1], _middles(LEVELS))]
+    return np.asarray(values, float)[np.searchsorted(ends / ends[-1], _middles(QUANTILES))]
 
 
 def _mixture(*parts: tuple[float, ArrayLike]) -> Floats:
-    """Join weighted parts, each one value or the levels of a distribution."""
-    chosen = choices(range(len(parts)), [weight for weight, _ in parts])
+    """Join weighted parts, each one value or the quantiles of a distribution."""
+    chosen = _choices(range(len(parts)), [weight for weight, _ in parts])
     counts = np.bincount(chosen.astype(int), minlength=len(parts))
     return np.concatenate(
         [
-            np.broadcast_to(levels, LEVELS)[(_middles(count) * LEVELS).astype(int)]
-            for count, (_, levels) in zip(counts, parts, strict=True)
+            np.broadcast_to(values, QUANTILES)[(_middles(count) * QUANTILES).astype(int)]
+            for count, (_, values) in zip(counts, parts, strict=True)
         ],
         dtype=float,
     )
@@ -110,4 +159,4 @@ def _middles(count: int) -> Floats:
 
 @cache
 def _normal() -> Floats:
-    return np.array([NormalDist().inv_cdf(share) for share in _middles(LEVELS)])
+    return normal_scores(QUANTILES)

@@ -2,79 +2,160 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._checks import Floats, Masks
-from wwbcore._methods.structured.priors import OFFSETS, SHARED, Kind, choices, priors
+from wwbcore._checks import MAX_MEASUREMENTS
+from wwbcore._methods.structured import priors
+from wwbcore._methods.structured.panels import Panel, sampled_panel, whole_panel
+from wwbcore._methods.structured.priors import QUANTILES, FactorSlot, SharedSlot
+from wwbcore._space.space import Space
 
-MAX_FACTORS = 16
-# Kernels are learned from this many distinct masks at most. Predictions use every mask.
-MAX_LEARNED = 512
+GROUP = 16  # the backends work on this many particles at a time
 
-# How often a move picks each parameter, at six factors.
-_MOVE_WEIGHTS = {
-    Kind.COUPLING: 1.4,
-    Kind.SPREAD: 1.4,
-    Kind.BOOST: 1.4,
-    Kind.SHARED_CENTRE: 0.7,
-    Kind.GATING: 0.7,
-    Kind.ROUGHNESS: 2,
-    Kind.EMPTY_CELL: 1.4,
-    Kind.NOISE: 2,
-    Kind.WARP: 3,
-    Kind.RELEVANCE: 9,
-    Kind.CENTRE: 1.3,
-    Kind.GATE: 9,
-    Kind.SECOND_GATE: 3,
+# How often a move picks each parameter, whatever the number of factors.
+_SHARED_WEIGHTS = {
+    SharedSlot.COUPLING: 1.4,
+    SharedSlot.SPREAD: 1.4,
+    SharedSlot.BOOST: 1.4,
+    SharedSlot.SHARED_CENTRE: 0.7,
+    SharedSlot.GATING: 0.7,
+    SharedSlot.ROUGHNESS: 2,
+    SharedSlot.EMPTY_CELL: 0.7,
+    SharedSlot.NOISE: 2,
+    SharedSlot.PLAIN_NOISE: 1,
+    SharedSlot.BLOCK_SHIFT: 2,
+    SharedSlot.FLOOR: 2,
+    SharedSlot.CEILING: 2,
 }
-# The most multiply-adds that the moves after one measurement may take, and the most particles.
-_WORK = 1e8
-_PARTICLES = 64
-_VOTERS = 32  # on a cube too large for every particle to weigh every candidate
+_FACTOR_WEIGHTS = {
+    FactorSlot.RELEVANCE: 1.5,
+    FactorSlot.GATE: 1.5,
+    FactorSlot.SECOND_GATE: 0.5,
+    FactorSlot.CENTRE: 0.3,
+    FactorSlot.CENTRE_LEVEL: 0.5,
+    FactorSlot.ODD_LEVEL: 0.5,
+    FactorSlot.ODD_VARIANCE: 0.15,
+    FactorSlot.OWN_PART: 0.3,
+    FactorSlot.LENGTH: 0.3,
+    FactorSlot.BEND: 0.3,
+}
+# The panel of a space with up to this many cells holds them all. Larger ones take turns at samples.
+WHOLE_CELLS = 256
+_PANELS, _FACES, _CANDIDATES = 16, 64, 128
+_MOST_LEARNED = 384
+T = {"groups": 2, "moves": 3.3, "voters": 1, "rounds": 3, "round_moves": 1.0, "work": 2e7}
 
 
 class StructuredSettings(NamedTuple):
-    """See ``cpp/include/wwb/structured/settings.hpp``."""
+    """What the backends are handed. ``structured/settings.hpp`` gives the shapes."""
 
-    priors: Floats
-    offsets: Floats
-    move_kinds: Masks
+    levels: NDArray[np.int32]
+    priors: NDArray[np.float32]
+    move_weights: NDArray[np.float32]
+    typical: NDArray[np.uint32]
     efforts: NDArray[np.int32]
-    resolution: float = 2.0**-20
-    least_scale: float = 1e-4
-    jitter: float = 1e-12
-    growth: float = 1.25
-    resample_power: float = 0.5
-    walk_chance: float = 0.2
-    further_chance: float = 0.38
-    walk_reach: int = 220
-    least_effect: float = 0.01
+    gate_chances: NDArray[np.float32]
+    closing: NDArray[np.float32]
+    panel_runs: NDArray[np.uint8]
+    panel_edges: NDArray[np.int32]
+    edge_weights: NDArray[np.float32]
+    panels: int
+    candidates: int
+    rest_on_chance: float
+    most_pending: int = 256  # a purchase allows for the last of the pending runs
+    most_learned: int = _MOST_LEARNED  # kernels are learned from this many runs; estimates use all
+    bout_factors: int = 8  # with more factors, moves come in bouts on this many
+    bout_moves: int = 24
+    features: int = 8  # random features in one draw
+    resolution: float = 2.0**-20  # values are rounded to this share of their range
+    least_scale: float = 1e-4  # keeps a kernel away from zero
+    jitter: float = 1e-7  # and from singular, in single precision
+    resample_power: float = 0.5  # below 1, weak particles get a chance to recover
+    walk_chance: float = 0.2  # of a step from the present value, in place of a fresh draw
+    walk_reach: float = 0.215  # as a share of the prior
+    further_chance: float = 0.3  # that a move changes one more parameter
+    no_gate_chance: float = 0.3  # that a gate's move proposes none
+    least_effect: float = 0.01  # a gate is proposed less, the more measured effect it would deny
     unseen_effect: float = 0.08
-    whole_cube: int = 256
-    candidates: int = 128
-    faces: int = 64
-    most_pending: int = 256
+    tune: NDArray[np.float32] = np.zeros(16, np.float32)
 
 
-@cache
-def settings(d: int) -> StructuredSettings:
-    weights = [_MOVE_WEIGHTS[kind] * (1 if kind < SHARED else d / 6) for kind in Kind]
-    move_kinds = choices(list(Kind), weights).astype(np.int64)
-    return StructuredSettings(priors(d), OFFSETS, move_kinds, _efforts(d))
+@lru_cache(maxsize=16)
+def settings(space: Space, effort: float) -> StructuredSettings:
+    d, panels = space.n_factors, _panels(space)
+    quantiles, weights = _slots(space)
+    return StructuredSettings(
+        levels=np.array(space.levels, np.int32),
+        priors=quantiles,
+        move_weights=weights,
+        typical=_typical(space, quantiles),
+        efforts=_efforts(space, effort),
+        gate_chances=np.array(priors.GATE_CHANCES if d > 1 else (0, 0), np.float32),
+        closing=np.concatenate([priors.closing_chances(n) for n in space.levels], dtype=np.float32),
+        panel_runs=np.array([panel.runs for panel in panels], np.uint8),
+        panel_edges=np.array([panel.edges for panel in panels], np.int32),
+        edge_weights=panels[0].weights.astype(np.float32),
+        rest_on_chance=priors.RESTS_ON,
+        panels=len(panels),
+        candidates=WHOLE_CELLS if space.size <= WHOLE_CELLS else _CANDIDATES,
+    )
 
 
-def _efforts(d: int) -> NDArray[np.int32]:
-    """As fits grow dear, give up particles first and moves last: a stuck particle is no use."""
-    n = np.arange(MAX_LEARNED + 1)
-    fits = _WORK / (500 + n**2 * (1.5 * d + 4) + n**3 / 5)
-    wanted = 7 * (d + 3)
-    particles = np.clip(fits / wanted // 8 * 8, 8, _PARTICLES)
-    moves = np.clip(fits / particles, 2, wanted)
-    cold_moves = np.maximum(2 * moves, 16)
-    voters = np.clip(fits / 100 // 4 * 4, 4, _PARTICLES if d <= 5 else _VOTERS)
-    rounds = np.where((n <= 256) & (d <= 13), 3, 1)
-    return np.stack([particles, moves, cold_moves, voters, rounds], axis=1).astype(np.int32)
+def _slots(space: Space) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return each slot's quantiles, and how often it is moved: never, if it has only one value."""
+    d, shared = space.n_factors, len(SharedSlot)
+    quantiles = np.zeros((shared + d * len(FactorSlot), QUANTILES), np.float32)
+    for slot, values in priors.shared_priors(space.levels).items():
+        quantiles[slot] = values
+    by_factor = quantiles[shared:].reshape(d, len(FactorSlot), QUANTILES)
+    kinds = list(zip(space.levels, space.ordered, strict=True))
+    for kind in set(kinds):
+        for parameter, values in priors.factor_priors(*kind, d).items():
+            by_factor[[other == kind for other in kinds], parameter] = values
+    if d > 1:
+        by_factor[:, [FactorSlot.GATE, FactorSlot.SECOND_GATE], -1] = 1  # unread, but not fixed
+    weights = [*_SHARED_WEIGHTS.values(), *list(_FACTOR_WEIGHTS.values()) * d]
+    varies = (quantiles != quantiles[:, :1]).any(axis=1)
+    return quantiles, np.where(varies, weights, 0).astype(np.float32)
+
+
+def _typical(space: Space, quantiles: NDArray[np.float32]) -> NDArray[np.uint32]:
+    """Return the particle that comes closest to the typical kernel. It has no gates."""
+    shared, own = priors.typical_values(space.n_factors)
+    values = list(shared.values())
+    for count in space.levels:
+        values += (own | {FactorSlot.CENTRE: 0.5 if count == 2 else 0}).values()
+    return abs(quantiles - np.array(values)[:, None]).argmin(axis=1).astype(np.uint32)
+
+
+def _panels(space: Space) -> list[Panel]:
+    random = np.random.default_rng(0)
+    if space.size <= WHOLE_CELLS:
+        return [whole_panel(space, random)]
+    return [sampled_panel(space, _FACES, random) for _ in range(_PANELS)]
+
+
+def _efforts(space: Space, effort: float) -> NDArray[np.int32]:
+    """Return a row for each number of observations, as ``Effort`` in ``settings.hpp``."""
+    d, count = space.n_factors, np.arange(MAX_MEASUREMENTS + 1)
+    n = np.minimum(count, min(_MOST_LEARNED, space.size))
+    fit_cost = 1500 + n**2 * (1.5 * min(d, 10) + 2) + n**3 / 6
+    wanted = T["moves"] * (d + 3 + 2 * sum(levels > 2 for levels in space.levels)) * effort
+    fits = T["work"] * effort / fit_cost
+    groups = np.where(count > 512, 1, np.clip(fits // wanted, 1, T["groups"]))
+    moves = np.clip(fits / groups, 4, wanted)
+    # Late on, one more run says little, so the population waits for several.
+    stride = 2 ** np.log2(count.clip(64) / 64).astype(int) ** 2
+    rounds = np.where(count > 512, 1, T["rounds"])
+    columns = (
+        groups,
+        np.where(count % stride, 0, moves),
+        np.full(len(n), T["voters"]),
+        rounds,
+        moves * T["round_moves"],
+    )
+    return np.column_stack(columns).astype(np.int32)

@@ -1,180 +1,116 @@
-"""Mirrors ``structured_design.hpp``."""
+"""Buys the run that most lowers the summed standard deviation of a panel of conditional effects.
 
-import math
+The covariance is that of the whole mixture: what each particle doubts, and where they disagree.
+"""
+
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wwbcore._backends.numba.jit import allocating, inline, kernel
-from wwbcore._backends.numba.lanes import LANES, load, store, total
-from wwbcore._backends.numba.structured.data import Measurements, Particles, Random, below, shuffle
-from wwbcore._backends.numba.structured.fit import (
-    Fits,
-    fit,
-    new_rows,
-    posterior_covariances,
-    project,
-)
-from wwbcore._backends.numba.structured.kernel import NOISE
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.structured.conditioned import Conditioned
+from wwbcore._backends.numba.structured.kernel import Priors
+from wwbcore._backends.numba.structured.measurements import Entries, hashes_of
+from wwbcore._backends.numba.structured.slots import Codes, Particles
 from wwbcore._checks import Floats, Masks
 
-# In place of a point's number. KNOWN also indexes the covariance's last row, which is zeros.
-KNOWN, UNUSED = -1, -2
+ROUNDING = 1e-4  # the share of a run's variance that earlier choices cannot use up
 
 
-@inline
-def _number(numbers: Masks, points: Masks, count: int, mask: int) -> int:
-    """Make the mask a point if it is not one yet. Return how many points there are."""
-    if numbers[mask] != UNUSED:
-        return count
-    numbers[mask], points[count] = count, mask
-    return count + 1
-
-
-@allocating
-def lay_out(
+def choose(
     settings: Any,
-    d: int,
-    representative: Masks,
-    measured: Masks,
-    open_masks: NDArray[np.uint8],
-    pending: Masks,
-    random: Random,
-) -> tuple[Masks, Masks, int, int]:
-    """Return the points, the edges between them, and how many are candidates and columns."""
-    size, left = 1 << d, 0
-    numbers, points, pool = (
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-    )
-    for mask in range(size):
-        numbers[mask] = UNUSED
-    for mask in measured:
-        numbers[mask] = KNOWN
-    for mask in range(size):
-        if open_masks[mask] and numbers[mask] == UNUSED:
-            pool[left], left = mask, left + 1
-    sampled = size > settings.whole_cube
-    candidates = min(left, settings.candidates) if sampled else left
-    if candidates < left:
-        shuffle(random, pool, np.intp(0), candidates, left)
-    for i in range(candidates):
-        _number(numbers, points, i, pool[i])
-    count = candidates
-    for i in range(max(len(pending) - settings.most_pending, 0), len(pending)):
-        count = _number(numbers, points, count, pending[i])
-    columns = count
-
-    edges, kept = np.empty((4 * settings.faces if sampled else d * size // 2, 2), np.int64), 0
-    few, corner, a, b = 2 * len(measured) > size and candidates > 0, 0, 0, 0
-    for e in range(len(edges)):
-        if not sampled:
-            bit, background = 1 << (e >> (d - 1)), e % (size // 2)
-            off = background + (background & -bit)
-        else:
-            if e % 4 == 0:
-                first = e // 4 % d
-                a, b = 1 << first, 1 << (first + 1 + below(random, d - 1)) % d
-                corner = pool[e // 4 % candidates] if few else below(random, size)
-            bit, off = b if e & 1 else a, corner ^ (a ^ b if e & 2 else 0)
-        on = off ^ bit
-        if len(representative):
-            off, on = representative[off], representative[on]
-        count = _number(numbers, points, _number(numbers, points, count, off), on)
-        edges[kept, 0], edges[kept, 1] = (
-            min(numbers[off], numbers[on]),
-            max(numbers[off], numbers[on]),
-        )
-        kept += numbers[off] != numbers[on]
-    return points[:count], edges[:kept], candidates, columns
-
-
-@allocating
-def mix(
-    settings: Any,
-    fits: Fits,
+    priors: Priors,
     voters: Particles,
-    data: Measurements,
-    points: Masks,
-    edges: Masks,
-    columns: int,
-) -> tuple[Floats, Floats]:
-    """Sum over the voters the covariance of points with columns, and each edge's variance."""
-    n, count, blocks = len(data.masks), len(points), len(voters) // LANES
-    covariance, variances = np.zeros((count + 1, columns + 1)), np.zeros(len(edges))
-    rows, medians = new_rows(fits.d, count, n + 1), np.zeros((blocks, count + 1, LANES))
-    scales, own = np.zeros((count + 1, LANES)), np.zeros((count + 1, LANES))
-    for block in range(blocks):
-        fit(settings, fits, voters[block * LANES :], data, n)
-        project(fits, n, points, rows, medians[block], scales, own)
-        for i in range(count):
-            scale = load(scales, i * LANES)
-            for c in range(0, min(i + 1, columns), 2):
-                first, second = posterior_covariances(fits, n, rows, i, c)
-                covariance[i, c] += total(first * scale * load(scales, c * LANES))
-                covariance[i, c + 1] += total(second * scale * load(scales, (c + 1) * LANES))
-            store(own, i * LANES, load(own, i * LANES) * scale * scale)
-            if i < columns:
-                covariance[i, i] += total(load(fits.state, NOISE * LANES) * scale * scale)
-        for e in range(len(edges)):
-            off, on = edges[e, 0], edges[e, 1]
-            variance = load(own, on * LANES)
-            if off != KNOWN:
-                shared = posterior_covariances(fits, n, rows, off, on)[0]
-                shared *= 2.0 * load(scales, off * LANES) * load(scales, on * LANES)
-                variance += load(own, off * LANES) - shared
-            variances[e] += total(variance)
-    _add_disagreement(medians, edges, covariance, variances)
-    return covariance, variances
+    data: Entries,
+    candidates: Codes,
+    pending: Codes,
+    panel: int,
+    count: int,
+) -> Masks:
+    """Return the positions of the candidates to buy, which are neither measured nor pending."""
+    runs = np.concatenate([data.runs, candidates, pending, settings.panel_runs[panel]])
+    _, first, numbers = np.unique(hashes_of(runs), return_index=True, return_inverse=True)
+    unknown = np.flatnonzero(first >= len(data.runs))
+    covariance = np.zeros((len(first), len(first)))
+    covariance[unknown[:, None], unknown] = _covariance(
+        Conditioned(priors, voters, data), runs[first[unknown]]
+    )
+    open_points, waiting, ends = np.split(
+        numbers[len(data.runs) :], np.cumsum([len(candidates), len(pending)])
+    )
+    edges = ends[settings.panel_edges[panel]]
+    return _greedy(
+        covariance, edges, settings.edge_weights, open_points, waiting, min(count, len(candidates))
+    )
+
+
+def _covariance(fitted: Conditioned, runs: Codes) -> Floats:
+    """Return the covariance of new measurements of the runs, summed over the particles."""
+    seen, noise, amplitude = fitted.project(runs), fitted.noise, fitted.amplitude
+    # The warp is taken as straight across one standard deviation either way.
+    unit = np.sqrt(seen.variances + noise.hidden[:, None])
+    low, medians, high = fitted.value(seen.means + np.multiply.outer([-1, 0, 1], unit * amplitude))
+    half = (high - low) / 2
+    scales, offsets = half / unit, medians - medians.mean(axis=0)
+    prior = fitted.kernel(seen.terms, seen.terms, np.arange(len(runs)) + 1)
+    explained = (seen.solved * scales[..., None]).transpose(1, 0, 2).reshape(len(runs), -1)
+    added = np.vstack([seen.slacks * scales, offsets])
+    covariance = (
+        _scaled_sum(prior.transpose(1, 2, 0), scales.T.copy())
+        - explained @ explained.T
+        + added.T @ added
+    )
+    np.fill_diagonal(
+        covariance, (half**2 + offsets**2 + noise.plain[:, None] * amplitude**2).sum(axis=0)
+    )
+    return covariance
 
 
 @kernel
-def _add_disagreement(medians: Floats, edges: Masks, covariance: Floats, variances: Floats) -> None:
-    blocks, count, columns = len(medians), len(covariance) - 1, covariance.shape[1] - 1
-    for i in range(count):
-        mean = 0.0
-        for block in range(blocks):
-            mean += total(load(medians[block], i * LANES)) / (blocks * LANES)
-        for block in range(blocks):
-            store(medians[block], i * LANES, load(medians[block], i * LANES) - mean)
-    for block in range(blocks):
-        deviations = medians[block]
-        for i in range(count):
-            for c in range(min(i + 1, columns)):
-                covariance[i, c] += total(load(deviations, i * LANES) * load(deviations, c * LANES))
-        for e in range(len(edges)):
-            off = count if edges[e, 0] == KNOWN else edges[e, 0]
-            step = load(deviations, edges[e, 1] * LANES) - load(deviations, off * LANES)
-            variances[e] += total(step * step)
-    for i in range(columns):
-        for c in range(i):
-            covariance[c, i] = covariance[i, c]
+def _scaled_sum(lower: Floats, scales: Floats) -> Floats:
+    total = np.empty(lower.shape[:2])
+    for a in range(len(lower)):
+        for b in range(a + 1):
+            entry = 0.0
+            for p in range(lower.shape[2]):
+                entry += lower[a, b, p] * scales[a, p] * scales[b, p]
+            total[a, b] = total[b, a] = entry
+    return total
 
 
-@allocating
-def best_column(
-    settings: Any, covariance: Floats, variances: Floats, edges: Masks, candidates: int
-) -> int:
-    """Condition on the pending columns, then find the candidate that leaves the least doubt."""
-    columns, least = covariance.shape[1] - 1, settings.resolution * settings.resolution
-    for column in range(candidates, columns):
-        pivot = covariance[column].copy()
-        weight = 1 / (pivot[column] + least) if pivot[column] > 0 else 0.0
-        for e in range(len(edges)):
-            shared = covariance[edges[e, 1], column] - covariance[edges[e, 0], column]
-            variances[e] -= shared * shared * weight
-        for i in range(len(covariance)):
-            slope = covariance[i, column] * weight
-            for c in range(columns):
-                covariance[i, c] -= slope * pivot[c]
-    best, lowest = 0, math.inf
-    for c in range(candidates):
-        precision, remaining = 1 / (covariance[c, c] + least) if covariance[c, c] > 0 else 0.0, 0.0
-        for e in range(len(edges)):
-            shared = covariance[edges[e, 1], c] - covariance[edges[e, 0], c]
-            remaining += math.sqrt(max(variances[e] - shared * shared * precision, 0.0))
-        if remaining < lowest:
-            best, lowest = c, remaining
-    return best
+@kernel
+def _greedy(
+    covariance: Floats, edges: Masks, weights: Floats, candidates: Masks, pending: Masks, count: int
+) -> Masks:
+    rounding, chosen = ROUNDING * np.diag(covariance), np.empty(count, np.int64)
+    for point in pending:
+        _condition_on(covariance, point, rounding[point])
+    for turn in range(count):
+        remaining, precisions = np.zeros(len(covariance)), np.zeros(len(covariance))
+        for c in candidates:
+            if covariance[c, c] > rounding[c]:
+                precisions[c] = 1 / (covariance[c, c] + rounding[c])
+        for edge in range(len(edges)):
+            a, b = edges[edge, 0], edges[edge, 1]
+            variance = covariance[a, a] + covariance[b, b] - 2 * covariance[a, b]
+            for c in range(len(covariance)):
+                shared = covariance[a, c] - covariance[b, c]
+                remaining[c] += weights[edge] * np.sqrt(
+                    max(variance - shared**2 * precisions[c], 0.0)
+                )
+        remaining[candidates[chosen[:turn]]] = np.inf
+        chosen[turn] = remaining[candidates].argmin()
+        if turn + 1 < count:
+            _condition_on(covariance, candidates[chosen[turn]], rounding[candidates[chosen[turn]]])
+    return chosen
+
+
+@kernel
+def _condition_on(covariance: Floats, point: int, rounding: float) -> None:
+    """A measurement lowers the covariance by the same amount whatever its value turns out to be."""
+    shared = covariance[point].copy()
+    if shared[point] > rounding:
+        for a in range(len(shared)):
+            slope = shared[a] / (shared[point] + rounding)
+            for b in range(len(shared)):
+                covariance[a, b] -= slope * shared[b]

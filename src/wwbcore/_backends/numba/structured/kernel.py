@@ -1,146 +1,206 @@
-"""Mirrors ``structured_kernel.hpp``, with eight particles to a vector."""
+"""The kernel. Between two runs, each factor has a term t = phi * phi' * table[level, level'], and
 
-import math
-from typing import Any
+k = prod(1 + t) - 1 + sum(extra * t) + roughness * [the runs settle on the same one].
 
-from wwbcore._backends.numba.jit import inline, kernel
-from wwbcore._backends.numba.lanes import LANES, load, maximum, splat
-from wwbcore._backends.numba.structured.data import Particles
+A run settles when its inactive factors are put at rest. Two levels need no table.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.structured import slots
+from wwbcore._backends.numba.structured.levels import level_table
+from wwbcore._backends.numba.structured.measurements import scramble
+from wwbcore._backends.numba.structured.slots import PER_FACTOR, SHARED, Codes, Particles
 from wwbcore._checks import Floats, Masks
-from wwbcore._methods.structured.priors import PER_FACTOR, Kind
-from wwbcore._methods.structured.settings import MAX_FACTORS
 
-# The rows of `state`, which has a column for each lane. The first three are one for each factor.
-OFF, ON, EXTRA = range(0, 3 * MAX_FACTORS, MAX_FACTORS)
-ROUGHNESS, EMPTY_CELL, NOISE, FLOOR, CEILING, GATES, KERNEL_ROWS = range(
-    3 * MAX_FACTORS, 3 * MAX_FACTORS + 7
-)
-MOST_GATES = 2 * MAX_FACTORS
+LEAST_LOG_SIZE = -9.0
+AT_REST = 32  # in place of a level, where there are more than two
 
 
-@inline
-def _value(priors: Floats, particles: Particles, lane: int, kind: Kind, factor: int) -> float:
-    return priors[kind.value, particles[lane, kind.value + factor * PER_FACTOR]]
+class Priors(NamedTuple):
+    """What kernels need of the settings."""
+
+    levels: Masks
+    first_level: Masks  # the running sum of levels
+    factor_of: Masks  # for each level among all
+    quantiles: Floats
+    least_scale: float
+    jitter: float
+
+    @classmethod
+    def of(cls, settings: Any) -> "Priors":
+        levels = settings.levels.astype(np.int64)
+        owners = np.repeat(np.arange(len(levels)), levels)
+        scalars = settings.least_scale, settings.jitter
+        return cls(
+            levels, levels.cumsum() - levels, owners, settings.priors.astype(float), *scalars
+        )
 
 
-@kernel
-def decode(settings: Any, d: int, particles: Particles, state: Floats, gates: Masks) -> None:
-    """Each gate is a row of guard, level, bit and rest."""
-    priors = settings.priors
-    for lane in range(LANES):
-        coupling = _value(priors, particles, lane, Kind.COUPLING, 0)
-        spread = _value(priors, particles, lane, Kind.SPREAD, 0)
-        boost = 1 + _value(priors, particles, lane, Kind.BOOST, 0)
-        gating = _value(priors, particles, lane, Kind.GATING, 0)
-        total, count = settings.least_scale, 0
-        for f in range(d):
-            size = max(1 + _value(priors, particles, lane, Kind.RELEVANCE, f) * spread / 64, 0.0)
-            for _ in range(6):
-                size *= size
-            size *= coupling
-            excess = 1 + size * size
-            step = 2 * size / math.sqrt(excess)
-            centre = _value(priors, particles, lane, Kind.CENTRE, f)
-            if centre == math.inf:
-                centre = _value(priors, particles, lane, Kind.SHARED_CENTRE, 0)
-            state[OFF + f, lane], state[ON + f, lane] = -step * centre, step - step * centre
-            state[EXTRA + f, lane] = excess * boost - 1
-            total += size * size * boost
+class Terms(NamedTuple):
+    """Decoded particles, and the runs that they were decoded for."""
 
-            bit = 1 << (d - 1 - f)
-            for kind in (Kind.GATE, Kind.SECOND_GATE):
-                code = int(_value(priors, particles, lane, kind, f) * gating)
-                if code or size == 0:
-                    guard = 1 << (d - 1 - (f + (code >> 2)) % d) if size else 0
-                    gates[lane, count, 0], gates[lane, count, 1] = guard, guard * (code >> 1 & 1)
-                    gates[lane, count, 2], gates[lane, count, 3] = bit, bit * (code & (size > 0))
-                    count += 1
-        state[ROUGHNESS, lane] = total * _value(priors, particles, lane, Kind.ROUGHNESS, 0)
-        state[EMPTY_CELL, lane] = total * _value(priors, particles, lane, Kind.EMPTY_CELL, 0)
-        state[NOISE, lane] = total * _value(priors, particles, lane, Kind.NOISE, 0)
-        warp, offsets = int(_value(priors, particles, lane, Kind.WARP, 0)), len(settings.offsets)
-        state[FLOOR, lane], state[CEILING, lane] = warp // offsets, warp % offsets
-        state[GATES, lane] = count
-
-
-@inline
-def settle(state: Floats, gates: Masks, lane: int, mask: int) -> int:
-    settled = mask
-    for g in range(int(state[GATES, lane])):
-        changed = gates[lane, g, 2] * (mask & gates[lane, g, 0] == gates[lane, g, 1])
-        settled ^= (settled ^ gates[lane, g, 3]) & changed
-    return settled
+    values: Floats  # (slots, particles)
+    tables: Floats  # (levels of all factors, most levels, particles)
+    extra: Floats  # (factors, particles)
+    variances: Floats  # of each factor's main effect
+    runs: Codes
+    phi: Floats  # (runs, factors, particles)
+    settled: NDArray[np.uint8]  # likewise
 
 
 @kernel
-def place(d: int, state: Floats, gates: Masks, masks: Masks, n: int, rows: Floats) -> None:
-    """``rows`` has the shape (masks and a spare one, entries, lanes)."""
-    for i in range(n):
-        for lane in range(LANES):
-            settled = settle(state, gates, lane, masks[i])
-            rows[i, d, lane] = settled
-            for f in range(d):
-                rows[i, f, lane] = state[OFF + f + ON * (settled >> (d - 1 - f) & 1), lane]
-
-
-@inline
-def _equal(a: Any, b: Any) -> Any:
-    """For whole numbers, 1 where they agree and 0 elsewhere."""
-    return maximum(1.0 - (a - b) * (a - b), splat(0.0))
-
-
-@inline
-def covariances(
-    d: int, state: Floats, xs: Floats, i: int, ys: Floats, j: int, solved: int
-) -> tuple[Any, Any]:
-    """Return the kernel of ``xs[i]`` with ``ys[j]`` and the row after, less their solved parts."""
-    x, y = i * xs.shape[1] * LANES, j * ys.shape[1] * LANES
-    z = y + ys.shape[1] * LANES
-    settled = load(xs, x + d * LANES)
-    own = load(state, ROUGHNESS * LANES) + load(state, EMPTY_CELL * LANES) * _equal(settled, 0.0)
-    first = own * _equal(settled, load(ys, y + d * LANES))
-    second = own * _equal(settled, load(ys, z + d * LANES))
-    first_product = second_product = splat(1.0)
+def decode(priors: Priors, particles: Particles, runs: Codes) -> Terms:
+    d, count = len(priors.levels), particles.shape[1]
+    terms = Terms(
+        np.empty(particles.shape),
+        np.empty((len(priors.factor_of), priors.levels.max(), count)),
+        np.empty((d, count)),
+        np.empty((d, count)),
+        runs,
+        np.empty((len(runs), d, count)),
+        np.empty((len(runs), d, count), np.uint8),
+    )
+    for slot in range(len(particles)):
+        look_up(priors, particles, terms, slot)
     for f in range(d):
-        feature, extra = load(xs, x + f * LANES), load(state, (EXTRA + f) * LANES)
-        t, u = feature * load(ys, y + f * LANES), feature * load(ys, z + f * LANES)
-        first_product += first_product * t
-        second_product += second_product * u
-        first += extra * t
-        second += extra * u
-    first += first_product - 1.0
-    second += second_product - 1.0
-    for k in range(d + 1, d + 1 + solved):
-        entry = load(xs, x + k * LANES)
-        first -= entry * load(ys, y + k * LANES)
-        second -= entry * load(ys, z + k * LANES)
-    return first, second
+        decode_table(priors, terms, f)
+        decode_factor(priors, particles, terms, f)
+    return terms
 
 
 @kernel
-def interpolate(
-    d: int, state: Floats, rows: Floats, weights: Floats, n: int, lane: int, cubes: Floats
-) -> None:
-    """Leave in ``cubes[0]`` one lane's weighted sum of kernels, by settled mask."""
-    for z in range(1 << d):
-        cubes[0, z] = cubes[1, z] = 0.0
-    for i in range(n):
-        z = int(rows[i, d, lane])
-        cubes[0, z] += weights[i, lane]
-        own = state[ROUGHNESS, lane] + state[EMPTY_CELL, lane] * (z == 0)
-        cubes[1, z] += weights[i, lane] * own
-    for f in range(d):
-        off, on, bit, main = state[OFF + f, lane], state[ON + f, lane], 1 << (d - 1 - f), 0.0
-        for i in range(n):
-            main += weights[i, lane] * rows[i, f, lane] * state[EXTRA + f, lane]
-        for background in range(1 << (d - 1)):
-            z = background + (background & -bit)
-            level, slope = (
-                cubes[0, z] + cubes[0, z + bit],
-                cubes[0, z] * off + cubes[0, z + bit] * on,
+def at_runs(priors: Priors, particles: Particles, terms: Terms, runs: Codes) -> Terms:
+    """Return the same particles, decoded for other runs."""
+    shape = len(runs), len(priors.levels), particles.shape[1]
+    phi, settled = np.empty(shape), np.empty(shape, np.uint8)
+    others = Terms(
+        terms.values, terms.tables, terms.extra.copy(), terms.variances.copy(), runs, phi, settled
+    )
+    for f in range(len(priors.levels)):
+        decode_factor(priors, particles, others, f)
+    return others
+
+
+@kernel
+def is_gate(slot: int) -> bool:
+    return slot >= SHARED and slots.GATE <= (slot - SHARED) % PER_FACTOR <= slots.SECOND_GATE
+
+
+@kernel
+def look_up(priors: Priors, particles: Particles, terms: Terms, slot: int) -> None:
+    if not is_gate(slot):
+        for p in range(particles.shape[1]):
+            terms.values[slot, p] = priors.quantiles[slot, particles[slot, p]]
+
+
+@kernel
+def decode_table(priors: Priors, terms: Terms, f: int) -> None:
+    count, first, own = priors.levels[f], priors.first_level[f], SHARED + f * PER_FACTOR
+    if count > 2:
+        for p in range(terms.values.shape[1]):
+            table = level_table(count, terms.values[own : own + PER_FACTOR, p])
+            for a, b in np.ndindex(count, count):
+                terms.tables[first + a, b, p] = table[a, b]
+
+
+@kernel
+def decode_factor(priors: Priors, particles: Particles, terms: Terms, f: int) -> None:
+    values, runs, phi, settled = terms.values, terms.runs, terms.phi, terms.settled
+    own, plain = SHARED + f * PER_FACTOR, priors.levels[f] == 2
+    for p in range(particles.shape[1]):
+        relevance, size = values[own + slots.RELEVANCE, p], 0.0
+        if relevance > -np.inf:
+            size = values[slots.COUPLING, p] * np.exp(
+                max(relevance * values[slots.SPREAD, p], LEAST_LOG_SIZE)
             )
-            cubes[0, z], cubes[0, z + bit] = level + slope * off, level + slope * on
-            cubes[1, z] += main * off
-            cubes[1, z + bit] += main * on
-    for z in range(1 << d):
-        cubes[0, z] += cubes[1, z]
+        # Interactions grow with a factor's size only up to 1; its main effect takes the rest.
+        excess, boost = 1 + size**2, 1 + values[slots.BOOST, p]
+        terms.extra[f, p], terms.variances[f, p] = excess * boost - 1, size**2 * boost
+
+        for i in range(len(runs)):
+            settled[i, f, p] = runs[i, f] if size > 0 else 0
+        for gate in (particles[own + slots.GATE, p], particles[own + slots.SECOND_GATE, p]):
+            if gate > 0 and size > 0 and values[slots.GATING, p] > 0:
+                guard = priors.factor_of[gate // 2 - 1]
+                level = gate // 2 - 1 - priors.first_level[guard]
+                for i in range(len(runs)):
+                    if runs[i, guard] == level:
+                        settled[i, f, p] = gate % 2 if plain else AT_REST
+
+        step, centre = size / np.sqrt(excess), values[own + slots.CENTRE, p]
+        if centre == np.inf:
+            centre = values[slots.SHARED_CENTRE, p]
+        for i in range(len(runs)):
+            if plain:
+                phi[i, f, p] = 2 * step * (settled[i, f, p] - centre)
+            else:
+                phi[i, f, p] = 0 if settled[i, f, p] == AT_REST else step
+
+
+@kernel
+def keys_of(terms: Terms) -> NDArray[np.uint32]:
+    """Return a hash of each settled run, as ``(runs, particles)``. All off has 0."""
+    settled = terms.settled
+    keys = np.zeros((len(settled), settled.shape[2]), np.uint32)
+    for f in range(settled.shape[1]):
+        step = np.uint32(scramble(np.uint64(f + 1)) | np.uint64(1))
+        for i in range(len(settled)):
+            for p in range(settled.shape[2]):
+                keys[i, p] += step * settled[i, f, p]
+    return keys
+
+
+@kernel
+def main_variance(priors: Priors, terms: Terms) -> Floats:
+    """Return the variance of the main effects, to which the others are relative."""
+    total = np.full(terms.variances.shape[1], priors.least_scale)
+    for f, p in np.ndindex(terms.variances.shape):
+        total[p] += terms.variances[f, p]
+    return total
+
+
+@kernel
+def own_variances(priors: Priors, terms: Terms, keys: NDArray[np.uint32]) -> Floats:
+    """Return the variance of each settled run's own part."""
+    own, total, values = np.empty(keys.shape), main_variance(priors, terms), terms.values
+    for i in range(len(keys)):
+        for p in range(len(total)):
+            empty = values[slots.EMPTY_CELL, p] if keys[i, p] == 0 else 0.0
+            own[i, p] = (values[slots.ROUGHNESS, p] + empty) * total[p]
+    return own
+
+
+@kernel
+def covariances(priors: Priors, left: Terms, right: Terms, starts: Masks, ends: Masks) -> Floats:
+    """Return the kernel between each run a on the left and runs ``starts[a]:ends[a]`` on the right.
+
+    Entries before an end are written from column 0 on, and those after it are left unset.
+    """
+    x, y, extra, tables, count = left.phi, right.phi, left.extra, left.tables, left.phi.shape[2]
+    keys, other_keys = keys_of(left), keys_of(right)
+    own, product, total = own_variances(priors, left, keys), np.empty(count), np.empty(count)
+    out = np.empty((len(x), (ends - starts).max() if len(x) else 0, count))
+    for a in range(len(x)):
+        for b in range(starts[a], ends[a]):
+            for p in range(count):
+                product[p], total[p] = 1.0, own[a, p] if keys[a, p] == other_keys[b, p] else 0.0
+            for f in range(len(extra)):
+                if priors.levels[f] == 2:
+                    for p in range(count):
+                        t = x[a, f, p] * y[b, f, p]
+                        product[p] *= 1 + t
+                        total[p] += extra[f, p] * t
+                else:
+                    row, column = priors.first_level[f] + left.runs[a, f], right.runs[b, f]
+                    for p in range(count):
+                        t = x[a, f, p] * y[b, f, p] * tables[row, column, p]
+                        product[p] *= 1 + t
+                        total[p] += extra[f, p] * t
+            for p in range(count):
+                out[a, b - starts[a], p] = product[p] - 1 + total[p]
+    return out

@@ -1,67 +1,115 @@
-"""Mirrors ``structured_proposals.hpp``."""
+"""What a Metropolis move may put in a slot. Every proposal is symmetric but that of a gate."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wwbcore._backends.numba.jit import allocating, kernel
-from wwbcore._backends.numba.structured.data import Measurements, Particles, Random, below, uniform
-from wwbcore._checks import Floats
-from wwbcore._methods.structured.priors import LEVELS, PER_FACTOR, SHARED, Kind
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.structured.kernel import Priors, is_gate
+from wwbcore._backends.numba.structured.measurements import Entries
+from wwbcore._backends.numba.structured.slots import GATE, PER_FACTOR, QUANTILES, SHARED, Particles
+from wwbcore._checks import Floats, Masks
 
-GATE, GATING = int(Kind.GATE), int(Kind.GATING)
 
+class Rates(NamedTuple):
+    """What moves need of the settings, under the same names."""
 
-@allocating
-def gate_weights(settings: Any, d: int, data: Measurements, n: int) -> Floats:
-    """Return cumulative weights, as (factors, the two gates, levels and one more)."""
-    effects, sums = np.full((d, d, 2), -1.0), np.zeros((d, 2, LEVELS + 1))
-    for i in range(n):
-        for j in range(i):
-            differing, factor = data.masks[i] ^ data.masks[j], 0
-            if differing & (differing - 1):
-                continue
-            while differing >> (d - 1 - factor) != 1:
-                factor += 1
-            for guard in range(d):
-                at = factor, guard, data.masks[i] >> (d - 1 - guard) & 1
-                effects[at] = max(effects[at], abs(data.means[i] - data.means[j]))
-    for factor in range(d):
-        for gate in range(2):
-            for level in range(LEVELS):
-                code = int(settings.priors[GATE + gate, level])
-                seen = effects[factor, (factor + (code >> 2)) % d, code >> 1 & 1]
-                effect = settings.unseen_effect if seen < 0 else seen + settings.least_effect
-                sums[factor, gate, level + 1] = sums[factor, gate, level] + (
-                    1 / effect if code else 1
-                )
-    return sums
+    gate_chances: Floats
+    closing: Floats
+    rest_on_chance: float
+    walk_chance: float
+    walk_reach: float
+    further_chance: float
+    no_gate_chance: float
+    least_effect: float
+    unseen_effect: float
+
+    @classmethod
+    def of(cls, settings: Any) -> "Rates":
+        return cls(*(getattr(settings, name) for name in cls._fields))
 
 
 @kernel
-def mutate(
-    settings: Any, weights: Floats, particles: Particles, i: int, random: Random
-) -> tuple[bool, float]:
-    """Return whether the likelihood may have changed, and the odds of the reverse proposal."""
-    factor, reach, changed, odds = below(random, len(weights)), settings.walk_reach, False, 1.0
-    gating = settings.priors[GATING, particles[i, GATING]] != 0
-    while True:
-        kind = settings.move_kinds[below(random, len(settings.move_kinds))]
-        at = kind if kind < SHARED else kind + factor * PER_FACTOR
-        old, gate = particles[i, at], kind - GATE
-        if 0 <= gate < 2:
-            target, level, step = uniform(random) * weights[factor, gate, LEVELS], 0, LEVELS
-            while step := step >> 1:
-                level += step * (weights[factor, gate, level + step] <= target)
-            odds *= weights[factor, gate, old + 1] - weights[factor, gate, old]
-            odds /= weights[factor, gate, level + 1] - weights[factor, gate, level]
-        elif uniform(random) < settings.walk_chance:
-            level = old + below(random, 2 * reach + 1) - reach
-            level = min(max(level, -1 - level), 2 * LEVELS - 1 - level)
-        else:
-            level = below(random, settings.priors.shape[1])
-        if settings.priors[kind, level] != settings.priors[kind, old]:
-            changed |= gating or not 0 <= gate < 2
-        particles[i, at] = level
-        if uniform(random) >= settings.further_chance:
-            return changed, odds
+def from_prior(priors: Priors, rates: Rates, count: int, random: np.random.Generator) -> Particles:
+    """A gate is present or not; then come its guard, its level and its rest."""
+    d, particles = len(priors.levels), np.zeros((len(priors.quantiles), count), np.int64)
+    for slot, p in np.ndindex(particles.shape):
+        f, parameter = divmod(slot - SHARED, PER_FACTOR)
+        if not is_gate(slot):
+            particles[slot, p] = int(random.random() * QUANTILES)
+        elif random.random() < rates.gate_chances[parameter - GATE]:
+            guard = (f + 1 + int(random.random() * (d - 1))) % d
+            first = priors.first_level[guard]
+            ends = np.cumsum(rates.closing[first : first + priors.levels[guard] - 1])
+            level = first + np.searchsorted(ends, random.random())
+            particles[slot, p] = 2 * (level + 1) + (random.random() < rates.rest_on_chance)
+    return particles
+
+
+@kernel
+def gate_proposals(priors: Priors, rates: Rates, data: Entries) -> Floats:
+    """Return the cumulative chance of proposing each closing level, as ``(factors, 1 + levels)``.
+
+    Gates are many and few are right, so those that deny little measured effect are tried most.
+    """
+    runs, d = data.runs, len(priors.levels)
+    denied = np.full((d, len(priors.factor_of)), -1.0)
+    for i in range(len(runs)):
+        for j in range(i):
+            differing, f = 0, 0
+            for other in range(d):
+                if runs[i, other] != runs[j, other]:
+                    differing, f = differing + 1, other
+            if differing == 1 and data.blocks[i] == data.blocks[j]:
+                for guard in range(d):
+                    level = priors.first_level[guard] + runs[i, guard]
+                    denied[f, level] = max(denied[f, level], abs(data.means[i] - data.means[j]))
+    cumulative = np.zeros((d, len(priors.factor_of) + 1))
+    for f in range(d):
+        for level, effect in enumerate(denied[f]):
+            weight = rates.closing[level] / (
+                rates.unseen_effect if effect < 0 else effect + rates.least_effect
+            )
+            cumulative[f, level + 1] = cumulative[f, level] + (
+                0 if priors.factor_of[level] == f else weight
+            )
+        cumulative[f] /= cumulative[f, -1]
+    return cumulative
+
+
+@kernel
+def change(
+    rates: Rates, gates: Floats, slot: int, held: Masks, odds: Floats, random: np.random.Generator
+) -> None:
+    """Change a slot, and multiply ``odds`` by the acceptance ratio, all but its likelihoods."""
+    if is_gate(slot):
+        _change_gate(rates, gates, slot, held, odds, random)
+        return
+    for p in range(len(held)):
+        place = random.random() * QUANTILES
+        if random.random() < rates.walk_chance:
+            place = held[p] + 0.5 + (2 * place - QUANTILES) * rates.walk_reach
+            place = min(abs(place), 2 * QUANTILES - place)  # reflected at both ends
+        held[p] = min(int(place), QUANTILES - 1)
+
+
+@kernel
+def _change_gate(
+    rates: Rates, gates: Floats, slot: int, held: Masks, odds: Floats, random: np.random.Generator
+) -> None:
+    f, parameter = divmod(slot - SHARED, PER_FACTOR)
+    present, cumulative = rates.gate_chances[parameter - GATE], gates[f]
+
+    def prior_over_proposal(gate: int) -> float:
+        if gate == 0:
+            return float((1 - present) / rates.no_gate_chance)
+        proposed = (1 - rates.no_gate_chance) * (cumulative[gate // 2] - cumulative[gate // 2 - 1])
+        return float(present * rates.closing[gate // 2 - 1] / (len(gates) - 1) / proposed)
+
+    for p in range(len(held)):
+        gate = 0
+        if random.random() >= rates.no_gate_chance:
+            level = int(np.searchsorted(cumulative, random.random(), side="right"))
+            gate = 2 * level + (random.random() < rates.rest_on_chance)
+        odds[p] *= prior_over_proposal(gate) / prior_over_proposal(held[p])
+        held[p] = gate

@@ -1,141 +1,195 @@
-"""Mirrors ``structured_sampler.hpp``."""
+"""Sequential Monte Carlo over kernels: as observations arrive, reweight, resample and move."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wwbcore._backends.numba.jit import allocating, entry, inline
-from wwbcore._backends.numba.lanes import LANES
-from wwbcore._backends.numba.structured.data import (
-    Measurements,
-    Particles,
-    Random,
-    measurements,
-    shuffle,
-    uniform,
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.structured import slots
+from wwbcore._backends.numba.structured.design import choose
+from wwbcore._backends.numba.structured.kernel import (
+    Priors,
+    Terms,
+    decode,
+    decode_factor,
+    decode_table,
+    look_up,
 )
-from wwbcore._backends.numba.structured.fit import LIKELIHOOD, Fits, fit, new_fits
-from wwbcore._backends.numba.structured.proposals import gate_weights, mutate
+from wwbcore._backends.numba.structured.likelihood import IMPOSSIBLE, log_likelihoods, warp
+from wwbcore._backends.numba.structured.measurements import Entries, read_entries
+from wwbcore._backends.numba.structured.proposals import Rates, change, from_prior, gate_proposals
+from wwbcore._backends.numba.structured.slots import GROUP, PER_FACTOR, SHARED, Codes, Particles
+from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
-from wwbcore._methods.structured.priors import PER_FACTOR, SHARED
-from wwbcore._methods.structured.settings import MAX_FACTORS
 
-PARTICLE_SIZE = SHARED + PER_FACTOR * MAX_FACTORS
-PARTICLES, MOVES, COLD_MOVES, VOTERS, ROUNDS = range(5)  # the columns of an effort
-ALIVE, ORDERED, OBSERVED = range(3)  # what a population counts
+MOST_CHANGES = 4
+WORK_AT_ONCE = 2e8  # the multiply-adds between two looks for Ctrl-C
 
 
 class Population(NamedTuple):
     particles: Particles
     likelihoods: Floats
-    order: Masks
-    counts: Masks
-    random: Random
 
 
-@inline
-def learned(settings: Any, masks: int) -> int:
-    return min(masks, len(settings.efforts) - 1)
+class StructuredSampler:
+    """Learns kernels and chooses runs. Answers depend on the seed and the observations alone."""
+
+    def __init__(self, settings: Any, seed: int) -> None:
+        self.settings, self.priors, self._rates = settings, Priors.of(settings), Rates.of(settings)
+        self.reset(seed)
+
+    def reset(self, seed: int) -> None:
+        self._seed, self._random, self._taken = seed, np.random.default_rng(seed), 0
+        self.runs, self.table = np.empty((0, len(self.priors.levels)), np.uint8), np.empty((0, 5))
+        count = GROUP * self._effort(0)[0]
+        self._population = Population(
+            from_prior(self.priors, self._rates, count, self._random), np.zeros(count)
+        )
+
+    def observe(self, runs: Codes, table: Floats) -> None:
+        self.runs, self.table = (
+            np.concatenate([self.runs, runs]),
+            np.concatenate([self.table, table]),
+        )
+
+    def particles(self, final: bool) -> NDArray[np.uint32]:
+        """Return the population as it stands, or the states of it that make a prediction."""
+        population = self._caught_up()
+        if not final:
+            return slots.in_groups(population.particles)
+        groups, moves, _, rounds, round_moves = self._effort(self._taken)
+        data, random = self._read(self._taken), np.random.default_rng([self._seed, self._taken, 1])
+        if moves == 0:
+            population = self._resampled(population, data, groups, random)
+        states = []
+        for _ in range(rounds):
+            population = self._moved(population, data, round_moves, random)
+            states.append(population.particles)
+        return slots.in_groups(np.hstack(states))
+
+    def turn(self, pending: int) -> int:
+        """Each purchase has a turn of its own, which picks its panel and its candidates."""
+        return self._seed + len(self.runs) + pending
+
+    def choose(self, candidates: Codes, pending: Codes, count: int) -> Masks:
+        voters = self._caught_up().particles[:, : GROUP * self._effort(len(self.runs))[2]].copy()
+        data = read_entries(self.runs, self.table, self.settings.resolution, len(self.runs))
+        if data.range == 0:  # draws from the prior would make a lopsided opening
+            voters = self.settings.typical[:, None].astype(np.int64)
+        panel = self.turn(len(pending)) % self.settings.panels
+        return choose(self.settings, self.priors, voters, data, candidates, pending, panel, count)
+
+    def _effort(self, observed: int) -> list[int]:
+        return self.settings.efforts[min(observed, len(self.settings.efforts) - 1)].tolist()
+
+    def _read(self, count: int) -> Entries:
+        settings = self.settings
+        return read_entries(
+            self.runs[:count], self.table[:count], settings.resolution, settings.most_learned
+        )
+
+    def _caught_up(self) -> Population:
+        while self._taken < len(self.runs):
+            self._taken += 1
+            groups, moves, *_ = self._effort(self._taken)
+            if moves > 0:
+                data = self._read(self._taken)
+                survivors = self._resampled(self._population, data, groups, self._random)
+                self._population = self._moved(survivors, data, moves, self._random)
+        return self._population
+
+    def _resampled(
+        self, population: Population, data: Entries, groups: int, random: np.random.Generator
+    ) -> Population:
+        """Resample systematically, by how well each particle foresaw the new observations."""
+        particles, before = population
+        terms = decode(self.priors, particles, data.runs)
+        now = log_likelihoods(self.priors, terms, data, warp(terms, data))
+        gains = np.where(np.minimum(now, before) > IMPOSSIBLE, now - before, IMPOSSIBLE)
+        ends = np.exp(self.settings.resample_power * (gains - gains.max())).cumsum()
+        # Survivors are dealt to the groups in turn, so that each group is an even sample.
+        places = np.arange(groups * GROUP).reshape(GROUP, groups).T.ravel() + random.random()
+        parents = ends[:-1].searchsorted(places * ends[-1] / len(places), side="right")
+        return Population(particles.take(parents, axis=1), now[parents])
+
+    def _moved(
+        self, population: Population, data: Entries, moves: int, random: np.random.Generator
+    ) -> Population:
+        if data.range == 0:
+            return population
+        particles, likelihoods = population.particles.copy(), population.likelihoods.copy()
+        weights = self.settings.move_weights.astype(float)
+        if not data.blocks.any():
+            weights[slots.BLOCK_SHIFT] = 0
+        gates, (n, d) = gate_proposals(self.priors, self._rates, data), data.runs.shape
+        at_once = int(WORK_AT_ONCE / (len(likelihoods) * n * n * (n / 6 + d))) + 1
+        for done in range(0, moves, at_once):
+            checkpoint()
+            count = min(at_once, moves - done)
+            _move(
+                self.priors,
+                self._rates,
+                data,
+                gates,
+                weights.cumsum(),
+                particles,
+                likelihoods,
+                count,
+                random,
+            )
+        return Population(particles, likelihoods)
 
 
-@inline
-def copy_particle(source: Particles, i: int, target: Particles, j: int) -> None:
-    for k in range(PARTICLE_SIZE):
-        target[j, k] = source[i, k]
+@kernel
+def _decode_again(priors: Priors, particles: Particles, terms: Terms, changed: Masks) -> None:
+    """Work out what depends on some slots."""
+    for slot in changed:
+        look_up(priors, particles, terms, slot)
+    for slot in changed:
+        f, parameter = divmod(slot - SHARED, PER_FACTOR)
+        if slot <= slots.GATING:
+            for every in range(len(priors.levels)):
+                decode_factor(priors, particles, terms, every)
+        elif slot >= SHARED and priors.levels[f] > 2 and parameter >= slots.CENTRE:
+            decode_table(priors, terms, f)
+        elif slot >= SHARED:
+            decode_factor(priors, particles, terms, f)
 
 
-@entry
-def advance(
-    settings: Any, d: int, population: Population, masks: Masks, values: Floats, rounds: bool
-) -> tuple[Measurements, Fits, Particles]:
-    """Catch up, then collect the particles of one round, or of all that a prediction takes."""
-    counts, order = population.counts, population.order
-    before, fresh = counts[ORDERED], len(masks) - counts[OBSERVED]
-    for k in range(counts[OBSERVED], len(masks)):
-        i, order[counts[ORDERED]] = 0, masks[k]
-        while order[i] != masks[k]:
-            i += 1
-        counts[ORDERED] += i == counts[ORDERED]
-    counts[OBSERVED], size = len(masks), counts[ORDERED]
-    shuffle(population.random, order, before, size, size)
-    data, fits = measurements(settings, masks, values, order[:size]), new_fits(d, size)
-
-    n, last = learned(settings, before), learned(settings, size)
-    while fresh:
-        n = min(last, max(n + 2, int(n * settings.growth)))
-        _resample(settings, fits, population, data, n)
-        moves = settings.efforts[n, COLD_MOVES if fresh > 1 else MOVES]
-        _move(settings, fits, population, data, n, moves)
-        if n == last:
-            break
-
-    alive = counts[ALIVE]
-    found = np.empty(
-        (alive * (settings.efforts[n, ROUNDS] if rounds else 1), PARTICLE_SIZE), np.int16
-    )
-    for i in range(len(found)):
-        if i and i % alive == 0:
-            _move(settings, fits, population, data, n, settings.efforts[n, MOVES])
-        copy_particle(population.particles, i % alive, found, i)
-    return data, fits, found
-
-
-@allocating
-def _resample(
-    settings: Any, fits: Fits, population: Population, data: Measurements, n: int
-) -> None:
-    before, after = population.counts[ALIVE], settings.efforts[n, PARTICLES]
-    parents, now, weights = population.particles.copy(), np.empty(before), np.empty(before)
-    best, total = -math.inf, 0.0
-    for i in range(before):
-        if i % LANES == 0:
-            fit(settings, fits, parents[i:], data, n)
-        now[i] = fits.state[LIKELIHOOD, i % LANES]
-        weights[i] = now[i] - population.likelihoods[i]
-        best = max(best, weights[i])
-    for i in range(before):
-        weights[i] = total = total + math.exp(settings.resample_power * (weights[i] - best))
-    start, parent = uniform(population.random), 0
-    for i in range(after):
-        while parent < before - 1 and weights[parent] <= (i + start) * total / after:
-            parent += 1
-        copy_particle(parents, parent, population.particles, i)
-        population.likelihoods[i] = now[parent]
-    population.counts[ALIVE] = after
-
-
-@allocating
+@kernel
 def _move(
-    settings: Any, fits: Fits, population: Population, data: Measurements, n: int, moves: int
+    priors: Priors,
+    rates: Rates,
+    data: Entries,
+    gates: Floats,
+    ends: Floats,
+    particles: Particles,
+    likelihoods: Floats,
+    moves: int,
+    random: np.random.Generator,
 ) -> None:
-    particles, likelihoods, _, counts, random = population
-    proposals = particles[:LANES].copy()
-    held, left, busy = (
-        np.zeros(LANES, np.int64),
-        np.zeros(LANES, np.int64),
-        np.zeros(LANES, np.int64),
-    )
-    waiting, odds, weights = 0, np.zeros(LANES), gate_weights(settings, fits.d, data, n)
-    while data.range:
-        working = 0
-        for lane in range(LANES):
-            busy[lane] = 0
-            while not busy[lane] and (left[lane] or waiting < counts[ALIVE]):
-                if not left[lane]:
-                    held[lane], left[lane], waiting = waiting, moves, waiting + 1
-                left[lane] -= 1
-                copy_particle(particles, held[lane], proposals, lane)
-                busy[lane], odds[lane] = mutate(settings, weights, proposals, lane, random)
-                if not busy[lane] and uniform(random) < odds[lane]:
-                    copy_particle(proposals, lane, particles, held[lane])
-            working += busy[lane]
-        if not working:
-            return
-        fit(settings, fits, proposals, data, n)
-        for lane in range(LANES):
-            proposed = fits.state[LIKELIHOOD, lane]
-            gain = proposed - likelihoods[held[lane]]
-            if busy[lane] and uniform(random) < odds[lane] * math.exp(gain):
-                copy_particle(proposals, lane, particles, held[lane])
-                likelihoods[held[lane]] = proposed
+    """Make Metropolis moves. All particles change the same slots, each to a value of its own."""
+    terms, count = decode(priors, particles, data.runs), len(likelihoods)
+    warped, chosen = warp(terms, data), np.empty(MOST_CHANGES, np.int64)
+    before = np.empty((MOST_CHANGES, count), np.int64)
+    for _ in range(moves):
+        odds, changes, warps = np.ones(count), 0, False
+        while changes == 0 or (changes < MOST_CHANGES and random.random() < rates.further_chance):
+            slot = np.searchsorted(ends, random.random() * ends[-1], side="right")
+            chosen[changes] = slot
+            for p in range(count):
+                before[changes, p] = particles[slot, p]
+            change(rates, gates, slot, particles[slot], odds, random)
+            changes, warps = changes + 1, warps or slots.FLOOR <= slot <= slots.CEILING
+        _decode_again(priors, particles, terms, chosen[:changes])
+        proposed = log_likelihoods(priors, terms, data, warp(terms, data) if warps else warped)
+        for p in range(count):
+            if random.random() < odds[p] * np.exp(proposed[p] - likelihoods[p]):
+                likelihoods[p] = proposed[p]
+            else:
+                for i in range(changes - 1, -1, -1):
+                    particles[chosen[i], p] = before[i, p]
+        _decode_again(priors, particles, terms, chosen[:changes])
+        if warps:
+            warped = warp(terms, data)

@@ -1,0 +1,153 @@
+// Runs and their values, as the structured model reads them.
+#pragma once
+
+#include <numeric>
+
+#include "wwb/structured/entry.hpp"
+#include "wwb/structured/random.hpp"
+
+namespace wwb::WWB_ISA {
+
+inline std::uint64_t hash_of(Runs run) {
+  std::uint64_t hash = 0;
+  for (const Code code : run) hash = (hash + code + 1) * 0x9E3779B97F4A7C15;
+  return Random::mix(hash);
+}
+
+// Runs, with a bit set for each level that says which of them have it.
+class RunSet {
+ public:
+  static constexpr int kWord = 32;
+
+  explicit RunSet(const StructuredSettings& settings)
+      : settings_(&settings), d_(settings.factors()), width_(settings.all_levels() + 1) {}
+
+  int size() const { return size_; }
+  Runs operator[](int run) const { return {codes_.data() + run * d_, std::size_t(d_)}; }
+  // For kWord runs from `first` on: an empty word, then one for each level of each factor.
+  const std::uint32_t* having(int first) const { return &having_[first / kWord * width_]; }
+
+  void clear() { size_ = 0, having_.clear(); }
+
+  void add(Runs run) {
+    if (size_ % kWord == 0) having_.resize(having_.size() + width_);
+    // Kernels read rows a few at a time, and so past the last.
+    const std::size_t needed = std::size_t(size_ + kWideRows) * d_;
+    if (codes_.size() < needed) codes_.resize(2 * needed);
+    std::uint32_t* words = &having_[size_ / kWord * width_ + 1];
+    for (int f = 0; f < d_; ++f) {
+      codes_[size_ * d_ + f] = run[f];
+      words[settings_->first_level[f] + run[f]] |= 1u << size_ % kWord;
+    }
+    ++size_;
+  }
+
+  void assign(Runs runs, std::size_t first, std::size_t count) {
+    clear();
+    for (std::size_t i = first; i < first + count; ++i) add(runs.subspan(i * d_, d_));
+  }
+
+ private:
+  const StructuredSettings* settings_;
+  int d_, width_, size_ = 0;
+  std::vector<Code> codes_;
+  std::vector<std::uint32_t> having_;
+};
+
+// Everything observed, in order.
+struct History {
+  std::vector<Code> runs;
+  std::vector<std::uint64_t> hashes;
+  std::vector<Observation> observations;
+
+  int size() const { return int(hashes.size()); }
+  void clear() { runs.clear(), hashes.clear(), observations.clear(); }
+
+  void add(Runs more, std::span<const Observation> seen) {
+    for (std::size_t i = 0, d = seen.empty() ? 0 : more.size() / seen.size(); i < seen.size();
+         ++i) {
+      hashes.push_back(hash_of(more.subspan(i * d, d)));
+    }
+    runs.insert(runs.end(), more.begin(), more.end());
+    observations.insert(observations.end(), seen.begin(), seen.end());
+  }
+};
+
+// One entry for each distinct run in each block, on a scale that runs from 0 to 1. Entries are
+// sorted by the hash of their run, so the first of them are an even sample.
+struct Measurements {
+  struct Entry {
+    std::uint64_t hash;
+    int block;
+    float mean, weight;
+    float freedom, scatter;  // of its repeats: degrees of freedom, and squared deviations
+  };
+
+  RunSet runs;
+  std::vector<Entry> entries;
+  std::vector<int> entry_of;  // for each observation
+  int blocks = 0;
+  double origin = 0, range = 0, freedom = 0;
+
+  explicit Measurements(const StructuredSettings& settings) : runs(settings), settings_(settings) {}
+
+  int size() const { return int(entries.size()); }
+
+  // Reads the first `count` observations, and keeps `most` entries at most.
+  void read(const History& history, int count, int most) {
+    const auto seen = std::span(history.observations).first(count);
+    runs.clear(), entries.clear(), entry_of.resize(count), order_.resize(count);
+    blocks = 0, freedom = -1;
+    set_scale(seen);
+    std::iota(order_.begin(), order_.end(), 0);
+    const auto place = [&](int i) { return std::pair(history.hashes[i], seen[i].block); };
+    std::ranges::sort(order_, {}, [&](int i) { return std::pair(place(i), i); });
+    const std::size_t d = settings_.factors();
+    for (int first = 0, last = 0; first < count && size() < most; first = last) {
+      const int i = order_[first];
+      while (last < count && place(order_[last]) == place(i)) entry_of[order_[last++]] = size();
+      runs.add(Runs(history.runs).subspan(i * d, d));
+      entries.push_back(merge(seen, std::span(order_).subspan(first, last - first)));
+      entries.back().hash = history.hashes[i];
+      blocks = std::max(blocks, entries.back().block + 1);
+      freedom += 1 + entries.back().freedom;
+    }
+  }
+
+ private:
+  // The first change always counts as a rise, so negating the values negates the answer.
+  void set_scale(std::span<const Observation> seen) {
+    origin = range = 0;
+    if (seen.empty()) return;
+    const auto [low, high] = std::ranges::minmax(seen, {}, &Observation::value);
+    const auto change = std::ranges::adjacent_find(seen, std::not_equal_to{}, &Observation::value);
+    const bool falls = change != seen.end() && change[1].value < change[0].value;
+    origin = falls ? high.value : low.value;
+    range = falls ? low.value - high.value : high.value - low.value;
+  }
+
+  // Rounding hides the last digits, which a change of units alters, from the sampler.
+  double scaled(double difference) const {
+    if (range == 0) return 0;
+    return std::rint(difference / range / settings_.resolution) * settings_.resolution;
+  }
+
+  Entry merge(std::span<const Observation> seen, std::span<const int> repeats) const {
+    constexpr double kWidestSpread = 1e6;
+    double mean = 0, weight = 0, spare = -1, scatter = 0;
+    for (const int i : repeats) {
+      const double value = scaled(seen[i].value - origin), step = value - mean;
+      const double spread = std::min(std::abs(scaled(seen[i].spread)), kWidestSpread);
+      weight += seen[i].weight, spare += 1 + seen[i].freedom;
+      mean += step * seen[i].weight / weight;
+      scatter += seen[i].weight * step * (value - mean) + seen[i].freedom * spread * spread;
+    }
+    return {
+        0, int(seen[repeats[0]].block), float(mean), float(weight), float(spare), float(scatter)};
+  }
+
+  const StructuredSettings& settings_;
+  std::vector<int> order_;
+};
+
+}  // namespace wwb::WWB_ISA

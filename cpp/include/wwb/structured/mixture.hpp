@@ -1,0 +1,229 @@
+// Particles conditioned on measurements: estimates, quantiles, draws and held-out predictions.
+#pragma once
+
+#include <deque>
+
+#include "wwb/structured/draws.hpp"
+
+namespace wwb::WWB_ISA {
+
+class Mixture final : public StructuredMixture {
+ public:
+  explicit Mixture(const StructuredSettings& settings)
+      : settings_(settings), d_(settings.factors()), data_(settings), part_(settings) {}
+
+  void condition(const History& history, std::vector<WideWords> particles) {
+    particles_ = std::move(particles);
+    data_.read(history, history.size(), history.size());
+    groups_ = int(particles_.size()) / settings_.slots();
+    while (std::ssize(fitted_) < groups_) fitted_.emplace_back(settings_);
+    likelihoods_.resize(groups_), weights_.reshape(groups_, data_.size());
+    for (int g = 0; g < groups_; ++g) {
+      fitted_[g].attach(&particles_[g * settings_.slots()], data_);
+      likelihoods_[g] = fitted_[g].fit();
+      std::copy_n(fitted_[g].white(), data_.size(), weights_[g]);
+      fitted_[g].cholesky.back_substitute(weights_[g]);
+    }
+  }
+
+  double origin() const override { return data_.origin; }
+  double range() const override { return data_.range; }
+
+  void likelihoods(float* out) override {
+    for (int g = 0; g < groups_; ++g) store_wide(out + g * kGroup, likelihoods_[g]);
+  }
+
+  // Only repeats tell noise from a run's own part, so without any both count.
+  void noises(float* out) override {
+    bool repeated = data_.freedom >= data_.size();
+    for (int j = 1; j < data_.size(); ++j)
+      repeated |= data_.entries[j].hash == data_.entries[j - 1].hash;
+    for (int g = 0; g < groups_; ++g) {
+      const Processes& fitted = fitted_[g];
+      const Wide own = repeated ? 0.f : fitted.kernels.own_variance(1u);
+      Wide variance = 0.f;
+      for (int j = 0; j < data_.size(); ++j) {
+        variance += (fitted.noise_at(j) + own) / (fitted.slopes[j] * fitted.slopes[j]);
+      }
+      store_wide(out + g * kGroup, sqrt(variance / float(data_.size())) * fitted.amplitude);
+    }
+  }
+
+  void keys(Runs runs, std::uint32_t* out) override {
+    in_parts(runs, [&](std::size_t first) {
+      for (int g = 0; g < groups_; ++g) {
+        fitted_[g].kernels.place(part_, placed_);
+        for (int i = 0; i < part_.size(); ++i) {
+          std::memcpy(out + ((first + i) * groups_ + g) * kGroup, &placed_.keys[i],
+                      sizeof(WideWords));
+        }
+      }
+    });
+  }
+
+  // The median over particles, which the mean absolute error rewards.
+  void predict(Runs runs, double* out) override {
+    const int n = data_.size(), count = groups_ * kGroup;
+    std::vector<float> votes(kPart * count);
+    in_parts(runs, [&](std::size_t first) {
+      for (int g = 0; g < groups_; ++g) {
+        const Processes& fitted = fitted_[g];
+        fill_kernel(fitted);
+        for (int i = 0; i < part_.size(); ++i) {
+          const Wide hidden = fitted.level + dot(kernel_[i], weights_[g], n);
+          store_wide(&votes[i * count + g * kGroup], fitted.warp.value(hidden));
+        }
+      }
+      for (int i = 0; i < part_.size(); ++i) {
+        out[first + i] = data_.origin + data_.range * median(&votes[i * count], count);
+      }
+    });
+  }
+
+  void quantiles(Runs runs, std::span<const float> scores, std::span<const float> noise_scores,
+                 float* out) override {
+    const bool noisy = !noise_scores.empty();
+    in_parts(runs, [&](std::size_t first) {
+      for (int g = 0; g < groups_; ++g) {
+        const Processes& fitted = fitted_[g];
+        projection_.project(fitted, part_);
+        const Wide plain = sqrt(fitted.plain_noise) * fitted.amplitude;
+        for (int i = 0; i < part_.size(); ++i) {
+          const Wide variance = projection_.variances[i] + (noisy ? fitted.noise : 0.f);
+          const Wide reach = sqrt(variance) * fitted.amplitude;
+          for (std::size_t at = g * kGroup; at < scores.size(); at += groups_ * kGroup) {
+            Wide value = fitted.warp.value(projection_.means[i] + reach * load_wide(&scores[at]));
+            if (noisy) value += plain * load_wide(&noise_scores[at]);
+            store_wide(out + (first + i) * scores.size() + at, value);
+          }
+        }
+      }
+    });
+  }
+
+  void draws(Runs runs, std::span<const std::uint8_t> noisy, std::span<const float> stretches,
+             std::uint64_t seed, float* out) override {
+    constexpr std::size_t kTogether = 32;  // draws that share their kernel rows
+    for (int g = 0; g < groups_; ++g) {
+      const Processes& fitted = fitted_[g];
+      const std::vector<Wide> roots = PathDraw::table_roots(settings_, fitted.kernels);
+      for (std::size_t at = g * kGroup, step = groups_ * kGroup; at < stretches.size();) {
+        std::vector<PathDraw> paths;
+        const std::size_t start = at;
+        for (; at < stretches.size() && paths.size() < kTogether; at += step) {
+          Random seeds{Random::mix(seed + Random::mix(at))};
+          paths.emplace_back(settings_, fitted, roots, load_wide(&stretches[at]), seeds);
+        }
+        correct(fitted, paths);
+        in_parts(runs, [&](std::size_t first) {
+          fill_kernel(fitted);
+          for (std::size_t k = 0; k < paths.size(); ++k) {
+            for (int i = 0; i < part_.size(); ++i) {
+              const Wide value = paths[k].value(placed_, i, kernel_[i], noisy[first + i]);
+              store_wide(out + (first + i) * stretches.size() + start + k * step, value);
+            }
+          }
+        });
+      }
+    }
+  }
+
+  // With Q the precision matrix, level integrated out, leaving out the entries G of one run misses
+  // them by inverse(Q[G, G]) * weights[G].
+  void held_out(float* out) override {
+    const int n = data_.size();
+    std::vector<Wide> found(n);
+    for (int g = 0; g < groups_; ++g) {
+      for (int first = 0, last = 0; first < n; first = last) {
+        while (last < n && (last - first < kPart / 2 || same_run(last - 1, last))) ++last;
+        hold_out(g, first, last, found.data());
+      }
+      for (std::size_t i = 0; i < data_.entry_of.size(); ++i) {
+        store_wide(out + (i * groups_ + g) * kGroup, found[data_.entry_of[i]]);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kPart = 64;  // runs are worked on this many at a time
+
+  void in_parts(Runs runs, const auto& work) {
+    const std::size_t count = runs.size() / d_;
+    for (std::size_t first = 0; first < count; first += kPart) {
+      checkpoint();
+      part_.assign(runs, first, std::min<std::size_t>(kPart, count - first));
+      work(first);
+    }
+  }
+
+  // The kernel between the runs in hand and the measurements.
+  void fill_kernel(const Processes& fitted) {
+    fitted.kernels.place(part_, placed_);
+    kernel_.reshape(part_.size(), data_.size());
+    fitted.kernels.matrix(placed_, fitted.placed, kernel_);
+  }
+
+  static double median(float* values, int count) {
+    float* middle = values + count / 2;
+    std::nth_element(values, middle, values + count);
+    return (double(*middle) + *std::max_element(values, middle)) / 2;
+  }
+
+  bool same_run(int a, int b) const { return data_.entries[a].hash == data_.entries[b].hash; }
+
+  void correct(const Processes& fitted, std::span<PathDraw> paths) {
+    const int count = int(paths.size());
+    solved_.reshape(count, data_.size());
+    for (int k = 0; k < count; ++k) checkpoint(), paths[k].misses(solved_[k]);
+    fitted.cholesky.whiten(solved_, count);
+    for (int k = 0; k < count; ++k) checkpoint(), paths[k].correct(solved_[k]);
+  }
+
+  // Entries `first` to `last` hold whole runs.
+  void hold_out(int g, int first, int last, Wide* out) {
+    const Processes& fitted = fitted_[g];
+    const int n = data_.size();
+    solved_.reshape(last - first, n);
+    for (int j = first; j < last; ++j) {
+      std::fill_n(solved_[j - first], n, Wide(0.f));
+      solved_[j - first][j] = 1.f;
+    }
+    fitted.cholesky.whiten(solved_, last - first, first);
+    for (int j = 0; j < last - first; ++j) {
+      const Wide shift = dot(solved_[j], fitted.ones(), n) / fitted.precision;
+      for (int k = 0; k < n; ++k) solved_[j][k] -= shift * fitted.ones()[k];
+    }
+    Cholesky inner;
+    std::vector<Wide> errors;
+    for (int a = first, b = first; a < last; a = b) {
+      while (b < last && same_run(a, b)) ++b;
+      const int count = b - a;
+      inner.rows.reshape(count + 1), errors.resize(count);
+      for (int i = 0; i < count; ++i) {
+        checkpoint();
+        for (int k = 0; k <= i; ++k)
+          inner.rows[i][k] = dot(solved_[a - first + i], solved_[a - first + k], n);
+        errors[i] = inner.rows[i][i] * 1e-6f + 1e-30f;
+        inner.rows[count][i] =
+            count < n ? weights_[g][a + i] : 0.f;  // one run alone stays as it is
+      }
+      inner.factorise(count, 1, errors.data());
+      inner.back_substitute(inner.rows[count]);
+      for (int j = a; j < b; ++j)
+        out[j] = fitted.warp.value(fitted.hidden[j] - inner.rows[count][j - a]);
+    }
+  }
+
+  const StructuredSettings& settings_;
+  int d_, groups_ = 0;
+  Measurements data_;
+  std::vector<WideWords> particles_;
+  std::deque<Processes> fitted_;
+  std::vector<Wide> likelihoods_;
+  Rows weights_, kernel_, solved_;
+  RunSet part_;
+  Placed placed_;
+  Projection projection_;
+};
+
+}  // namespace wwb::WWB_ISA

@@ -1,0 +1,44 @@
+"""Runs that may beat the best value so far."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from wwbcore._checks import Runs
+from wwbcore._methods.evidence import Evidence, taken_runs
+from wwbcore._methods.structured.fitted import StructuredFit
+from wwbcore._space.runs import among, first_of_each
+
+_SAMPLED, _LEADERS, _DRAWS = 512, 4, 256
+
+
+def promising(
+    fit: StructuredFit, evidence: Evidence, count: int, sign: int, random: np.random.Generator
+) -> Runs:
+    """Pick runs in turn, each with the most expected improvement on those before it."""
+    candidates = _candidates(evidence, count, sign, random)
+    draws = fit.scaled_draws(np.vstack([candidates, evidence.pending_runs]), _DRAWS)
+    draws = draws * np.float32(sign * np.sign(fit.range))
+    best = np.max(sign * (evidence.values - fit.origin)) / abs(fit.range)
+    to_beat = draws[:, len(candidates) :].max(axis=1, initial=best)
+    chosen: list[int] = []
+    for _ in range(min(count, len(candidates))):
+        gains = np.maximum(draws[:, : len(candidates)] - to_beat[:, None], 0).mean(axis=0)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        to_beat = np.maximum(to_beat, draws[:, chosen[-1]])
+    return candidates[chosen]
+
+
+def _candidates(evidence: Evidence, count: int, sign: int, random: np.random.Generator) -> Runs:
+    """Sample the space, and add the neighbours of the best runs."""
+    space, taken = evidence.space, taken_runs(evidence)
+    leaders = evidence.runs[np.argsort(-sign * evidence.values, kind="stable")[:_LEADERS]]
+    factors = np.repeat(np.arange(space.n_factors), space.levels)
+    near = np.repeat(leaders[:, None], len(factors), axis=1)
+    near[:, np.arange(len(factors)), factors] = np.concatenate([np.arange(n) for n in space.levels])
+    near = near.reshape(-1, space.n_factors)
+    runs = np.vstack([space.sample(max(count, _SAMPLED), random, taken), near[space.allows(near)]])
+    classes = space.canonical(runs)
+    first = first_of_each(classes)
+    return runs[first[~among(classes[first], taken)]]
