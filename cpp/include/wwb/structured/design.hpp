@@ -24,7 +24,11 @@ class EffectDesign {
     std::vector<int> chosen;
     while (std::ssize(chosen) < std::min(count, candidates_)) {
       if (!chosen.empty()) condition_on(chosen.back());
-      chosen.push_back(best_candidate(chosen));
+      checkpoint();
+      gains_.assign(stride_, 0);
+      data.range == 0 ? gain_doubt() : gain_effects();
+      for (const int c : chosen) gains_[c] = -1;
+      chosen.push_back(int(std::max_element(&gains_[0], &gains_[candidates_]) - &gains_[0]));
     }
     return chosen;
   }
@@ -136,9 +140,12 @@ class EffectDesign {
     }
   }
 
-  int best_candidate(std::span<const int> chosen) {
-    checkpoint();
-    gains_.assign(stride_, 0);
+  // While all values agree, the most doubtful run is best: that makes an opening D-optimal.
+  void gain_doubt() {
+    for (int c = 0; c < candidates_; ++c) gains_[c] = std::max(0.f, row(c)[c]);
+  }
+
+  void gain_effects() {
     for (int c = 0; c < candidates_; ++c) gains_[c] = precision(c);
     for (int c = 0; c < candidates_; c += kWideLanes) {
       const Wide precisions = load_wide(&gains_[c]);
@@ -150,8 +157,6 @@ class EffectDesign {
       }
       store_wide(&gains_[c], max(gain, 0.f));
     }
-    for (const int c : chosen) gains_[c] = -1;
-    return int(std::max_element(gains_.begin(), gains_.begin() + candidates_) - gains_.begin());
   }
 
   // A measurement lowers the covariance by the same amount whatever its value turns out to be.

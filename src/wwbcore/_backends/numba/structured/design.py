@@ -40,7 +40,13 @@ def choose(
     )
     edges = ends[settings.panel_edges[panel]]
     return _greedy(
-        covariance, edges, settings.edge_weights, open_points, waiting, min(count, len(candidates))
+        covariance,
+        edges,
+        settings.edge_weights,
+        open_points,
+        waiting,
+        min(count, len(candidates)),
+        data.range == 0,
     )
 
 
@@ -80,8 +86,15 @@ def _scaled_sum(lower: Floats, scales: Floats) -> Floats:
 
 @kernel
 def _greedy(
-    covariance: Floats, edges: Masks, weights: Floats, candidates: Masks, pending: Masks, count: int
+    covariance: Floats,
+    edges: Masks,
+    weights: Floats,
+    candidates: Masks,
+    pending: Masks,
+    count: int,
+    opening: bool,
 ) -> Masks:
+    """While all values agree, the most doubtful run is best: that makes an opening D-optimal."""
     rounding, chosen = ROUNDING * np.diag(covariance), np.empty(count, np.int64)
     for point in pending:
         _condition_on(covariance, point, rounding[point])
@@ -98,6 +111,8 @@ def _greedy(
                 remaining[c] += weights[edge] * np.sqrt(
                     max(variance - shared**2 * precisions[c], 0.0)
                 )
+        if opening:
+            remaining = -np.diag(covariance)
         remaining[candidates[chosen[:turn]]] = np.inf
         chosen[turn] = remaining[candidates].argmin()
         if turn + 1 < count:
