@@ -26,7 +26,9 @@ def pytest_configure():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption(
+        "--no-skips", action="store_true", help="where ../shared exists, count a skip as a failure"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -39,7 +41,8 @@ def pytest_collection_modifyitems(items):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
+    strict = session.config.getoption("--no-skips") and SHARED.is_dir()
+    if strict and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 

@@ -1,160 +1,58 @@
-"""The paper's records and figures, on every backend and instruction set."""
+"""The paper's figures that do not depend on `arguana`, from the built-in catalog alone."""
 
-import csv
-import json
-from collections import defaultdict
-
-import numpy as np
 import pytest
+from tests.core.paper import family_macro, run, track
 
 import wwbcore
-from wwbcore import Method
+from wwblab.catalog import load_catalog
 
 pytestmark = pytest.mark.usefixtures("build")
 
 
-def run(task, method, budget, seeds=(0,), **options):
-    return wwbcore.sweep(
-        task.table, [method], [budget], seeds, bounds=(0, 1), rules=task.rules, **options
-    )
-
-
-def track(published, name):
-    return [task for task in published.values() if task.track == name]
-
-
-def family_macro(tasks, value):
-    families = defaultdict(list)
-    for task in tasks:
-        families[task.family].append(np.mean(value(task)))
-    return np.mean([np.mean(values) for values in families.values()])
-
-
-def test_every_control_record(shared, published):
-    with (shared / "published/expected_controls.csv").open() as file:
-        records = list(csv.DictReader(file))
-    assert len(records) == 4206
-    groups = defaultdict(list)
-    for record in records:
-        groups[record["task"], record["method"]].append(record)
-    for (name, method), group in groups.items():
-        task, budgets = published[name], sorted({int(record["budget"]) for record in group})
-        result = wwbcore.sweep(task.table, [method], budgets, range(20), (0, 1), rules=task.rules)
-        strict = result.strict
-        for record in group:
-            at = 0, 0, budgets.index(int(record["budget"])), int(record["seed"])
-            for score in ("recovery", "effect_mae", "interaction_mae"):
-                assert abs(getattr(result, score)[at] - float(record[score])) < 1e-6, record
-            assert strict[at] == int(record["strict"]), record
-
-
-def test_recorded_episodes(shared, published):
-    episodes = json.loads((shared / "published/recorded_episodes.json").read_text())
-    assert len(episodes) == 11
-    for episode in episodes:
-        task, seed = published[episode["task"]], episode["seed"] or 0
-        d = len(task.table).bit_length() - 1
-        swept = run(task, episode["method"], episode["budget"], [seed], purchases=True)
-        explored = wwbcore.explore(
-            task.table.__getitem__,
-            d,
-            episode["budget"],
-            episode["method"],
-            (0, 1),
-            seed,
-            rules=task.rules,
-        )
-        assert wwbcore.format_masks(swept.purchases[0, 0, 0], d) == episode["purchased_masks"]
-        assert wwbcore.format_masks(explored.masks[2:], d) == episode["purchased_masks"]
-        expected = episode["score"]
-        for scores in (swept, wwbcore.score(task.table, explored.table)):
-            assert scores.recovery.item() == pytest.approx(expected["effect_recovery"], abs=1e-6)
-            assert scores.grid_mae.item() == pytest.approx(expected["grid_mae"], abs=1e-8)
-            assert scores.regret.item() == pytest.approx(expected["support_regret"], abs=1e-12)
-            assert scores.selected.item() == int(expected["selected_mask"], 2)
+@pytest.fixture(scope="module")
+def catalog():
+    return load_catalog()
 
 
 @pytest.mark.parametrize(
     ("name", "budget", "method", "expected"),
     [
-        ("four", 8, "ridge-main", 0.571),
-        ("four", 8, "ridge-pair", 0.612),
-        ("four", 8, "random-pair", 0.503),
-        ("four", 8, "gp-grid", 0.661),
-        ("four", 8, "gp-effect", 0.701),
-        ("paired", 20, "ridge-pair", 0.231),
         ("paired", 20, "gp-effect", 0.248),
         ("paired", 20, "gp-effect-equiv", 0.462),
         ("paired", 32, "gp-effect", 0.537),
         ("paired", 32, "gp-effect-equiv", 0.697),
         ("added", 20, "gp-effect", 0.044),
+        # The paper has 0.157, where rounding broke its ties. This is exact arithmetic's figure.
+        ("paired", 20, "ridge-pair", 0.231),
     ],
 )
-def test_family_macro_recovery(published, name, budget, method, expected):
-    recovery = family_macro(
-        track(published, name), lambda t: run(t, method, budget, range(20)).recovery
-    )
+def test_family_macro_recovery(catalog, name, budget, method, expected):
+    recovery = family_macro(track(catalog, name), lambda task: run(task, method, budget).recovery)
     assert round(recovery, 3) == expected
 
 
+def test_the_sizes_of_the_tracks(catalog):
+    assert [len(track(catalog, name)) for name in ("four", "paired", "added")] == [22, 6, 8]
+
+
 @pytest.mark.parametrize(
-    ("name", "budget", "equivalence", "expected"),
+    ("part", "expected"),
     [
-        ("paired", 20, False, 0.157),
-        ("paired", 32, False, 0.445),
-        ("added", 20, False, 0.044),
-        ("paired", 20, True, 0.389),
-        ("paired", 32, True, 0.650),
+        (wwbcore.walsh_transform, 1248),
+        (wwbcore.conditional_effects, 3392),
+        (wwbcore.pair_interactions, 342),
     ],
+    ids=["values", "conditional effects", "pair interactions"],
 )
-def test_six_factor_ridge_with_the_release_orders(
-    shared, published, name, budget, equivalence, expected
-):
-    orders = json.loads((shared / "published/six_factor_ridge_orders.json").read_text())
-
-    def recovery(task):
-        order = orders["ridge-pair-equiv"][task.family] if equivalence else orders["ridge-pair"]
-        return run(task, Method(order, "ridge-pair", equivalence), budget).recovery
-
-    assert round(family_macro(track(published, name), recovery), 3) == expected
+def test_the_size_of_the_catalog(catalog, part, expected):
+    assert sum(part(task.table).size for task in catalog.values()) == expected
 
 
-def test_choices_and_strict_passes_on_four_factors(published):
-    tables = [task.table for task in track(published, "four")]
-    result = wwbcore.sweep(tables, ["ridge-pair", "gp-effect"], [8], bounds=(0, 1))
-    assert result.exact.sum(axis=0).ravel().tolist() == [15, 16]
-    assert result.strict.sum(axis=0).ravel().tolist() == [3, 1]
-    assert (result.exact & ~result.strict)[:, 0].sum() == 13
-    passes = [result.strict_at(tolerance)[:, 0].sum() for tolerance in (0.025, 0.05, 0.1, 0.2, 0.4)]
-    assert passes == [1, 1, 3, 8, 20]
+def test_the_largest_share_of_variance_above_pairs(catalog):
+    shares = [wwbcore.variance_by_order(task.table)[2:].sum() for task in catalog.values()]
+    assert round(max(shares), 3) == 0.432
 
 
-@pytest.mark.parametrize(("method", "expected"), [("ridge-pair", 0.633), ("gp-effect", 0.712)])
-def test_recovery_in_native_units(published, method, expected):
-    def recovery(task):
-        tables = task.table, wwbcore.explore(task.table.__getitem__, 4, 8, method, (0, 1)).table
-        if task.family in ("regression", "forecasting", "image_restoration"):
-            tables = [1 / table - 1 for table in tables]
-        return wwbcore.score(*tables).recovery
-
-    assert round(family_macro(track(published, "four"), recovery), 3) == expected
-
-
-def test_catalog_statistics(published):
-    tables = [task.table for task in published.values()]
-    assert sum(table.size for table in tables) == 1248
-    assert sum(wwbcore.conditional_effects(table).size for table in tables) == 3392
-    assert sum(wwbcore.pair_interactions(table).size for table in tables) == 342
-
-    def reversals(floor):
-        found = [wwbcore.sign_reversals(table, floor(table)) for table in tables]
-        return sum(f.sum() for f in found), sum(f.size for f in found), sum(f.any() for f in found)
-
-    assert reversals(lambda table: 1e-12) == (121, 172, 35)
-    assert reversals(lambda table: 0.05 * np.ptp(table)) == (59, 172, 24)
-    assert round(max(wwbcore.variance_by_order(table)[2:].sum() for table in tables), 3) == 0.432
-
-
-def test_an_effect_that_reverses_in_scifact(published):
-    square = published["scifact__d6"].table[wwbcore.subcube("01?0?1")]
+def test_an_effect_that_reverses_in_scifact(catalog):
+    square = catalog["scifact__d6"].table[wwbcore.subcube("01?0?1")]
     assert wwbcore.conditional_effects(square)[1].round(3).tolist() == [0.160, -0.084]

@@ -36,6 +36,7 @@ _METHODS: dict[str, tuple[Any, BuiltIn]] = {
     "structured": (Structured(), Structured()),
 }
 _FIRST_NAMES = (*_METHODS, *(name + EQUIV for name in _METHODS))
+_METHODS["structured-fast"] = Structured(effort=0.1), Structured(effort=0.1)
 _METHODS["least-squares"] = LeastSquares(), LeastSquares()
 # Where a part has several names, the first is the one that it goes by.
 _DESIGNS = {"random": RandomOrder()} | {name: design for name, (design, _) in _METHODS.items()}
