@@ -2,7 +2,7 @@
 
 from wwblab.studies.analysis import Analysis
 from wwblab.studies.from_table import analyze
-from wwblab.studies.inference.findings import Effect
+from wwblab.studies.inference.parts import Effect
 from wwblab.studies.study import ImpossibleRun, Study
 
 __all__ = ["Analysis", "Effect", "ImpossibleRun", "Study", "analyze"]

@@ -1,5 +1,8 @@
 import pytest
 
+from wwblab.studies.inference import inquiry
+from wwblab.studies.inference.model import FALLBACK, Surface
+
 
 @pytest.fixture
 def write(tmp_path):
@@ -17,4 +20,4 @@ def write(tmp_path):
 @pytest.fixture
 def without_model(monkeypatch):
     """Skip the sampler where a test is about reading or about exact contrasts."""
-    monkeypatch.setattr("wwblab.studies.inference.model.MAX_MODEL_RUNS", 0)
+    monkeypatch.setattr(inquiry, "Surface", lambda runs, _, seed: Surface(runs, FALLBACK, seed))

@@ -3,11 +3,17 @@
 import numpy as np
 
 from wwblab.studies.factors import Floats
+from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.estimates import Estimates
 from wwblab.studies.inference.inquiry import Inquiry
+from wwblab.studies.inference.irregular import LEAST_FREEDOM
 
 # An effect below this share of the strongest factor's typical effect is too small to mention.
 NEGLIGIBLE = 0.05
+# An inactive factor's whole interval lies within this share of the effects that count,
+_MOST_EFFECT = 0.25
+# and what the model leaves unexplained could hide no more than this share of the strongest.
+_MOST_HIDDEN = 0.4
 
 
 def size_of(values: Floats) -> float:
@@ -21,24 +27,63 @@ def strongest(estimates: Estimates) -> float:
     return max([*mains, *(size_of(effect.estimates) for effect in estimates.conditionals)])
 
 
-def inactive_factors(inquiry: Inquiry) -> list[int]:
-    """List the factors with no effect beyond noise, where the runs could have shown one."""
-    estimates, count = inquiry.estimates, len(inquiry.names)
-    largest = strongest(estimates)
-    floor, active = NEGLIGIBLE * largest, set()
-    # A model's estimates are already shrunk; measured differences carry the noise of two runs.
-    measured = estimates.complete or inquiry.surface.is_regression
+def why_blind(inquiry: Inquiry) -> str | None:
+    """Say why these runs could not show any factor to be inactive, if they could not."""
+    estimates, fit = inquiry.estimates, inquiry.sample.regression
+    if estimates.stepwise:
+        return "each factor was changed in one background only"
+    if estimates.complete:
+        return None
+    if fit.freedom < LEAST_FREEDOM:
+        return "there are too few runs to check a model against"
+    if _hidden(inquiry) > _MOST_HIDDEN * strongest(estimates):
+        return "too much is unexplained to rule out that a factor acts together with others"
+    return None
+
+
+def inactive_factors(inquiry: Inquiry, mattering: set[int]) -> list[int]:
+    """List the factors with no effect beyond noise. ``mattering`` do among the best settings."""
+    estimates, sample = inquiry.estimates, inquiry.sample
+    largest, count = strongest(estimates), len(inquiry.names)
+    # One huge effect must not hide those that decide among the good settings.
+    scores = np.sort(inquiry.sign * sample.unshifted.means)
+    yardstick = min(largest, 4 * float(scores[len(scores) // 2 :].std()))
+    floor = max(NEGLIGIBLE * yardstick, sample.resolution)
+    most, active = max(_MOST_EFFECT * yardstick, sample.resolution), set(mattering)
     for effect in estimates.conditionals:
         main = estimates.effects.get(((effect.factor, effect.level),))
-        noise = 1.3 * size_of(effect.errors) if measured else 2 * floor
+        # A model's estimates are already shrunk; measured differences carry the noise of two runs.
+        allowed = 2 * NEGLIGIBLE * largest
+        if estimates.complete or inquiry.surface.is_regression:
+            allowed = max(floor, min(1.3 * size_of(effect.errors), _MOST_HIDDEN * largest))
         if (
             main is None
             or abs(main.estimate) > max(floor / 2, main.margin())
-            or abs(main.estimate) + main.margin() > largest / 2
-            or size_of(effect.estimates) > max(floor, min(noise, largest / 2))
+            or abs(main.estimate) + main.margin() > most
+            or size_of(effect.estimates) > allowed
         ):
             active.add(effect.factor)
     for term, pair in estimates.effects.items():
         if len(term) == 2 and abs(pair.estimate) > max(2 * floor, pair.margin(count)):
             active |= {factor for factor, _ in term}
+    if not estimates.complete:  # Its middle levels may interact where its ends do not.
+        fit, levels = sample.regression, sample.space.levels
+        active |= {
+            i
+            for pair in fit.clear_pairs(sample.resolution)
+            for i in pair
+            if max(levels[j] for j in pair) > 2
+        }
+    for group in estimates.aliases:
+        active |= {term[0][0] for term in group if len(term) == 1}
     return sorted(set(range(count)) - active)
+
+
+def _hidden(inquiry: Inquiry) -> float:
+    """Return the largest typical effect that could lie in what the runs leave unexplained."""
+    sample, surface = inquiry.sample, inquiry.surface
+    missed = np.mean((surface.held_out(sample) - sample.unshifted.means) ** 2)
+    unexplained = min(sample.regression.variance, missed)
+    if pure := noises.from_repeats(sample):
+        unexplained -= pure.sd**2 / noises.repeats_in_unit(sample)
+    return 2 * float(np.sqrt(max(unexplained, 0.0)))

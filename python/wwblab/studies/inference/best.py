@@ -1,52 +1,166 @@
-"""The best settings."""
+"""The best settings, how they compare with a baseline, and what matters among them."""
+
+from functools import cached_property
 
 import numpy as np
 
-from wwbcore._internal import first_of_each
-from wwblab.studies.factors import Floats, Runs, mask_of
+from wwbcore._internal import among, first_of_each
+from wwblab.studies.factors import Floats, Integers, Runs, mask_of
+from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.backgrounds import with_neighbours
-from wwblab.studies.inference.findings import Pick
+from wwblab.studies.inference.estimates import Measure
 from wwblab.studies.inference.inquiry import Inquiry
+from wwblab.studies.inference.model import spread
+from wwblab.studies.inference.parts import AmongBest, Pick, RankedSetting, effect_of
 
+TOP = 10
+# The best settings are this share of the space, but at most so many.
+_BEST_SHARE, _MOST_BEST = 1 / 8, 20
 _CLIMBERS = 8
 _MOST_STEPS = 64
 
 
-def best_measured(inquiry: Inquiry) -> Pick:
-    cells = inquiry.sample.unshifted
-    return _pick(inquiry, cells.runs, cells.means)
+class Leaders:
+    """The runs that the model thinks best, best first."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        runs = self._candidates()
+        sample, space = inquiry.sample, inquiry.sample.space
+        # A setting whose only value is an outlier has nothing to vouch for it.
+        doubtful = sample.runs[list(inquiry.outliers)]
+        doubtful = doubtful[inquiry.clean.cells.holding(doubtful) < 0]
+        runs = runs[~among(space.canonical(runs), space.canonical(doubtful))]
+        runs = runs[first_of_each(space.canonical(runs))]
+        self.runs = runs[_ranking(runs, inquiry.sign * self._estimates(runs))[:_MOST_BEST]]
+
+    def best_measured(self) -> Pick:
+        cells = self._inquiry.sample.unshifted
+        best = _ranking(cells.runs, self._inquiry.sign * cells.means)[0]
+        return self._pick(cells.runs[best], cells.means[best])
+
+    def best_predicted(self) -> Pick:
+        return self._pick(self.runs[0], self._estimates(self.runs[:1])[0])
+
+    def table(self) -> tuple[list[RankedSetting], RankedSetting | None]:
+        """Return the top settings, and the baseline if there is one."""
+        inquiry, runs = self._inquiry, self.runs[:TOP]
+        if (baseline := inquiry.schema.baseline) is not None:
+            runs = np.vstack([runs, inquiry.view.shorten(np.array(baseline))])
+        values, doubts, freedom = self._estimates(runs), *self._doubts(runs)
+        cells, rows = inquiry.sample.unshifted, []
+        for run, value, doubt, cell in zip(runs, values, doubts, cells.holding(runs), strict=True):
+            gain = Measure(float(value - values[-1]), float(spread(doubt - doubts[-1])), freedom)
+            own = effect_of(Measure(float(value), float(spread(doubt)), freedom))
+            pick = self._pick(run, value)
+            rows.append(
+                RankedSetting(
+                    pick.setting,
+                    inquiry.in_units(own.estimate),
+                    inquiry.in_units(own.low),
+                    inquiry.in_units(own.high),
+                    pick.runs,
+                    None if cell < 0 else inquiry.in_units(cells.means[cell]),
+                    None if baseline is None else effect_of(gain),
+                )
+            )
+        return (rows, None) if baseline is None else (rows[:-1], rows[-1])
+
+    def among_best(self) -> dict[int, AmongBest]:
+        """Say what the best settings lose when one factor leaves its commonest level in them."""
+        inquiry, space, found = self._inquiry, self._inquiry.sample.space, {}
+        best = self.runs[: int(np.clip(min(space.size, 2**20) * _BEST_SHARE, 1, _MOST_BEST))]
+        runs, places = with_neighbours(space, best)
+        values, doubts, freedom = self._estimates(runs), *self._doubts(runs)
+        for factor, place in enumerate(places):
+            level = int(np.argmax(np.bincount(best[:, factor])))
+            holders = best[:, factor] == level
+            others = np.delete(place, level, axis=0)[:, holders]
+            own = np.broadcast_to(place[level, holders], others.shape)[others >= 0]
+            if not len(own):
+                continue
+            others = others[others >= 0]
+            size = inquiry.sign * float(np.mean(values[own] - values[others])) + 0.0
+            loss = Measure(size, float(spread(np.mean(doubts[own] - doubts[others], 0))), freedom)
+            matters = size > max(loss.margin(len(places)), 1e-3 * np.ptp(inquiry.clean.values))
+            label = inquiry.view.space.factors[factor].levels[level]
+            found[factor] = AmongBest(label, float(holders.mean()), effect_of(loss), bool(matters))
+        return found
+
+    def _candidates(self) -> Runs:
+        surface, sample, sign = self._inquiry.surface, self._inquiry.clean, self._inquiry.sign
+        fit, runs = sample.regression, sample.cells.runs
+        if self._inquiry.estimates.stepwise or (
+            surface.is_regression and not fit.determines(np.eye(fit.coding.width)).all()
+        ):
+            return runs
+        if self._inquiry.estimates.complete:
+            return self._inquiry.sample.cells.runs
+        if surface.steps.lattice is not None:
+            return surface.steps.runs
+        found, values = [runs], surface.predict(runs)
+        for _ in range(_MOST_STEPS):
+            leaders = runs[np.argsort(-sign * values, kind="stable")[:_CLIMBERS]]
+            best, near = np.max(sign * values), with_neighbours(sample.space, leaders)[0]
+            runs = near[first_of_each(near)]
+            values = surface.predict(runs)
+            if np.max(sign * values) <= best + 1e-3 * np.ptp(sample.values):
+                break
+        return np.vstack([*found, runs])
+
+    def _estimates(self, runs: Runs) -> Floats:
+        """Return the model's estimates, drawn toward a run's own mean where it lacks terms."""
+        values, cells = self._inquiry.surface.predict(runs), self._inquiry.clean.unshifted
+        cell = cells.holding(runs)
+        return values + self._trust(cell) * (cells.means[cell] - values)
+
+    def _doubts(self, runs: Runs) -> tuple[Floats, float]:
+        """Return joint draws of the errors of `_estimates`, and their degrees of freedom."""
+        inquiry, cells = self._inquiry, self._inquiry.clean.unshifted
+        doubts, cell = inquiry.surface.doubts_at(runs), cells.holding(runs)
+        lacking, pure = self._variances
+        if not lacking:
+            return doubts, inquiry.surface.freedom
+        trust = self._trust(cell)[:, None]
+        own = np.where(trust == 1, pure / cells.counts[cell, None], (1 - trust) * lacking)
+        _, same = np.unique(cells.space.canonical(runs), axis=0, return_inverse=True)
+        normals = np.random.default_rng(0).normal(size=doubts.shape)[same]
+        doubts = (1 - trust) * doubts + np.sqrt(own) * normals / spread(normals)[:, None]
+        return doubts, inquiry.estimates.noise.freedom
+
+    def _trust(self, cell: Integers) -> Floats:
+        """Return the weight of each cell's own mean against the model."""
+        lacking, pure = self._variances
+        if not lacking:
+            return np.zeros(len(cell))
+        counts = self._inquiry.clean.unshifted.counts[cell]
+        trust = np.ones(len(cell)) if np.isinf(lacking) else lacking / (lacking + pure / counts)
+        return np.where(cell >= 0, trust, 0.0)
+
+    @cached_property
+    def _variances(self) -> tuple[float, float]:
+        """Return what a regression lacks of a cell's mean, and the variance of one run."""
+        inquiry, sample = self._inquiry, self._inquiry.clean
+        if inquiry.estimates.stepwise and not inquiry.outliers:
+            return float(np.var(sample.values)) * 1e18, inquiry.estimates.noise.sd**2
+        pure = noises.from_repeats(sample)
+        if pure is None and inquiry.estimates.complete:
+            pure = inquiry.estimates.noise
+        if pure is None or not inquiry.surface.is_regression:
+            return 0.0, 0.0
+        lacking = sample.regression.variance - pure.sd**2 / noises.repeats_in_unit(sample)
+        return max(lacking, 0.0), pure.sd**2
+
+    def _pick(self, run: Runs, value: float) -> Pick:
+        inquiry, cells = self._inquiry, self._inquiry.sample.cells
+        [cell] = cells.holding(run[None])
+        # Of equivalent runs, name one that was made.
+        run, count = (run, 0) if cell < 0 else (cells.runs[cell], int(cells.counts[cell]))
+        mask = mask_of(list(inquiry.view.lengthen(run).values()))
+        return Pick(inquiry.view.setting(run), mask, inquiry.in_units(value), count)
 
 
-def best_predicted(inquiry: Inquiry) -> Pick:
-    return _pick(inquiry, *_candidates(inquiry))
-
-
-def _candidates(inquiry: Inquiry) -> tuple[Runs, Floats]:
-    """Return runs among which the model's best is sought, with their estimates."""
-    surface, sample = inquiry.surface, inquiry.sample
-    fit, runs = sample.regression, sample.cells.runs
-    if surface.is_regression and not fit.determines(np.eye(fit.coding.width)).all():
-        return runs, surface.predict(runs)
-    if surface.steps.lattice is not None:
-        return surface.steps.runs, surface.values
-    sign, values = -1 if inquiry.response.minimize else 1, surface.predict(runs)
-    for _ in range(_MOST_STEPS):
-        leaders = runs[np.argsort(-sign * values, kind="stable")[:_CLIMBERS]]
-        best, near = np.max(sign * values), with_neighbours(sample.space, leaders)[0]
-        runs = near[first_of_each(near)]
-        values = surface.predict(runs)
-        if np.max(sign * values) <= best + 1e-6 * np.ptp(sample.values):
-            break
-    return runs, values
-
-
-def _pick(inquiry: Inquiry, runs: Runs, values: Floats) -> Pick:
-    """Choose the best run. Ties go to the lower levels, as in wwbcore."""
-    scores, cells = -values if inquiry.response.minimize else values, inquiry.sample.cells
-    tied = np.flatnonzero(scores >= scores.max() - 1e-9 * np.ptp(scores))
-    at = tied[np.argmin(runs[tied].sum(axis=1))]
-    [cell] = cells.holding(runs[[at]])
-    # Of equivalent runs, name one that was made.
-    run, count = (runs[at], 0) if cell < 0 else (cells.runs[cell], int(cells.counts[cell]))
-    mask = mask_of(list(inquiry.view.lengthen(run).values()))
-    return Pick(inquiry.view.setting(run), mask, float(values[at]), count)
+def _ranking(runs: Runs, scores: Floats) -> Integers:
+    """Order runs from the best. Ties go to the lower levels, as in wwbcore."""
+    steps = np.round((scores.max() - scores) / (1e-9 * np.ptp(scores) or 1.0))
+    return np.lexsort((runs.sum(axis=1), steps))

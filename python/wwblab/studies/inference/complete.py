@@ -52,9 +52,9 @@ def complete_estimates(sample: Sample, names: list[str]) -> Estimates | None:
     if partly_confounded(exposure):
         return None
     steps = Steps.listed(space, lattice)
-    noise = noises.from_repeats(cells)
+    noise = noises.from_repeats(sample)
     if noise is None:
-        noise = noises.without_repeats(cells, _residual(sample), standardized(sizes, exposure))
+        noise = noises.with_few_repeats(sample, _residual(sample), standardized(sizes, exposure))
         noise = _steadiest(sample, steps, cell, noise, names)
     return Estimates(
         "complete factorial",
@@ -62,6 +62,7 @@ def complete_estimates(sample: Sample, names: list[str]) -> Estimates | None:
         measured_conditionals(sample, steps, cell, noise),
         noise,
         complete=True,
+        exact=True,
         between_blocks=[term for term, part in zip(terms, exposure.between, strict=True) if part],
     )
 

@@ -1,7 +1,7 @@
 """What every way of estimating returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -104,7 +104,23 @@ class Estimates:
     noise: Noise
     complete: bool = False
     """Whether every valid combination was run, so that ``conditionals`` are measured."""
+    stepwise: bool = False
+    """Whether each effect is one measured difference, in one background."""
+    exact: bool = False
+    """Whether effects are plain contrasts of the cells' means."""
     aliases: list[list[Term]] = field(default_factory=list)
     between_blocks: list[Term] = field(default_factory=list)
-    """The effects that are, at least in part, differences between blocks."""
+    """The effects that are, at least in part, judged against the spread between blocks."""
+    confounded: list[Term] = field(default_factory=list)
+    """The effects that cannot be told from blocks, and are not in ``effects``."""
     notes: list[str] = field(default_factory=list)
+
+    def settled(self) -> "Estimates":
+        """Move the effects whose errors are infinite to ``confounded``."""
+        lost = {term for term, effect in self.effects.items() if np.isinf(effect.error)}
+        return replace(
+            self,
+            effects={term: effect for term, effect in self.effects.items() if term not in lost},
+            between_blocks=[term for term in self.between_blocks if term not in lost],
+            confounded=[*self.confounded, *sorted(lost)],
+        )

@@ -41,7 +41,7 @@ def fraction_estimates(sample: Sample) -> Estimates | None:
     leaders, mixed = _overlaps(wanted, columns * np.sqrt(shares))
     distinct = leaders == np.arange(len(wanted))
     basis = distinct & (~mixed | (np.arange(len(wanted)) < len(mains)))
-    noise = noises.from_repeats(cells)
+    noise = noises.from_repeats(sample)
     if noise is None:
         pairs = [
             (term[0][0], term[1][0])
@@ -50,7 +50,7 @@ def fraction_estimates(sample: Sample) -> Estimates | None:
         ]
         free = Exposure(exposure.within[basis], exposure.between[basis])
         residual = _residual(sample, pairs, by_run=bool(np.ptp(shares)))
-        noise = noises.without_repeats(cells, residual, standardized(sizes[basis], free))
+        noise = noises.with_few_repeats(sample, residual, standardized(sizes[basis], free))
     groups = [
         [wanted[k] for k in np.flatnonzero(leaders == first)] for first in np.flatnonzero(distinct)
     ]
@@ -59,6 +59,7 @@ def fraction_estimates(sample: Sample) -> Estimates | None:
         dict(zip(wanted, noise.measures(sizes, exposure, cells.shifts), strict=True)),
         [],
         noise,
+        exact=True,
         aliases=[group for group in groups if len(group) > 1],
         between_blocks=[term for term, part in zip(wanted, exposure.between, strict=True) if part],
         notes=[_PARTLY] if mixed.any() else [],

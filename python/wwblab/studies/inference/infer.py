@@ -1,17 +1,23 @@
-"""From a `Schema` to `Findings`: fit once, then collect what the fit shows, by name."""
+"""From a `Schema` to `Findings`: fit each response once, then collect what the fit shows."""
 
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from wwblab.studies.inference import best
-from wwblab.studies.inference.activity import inactive_factors
-from wwblab.studies.inference.estimates import Measure, Term
-from wwblab.studies.inference.findings import Effect, Findings, HeldOut
+from wwblab.studies.factors import Level
+from wwblab.studies.inference import naming
+from wwblab.studies.inference.activity import inactive_factors, why_blind
+from wwblab.studies.inference.best import Leaders
+from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.inquiry import Inquiry
+from wwblab.studies.inference.irregular import LEAST_FREEDOM
+from wwblab.studies.inference.parts import HeldOut, Outlier
+from wwblab.studies.inference.remarks import remarks
 from wwblab.studies.inference.reversals import reversals
-from wwblab.studies.inference.verdict import verdict
-from wwblab.studies.phrases import some
+from wwblab.studies.inference.stepwise import hub
+from wwblab.studies.inference.tradeoffs import tradeoffs
+from wwblab.studies.inference.verdict import stands_out, verdict
 from wwblab.studies.schema import Schema
 
 Kind = TypeVar("Kind", bound=Findings)
@@ -21,103 +27,123 @@ def infer(schema: Schema, method: str, seed: int, kind: type[Kind]) -> Kind:
     """Analyse a schema with the estimator of ``method``. ``kind`` is the class to return."""
     notes = [*schema.notes, *map(str, schema.set_aside)]
     try:
-        inquiry = Inquiry(schema, method, seed)
+        inquiries = [Inquiry(schema, method, seed)]
     except ValueError as error:
         if not schema.source:
             raise
         raise ValueError(" ".join([f"{schema.source}: {error}.", *notes])) from None
-    view, estimates, cells = inquiry.view, inquiry.estimates, inquiry.sample.unshifted
-    mains = _main_effects(inquiry)
-    notes += inquiry.notes + _one_at_a_time(inquiry)
-    if stuck := [name for name in view.source if name not in mains]:
-        notes.append(f"No two valid runs differ only in {some(stuck)}, so no effect is given.")
-    inactive, held_out = inactive_factors(inquiry), _held_out(inquiry)
-    more, reason = verdict(inquiry, held_out.rmse)
-    pairs = {_names(inquiry, t): _effect(e) for t, e in estimates.effects.items() if len(t) == 2}
-    order = view.whole.index
-    aliases = [
-        sorted((_names(inquiry, term) for term in group), key=lambda t: (len(t), *map(order, t)))
-        for group in estimates.aliases
-    ]
-    aliases.sort(key=lambda group: (len(group[0]), *map(order, group[0])))
+    for response in schema.responses[1:]:
+        try:
+            inquiries.append(Inquiry(replace(schema, responses=(response,)), method, seed))
+        except ValueError as error:
+            notes.append(f"{response.name} was not analysed: {error}.")
+    first, *others = (_findings(inquiry, kind) for inquiry in inquiries)
+    return replace(
+        first,
+        notes=notes + first.notes,
+        other_responses={other.response: other for other in others},
+        pareto=tradeoffs(inquiries) if others else [],
+    )
+
+
+def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
+    view, estimates, corners = inquiry.view, inquiry.estimates, inquiry.corners
+    leaders, held_out, unknown = Leaders(inquiry), _held_out(inquiry), _not_estimated(inquiry)
+    among_best = {} if "among_best" in unknown else leaders.among_best()
+    mattering = {factor for factor, found in among_best.items() if found.matters}
+    inactive = [] if "inactive" in unknown else inactive_factors(inquiry, mattering)
+    ranked = sorted(among_best, key=lambda factor: -among_best[factor].loss.estimate)
+    top, baseline = leaders.table()
+    judged, outliers, reference = verdict(inquiry, held_out.rmse), _outliers(inquiry), _hub(inquiry)
+    again = [] if judged.to_repeat is None else corners.runs[judged.to_repeat].tolist()
+    centre_points = curvature = None
+    if inquiry.centre:
+        centre_points, curvature = inquiry.centre.curvature(inquiry.sample, estimates.noise)
     return kind(
         response=inquiry.response.name,
         minimize=inquiry.response.minimize,
         levels={f.name: f.levels for f in view.whole.factors if f.name in view.source},
-        left_out={**schema.ignored, **view.constant},
-        runs=len(inquiry.sample.runs),
-        distinct_runs=len(cells),
+        left_out={**corners.ignored, **view.constant},
+        runs=int(inquiry.sample.cells.counts.sum()),
+        distinct_runs=len(inquiry.sample.cells),
         method=estimates.method,
         noise_sd=float(estimates.noise.sd),
         noise_source=estimates.noise.source,
-        main_effects=mains,
-        interactions={
-            (pair[0], pair[1]): pairs[pair]
-            for pair in sorted(pairs, key=lambda p: [*map(order, p)])
-        },
-        aliases=view.aliases + [list(dict.fromkeys(map(":".join, group))) for group in aliases],
-        reversals=reversals(inquiry, inactive),
+        main_effects=naming.main_effects(inquiry),
+        interactions=naming.interactions(inquiry),
+        aliases=naming.aliases(inquiry),
+        reversals=[] if "reversals" in unknown else reversals(inquiry, inactive),
         inactive=[name for name, (i, _) in view.source.items() if i in inactive],
-        best_measured=best.best_measured(inquiry),
-        best_predicted=best.best_predicted(inquiry),
+        best_measured=leaders.best_measured(),
+        best_predicted=leaders.best_predicted(),
         held_out=held_out,
-        centre_points=_centre_points(schema, inquiry),
-        more_runs_needed=more,
-        verdict=reason,
-        notes=[*notes, *view.notes, *estimates.notes],
-        schema=schema,
-        _conditionals={inquiry.names[effect.factor]: effect for effect in estimates.conditionals},
+        centre_points=centre_points,
+        curvature=curvature,
+        more_runs_needed=judged.more,
+        verdict=str(judged),
+        notes=remarks(inquiry, outliers, reference),
+        unit=inquiry.response.unit,
+        log=inquiry.response.log,
+        blocks={block.name: len(np.unique(block.codes)) for block in corners.blocks},
+        level_effects=naming.level_effects(inquiry),
+        reference=reference,
+        not_estimated=unknown,
+        outliers=outliers,
+        top=top,
+        baseline=baseline,
+        among_best={inquiry.names[factor]: among_best[factor] for factor in ranked},
+        precision=judged.precision,
+        to_repeat=[view.whole.setting(run) for run in dict.fromkeys(map(tuple, again))],
+        other_responses={},
+        pareto=[],
+        schema=inquiry.schema,
+        _by_background=naming.by_background(inquiry),
     )
 
 
-def _names(inquiry: Inquiry, term: Term) -> tuple[str, ...]:
-    return tuple(sorted((inquiry.names[i] for i, _ in term), key=inquiry.view.whole.index))
+def _not_estimated(inquiry: Inquiry) -> dict[str, str]:
+    estimates, found = inquiry.estimates, {}
+    if estimates.stepwise:
+        reason = "each factor was changed in one background only"
+        return dict.fromkeys(["interactions", "reversals", "inactive", "among_best"], reason)
+    if len(inquiry.names) > 1 and not any(len(term) == 2 for term in estimates.effects):
+        found["interactions"] = "these runs cannot tell them from the main effects"
+        if any(len(term) == 2 for term in estimates.confounded):
+            found["interactions"] = "they are confounded with blocks"
+        if estimates.confounded or inquiry.sample.regression.freedom < LEAST_FREEDOM:
+            found["reversals"] = found["interactions"]
+    if reason := why_blind(inquiry):
+        found["inactive"] = reason
+    if not stands_out(inquiry):
+        found["among_best"] = "no effect stands out from the noise"
+    return found
 
 
-def _effect(measure: Measure, flipped: bool = False) -> Effect:
-    size = (-measure.estimate if flipped else measure.estimate) + 0.0
-    return Effect(size, size - measure.margin(), size + measure.margin())
-
-
-def _main_effects(inquiry: Inquiry) -> dict[str, Effect]:
-    effects, levels = inquiry.estimates.effects, inquiry.sample.space.levels
-    return {
-        name: _effect(effects[term], flipped)
-        for name, (i, flipped) in inquiry.view.source.items()
-        if (term := ((i, levels[i] - 1),)) in effects
-    }
-
-
-def _one_at_a_time(inquiry: Inquiry) -> list[str]:
-    """Give the plain differences of a classic ablation, which the model's averages are not."""
-    cells, count = inquiry.sample.unshifted, len(inquiry.names)
-    if not 3 <= count == len(cells) - 1 or max(inquiry.sample.space.levels) > 2:
-        return []
-    steps = []
-    for name, (i, _) in inquiry.view.source.items():
-        raised = cells.runs.copy()
-        raised[:, i] = 1
-        on = cells.holding(raised)
-        if len(off := np.flatnonzero((on >= 0) & (cells.runs[:, i] == 0))) != 1:
-            return []
-        steps.append(f"{name} {cells.means[on[off[0]]] - cells.means[off[0]]:+.4g}")
-    return [
-        "These runs change one factor at a time. The measured differences, on minus off, are "
-        f"{', '.join(steps)}. Each holds in one background only; a main effect averages over all "
-        "of them."
+def _outliers(inquiry: Inquiry) -> list[Outlier]:
+    corners = inquiry.corners
+    found = [
+        Outlier(
+            int(corners.rows[at]),
+            inquiry.view.whole.setting(corners.runs[at]),
+            float(corners.responses[0].values[at]),
+            inquiry.in_units(expected),
+        )
+        for at, expected in inquiry.outliers.items()
     ]
+    return sorted(found, key=lambda outlier: outlier.row)
 
 
-def _centre_points(schema: Schema, inquiry: Inquiry) -> dict[str, float] | None:
-    centre = inquiry.response.values[schema.centre & schema.done]
-    if not len(centre):
+def _hub(inquiry: Inquiry) -> dict[str, Level] | None:
+    if not inquiry.estimates.stepwise:
         return None
-    corner_mean = float(inquiry.sample.unshifted.means.mean())
-    return {"runs": len(centre), "mean": float(centre.mean()), "corner_mean": corner_mean}
+    if inquiry.schema.reference is not None:
+        return inquiry.view.setting(inquiry.view.shorten(np.array(inquiry.schema.reference)))
+    run = hub(inquiry.sample.cells.runs)
+    return None if run is None else inquiry.view.setting(run)
 
 
 def _held_out(inquiry: Inquiry) -> HeldOut:
-    means, predicted = inquiry.sample.unshifted.means, inquiry.surface.held_out
+    means, predicted = inquiry.sample.unshifted.means, inquiry.surface.held_out(inquiry.sample)
     rmse = float(np.sqrt(np.mean((predicted - means) ** 2)))
     from_mean = float(means.std() * len(means) / (len(means) - 1))
     return HeldOut(rmse, from_mean, inquiry.surface.name, means, predicted)

@@ -56,7 +56,7 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
     if not surface.is_regression:
         effects |= _corrected(effects, fit, surface)
     others = [term for term in wanted if term not in set(fitted)]
-    added, between = _one_at_a_time(sample, averager, noise, others)
+    added, confounded = _one_at_a_time(sample, averager, noise, others)
     effects |= added
     group: list[Term] = [term for term in tied if len(term) == 1]
     notes = []
@@ -72,8 +72,8 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
         [],
         noise,
         aliases=[group] if group else [],
-        between_blocks=[t for t, part in zip(terms, exposure.between, strict=True) if part]
-        + between,
+        between_blocks=[t for t, part in zip(terms, exposure.between, strict=True) if part],
+        confounded=confounded,
         notes=notes,
     )
 
@@ -81,7 +81,8 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
 def regression_noise(sample: Sample, fit: Regression) -> Noise:
     """Return the noise behind a regression's intervals: what it lacks, as well as pure error."""
     if fit.freedom:
-        return noises.from_residuals(sample, fit)
+        residual = noises.from_residuals(sample, fit)
+        return noises.pooled(sample, residual) or residual
     spread = np.var(sample.unshifted.means, ddof=1) * noises.repeats_in_unit(sample)
     return Noise(float(spread**0.5), 1, "the spread of all runs")
 
@@ -182,5 +183,5 @@ def _from_model(sample: Sample, surface: Surface, wanted: list[Term]) -> Estimat
         if (size := surface.average(term, surface.values)) is not None:
             error = np.sqrt(np.mean(np.square(surface.average(term, surface.doubts))))
             effects[term] = Measure(float(size), float(error), surface.freedom)
-    noise = noises.from_repeats(sample.cells) or Noise(surface.noise, surface.freedom, "the model")
+    noise = noises.from_repeats(sample) or Noise(surface.noise, surface.freedom, "the model")
     return Estimates(surface.method, effects, [], noise)

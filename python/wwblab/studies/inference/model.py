@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from wwbcore import Space
 from wwbcore._internal import (
@@ -20,7 +21,6 @@ from wwblab.studies.inference.estimates import Conditional, Term
 from wwblab.studies.inference.sample import Sample
 
 FALLBACK = "least-squares"
-MAX_MODEL_RUNS = 512
 
 _DRAWS = 200
 
@@ -28,8 +28,7 @@ _DRAWS = 200
 def takes(traits: Traits, space: Space, runs: int) -> bool:
     """Tell whether a method that declares these traits takes so many distinct runs of a space."""
     listed = traits.max_cells is None or space.size <= traits.max_cells
-    most = min(traits.max_runs, MAX_MODEL_RUNS)
-    return listed and space.n_factors <= traits.max_factors and runs <= most
+    return listed and space.n_factors <= traits.max_factors and runs <= traits.max_runs
 
 
 class Surface:
@@ -39,8 +38,6 @@ class Surface:
     ----------
     name, method : str
         The model's name, and what an analysis that rests on it is called.
-    held_out : array
-        Each cell, predicted from the others.
     """
 
     def __init__(self, sample: Sample, method: str, seed: int) -> None:
@@ -56,7 +53,7 @@ class Surface:
         self._origin, self._unit = 0.0, 1.0
         regression = LeastSquaresFitted(sample.cells, sample.regression, seed)
         first = np.unique(cells.cell, return_index=True)[1]
-        self.held_out = regression.held_out()[first]
+        self._held_out = regression.held_out()[first]
         self._fitted: Fitted = regression
         self._doubter: Fitted = regression
         self.freedom: float = max(sample.regression.freedom, 1)
@@ -71,7 +68,7 @@ class Surface:
         self._fitted = state.fitted()
         if self.uncertain:
             self._doubter, self.freedom = self._fitted, np.inf
-            self.held_out = self._origin + self._unit * self._fitted.held_out()[first]
+            self._held_out = self._origin + self._unit * self._fitted.held_out()[first]
         else:
             self.notes.append(
                 f"{self.name} gives no uncertainty, so intervals and the held-out error are "
@@ -84,6 +81,28 @@ class Surface:
 
     def predict(self, runs: Runs) -> Floats:
         return self._origin + self._unit * self._fitted.predict(self.space.canonical(runs))
+
+    def held_out(self, sample: Sample) -> Floats:
+        """Predict each cell of a sample from the others, whether or not the model has seen it."""
+        if sample is self._sample:
+            return self._held_out
+        cell = self._sample.cells.holding(sample.cells.runs)
+        found = self._held_out[cell]
+        if (unseen := cell < 0).any():
+            found[unseen] = self.predict(sample.cells.runs[unseen])
+        return found
+
+    def interval(self, runs: Runs, level: float, noisy: bool) -> tuple[Floats, Floats, Floats]:
+        """Return estimates and their intervals. ``noisy``: of one more run, in a new block."""
+        runs, sample = self.space.canonical(runs), self._sample
+        centre, ends = self._doubter.predict(runs), self._doubter.interval(runs, level, noisy)
+        reaches = np.abs(np.array(ends) - centre) * self._doubt_unit
+        normal = ndtri((1 + level) / 2)
+        reaches *= stdtrit(self.freedom, (1 + level) / 2) / normal
+        if noisy and sample.blocks:
+            reaches = np.hypot(reaches, normal * np.std(sample.values - sample.unshifted.adjusted))
+        estimate = self.predict(runs)
+        return estimate, estimate - reaches[0], estimate + reaches[1]
 
     def doubts_at(self, runs: Runs) -> Floats:
         """Return joint draws of the estimates' errors, as ``(runs, draws)``."""
@@ -115,6 +134,7 @@ class Surface:
         return signs @ values[places].mean(axis=1) if places.shape[1] else None
 
     def conditionals(self) -> list[Conditional]:
+        """Return each factor's effects in the backgrounds of ``steps``."""
         found, runs = [], self.steps.runs
         classes = self.space.canonical(runs)
         for ((factor, level),), (low, high) in self.steps.sides.items():
@@ -156,7 +176,7 @@ def _rounded(values: Floats, bits: int) -> Floats:
 
 
 def _past_limits(name: str, traits: Traits, space: Space, runs: int) -> str:
-    most = min(traits.max_runs, MAX_MODEL_RUNS)
+    most = traits.max_runs
     limit = f"{most:,} distinct runs" if runs > most else f"{traits.max_factors} factors"
     if runs <= most and space.n_factors <= traits.max_factors:
         limit = f"{traits.max_cells:,} combinations"

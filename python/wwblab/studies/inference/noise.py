@@ -1,8 +1,9 @@
 """Ways to judge the noise, from the most direct to the least."""
 
 import numpy as np
+from scipy.special import fdtrc
 
-from wwbcore._internal import ENOUGH_FREEDOM, CellMeans, Regression
+from wwbcore._internal import ENOUGH_FREEDOM, Regression
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference.estimates import Noise
 from wwblab.studies.inference.sample import Sample
@@ -10,17 +11,25 @@ from wwblab.studies.inference.sample import Sample
 REPEATS = "repeats"
 RESIDUALS = "higher-order interactions"
 
+# Residuals are pooled with pure error unless chance would make them so large less often than this.
+_POOLING = 0.25
+# Lenth gives his error a third of a degree of freedom for each contrast. In simulations that
+# covers 98% or more, and this share gives the 95% that is claimed.
+_LENTH_FREEDOM = 0.6
 
-def from_repeats(cells: CellMeans, least: int = ENOUGH_FREEDOM) -> Noise | None:
+
+def from_repeats(sample: Sample, least: int = ENOUGH_FREEDOM) -> Noise | None:
     """Return the pure error, if it has at least ``least`` degrees of freedom."""
-    if cells.freedom < least:
+    scatter = sample.cells.scatter + sample.centre_error[0]
+    freedom = sample.cells.freedom + sample.centre_error[1]
+    if freedom < least:
         return None
-    return Noise((cells.scatter / cells.freedom) ** 0.5, cells.freedom, REPEATS)
+    return _noise(sample, scatter / freedom, freedom, REPEATS)
 
 
 def from_residuals(sample: Sample, fit: Regression) -> Noise:
     """Take what a regression leaves over as noise, on the scale of one run."""
-    return Noise((fit.variance * repeats_in_unit(sample)) ** 0.5, fit.freedom, RESIDUALS)
+    return _noise(sample, fit.variance * repeats_in_unit(sample), fit.freedom, RESIDUALS)
 
 
 def repeats_in_unit(sample: Sample) -> float:
@@ -29,15 +38,55 @@ def repeats_in_unit(sample: Sample) -> float:
     return float(1 / np.mean(1 / cells.counts)) if cells.connected else 1.0
 
 
-def without_repeats(cells: CellMeans, residual: Noise, sizes: Floats) -> Noise:
+def pooled(sample: Sample, residual: Noise) -> Noise | None:
+    """Pool residuals with pure error. None if there is none, or the model seems to lack terms."""
+    pure = from_repeats(sample, least=1)
+    # A regression on the runs themselves has their pure error in its residuals already.
+    if pure is None or (sample.cells.freedom and not sample.cells.connected):
+        return None
+    if not residual.freedom:
+        return pure
+    if (
+        not pure.sd
+        or fdtrc(residual.freedom, pure.freedom, (residual.sd / pure.sd) ** 2) < _POOLING
+    ):
+        return None
+    freedom = residual.freedom + pure.freedom
+    variance = (residual.freedom * residual.sd**2 + pure.freedom * pure.sd**2) / freedom
+    return Noise(variance**0.5, freedom, f"{REPEATS} and {RESIDUALS}")
+
+
+def with_few_repeats(sample: Sample, residual: Noise, sizes: Floats) -> Noise:
     """Choose among weak estimates. ``sizes`` are contrasts, scaled to the variance of one run."""
+    both = pooled(sample, residual)
+    if both and both.freedom >= min(2, len(sizes) // 3):
+        return both
     if residual.freedom >= ENOUGH_FREEDOM:
         return residual
-    return from_repeats(cells, least=max(1, len(sizes) // 3)) or _lenth(sizes)
+    return from_repeats(sample, least=2) or lenth(sample, sizes)
 
 
-def _lenth(sizes: Floats) -> Noise:
+def lenth(sample: Sample, sizes: Floats) -> Noise:
     """Lenth's pseudo standard error, which assumes that most contrasts are only noise."""
     sizes = np.abs(sizes) if len(sizes) else np.zeros(1)
-    small = sizes[sizes <= 2.5 * 1.5 * np.median(sizes)]
-    return Noise(1.5 * float(np.median(small)), max(len(sizes) / 3, 1), "the smaller effects")
+    small = sizes[sizes <= 2.5 * 1.5 * np.median(sizes) + sample.resolution]
+    sd = 1.5 * float(np.median(small))
+    return _noise(sample, sd**2, max(len(sizes) * _LENTH_FREEDOM, 1), "the smaller effects")
+
+
+def _noise(sample: Sample, variance: float, freedom: float, source: str) -> Noise:
+    return Noise(float(max(variance, _least_variance(sample, freedom))) ** 0.5, freedom, source)
+
+
+def _least_variance(sample: Sample, freedom: float) -> float:
+    """Passes and fails often agree by chance, so their scatter counts as one disagreement or more.
+
+    Two values that the main effects explain exactly are no such thing.
+    """
+    values = sample.values
+    low, high, fit = values.min(), values.max(), sample.regression
+    if sample.counts is not None or ((values != low) & (values != high)).any():
+        return 0.0
+    if fit.freedom >= ENOUGH_FREEDOM and fit.variance**0.5 <= sample.resolution:
+        return 0.0
+    return float((high - low) ** 2 / 2 / max(freedom, ENOUGH_FREEDOM))

@@ -6,10 +6,13 @@ from wwblab.studies.factors import Floats
 from wwblab.studies.inference.activity import NEGLIGIBLE, strongest
 from wwblab.studies.inference.backgrounds import Averager
 from wwblab.studies.inference.estimates import Conditional, reach
-from wwblab.studies.inference.findings import Reversal, Side
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.irregular import measures_of, regression_noise
+from wwblab.studies.inference.model import FALLBACK, Surface
 from wwblab.studies.inference.noise import REPEATS
+from wwblab.studies.inference.parts import Reversal, Side
+
+_MANY_BACKGROUNDS = 16
 
 Split = tuple[int, list[int], list[float]]
 """A guard, two of its levels, and the mean effect at each."""
@@ -17,14 +20,29 @@ Split = tuple[int, list[int], list[float]]
 
 def reversals(inquiry: Inquiry, inactive: list[int]) -> list[Reversal]:
     """List the factors with effects of both signs, the surest first."""
-    floor = max(NEGLIGIBLE * strongest(inquiry.estimates), inquiry.sample.resolution)
+    sample, estimates, surface = inquiry.sample, inquiry.estimates, inquiry.surface
+    floor = max(NEGLIGIBLE * strongest(estimates), sample.resolution)
+    effects = estimates.conditionals
+    if not estimates.complete:
+        # A regression's effects differ between backgrounds by its noise, unless a pair is clear.
+        # Where one is, the regression may see what the method's model missed.
+        paired = {
+            i for pair in inquiry.clean.regression.clear_pairs(sample.resolution) for i in pair
+        }
+        if surface.is_regression:
+            effects = [effect for effect in effects if effect.factor in paired]
+        elif paired:
+            plain = Surface(inquiry.clean, FALLBACK, 0).conditionals()
+            effects = effects + [effect for effect in plain if effect.factor in paired]
+    # What blocks are confounded with shows up in single backgrounds as if it were an interaction.
+    skipped = {*inactive, *(factor for term in estimates.confounded for factor, _ in term)}
     found: dict[str, Reversal] = {}
-    for effect in inquiry.estimates.conditionals:
+    for effect in effects:
         # Half of what noise alone would reach in the most extreme of so many backgrounds.
         chance = max(1.0, np.sqrt(np.log(max(len(effect.estimates), 1)) / 2))
         visible = np.abs(effect.estimates) > np.maximum(chance * effect.errors, floor)
         shown = np.where(visible, np.sign(effect.estimates), 0)
-        if effect.factor not in inactive and {-1, 1} <= set(shown):
+        if effect.factor not in skipped and {-1, 1} <= set(shown):
             new = _reversal(inquiry, effect, shown)
             found[new.factor] = max(found.get(new.factor, new), new, key=_strength)
     order = inquiry.view.whole.index
@@ -32,7 +50,7 @@ def reversals(inquiry: Inquiry, inactive: list[int]) -> list[Reversal]:
 
 
 def _strength(reversal: Reversal) -> tuple[bool, float]:
-    return reversal.beyond_noise, min(reversal.raises.effect, -reversal.lowers.effect)
+    return reversal.beyond_noise, abs(reversal.when_on - reversal.when_off)
 
 
 def _reversal(inquiry: Inquiry, effect: Conditional, shown: Floats) -> Reversal:
@@ -60,7 +78,11 @@ def _in_single_backgrounds(inquiry: Inquiry, effect: Conditional) -> bool:
         return False
     comparisons = len(effect.estimates) * len(estimates.conditionals) ** 0.5
     sure = np.abs(effect.estimates) > reach(effect.freedom, comparisons) * effect.errors
-    return {-1, 1} <= set(np.sign(effect.estimates[sure]))
+    # Among many backgrounds, one wild run for each sign is too likely.
+    least = 2 if len(sure) >= _MANY_BACKGROUNDS else 1
+    return bool(
+        min(np.sum(effect.estimates[sure] > 0), np.sum(effect.estimates[sure] < 0)) >= least
+    )
 
 
 def _on_average(inquiry: Inquiry, effect: Conditional, split: Split) -> bool:

@@ -1,15 +1,39 @@
 """The runs that count, grouped into cells, with the regression that every analysis leans on."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from wwbcore import Space
 from wwbcore._internal import CellMeans, Regression, observations_of, regress
-from wwblab.studies.factors import Floats, Integers, Runs
+from wwblab.studies.factors import Flags, Floats, Integers, Runs
+from wwblab.studies.schema import Schema
 
 
+def on_scale(schema: Schema) -> tuple[Floats, Floats | None]:
+    """Return the first response as it is analysed and, where it is known, each value's variance."""
+    response = schema.responses[0]
+    values, squares = response.values, None
+    if response.counts is not None and response.sds is not None:
+        squares = np.nan_to_num(response.sds) ** 2
+    if response.log:
+        if (wrong := values <= 0).any():
+            raise ValueError(
+                f"the logarithm needs values above 0, but {response.name} is "
+                f"{values[wrong][0]:g} in row {schema.rows[wrong][0]}"
+            )
+        if squares is None:
+            return np.log(values), None
+        # The mean and variance of the logarithm of a log-normal.
+        squares = np.log1p(squares / values**2)
+        values = np.log(values) - squares / 2
+    if squares is None or response.counts is None:
+        return values, None
+    return values, squares / response.counts
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
     """Finished runs of one response, on level codes.
 
@@ -17,22 +41,41 @@ class Sample:
     every cell cannot tell the two apart, and ``unshifted`` takes the regression's word for it.
     """
 
-    def __init__(
-        self,
-        space: Space,
-        runs: Runs,
-        values: Floats,
-        counts: Integers | None = None,
-        variances: Floats | None = None,
-        blocks: Sequence[Integers] = (),
-    ) -> None:
-        self.space, self.runs, self.values, self.blocks = space, runs, values, blocks
-        self.counts, self.variances = counts, variances
-        self.cells = CellMeans(space, runs, values, counts, variances, blocks)
+    space: Space
+    runs: Runs
+    values: Floats
+    counts: Integers | None = None
+    variances: Floats | None = None
+    blocks: tuple[Integers, ...] = ()
+    centre_error: tuple[float, int] = (0.0, 0)
+    """The sum of squares among repeated centre points, and its degrees of freedom."""
+
+    @classmethod
+    def of(cls, schema: Schema, space: Space, runs: Runs) -> "Sample":
+        """Take every row of a schema. ``runs`` are its runs as they are coded in ``space``."""
+        values, variances = on_scale(schema)
+        blocks = tuple(block.codes for block in schema.blocks)
+        return cls(space, runs, values, schema.responses[0].counts, variances, blocks)
+
+    def at(self, chosen: Flags) -> "Sample":
+        return replace(
+            self,
+            runs=self.runs[chosen],
+            values=self.values[chosen],
+            counts=None if self.counts is None else self.counts[chosen],
+            variances=None if self.variances is None else self.variances[chosen],
+            blocks=tuple(codes[chosen] for codes in self.blocks),
+        )
 
     @property
     def constrained(self) -> bool:
         return bool(self.space.forbidden or self.space.rules)
+
+    @cached_property
+    def cells(self) -> CellMeans:
+        return CellMeans(
+            self.space, self.runs, self.values, self.counts, self.variances, self.blocks
+        )
 
     @cached_property
     def regression(self) -> Regression:
@@ -46,7 +89,16 @@ class Sample:
         values = self.values - self.regression.offsets
         return CellMeans(self.space, self.runs, values, self.counts, self.variances)
 
+    def shifts_at(self, blocks: list[Integers]) -> Floats:
+        """Return the shift of other rows from their blocks, or 0 where no run here shares them."""
+        shifts = self.values - self.unshifted.adjusted
+        both = np.hstack([self.blocks, blocks])
+        ours, theirs = np.split(np.unique(both, axis=1, return_inverse=True)[1], [len(shifts)])
+        size = both.shape[1]
+        means = np.bincount(ours, shifts, size) / np.maximum(np.bincount(ours, minlength=size), 1)
+        return np.asarray(means[theirs])
+
     @cached_property
     def resolution(self) -> float:
         """Differences below this are rounding errors of the arithmetic."""
-        return float(1e-11 * np.ptp(self.values) + 1e-15 * np.abs(self.values).max())
+        return float(1e-10 * np.ptp(self.values) + 1e-14 * np.abs(self.values).max())

@@ -1,45 +1,166 @@
 """Whether more runs are needed, and why."""
 
-import numpy as np
+import math
+from typing import NamedTuple
 
+import numpy as np
+from scipy.special import fdtrc, fdtri
+
+from wwblab.studies.factors import Runs
+from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.activity import size_of
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.noise import REPEATS
+from wwblab.studies.inference.irregular import LEAST_FREEDOM
+from wwblab.studies.phrases import rows_named, some
 
-# Runs are enough once the expected error is this share of the effects' size.
-GOOD_ENOUGH = 0.25
+# Runs are enough once the error is surely within this share of the effects' size.
+GOOD_ENOUGH = 0.3
+# Runs left out of the fit must be predicted to this share of the values' spread.
+_MOST_MISSED = 0.5
+# A model's expected error times this holds its real one nine times in ten, in simulations.
+_MODEL_MARGIN = 1.6
 
 
-def verdict(inquiry: Inquiry, held_out: float) -> tuple[bool, str]:
+class Verdict(NamedTuple):
+    more: bool
+    reason: str
+    precision: float | None = None
+    to_repeat: Runs | None = None
+    """Places in the inquiry's corners."""
+
+    def __str__(self) -> str:
+        return (
+            "More runs are needed: " if self.more else "No more runs are needed: "
+        ) + self.reason
+
+
+def verdict(inquiry: Inquiry, held_out: float) -> Verdict:
     """Say whether more runs are needed, and why. ``held_out`` is the root mean squared error."""
-    more, reason = _reason(inquiry, held_out)
-    if inquiry.view.aliases and not more:
+    found = _of_design(inquiry, held_out)
+    if inquiry.view.aliases and not found.more:
         together = " and ".join(inquiry.view.aliases[0])
-        more, reason = True, f"only runs that set {together} apart are missing."
-    return more, ("More runs are needed: " if more else "No more runs are needed: ") + reason
+        found = Verdict(True, f"only runs that set {together} apart are missing.")
+    if dropped := mattering_columns(inquiry):
+        return Verdict(
+            True,
+            f"or rather another analysis, since the runs also differ in {some(dropped)}, which "
+            "changes the response and was left out. Make it a factor or a block.",
+        )
+    if inquiry.outliers:
+        places = np.array(list(inquiry.outliers))
+        rows = rows_named(sorted(set(inquiry.corners.rows[places].tolist())))
+        advice = f" For the outlier in {rows}, repeats would help."
+        return found._replace(reason=found.reason + advice, to_repeat=places)
+    return found
 
 
-def _reason(inquiry: Inquiry, held_out: float) -> tuple[bool, str]:
-    estimates, means = inquiry.estimates, inquiry.sample.unshifted.means
-    if not np.ptp(means):
+def stands_out(inquiry: Inquiry) -> bool:
+    """Tell whether any effect is beyond noise, among as many as there are of its kind."""
+    effects = inquiry.estimates.effects
+    mains = sum(len(term) == 1 for term in effects)
+    return any(
+        effect.clear(mains if len(term) == 1 else len(effects))
+        and abs(effect.estimate) > inquiry.sample.resolution
+        for term, effect in effects.items()
+    )
+
+
+def mattering_columns(inquiry: Inquiry) -> list[str]:
+    """Name the ignored columns whose values go with what the analysis leaves unexplained."""
+    sample, found = inquiry.sample, []
+    columns = getattr(inquiry.corners, "spare", ())
+    if not columns:
+        return []
+    cells = sample.unshifted
+    repeated = cells.freedom >= LEAST_FREEDOM and sample.counts is None
+    left = cells.residuals if repeated else cells.adjusted - sample.regression.predict(sample.runs)
+    freedom = cells.freedom if repeated else sample.regression.freedom
+    for column in columns:
+        group = np.unique(column.codes, return_inverse=True)[1]
+        explained = np.sum(np.bincount(group, left) ** 2 / np.bincount(group))
+        used, rest = int(group.max()), max(left @ left - explained, sample.resolution**2, 1e-300)
+        if 0 < used < freedom and explained > 0.05 * rest:
+            ratio = explained / used / (rest / (freedom - used))
+            if fdtrc(used, freedom - used, ratio) < 0.01 / len(columns):
+                found.append(column.name)
+    return found
+
+
+def _of_design(inquiry: Inquiry, held_out: float) -> Verdict:
+    estimates, sample = inquiry.estimates, inquiry.sample
+    every = np.unique(sample.cells.cell, return_index=True)[1]
+    if not np.ptp(sample.values):
         reason = "every run gave the same value; check that the factors take effect."
-        return not estimates.complete, reason
-    clear = any(effect.clear() for effect in estimates.effects.values())
+        return Verdict(not estimates.complete, reason)
+    if any(len(term) == 1 for term in estimates.confounded):
+        return Verdict(True, "a factor is confounded with blocks, so vary it within a block.")
+    if estimates.stepwise:
+        reason = "the differences are measured, but whether they hold in other backgrounds is not."
+        if estimates.noise.source == noises.REPEATS:
+            return Verdict(True, reason)
+        return Verdict(True, reason + " To tell them from noise, repeats would help.", None, every)
     if estimates.complete:
-        advice = " No effect stands out from the noise, though; repeats would help."
-        return False, "every valid combination has been measured." + ("" if clear else advice)
+        reason = "every valid combination has been measured."
+        if any(effect.clear() for effect in estimates.effects.values()):
+            return Verdict(False, reason)
+        reason += " No effect stands out from the noise, though; repeats would help."
+        return Verdict(False, reason, None, every)
+    if doubt := _doubt_about_model(inquiry, held_out):
+        return Verdict(True, doubt)
+    share, kind = _precision(inquiry, held_out), "the effects in each background"
+    if share > GOOD_ENOUGH:
+        return Verdict(
+            True, f"{kind} are still uncertain by about {share:.0%} of their size.", share
+        )
+    return Verdict(False, f"{kind} are known to about {share:.0%} of their size, or better.", share)
+
+
+def _doubt_about_model(inquiry: Inquiry, held_out: float) -> str | None:
+    estimates, sample = inquiry.estimates, inquiry.sample
     if any(len(term) == 1 for group in estimates.aliases for term in group):
-        return True, "main effects are aliased, so these runs cannot say which is at work."
-    if not clear:
-        return True, "no effect stands out from the uncertainty yet."
-    missed = held_out / means.std()
-    repeats = estimates.noise.source == REPEATS and held_out <= 1.5 * estimates.noise.sd
-    if missed > 2 * GOOD_ENOUGH and not repeats:
-        return True, f"runs left out of the fit are missed by {missed:.0%} of the values' spread."
-    sizes = np.concatenate([effect.estimates for effect in estimates.conditionals])
-    errors = np.concatenate([effect.errors for effect in estimates.conditionals])
-    doubt = size_of(errors) / size_of(sizes) if sizes.any() else 1.0
-    kind = "the effects in each background"
-    if doubt > GOOD_ENOUGH:
-        return True, f"{kind} are still uncertain by about {doubt:.0%} of their size."
-    return False, f"{kind} are known to about {doubt:.0%} of their size."
+        return "main effects are aliased, so these runs cannot say which is at work."
+    if not stands_out(inquiry):
+        return "no effect stands out from the uncertainty yet."
+    aliased = [estimates.effects.get(group[0]) for group in estimates.aliases]
+    if any(e and abs(e.estimate) > e.margin(len(aliased)) + sample.resolution for e in aliased):
+        return "interactions are aliased, so these runs cannot say which is at work."
+    if any((term,) not in estimates.effects for term in _steps(inquiry)):
+        return "some levels have not been compared yet."
+    missed = held_out / sample.unshifted.means.std()
+    pure = noises.from_repeats(sample)
+    if missed > _MOST_MISSED and not (pure and held_out <= 1.5 * pure.sd):
+        return f"runs left out of the fit are missed by {missed:.0%} of the values' spread."
+    if sample.regression.freedom < LEAST_FREEDOM:
+        return "there are too few runs to check the model against."
+    return None
+
+
+def _steps(inquiry: Inquiry) -> list[tuple[int, int]]:
+    return [(e.factor, e.level) for e in inquiry.estimates.conditionals if len(e.estimates)]
+
+
+def _precision(inquiry: Inquiry, held_out: float) -> float:
+    """Return a bound on the error of effects, as a share of their size, in whole percent."""
+    estimates = inquiry.estimates
+    size = size_of(np.concatenate([effect.estimates for effect in estimates.conditionals]))
+    error = size_of(np.concatenate([effect.errors for effect in estimates.conditionals]))
+    mains = [effect for term, effect in estimates.effects.items() if len(term) == 1]
+    main_size = max(size_of(np.array([effect.estimate for effect in mains])), size / 2)
+    if not size:
+        return 1.0
+    # A model may not know what it lacks, so it is held to no less than a regression on all pairs
+    # would miss by, with the noise that is left unexplained.
+    fit = inquiry.sample.regression
+    plain = 2 * min(fit.variance**0.5, held_out) * math.sqrt(len(mains) / len(fit.data.runs))
+    main_error = size_of(np.array([effect.error for effect in mains]))
+    share = max(
+        _MODEL_MARGIN * error / size,
+        _bound(len(mains), fit.freedom) * plain / size,
+        _bound(len(mains), min(effect.freedom for effect in mains)) * main_error / main_size,
+    )
+    return max(math.ceil(100 * share), 1) / 100
+
+
+def _bound(count: int, freedom: float) -> float:
+    """Return the multiple of their estimated size that so many errors stay below 19 times in 20."""
+    return math.sqrt(fdtri(count, min(freedom, 1e6), 0.95))

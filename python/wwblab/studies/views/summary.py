@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from wwblab._text import printable
 from wwblab.studies.factors import describe, label
-from wwblab.studies.inference.findings import CONVENTION, Effect, Findings, Pick, Reversal
+from wwblab.studies.inference.findings import CONVENTION, Findings
+from wwblab.studies.inference.parts import Effect, Pick, Reversal
 from wwblab.studies.phrases import some
 
 MOST_ROWS = 15

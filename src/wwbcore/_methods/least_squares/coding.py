@@ -17,12 +17,12 @@ Pair: TypeAlias = tuple[int, int]
 AVERAGED = -1
 """In place of a level code: the mean over the factor's levels."""
 
-_CHUNK_VALUES = 2**21
+_CHUNK_VALUES = 2**18
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
     """Cut rows into pieces whose matrices stay small."""
-    step = max(_CHUNK_VALUES // max(width, 1), 1)
+    step = max(_CHUNK_VALUES // max(width, 1), 1024)
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 
@@ -60,17 +60,20 @@ class LinearModel:
 
     def rows(self, runs: Runs) -> Floats:
         """Return the model's matrix, as ``(len(runs), width)``."""
-        mains, (first, second) = self.main_rows(runs), self._products
-        return np.hstack([mains, mains[:, first] * mains[:, second]])
+        # Built column by column, since whole rows of the transpose are quick to pick and multiply.
+        columns, (first, second) = np.empty((self.width, len(runs))), self._products
+        columns[: self.starts[-1]] = self.main_rows(runs).T
+        np.multiply(columns[first], columns[second], out=columns[self.starts[-1] :])
+        return columns.T
 
     def main_rows(self, runs: Runs) -> Floats:
         """Return the columns of the constant and the main effects."""
         if self.space.rules:
             runs = np.where(inactive(self.space, runs), AVERAGED, runs)
-        factors, table = self._lookup
-        mains = np.ones((len(runs), len(factors) + 1))
-        mains[:, 1:] = table[runs[:, factors], np.arange(len(factors))]
-        return mains
+        columns = np.ones((self.starts[-1], len(runs)))
+        for codes, count, start in zip(runs.T, self.space.levels, self.starts, strict=False):
+            columns[start : start + count - 1] = _helmert(count).T[:, codes]
+        return columns.T
 
     def products(self, pairs: Sequence[Pair]) -> Masks:
         """Return the two main columns behind each column of these pairs, as ``(2, columns)``."""
@@ -86,15 +89,6 @@ class LinearModel:
     @cached_property
     def _products(self) -> Masks:
         return self.products(self.pairs)
-
-    @cached_property
-    def _lookup(self) -> tuple[Masks, Floats]:
-        """Each main column's factor, and its value at each code."""
-        levels = self.space.levels
-        table = np.zeros((max(levels) + 1, self.starts[-1] - 1))
-        for count, start in zip(levels, self.starts - 1, strict=False):
-            table[: count + 1, start : start + count - 1] = _helmert(count)
-        return np.repeat(np.arange(len(levels)), np.diff(self.starts)), table
 
 
 def inactive(space: Space, runs: Runs) -> Flags:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -38,12 +39,12 @@ class Regression:
 
     def __init__(self, coding: LinearModel, data: Observations) -> None:
         self.coding, self.data = coding, data
+        self._marks: Any = indicators(data.blocks) if len(data.blocks) else np.empty((0, 0))
         gram = sum(rows.T @ (rows * data.weights[part, None]) for part, rows in self._rows())
         self._inverse, self._null = split_range(np.asarray(gram), data.weights.sum() / 10)
         self.freedom = len(data.values) - coding.width + self._null.shape[1]
         self.shifts: BlockShifts | None = None
         if len(data.blocks):
-            self._marks = indicators(data.blocks)
             self.shifts = self._fit_blocks()
             self.freedom -= self.shifts.rank
         # A large common part would cost the differences their precision.
@@ -111,10 +112,28 @@ class Regression:
         for part, rows in self._rows():
             own = np.sum(rows @ self._inverse * rows, axis=1)
             if self.shifts is not None:
-                left = self._marks[part].toarray() - rows @ self._spill
-                own += np.sum(left @ self.shifts.inverse * left, axis=1)
+                # The square of (marks - rows @ spill), expanded so that the marks stay sparse.
+                marks, spread = self._marks[part], self._spill @ self.shifts.inverse
+                own += marks.multiply(marks @ self.shifts.inverse).sum(axis=1)
+                own += np.sum(
+                    (rows @ (spread @ self._spill.T) - 2 * marks @ spread.T) * rows, axis=1
+                )
             found.append(own)
         return self.data.weights * np.concatenate(found)
+
+    def clear_pairs(self, resolution: float, alarm: float = 0.05) -> list[Pair]:
+        """List the pairs of the model that pass an F test, allowing for how many there could be."""
+        from scipy.special import fdtrc
+
+        levels, start, found = self.coding.space.levels, int(self.coding.starts[-1]), []
+        variance, freedom = max(self.variance, resolution**2, 1e-300), max(self.freedom, 1)
+        for i, j in self.coding.pairs:
+            own = slice(start, start := start + (levels[i] - 1) * (levels[j] - 1))
+            sizes = self.coefficients[own]
+            squares = sizes @ np.linalg.pinv(self.covariance[own, own], hermitian=True) @ sizes
+            if fdtrc(len(sizes), freedom, squares / len(sizes) / variance) < alarm / len(levels):
+                found.append((i, j))
+        return found
 
     def misses(self) -> Floats:
         """Return each value less its prediction from the other runs."""
@@ -124,7 +143,7 @@ class Regression:
         return np.where(slack > 1e-8, self.residuals / slack.clip(min=1e-8), alone)
 
     def _rows(self) -> Iterator[tuple[slice, Floats]]:
-        parts = list(chunks(len(self.data.runs), self.coding.width))
+        parts = list(chunks(len(self.data.runs), self.coding.width + self._marks.shape[1]))
         if len(parts) == 1:
             return iter([(parts[0], self._matrix)])
         return ((part, self.coding.rows(self.data.runs[part])) for part in parts)

@@ -23,6 +23,8 @@ _FALSE_ALARM = 0.02
 _PATIENCE = 3
 _SHORTLIST_VALUES = 2**22
 _ROUNDS = 4
+# Weights are not worth a second fit unless ignoring them multiplies variances by this much.
+_UNEVEN = 1.02
 
 
 def observations_of(
@@ -35,7 +37,7 @@ def observations_of(
     if not cells.connected:
         return Observations(runs, values, cells.weights, blocks)
     even = Observations(cells.runs, cells.means, np.ones(len(cells)))
-    if not np.ptp(cells.counts):
+    if np.mean(cells.counts) * np.mean(1 / cells.counts) < _UNEVEN:
         return even
     weights = cells.counts.astype(float)
     if cells.freedom:

@@ -114,6 +114,7 @@ def test_the_best_predicted_run_need_not_have_been_made():
     assert (analysis.best_predicted.mask, analysis.best_predicted.runs) == ("00000", 0)
 
 
+@exact
 @pytest.mark.parametrize(("factors", "rows"), [(13, 6000), (24, 900), (40, 120)])
 def test_more_runs_or_factors_than_the_model_takes(factors, rows):
     rng = np.random.default_rng(3)
@@ -126,6 +127,7 @@ def test_more_runs_or_factors_than_the_model_takes(factors, rows):
     assert analysis.held_out.rmse == pytest.approx(0.12, abs=0.04)
 
 
+@exact
 def test_a_reversal_is_found_in_a_large_study_without_neighbouring_runs():
     rng = np.random.default_rng(4)
     bits = rng.integers(2, size=(600, 22))

@@ -1,0 +1,135 @@
+"""The parts of `Findings`."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from wwblab.studies.factors import Floats, Level
+from wwblab.studies.inference.estimates import Measure
+
+
+class Effect(NamedTuple):
+    """An estimate and its interval, in the response's units."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def clear(self) -> bool:
+        """Whether the interval leaves out zero."""
+        return self.low > 0 or self.high < 0
+
+
+def effect_of(measure: Measure, flipped: bool = False) -> Effect:
+    size = (-measure.estimate if flipped else measure.estimate) + 0.0
+    return Effect(size, size - measure.margin(), size + measure.margin())
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A combination, its mean or predicted value, and how many times it was run."""
+
+    setting: dict[str, Level]
+    mask: str
+    value: float
+    runs: int
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The root mean squared error of predicting each combination from the others."""
+
+    rmse: float
+    baseline_rmse: float
+    model: str
+    measured: Floats = field(repr=False, compare=False)
+    predicted: Floats = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The backgrounds in which an effect has one sign: how many, and the most extreme."""
+
+    count: int
+    effect: float
+    background: dict[str, Level]
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """A change between two ``levels`` that raises the response here and lowers it there.
+
+    ``depends_on`` is the other factor that moves the effect most, and ``when_off`` and ``when_on``
+    are the mean effect at its ``depends_levels``. ``beyond_noise`` allows for the many comparisons.
+    """
+
+    factor: str
+    beyond_noise: bool
+    backgrounds: int
+    raises: Side
+    lowers: Side
+    depends_on: str
+    when_off: float
+    when_on: float
+    levels: tuple[Level, Level]
+    depends_levels: tuple[Level, Level]
+
+
+@dataclass(frozen=True)
+class LevelEffect:
+    """One level: the response averaged over backgrounds, and its change from the first level."""
+
+    level: Level
+    mean: float
+    effect: Effect
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The centre points less what straight lines between the corners give there, and its test."""
+
+    effect: Effect
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Outlier:
+    """A value far from what the other runs lead one to expect."""
+
+    row: int
+    setting: dict[str, Level]
+    value: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class RankedSetting:
+    """A setting's estimated mean with its interval, and its measured mean if it has ``runs``."""
+
+    setting: dict[str, Level]
+    estimate: float
+    low: float
+    high: float
+    runs: int
+    measured: float | None
+    against_baseline: Effect | None
+    """This setting minus the baseline, if there is one."""
+
+
+@dataclass(frozen=True)
+class AmongBest:
+    """A factor's commonest level in the best settings, and the ``share`` of them that have it."""
+
+    level: Level
+    share: float
+    loss: Effect
+    """How much worse those settings get, on average, at the factor's other levels."""
+    matters: bool
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """A setting, and its mean of each response."""
+
+    setting: dict[str, Level]
+    values: dict[str, float]

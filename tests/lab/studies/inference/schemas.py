@@ -1,0 +1,44 @@
+"""Schemas made straight from DataFrames of level codes, so that no reading is involved."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from wwblab.studies.analysis import analysis_of
+from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.schema import Block, Response, Schema
+
+
+def grid(**levels):
+    return pd.DataFrame(product(*map(range, levels.values())), columns=list(levels))
+
+
+def cube(names, **more):
+    return grid(**dict.fromkeys(names, 2), **more)
+
+
+def noisy(frame, formula, sd=1.0, seed=0):
+    return frame.assign(
+        y=frame.eval(formula) + np.random.default_rng(seed).normal(0, sd, len(frame))
+    )
+
+
+def schema_of(frame, blocks=(), responses=None, **fields):
+    responses = responses or (Response("y", frame["y"].to_numpy(float)),)
+    names = [name for name in frame if name != "y" and name not in blocks]
+    factors = [NamedFactor(name, tuple(range(frame[name].max() + 1))) for name in names]
+    return Schema(
+        NamedSpace.of(factors),
+        frame[names].to_numpy(),
+        responses,
+        np.full(len(frame), "done"),
+        np.arange(1, len(frame) + 1),
+        "test",
+        blocks=tuple(Block(b, tuple(map(str, range(99))), frame[b].to_numpy()) for b in blocks),
+        **fields,
+    )
+
+
+def analysed(frame, blocks=(), method="least-squares", **fields):
+    return analysis_of(schema_of(frame, blocks, **fields), method)

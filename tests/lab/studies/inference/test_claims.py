@@ -1,0 +1,158 @@
+"""What an analysis claims, and what it refrains from claiming."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from benchmarks import calibration
+from tests.lab.studies.inference.schemas import analysed, cube, grid, noisy, schema_of
+from tests.lab.studies.tables import mains
+
+from wwblab.studies.inference.prediction import predict
+from wwblab.studies.schema import Response
+
+
+def scattered(factors, rows, seed=0):
+    codes = np.random.default_rng(seed).integers(2, size=(rows, factors))
+    return pd.DataFrame(codes).add_prefix("x")
+
+
+@pytest.mark.parametrize(("method", "trials"), [("least-squares", 4), ("structured", 1)])
+def test_a_part_of_the_calibration_holds(method, trials):
+    layouts = [layout for layout in calibration.LAYOUTS if len(layout.levels) <= 8]
+    events = calibration.simulate(trials, method, layouts)
+    assert 0.9 <= np.mean(events["interval", "all"]) <= 0.99
+    for claim in ("reversal", "inactive", "hidden", "settled on noise", "outlier", "false outlier"):
+        assert calibration.holds(claim, events[claim, "all"]), claim
+    assert len(events["inactive", "all"]) >= 5 * trials
+
+
+@pytest.mark.parametrize("factors", [17, 30])
+def test_an_exclusive_or_is_found_in_a_hundred_runs(factors):
+    frame = scattered(factors, 100).eval("y = 4 * x0 + 4 * (x1 != x2)")
+    analysis = analysed(frame, method="structured")
+    found = {(r.factor, r.depends_on) for r in analysis.reversals if r.beyond_noise}
+    assert found == {("x1", "x2"), ("x2", "x1")}
+    assert analysis.inactive == list(frame)[3:-1]
+    assert analysis.interactions["x1", "x2"].estimate == pytest.approx(-8)
+
+
+def test_what_a_model_could_not_show_is_not_called_inactive():
+    analysis = analysed(scattered(24, 100).eval("y = 4 * x0 + 4 * ((x1 + x2 + x3) % 2)"))
+    assert (analysis.inactive, "unexplained" in analysis.not_estimated["inactive"]) == ([], True)
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(2, None)])
+@pytest.mark.parametrize("slip", [10, 0.1])
+def test_a_slipped_decimal_point_is_named_and_never_predicted_best(slip, rows):
+    frame = noisy(cube("ABDE"), "20 + 4 * A + 2 * B + D", 0.1)[rows].reset_index(drop=True)
+    frame.loc[3, "y"] *= slip
+    analysis = analysed(frame, method="structured")
+    assert [outlier.row for outlier in analysis.outliers] == [4]
+    assert "outlier in row 4" in analysis.notes[0]
+    assert analysis.best_predicted.mask.startswith("111")
+    assert analysis.to_repeat == [frame.drop(columns="y").loc[3].to_dict()]
+    assert "repeats would help" in analysis.verdict
+
+
+def test_two_outliers_do_not_hide_each_other():
+    frame = noisy(cube("ABD", seed=4), "20 + 4 * A + seed")
+    frame.loc[[5, 20], "y"] *= 10
+    assert [outlier.row for outlier in analysed(frame, ["seed"]).outliers] == [6, 21]
+
+
+@pytest.mark.parametrize("formula", ["3 ** (A + 2 * B + D + 2 * E)", "A * B * D * E", "9 * A * B"])
+def test_a_steep_response_is_no_outlier(formula):
+    assert analysed(cube("ABDE").eval(f"y = {formula}")).outliers == []
+
+
+def test_neither_the_scale_nor_the_order_of_columns_changes_a_verdict():
+    frame = noisy(scattered(7, 30), "4 * x0 + x1 * (2 - 5 * x2) + x3", 0.3)
+    other = frame[frame.columns[::-1]].eval("y = 1e6 + 1e3 * y").sample(frac=1, random_state=0)
+    one, two = (analysed(runs, method="structured") for runs in (frame, other))
+    assert (one.verdict, set(one.inactive)) == (two.verdict, set(two.inactive))
+    assert one.best_predicted.setting == two.best_predicted.setting
+    assert {(r.factor, r.beyond_noise) for r in one.reversals} == {
+        (r.factor, r.beyond_noise) for r in two.reversals
+    }
+    assert mains(two) == pytest.approx({name: 1e3 * size for name, size in mains(one).items()})
+
+
+def test_leaving_one_out_gives_plain_differences_in_one_background():
+    variants = pd.DataFrame(np.vstack([np.ones(3), 1 - np.eye(3)]).astype(int), columns=[*"ABD"])
+    frame = noisy(variants.merge(grid(seed=3), how="cross"), "9 * A * B + 0.5 * D + seed", 0.01)
+    analysis = analysed(frame, ["seed"], "structured")
+    assert mains(analysis) == pytest.approx({"A": 9, "B": 9, "D": 0.5}, abs=0.03)
+    assert all(effect.high - effect.low < 0.06 for effect in analysis.main_effects.values())
+    assert analysis.reference == analysis.best_predicted.setting == {"A": 1, "B": 1, "D": 1}
+    assert {"interactions", "reversals", "inactive"} <= set(analysis.not_estimated)
+    assert (analysis.outliers, analysis.to_repeat) == ([], [])
+    assert len(analysed(frame[::3].drop(columns="seed")).to_repeat) == 4
+
+
+def test_a_logarithm_makes_ratios_of_effects():
+    frame = cube("ABD").eval("y = 5 * 2 ** A * 3 ** B")
+    analysis = analysed(frame, responses=(Response("y", frame.y.to_numpy(float), log=True),))
+    assert np.exp(list(mains(analysis).values())) == pytest.approx([2, 3, 1])
+    assert (analysis.best_measured.value, analysis.top[0].estimate) == pytest.approx((30, 30))
+    with pytest.raises(ValueError, match="above 0, but y is 0 in row 1"):
+        analysed(frame, responses=(Response("y", frame.y.to_numpy() - 5.0, log=True),))
+
+
+def test_the_top_settings_against_a_baseline():
+    frame = noisy(grid(A=3, B=2, D=2, seed=4), "4 * (A == 1) + 2 * B + D + seed", 0.1)
+    analysis = analysed(frame, ["seed"], "structured", baseline=(0, 0, 0))
+    best = analysis.top[0]
+    assert (best.setting, best.runs, len(analysis.top)) == ({"A": 1, "B": 1, "D": 1}, 4, 10)
+    assert 8.2 < best.low < best.estimate < best.high < 8.8
+    assert 6.6 < best.against_baseline.low < best.against_baseline.high < 7.4
+    assert analysis.baseline.against_baseline == (0, 0, 0)
+    assert [(name, row.matters) for name, row in analysis.among_best.items()] == [
+        (name, True) for name in "ABD"
+    ]
+    json.dumps(analysis.as_dict(), allow_nan=False)
+
+
+def test_conditional_effects_as_a_table():
+    table = analysed(grid(A=3, to=2).eval("y = A * (1 + to)")).conditional_effects()
+    assert list(table) == ["factor", "from", "to", "estimate", "low", "high", "A", "to_"]
+    assert table[["factor", "to", "estimate", "A", "to_"]].to_numpy().tolist()[2:5] == [
+        ["A", 2, 2, None, 0],
+        ["A", 2, 4, None, 1],
+        ["to", 1, 0, 0, None],
+    ]
+
+
+def test_several_responses_and_the_settings_that_none_beats():
+    frame = cube("AB")
+    gain, cost = Response("gain", np.array([1, 3, 2, 4.0])), np.array([1, 2, 3, 5.0])
+    responses = gain, Response("cost", cost, minimize=True), Response("empty", cost * np.nan)
+    analysis = analysed(frame, responses=responses)
+    assert [row.values["gain"] for row in analysis.pareto] == [4, 3, 1]
+    assert mains(analysis.other_responses["cost"]) == {"A": 2.5, "B": 1.5}
+    assert "empty was not analysed" in analysis.notes[0]
+    json.dumps(analysis.as_dict(), allow_nan=False)
+
+
+def test_past_the_limit_of_the_model_least_squares_stands_in_and_says_so():
+    analysis = analysed(noisy(scattered(100, 2100), "x0 - x99", 0.1), method="structured")
+    assert analysis.method == "least squares"
+    assert "at most 2,048 distinct runs, so least squares" in analysis.notes[-1]
+    assert mains(analysis)["x99"] == pytest.approx(-1, abs=0.02)
+
+
+def test_a_level_that_was_never_run_is_not_estimated():
+    analysis = analysed(noisy(grid(A=4, B=2, D=3).query("A != 2"), "A + B", 0.1))
+    assert [row.level for row in analysis.level_effects["A"]] == [0, 1, 3]
+    assert any("No run has A=2" in note for note in analysis.notes)
+    assert analysis.more_runs_needed
+
+
+@pytest.mark.parametrize("method", ["least-squares", "structured"])
+def test_predictions_cover_new_runs(method):
+    frame = noisy(grid(A=4, B=3, D=3, E=3, F=3), "A + B * D", 0.5).sample(frac=1, random_state=0)
+    runs, values = frame[100:].drop(columns="y").to_numpy(), frame.y[100:]
+    _, low, high = predict(schema_of(frame[:100]), method, 0, runs, 0.9, noisy=True)
+    assert 0.82 < np.mean((low < values) & (values < high)) < 0.97
+    assert (predict(schema_of(frame[:100]), method, 0, runs, 0.9, noisy=False)[1] > low).all()
