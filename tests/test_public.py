@@ -91,10 +91,12 @@ def test_the_interface_is_the_pinned_one():
     assert interface() == PINNED.read_text(encoding="utf-8").splitlines()
 
 
-def test_the_reference_has_every_public_name():
-    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    names = [name for module in MODULES for name in importlib.import_module(module).__all__]
-    assert [name for name in names if not re.search(rf"`{name}\b", page)] == []
+def test_the_reference_has_every_public_module_and_each_name_a_docstring():
+    pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.md"))
+    assert sorted(re.findall(r"automodule:: (\S+)", pages)) == sorted(MODULES)
+    modules = map(importlib.import_module, MODULES)
+    items = [getattr(module, name) for module in modules for name in module.__all__]
+    assert [item for item in items if callable(item) and not item.__doc__] == []
 
 
 def test_help_loads_no_scientific_library():

@@ -28,10 +28,10 @@ jobs:
       FACTOR: "1.25" # shared runners are too noisy for asv's default of 1.1
     steps:
       # HEAD is the pull request merged into its base, so the two differ by that change alone.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: python -m pip install asv virtualenv

@@ -1,0 +1,22 @@
+"""Sphinx's settings for the manual."""
+
+import wwbcore
+
+project = "wwbcore"
+release = wwbcore.__version__
+
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "furo"
+html_title = f"wwbcore {release}"
+html_show_copyright = False
+myst_heading_anchors = 3
+
+autodoc_default_options = {
+    "members": True,
+    "undoc-members": True,
+    # Ours are shown, and those of libraries' base classes are not.
+    "inherited-members": "BaseEstimator, BaseException, BaseModel, Mapping, object, tuple",
+    "exclude-members": "model_config, set_predict_request, set_score_request",
+}
+autodoc_typehints = "none"
+napoleon_google_docstring = False
