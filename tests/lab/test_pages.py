@@ -1,6 +1,10 @@
+import shutil
+import subprocess
+
+import pytest
 from tests.lab.browser import PHONE, chromium
 
-from wwblab._pages import chart, render, short
+from wwblab._pages import chart, latex_number, latex_table, latex_text, render, save_figure, short
 
 HOSTILE = '</svg><script>console.error("ran")</script> $\\frac{$ 模型 \ud800'
 
@@ -33,3 +37,36 @@ def test_the_browser_check_passes_the_shell_and_sees_each_fault(tmp_path):
         assert tab.problems() == []
         tab.open(bad, PHONE)
         assert {p.split(":")[0] for p in tab.problems()} == {"console", "request", "overflow"}
+
+
+def test_a_saved_figure_is_the_same_every_time_and_has_no_type_3_font(tmp_path):
+    def saved(folder):
+        paths = [folder / "a.svg", folder / "a.PDF"]
+        save_figure(lambda figure: figure.subplots().set_title(short(HOSTILE, 99)), paths, (3, 2))
+        return [path.read_bytes() for path in paths]
+
+    svg, pdf = saved(tmp_path / "first")
+    assert [svg, pdf] == saved(tmp_path / "second")
+    assert b"<script" not in svg
+    assert pdf.startswith(b"%PDF")
+    assert b"/Type3" not in pdf
+    with pytest.raises(ValueError, match="must end in"):
+        save_figure(print, [tmp_path / "a.doc"], (3, 2))
+
+
+def test_latex_is_escaped_once():
+    escaped = latex_text("\\input{x} & \N{GREEK SMALL LETTER LAMDA}\n[1]")
+    assert escaped == r"\textbackslash{}input\{x\} \& $\lambda$ {[}1{]}" == latex_text(escaped)
+    assert latex_number(2e-7, ".1e") == r"$2.0\times 10^{-7}$"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_a_table_of_every_ascii_sign_compiles(tmp_path):
+    signs = [*map(chr, range(128)), "\\end{table}", "caf\xe9 \N{GREEK SMALL LETTER SIGMA}"]
+    rows = [[sign, latex_number(-1e-9, ".2g", bold=True)] for sign in signs]
+    table = latex_table(["[a]", "#"], [rows[:9], rows[9:]], "".join(signs))
+    document = rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}"
+    (tmp_path / "t.tex").write_text(document, encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "t.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 0, done.stdout[-500:]

@@ -1,14 +1,17 @@
-"""Matplotlib figures as inline SVG, in one style."""
+"""Matplotlib figures in one style: inline SVG for a page, and files for a paper."""
 
 import io
 import re
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from wwblab._files import atomic_path
 from wwblab._text import printable
 
 if TYPE_CHECKING:
@@ -44,6 +47,28 @@ _STYLE: dict[str, Any] = {
     "ytick.color": "#aab2bd",
     "ytick.labelcolor": INK,
 }
+# Print wants black on white, smaller type, and fonts that publishers accept: no Type 3.
+_PAPER_STYLE = _STYLE | {
+    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "text.color"), "black"),
+    **dict.fromkeys(
+        ("xtick.color", "xtick.labelcolor", "ytick.color", "ytick.labelcolor"), "black"
+    ),
+    "axes.linewidth": 0.6,
+    "axes.titlesize": 8.5,
+    "figure.facecolor": "white",
+    "font.family": "sans-serif",
+    "font.size": 8,
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.3,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 300,
+}
+# Without a date, the same results give the same file.
+_UNDATED: dict[str, dict[str, None]] = {
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+    "png": {},
+}
 
 
 def chart(
@@ -54,19 +79,8 @@ def chart(
     ``label`` is what a screen reader says. ``size`` is in inches: text stays legible on a phone
     up to a width of about 5. Pass users' text through `short` before drawing it.
     """
-    # Imported here, so that output for the terminal can use this package and not wait for it.
-    import matplotlib.style
-    from matplotlib.figure import Figure
-
     text = io.StringIO()
-    with (
-        matplotlib.style.context(["default", _STYLE]),
-        warnings.catch_warnings(),
-    ):
-        # The browser draws the text, with fonts of its own.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=size, layout="constrained")
-        draw(figure)
+    with _drawn(draw, size, _STYLE) as figure:
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", metadata=metadata)
     body = text.getvalue().partition("<svg ")[2]
@@ -75,6 +89,36 @@ def chart(
     suffix = zlib.crc32(body.encode())
     body = re.sub(r'(?<=["#])\w[0-9a-f]{10}(?=[")])', rf"\g<0>-{suffix:x}", body)
     return Markup('<svg role="img" aria-label="{}" ').format(label) + Markup(body)
+
+
+def save_figure(
+    draw: Callable[["Figure"], object], paths: Iterable[Path], size: tuple[float, float]
+) -> None:
+    """Let ``draw`` fill a figure of ``size`` inches, and write it to each SVG, PDF or PNG path."""
+    kinds = {path: path.suffix.lower().removeprefix(".") for path in paths}
+    for path, kind in kinds.items():
+        if kind not in _UNDATED:
+            raise ValueError(f"{path}: a figure's name must end in .svg, .pdf or .png")
+    with _drawn(draw, size, _PAPER_STYLE) as figure:
+        for path, kind in kinds.items():
+            with atomic_path(path) as scratch:
+                figure.savefig(scratch, format=kind, metadata=_UNDATED[kind])
+
+
+@contextmanager
+def _drawn(
+    draw: Callable[["Figure"], object], size: tuple[float, float], style: dict[str, Any]
+) -> Iterator["Figure"]:
+    # Imported here, so that output for the terminal can use this package and not wait for it.
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        # Whatever shows an SVG draws its text, with fonts of its own.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=size, layout="constrained")
+        draw(figure)
+        yield figure
 
 
 def short(text: object, width: int = 28) -> str:
