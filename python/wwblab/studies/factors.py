@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,9 @@ import wwbcore
 from wwbcore._internal import MAX_LEVELS, MAX_SPACE_FACTORS
 from wwblab.studies.phrases import some
 from wwblab.studies.spelling import EMPTY_LEVEL, level_key
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_FACTORS = MAX_SPACE_FACTORS
 MAX_CONSTRAINTS = 1_000
@@ -29,6 +33,34 @@ Runs = NDArray[np.int64]
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+
+
+class _Levels(tuple[Level, ...]):
+    def __new__(cls, levels: Iterable[Level]) -> Self:
+        return super().__new__(cls, _listed(levels, cls.__name__))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({list(self)})"
+
+
+class Ordered(_Levels):
+    """Levels of which neighbours are alike, as in ``Ordered(["S", "M", "L"])``.
+
+    Parameters
+    ----------
+    levels : iterable
+        From 2 to 32 levels, in their order. Numbers are ordered without this.
+    """
+
+
+class Categorical(_Levels):
+    """Levels that have no order, though they may be numbers, as in ``Categorical([3, 1, 2])``.
+
+    Parameters
+    ----------
+    levels : iterable
+        From 2 to 32 levels. Effects are measured from the first. Text is categorical without this.
+    """
 
 
 @dataclass(frozen=True)
@@ -69,7 +101,9 @@ class NamedFactor:
 
     def code(self, level: object) -> int:
         """Return a level's place among the levels, however a file spells it."""
-        if level in self.levels:
+        if None in self.levels and str(level) in ("nan", "<NA>") and not isinstance(level, str):
+            level = None  # As pandas holds it.
+        if isinstance(level, Level | np.generic) and level in self.levels:
             return self.levels.index(level)
         key = key_of(level)
         if key in self._keys:
@@ -106,17 +140,32 @@ def mask_of(run: Sequence[int]) -> str:
 
 
 def as_factors(
-    factors: Iterable[str | NamedFactor] | Mapping[str, Sequence[Level]],
+    factors: Iterable[str | NamedFactor] | Mapping[str, Iterable[Level]],
 ) -> list[NamedFactor]:
-    """Accept names, `NamedFactor` objects, or a mapping of names to ``(off, on)``."""
+    """Accept names, `NamedFactor` objects, or a mapping of names to levels."""
     if isinstance(factors, str | int):
         raise ValueError(f"factors are a list of names or a mapping to levels, got {factors!r}")
     if not isinstance(factors, Mapping):
         return [item if isinstance(item, NamedFactor) else NamedFactor(item) for item in factors]
-    for name, levels in factors.items():
-        if not isinstance(levels, list | tuple | np.ndarray) or len(levels) != 2:
-            raise ValueError(f"{name!r} needs two levels, (off, on), got {levels!r}")
-    return [NamedFactor(name, tuple(map(_native, levels))) for name, levels in factors.items()]
+    return [factor_of(name, levels) for name, levels in factors.items()]
+
+
+def factor_of(name: str, levels: Iterable[Level]) -> NamedFactor:
+    """Name some levels. Unless they say what they are, three or more numbers are ordered."""
+    listed = _listed(levels, repr(name))
+    if isinstance(levels, Ordered | Categorical):
+        return NamedFactor(name, listed, isinstance(levels, Ordered))
+    numeric = all(isinstance(x, int | float) and not isinstance(x, bool) for x in listed)
+    return NamedFactor(name, listed, numeric and len(listed) > 2)
+
+
+def _listed(levels: Any, owner: str) -> tuple[Level, ...]:
+    if isinstance(levels, str | bytes | Set | Mapping) or not np.iterable(levels):
+        raise ValueError(f"{owner} needs a list of levels, such as (off, on), got {levels!r:.60}")
+    listed = tuple(map(_native, islice(levels, MAX_LEVELS + 1)))
+    if len(listed) > MAX_LEVELS:
+        raise ValueError(f"{owner} has too many levels: a factor takes 2 to {MAX_LEVELS}")
+    return listed
 
 
 def _native(level: Level | np.generic) -> Level:
@@ -214,6 +263,16 @@ class NamedSpace:
     def runs(self, listed: Iterable[Sequence[int]]) -> Runs:
         """Stack runs as an array, which has its columns even if there is no run."""
         return np.array(list(listed), dtype=np.int64).reshape(-1, len(self.factors))
+
+    def runs_in(self, frame: "pd.DataFrame") -> Runs:
+        """Code the rows of a DataFrame that has a column for each factor."""
+        runs = np.empty((len(frame), len(self.factors)), dtype=np.int64)
+        for factor, codes in zip(self.factors, runs.T, strict=True):
+            if (found := list(frame.columns).count(factor.name)) != 1:
+                raise ValueError(f"the settings need one column {factor.name!r}, and have {found}")
+            places, levels = frame[factor.name].factorize(use_na_sentinel=False)
+            codes[:] = np.array([factor.code(level) for level in levels.tolist()])[places]
+        return runs
 
     def setting(self, run: Iterable[int]) -> dict[str, Level]:
         """Return the level of each factor."""

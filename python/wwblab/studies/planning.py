@@ -1,55 +1,119 @@
 """Choose a study's next runs with its method."""
 
+import math
+import warnings
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from wwbcore import Space
 from wwbcore._internal import (
     CellMeans,
+    Goal,
     MethodState,
     among,
     evidence_of,
     first_of_each,
+    opening,
     parts_of,
 )
-from wwblab.studies.factors import Codes, Runs
+from wwblab.studies.factors import Codes, Floats, Integers, NamedSpace, Runs
 from wwblab.studies.inference.model import FALLBACK, takes
 from wwblab.studies.schema import Schema
+from wwblab.studies.trials import Trial, Trials
+
+StudyGoal = Literal["effects", "best"]
+
+# The other methods are controls, whose every purchase is part of what they are.
+_OPENING_DESIGNS = ("structured", "structured-fast", FALLBACK)
 
 
-def next_runs(schema: Schema, method: str, seed: int, count: int, persist: bool) -> list[Codes]:
-    """Return up to ``count`` valid runs, none equivalent to a measured or pending one.
+class Planner:
+    """Keeps the method's state from call to call. Its answers depend on the trials alone."""
 
-    A run that crashed once comes first. With ``persist``, those that keep crashing come last.
-    """
-    space = schema.possible_space().core
-    pending = list(map(tuple, schema.runs[schema.statuses == "pending"].tolist()))
-    crashes = _crashes(schema, space)
-    batch = [run for run, times in crashes.items() if times == 1][:count]
-    stubborn = sorted((run for run in crashes if crashes[run] > 1), key=crashes.__getitem__)
-    if left := count - len(batch):
-        # Counting them as pending also steers the design away from their neighbours.
-        busy = schema.space.runs(sorted([*pending, *batch, *stubborn]))
-        batch += map(tuple, _propose(schema, space, busy, left, method, seed).tolist())
-    if persist:
-        batch += stubborn[: count - len(batch)]
-    return batch
+    def __init__(self, method: str, seed: int, goal: StudyGoal, repeats: int) -> None:
+        self.method, self.seed, self.goal, self.repeats = method, seed, goal, repeats
+        self._parts = parts_of(method)
+        self._space: NamedSpace | None = None
+        self._state: MethodState | None = None
+        self._warned = False
+
+    def __reduce__(self) -> tuple[type["Planner"], tuple[str, int, StudyGoal, int]]:
+        return Planner, (self.method, self.seed, self.goal, self.repeats)
+
+    def next_trials(self, trials: Trials, count: int, persist: bool) -> list[list[Trial]]:
+        """Return the trials of up to ``count`` settings: those that lack repeats, then new ones.
+
+        What crashed once comes first. With ``persist``, what keeps crashing comes last.
+        """
+        batch = trials.owed(self.repeats, persist=False)[:count]
+        if len(batch) < count:
+            runs = self._next_runs(trials.schema(), count - len(batch), persist)
+            batch += [[Trial(run, seed) for seed in range(self.repeats)] for run in runs]
+        if persist and len(batch) < count:
+            chosen = {group[0].run for group in batch}
+            stubborn = trials.owed(self.repeats, persist=True)
+            batch += [group for group in stubborn if group[0].run not in chosen]
+        return batch[:count]
+
+    def _next_runs(self, schema: Schema, count: int, persist: bool) -> list[Codes]:
+        """Return up to ``count`` valid runs, none equivalent to a measured or pending one."""
+        if (possible := schema.possible_space()) != self._space:
+            self._space, self._state = possible, None
+        space = self._space.core
+        pending = set(map(tuple, schema.runs[schema.statuses == "pending"].tolist()))
+        tries = {run: math.ceil(n / self.repeats) for run, n in _crashes(schema, space).items()}
+        batch = [run for run, times in tries.items() if times == 1][:count]
+        stubborn = sorted((run for run in tries if tries[run] > 1), key=tries.__getitem__)
+        if left := count - len(batch):
+            # Counting them as pending also steers the design away from their neighbours.
+            busy = schema.space.runs(sorted([*pending, *batch, *stubborn]))
+            batch += map(tuple, self._propose(schema, space, busy, left).tolist())
+        if persist:
+            batch += stubborn[: count - len(batch)]
+        return batch
+
+    def _propose(self, schema: Schema, space: Space, pending: Runs, count: int) -> Runs:
+        parts, planned = self._parts, len(pending) + count
+        first = count > 1 and not len(pending) and not schema.done.any()
+        if first and self.goal == "effects" and parts.design_name in _OPENING_DESIGNS:
+            return opening(space, count, self.seed)
+        done = schema.at(schema.done)
+        runs, values, counts = done.runs, done.responses[0].values, None
+        distinct = len(first_of_each(space.canonical(runs)))
+        if not takes(parts.traits, space, distinct + planned):
+            parts = parts_of(FALLBACK)
+            self._warn_of_fallback(distinct + planned)
+        if done.blocks or (len(runs) and len(runs) + planned > parts.traits.max_runs):
+            runs, values, counts = _means(done, space)
+        if self._state is None or self._state.parts.name != parts.name:
+            self._state = MethodState(parts, space, self.seed)
+        evidence = evidence_of(space, runs, values, pending=pending, counts=counts, seed=self.seed)
+        best: Goal = "min" if done.responses[0].minimize else "max"
+        return self._state.propose(evidence, count, best if self.goal == "best" else "effects")
+
+    def _warn_of_fallback(self, runs: int) -> None:
+        if not self._warned and self._parts.name != FALLBACK:
+            self._warned = True
+            warnings.warn(
+                f"{runs:,} settings of these factors are past the limits of {self.method}, "
+                "so least squares chooses the runs from here on",
+                stacklevel=7,
+            )
 
 
-def _propose(
-    schema: Schema, space: Space, pending: Runs, count: int, method: str, seed: int
-) -> Runs:
-    runs, values = schema.runs[schema.done], schema.responses[0].values[schema.done]
-    planned, parts, counts = len(pending) + count, parts_of(method), None
-    if not takes(parts.traits, space, len(first_of_each(space.canonical(runs))) + planned):
-        parts = parts_of(FALLBACK)
-    elif len(runs) + planned > parts.traits.max_runs:
-        cells = CellMeans(space, runs, values)
-        runs, values, counts = cells.runs, cells.means, cells.counts
-    evidence = evidence_of(space, runs, values, pending=pending, counts=counts, seed=seed)
-    return MethodState(parts, space, seed).propose(evidence, count)
+def _means(done: Schema, space: Space) -> tuple[Runs, Floats, Integers]:
+    """Return each setting, in the order of its first run, with its mean free of blocks' shifts."""
+    values = done.responses[0].values
+    cells = CellMeans(space, done.runs, values, blocks=[block.codes for block in done.blocks])
+    means = np.bincount(cells.cell, values) / cells.counts
+    # Complete blocks move no mean. Last bits that changed would make the method start again.
+    if not np.allclose(means, cells.means, rtol=0, atol=1e-9 * np.ptp(values)):
+        means = cells.means
+    order = np.argsort(np.unique(cells.cell, return_index=True)[1])
+    return cells.runs[order], means[order], cells.counts[order]
 
 
 def _crashes(schema: Schema, space: Space) -> dict[Codes, int]:

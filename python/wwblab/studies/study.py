@@ -1,31 +1,23 @@
 """A user's own experiment: ask for runs, tell their values, analyse them."""
 
+import copy
 import math
 import numbers
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
 import wwbcore
-from wwblab._files import write_json
 from wwblab.studies.analysis import Analysis, analysis_of
-from wwblab.studies.factors import (
-    MAX_VALUE,
-    Codes,
-    Level,
-    NamedSpace,
-    Setting,
-    as_factors,
-    describe,
-    mask_of,
-)
-from wwblab.studies.planning import next_runs
-from wwblab.studies.schema import Response, Schema
+from wwblab.studies.factors import Level, NamedSpace, Setting, as_factors
+from wwblab.studies.inference.prediction import predict
+from wwblab.studies.planning import Planner, StudyGoal
 from wwblab.studies.spelling import Status
+from wwblab.studies.trials import MAX_REPEATS, Told, Trial, Trials, directions, values_of, whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,21 +29,37 @@ class ImpossibleRun(Exception):
     """Raised by a measuring function to say that this combination can never be run."""
 
 
-class _Trial(NamedTuple):
-    run: Codes
-    status: Status
-    value: float | None = None
-
-
 class Study:
-    """Runs of an on/off experiment, chosen so that few of them tell what every factor does.
-
-    ``factors`` is a list of names, whose levels are False and True, or maps each name to
-    ``(off, on)``. Each of ``invalid`` is a combination of levels that cannot be run.
-    ``inactive_unless={"a": {"b": True}}`` says that a changes nothing unless b is True.
+    """Runs of an experiment, chosen so that few of them explain it or find its best setting.
 
     Threads may share a study: their calls act as if they came in turn.
 
+    Parameters
+    ----------
+    factors : list of str, or dict
+        Up to 100 names, whose levels are False and True, or each name with its 2 to 32 levels.
+        Numbers are ordered and anything else is categorical, unless the levels are given as
+        `Ordered` or `Categorical`. Levels keep their order, and effects count from the first.
+    minimize : bool, or list of str
+        Whether lower values are better, or the responses for which they are.
+    invalid : list of dict
+        Combinations of levels that cannot be run.
+    inactive_unless : dict, optional
+        ``{"a": {"b": True}}`` says that a changes nothing unless b is True.
+    method : str
+        The name of the method that chooses and models the runs.
+    seed : int
+        The same seed and the same values give the same runs.
+    response : str, or list of str
+        The name of each outcome. The first steers the study, and all are analysed.
+    goal : "effects" or "best"
+        To learn what each factor does, or to find the best setting.
+    repeats : int
+        How many times each setting is run. Above 1, every run also has a ``"seed"``, counted from
+        0, and the seed is a block. Beside a factor of that name, it is called ``"repeat"``.
+
+    Examples
+    --------
     >>> study = Study({"opt": ("O1", "O3"), "lto": (False, True)}, minimize=True)
     >>> for run in study.ask(4):
     ...     study.tell(run, 10 - 3 * (run["opt"] == "O3") - run["lto"])
@@ -61,209 +69,263 @@ class Study:
 
     def __init__(
         self,
-        factors: Iterable[str] | Mapping[str, Sequence[Level]],
+        factors: Iterable[str] | Mapping[str, Iterable[Level]],
         *,
-        minimize: bool = False,
+        minimize: bool | Iterable[str] = False,
         invalid: Iterable[Setting] = (),
         inactive_unless: Mapping[str, Setting] | None = None,
         method: str = "structured",
         seed: int = 0,
-        response: str = "value",
+        response: str | Sequence[str] = "value",
+        goal: StudyGoal = "effects",
+        repeats: int = 1,
     ) -> None:
         self._space = NamedSpace.of(as_factors(factors), invalid, inactive_unless)
         if not isinstance(method, str):
             raise ValueError(f"a study stores its method by name, so give one, not {method!r}")
         wwbcore.Method.of(method)
-        if response in self._space.names:
-            raise ValueError(f"{response!r} names both a factor and the response; pass response=")
-        self._minimize, self._method, self._response = bool(minimize), method, response
-        self._seed = _whole(seed, "the seed", 2**63 - 1)
-        self._finished: list[_Trial] = []
-        self._pending: list[Codes] = []
+        if goal not in get_args(StudyGoal):
+            raise ValueError(f"the goal is 'effects' or 'best', not {goal!r:.60}")
+        self._trials = Trials(self._space, directions(response, minimize, self._space.names))
+        seed, repeats = whole(seed, "the seed"), whole(repeats, "repeats", 1, MAX_REPEATS)
+        self._planner = Planner(method, seed, goal, repeats)
         self._lock = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            state = vars(self) | {"_finished": [*self._finished], "_pending": [*self._pending]}
-        del state["_lock"]
-        return state
+            return {"_trials": self._trials.copy(), "_planner": copy.copy(self._planner)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._lock = threading.RLock()
+        self._space, self._lock = self._trials.space, threading.RLock()
 
     @property
     def pending(self) -> list[dict[str, Level]]:
         """The runs that were asked for and have no outcome yet."""
         with self._lock:
-            return [self._space.setting(run) for run in self._pending]
+            return list(map(self._named, self._trials.pending))
 
     def ask(self, n: int = 1) -> list[dict[str, Level]]:
-        """Return ``n`` distinct runs to make next, or fewer once no combination is left.
+        """Return the runs to make next, which then count as pending.
 
         A run that crashed once comes first. One that crashed again waits until no other is left.
-        """
-        return [self._space.setting(run) for run in self._next(n, persist=True)]
+        Under the default goal, a first batch is an orthogonal array, or else D-optimal.
 
-    def tell(self, run: Setting | str, value: float | None) -> None:
-        """Record a value for any run, asked for or not, new or repeated. None or NaN is a crash."""
-        if value is not None and not isinstance(value, numbers.Real | np.bool_):
-            raise ValueError(f"a value is a number, or None after a crash, not {value!r:.60}")
-        if value is None or value != value:
-            self._record(self._space.codes(run), "failed")
-        else:
-            self._record(self._space.codes(run), "done", _finite(value))
+        Parameters
+        ----------
+        n : int
+            How many distinct settings, at most 2,048. There are fewer once no more are left.
+
+        Returns
+        -------
+        list of dict
+            Each factor's level. With ``repeats``, a setting is there once for each seed it lacks.
+        """
+        return [self._named(trial) for trial in self._next(n, persist=True)]
+
+    def repeat(self, settings: Iterable[Setting]) -> list[dict[str, Level]]:
+        """Ask for one more run of some settings, each with a seed that it has not had.
+
+        Parameters
+        ----------
+        settings : list of dict
+            Such as an analysis's ``to_repeat``.
+
+        Returns
+        -------
+        list of dict
+            The runs, each with its ``"seed"``. They count as pending.
+        """
+        if isinstance(settings, Mapping):
+            raise ValueError(f"settings are a list, such as [{dict(settings)}]")
+        runs = [self._trials.coded(setting)[0] for setting in settings]
+        with self._lock:
+            again = self._trials.again(runs)
+        return [self._named(trial, seeded=True) for trial in again]
+
+    def tell(self, run: Setting | str, value: Told) -> None:
+        """Record the outcome of any run, asked for or not, new or repeated.
+
+        Parameters
+        ----------
+        run : dict or str
+            Each factor's level, and the seed if there was one; or a mask of level codes.
+        value : float, dict, list or None
+            A number, or one for each response, by name or in order. None or NaN for the first
+            response is a crash.
+        """
+        values = values_of(value, list(self._trials.responses))
+        self._record(run, "done" if values else "failed", values)
 
     def tell_crashed(self, run: Setting | str) -> None:
         """Record that a run gave no value this time. It will be asked for again."""
-        self._record(self._space.codes(run), "failed")
+        self._record(run, "failed")
 
     def tell_impossible(self, run: Setting | str) -> None:
         """Record that a combination cannot be run. It leaves the design, effects and best pick."""
-        self._record(self._space.codes(run), "impossible")
+        self._record(run, "impossible")
 
     def optimize(
         self,
-        measure: Callable[[dict[str, Level]], float | None],
+        measure: Callable[[dict[str, Level]], Told],
         budget: int,
         *,
         catch: type[Exception] | tuple[type[Exception], ...] = (),
         save: str | Path | None = None,
     ) -> "Study":
-        """Call ``measure(run)`` up to ``budget`` more times, and return the study.
+        """Ask, measure and tell in a loop, and return the study.
 
-        ``measure`` may raise `ImpossibleRun`. Any other exception is recorded as a crash, and
-        raised again unless it is in ``catch``. With ``save``, the file is written after every run.
+        Parameters
+        ----------
+        measure : callable
+            Takes a run, and returns what `tell` takes. It may raise `ImpossibleRun`.
+        budget : int
+            How many more settings to run, each ``repeats`` times. It is spent while any are left.
+        catch : exception class, or a tuple of them
+            Any other exception is recorded as a crash, and raised again unless it is one of these.
+        save : path, optional
+            A file that is written at the start, and after every run.
         """
-        for _ in range(_whole(budget, "the budget")):
-            if not (batch := self._next(1, persist=False)):
+        budget = whole(budget, "the budget", 0, math.inf)
+        if save is not None:
+            self.save(save)
+        for _ in range(budget):
+            if not (left := self._next(1, persist=False)):
                 break
-            run = self._space.setting(batch[0])
             try:
-                self.tell(run, measure(dict(run)))
-            except ImpossibleRun:
-                self.tell_impossible(run)
-            except BaseException as error:
-                self.tell_crashed(run)
-                if not isinstance(error, catch):
-                    raise
+                while left:
+                    if not self._measure(measure, left.pop(0), catch, save):
+                        break
             finally:
-                if save is not None:
-                    self.save(save)
+                with self._lock:
+                    self._trials.release(left)
         return self
 
     def analyze(self) -> Analysis:
         """Estimate every effect from the runs so far."""
-        schema = self._schema()
+        with self._lock:
+            schema = self._trials.schema()
         if crashes := np.count_nonzero(schema.statuses == "failed"):
             finished = np.count_nonzero(schema.statuses != "pending")
             note = f"Crashed, so not counted: {crashes} of {finished} runs."
             schema = replace(schema, notes=[note])
-        return analysis_of(schema, self._method, self._seed)
+        return analysis_of(schema, self._planner.method, self._planner.seed)
 
-    def to_frame(self) -> "pd.DataFrame":
-        """Return one row a run: each factor's level, the response and the status."""
+    def predict(
+        self, frame: "pd.DataFrame | Sequence[Setting]", level: float = 0.95, *, noisy: bool = True
+    ) -> "pd.DataFrame":
+        """Estimate the first response at any settings, measured or not.
+
+        Parameters
+        ----------
+        frame : DataFrame, or list of dict
+            One setting a row, with a column for each factor. Other columns are passed over.
+        level : float
+            The probability that an interval holds, between 0 and 1.
+        noisy : bool
+            If true, an interval is for the value that one run of the setting would give, noise
+            included. If false, it is for the setting's mean.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``estimate``, ``low`` and ``high``, row for row and with the same index.
+        """
         import pandas as pd
 
-        rows = [
-            [*self._space.setting(run).values(), math.nan if value is None else value, status]
-            for run, status, value in self._trials()
-        ]
-        return pd.DataFrame(rows, columns=[*self._space.names, self._response, "status"])
+        if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+            raise ValueError(f"the level lies between 0 and 1, such as 0.95, got {level!r:.60}")
+        if not isinstance(frame, pd.DataFrame):
+            if not isinstance(frame, list | tuple):
+                raise ValueError(f"settings are a DataFrame or a list of runs, not {frame!r:.60}")
+            frame = pd.DataFrame(frame, columns=None if frame else self._space.names, dtype=object)
+        runs, planner = self._space.runs_in(frame), self._planner
+        with self._lock:
+            schema = self._trials.schema()
+        columns = predict(schema, planner.method, planner.seed, runs, float(level), noisy)
+        return pd.DataFrame(np.column_stack(columns), frame.index, ["estimate", "low", "high"])
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return one row a run: each factor's level, any seed, the responses and the status."""
+        import pandas as pd
+
+        with self._lock:
+            trials = self._trials.copy()
+        seeded = self._planner.repeats > 1 or any(trial.seed for trial in trials)
+        blank = [math.nan] * len(trials.responses)
+        rows = [[*self._named(t, seeded).values(), *(t.values or blank), t.status] for t in trials]
+        names = [*self._space.names, trials.seed_name] if seeded else self._space.names
+        return pd.DataFrame(rows, columns=[*names, *trials.responses, "status"])
 
     def save(self, path: str | Path) -> None:
-        """Write the whole study, pending runs included, as one JSON file."""
-        from wwblab.studies.storage import StoredStudy, StoredStudyRun
+        """Write the whole study, pending runs included, as one JSON file.
 
-        space = self._space
+        Raises
+        ------
+        ValueError
+            If the file could not be loaded again. Nothing is then overwritten.
+        """
+        from wwblab.studies.storage import write_state
+
         # Held while writing too, or an older state could land on a newer one.
         with self._lock:
-            state = StoredStudy(
-                factors={factor.name: list(factor.levels) for factor in space.factors},
-                response=self._response,
-                minimize=self._minimize,
-                method=self._method,
-                seed=self._seed,
-                invalid=[space.part(sorted(pattern)) for pattern in space.invalid],
-                inactive_unless=space.inactive_unless,
-                runs=[
-                    StoredStudyRun(mask=mask_of(run), status=status, value=value)
-                    for run, status, value in self._trials()
-                ],
-            )
-            write_json(Path(path), state.model_dump())
+            write_state(Path(path), self._trials, self._planner)
 
     @classmethod
     def load(cls, path: str | Path) -> "Study":
-        """Open a saved study. It asks for the same runs as the one that was saved."""
+        """Open a saved study of any release. It asks for the same runs as the saved one would."""
         from wwblab.studies.storage import read_state
 
         state = read_state(Path(path))
         try:
-            if ":" in state.method:
-                raise ValueError("a file cannot make wwbcore import a plug-in method")
-            study = cls(**state.model_dump(exclude={"format", "version", "runs"}))
-            for run in state.runs:
-                if (run.value is None) == (run.status == "done"):
-                    raise ValueError(f"the {run.status} run {run.mask} has the value {run.value}")
-                value = None if run.value is None else _finite(run.value)
-                study._record(study._space.codes(run.mask), run.status, value)
+            study = cls(**state.arguments())
+            for trial in state.trials(study._trials):
+                study._trials.record(trial)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
         return study
 
-    def _record(self, run: Codes, status: Status, value: float | None = None) -> None:
-        if status == "done" and self._space.invalid and not self._space.core.allows(run):
-            setting = describe(self._space.setting(run))
-            raise ValueError(f"the run ({setting}) has a value, but is declared invalid")
+    def _named(self, trial: Trial, seeded: bool = False) -> dict[str, Level]:
+        run = self._space.setting(trial.run)
+        if seeded or trial.seed or self._planner.repeats > 1:
+            run[self._trials.seed_name] = trial.seed
+        return run
+
+    def _record(self, run: Setting | str, status: Status, values: tuple[float, ...] = ()) -> None:
+        codes, seed = self._trials.coded(run)
         with self._lock:
-            if status == "pending":
-                self._pending.append(run)
-                return
-            if run in self._pending:
-                self._pending.remove(run)
-            self._finished.append(_Trial(run, status, value))
+            if seed is None:
+                seed = self._trials.implied_seed(codes, self._planner.repeats)
+            self._trials.record(Trial(codes, seed, status, values))
 
-    def _trials(self) -> list[_Trial]:
-        with self._lock:
-            return [*self._finished, *(_Trial(run, "pending") for run in self._pending)]
-
-    def _schema(self) -> Schema:
-        """Return the runs as a file of them would be read. They are numbered from 1."""
-        trials = self._trials()
-        values = np.array([trial.value for trial in trials], dtype=float)
-        return Schema(
-            self._space,
-            self._space.runs(trial.run for trial in trials),
-            (Response(self._response, values, self._minimize),),
-            np.array([trial.status for trial in trials], dtype=str),
-            np.arange(1, len(trials) + 1),
-            planned=True,
-        )
-
-    def _next(self, count: int, persist: bool) -> list[Codes]:
+    def _next(self, count: int, persist: bool) -> list[Trial]:
         """Mark the next runs as pending. ``persist``: end with those that keep crashing."""
-        count = _whole(count, "the size of a batch", MAX_BATCH)
+        count = whole(count, "the size of a batch", 0, MAX_BATCH)
         with self._lock:
-            batch = next_runs(self._schema(), self._method, self._seed, count, persist)
-            self._pending += batch
+            groups = self._planner.next_trials(self._trials, count, persist)
+            batch = [trial for group in groups for trial in group]
+            self._trials.start(batch)
         return batch
 
-
-def _whole(value: object, name: str, most: float = math.inf) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, numbers.Integral)
-        or not 0 <= int(value) <= most
-    ):
-        span = "of 0 or more" if most == math.inf else f"from 0 to {most:,}"
-        raise ValueError(f"{name} must be a whole number {span}, got {value!r}")
-    return int(value)
-
-
-def _finite(value: Any) -> float:
-    if isinstance(value, np.generic):  # float32 cannot hold the limit.
-        value = value.item()
-    if not abs(value) <= MAX_VALUE:
-        raise ValueError(f"a value must lie within {MAX_VALUE:g} of 0; tell a crash as None")
-    return float(value)
+    def _measure(
+        self,
+        measure: Callable[[dict[str, Level]], Told],
+        trial: Trial,
+        catch: type[Exception] | tuple[type[Exception], ...],
+        save: str | Path | None,
+    ) -> bool:
+        """Make and record one run, and tell whether its setting is possible."""
+        run = self._named(trial)
+        try:
+            self.tell(run, measure(dict(run)))
+        except ImpossibleRun:
+            self.tell_impossible(run)
+            return False
+        except BaseException as error:
+            self.tell_crashed(run)
+            if not isinstance(error, catch):
+                raise
+        finally:
+            if save is not None:
+                self.save(save)
+        return True

@@ -173,13 +173,15 @@ def test_version_1_opens_whole(tmp_path):
     assert study.pending == [{"opt": "O3", "lto": True, "jobs": 8, "cache": None}]
     assert study.analyze().best_measured.value == 38.5
     study.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(SAVED.read_text())
+    then, now = json.loads(SAVED.read_text()), json.loads((tmp_path / "again.json").read_text())
+    assert now["responses"] == [{"name": then.pop("response"), "minimize": then.pop("minimize")}]
+    assert {key: now[key] for key in then} == then | {"version": 2}
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*upgrade"),
+        ({"version": 3}, "version 3.*upgrade"),
         ({"format": "other"}, "not a wwb-study file"),
         ({"seed": "1"}, "study.json: seed"),
         ({"method": "os:getcwd"}, "cannot make wwbcore import"),
@@ -201,7 +203,7 @@ def test_a_damaged_file_is_refused(write, change, message):
         (lambda: Study(["A"]).ask(2049), "from 0 to 2,048"),
         (lambda: Study("AB"), "list of names"),
         (lambda: Study(["A", "A"]), "two factors are named 'A'"),
-        (lambda: Study({"A": (1, 2, 3)}), "needs two levels"),
+        (lambda: Study({"A": "abc"}), "needs a list of levels"),
         (lambda: Study({"A": (1, "1.0")}), "two different levels"),
         (lambda: Study(["A"], method="best"), "unknown method"),
         (lambda: Study(["A"], invalid=[{"B": True}]), "no factor is named 'B'"),

@@ -50,7 +50,7 @@ def automate(
     with lock:
         results = _read(path, space, response, options)
         study, layout = study_of(results.schema, method, seed), RowLayout(results)
-        study._pending.clear()  # Rows that wait for a value are ours to run.
+        study._trials.pending.clear()  # Rows that wait for a value are ours to run.
         measured, failures = int(results.schema.done.sum()), 0
         writing = threading.Lock()
         if measured:
@@ -61,7 +61,7 @@ def automate(
                 if not (batch := study._next(1, persist=True)):
                     report("no combination is left to run")
                     return
-                yield batch[0], batch[0]
+                yield batch[0].run, batch[0].run
 
         def work(run: Codes) -> Outcome:
             # Written here, since `keep` may have to wait while the next run is being chosen.
@@ -75,9 +75,9 @@ def automate(
             nonlocal measured, failures
             if outcome.value is not None:
                 measured += 1
-                study._record(run, "done", outcome.value)
+                study.tell(space.setting(run), outcome.value)
             elif outcome.cell == "impossible":
-                study._record(run, "impossible")
+                study.tell_impossible(space.setting(run))
             else:
                 failures += 1  # It stays pending, so that this call does not repeat it.
             line = f"[{measured}/{budget}] {describe(space.setting(run))} -> {outcome.cell}"

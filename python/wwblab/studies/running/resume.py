@@ -9,6 +9,7 @@ from wwblab.studies.reading.formats import read_sheet
 from wwblab.studies.reading.sheet import Sheet
 from wwblab.studies.schema import Schema
 from wwblab.studies.study import Study
+from wwblab.studies.trials import Trial
 
 
 def sheet_to_continue(
@@ -40,7 +41,7 @@ def study_of(schema: Schema, method: str, seed: int) -> Study:
     finished = {run for run, status, _ in rows if status != "pending"}
     for run, status, value in rows:
         if status != "pending":
-            study._record(run, status, float(value) if status == "done" else None)
+            study._trials.record(Trial(run, 0, status, (float(value),) if status == "done" else ()))
     for run in sorted(set(runs) - finished):
-        study._record(run, "pending")
+        study._trials.record(Trial(run))
     return study
