@@ -1,0 +1,133 @@
+"""What a results file of ``wwb run`` or ``wwb suggest`` says about itself.
+
+The declaration is the name of one column, so the file stays a plain table that can be sorted,
+filtered and saved again. It is spelled as a query string, which holds no separator, space or quote:
+
+    wwb=2&factor=opt|O1|O3&ordered=k|1|5|15&minimize=seconds&command=./bench|{opt}|{k}
+
+A file is only ever appended to, so a later declaration goes into a cell of that column, with a
+higher ``revision``. A file without such a column has format 1.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from wwblab._stored import check_version
+from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
+
+VERSION = 2
+_START = re.compile(r"wwb=(\d{1,9})&", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """The roles of a file's columns, and how its runs are chosen and made."""
+
+    space: NamedSpace
+    responses: Mapping[str, bool]
+    """Whether each response is to be minimised. The first one steers."""
+    block: str | None = None
+    """The column of seeds. It is a block once it varies."""
+    records: tuple[str, ...] = ()
+    """Columns that only record how a run was made, such as its start. They explain nothing."""
+    baseline: Setting | None = None
+    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The command and the options that a resume goes on with. Reading passes over them."""
+    revision: int = 0
+
+    def __str__(self) -> str:
+        space = self.space
+        entries: list[tuple[str, Iterable[object]]] = [("wwb", [VERSION])]
+        entries += [("revision", [self.revision])] if self.revision else []
+        for factor in space.factors:
+            entries.append(
+                ("ordered" if factor.ordered else "factor", [factor.name, *factor.levels])
+            )
+        for name, lower in self.responses.items():
+            entries.append(("minimize" if lower else "maximize", [name]))
+        entries += [("block", [self.block])] if self.block else []
+        entries += [("records", self.records)] if self.records else []
+        entries += [("invalid", _flat(space.part(pattern))) for pattern in space.invalid]
+        for name, needs in space.inactive_unless.items():
+            entries.append(("inactive-unless", [name, *_flat(needs)]))
+        entries += [("baseline", _flat(self.baseline))] if self.baseline else []
+        entries += self.options.items()
+        return "&".join(f"{key}={'|'.join(map(_quoted, words))}" for key, words in entries)
+
+
+def is_declaration(cell: str) -> bool:
+    """Tell whether a cell is a declaration, and so whether a row is a declared file's header."""
+    return _START.match(cell.strip()) is not None
+
+
+def declaration_in(
+    header: Sequence[str], rows: Iterable[Sequence[str]], source: str
+) -> tuple[int, Declaration] | None:
+    """Return the declaration's column and its latest revision, if the table has one."""
+    column = next((i for i, name in enumerate(header) if is_declaration(name)), None)
+    if column is None:
+        return None
+    cells = dict.fromkeys([header[column], *(row[column] for row in rows if len(row) > column)])
+    found = [parse_declaration(cell, source) for cell in cells if is_declaration(cell)]
+    return column, max(reversed(found), key=lambda declaration: declaration.revision)
+
+
+def parse_declaration(cell: str, source: str) -> Declaration:
+    """Read one declaration."""
+    start = _START.match(text := cell.strip())
+    if start is None:
+        raise ValueError(f"{source}: {cell[:40]!r} is not a declaration")
+    check_version(int(start[1]), VERSION, source)
+    try:
+        return _declared(text[start.end() :].split("&"))
+    except ValueError as error:
+        raise ValueError(
+            f"{source}: its column {start[0]}... is damaged ({error}). Restore it, or delete that "
+            "column and give the factors and the response as options"
+        ) from None
+
+
+def _declared(entries: list[str]) -> Declaration:
+    factors, responses = [], {}
+    listed: dict[str, list[list[str]]] = defaultdict(list)
+    for entry in entries:
+        key, equals, value = entry.partition("=")
+        first, *rest = words = [
+            unquote(word, errors="surrogateescape") for word in value.split("|")
+        ]
+        if not equals:
+            raise ValueError(f"{entry[:40]!r} has no value")
+        if key in ("factor", "ordered"):
+            factors.append(NamedFactor(first, tuple(rest), key == "ordered"))
+        elif key in ("minimize", "maximize"):
+            responses[first] = key == "minimize"
+        else:
+            listed[key].append(words)
+    if not responses:
+        raise ValueError("it names no response")
+    rules = {name: _paired(needs) for name, *needs in listed.pop("inactive-unless", [])}
+    space = NamedSpace.of(factors, list(map(_paired, listed.pop("invalid", []))), rules)
+    single = {key: tuple(values[-1]) for key, values in listed.items()}
+    baseline = _paired(single.pop("baseline", ())) or None
+    if baseline:
+        space.codes(baseline)
+    block, records = single.pop("block", [None])[0], single.pop("records", ())
+    revision = int(single.pop("revision", "0")[0])
+    return Declaration(space, responses, block, records, baseline, single, revision)
+
+
+def _quoted(word: object) -> str:
+    return quote(str(word), safe="{}/:=+@", errors="surrogateescape")
+
+
+def _flat(setting: Setting) -> list[object]:
+    return [word for pair in setting.items() for word in pair]
+
+
+def _paired(words: Sequence[str]) -> dict[str, str]:
+    if len(words) % 2:
+        raise ValueError(f"{words[-1][:40]!r} has no level")
+    return dict(zip(words[::2], words[1::2], strict=True))
