@@ -13,6 +13,8 @@ import wwbcore
 @pytest.mark.parametrize("name", answers("plugins"))
 def test_a_plugin_plays_as_it_did(name):
     now, then = work.play(work.plugin_methods()[name]), answers("plugins")[name]
+    if name == "imported method":
+        then = then | {"name": "paired"}  # The release wrongly ignored the name it was given.
     for key in ("name", "masks", "proposed"):
         assert now[key] == then[key], key
     for key in ("table", "fitted", "effect_mae"):

@@ -18,7 +18,8 @@ def test_it_opens_whole(name):
     path = FROZEN / "sweeps" / name
     folder = SweepFolder(path)
     manifest = json.loads((path / "_manifest.json").read_text())
-    assert folder.manifest.model_dump(mode="json").items() >= manifest.items()
+    assert folder.manifest.model_dump(mode="json", exclude_unset=True) == manifest
+    assert (folder.manifest.noise, folder.manifest.shares) == (0, ())
     assert folder.missing == len(contents(FROZEN / "sweeps" / f"{name}-rest"))
     [shard] = folder.shards
     assert folder.read(shard).to_pandas().equals(pd.read_parquet(path / shard.name))

@@ -10,8 +10,7 @@ import numpy as np
 import wwbcore
 from wwblab.catalog._equivalence import describe_rule
 from wwblab.catalog.building.replay import TOLERANCE, UNSCALED_CLASSIFICATION_TOLERANCE, Replayed
-from wwblab.catalog.storage.load import ROUNDING
-from wwblab.catalog.task import Task, mask_texts
+from wwblab.catalog.task import ROUNDING, Task, mask_texts
 
 
 def overview(task: Task) -> dict[str, Any]:

@@ -16,6 +16,9 @@ from wwblab.catalog._builtin import track_of
 if TYPE_CHECKING:
     from wwbcore import Rule
 
+# Utilities this close count as equal: another BLAS moves the last digits.
+ROUNDING = 1e-9
+
 
 class Factor(NamedTuple):
     """An on/off choice. ``name`` is what the workflow's code calls it."""
@@ -26,7 +29,7 @@ class Factor(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Task:
-    """A utility in [0, 1] for each of the ``2**n_factors`` masks.
+    """A utility for each of the ``2**n_factors`` masks. In a catalog, each lies in [0, 1].
 
     ``source`` names the data, which several tasks may share. ``card`` holds what an agent may be
     shown (``source_name``, ``utility``, ``data``, ``source_code``), and ``provenance`` what it
@@ -55,6 +58,17 @@ class Task:
     def track(self) -> str:
         """``four``, ``paired`` or ``added`` for the benchmark's tasks, else ``custom``."""
         return track_of(self.name, self.n_factors)
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """What a method may assume of every value, and so what its estimates are clipped to.
+
+        It is None if the table leaves [0, 1]. It is also None if the table was scaled by its own
+        extremes, as ``provenance["bounded"] = False`` says: bounds would give those away.
+        """
+        table = np.asarray(self.table)
+        within = table.min() >= -ROUNDING and table.max() <= 1 + ROUNDING
+        return (0.0, 1.0) if within and self.provenance.get("bounded") is not False else None
 
     @property
     def digest(self) -> str:

@@ -5,7 +5,6 @@ import sys
 
 import typer
 
-from wwblab._extras import MissingExtraError
 from wwblab.cli import agent, analyze, catalog, episode, report, study, sweep
 
 app = typer.Typer(
@@ -19,12 +18,19 @@ for module in (sweep, analyze, study, catalog, episode, agent, report):
 
 
 def main() -> None:
-    """Run ``wwb``, turning bad input and system faults into one line on standard error."""
+    """Run ``wwb``, turning bad input and system faults into one line on standard error.
+
+    A fault in a plug-in also gets the traceback of the user's own code.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks is no reason to lose the result.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="wwb")
-    except (ValueError, OSError, MemoryError, MissingExtraError) as error:
-        print(f"error: {str(error) or type(error).__name__}", file=sys.stderr)
+    except Exception as error:
+        from wwblab.cli._errors import explain
+
+        if (explanation := explain(error)) is None:
+            raise
+        print(explanation, file=sys.stderr)
         sys.exit(1)

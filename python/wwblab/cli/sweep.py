@@ -3,13 +3,12 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 from wwblab.cli._shared import (
-    BudgetsOption,
     CatalogOption,
     JsonOption,
     SchedulerOption,
@@ -28,6 +27,8 @@ _METHOD_HELP = (
     "A name such as gp-effect, design+estimator, or pkg.module:name. Repeatable. "
     "By default, the paper's five controls and structured."
 )
+_BUDGET_HELP = "Runs beyond the two anchors, or a share of each table, such as 25%. Repeatable."
+_NOISE_HELP = "Add to each measurement Gaussian noise of S times its table's standard deviation."
 _SEEDS_HELP = "Run the seeds 0 to N-1. By default 1, or 20 in the preset."
 _KIND_HELP = "The generated tables' kind: mixed (the default), sparse, gated, saturating or noisy."
 
@@ -45,7 +46,7 @@ def sweep(
     ] = None,
     kind: Annotated[str | None, Option(help=_KIND_HELP)] = None,
     method: Annotated[list[str] | None, Option(help=_METHOD_HELP)] = None,
-    budget: BudgetsOption = None,
+    budget: Annotated[list[str] | None, Option(metavar="B", help=_BUDGET_HELP)] = None,
     seeds: Annotated[int | None, Option(min=1, metavar="N", help=_SEEDS_HELP)] = None,
     preset: Annotated[str | None, Option(help="paper: the paper's 4,206 control records.")] = None,
     out: Annotated[
@@ -57,6 +58,7 @@ def sweep(
     threads: Annotated[int, Option(min=1, help="Threads here, or for each job on a cluster.")] = 1,
     scheduler: SchedulerOption = None,
     json: JsonOption = False,
+    noise: Annotated[float, Option(metavar="S", help=_NOISE_HELP)] = 0.0,
 ) -> None:
     """Play methods on tasks or generated tables, and print how well each recovers the effects."""
     if synthetic is None and (factors or kind):
@@ -85,6 +87,7 @@ def sweep(
             threads=threads,
             scheduler=scheduler,
             progress=True,
+            noise=noise,
         )
     except KeyboardInterrupt:
         print("interrupted; the same command resumes" if out else "interrupted", file=sys.stderr)
@@ -101,11 +104,14 @@ def _print_summary(result: "Sweep") -> None:
     def out_of(count: float, tasks: int) -> str:
         return f"{count:,.1f}".removesuffix(".0") + f" of {tasks:,}"
 
+    def budget(row: Any) -> str:
+        return f"{100 * row.share:g}%" if "share" in result.summary else str(row.budget)
+
     print_table(
         ["Track", "Method", "Budget", "Recovery", "Exact choices", "Strict passes"],
         [
             (
-                *(row.track, row.method, row.budget, f"{row.recovery:.3f}"),
+                *(row.track, row.method, budget(row), f"{row.recovery:.3f}"),
                 *(out_of(row.exact_choices, row.tasks), out_of(row.strict_passes, row.tasks)),
             )
             for row in result.summary.itertuples()

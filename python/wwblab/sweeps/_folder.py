@@ -39,7 +39,7 @@ class SweepFolder:
         return read_shard(self.path, self.manifest, self._fingerprint, shard, columns)
 
     def _write(self, shard: Shard, rows: pa.Table) -> None:
-        write_shard(self.path, self._fingerprint, shard, rows)
+        write_shard(self.path, self.manifest.version, self._fingerprint, shard, rows)
 
 
 def is_sweep_folder(path: str | os.PathLike[str]) -> bool:
@@ -73,8 +73,8 @@ def claim(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
             scratch.unlink()  # left by a sweep that was killed
         try:
             yield folder
-        except ValueError:
-            # Settings that never gave a row must not bar the corrected command.
+        except Exception:
+            # Settings or a plug-in that never gave a row must not bar the corrected command.
             if new and not any(path.glob("*.parquet")):
                 (path / MANIFEST).unlink()
             raise

@@ -4,20 +4,28 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wwblab._files import read_json
 from wwblab._stored import check_format, validate
 from wwblab._text import first_few
+from wwblab.sweeps._identity import Identity, identity_in_version_1
 
 MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
-VERSION = 1
+VERSION = 2
 SYNTHETIC = "synthetic"  # the family, source and track of generated tables
 MAX_SHARDS = 10_000_000
 
 Count = Annotated[int, Field(ge=1, le=2**53)]
+Share = Annotated[float, Field(ge=0, le=1)]
+_SINCE_VERSION_2: dict[str, Any] = {
+    "noise": True,
+    "shares": True,
+    "identities": True,
+    "tasks": {"__all__": {"bounded"}},
+}
 
 
 class _ManifestPart(BaseModel):
@@ -35,6 +43,8 @@ class TaskEntry(_ManifestPart):
     n_factors: Count
     digest: str
     rules: tuple[tuple[int, tuple[tuple[int, int], ...]], ...] = ()
+    bounded: bool = True
+    """Whether its estimates were clipped to the sweep's ``bounds``."""
 
 
 class SyntheticEntry(_ManifestPart):
@@ -50,7 +60,8 @@ class SyntheticEntry(_ManifestPart):
 class Grid(_ManifestPart):
     """Every combination of some tables, methods, budgets and the seeds 0 to ``seeds - 1``.
 
-    The tables are the named ``tasks``, which share a track, a size and rules, or generated ones.
+    The tables are the named ``tasks``, which share a track, a size, rules and bounds, or generated
+    ones. Where the sweep has ``shares``, ``budgets`` holds the runs that each gives here.
     """
 
     tasks: tuple[str, ...]
@@ -95,11 +106,13 @@ class Shard(NamedTuple):
 class Manifest(_ManifestPart):
     """The settings of a sweep, and the versions that began it.
 
-    ``definitions`` describes each method whose name alone does not say what it is.
+    ``shares`` are the budgets as parts of each table, if they were given so. Version 1 has no
+    noise, shares or identities. It has ``definitions``: the ``repr`` of each method whose name
+    alone does not say what it is. Its folders stay at version 1, since their shards hash it.
     """
 
     format: Literal["wwb-sweep"] = "wwb-sweep"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     scorer: int
     versions: dict[str, str]
     bounds: tuple[float, float]
@@ -109,6 +122,9 @@ class Manifest(_ManifestPart):
     synthetic: SyntheticEntry | None
     grids: tuple[Grid, ...] = Field(min_length=1)
     tasks: tuple[TaskEntry, ...]
+    noise: float = Field(default=0.0, ge=0)
+    shares: tuple[Share, ...] = ()
+    identities: dict[str, Identity] = {}
 
     @model_validator(mode="after")
     def _check_grids(self) -> Self:
@@ -117,6 +133,13 @@ class Manifest(_ManifestPart):
             tables = self.synthetic.count if self.synthetic else len(grid.tasks)
             if grid.tables != tables or not known.issuperset(grid.tasks):
                 raise ValueError("a grid does not match the tasks")
+            if self.shares and len(grid.budgets) != len(self.shares):
+                raise ValueError("a grid does not have a budget for each share")
+            if self.version > 1 and not self.identities.keys() >= set(grid.methods):
+                raise ValueError("a method has no identity")
+        unbounded = not all(task.bounded for task in self.tasks)
+        if self.version == 1 and (self.noise or self.shares or self.identities or unbounded):
+            raise ValueError("it has settings that version 1 did not have")
         if self.shard_count > MAX_SHARDS:
             raise ValueError(f"it has more than {MAX_SHARDS:,} shards")
         return self
@@ -130,13 +153,24 @@ class Manifest(_ManifestPart):
     def shard_count(self) -> int:
         return sum(grid.shard_count for grid in self.grids)
 
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(method for grid in self.grids for method in grid.methods))
+
+    def identity(self, method: str) -> Identity:
+        """Return what the method of this name really was."""
+        if self.version == 1:
+            return identity_in_version_1(method, self.definitions.get(method))
+        return self.identities[method]
+
     def _fingerprint(self) -> str:
         """A hash of all that decides the rows of each shard. Every shard carries it.
 
-        Shards on users' disks hold this hash of today's fields, in today's order. So a new field
-        must stay out of it while it has its default.
+        Shards on users' disks hold this hash of their version's fields, in their order. So a new
+        field needs a new version, and must stay out of the hash of the earlier ones.
         """
-        return hashlib.sha256(self.model_dump_json(exclude={"versions"}).encode()).hexdigest()
+        left_out = {"versions": True} | (_SINCE_VERSION_2 if self.version == 1 else {})
+        return hashlib.sha256(self.model_dump_json(exclude=left_out).encode()).hexdigest()
 
     def shards(self, numbers: Iterable[int] | None = None) -> Iterator[Shard]:
         """Yield every shard in order, or those of the ascending ``numbers`` that the sweep has."""
@@ -164,9 +198,13 @@ class Manifest(_ManifestPart):
         ]
         if changed:
             return changed
-        if altered := {task.name for task in set(self.tasks) ^ set(other.tasks)}:
-            return [f"the contents of {_show(altered, set())}"]
-        if redefined := {name for name, _ in self.definitions.items() ^ other.definitions.items()}:
+        if altered := set(self.tasks) ^ set(other.tasks):
+            clipping = len({(task.name, task.digest, task.bounded) for task in altered}) > len(
+                {(task.name, task.digest) for task in altered}
+            )
+            what = "clipping to [0, 1]" if clipping else "contents"
+            return [f"the {what} of {_show({task.name for task in altered}, set())}"]
+        if redefined := {name for name in self.methods if not self._same_method(name, other)}:
             return [f"the definition of {_show(redefined, set())}"]
         if self.synthetic != other.synthetic:
             return ["the generator of the synthetic tables"]
@@ -174,13 +212,20 @@ class Manifest(_ManifestPart):
             return ["which methods, budgets and seeds each task gets"]
         return []
 
+    def _same_method(self, name: str, other: "Manifest") -> bool:
+        if self.version == 1:
+            return self.definitions.get(name) == other.definitions.get(name)
+        return self.identities[name].digest == other.identities[name].digest
+
     def _settings(self) -> dict[str, object]:
         return {
             "tasks": {task.name for task in self.tasks},
             "synthetic tables": self.synthetic and self.synthetic.model_dump(exclude={"digest"}),
-            "methods": {method for grid in self.grids for method in grid.methods},
-            "budgets": {budget for grid in self.grids for budget in grid.budgets},
+            "methods": set(self.methods),
+            "budgets": {f"{100 * share:.12g}%" for share in self.shares}
+            or {budget for grid in self.grids for budget in grid.budgets},
             "seeds": max(grid.seeds for grid in self.grids),
+            "noise": self.noise,
             "purchases": self.purchases,
             "bounds": self.bounds,
             "tolerance": self.tolerance,

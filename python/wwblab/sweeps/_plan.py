@@ -1,10 +1,10 @@
 """From a request to a manifest: which episodes to run, in shards of what size."""
 
 import logging
+import math
 import platform
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +13,8 @@ import numpy as np
 import wwbcore
 from wwbcore._internal import parts_of
 from wwblab.catalog import Task
+from wwblab.sweeps._budgets import Budget, read_budgets, runs_for
+from wwblab.sweeps._identity import definition, identify
 from wwblab.sweeps._manifest import (
     MAX_SHARDS,
     SYNTHETIC,
@@ -21,11 +23,11 @@ from wwblab.sweeps._manifest import (
     SyntheticEntry,
     TaskEntry,
 )
+from wwblab.sweeps._names import resolve
 from wwblab.sweeps._synthetic import Synthetic, block_size, digest, whole_number
 
 BOUNDS = (0.0, 1.0)
 TOLERANCE = 0.1
-MAX_BUDGET = 2**24
 MAX_METHOD_BUDGETS = 10_000
 
 # A shard is the unit of memory, of a cluster's work and of what a crash loses.
@@ -53,16 +55,25 @@ _PAPER_SEEDS = 20
 def plan(
     tasks: Sequence[Task] | Synthetic,
     methods: Iterable[Any] | None,
-    budgets: Iterable[int] | None,
+    budgets: Iterable[Budget] | None,
     seeds: int | None,
     preset: str | None,
     purchases: bool,
+    noise: float = 0.0,
+    begun: Manifest | None = None,
 ) -> tuple[Manifest, dict[str, wwbcore.Method]]:
-    """Check a request, and return its manifest with the methods that it names."""
+    """Check a request, and return its manifest with the methods that it names.
+
+    ``begun`` is the manifest of the folder that the request would resume.
+    """
     if preset not in (None, "paper"):
         raise ValueError(f"unknown preset {preset!r}: the only one is paper")
-    chosen = None if methods is None else _resolve(methods)
-    stops = None if budgets is None else _budgets(budgets)
+    if not isinstance(noise, int | float | np.integer | np.floating) or not 0 <= noise < math.inf:
+        raise ValueError(f"noise must be a finite number from 0 up, got {noise!r:.60}")
+    first_version = begun if begun and begun.version == 1 else None
+    stored = first_version.methods if first_version else ()
+    chosen = None if methods is None else resolve(methods, stored)
+    runs, shares = ((), ()) if budgets is None else read_budgets(budgets)
     if seeds is None:
         seeds = _PAPER_SEEDS if preset else 1
     seeds = whole_number(seeds, "seeds", 1)
@@ -77,19 +88,20 @@ def plan(
     else:
         entries = [_entry(task) for task in (_on_paper_tracks(tasks) if preset else tasks)]
         for entry in entries:
-            groups[entry.track, entry.n_factors, entry.rules].append(entry.name)
+            groups[entry.track, entry.n_factors, (entry.rules, entry.bounded)].append(entry.name)
 
     grids, used = [], {}
     for (track, d, _), names in groups.items():
         defaults = _PAPER[track] if preset else (DEFAULT_METHODS, _default_budgets(d))
         by_seeds = defaultdict(list)
-        for method in chosen or _resolve(defaults[0]):
+        for method in chosen or resolve(defaults[0]):
             used[method.name] = method
             # The paper records a method once where the seed cannot matter.
-            by_seeds[1 if preset and not method.seeded else seeds].append(method)
+            by_seeds[1 if preset and not (method.seeded or noise) else seeds].append(method)
         tables = synthetic.count if synthetic else len(names)
+        stops = runs or runs_for(shares, d) or defaults[1]
         grids += [
-            _grid(names, tables, d, members, stops or defaults[1], count, purchases)
+            _grid(names, tables, d, members, stops, count, purchases)
             for count, members in by_seeds.items()
         ]
     if (shards := sum(grid.shard_count for grid in grids)) > MAX_SHARDS:
@@ -105,34 +117,19 @@ def plan(
         bounds=BOUNDS,
         tolerance=TOLERANCE,
         purchases=purchases,
-        definitions=_definitions(used),
+        definitions=_definitions(used.values()) if first_version else {},
         synthetic=synthetic,
         grids=tuple(grids),
         tasks=tuple(entries),
+        noise=abs(float(noise)),
+        shares=shares,
+        identities={name: identify(method) for name, method in used.items()},
     )
     return manifest, used
 
 
 def _default_budgets(n_factors: int) -> tuple[int, ...]:
     return (2 ** (n_factors - 1),) if n_factors < 6 else (20, 32)
-
-
-def _resolve(methods: Iterable[Any]) -> list[wwbcore.Method]:
-    resolved: dict[str, wwbcore.Method] = {}
-    alone = isinstance(methods, str) or not isinstance(methods, Iterable)
-    for method in map(wwbcore.Method.of, [methods] if alone else methods):
-        if _describe(resolved.setdefault(method.name, method)) != _describe(method):
-            raise ValueError(f"two methods are named {method.name!r}: use Method(..., name=...)")
-    if not resolved:
-        raise ValueError("a sweep needs at least one method")
-    return list(resolved.values())
-
-
-def _budgets(budgets: Iterable[int]) -> tuple[int, ...]:
-    listed = budgets if isinstance(budgets, Iterable) else [budgets]
-    if stops := {whole_number(budget, "a budget", 0, MAX_BUDGET) for budget in listed}:
-        return tuple(sorted(stops))
-    raise ValueError("a sweep needs at least one budget")
 
 
 def _on_paper_tracks(tasks: Sequence[Task]) -> list[Task]:
@@ -153,6 +150,7 @@ def _entry(task: Task) -> TaskEntry:
         n_factors=task.n_factors,
         digest=task.digest,
         rules=tuple((rule.factor, rule.when) for rule in task.rules),
+        bounded=task.bounds is not None,
     )
 
 
@@ -191,15 +189,10 @@ def _grid(
     )
 
 
-def _describe(method: wwbcore.Method) -> str:
-    """A folder resumes only if this text is the one in its manifest, so it must not change."""
-    text = f"{method.design!r} + {method.estimator!r}, equivalence={method.equivalence}"
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
-
-
-def _definitions(methods: Mapping[str, wwbcore.Method]) -> dict[str, str]:
+def _definitions(methods: Iterable[wwbcore.Method]) -> dict[str, str]:
+    """Return what version 1 would have stored of the methods, to compare with its folders."""
     return {
-        name: _describe(method)
-        for name, method in sorted(methods.items())
-        if name not in wwbcore.METHODS or method != wwbcore.Method.of(name)
+        method.name: definition(method)
+        for method in methods
+        if method.name not in wwbcore.METHODS or method != wwbcore.Method.of(method.name)
     }

@@ -1,6 +1,7 @@
 """One shard's job: all that a worker needs to play its episodes, and the rows that result."""
 
-from collections.abc import Sequence
+import pickle
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import wwbcore
+from wwbcore._internal import named_sweep, parts_of
 from wwblab.sweeps._manifest import SYNTHETIC, Shard, TaskEntry
 from wwblab.sweeps._plan import BOUNDS, TOLERANCE
 from wwblab.sweeps._shards import SCORES, schema
@@ -29,35 +31,77 @@ class Job:
     threads: int
     purchases: bool
     summary_only: bool
-    version: str = wwbcore.__version__
+    noise: float
+    shares: tuple[float, ...]
+    versions: Mapping[str, str]  # what a cluster's worker must have
+
+
+def play_on_worker(job: Job) -> pa.Table:
+    """Play on a cluster's worker, which refuses if it would give other rows than are promised."""
+    if wwbcore.__version__ != (version := job.versions["wwbcore"]):
+        raise ValueError(f"a worker has wwbcore {wwbcore.__version__}; the sweep has {version}")
+    if wwbcore.backend_name() != (backend := job.versions["backend"]):
+        raise ValueError(
+            f"a worker runs the {wwbcore.backend_name()} backend, and the sweep the {backend} "
+            f"one: start every worker with WWBCORE_BACKEND={backend}"
+        )
+    try:
+        return play(job)
+    except Exception as error:
+        raise _portable(error) from None
+
+
+def _portable(error: Exception) -> Exception:
+    """Return the error or, if it would not survive the way back, one with its words and notes."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        plain = RuntimeError(f"{type(error).__name__}: {error}")
+        plain.__notes__ = getattr(error, "__notes__", [])
+        return plain.with_traceback(error.__traceback__)
+    return error
 
 
 def play(job: Job) -> pa.Table:
     """Run a shard's episodes. Its rows run by method, budget, seed and then table."""
-    if job.version != wwbcore.__version__:
-        raise ValueError(f"a worker has wwbcore {wwbcore.__version__}; the sweep has {job.version}")
-    shard, tables = job.shard, job.tables
+    shard, tables, budgets = job.shard, job.tables, job.shard.grid.budgets
     if isinstance(tables, Synthetic):
         tables = tables.tables(shard.tables.start, shard.tables.stop, job.threads)
+    calls = [(job.methods, budgets)]
+    if job.purchases and any(parts_of(method).traits.reads_budget for method in job.methods):
+        # One call gives one order of purchases, and such a design has another for each budget.
+        calls = [([method], (budget,)) for method in job.methods for budget in budgets]
+    rows = pa.concat_tables([_played(job, tables, *call) for call in calls])
+    if job.summary_only:
+        return rows
+    columns = _keys(job) | dict(zip(rows.column_names, rows.columns, strict=True))
+    return pa.table(columns, schema=schema(not job.tasks, job.purchases, bool(job.shares)))
+
+
+def _played(
+    job: Job, tables: NDArray[np.float64], methods: Sequence[wwbcore.Method], budgets: Sequence[int]
+) -> pa.Table:
+    def name_table(row: int) -> str:
+        return job.tasks[row].name if job.tasks else str(job.shard.tables[row])
+
     rules = job.tasks[0].rules if job.tasks else ()
-    result = wwbcore.sweep(
+    result = named_sweep(
+        name_table,
         tables,
-        job.methods,
-        shard.grid.budgets,
-        shard.seeds,
-        bounds=BOUNDS,
+        methods,
+        budgets,
+        job.shard.seeds,
+        bounds=BOUNDS if not job.tasks or job.tasks[0].bounded else None,
         threads=job.threads,
         rules=[wwbcore.Rule(factor, when=dict(when)) for factor, when in rules],
         tolerance=TOLERANCE,
         purchases=job.purchases,
+        noise=job.noise,
     )
     columns = {name: _score(result, name) for name in (MEANS if job.summary_only else SCORES)}
-    if job.summary_only:
-        return pa.table(columns)
-    columns |= _keys(job)
     if result.purchases is not None:
         columns["purchases"] = _purchases(result.purchases, result.bought)
-    return pa.table(columns, schema=schema(not job.tasks, job.purchases))
+    return pa.table(columns)
 
 
 def _score(result: wwbcore.SweepResult, name: str) -> pa.Array:
@@ -84,6 +128,8 @@ def _keys(job: Job) -> dict[str, pa.Array]:
         "budget": along(_BUDGET, grid.budgets, np.int32),
         "seed": along(_SEED, np.arange(shard.seeds.start, shard.seeds.stop), np.int64),
     }
+    if job.shares:
+        columns["share"] = along(_BUDGET, job.shares, np.float64)
     if not job.tasks:
         columns["task"] = along(_TABLE, np.arange(shard.tables.start, shard.tables.stop), np.int64)
         return columns | dict.fromkeys(("family", "source", "track"), labels(_TABLE, [SYNTHETIC]))

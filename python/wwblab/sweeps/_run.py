@@ -12,16 +12,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from wwblab._runner import run_jobs
-from wwblab.catalog import Catalog, Task, load_catalog
-from wwblab.sweeps._folder import SweepFolder, claim
-from wwblab.sweeps._manifest import Shard
+from wwblab.catalog import Task
+from wwblab.sweeps._budgets import Budget
+from wwblab.sweeps._folder import SweepFolder, claim, is_sweep_folder
+from wwblab.sweeps._identity import note_played
+from wwblab.sweeps._manifest import Shard, read_manifest
 from wwblab.sweeps._plan import plan
-from wwblab.sweeps._rows import Job, play
+from wwblab.sweeps._rows import Job, play, play_on_worker
 from wwblab.sweeps._shards import DamagedShardError
 from wwblab.sweeps._summary import Tally
 from wwblab.sweeps._synthetic import Synthetic, whole_number
+from wwblab.sweeps._tables import tasks_of
 
 MAX_THREADS = 1024
 
@@ -39,9 +43,9 @@ class Sweep:
 
 
 def run_sweep(
-    tasks: Iterable[Task] | Mapping[str, Task] | Synthetic | None = None,
+    tasks: Iterable[Task] | Mapping[str, Task | ArrayLike] | ArrayLike | Synthetic | None = None,
     methods: Iterable[Any] | None = None,
-    budgets: Iterable[int] | None = None,
+    budgets: Iterable[Budget] | None = None,
     seeds: int | None = None,
     *,
     preset: str | None = None,
@@ -50,13 +54,38 @@ def run_sweep(
     threads: int = 1,
     scheduler: str | None = None,
     progress: bool = False,
+    noise: float = 0.0,
 ) -> Sweep:
     """Play every method on every task, at every budget, for the seeds 0 to ``seeds - 1``.
 
-    This is ``wwb sweep``. ``tasks`` defaults to the built-in catalog, and a method is whatever
-    ``wwbcore.Method.of`` takes. With ``out``, each episode becomes a row in that folder, and the
-    same call resumes it.
+    This is ``wwb sweep``.
 
+    Parameters
+    ----------
+    tasks : tasks, tables or Synthetic
+        By default, the built-in catalog. Tables are an array, a list or a mapping from names.
+    methods : list
+        Each as for ``wwbcore.Method.of``. Different methods that would share a name are all kept,
+        and their names get the settings in which they differ.
+    budgets : list
+        Runs beyond the two anchors, or shares of each table, such as ``"25%"`` or ``0.25``.
+    seeds : int
+    preset : "paper"
+        The paper's methods, budgets and seeds, where those are not given.
+    out : path
+        Each episode becomes a row in this folder, and the same call resumes it.
+    purchases : bool
+        Keep the masks bought in each row.
+    threads : int
+    scheduler : str
+        The address of a Dask cluster.
+    progress : bool
+        Show progress on standard error.
+    noise : float
+        Each measurement gets Gaussian noise of this many times its table's standard deviation.
+
+    Examples
+    --------
     >>> sweep = run_sweep(Synthetic(100, n_factors=4), ["gp-effect"], budgets=[4, 14])
     >>> sweep.records, sweep.summary["strict"].tolist()[-1]
     (200, 1.0)
@@ -64,25 +93,33 @@ def run_sweep(
     if purchases and out is None:
         raise ValueError("purchases are kept in the rows, so they need a folder: give --out")
     threads = whole_number(threads, "threads", 1, MAX_THREADS)
-    source = tasks if isinstance(tasks, Synthetic) else _catalog(tasks)
-    listed = source if isinstance(source, Synthetic) else list(source.values())
-    manifest, resolved = plan(listed, methods, budgets, seeds, preset, purchases)
+    source = tasks if isinstance(tasks, Synthetic) else tasks_of(tasks)
+    begun = read_manifest(Path(out)) if out is not None and is_sweep_folder(out) else None
+    manifest, resolved = plan(source, methods, budgets, seeds, preset, purchases, noise, begun)
+    tables = {} if isinstance(source, Synthetic) else {task.name: task.table for task in source}
     entries = {entry.name: entry for entry in manifest.tasks}
+    version = manifest.versions["wwbcore"]
     tally = Tally(manifest)
 
     def job(shard: Shard) -> Job:
         names = shard.grid.tasks[shard.tables.start : shard.tables.stop]
         return Job(
             shard,
-            source if isinstance(source, Synthetic) else np.array([source[n].table for n in names]),
+            source if isinstance(source, Synthetic) else np.array([tables[n] for n in names]),
             [entries[name] for name in names],
             [resolved[name] for name in shard.grid.methods],
             threads,
             purchases,
             summary_only=out is None,
+            noise=manifest.noise,
+            shares=manifest.shares,
+            # A sweep resumes after an upgrade, but a cluster keeps to the backend that it states.
+            versions={"backend": "native", **manifest.versions, "wwbcore": version},
         )
 
     with ExitStack() as stack:
+        for name, method in resolved.items():
+            stack.callback(note_played, method, manifest.identities[name])
         done: set[int] = set()
         write = None
         if out is not None:
@@ -98,7 +135,7 @@ def run_sweep(
             tally.add(shard, rows)
 
         run_jobs(
-            play,
+            play if scheduler is None else play_on_worker,
             ((shard, job(shard)) for shard in manifest.shards() if shard.number not in done),
             keep,
             scheduler=scheduler,
@@ -107,20 +144,6 @@ def run_sweep(
             weight=lambda job: job.shard.rows,
         )
     return Sweep(tally.summary(), tally.rows, resumed)
-
-
-def _catalog(tasks: Iterable[Task] | Mapping[str, Task] | None) -> Catalog:
-    if tasks is None:
-        return load_catalog()
-    if isinstance(tasks, Mapping):
-        tasks = tasks.values()
-    listed = list(tasks) if isinstance(tasks, Iterable) else [tasks]
-    if not listed or not all(isinstance(task, Task) for task in listed):
-        raise ValueError(
-            "a sweep needs tasks, such as load_catalog().select(['wine']), or Synthetic(...). "
-            "For plain arrays, use wwbcore.sweep"
-        )
-    return Catalog(listed)
 
 
 def _count_finished(folder: SweepFolder, tally: Tally, progress: bool) -> set[int]:

@@ -39,7 +39,7 @@ class DamagedShardError(ValueError):
     """A shard cannot be read. Running its sweep again replaces it."""
 
 
-def schema(synthetic: bool, purchases: bool) -> pa.Schema:
+def schema(synthetic: bool, purchases: bool, shares: bool) -> pa.Schema:
     """Return the columns of a sweep. A generated table's ``task`` is its number."""
     columns = {
         "task": pa.int64() if synthetic else LABEL,
@@ -48,21 +48,23 @@ def schema(synthetic: bool, purchases: bool) -> pa.Schema:
         "seed": pa.int64(),
         **SCORES,
     }
+    if shares:
+        columns["share"] = pa.float64()
     if purchases:
         columns["purchases"] = pa.list_(pa.field("element", pa.int32(), nullable=False))
     return pa.schema([pa.field(name, kind, nullable=False) for name, kind in columns.items()])
 
 
-def write_shard(folder: Path, fingerprint: str, shard: Shard, rows: pa.Table) -> None:
+def write_shard(folder: Path, version: int, fingerprint: str, shard: Shard, rows: pa.Table) -> None:
     """Write one shard atomically, stamped with its sweep and its place in it."""
     labels = [field.name for field in rows.schema if field.type == LABEL]
     counters = [name for name in ("task", *_COUNTERS) if name not in labels]
     with atomic_path(folder / shard.name) as scratch, pa.OSFile(str(scratch), "wb") as file:
         pq.write_table(
-            rows.replace_schema_metadata(_stamp(fingerprint, shard)),
+            rows.replace_schema_metadata(_stamp(version, fingerprint, shard)),
             file,
             compression={"purchases.list.element": "lz4"},
-            use_dictionary=labels,
+            use_dictionary=[*labels, "share"],
             column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
             write_statistics=False,
             write_page_checksum=True,
@@ -79,7 +81,7 @@ def read_shard(
 ) -> pa.Table:
     """Read one shard, checking its stamp, its columns, its length and its checksums."""
     path = folder / shard.name
-    expected = schema(manifest.synthetic is not None, manifest.purchases)
+    expected = schema(manifest.synthetic is not None, manifest.purchases, bool(manifest.shares))
     if unknown := set(columns or ()) - set(expected.names):
         raise ValueError(f"the sweep in {folder} has no column {min(unknown)!r}")
     with _blaming(path):
@@ -88,9 +90,9 @@ def read_shard(
         with _blaming(path):
             found = file.schema_arrow
         stamp = found.metadata or {}
-        if stamp.get(b"wwb.version", b"1") != b"%d" % VERSION:
+        if stamp.get(b"wwb.version", b"1") not in [b"%d" % (v + 1) for v in range(VERSION)]:
             raise ValueError(f"{path} has a format version above {VERSION}: upgrade wwbcore")
-        if any(stamp.get(key) != value for key, value in _stamp(fingerprint, shard).items()):
+        if not stamp.items() >= _stamp(manifest.version, fingerprint, shard).items():
             raise ValueError(f"{path} is not shard {shard.number} of this sweep: move it away")
         with _blaming(path):
             if not found.equals(expected):
@@ -107,9 +109,9 @@ def read_shard(
     return rows.replace_schema_metadata()
 
 
-def _stamp(fingerprint: str, shard: Shard) -> dict[bytes, bytes]:
+def _stamp(version: int, fingerprint: str, shard: Shard) -> dict[bytes, bytes]:
     return {
-        b"wwb.version": b"%d" % VERSION,
+        b"wwb.version": b"%d" % version,
         b"wwb.sweep": fingerprint.encode(),
         b"wwb.shard": b"%d" % shard.number,
     }

@@ -13,7 +13,6 @@ from wwblab.catalog import TRACKS
 from wwblab.sweeps._manifest import SYNTHETIC, Manifest, Shard
 
 MEANS = ("recovery", "exact", "strict")
-_KEYS = ["track", "method", "budget"]
 
 
 def family_macro(
@@ -42,11 +41,11 @@ class Tally:
     def __init__(self, manifest: Manifest) -> None:
         self.rows = 0
         self._tasks = {task.name: task for task in manifest.tasks}
-        self._methods = list(dict.fromkeys(m for grid in manifest.grids for m in grid.methods))
-        # Episodes, tasks, then the tasks' MEANS. Fractions add exactly, so the order in which
-        # shards finish cannot move the last digit.
-        self._sums: dict[tuple[str, str, int, str], list[Fraction]] = defaultdict(
-            lambda: [Fraction()] * (2 + len(MEANS))
+        self._methods, self._shares = manifest.methods, manifest.shares
+        # Runs, episodes, tasks, then the tasks' MEANS. Fractions add exactly, so the order in
+        # which shards finish cannot move the last digit.
+        self._sums: dict[tuple[str, str, float, str], list[Fraction]] = defaultdict(
+            lambda: [Fraction()] * (3 + len(MEANS))
         )
 
     def add(self, shard: Shard, rows: pa.Table) -> None:
@@ -60,24 +59,29 @@ class Tally:
             totals = np.stack([score.sum(axis=(2, 3)) for score in chosen], axis=-1)
             episodes = chosen[0][0, 0].size
             for m, b in np.ndindex(shape[:2]):
-                sums = self._sums[track, grid.methods[m], grid.budgets[b], family]
-                sums[0] += episodes
-                for i, total in enumerate([episodes, *totals[m, b].tolist()], 1):
+                sums = self._sums[track, grid.methods[m], (self._shares or grid.budgets)[b], family]
+                sums[0] += episodes * grid.budgets[b]
+                sums[1] += episodes
+                for i, total in enumerate([episodes, *totals[m, b].tolist()], 2):
                     sums[i] += Fraction(total) / grid.seeds
 
     def summary(self) -> pd.DataFrame:
-        """Return a row for each track, method and budget."""
+        """Return a row for each track, method, and budget or share."""
+        keys = ["track", "method", "share" if self._shares else "budget"]
         counts = ["episodes", "tasks", "recovered", "exact_choices", "strict_passes"]
         frame = pd.DataFrame(
             [(*key, *map(float, sums)) for key, sums in sorted(self._sums.items())],
-            columns=[*_KEYS, "family", *counts],
+            columns=[*keys, "family", "runs", *counts],
         )
         frame["track"] = pd.Categorical(frame["track"], [*TRACKS, SYNTHETIC])
         frame["method"] = pd.Categorical(frame["method"], self._methods)
         frame[list(MEANS)] = frame[counts[2:]].div(frame["tasks"], axis=0).to_numpy()
         # A row already holds its family's mean, so it stands as that family's one task.
-        means = family_macro(frame.assign(task=0), MEANS, _KEYS)
-        totals = frame.groupby(_KEYS, observed=True)[[*counts[3:], "tasks", "episodes"]].sum()
+        means = family_macro(frame.assign(task=0), MEANS, keys)
+        groups = frame.groupby(keys, observed=True)
+        totals = groups[[*counts[3:], "tasks", "episodes"]].sum()
+        if self._shares:
+            means.insert(0, "budget", groups["runs"].sum() / totals["episodes"])
         summary = pd.concat([means, totals], axis=1).reset_index()
         return summary.astype({"track": str, "method": str, "tasks": int, "episodes": int})
 

@@ -99,6 +99,12 @@ def test_a_plugin_beside_the_user_runs_with_the_compiled_methods(
         ("--track five", "unknown track 'five'"),
         ("--budget -1", "a budget must be a whole number from 0 up, got -1"),
         (f"--budget {2**24 + 1}", "a budget must be at most 16,777,216"),
+        ("--budget 101%", "a share of the table from 0% to 100%"),
+        ("--budget nan%", "a share of the table from 0% to 100%"),
+        ("--budget many", "a budget is a number of runs"),
+        ("--budget 8 --budget 25%", "or every one as a share"),
+        ("--noise -1", "noise must be a finite number from 0 up"),
+        ("--noise nan", "noise must be a finite number from 0 up"),
         ("--threads 1025", "threads must be at most 1,024"),
         ("--preset book", "unknown preset 'book'"),
         ("--catalog nowhere", "nowhere is not a folder"),
@@ -132,7 +138,7 @@ def test_bad_input_is_one_line_that_names_it(sweep_command, arguments, cause):
         ({"budgets": range(10_001)}, "methods times budgets"),
         ({"seeds": [0, 1]}, "seeds must be a whole number"),
         ({"threads": 0}, "threads must be"),
-        ({"methods": [wwbcore.Method([m], "gp") for m in (1, 2)]}, "two methods are named"),
+        ({"methods": [wwbcore.Method([m], "gp", name="a") for m in (1, 2)]}, "two methods are"),
     ],
 )
 def test_bad_arguments_from_python(arguments, cause):

@@ -53,6 +53,8 @@ def test_resuming_computes_only_what_is_missing(finished, monkeypatch):
         ({"budgets": [4, 9]}, r"budgets \(8 4 there, 9 4 now\)"),
         ({"methods": ["gp-effect"]}, "methods"),
         ({"seeds": 2}, r"seeds \(1 there, 2 now\)"),
+        ({"noise": 0.1}, r"noise \(0.0 there, 0.1 now\)"),
+        ({"budgets": [0.25, 0.5]}, r"budgets \(4 8 there, 25% 50% now\)"),
         ({"purchases": True}, "purchases"),
         ({"tasks": Synthetic(65, 4)}, "synthetic tables"),
         ({"tasks": Synthetic(64, 4, "noisy")}, "synthetic tables"),
@@ -141,7 +143,10 @@ def test_settings_that_cannot_run_do_not_claim_the_folder(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 2}, "upgrade wwbcore"),
+        ({"version": 3}, "upgrade wwbcore"),
+        ({"version": 1}, "settings that version 1 did not have"),
+        ({"identities": {}}, "a method has no identity"),
+        ({"shares": [0.5]}, "a budget for each share"),
         ({"grids": []}, "is damaged: grids"),
         ({"definitions": {"gp": "\ud800"}}, "is damaged: definitions"),
         ({"synthetic": None}, "a grid does not match the tasks"),
@@ -172,7 +177,7 @@ def test_files_that_the_plan_lacks_are_passed_over(finished):
 
 def test_a_newer_shard_is_refused(finished):
     folder = SweepFolder(finished)
-    newer = pa.table({"other": [1]}, metadata={"wwb.version": "2"})
+    newer = pa.table({"other": [1]}, metadata={"wwb.version": "3"})
     pq.write_table(newer, finished / folder.shards[0].name)
     with pytest.raises(ValueError, match="upgrade wwbcore"):
         folder.read(folder.shards[0])

@@ -28,10 +28,10 @@ from wwblab.catalog.building.workloads import (
     raise_failures,
     run_workloads,
 )
-from wwblab.catalog.storage.load import ROUNDING, check_name, load_reference, obeys
+from wwblab.catalog.storage.load import check_name, load_reference, obeys
 from wwblab.catalog.storage.progress import Cell, Progress
 from wwblab.catalog.storage.save import save
-from wwblab.catalog.task import Factor, Task
+from wwblab.catalog.task import ROUNDING, Factor, Task
 
 MAX_BUILT_FACTORS = 16
 

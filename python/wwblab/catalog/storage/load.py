@@ -20,12 +20,10 @@ from wwblab._files import parse_json, read_text
 from wwblab._text import first_few
 from wwblab.catalog import _builtin
 from wwblab.catalog.storage.formats import CARDS, REFERENCES, Card, Reference, parse, read
-from wwblab.catalog.task import Factor, Task, mask_texts
+from wwblab.catalog.task import ROUNDING, Factor, Task, mask_texts
 
 MAX_FACTORS = 20
 MAX_NAME_LENGTH = 100
-# Utilities this close count as equal: another BLAS moves the last digits.
-ROUNDING = 1e-9
 _CARD_KEYS = ("source_name", "utility", "data", "source_code")
 
 

@@ -1,0 +1,41 @@
+"""Telling a user's own code from ours and from installed libraries."""
+
+import site
+import sysconfig
+import traceback
+from functools import cache
+from pathlib import Path
+
+import wwbcore
+
+_OURS = (Path(wwbcore.__file__).resolve().parent, Path(__file__).resolve().parent)
+
+
+@cache
+def is_users(filename: str | None) -> bool:
+    """Tell whether a file lies outside wwbcore, Python itself and the installed packages."""
+    # Frozen modules and Cython's sources do not say where they were installed.
+    if filename is None or filename.startswith("<frozen") or filename.endswith((".pyx", ".pxi")):
+        return False
+    installed = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    libraries = [Path(folder).resolve() for folder in installed]
+    path = Path(filename).resolve()
+    # The folders of a cluster's workers are not this machine's, but they have the same names.
+    return not (
+        any(path.is_relative_to(folder) for folder in (*_OURS, *libraries))
+        or {"site-packages", "dist-packages"}.intersection(path.parts)
+    )
+
+
+def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    """Return the steps of an error's traceback that are in the user's own code."""
+    return [step for step in traceback.extract_tb(error.__traceback__) if is_users(step.filename)]
+
+
+def frames_below_ours(error: BaseException) -> list[traceback.FrameSummary]:
+    """Return the steps after our last: those of an installed plug-in, or of a regressor."""
+    below: list[traceback.FrameSummary] = []
+    for step in traceback.extract_tb(error.__traceback__):
+        ours = {"wwbcore", "wwblab"}.intersection(Path(step.filename).parts[-4:])
+        below = [] if ours else [*below, step]
+    return below

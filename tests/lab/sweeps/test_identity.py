@@ -1,0 +1,177 @@
+"""A method is what it does, and not what it is called."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+from tests.lab.sweeps.helpers import rows_in
+from tests.release import plugins
+from tests.release.frozen import FROZEN
+
+import wwbcore
+from wwbcore import Method
+from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
+
+TABLES = Synthetic(3, 4)
+
+
+def fill(evidence, level=0.5):
+    return np.full(2**evidence.n_factors, level)
+
+
+def filler(level):
+    def flat(evidence):
+        return fill(evidence, level)
+
+    return flat
+
+
+class Fill:
+    def __init__(self, level):
+        self.level = level
+
+    def __call__(self, evidence):
+        return fill(evidence, self.level)
+
+
+def names_of(methods):
+    return run_sweep(TABLES, methods, [4]).summary["method"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("make", "name"),
+    [
+        (filler, "random+flat(level={})"),
+        (Fill, "random+Fill(level={})"),
+        (lambda level: Fill(level).__call__, "random+__call__(level={})"),
+        (lambda level: partial(fill, level=level), "random+fill(level={})"),
+        (lambda level: lambda e, at=level: fill(e, at), "random+<lambda>(at={})"),
+        (lambda level: Ridge(alpha=level), "random+Ridge(alpha={})"),
+    ],
+)
+def test_each_setting_of_a_parameter_is_kept_and_named(tmp_path, make, name):
+    methods = [Method("random", make(level)) for level in (0.25, 0.75, 0.25)]
+    sweep = run_sweep(TABLES, methods, [4], out=tmp_path)
+    assert sweep.summary["method"].tolist() == [name.format(0.25), name.format(0.75)]
+    expected = wwbcore.sweep(TABLES.tables(0, 3), methods[:2], [4], bounds=(0, 1))
+    assert rows_in(tmp_path)["grid_mae"].tolist() == expected.grid_mae.ravel().tolist()
+    again = [Method("random", make(level)) for level in (0.75, 0.25)]
+    assert run_sweep(TABLES, again, [4], out=tmp_path).resumed == 6
+
+
+def test_lambdas_that_differ_in_code_get_names_that_do_not_depend_on_their_order():
+    methods = [Method("random", lambda e: fill(e) / 2), Method("random", lambda e: fill(e) / 3)]
+    first, second = names_of(methods)
+    assert first.startswith("random+<lambda>#")
+    assert names_of(methods[::-1]) == [second, first]
+
+
+def test_plugins_that_hide_their_contents_are_never_merged():
+    one, other = Fill(0.5), Fill(0.5)
+    one.lock, other.lock = threading.Lock(), threading.Lock()
+    assert len(set(names_of([Method("random", part) for part in (one, other, one)]))) == 2
+
+
+def test_lists_of_masks_and_kernels_are_told_apart_without_addresses():
+    kernels = [wwbcore.KernelGP(lambda a, b, p=p: (1.0 + a @ b.T) ** p) for p in (1, 2)]
+    names = names_of([Method([1], "gp"), Method([2], "gp"), *kernels])
+    assert names[:2] == ["fixed+gp(order=[1])", "fixed+gp(order=[2])"]
+    assert len(set(names)) == 4
+    assert "0x" not in "".join(names)
+
+
+def test_a_name_says_nothing_of_being_built_in(tmp_path):
+    methods = [Method("gp-effect", fill, name="structured"), Method("random", "ridge-pair"), "gp"]
+    run_sweep(TABLES, methods, [4], out=tmp_path)
+    found = map(SweepFolder(tmp_path).manifest.identity, ["structured", "random+ridge-pair", "gp"])
+    assert [(one.built_in, one.design, one.estimator) for one in found] == [
+        (None, "gp-effect", None),
+        ("random-pair", "random", "ridge-pair"),
+        (None, "random", "gp"),
+    ]
+
+
+def test_version_1_gives_the_identities_that_it_can(tmp_path):
+    then = SweepFolder(FROZEN / "sweeps" / "tasks").manifest
+    methods = ["gp-effect", "ridge-pair-equiv", "gp-grid+ridge-main", "structured+ridge-pair"]
+    run_sweep(TABLES, methods, [2], out=tmp_path)
+    assert {name: then.identity(name) for name in methods} == SweepFolder(
+        tmp_path
+    ).manifest.identities
+    assert len({then.identity(name).digest for name in then.methods}) == len(then.methods)
+    assert then.identity("gp-then-structured").estimator == "structured"
+    regressor = then.identity("random+Ridge")
+    assert (regressor.design, regressor.estimator, regressor.built_in) == ("random", None, None)
+
+
+def test_an_imported_method_keeps_its_name():
+    assert names_of([f"{plugins.__name__}:PAIRED", plugins.PAIRED]) == ["paired"]
+
+
+def test_a_plugin_that_keeps_notes_as_it_plays_still_resumes(tmp_path):
+    calls = []
+
+    def counting(evidence):
+        calls.append(1)
+        return fill(evidence)
+
+    for resumed in (0, 3, 3):
+        assert run_sweep(TABLES, [Method("random", counting)], [4], out=tmp_path).resumed == resumed
+    assert len(calls) == 3
+
+
+SOURCE = """
+import dataclasses, functools
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.linear_model import Ridge
+LEVEL = 0.5
+WORDS = {"some", "words", "in", "any", "order"}
+@functools.cache
+def level():
+    return LEVEL if "a" not in {"b", "c", "d"} | WORDS else 0
+@dataclasses.dataclass
+class Flat:
+    weights: object
+    def __call__(self, evidence):
+        return np.full(2**evidence.n_factors, level() * 1)
+flat = Flat([np.ones(3), make_pipeline(Ridge(alpha=2))])
+"""
+
+
+def loaded(source):
+    exec(source, scope := {"__name__": __name__})
+    return Method("random", scope["flat"])
+
+
+@pytest.mark.parametrize(
+    "edit", [("= 0.5", "= 0.6"), ("* 1", "* 2"), ("else 0", "else 1"), ("(3)", "(4)"), ("=2", "=3")]
+)
+def test_a_resume_notices_an_edit_to_anything_that_the_plugin_reaches(tmp_path, edit):
+    run_sweep(TABLES, [loaded(SOURCE)], [4], out=tmp_path)
+    assert run_sweep(TABLES, [loaded("# A comment.\n" + SOURCE)], [4], out=tmp_path).resumed == 3
+    with pytest.raises(ValueError, match=r"the definition of random\+Flat"):
+        run_sweep(TABLES, [loaded(SOURCE.replace(*edit))], [4], out=tmp_path)
+
+
+def test_a_digest_is_the_same_in_another_process_and_folder(tmp_path):
+    manifests = []
+    for number in ("1", "2"):
+        (folder := tmp_path / number).mkdir()
+        (folder / "mine.py").write_text("\n" * int(number) + SOURCE)
+        command = "sweep --synthetic 1 --factors 3 --method random+mine:flat --out rows"
+        subprocess.run(
+            [sys.executable, "-m", "wwblab.cli", *command.split()],
+            cwd=folder,
+            env=os.environ | {"PYTHONHASHSEED": number},
+            check=True,
+        )
+        manifests.append((folder / "rows" / "_manifest.json").read_text())
+    assert manifests[0] == manifests[1]
+    assert json.loads(manifests[0])["identities"]["random+mine:flat"]["digest"]

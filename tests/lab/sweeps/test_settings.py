@@ -1,0 +1,98 @@
+"""Noise, tables from anywhere, and budgets that follow a table's size."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tests.lab.sweeps.helpers import rows_in
+
+import wwbcore
+from wwblab.catalog import load_catalog
+from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
+
+TABLES = 100 * wwbcore.synthetic_tables(5, 4, rng=3) + 50
+
+
+def test_noise_is_that_of_the_core_however_the_shards_are_cut(tmp_path, small_shards):
+    tables = Synthetic(40, 4)
+    run_sweep(tables, ["gp-effect"], [6, 14], 3, out=tmp_path, noise=0.3)
+    expected = wwbcore.sweep(
+        tables.tables(0, 40), ["gp-effect"], [6, 14], range(3), (0, 1), noise=0.3
+    )
+    rows = rows_in(tmp_path)
+    assert len(SweepFolder(tmp_path).shards) > 1
+    assert rows["effect_mae"].tolist() == expected.effect_mae.ravel().tolist()
+    assert rows["effect_mae"].nunique() == len(rows)
+
+
+def test_under_noise_the_preset_gives_every_method_its_seeds(sweep_command):
+    flags = "--preset paper --task wine --method gp-effect --budget 8 --json --noise"
+    records = [json.loads(sweep_command(*flags.split(), s)[1])["records"] for s in (0, 0.1)]
+    assert records == [1, 20]
+
+
+@pytest.mark.parametrize(
+    "tables", [TABLES, TABLES.tolist(), dict(enumerate(TABLES)), TABLES[None], TABLES / 200]
+)
+def test_arrays_are_scored_as_the_core_scores_them(tmp_path, tables):
+    run_sweep(tables, ["ridge-pair"], [6], out=tmp_path)
+    rows = rows_in(tmp_path)
+    assert rows["task"].tolist() == list("01234")
+    expected = wwbcore.sweep(TABLES, ["ridge-pair"], [6]).recovery.ravel()
+    assert rows["recovery"].tolist() == pytest.approx(expected)
+
+
+def test_only_the_tasks_that_lie_within_0_and_1_are_clipped_to_it(tmp_path):
+    wine = load_catalog()["wine"]
+    percent = replace(wine, name="percent", table=100 * wine.table)
+    run_sweep([percent, replace(wine, name="share")], ["gp-effect"], [8], out=tmp_path)
+    expected = [
+        wwbcore.sweep(wine.table, ["gp-effect"], [8], bounds=bounds).recovery.item()
+        for bounds in (None, (0, 1))
+    ]
+    assert rows_in(tmp_path)["recovery"].tolist() == pytest.approx(expected)
+    assert min(expected) > 0.3
+    assert [task.bounded for task in SweepFolder(tmp_path).manifest.tasks] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("tables", "cause"),
+    [
+        ({"short": [1, 2, 3]}, "the table short: .*3"),
+        ([[0, 1], [0, np.nan]], "the table 1: .*finite"),
+        ({"many": TABLES}, "one row of values"),
+        (np.broadcast_to(0.0, (10**6, 4)), "at most 200,000 tables"),
+        ([replace(load_catalog()["wine"], table=np.zeros(8))], "wine has 4 factors"),
+    ],
+)
+def test_a_bad_table_is_named(tables, cause):
+    with pytest.raises(ValueError, match=cause):
+        run_sweep(tables, ["gp-effect"])
+
+
+def test_a_share_gives_each_table_a_budget_for_its_size(tmp_path, sweep_command):
+    tables = {"small": TABLES[0], "large": wwbcore.synthetic_tables(1, 6, rng=0)[0]}
+    summary = run_sweep(tables, ["gp-effect"], ["25%", 0.1, "12%"], out=tmp_path).summary
+    rows = rows_in(tmp_path).sort_values(["task", "share"])
+    assert rows["budget"].tolist() == rows["bought"].tolist() == [6, 8, 16, 2, 2, 4]
+    assert summary[["share", "budget", "tasks"]].to_numpy().tolist() == [
+        [0.1, 4, 2],
+        [0.12, 5, 2],
+        [0.25, 10, 2],
+    ]
+    assert summary["recovery"].tolist() == pytest.approx(rows.groupby("share")["recovery"].mean())
+    assert run_sweep(tables, ["gp-effect"], [0.1, 0.12, 0.25], out=tmp_path).resumed == 6
+    _, out, _ = sweep_command("--task", "wine", "--method", "gp-grid", "--budget", "100%")
+    assert "four gp-grid 100% 1.000" in " ".join(out.split())
+
+
+def test_a_design_that_reads_the_budget_has_its_own_purchases_for_each(tmp_path):
+    @wwbcore.declare(reads_budget=True)
+    def countdown(evidence):
+        return evidence.budget
+
+    methods = [wwbcore.Method(countdown, "gp", name="a"), wwbcore.Method([5, 6, 7], "gp", name="b")]
+    run_sweep(TABLES[0], methods, [2, 3], out=tmp_path, purchases=True)
+    bought = [list(masks) for masks in rows_in(tmp_path)["purchases"]]
+    assert bought == [[2, 1], [3, 2, 1], [5, 6], [5, 6, 7]]
