@@ -83,6 +83,8 @@ class Schema:
     set_aside: Sequence[SetAside] = ()
     notes: Sequence[str] = ()
     """What the reader has to say, in whole sentences."""
+    spare: tuple[Block, ...] = ()
+    """Ignored columns that look like settings. An analysis checks that they do not matter."""
 
     def __post_init__(self) -> None:
         done = self.runs[self.done & ~self.centre]
@@ -107,6 +109,7 @@ class Schema:
             statuses=self.statuses[chosen],
             rows=self.rows[chosen],
             blocks=tuple(replace(block, codes=block.codes[chosen]) for block in self.blocks),
+            spare=tuple(replace(column, codes=column.codes[chosen]) for column in self.spare),
         )
 
     def possible_space(self) -> NamedSpace:
