@@ -1,4 +1,4 @@
-"""``wwb catalog``: look at tasks, export them, run them again, and make new ones."""
+"""``wwb catalog``: look at tasks, import or export them, run them again, and make new ones."""
 
 import sys
 from contextlib import redirect_stdout
@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from wwblab.cli._catalog_import import import_tasks, print_written
 from wwblab.cli._shared import (
     CatalogOption,
     JobsOption,
@@ -19,7 +20,7 @@ from wwblab.cli._shared import (
 )
 
 commands = typer.Typer(
-    help="List, inspect, export, replay or generate tasks.", no_args_is_help=True
+    help="List, inspect, import, export, replay or generate tasks.", no_args_is_help=True
 )
 app = typer.Typer()
 app.add_typer(commands, name="catalog")
@@ -131,6 +132,9 @@ def rules(
     )
 
 
+commands.command("import")(import_tasks)
+
+
 @commands.command("export")
 def export_tasks(
     folder: FolderArgument,
@@ -144,7 +148,7 @@ def export_tasks(
 
     chosen = load_catalog(catalog).select(task, track)
     export(chosen, folder)
-    _print_written(folder, [one.name for one in chosen], as_json)
+    print_written(folder, [one.name for one in chosen], as_json)
 
 
 @commands.command("replay")
@@ -217,12 +221,4 @@ def generate_tasks(
     from wwblab.catalog import generate
 
     made = generate(folder, seed, count, jobs=jobs, scheduler=scheduler)
-    _print_written(folder, list(made), as_json)
-
-
-def _print_written(folder: Path, names: list[str], as_json: bool) -> None:
-    if as_json:
-        print_json({"catalog": str(folder), "tasks": names})
-    else:
-        noun = "task" if len(names) == 1 else "tasks"
-        print(f"{len(names)} {noun} in {folder}")
+    print_written(folder, list(made), as_json)

@@ -197,6 +197,48 @@ def test_a_flipped_bit_never_changes_a_row_silently(tmp_path, position, bit):
     assert outcome
 
 
+def places_in(document, path=()):
+    yield path
+    if isinstance(document, dict | list):
+        for key in document if isinstance(document, dict) else range(len(document)):
+            yield from places_in(document[key], (*path, key))
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner),
+    max_leaves=3,
+)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+@given(data=st.data(), value=JSON)
+def test_any_edit_to_a_manifest_opens_or_is_refused_by_name(tmp_path, version, data, value):
+    path = shutil.copytree(FIXTURE.parent / version, tmp_path / "copy", dirs_exist_ok=True)
+    part = document = json.loads((path / "_manifest.json").read_text())
+    *steps, last = data.draw(st.sampled_from(list(places_in(document))[1:]))
+    for step in steps:
+        part = part[step]
+    part[last] = value
+    (path / "_manifest.json").write_text(json.dumps(document))
+    try:
+        folder = SweepFolder(path)
+        identities = [folder.manifest.identity(name) for name in folder.manifest.methods]
+        outcome = identities and sum(len(folder.read(shard)) for shard in folder.shards) == 8
+    except ValueError as error:
+        outcome = str(path) in str(error)
+    assert outcome
+
+
+def test_version_2_opens_whole():
+    folder = SweepFolder(FIXTURE.parent / "v2")
+    manifest, rows = folder.manifest, folder.read(folder.shards[0]).to_pydict()
+    assert (manifest.noise, manifest.shares, folder.missing) == (0.1, (0.25, 0.5), 0)
+    assert (rows["share"][-1], rows["budget"][-1], len(rows["task"])) == (0.5, 8, 8)
+    # A change to how built-in methods are hashed would stop stored sweeps from resuming.
+    assert [manifest.identity(name).built_in for name in manifest.methods] == manifest.methods
+
+
 def test_version_1_opens_whole():
     folder = SweepFolder(FIXTURE)
     [rows] = [folder.read(shard).to_pylist() for shard in folder.shards]

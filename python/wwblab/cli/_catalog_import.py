@@ -1,0 +1,97 @@
+"""``wwb catalog import``, which joins the reader of results files to the catalog."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wwblab.cli._shared import JsonOption, print_json
+from wwblab.cli._study_options import DecimalOption, EncodingOption, SheetOption, report
+
+if TYPE_CHECKING:
+    from wwblab.catalog.building.from_results import Measured
+    from wwblab.studies.schema import Schema
+
+_RANGE_HELP = "The response's lowest and highest possible value. Default: 0 1, if it fits."
+
+
+def import_tasks(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files of results.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The catalog folder to add to.")],
+    response: Annotated[str, typer.Option(help="The column that was measured.")],
+    factors: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Default: as `wwb analyze` finds them.")
+    ] = None,
+    factor: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=OFF,ON", help="A column's two levels. Repeatable."),
+    ] = None,
+    minimize: Annotated[bool, typer.Option("--minimize", help="Lower values are better.")] = False,
+    score_range: Annotated[
+        tuple[float, float] | None, typer.Option("--range", metavar="LOW HIGH", help=_RANGE_HELP)
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The task's name. Default: the file's.")] = None,
+    family: Annotated[str, typer.Option(help="Summaries weigh families equally.")] = "custom",
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite another task of the same name.")
+    ] = False,
+    encoding: EncodingOption = None,
+    decimal: DecimalOption = None,
+    sheet: SheetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a task of each results file, which must hold a complete two-level factorial."""
+    from wwblab.catalog.building.from_results import add_tasks, task_from
+    from wwblab.studies.reading.formats import read_sheet
+    from wwblab.studies.reading.options import parse_columns
+    from wwblab.studies.reading.results import read_results
+
+    if name is not None and len(files) > 1:
+        raise ValueError("--name names one task: give one file, or let each name its own")
+    names, levels = parse_columns(factors, factor or ())
+    tasks = []
+    for file in files:
+        table = read_sheet(file, response, encoding, sheet)
+        schema = read_results(table, response, names, levels, decimal, minimize=minimize).schema
+        for remark in _remarks(schema):
+            report(f"{file.name}: {remark}")
+        try:
+            task, summary = task_from(_measured(schema), name or file.stem, family, score_range)
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from None
+        report(f"{task.name}: {summary}")
+        tasks.append(task)
+    add_tasks(tasks, folder, replace)
+    print_written(folder, [task.name for task in tasks], as_json)
+
+
+def print_written(folder: Path, names: list[str], as_json: bool) -> None:
+    if as_json:
+        print_json({"catalog": str(folder), "tasks": names})
+    else:
+        noun = "task" if len(names) == 1 else "tasks"
+        print(f"{len(names)} {noun} in {folder}")
+
+
+def _measured(schema: "Schema") -> "Measured":
+    import numpy as np
+
+    from wwblab.catalog.building.from_results import Measured
+    from wwblab.studies.factors import label
+
+    response = schema.responses[0]
+    kept = schema.done & ~schema.centre & ~np.isnan(response.values)
+    levels = {one.name: [label(level) for level in one.levels] for one in schema.space.factors}
+    return Measured(
+        levels, schema.runs[kept], response.values[kept], response.name, response.minimize
+    )
+
+
+def _remarks(schema: "Schema") -> list[str]:
+    """Say what of the file does not reach the task, or reaches it only in a mean."""
+    remarks = [*schema.notes, *map(str, schema.set_aside)]
+    remarks += [f"The column {name!r} is not used: {why}." for name, why in schema.ignored.items()]
+    remarks += [f"Values are averaged over {block.name!r}." for block in schema.blocks]
+    if schema.centre.any():
+        remarks.append("Centre points are left out.")
+    return remarks
