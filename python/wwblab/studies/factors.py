@@ -1,6 +1,7 @@
 """Names and level labels over a `wwbcore.Space`."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
@@ -85,7 +86,9 @@ class NamedFactor:
                 raise ValueError(
                     f"{self.name!r}: a level is text, a number, a bool or None, not {level!r}"
                 )
-            if level in self.levels[:place] or self._keys[place] in self._keys[:place]:
+            if (level in self.levels[:place] or self._keys[place] in self._keys[:place]) and any(
+                _same(level, earlier) for earlier in self.levels[:place]
+            ):
                 count = "two" if len(self.levels) == 2 else len(self.levels)
                 raise ValueError(
                     f"{self.name!r} needs {count} different levels, got {level!r} twice"
@@ -106,7 +109,7 @@ class NamedFactor:
         if isinstance(level, Level | np.generic) and level in self.levels:
             return self.levels.index(level)
         key = key_of(level)
-        if key in self._keys:
+        if self._keys.count(key) == 1:
             return self._keys.index(key)
         if all(isinstance(known, bool) for known in self.levels) and key in (0.0, 1.0):
             return self.levels.index(key == 1.0)
@@ -122,6 +125,14 @@ def key_of(level: object) -> float | str:
     """Return what identifies a level in a file."""
     key = level_key(label(level).strip())
     return key.lower() if isinstance(key, str) and key.lower() in ("true", "false") else key
+
+
+def _same(one: Level, other: Level) -> bool:
+    """Tell whether a file could not tell two levels apart. As text, 1.1 and 1.10 are versions."""
+    if one == other:
+        return True
+    versions = all(isinstance(x, str) and re.fullmatch(r"\d+\.[1-9]\d*", x) for x in (one, other))
+    return not versions and key_of(one) == key_of(other)
 
 
 def label(level: object) -> str:

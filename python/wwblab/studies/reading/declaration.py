@@ -17,6 +17,7 @@ from urllib.parse import quote, unquote
 
 from wwblab._stored import check_version
 from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
+from wwblab.studies.template import Template
 
 VERSION = 2
 _START = re.compile(r"wwb=(\d{1,9})&", re.IGNORECASE)
@@ -36,7 +37,15 @@ class Declaration:
     baseline: Setting | None = None
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The command and the options that a resume goes on with. Reading passes over them."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The unit of each response that has one. Its cells are bare numbers."""
     revision: int = 0
+
+    @property
+    def template(self) -> Template | None:
+        """The command that made the runs. It is there to be shown, and is never run."""
+        command, build = self.options.get("command"), self.options.get("build", ())
+        return Template(self.space, command, build) if command else None
 
     def __str__(self) -> str:
         space = self.space
@@ -48,6 +57,7 @@ class Declaration:
             )
         for name, lower in self.responses.items():
             entries.append(("minimize" if lower else "maximize", [name]))
+        entries += [("units", _flat(self.units))] if self.units else []
         entries += [("block", [self.block])] if self.block else []
         entries += [("records", self.records)] if self.records else []
         entries += [("invalid", _flat(space.part(pattern))) for pattern in space.invalid]
@@ -116,7 +126,8 @@ def _declared(entries: list[str]) -> Declaration:
         space.codes(baseline)
     block, records = single.pop("block", [None])[0], single.pop("records", ())
     revision = int(single.pop("revision", "0")[0])
-    return Declaration(space, responses, block, records, baseline, single, revision)
+    units = _paired(single.pop("units", ()))
+    return Declaration(space, responses, block, records, baseline, single, units, revision)
 
 
 def _quoted(word: object) -> str:

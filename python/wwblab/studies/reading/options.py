@@ -1,44 +1,75 @@
-"""Factors and constraints as they are typed on a command line."""
+"""Factors, responses and constraints as they are typed on a command line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from wwblab.studies.factors import Level, NamedFactor, Setting
+from wwblab.studies.factors import Categorical, NamedFactor, Ordered, Setting
+from wwblab.studies.spelling import number
 
 # A name may itself start with =, and a level may hold one, as in -march=native.
 _WITH_LEVELS = re.compile(r"([^=].*?|=[^=]*)=(.*,.*)", re.DOTALL)
+# Double quotes are ours only around a comma. Elsewhere they belong to the level.
+_ITEM = re.compile(r'(?:((?:[^,"=]*=)?)\s*"([^",]*,[^"]*)"\s*|((?:\\,|[^,])*))(,|\Z)', re.DOTALL)
 
 
 def parse_columns(
-    listed: str | None, singles: Iterable[str]
-) -> tuple[list[str] | None, dict[str, tuple[Level, ...]]]:
+    listed: str | None,
+    singles: Iterable[str],
+    ordered: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+) -> tuple[list[str] | None, dict[str, Ordered | Categorical]]:
     """Read ``--factors`` and ``--factor`` as the columns chosen, if any, and the levels given."""
     names = [name.strip() for name in (listed or "").split(",") if name.strip()]
     if listed is not None and not names:
         raise ValueError("--factors needs column names, as in --factors A,B,C")
-    factors = {text: parse_factor(text) for text in singles}
-    levels = {f.name: f.levels for text, f in factors.items() if _WITH_LEVELS.fullmatch(text)}
-    if names or len(levels) < len(factors):
-        return list(dict.fromkeys([*names, *(f.name for f in factors.values())])), levels
-    return None, levels
+    factors = [(parse_factor(text), _WITH_LEVELS.fullmatch(text)) for text in singles]
+    levels: dict[str, NamedFactor] = {}
+    for factor in (factor for factor, stated in factors if stated):
+        if levels.setdefault(factor.name, factor) != factor:
+            raise ValueError(f"two factors are named {factor.name!r}")
+    for flag, kinds in [("--ordered", ordered), ("--categorical", categorical)]:
+        for name in kinds:
+            if name not in levels:
+                raise ValueError(f"{flag} {name} needs its levels too: --factor {name}=A,B,C")
+            if name in ordered and name in categorical:
+                raise ValueError(f"{name!r} cannot be both --ordered and --categorical")
+            levels[name] = replace(levels[name], ordered=name in ordered)
+    given = {f.name: (Ordered if f.ordered else Categorical)(f.levels) for f in levels.values()}
+    if names or not all(stated for _, stated in factors):
+        return list(dict.fromkeys([*names, *(factor.name for factor, _ in factors)])), given
+    return None, given
 
 
 def parse_factor(text: str) -> NamedFactor:
-    """Read ``NAME``, whose levels are 0 and 1, or ``NAME=OFF,ON``."""
+    """Read ``NAME``, whose levels are 0 and 1, or ``NAME=A,B,...``. Numbers are ordered."""
     match = _WITH_LEVELS.fullmatch(text)
     if match is None:
         if re.fullmatch(r"\w+(,\w+)+|\w+=\w+", text):
-            raise ValueError(f"--factor takes one NAME or NAME=OFF,ON, got {text!r}")
+            raise ValueError(f"--factor takes one NAME or NAME=LEVEL,LEVEL,..., got {text!r}")
         return NamedFactor(text.strip(), ("0", "1"))
-    levels = [level.strip() for level in match[2].split(",")]
-    if len(levels) != 2:
-        raise ValueError(f"--factor {text!r} gives {len(levels)} levels; a factor has two")
-    return NamedFactor(match[1].strip(), tuple(levels))
+    # A factor has two levels at least, so a lone comma parts them, even after a backslash.
+    parts = match[2].split(",") if match[2].count(",") == 1 else _items(match[2])
+    levels = tuple(level.strip() for level in parts)
+    numeric = all(number(level) is not None for level in levels)
+    return NamedFactor(match[1].strip(), levels, numeric and len(levels) > 2)
+
+
+def parse_responses(texts: Iterable[str], minimize: bool) -> dict[str, bool | None]:
+    """Read each ``NAME``, ``NAME:min`` or ``NAME:max`` as whether lower is better, if known."""
+    responses: dict[str, bool | None] = {}
+    for text in texts:
+        name, _, direction = text.rpartition(":")
+        if name and direction in ("min", "max"):
+            responses[name] = direction == "min"
+        else:
+            responses[text] = minimize or None
+    return responses
 
 
 def parse_setting(text: str) -> Setting:
     """Read ``A=1,B=fast``."""
-    parts = [re.fullmatch(r"\s*(.+?)\s*=\s*(.*?)\s*", part) for part in text.split(",")]
+    parts = [re.fullmatch(r"\s*(.+?)\s*=\s*(.*?)\s*", part) for part in _items(text)]
     setting = {part[1]: part[2] for part in parts if part}
     if len(setting) < len(parts):
         raise ValueError(f"expected NAME=LEVEL,NAME=LEVEL with each name once, got {text!r}")
@@ -54,3 +85,13 @@ def parse_rules(texts: Iterable[str]) -> dict[str, Setting]:
             raise ValueError(f"--inactive-unless takes NAME:GUARD=LEVEL, got {text!r}")
         rules[name.strip()] = {**rules.get(name.strip(), {}), **parse_setting(needs)}
     return rules
+
+
+def _items(text: str) -> list[str]:
+    """Split at the commas that are neither after a backslash nor in double quotes."""
+    items = []
+    for match in _ITEM.finditer(text):
+        items.append(match[1] + match[2] if match[2] else match[3].replace("\\,", ","))
+        if not match[4]:
+            break
+    return items

@@ -165,7 +165,6 @@ def test_it_appends_to_a_file_in_that_file_s_own_form(write):
         ("A,B,score\n0,0,1\n", [], "no column 'C'"),
         ("A,B,C,D,score\n0,0,0,0,1\n0,0,0,1,2\n", [], "also varies 'D'"),
         ("", ["--factor", "a"], "would share WWB_A"),
-        ("", ["--factor", "D=1,2,3"], "3 levels"),
         ("", ["--timeout", "0"], "time limit"),
         ("", ["--html", "results.csv"], "would overwrite"),
     ],
