@@ -8,6 +8,7 @@ import copyreg
 import dataclasses
 import dis
 import hashlib
+import random
 import sys
 from collections.abc import Iterator
 from functools import cached_property
@@ -88,6 +89,8 @@ class Digester:
             return [value.fget]
         if isinstance(value, cached_property):
             return [value.func]
+        if _is_global_generator(value):
+            return ["unseeded"]
         try:
             if not _in_users_module(type(value)):
                 if hasattr(value, "__wrapped__"):  # a cache or a compiler around a function
@@ -102,6 +105,12 @@ class Digester:
         except Exception:  # a lock, a file or a connection: each refuses in its own way
             self.complete = False
             return []
+
+
+def _is_global_generator(value: object) -> bool:
+    """Tell whether this is a library's own generator, which each process starts anew."""
+    # Each of SciPy's distributions holds NumPy's.
+    return any(value is getattr(draw, "__self__", None) for draw in (random.random, np.random.rand))
 
 
 def _function(function: FunctionType) -> list[Any]:

@@ -112,11 +112,18 @@ def identity_in_version_1(name: str, stored: str | None) -> Identity:
     )
 
 
+def parameters_of(regressor: Any, deep: bool) -> dict[str, Any] | None:
+    """Return a scikit-learn object's parameters, or None for any other object."""
+    try:
+        return dict(regressor.get_params(deep=deep))
+    except Exception:  # if its get_params is broken, its first episode will say so
+        return None
+
+
 def _unfitted(estimator: Any) -> Any:
     """A regressor is cloned for each fit, so only its class and its parameters count."""
-    if hasattr(estimator, "fit") and hasattr(estimator, "get_params"):
-        return type(estimator), estimator.get_params(deep=False)
-    return estimator
+    parameters = parameters_of(estimator, deep=False) if hasattr(estimator, "fit") else None
+    return estimator if parameters is None else (type(estimator), parameters)
 
 
 @cache

@@ -5,6 +5,7 @@ import inspect
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import replace
+from enum import Enum
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 
 import wwbcore
 from wwblab.sweeps._digest import enclosed
-from wwblab.sweeps._identity import digest_of, label_of, without_addresses
+from wwblab.sweeps._identity import digest_of, label_of, parameters_of, without_addresses
 
 MAX_VALUE_LENGTH = 40
 MAX_SETTINGS_SHOWN = 4
@@ -111,11 +112,12 @@ def _parameters(part: Any) -> dict[str, Any]:
         return enclosed(part) | {p.name: p.default for p in parameters if p.default is not p.empty}
     if isinstance(part, MethodType):
         part = part.__self__
-    if hasattr(part, "get_params"):
-        return dict(part.get_params())
+    if (declared := parameters_of(part, deep=True)) is not None:
+        return declared
     if dataclasses.is_dataclass(part):
         return {field.name: getattr(part, field.name, None) for field in dataclasses.fields(part)}
-    return dict(getattr(part, "__dict__", {}))
+    slots = {name: getattr(part, name, None) for name in getattr(part, "__slots__", ())}
+    return slots | dict(getattr(part, "__dict__", {}))
 
 
 def _text(value: Any) -> str | None:
@@ -130,4 +132,4 @@ def _text(value: Any) -> str | None:
     if isinstance(value, list | tuple) and len(value) <= MAX_VALUE_LENGTH:
         items = [None if isinstance(item, list | tuple) else _text(item) for item in value]
         return None if None in items else f"[{', '.join(map(str, items))}]"
-    return value.__name__ if inspect.isroutine(value) or isinstance(value, type) else None
+    return value.name if isinstance(value, Enum) else getattr(value, "__name__", None)

@@ -129,6 +129,7 @@ def test_a_plugin_that_keeps_notes_as_it_plays_still_resumes(tmp_path):
 SOURCE = """
 import dataclasses, functools
 import numpy as np
+from scipy.stats import norm
 from sklearn.pipeline import make_pipeline
 from sklearn.linear_model import Ridge
 LEVEL = 0.5
@@ -141,7 +142,7 @@ class Flat:
     weights: object
     def __call__(self, evidence):
         return np.full(2**evidence.n_factors, level() * 1)
-flat = Flat([np.ones(3), make_pipeline(Ridge(alpha=2))])
+flat = Flat([np.ones(3), norm, make_pipeline(Ridge(alpha=2))])
 """
 
 
