@@ -87,6 +87,6 @@ def test_another_table_is_overwritten_only_on_request(load):
     load(rows_of())
     load(rows_of())
     with pytest.raises(ValueError, match="use --name or --replace"):
-        load(rows_of(VALUES[::-1]))
+        load(rows_of(2 * VALUES))  # the same utilities, from other results
     assert load(rows_of(VALUES[::-1]), "--replace")[1]["mine"].native_values[0] == 91
     assert list(load(rows_of(), file="other.csv")[1]) == ["mine", "other"]

@@ -73,12 +73,19 @@ def add_tasks(tasks: Sequence[Task], folder: Path, replace: bool) -> None:
             raise ValueError(f"two tasks would be named {task.name!r}: import one with --name")
         names.add(task.name.casefold())
         path = reference_path(folder, task.name)
-        if not replace and path.exists() and load_reference(path).digest != task.digest:
+        if not replace and path.exists() and not _same(load_reference(path), task):
             raise ValueError(f"{folder} has another task {task.name!r}: use --name or --replace")
     for task in tasks:
         assert task.native_values is not None
         cells = [Cell(native_value=value) for value in task.native_values.tolist()]
         save(task, cells, folder, timed=False)
+
+
+def _same(stored: Task, new: Task) -> bool:
+    def contents(task: Task) -> tuple[object, ...]:
+        return task.digest, task.factors, np.asarray(task.native_values).tolist()
+
+    return contents(stored) == contents(new)
 
 
 def _means(measured: Measured) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
