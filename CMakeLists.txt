@@ -43,18 +43,17 @@ function(add_kernels namespace flags)
   target_link_libraries(_core PRIVATE ${namespace})
 endfunction()
 
-file(GLOB wide_sources CONFIGURE_DEPENDS cpp/src/structured*.cpp)
-set(narrow_sources cpp/src/kernels.cpp)  # these gain nothing from AVX-512
+file(GLOB kernels CONFIGURE_DEPENDS cpp/src/tables.cpp cpp/src/episodes.cpp cpp/src/structured*.cpp)
 
 # The narrowest set is linked first: of the standard library's templates, the linker keeps the first
 # copy that it meets, and that one must run wherever a later one would.
-add_kernels(baseline "" ${narrow_sources} ${wide_sources})
+add_kernels(baseline "" ${kernels})
 
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-march=x86-64-v4 WWB_X86_64_LEVELS)
 if(WWB_X86_64_LEVELS AND NOT MSVC)
-  add_kernels(x86_64_v3 -march=x86-64-v3 ${narrow_sources} ${wide_sources})
-  add_kernels(x86_64_v4 -march=x86-64-v4 ${wide_sources})
+  add_kernels(x86_64_v3 -march=x86-64-v3 ${kernels})
+  add_kernels(x86_64_v4 -march=x86-64-v4 ${kernels})
   target_compile_definitions(_core PRIVATE WWB_X86_64_LEVELS)
 endif()
 

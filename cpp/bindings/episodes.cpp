@@ -129,9 +129,8 @@ void run_episodes(const Model& model, const Array<double>& tables,
   }
   run(count * seeds.size(), threads, [&] {
     const std::shared_ptr<Stepper> stepper = model.start(true);
-    return [stepper, runner = kernels().episodes(batch, *stepper)](Mask first, Mask last) {
-      runner(first, last);
-    };
+    return [stepper, runner = WWB_FASTEST(kEpisodeKernels).episodes(batch, *stepper)](
+               Mask first, Mask last) { runner(first, last); };
   });
 }
 
@@ -161,7 +160,7 @@ py::tuple explore(const Model& model, const py::object& measure, std::uint64_t s
     const std::span<double> cells = mutable_view(table);
     const py::gil_scoped_release release;
     const Interruptible scope(raise_signals);
-    record = kernels().explore(episode, *model.start(false), cells);
+    record = WWB_FASTEST(kEpisodeKernels).explore(episode, *model.start(false), cells);
   }
   return py::make_tuple(Array<Mask>(record.masks.size(), record.masks.data()),
                         Array<double>(record.values.size(), record.values.data()), table);

@@ -48,7 +48,9 @@ py::tuple kriging_fit(int factors, const py::object& from, const Array<Mask>& ma
   Array<double> variance(with_variance ? table_size(factors) : 0);
   KrigingFit fit;
   run(1, 1, [&, at = view(masks), y = view(values), out = mutable_view(variance)] {
-    return [&](Mask, Mask) { fit = kernels().kriging_fit({factors, {}}, settings, at, y, out); };
+    return [&](Mask, Mask) {
+      fit = WWB_FASTEST(kEpisodeKernels).kriging_fit({factors, {}}, settings, at, y, out);
+    };
   });
   return py::make_tuple(fit.point, fit.loo_error, fit.amplitude, variance);
 }
@@ -59,7 +61,7 @@ void bind_kriging(py::module_& module) {
   module.def("kriging", [](int factors, const Array<Mask>& representative, const py::object& from) {
     const auto settings = std::make_shared<KrigingSettings>(kriging_settings(from, factors));
     return Model(factors, representative, [=](Cube cube, bool in_batch) {
-      return kernels().kriging(cube, *settings, in_batch);
+      return WWB_FASTEST(kEpisodeKernels).kriging(cube, *settings, in_batch);
     });
   });
 
@@ -71,7 +73,7 @@ void bind_kriging(py::module_& module) {
         require(!settings->pool.empty() && settings->features.size() % settings->pool.size() == 0,
                 "each candidate needs every feature");
         return Model(factors, representative,
-                     [=](Cube, bool) { return kernels().leverage(*settings); });
+                     [=](Cube, bool) { return WWB_FASTEST(kEpisodeKernels).leverage(*settings); });
       });
 
   module.def("kriging_fit", kriging_fit);

@@ -89,7 +89,7 @@ def test_damaged_arguments_raise_or_pass_but_never_crash(use, victim, data):
         patch.setattr(wwbcore._space.cube, "_kept_cube", Cube)  # or damage would outlive the case
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):
             use()
-    assert core.main_effects(np.array([[1.0, 3.0]]), 1, 1) == 2
+    assert core.main_effects(np.array([[1.0, 3.0]]), 1, 1)[0] == 2
 
 
 @pytest.mark.parametrize("change", [{"bout_moves": 0}, {"walk_reach": 2.0}, {"candidates": 0}])

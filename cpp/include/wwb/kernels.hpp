@@ -10,22 +10,23 @@
 
 namespace wwb {
 
-// Reads `count` tables of 2^factors values, and writes one row of output for each.
-using TableKernel = void(const double* tables, std::int64_t count, int factors, double* out);
-
 // Does the items [first, last) of a batch: tables, or episodes numbered seed by seed.
 using Worker = std::function<void(std::int64_t first, std::int64_t last)>;
 
-struct Kernels {
-  TableKernel* conditional_effects;
-  TableKernel* main_effects;
-  TableKernel* pair_interactions;
-  TableKernel* walsh_transform;
-  TableKernel* variance_by_order;
-  TableKernel* effect_extremes;
-  TableKernel* table_from_effects;
-  Worker (*scorer)(int factors, ScoreSettings settings, const ScoreBatch& batch);
+// Makes one thread's worker, which writes a row of output for each row of input.
+using TableKernel = Worker(const TableBatch& batch);
+using TableScorer = std::function<void(const ScoreBatch&, std::int64_t first, std::int64_t last)>;
 
+struct TableKernels {
+  TableKernel *conditional_effects, *table_from_effects, *effect_extremes;
+  TableKernel *main_effects, *pair_interactions;
+  TableKernel *walsh_transform, *inverse_walsh_transform;
+  TableKernel *moebius_transform, *subset_sums, *superset_sums;
+  TableKernel *shapley_values, *sobol_indices, *variance_by_order;
+  TableScorer (*scorer)(int factors, ScoreSettings settings);
+};
+
+struct EpisodeKernels {
   std::unique_ptr<Stepper> (*kriging)(Cube cube, const KrigingSettings& settings, bool in_batch);
   std::unique_ptr<Stepper> (*leverage)(const LeverageSettings& settings);
   KrigingFit (*kriging_fit)(Cube cube, const KrigingSettings& settings, std::span<const Mask> masks,
@@ -34,10 +35,7 @@ struct Kernels {
   EpisodeRecord (*explore)(const LoneEpisode& episode, Stepper& stepper, std::span<double> table);
 };
 
-WWB_PER_INSTRUCTION_SET(Kernels, kKernels);
-
-#ifndef WWB_ISA
-inline const Kernels& kernels() { return WWB_FASTEST_UP_TO_AVX2(kKernels); }
-#endif
+WWB_PER_INSTRUCTION_SET(TableKernels, kTableKernels);
+WWB_PER_INSTRUCTION_SET(EpisodeKernels, kEpisodeKernels);
 
 }  // namespace wwb

@@ -1,12 +1,22 @@
 // What Python decides and the kernels are handed. No grid, tolerance or prior is set in C++.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <vector>
 
 #include "wwb/episodes/stepper.hpp"
 
 namespace wwb {
+
+struct TableBatch {
+  int factors;
+  const double* rows;
+  std::int64_t row_size;
+  double* out;
+  std::int64_t out_size;
+  std::atomic<bool>* doubtful;  // set if a value may be NaN, or beyond kMaxMagnitude
+};
 
 struct ScoreSettings {
   double zero;  // effects below this share of the largest true magnitude count as none

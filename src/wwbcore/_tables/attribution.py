@@ -1,14 +1,15 @@
-"""Exact Shapley values and Sobol indices, read off the Walsh coefficients."""
+"""Each factor's exact share of a table's change, and of its variance."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from wwbcore._checks import Floats, as_tables
-from wwbcore._tables.effects import walsh_transform
+from wwbcore._backends import backend
+from wwbcore._checks import Floats
+from wwbcore._tables.batches import per_table
+from wwbcore._tables.effects import main_effects
 
 
 class SobolIndices(NamedTuple):
@@ -18,41 +19,67 @@ class SobolIndices(NamedTuple):
     total: Floats
 
 
-def shapley_values(tables: ArrayLike) -> Floats:
+def shapley_values(tables: ArrayLike, *, threads: int = 1) -> Floats:
     """Split the change from all off to all on among the factors.
 
-    Shapes: ``(..., 2**d)`` to ``(..., d)``.
+    Parameters
+    ----------
+    tables : array
+        As ``(..., 2**d)``.
+    threads : int
 
+    Returns
+    -------
+    array
+        As ``(..., d)``.
+
+    Examples
+    --------
     >>> shapley_values([0.0, 1.0, 2.0, 5.0])
     array([3., 2.])
     """
-    coefficients = walsh_transform(tables)
-    order = np.bitwise_count(np.arange(coefficients.shape[-1]))
-    # A product of odd order rises by 2 between the anchors, and its factors share that equally.
-    return _sum_by_factor(coefficients * (2 * (order % 2) / np.maximum(order, 1)))
+    return per_table(backend().shapley_values, tables, lambda d: (d,), threads)
 
 
-def sobol_indices(tables: ArrayLike) -> SobolIndices:
+def banzhaf_values(tables: ArrayLike, *, threads: int = 1) -> Floats:
+    """Return each factor's Banzhaf value, which is game theory's name for its main effect.
+
+    Unlike Shapley values, they need not add up to the change from all off to all on.
+
+    Parameters
+    ----------
+    tables : array
+        As ``(..., 2**d)``.
+    threads : int
+
+    Returns
+    -------
+    array
+        As ``(..., d)``.
+
+    Examples
+    --------
+    >>> banzhaf_values([0, 0, 0, 0, 0, 0, 0, 1])
+    array([0.25, 0.25, 0.25])
+    """
+    return main_effects(tables, threads=threads)
+
+
+def sobol_indices(tables: ArrayLike, *, threads: int = 1) -> SobolIndices:
     """Return the variance share of each factor alone, and with all its interactions.
 
     Every mask is taken as equally likely. A constant table has shares of 0.
 
+    Parameters
+    ----------
+    tables : array
+        As ``(..., 2**d)``.
+    threads : int
+
+    Examples
+    --------
     >>> sobol_indices([0.0, 0.0, 0.0, 1.0]).total.round(2)
     array([0.67, 0.67])
     """
-    checked, d = as_tables(tables)
-    spread = np.ptp(checked, axis=-1, keepdims=True)
-    power = walsh_transform((checked - checked[..., :1]) / np.where(spread > 0, spread, 1)) ** 2
-    variance = power[..., 1:].sum(axis=-1, keepdims=True)
-    shares = power / np.where(variance > 0, variance, 1)
-    return SobolIndices(shares[..., 1 << np.arange(d)[::-1]], _sum_by_factor(shares))
-
-
-def _sum_by_factor(terms: Floats) -> Floats:
-    """Sum, for each factor, the terms whose mask has it on."""
-    sums = []
-    while terms.shape[-1] > 1:
-        off, on = np.split(terms, 2, axis=-1)
-        sums.append(on.sum(axis=-1))
-        terms = off + on
-    return np.stack(sums, axis=-1)
+    shares = per_table(backend().sobol_indices, tables, lambda d: (2, d), threads)
+    return SobolIndices(shares[..., 0, :], shares[..., 1, :])

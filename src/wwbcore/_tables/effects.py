@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,23 +12,12 @@ from wwbcore._checks import (
     MAX_FACTORS,
     Flags,
     Floats,
-    as_tables,
+    as_reals,
     as_threads,
     as_values,
-    check_size,
 )
-
-
-def _per_table(
-    kernel: Callable[[Floats, int, int], Floats],
-    tables: ArrayLike,
-    shape: Callable[[int], tuple[int, ...]],
-    threads: int,
-) -> Floats:
-    checked, d = as_tables(tables)
-    result_shape = (*checked.shape[:-1], *shape(d))
-    check_size(math.prod(result_shape), "the result")
-    return kernel(checked.reshape(-1, 2**d), d, as_threads(threads)).reshape(result_shape)
+from wwbcore._tables.batches import per_table
+from wwbcore._tables.transforms import walsh_transform as walsh_transform
 
 
 def conditional_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -41,7 +29,7 @@ def conditional_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:
     array([[2., 4.],
            [1., 3.]])
     """
-    return _per_table(backend().conditional_effects, tables, lambda d: (d, 2 ** (d - 1)), threads)
+    return per_table(backend().conditional_effects, tables, lambda d: (d, 2 ** (d - 1)), threads)
 
 
 def main_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -50,7 +38,7 @@ def main_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> main_effects([0.0, 1.0, 2.0, 5.0])
     array([3., 2.])
     """
-    return _per_table(backend().main_effects, tables, lambda d: (d,), threads)
+    return per_table(backend().main_effects, tables, lambda d: (d,), threads)
 
 
 def pair_interactions(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -62,18 +50,7 @@ def pair_interactions(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> pair_interactions([0.0, 1.0, 2.0, 5.0])
     array([2.])
     """
-    return _per_table(backend().pair_interactions, tables, lambda d: (math.comb(d, 2),), threads)
-
-
-def walsh_transform(tables: ArrayLike, *, threads: int = 1) -> Floats:
-    """Return the regression coefficient of every product of factors, coded -1 off and +1 on.
-
-    Shapes are kept. Entry ``s`` belongs to the factors that are on in mask ``s``; 0 is the mean.
-
-    >>> walsh_transform([0.0, 1.0, 2.0, 5.0])
-    array([2. , 1. , 1.5, 0.5])
-    """
-    return _per_table(backend().walsh_transform, tables, lambda d: (2**d,), threads)
+    return per_table(backend().pair_interactions, tables, lambda d: (math.comb(d, 2),), threads)
 
 
 def variance_by_order(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -82,7 +59,7 @@ def variance_by_order(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> variance_by_order([0.0, 0.0, 0.0, 1.0]).round(2)
     array([0.67, 0.33])
     """
-    return _per_table(backend().variance_by_order, tables, lambda d: (d,), threads)
+    return per_table(backend().variance_by_order, tables, lambda d: (d,), threads)
 
 
 def sign_reversals(tables: ArrayLike, floor: ArrayLike = 0.0, *, threads: int = 1) -> Flags:
@@ -93,7 +70,7 @@ def sign_reversals(tables: ArrayLike, floor: ArrayLike = 0.0, *, threads: int = 
     >>> sign_reversals([0.0, 1.0, 3.0, 2.0])
     array([False,  True])
     """
-    extremes = _per_table(backend().effect_extremes, tables, lambda d: (d, 2), threads)
+    extremes = per_table(backend().effect_extremes, tables, lambda d: (d, 2), threads)
     floors = _one_per_table(floor, "floor", extremes.shape[:-2])
     if (floors < 0).any():
         raise ValueError(f"floor must not be negative, got {floors.min():g}")
@@ -109,12 +86,15 @@ def table_from_effects(effects: ArrayLike, origin: ArrayLike = 0.0, *, threads: 
     >>> table_from_effects([[2.0, 4.0], [1.0, 3.0]], origin=10)
     array([10., 11., 12., 15.])
     """
-    checked = as_values(effects, "effects")
+    checked = as_reals(effects, "effects")
     d = checked.shape[-2] if checked.ndim >= 2 else 0
     if not 1 <= d <= MAX_FACTORS or checked.shape[-1] != 2 ** (d - 1):
         raise ValueError(f"effects need the shape (..., d, 2**(d - 1)), got {checked.shape}")
     batch, rows = checked.shape[:-2], checked.reshape(-1, d * 2 ** (d - 1))
-    tables = backend().table_from_effects(rows, d, as_threads(threads)).reshape(*batch, 2**d)
+    built, doubtful = backend().table_from_effects(rows, d, as_threads(threads))
+    if doubtful:
+        as_values(checked, "effects")
+    tables: Floats = built.reshape(*batch, 2**d)
     tables += _one_per_table(origin, "origin", batch)
     return tables
 

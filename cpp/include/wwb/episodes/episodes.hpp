@@ -1,16 +1,20 @@
 // The episode loop: anchors, purchases, and an estimate at each budget.
 #pragma once
 
+#include <algorithm>
+
 #include "wwb/episodes/checkpoint.hpp"
 #include "wwb/kernels.hpp"
-#include "wwb/tables/scores.hpp"
+#include "wwb/simd/memory.hpp"
+#include "wwb/simd/pack.hpp"
 
 namespace wwb::WWB_ISA {
 
 // One episode at a time. `measure(mask)` gives a mask's value.
+template <class Method>
 class EpisodeLoop {
  public:
-  EpisodeLoop(Cube cube, Stepper& stepper)
+  EpisodeLoop(Cube cube, Method& stepper)
       : cube_(cube), stepper_(stepper), open_(cube.size()), known_(cube.size()) {
     for (Mask mask = 0; mask < cube_.size(); ++mask) {
       classes_ += open_[mask] = cube_.canonical(mask) == mask;
@@ -75,7 +79,7 @@ class EpisodeLoop {
   }
 
   Cube cube_;
-  Stepper& stepper_;
+  Method& stepper_;
   std::int64_t classes_ = 0;
   std::vector<std::uint8_t> open_, known_;
   std::vector<Mask> masks_;
@@ -83,21 +87,26 @@ class EpisodeLoop {
 };
 
 // One thread's workspace for episodes whose values come from tables.
+template <class Method>
 class TableEpisodes {
  public:
-  TableEpisodes(const EpisodeBatch& batch, Stepper& stepper)
+  TableEpisodes(const EpisodeBatch& batch, Method& stepper)
       : batch_(batch),
         loop_(batch.cube, stepper),
-        scorer_(batch.cube.factors, batch.settings),
+        scorer_(kTableKernels.scorer(batch.cube.factors, batch.settings)),
         table_(batch.cube.size()) {}
 
   void operator()(std::int64_t first, std::int64_t last) {
-    for (std::int64_t episode = first; episode < last; ++episode) run(episode);
+    std::int64_t seed = first / batch_.table_count, task = first % batch_.table_count;
+    for (; first < last; ++first) {
+      run(seed, task);
+      if (++task == batch_.table_count) task = 0, ++seed;
+    }
   }
 
  private:
-  void run(std::int64_t episode) {
-    const std::int64_t seed = episode / batch_.table_count, task = episode % batch_.table_count;
+  WWB_FLATTEN void run(std::int64_t seed, std::int64_t task) {
+    const std::int64_t episode = seed * batch_.table_count + task;
     const double* truth = batch_.tables + task * batch_.cube.size();
     const Mask* order = batch_.orders ? batch_.orders + seed * batch_.order_seed_stride +
                                             task * batch_.order_table_stride
@@ -121,15 +130,15 @@ class TableEpisodes {
     if (!batch_.scores) return;
     // The scorer restores measured cells itself, but not the rest of their classes.
     if (!batch_.cube.representative.empty()) loop_.restore_measurements(table_);
-    scorer_.score({truth, table_.data(), loop_.known(), 0, batch_.scores + slot,
-                   std::ssize(batch_.budgets) * episodes},
-                  0, 1);
+    scorer_({truth, table_.data(), loop_.known(), 0, batch_.scores + slot,
+             std::ssize(batch_.budgets) * episodes},
+            0, 1);
   }
 
   const EpisodeBatch& batch_;
-  EpisodeLoop loop_;
-  Scorer scorer_;
-  Aligned table_;
+  EpisodeLoop<Method> loop_;
+  TableScorer scorer_;
+  Buffer<> table_;
 };
 
 inline EpisodeRecord explore(const LoneEpisode& episode, Stepper& stepper,

@@ -5,210 +5,225 @@
 // measurement adds one contrast, and nothing is ever inverted.
 #pragma once
 
-#include <deque>
-#include <memory>
-
+#include "wwb/episodes/checkpoint.hpp"
+#include "wwb/kriging/sequences.hpp"
 #include "wwb/settings.hpp"
-#include "wwb/simd/lanes.hpp"
+#include "wwb/simd/pack.hpp"
 #include "wwb/tables/masks.hpp"
 
 namespace wwb::WWB_ISA {
 
-// One value for each of eight grid points. Two vectors are two independent chains of arithmetic.
-struct Block {
-  static constexpr int kCount = 2 * kLanes;
-  Lanes low, high;
+// From this many measurements, one step takes long enough for Ctrl-C to be looked for.
+constexpr int kCheckedMeasurements = 64;
 
-  static Block all(double x) { return {splat(x), splat(x)}; }
-  double operator[](int point) const {
-    double value;
-    std::memcpy(&value, reinterpret_cast<const char*>(this) + point * sizeof value, sizeof value);
-    return value;
-  }
-  void set(int point, double value) {
-    std::memcpy(reinterpret_cast<char*>(this) + point * sizeof value, &value, sizeof value);
-  }
+inline int grid_points(int factors, const KrigingSettings& settings) {
+  return int(settings.profiles.size() / (factors + 1) * settings.nuggets.size());
+}
 
-  Block operator+(const Block& b) const { return {low + b.low, high + b.high}; }
-  Block operator-(const Block& b) const { return {low - b.low, high - b.high}; }
-  Block operator*(const Block& b) const { return {low * b.low, high * b.high}; }
-  Block operator/(const Block& b) const { return {low / b.low, high / b.high}; }
-  Block operator*(double b) const { return {low * b, high * b}; }
-  Block at_least(const Block& b) const { return {max(low, b.low), max(high, b.high)}; }
+// The contrasts at one grid point. Step n holds, for each group of points, 1 / var_n and then u_n.
+struct PointContrasts {
+  std::span<const Mask> masks;
+  const double* const* steps;
+  int group, lane, lanes;
+
+  double precision(int n) const { return *start(n); }
+  double u(int n, int i) const { return start(n)[(i + 1) * lanes]; }
+  const double* start(int n) const { return steps[n] + group * (n + 2) * lanes + lane; }
 };
 
-// The contrasts of a sequence of masks, at every grid point.
-//
-// Episodes on different tables often begin with the same purchases, and under a fixed design all
-// do. So steps are kept in a tree, and a sequence seen before costs a lookup.
+// The contrasts of a sequence of masks at every grid point. A Group is a pack of grid points.
+template <class Group>
 class Contrasts {
  public:
-  struct Step {
-    Mask mask = kNoMask;
-    Block* data = nullptr;
-    std::int32_t* choices = nullptr;  // what the design buys next, by grid point, once known
-    Step *child = nullptr, *sibling = nullptr;
-  };
-
   Contrasts(int factors, const KrigingSettings& settings, bool remember)
-      : nugget_count_(int(settings.nuggets.size())),
-        points_(int(settings.profiles.size()) / (factors + 1) * nugget_count_),
-        groups_((points_ + Block::kCount - 1) / Block::kCount),
+      : points_(grid_points(factors, settings)),
+        groups_((points_ + Group::kLanes - 1) / Group::kLanes),
         distances_(factors + 1),
-        kernel_(groups_ * distances_),
-        nugget_(groups_) {
-    for (int lane = 0; lane < groups_ * Block::kCount; ++lane) {
-      const int point = std::min(lane, points_ - 1), group = lane / Block::kCount;
-      nugget_[group].set(lane % Block::kCount, settings.nuggets[point % nugget_count_]);
+        sequences_(points_, remember) {
+    const int nuggets = int(settings.nuggets.size());
+    for (int group = 0; group < groups_; ++group) {
+      const auto point = [&](int lane) {
+        return std::min(group * Group::kLanes + lane, points_ - 1);
+      };
+      nugget_.push_back(
+          Group::by_lane([&](int lane) { return settings.nuggets[point(lane) % nuggets]; }));
       for (int distance = 0; distance < distances_; ++distance) {
-        kernel_[group * distances_ + distance].set(
-            lane % Block::kCount, settings.profiles[point / nugget_count_ * distances_ + distance]);
+        kernel_.push_back(Group::by_lane([&](int lane) {
+          return settings.profiles[point(lane) / nuggets * distances_ + distance];
+        }));
       }
-    }
-    if (remember) {
-      kept_data_.reset(new Block[kKeptBlocks]);
-      kept_choices_.reset(new std::int32_t[kKeptSteps * points_]);
-      kept_.reserve(kKeptSteps);
     }
   }
 
   int points() const { return points_; }
   int groups() const { return groups_; }
-  int size() const { return int(path_.size()); }
-  Mask mask(int n) const { return path_[n]->mask; }
-  std::int32_t* choices() const { return path_.back()->choices; }
-
-  // Step n holds, for each group of points: 1 / var_n, then u_n, then 1 / diag(P).
-  const Block& precision(int n, int group) const { return *block(n, group); }
-  const Block* contrast(int n, int group) const { return block(n, group) + 1; }
-  const Block* inverse_diagonal(int n, int group) const { return block(n, group) + n + 2; }
-
-  // Writes u_n at one grid point, and returns its 1 / var_n.
-  double copy_contrast(int n, int point, double* u) const {
-    const int group = point / Block::kCount, lane = point % Block::kCount;
-    const Block* all = contrast(n, group);
-    for (int i = 0; i <= n; ++i) u[i] = all[i][lane];
-    return precision(n, group)[lane];
+  int size() const { return size_; }
+  PointContrasts at(int point) const {
+    return {{masks_.data(), std::size_t(size_)},
+            steps_.data(),
+            point / Group::kLanes,
+            point % Group::kLanes,
+            Group::kLanes};
   }
 
   void clear() {
-    path_.clear();
-    last_kept_ = &root_;
-    allowance_ = kept_data_ ? kKeptPerEpisode : 0;
-    if (full_) kept_.clear(), root_.child = nullptr, kept_blocks_ = 0, full_ = false;
+    size_ = in_diagonal_ = 0;
+    node_ = sequences_.begin_episode(), expected_ = nullptr;
   }
 
-  void truncate(int count) { path_.resize(count), last_kept_ = nullptr; }
+  void truncate(int count) { size_ = count, node_ = expected_ = nullptr; }
 
   void push(Mask mask) {
-    for (Step* step = last_kept_ ? last_kept_->child : nullptr; step; step = step->sibling) {
-      if (step->mask == mask) return path_.push_back(last_kept_ = step);
-    }
-    path_.push_back(new_step());
-    path_.back()->mask = mask;
-    for (int group = 0; group < groups_; ++group) extend(group);
+    const int n = size_;
+    if (n == capacity_) grow();
+    if (node_)
+      node_ = expected_ && expected_->mask == mask ? expected_ : sequences_.follow(node_, mask);
+    masks_[n] = mask, size_ = n + 1, expected_ = nullptr;
+    steps_[n] = node_ && node_->contrast ? node_->contrast : compute_step();
+  }
+
+  // What the design buys next at this grid point. `choose` is asked only if that is not known.
+  Mask choice(int point, auto choose) {
+    if (!node_) return choose();
+    expected_ = node_->next[point];
+    if (expected_) return expected_->mask;
+    const Mask mask = choose();
+    expected_ = node_->next[point] = sequences_.follow(node_, mask);
+    return mask;
+  }
+
+  // 1 / diag(P), as (groups, size). There must be two measurements.
+  const Group* inverse_diagonal() {
+    const bool kept = node_ && node_->inverse_diagonal;
+    return as_groups(kept ? node_->inverse_diagonal : compute_inverse_diagonal());
   }
 
   // Adds P x to `out` and returns x' P x, for the part of P made of contrasts [first, last).
-  // Taking several contrasts a pass, as many as registers allow, spares loads of x and stores.
-  template <int kRows = 4>
-  Block add_product(int group, int first, int last, const auto* x, Block* out) const {
-    Block energy = Block::all(0);
-    for (; first + kRows <= last; first += kRows) {
-      const Block* u[kRows];
-      Block slope[kRows];
-      unrolled<kRows>([&](int r) { u[r] = contrast(first + r, group), slope[r] = Block::all(0); });
-      for (int i = 0; i <= first; ++i) {
-        unrolled<kRows>([&](int r) { slope[r] = slope[r] + u[r][i] * x[i]; });
-      }
-      unrolled<kRows>([&](int r) {
-        for (int i = 1; i <= r; ++i) slope[r] = slope[r] + u[r][first + i] * x[first + i];
-        const Block covariance = slope[r];
-        slope[r] = covariance * precision(first + r, group);
-        energy = energy + slope[r] * covariance;
-        for (int i = 1; i <= r; ++i) out[first + i] = out[first + i] + slope[r] * u[r][first + i];
-      });
-      for (int i = 0; i <= first; ++i) {
-        Block total = out[i];
-        unrolled<kRows>([&](int r) { total = total + slope[r] * u[r][i]; });
-        out[i] = total;
-      }
-    }
-    if constexpr (kRows > 1) return energy + add_product<1>(group, first, last, x, out);
+  WWB_FLATTEN Group add_product(int group, int first, int last, const auto* x, Group* out) const {
+    // As many contrasts a pass as registers allow, with those left over taken from the short end.
+    constexpr int kRows = std::bit_floor(unsigned{12 / Group::kParts});
+    Group energy = 0;
+    for (; (last - first) % kRows != 0; ++first) add_rows<1>(group, first, x, out, energy);
+    for (; first < last; first += kRows) add_rows<kRows>(group, first, x, out, energy);
     return energy;
   }
 
  private:
-  static constexpr std::size_t kKeptBlocks = (std::size_t{8} << 20) / sizeof(Block);
-  static constexpr std::size_t kKeptSteps = 4096;
-  // Deep steps are seldom met again, and keeping them all would only sweep the cache.
-  static constexpr int kKeptPerEpisode = 1;
+  static constexpr int kInvertedTogether = 4;
 
-  static int blocks_in(int n) { return 2 * n + 3; }
-  Block* block(int n, int group) const { return path_[n]->data + group * blocks_in(n); }
+  static Group* as_groups(double* numbers) { return reinterpret_cast<Group*>(numbers); }
+  const Group* step(int n, int group) const {
+    return reinterpret_cast<const Group*>(steps_[n]) + group * (n + 2);
+  }
 
-  Step* new_step() {
-    const std::size_t n = path_.size(), blocks = groups_ * blocks_in(int(n));
-    if (last_kept_ && allowance_-- > 0) {
-      full_ = kept_.size() == kKeptSteps || kept_blocks_ + blocks > kKeptBlocks;
-      if (!full_) {
-        std::int32_t* choices = kept_choices_.get() + kept_.size() * points_;
-        std::fill_n(choices, points_, kNoMask);
-        kept_.push_back(
-            {kNoMask, kept_data_.get() + kept_blocks_, choices, nullptr, last_kept_->child});
-        kept_blocks_ += blocks;
-        return last_kept_ = last_kept_->child = &kept_.back();
-      }
+  template <int kRows>
+  void add_rows(int group, int first, const auto* x, Group* out, Group& energy) const {
+    const Group* u[kRows];
+    Group slope[kRows];
+    unrolled<kRows>([&](int r) { u[r] = step(first + r, group) + 1, slope[r] = 0; });
+    for (int i = 0; i <= first; ++i) {
+      const Group factor = x[i];
+      unrolled<kRows>([&](int r) { slope[r] += u[r][i] * factor; });
     }
-    last_kept_ = nullptr;
-    while (scratch_.size() <= n) {
-      scratch_data_.emplace_back(new Block[groups_ * blocks_in(int(scratch_.size()))]);
-      scratch_.push_back({.data = scratch_data_.back().get()});
+    unrolled<kRows>([&]<int kRow>(std::integral_constant<int, kRow>) {
+      unrolled<kRow>([&](int i) { slope[kRow] += u[kRow][first + 1 + i] * x[first + 1 + i]; });
+      const Group covariance = slope[kRow];
+      slope[kRow] = covariance * u[kRow][-1];
+      energy += slope[kRow] * covariance;
+      unrolled<kRow>([&](int i) { out[first + 1 + i] += slope[kRow] * u[kRow][first + 1 + i]; });
+    });
+    for (int i = 0; i <= first; ++i) {
+      Group total = out[i];
+      unrolled<kRows>([&](int r) { total += slope[r] * u[r][i]; });
+      out[i] = total;
     }
-    return &scratch_[n];
+  }
+
+  WWB_NOINLINE void grow() {
+    capacity_ = std::max(capacity_ * 3 / 2, 40);
+    masks_.resize(capacity_), steps_.resize(capacity_), own_steps_.resize(capacity_);
+    cross_.resize(capacity_);
+    diagonal_.resize(groups_ * (capacity_ + kInvertedTogether));
+    own_inverse_.resize(groups_ * capacity_ * Group::kLanes);
+    in_diagonal_ = 0;
+  }
+
+  WWB_NOINLINE const double* compute_step() {
+    const int n = size_ - 1, count = groups_ * (n + 2) * Group::kLanes;
+    if (n >= kCheckedMeasurements) checkpoint();
+    if (node_) ++node_->visits;
+    double* numbers = sequences_.room_for(node_, count);
+    if (numbers) {
+      node_->contrast = numbers;
+    } else {
+      own_steps_[n].resize(count), numbers = own_steps_[n].data();
+    }
+    for (int group = 0; group < groups_; ++group)
+      extend(group, as_groups(numbers) + group * (n + 2));
+    return numbers;
   }
 
   // Kriging on differences from the first measurement, which removes the unknown mean.
-  [[gnu::flatten]] void extend(int group) {
-    const int n = size() - 1;
-    Block *u = block(n, group) + 1, *inverse = u + n + 1;
-    const Block one = Block::all(1);
-    u[n] = one;
+  WWB_FLATTEN void extend(int group, Group* out) {
+    const int n = size_ - 1;
+    Group *u = out + 1, *cross = cross_.data();
+    u[n] = 1;
     if (n == 0) return;
-
-    const Block* kernel = &kernel_[group * distances_];
-    const auto between = [&](int i, int j) { return kernel[factors_on(mask(i) ^ mask(j))]; };
-    Block* cross = inverse;  // free until the end
-    for (int i = 0; i < n; ++i) cross[i] = between(i, 0) - between(i, n), u[i] = Block::all(0);
-    cross[0] = cross[0] + nugget_[group];
-    u[0] = Block::all(-1);
-    Block variance = cross[0] * 2.0 - add_product(group, 1, n, cross, u);
-    // In exact arithmetic the nugget alone keeps the variance above this.
-    variance = variance.at_least(nugget_[group]);
-    const Block weight = *block(n, group) = one / variance;
-
-    const Block* before = inverse_diagonal(n - 1, group);
+    const Group* kernel = &kernel_[group * distances_];
+    const Mask* masks = masks_.data();
     for (int i = 0; i < n; ++i) {
-      inverse[i] = n == 1 ? variance : before[i] / (one + before[i] * u[i] * u[i] * weight);
+      cross[i] = kernel[factors_on(masks[i] ^ masks[0])] - kernel[factors_on(masks[i] ^ masks[n])];
+      u[i] = i == 0 ? -1 : 0;
     }
-    inverse[n] = variance;
+    cross[0] += nugget_[group];
+    const Group variance = cross[0] * 2 - add_product(group, 1, n, cross, u);
+    // In exact arithmetic the nugget alone keeps the variance above this.
+    out[0] = 1 / max(variance, nugget_[group]);
   }
 
-  int nugget_count_, points_, groups_, distances_;
-  std::vector<Block> kernel_, nugget_;
-  std::vector<Step*> path_;
+  WWB_NOINLINE WWB_FLATTEN double* compute_inverse_diagonal() {
+    double* numbers = sequences_.room_for(node_, groups_ * size_ * Group::kLanes);
+    if (numbers) node_->inverse_diagonal = numbers;
+    if (!numbers) numbers = own_inverse_.data();
+    for (int group = 0; group < groups_; ++group) {
+      Group* diagonal = &diagonal_[group * (capacity_ + kInvertedTogether)];
+      if (in_diagonal_ == 0) diagonal[0] = 0;
+      for (int n = std::max(in_diagonal_, 1); n < size_; ++n) {
+        const Group precision = *step(n, group), *u = step(n, group) + 1;
+        for (int i = 0; i < n; ++i) diagonal[i] += (u[i] * precision) * u[i];
+        diagonal[n] = precision;
+      }
+      invert(diagonal, size_, as_groups(numbers) + group * size_);
+    }
+    in_diagonal_ = size_;
+    return numbers;
+  }
 
-  std::deque<Step> scratch_;
-  std::vector<std::unique_ptr<Block[]>> scratch_data_;
+  // A division takes as long as thirty products, so four numbers share one.
+  static void invert(Group* x, int count, Group* out) {
+    unrolled<kInvertedTogether - 1>([&](int i) { x[count + i] = 1; });
+    for (int i = 0; i < count; i += kInvertedTogether) {
+      const Group low = x[i] * x[i + 1], high = x[i + 2] * x[i + 3], all = 1 / (low * high);
+      const Group inverse[] = {all * high, all * low};
+      unrolled<kInvertedTogether>([&](int k) {
+        if (i + k < count) out[i + k] = inverse[k / 2] * x[i + (k ^ 1)];
+      });
+    }
+  }
 
-  Step root_;
-  Step* last_kept_ = nullptr;
-  std::vector<Step> kept_;
-  std::unique_ptr<Block[]> kept_data_;
-  std::unique_ptr<std::int32_t[]> kept_choices_;
-  std::size_t kept_blocks_ = 0;
-  int allowance_ = 0;
-  bool full_ = false;
+  int points_, groups_, distances_;
+  Buffer<Group> kernel_, nugget_;  // as (groups, distances) and (groups)
+
+  SequenceTree sequences_;
+  SequenceTree::Node *node_ = nullptr, *expected_ = nullptr;  // this sequence, and its likely next
+
+  int size_ = 0, capacity_ = 0;
+  std::vector<Mask> masks_;
+  std::vector<const double*> steps_;
+  std::vector<Buffer<>> own_steps_;  // for those that the tree does not keep
+  Buffer<Group> cross_, diagonal_;
+  int in_diagonal_ = 0;  // how many steps diagonal_ accounts for
+  Buffer<> own_inverse_;
 };
 
 }  // namespace wwb::WWB_ISA

@@ -2,14 +2,12 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 
 #include "wwb/episodes/stepper.hpp"
-#include "wwb/simd/lanes.hpp"
 
 namespace wwb::WWB_ISA {
-
-inline int padded_to_lanes(std::size_t count) { return int(count + kLanes - 1) / kLanes * kLanes; }
 
 inline int position_in(std::span<const Mask> pool, Mask mask) {
   if (mask < std::ssize(pool) && pool[mask] == mask) return int(mask);

@@ -37,10 +37,6 @@ const T& fastest(const T& baseline, const T& avx2, const T& avx512) {
 #ifdef WWB_X86_64_LEVELS
 #define WWB_FASTEST(name) \
   ::wwb::fastest(::wwb::baseline::name, ::wwb::x86_64_v3::name, ::wwb::x86_64_v4::name)
-// For code that gains nothing from AVX-512, and is not compiled for it.
-#define WWB_FASTEST_UP_TO_AVX2(name) \
-  ::wwb::fastest(::wwb::baseline::name, ::wwb::x86_64_v3::name, ::wwb::x86_64_v3::name)
 #else
 #define WWB_FASTEST(name) (::wwb::baseline::name)
-#define WWB_FASTEST_UP_TO_AVX2(name) (::wwb::baseline::name)
 #endif

@@ -1,133 +1,104 @@
 // Effects of one table of 2^d values.
+//
+// Each kernel is made once for a number of factors, and then called with (intake, table, out) for
+// one table after another. It reads every value through the intake.
 #pragma once
 
-#include <type_traits>
-#include <vector>
-
-#include "wwb/tables/walsh.hpp"
+#include "wwb/tables/low_orders.hpp"
 
 namespace wwb::WWB_ISA {
 
-// Calls `body` with the number of factors, as a constant for the sizes that sweeps use most.
-template <int kTried = 3, class Body>
-void with_fixed_size(int factors, Body body) {
-  if constexpr (kTried > 8) {
-    body(factors);
-  } else if (factors == kTried) {
-    body(std::integral_constant<int, kTried>{});
-  } else {
-    with_fixed_size<kTried + 1>(factors, body);
-  }
-}
-
-// Calls `visit(off, on)` for each edge along `bit`, by ascending background.
-template <class Visit>
-void for_each_edge(Mask size, Mask bit, Visit visit) {
-  for (Mask block = 0; block < size; block += 2 * bit) {
-    for (Mask off = block; off < block + bit; ++off) visit(off, off + bit);
-  }
-}
-
-void conditional_effects(const double* __restrict table, auto factors, double* __restrict out) {
+// Calls `visit(off, on)` for each edge along each factor, by ascending background.
+template <class Factors>
+void for_each_edge_in_order(Factors factors, auto visit) {
   const Mask size = Mask{1} << factors;
   const auto along = [&](auto bit) {
-    for_each_edge(size, bit, [&](Mask off, Mask on) { *out++ = table[on] - table[off]; });
+    for (Mask block = 0; block < size; block += 2 * bit) {
+      for (Mask off = block; off < block + bit; ++off) visit(off, off + bit);
+    }
+    if (factors >= kCheckedFactors) checkpoint();
   };
-  for (Mask bit = size / 2; bit > 2; bit /= 2) along(bit);
+  for (Mask bit = size / 2; bit > 4; bit /= 2) along(bit);
   // Spelled out so that the compiler can vectorise runs shorter than a vector.
-  if (factors > 1) along(std::integral_constant<Mask, 2>{});
-  along(std::integral_constant<Mask, 1>{});
+  if (factors > 2) along(Constant<4>{});
+  if (factors > 1) along(Constant<2>{});
+  along(Constant<1>{});
+}
+
+auto conditional_effects(auto factors) {
+  return [=](Intake& intake, const double* __restrict table, double* __restrict out) {
+    intake.read_all(table, Mask{1} << factors);
+    for_each_edge_in_order(factors, [&](Mask off, Mask on) { *out++ = table[on] - table[off]; });
+  };
 }
 
 // Writes each factor's least and greatest conditional effect.
-void effect_extremes(const double* table, auto factors, double* out) {
-  const Mask size = Mask{1} << factors;
-  for (Mask bit = size / 2; bit > 0; bit /= 2) {
-    double least = INFINITY, greatest = -INFINITY;
-    for_each_edge(size, bit, [&](Mask off, Mask on) {
-      least = std::min(least, table[on] - table[off]);
-      greatest = std::max(greatest, table[on] - table[off]);
+template <class Factors>
+auto effect_extremes(Factors factors) {
+  using P = PackFor<Factors>;
+  return [=](Intake& intake, const double* table, double* out) {
+    intake.read_all(table, Mask{1} << factors);
+    P low[kMaxFactors], high[kMaxFactors];
+    for (int shift = 0; shift < factors; ++shift) low[shift] = INFINITY, high[shift] = -INFINITY;
+    for_each_edge<P>(factors, [&](int shift, auto ends) {
+      const P change = ends(table).change();
+      low[shift] = min(low[shift], change), high[shift] = max(high[shift], change);
     });
-    *out++ = least;
-    *out++ = greatest;
-  }
+    for_each_factor(factors, [&](int factor, int shift) {
+      out[2 * factor] = least(low[shift]), out[2 * factor + 1] = greatest(high[shift]);
+    });
+  };
 }
 
 // Starts at 0 with all off, and switches factors on from the last to the first.
-void table_from_effects(const double* effects, auto factors, double* table) {
-  const Mask half = Mask{1} << (factors - 1);
-  table[0] = 0;
-  for (int factor = factors - 1; factor >= 0; --factor) {
-    const Mask bit = half >> factor;
-    for (Mask off = 0; off < bit; ++off)
-      table[off + bit] = table[off] + effects[factor * half + off];
-  }
-}
-
-// Folding the table in half sums out its first factor, so all main effects cost two passes.
-// `scratch` takes half a table, and may be the table itself. Each output is a sum times `scale`.
-inline void summed_effects(const double* table, int factors, double scale, double* scratch,
-                           double* out) {
-  if (factors == 1) {
-    *out = (table[1] - table[0]) * scale;
-    return;
-  }
-  for (Mask half = Mask{1} << (factors - 1); half >= kLanes; half /= 2, table = scratch) {
-    Lanes total{};
-    for (Mask i = 0; i < half; i += kLanes) {
-      const Lanes off = load(table + i), on = load(table + half + i);
-      total += on - off;
-      store(scratch + i, on + off);
+auto table_from_effects(auto factors) {
+  return [=](Intake& intake, const double* effects, double* table) {
+    const Mask half = Mask{1} << (factors - 1);
+    intake.read_all(effects, factors * half);
+    table[0] = 0;
+    for (int factor = factors - 1; factor >= 0; --factor) {
+      const Mask bit = half >> factor;
+      for (Mask off = 0; off < bit; ++off)
+        table[off + bit] = table[off] + effects[factor * half + off];
     }
-    *out++ = sum(total) * scale;
-  }
-  out[0] = ((table[2] - table[0]) + (table[3] - table[1])) * scale;
-  out[1] = ((table[1] - table[0]) + (table[3] - table[2])) * scale;
+  };
 }
 
-void main_effects(const double* table, auto factors, double* scratch, double* out) {
-  summed_effects(table, factors, 2.0 / (Mask{1} << factors), scratch, out);
+template <class Factors>
+auto main_effects(Factors factors) {
+  using Sums = LowOrders<Walsh, 1, Factors>;
+  return [=, space = Sums::workspace(factors)](Intake& intake, const double* table,
+                                               double* out) mutable {
+    auto read = [&](Mask at) { return intake.read<PackFor<Factors>>(table + at); };
+    const Sums sums(read, factors, space);
+    const double scale = 2.0 / (Mask{1} << factors);
+    for_each_factor(factors,
+                    [&](int factor, int shift) { out[factor] = sums.single(shift) * scale; });
+  };
 }
 
-// The first factor's interactions are the main effects of its conditional effects. The other
-// pairs are those of the table with it summed out. `scratch` takes a table, and may be the table.
-void pair_interactions(const double* table, auto factors, double* scratch, double* out) {
-  const double scale = 4.0 / (Mask{1} << factors);
-#pragma GCC unroll 8
-  for (int others = factors - 1; others > 0; --others) {
-    const Mask half = Mask{1} << others;
-    for (Mask i = 0; i < half; ++i) {
-      const double off = table[i], on = table[half + i];
-      scratch[i] = on + off;
-      scratch[half + i] = on - off;
-    }
-    summed_effects(scratch + half, others, scale, scratch + half, out);
-    out += others;
-    table = scratch;
-  }
+template <class Factors>
+auto pair_interactions(Factors factors) {
+  using Sums = LowOrders<Walsh, 2, Factors>;
+  return [=, space = Sums::workspace(factors)](Intake& intake, const double* table,
+                                               double* out) mutable {
+    auto read = [&](Mask at) { return intake.read<PackFor<Factors>>(table + at); };
+    const Sums sums(read, factors, space);
+    const double scale = 4.0 / (Mask{1} << factors);
+    for_each_pair(factors, [&](int high, int low) { *out++ = sums.pair(high, low) * scale; });
+  };
 }
 
-// The coefficient of each product of codes, with off as -1 and on as +1.
-void walsh_transform(const double* table, auto factors, double* out) {
-  const Mask size = Mask{1} << factors;
-  // Reversing the table flips every factor, which turns (-1)^on into the usual code.
-  for (Mask mask = 0; mask < size; ++mask) out[mask] = table[size - 1 - mask] * (1.0 / size);
-  walsh(out, size);
-}
-
-void variance_by_order(const double* table, auto factors, double* scratch, double* out) {
-  const Mask size = Mask{1} << factors;
-  std::fill_n(out, int{factors}, 0.0);
-  double spread = 0;
-  for (Mask mask = 0; mask < size; ++mask)
-    spread = std::max(spread, std::abs(table[mask] - table[0]));
-  if (spread == 0) return;
-  for (Mask mask = 0; mask < size; ++mask) scratch[mask] = (table[mask] - table[0]) / spread;
-  walsh(scratch, size);
-  for (Mask s = 1; s < size; ++s) out[factors_on(s) - 1] += scratch[s] * scratch[s];
-  double total = 0;
-  for (int order = 0; order < factors; ++order) total += out[order];
-  for (int order = 0; order < factors; ++order) out[order] /= total;
+// The Walsh transform is a mean over the cells, and the others are sums.
+template <class Step, class Factors>
+auto whole_transform(Factors factors) {
+  return [=](Intake& intake, const double* table, double* out) {
+    const double scale = std::is_same_v<Step, Walsh> ? 1.0 / (Mask{1} << factors) : 1.0;
+    auto read = [&, scale](Mask at) {
+      return intake.read<PackFor<Factors, Vector>>(table + at) * scale;
+    };
+    transform<Step>(read, out, factors);
+  };
 }
 
 }  // namespace wwb::WWB_ISA

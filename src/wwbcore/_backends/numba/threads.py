@@ -9,6 +9,7 @@ from contextvars import ContextVar
 Worker = Callable[[int, int], None]
 CHUNK_SECONDS = 0.01
 POLL_SECONDS = 0.1
+SLOW_FACTORS = 21  # from here, one table may keep Ctrl-C waiting
 
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
@@ -42,13 +43,38 @@ def in_parallel(count: int, threads: int, make_worker: Callable[[], Worker]) -> 
         work()
         return
     make_worker()(0, 1)  # compiles here, where Ctrl-C can interrupt it
-    taken, stop = 1, threading.Event()
-    with ThreadPoolExecutor(threads, initializer=_stop.set, initargs=(stop,)) as pool:
-        try:
-            running = {pool.submit(work) for _ in range(min(threads, count))}
-            while running:
-                done, running = wait(running, POLL_SECONDS, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-        finally:
-            stop.set()
+    taken = 1
+    _in_threads(work, min(threads, count), join=True)
+
+
+def over_tables(count: int, factors: int, threads: int, worker: Worker) -> None:
+    """As ``in_parallel``, for a kernel that takes a whole table at a time."""
+    if factors < SLOW_FACTORS:
+        in_parallel(count, threads, lambda: worker)
+        return
+    # A kernel cannot be interrupted, so after Ctrl-C it is left to finish its table unattended.
+    worker(0, 0)
+    tables = iter(range(count))
+
+    def work() -> None:
+        for table in tables:
+            checkpoint()
+            worker(table, table + 1)
+
+    _in_threads(work, max(min(threads, count), 1), join=False)
+
+
+def _in_threads(work: Callable[[], None], threads: int, join: bool) -> None:
+    """Run ``work`` on each thread. After a failure, ``join`` waits for them all to stop."""
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=_stop.set, initargs=(stop,))
+    try:
+        running = {pool.submit(work) for _ in range(threads)}
+        while running:
+            done, running = wait(running, POLL_SECONDS, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+        join = True
+    finally:
+        stop.set()
+        pool.shutdown(wait=join)

@@ -14,7 +14,7 @@ from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.kriging.contrasts import Contrasts, row_start
 from wwbcore._backends.numba.kriging.pool import first_best
 from wwbcore._backends.numba.tables.masks import factors_on
-from wwbcore._backends.numba.tables.walsh import convolve, walsh
+from wwbcore._backends.numba.tables.transforms import WALSH, convolve, transform
 from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 
@@ -79,7 +79,7 @@ class VarianceGain:
         convolve(column, self._settings.spectra[self._kernel])
         if self._merged:
             column = column[self._representative]
-        walsh(column)
+        transform(column, WALSH)
         weights = self._settings.order_weights[np.bitwise_count(np.arange(1, len(column)))]
         return float(np.sum(weights * (column[1:] / len(column)) ** 2))
 

@@ -16,7 +16,7 @@ from wwbcore._backends.numba.kriging.contrasts import Contrasts, leave_one_out, 
 from wwbcore._backends.numba.kriging.hamming_gp import VarianceGain
 from wwbcore._backends.numba.kriging.pool import position_in
 from wwbcore._backends.numba.tables.masks import factors_on
-from wwbcore._backends.numba.tables.walsh import convolve
+from wwbcore._backends.numba.tables.transforms import convolve
 from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 

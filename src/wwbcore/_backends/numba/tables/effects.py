@@ -3,8 +3,7 @@
 import numpy as np
 
 from wwbcore._backends.numba.jit import kernel
-from wwbcore._backends.numba.tables.masks import factors_on, with_gap
-from wwbcore._backends.numba.tables.walsh import walsh
+from wwbcore._backends.numba.tables.masks import with_gap
 from wwbcore._checks import Floats
 
 
@@ -65,26 +64,3 @@ def pair_interactions(table: Floats, factors: int, out: Floats) -> None:
             folded[off] = (folded[off + half] + folded[off]) / 2
         main_effects(effects[:half], later, out[done:])
         done += later
-
-
-@kernel
-def walsh_transform(table: Floats, factors: int, out: Floats) -> None:
-    # Reversing the table flips every factor, which turns (-1)^on into the usual code.
-    for mask in range(len(table)):
-        out[mask] = table[len(table) - 1 - mask] / len(table)
-    walsh(out)
-
-
-@kernel
-def variance_by_order(table: Floats, factors: int, out: Floats) -> None:
-    out[:] = 0
-    spread = 0.0
-    for value in table:
-        spread = max(spread, abs(value - table[0]))
-    if spread == 0:
-        return
-    coefficients = (table - table[0]) / spread  # in a unit in which no square overflows
-    walsh(coefficients)
-    for s in range(1, len(table)):
-        out[factors_on(s) - 1] += coefficients[s] ** 2
-    out /= out.sum()

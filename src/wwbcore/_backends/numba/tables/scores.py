@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.tables.effects import pair_interactions
 from wwbcore._backends.numba.tables.masks import factors_on, with_gap
-from wwbcore._backends.numba.threads import in_parallel
+from wwbcore._backends.numba.threads import over_tables
 from wwbcore._checks import Floats
 
 SCORE_COUNT = 11
@@ -127,5 +127,5 @@ def score(
     def worker(first: int, last: int) -> None:
         _score_rows(truth, predicted, flags, factors, settings.zero, settings.tie, out, first, last)
 
-    in_parallel(len(truth), threads, lambda: worker)
+    over_tables(len(truth), factors, threads, worker)
     return out

@@ -1,0 +1,39 @@
+"""Applies a backend's kernel to every table of a batch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from numpy.typing import ArrayLike
+
+from wwbcore._checks import (
+    Floats,
+    as_reals,
+    as_table_array,
+    as_threads,
+    as_values,
+    check_size,
+    factors_in,
+)
+
+VALUES = "a table's values"
+
+
+def per_table(
+    kernel: Callable[[Floats, int, int], tuple[Floats, bool]],
+    tables: ArrayLike,
+    shape: Callable[[int], tuple[int, ...]],
+    threads: int,
+    name: str = VALUES,
+) -> Floats:
+    """Check the tables, and return each one's result in the shape ``shape(d)``."""
+    array = as_table_array(tables, name)
+    d = factors_in(array)
+    reals, result_shape = as_reals(array, name), (*array.shape[:-1], *shape(d))
+    check_size(math.prod(result_shape), "the result")
+    # Searching for a bad value would take longer than most kernels, which notice one as they read.
+    rows, doubtful = kernel(reals.reshape(-1, 2**d), d, as_threads(threads))
+    if doubtful:
+        as_values(reals, name)
+    return rows.reshape(result_shape)
