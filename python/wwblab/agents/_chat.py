@@ -1,6 +1,5 @@
-"""A language model as an agent: the loop between its endpoint and the tools."""
+"""A language model as an agent: where it is reached, and with which fields."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -9,26 +8,42 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from wwblab._extras import require
-from wwblab.agents._replies import as_history
-from wwblab.agents._stops import IDLE, MAX_IDLE_TURNS, REMINDER, Stop
+from wwblab.agents._secrets import public_fields, public_url
+from wwblab.agents._turns import CAP_NAMES
 from wwblab.episodes import Tools
 
-_RESERVED = ("model", "messages", "tools", "stream")
+_RESERVED = ("model", "messages", "input", "tools", "stream")
 
 
 @dataclass(frozen=True)
 class ChatAgent:
     """A model behind an OpenAI-compatible endpoint.
 
-    The key is read from the environment variable ``api_key_env``; a local server needs none.
-    ``request`` adds fields to each request, and ``timeout`` bounds the wait for one reply.
+    The runner adapts to the endpoint's answers: it lowers or renames the output cap, and moves to
+    the Responses API for a model that needs it.
+
+    Parameters
+    ----------
+    model : str
+        The model's name at the endpoint.
+    base_url : str
+        The endpoint, such as ``http://localhost:8080/v1``.
+    api_key_env : str
+        The environment variable that holds the key. A local server needs none.
+    request : mapping
+        More fields for each request, such as ``{"temperature": 0}``. As in the SDK,
+        ``extra_headers`` and ``extra_query`` are sent beside the body. They are never recorded.
+    retries : int
+        How often to repeat a request that the provider failed.
+    timeout : float
+        The seconds to wait for one whole reply.
     """
 
     model: str
     base_url: str = field(repr=False)
     _: KW_ONLY
     api_key_env: str = "OPENAI_API_KEY"
-    request: Mapping[str, Any] = field(default_factory=dict)
+    request: Mapping[str, Any] = field(default_factory=dict, repr=False)
     retries: int = 3
     timeout: float = 600
 
@@ -39,33 +54,24 @@ class ChatAgent:
             raise ValueError("the base URL must look like http://localhost:8080/v1")
         if self.retries < 0 or not self.timeout > 0:
             raise ValueError("retries must be at least 0, and the request timeout above 0")
-        if not isinstance(self.request, Mapping):
-            raise ValueError('the request fields must be an object, such as {"temperature": 0}')
-        for name, value in self.request.items():
-            if name in _RESERVED:
-                raise ValueError(f"the request field {name!r} is set by the runner")
-            if name in ("max_tokens", "max_completion_tokens") and not (
-                isinstance(value, int) and value > 0
-            ):
-                raise ValueError(f"{name} must be a positive whole number, got {value!r}")
-        if not (self._key().isascii() and self._key().isprintable()):
+        _check_request(self.request)
+        if not _is_plain(self._key()):
             raise ValueError(f"{self.api_key_env} holds characters that no key has")
         import_module("openai.resources.chat")  # Now, and not on the first attempt's clock.
 
-    @property
-    def _endpoint(self) -> str:
-        """The base URL as a record keeps it, without any password or query."""
-        url = urlsplit(self.base_url)
-        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+    def _settings(self) -> dict[str, Any]:
+        """Return the fields of `Settings` that say where the model runs, and how."""
+        request = {"model": self.model, **public_fields(self.request)}
+        return {"endpoint": public_url(self.base_url), "request": request}
 
     def _key(self) -> str:
         return os.environ.get(self.api_key_env, "").strip()
 
     async def __call__(self, tools: Tools) -> None:
-        from wwblab.agents._provider import Provider
+        from wwblab.agents._conversation import converse
+        from wwblab.agents._endpoint import Endpoint
 
-        journal, idle = tools.journal, 0
-        provider = Provider(
+        endpoint = Endpoint(
             tools,
             model=self.model,
             base_url=self.base_url,
@@ -75,32 +81,25 @@ class ChatAgent:
             retries=self.retries,
             timeout=self.timeout,
         )
-        messages: list[dict[str, Any]] = [{"role": "user", "content": tools.prompt}]
-        journal.message("host", "user", tools.prompt)
-        async with provider.client:
-            while not journal.over and journal.tokens_left:
-                if idle == MAX_IDLE_TURNS:
-                    raise Stop("gave_up", IDLE)
-                if idle:
-                    messages.append({"role": "user", "content": REMINDER})
-                    journal.message("scaffold", "user", REMINDER)
-                turn = (await provider.reply(messages)).turn
-                messages.append(sent := as_history(turn, len(messages)))
-                calls = [
-                    (call.function.name or "", call.arguments) for call in turn.tool_calls or ()
-                ]
-                journal.message(
-                    "model",
-                    "assistant",
-                    turn.text,
-                    reasoning=turn.reasoning_text,
-                    tool_calls=[{"name": name, "arguments": text} for name, text in calls],
-                )
-                for (name, text), call in zip(calls, sent.get("tool_calls", ()), strict=True):
-                    if journal.over:
-                        return
-                    receipt = json.dumps(tools.call(name, text))
-                    messages.append(
-                        {"role": "tool", "tool_call_id": call["id"], "content": receipt}
-                    )
-                idle = 0 if calls else idle + 1
+        async with endpoint.client:
+            await converse(tools, endpoint, [])
+
+
+def _check_request(request: object) -> None:
+    if not isinstance(request, Mapping):
+        raise ValueError('the request fields must be an object, such as {"temperature": 0}')
+    for name, value in request.items():
+        if name in _RESERVED:
+            raise ValueError(f"the request field {name!r} is set by the runner")
+        if name in CAP_NAMES and not (isinstance(value, int) and value > 0):
+            raise ValueError(f"{name} must be a positive whole number, got {value!r}")
+        if name == "extra_body":
+            _check_request(value)
+        if name in ("extra_headers", "extra_query") and not (
+            isinstance(value, Mapping) and all(map(_is_plain, (*value, *value.values())))
+        ):
+            raise ValueError(f"{name} must be an object from names to printable ASCII text")
+
+
+def _is_plain(text: object) -> bool:
+    return isinstance(text, str) and text.isascii() and text.isprintable()

@@ -1,6 +1,5 @@
 """The benchmark as the Inspect task ``wwblab/episodes``, on the same host and scorer."""
 
-import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,16 @@ from typing import Any
 import anyio
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
-from inspect_ai.model import ChatMessageTool, ChatMessageUser, ModelUsage, get_model
 from inspect_ai.scorer import Score, Scorer, Target, grouped, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
-from inspect_ai.tool import ToolInfo
 from inspect_ai.util import LimitExceededError, registry_info
 
 from wwblab._stored import validate
 from wwblab.agents import _plan
-from wwblab.agents._stops import IDLE, MAX_IDLE_TURNS, REMINDER, Stop
+from wwblab.agents._blame import Stop, conclude, require_sandbox
+from wwblab.agents._conversation import converse
+from wwblab.agents._inspect_link import InspectLink, model_settings
+from wwblab.agents._turns import Entry
 from wwblab.catalog import load_catalog
 from wwblab.episodes import Record, Settings, Tools
 
@@ -48,6 +48,7 @@ def episodes(
     if settings.conditions.fixed_evidence is not None:
         raise ValueError("fixed evidence needs `wwb agent run --fixed-evidence`")
     attempts = _plan.grid(load_catalog(catalog).select(tasks, tracks), [budget], 1, settings)
+    require_sandbox(settings)
     samples = [
         Sample(input=chosen.name, id=chosen.name, metadata={"family": chosen.family})
         for chosen, _, _ in attempts
@@ -65,9 +66,11 @@ if registry_info(episodes).name != NAME:
 
 @scorer(metrics=[grouped(mean(), "family", all="groups", all_label="family_macro")])
 def recovery() -> Scorer:
-    """The host's recovery, 0 without a submission."""
+    """The host's recovery: 0 without a submission, and none unless the ending is the model's."""
 
     async def score(state: TaskState, target: Target) -> Score:
+        if not state.store.get("scored"):
+            return Score.unscored(explanation=state.store.get("ending", "interrupted"))
         scores: dict[str, Any] = state.store.get("scores", {})
         return Score(
             value=scores.get("recovery", 0.0),
@@ -83,23 +86,10 @@ def _solver(attempts: dict[str, _plan.PlannedAttempt], folder: Path | None) -> S
     def tool_loop() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             attempt = attempts[str(state.sample_id)]
-            changes = {"model": str(state.model), "repeat": state.epoch - 1}
+            changes = model_settings() | {"repeat": state.epoch - 1}
             attempt = attempt._replace(settings=attempt.settings.model_copy(update=changes))
             with tempfile.TemporaryDirectory(prefix="wwb-") as scratch:
-                tools = attempt.begin(folder or Path(scratch))
-                try:
-                    with anyio.move_on_after(tools.journal.seconds_left):
-                        await _converse(state, tools)
-                except Stop as stop:
-                    _keep(state, tools.journal.close(stop.ending, str(stop)))
-                except LimitExceededError as limit:
-                    _keep(state, tools.journal.close("gave_up", str(limit)))
-                    raise
-                except Exception as error:
-                    tools.journal.close("provider_error", repr(error))
-                    raise
-                else:
-                    _keep(state, tools.journal.close("gave_up", IDLE))
+                await _play(state, attempt.begin(folder or Path(scratch), "inspect"))
             return state
 
         return solve
@@ -107,45 +97,29 @@ def _solver(attempts: dict[str, _plan.PlannedAttempt], folder: Path | None) -> S
     return tool_loop()
 
 
+async def _play(state: TaskState, tools: Tools) -> None:
+    history: list[Entry] = []
+    try:
+        link = InspectLink(state, tools)
+        await converse(tools, link, history)
+    except anyio.get_cancelled_exc_class():
+        # Inspect's clock also runs while the provider fails, and the model is not told of it.
+        cause = "Inspect cancelled the sample, as it does at a time limit of its own"
+        _keep(state, conclude(tools, Stop("interrupted", cause, "setting")))
+        raise
+    except LimitExceededError as limit:  # Only the model spends messages and tokens.
+        _keep(state, conclude(tools, Stop("gave_up", str(limit))))
+        raise
+    except Exception as error:
+        _keep(state, record := conclude(tools, error))
+        if not record.scored:
+            raise  # As a sample's error, so that Inspect can retry it.
+    else:
+        _keep(state, conclude(tools))
+    link.show(history)
+
+
 def _keep(state: TaskState, record: Record) -> None:
     state.store.set("ending", record.end.ending)
+    state.store.set("scored", record.scored)
     state.store.set("scores", record.submission.score if record.submission else {})
-
-
-async def _converse(state: TaskState, tools: Tools) -> None:
-    """Drive the model. Calls go straight to the host, so that it sees and records bad ones too."""
-    journal, idle = tools.journal, 0
-    offered = [ToolInfo.model_validate(spec) for spec in tools.specs]
-    state.messages = [ChatMessageUser(content=tools.prompt)]
-    journal.message("host", "user", tools.prompt)
-    while not journal.over and journal.tokens_left and idle < MAX_IDLE_TURNS:
-        if idle:
-            state.messages.append(ChatMessageUser(content=REMINDER))
-            journal.message("scaffold", "user", REMINDER)
-        state.output = output = await get_model().generate(state.messages, offered)
-        usage, calls = output.usage or ModelUsage(), output.message.tool_calls or []
-        cached = usage.input_tokens_cache_read or 0
-        journal.request(
-            model=output.model,
-            input_tokens=usage.input_tokens + cached + (usage.input_tokens_cache_write or 0),
-            cached_tokens=cached,
-            output_tokens=usage.output_tokens,
-            reasoning_tokens=usage.reasoning_tokens or 0,
-            finish_reason=output.stop_reason,
-        )
-        if output.stop_reason == "model_length":
-            raise Stop("tokens", "the conversation outgrew the context")
-        parts = output.message.content_list
-        reasoning = "".join(part.reasoning for part in parts if part.type == "reasoning") or None
-        texts = [call.parse_error or json.dumps(call.arguments) for call in calls]
-        made = [{"name": c.function, "arguments": t} for c, t in zip(calls, texts, strict=True)]
-        journal.message(
-            "model", "assistant", output.message.text, reasoning=reasoning, tool_calls=made
-        )
-        state.messages.append(output.message)
-        for call, text in zip(calls, texts, strict=True):
-            receipt = json.dumps(await anyio.to_thread.run_sync(tools.call, call.function, text))
-            state.messages.append(
-                ChatMessageTool(content=receipt, tool_call_id=call.id, function=call.function)
-            )
-        idle = 0 if calls else idle + 1

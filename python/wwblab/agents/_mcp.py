@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
+from wwblab.agents._blame import Stop, conclude
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Settings, Tools
+from wwblab.episodes._endings import HostError
 
 RECORD_FILE = "record.jsonl"
 HANDOVER_SECONDS = 5  # A client that restarts its server may not wait for the old one to end.
@@ -37,43 +39,69 @@ def open_episode(folder: Path, task: Task | None, budget: int | None) -> Episode
     return episode
 
 
-def server_for(tools: Tools) -> Server[Any]:
-    """Return a server on the SDK's low level, so that the host sees and records bad calls too."""
+class Session:
+    """One client's visit. It is an attempt from its first tool call, and not before.
 
-    async def list_tools(context: Any, params: Any) -> types.ListToolsResult:
+    Clients start their servers, and list the tools, whether or not a model will ever use them.
+    """
+
+    def __init__(self, tools: Tools) -> None:
+        self._tools, self._specs = tools, [_VIEW_TASK, *tools.specs]
+        self.has_begun = False
+
+    async def serve(self) -> None:
+        # On the SDK's low level, so that the host sees and records bad calls too.
+        server: Server[Any] = Server(
+            "wwb",
+            instructions=self._tools.prompt,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    async def _list(self, context: Any, params: Any) -> types.ListToolsResult:
         listed = [
             types.Tool(name=s["name"], description=s["description"], input_schema=s["parameters"])
-            for s in [_VIEW_TASK, *tools.specs]
+            for s in self._specs
         ]
         return types.ListToolsResult(tools=listed)
 
-    async def call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        if params.name == _VIEW_TASK["name"]:
-            tools.journal.message("host", "user", tools.prompt)
-            return types.CallToolResult(content=[types.TextContent(text=tools.prompt)])
-        receipt = await asyncio.to_thread(tools.call, params.name, params.arguments or {})
+    async def _call(
+        self, context: Any, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        tools = self._tools
+        if not self.has_begun:
+            self.has_begun = True
+            tools.journal._start_clock()
+        try:
+            if params.name == _VIEW_TASK["name"]:
+                tools.journal.message("host", "user", tools.prompt)
+                return types.CallToolResult(content=[types.TextContent(text=tools.prompt)])
+            receipt = await asyncio.to_thread(tools.call, params.name, params.arguments or {})
+        except HostError as error:
+            raise MCPError(types.INTERNAL_ERROR, str(error)) from error
+        if all(spec["name"] != params.name for spec in self._specs):
+            raise MCPError(types.INVALID_PARAMS, receipt["error"])
         return types.CallToolResult(
             content=[types.TextContent(text=json.dumps(receipt))], is_error="error" in receipt
         )
 
-    return Server(
-        "wwb", instructions=tools.prompt, on_list_tools=list_tools, on_call_tool=call_tool
-    )
-
 
 def serve(episode: Episode, folder: Path, settings: Settings) -> None:
     """Answer one client on standard input and output. A later client carries on where it left."""
-
-    async def run(server: Server[Any]) -> None:
-        async with stdio_server() as (reader, writer):
-            await server.run(reader, writer, server.create_initialization_options())
-
     try:
         with FileLock(folder / "record.lock", timeout=HANDOVER_SECONDS):
-            tools = Tools(episode, settings, folder / RECORD_FILE)
+            tools = Tools(episode, settings, folder / RECORD_FILE, driver="mcp")
+            session = Session(tools)
+            ending: Exception = Stop("gave_up", "the client left without a submission")
             try:
-                asyncio.run(run(server_for(tools)))
+                asyncio.run(session.serve())
+            except Exception as error:
+                ending = error
+                raise
             finally:
-                tools.journal.close("gave_up", "the client left without a submission")
+                if session.has_begun:
+                    conclude(tools, ending)
     except Timeout:
         raise ValueError(f"another wwb mcp is serving {folder}") from None

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Record, Settings, Tools, read_record
 from wwblab.episodes._journal import attempt_key
+from wwblab.episodes._record import Driver
 from wwblab.episodes._state import STATE_FILE
 from wwblab.episodes._view import check_attempt
 
@@ -29,7 +30,7 @@ class PlannedAttempt(NamedTuple):
     def key(self) -> str:
         return attempt_key(*self)
 
-    def begin(self, folder: Path) -> Tools:
+    def begin(self, folder: Path, driver: Driver) -> Tools:
         """Start an episode, and a record in ``folder`` beside those of any earlier tries."""
         task, settings, evidence = self
         name = f"{task.name}-b{settings.budget}-r{settings.repeat}-{self.key}"
@@ -38,7 +39,7 @@ class PlannedAttempt(NamedTuple):
             retry += 1
             path = folder / f"{name}-retry{retry}.jsonl"
         episode = Episode.start(None, task, 0 if evidence else settings.budget, evidence=evidence)
-        return Tools(episode, settings, path, retry)
+        return Tools(episode, settings, path, retry, driver)
 
 
 def today() -> str:

@@ -1,151 +1,103 @@
-"""Getting one reply from an OpenAI-compatible endpoint, through retries and under a deadline."""
+"""Getting one turn from a model: mending a request that can be mended, and retrying an outage."""
 
-import asyncio
-import re
-import time
-from collections.abc import Mapping
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import openai
+import anyio
 
-from wwblab.agents._replies import Reply, parse_reply
-from wwblab.agents._stops import ProviderError, Stop
-from wwblab.episodes import Tools
+from wwblab.agents._blame import Trouble, stop_for, stop_for_time, trouble_of_finish
+from wwblab.agents._turns import Entry, Failure, Link, Stall, Turn
+from wwblab.episodes._journal import Journal
 
-MAX_REPLY_BYTES = 16 * 2**20
 FIRST_PAUSE_SECONDS = 0.5
-_SHORTEST_SECRET = 8  # Placeholders such as "none" are ordinary words.
-_CONTEXT_FULL = re.compile(r"context[ _](length|size|window)|prompt is too long", re.IGNORECASE)
+SMALLEST_CAP = 128  # A turn with fewer tokens could hardly hold a call.
+_LONGEST_CAUSE = 1000
+_CUT = (
+    "the provider counted {now:,} input tokens after {before:,}, so it may be dropping the oldest "
+    "messages, the task among them. Raise its context length: for Ollama, start the server with "
+    "OLLAMA_CONTEXT_LENGTH=64000"
+)
 
 
 class Provider:
-    """One attempt's connection. Every request, failed or not, goes into the attempt's record.
+    """One attempt's requests. Each goes into the record, and a failed one's time is excused."""
 
-    The SDK retries refusals (408, 409, 429, 5xx) and lost connections, and honours Retry-After.
-    Stalls and unreadable replies are retried here. Time lost to either is not the model's.
-    """
-
-    def __init__(
-        self,
-        tools: Tools,
-        *,
-        model: str,
-        base_url: str,
-        key: str,
-        key_name: str,
-        request: Mapping[str, Any],
-        retries: int,
-        timeout: float,
-    ) -> None:
-        self._journal, self._model = tools.journal, model
-        self._key, self._retries, self._timeout = key, retries, timeout
-        self._key_name = key_name
-        self._tools = [{"type": "function", "function": spec} for spec in tools.specs]
-        self._options = dict(request)
-        # OpenAI's reasoning models take only the newer name, and many other servers only the older.
-        newer = "max_completion_tokens"
-        self._cap_name = newer if newer in self._options else "max_tokens"
-        self._cap: Any = self._options.pop(self._cap_name, None)
+    def __init__(self, link: Link, journal: Journal) -> None:
+        self._link, self._journal, self._cap = link, journal, link.cap
         self._answered = False  # Some request has been answered.
-        self._healthy = False  # The last one was.
-        self._sent = time.monotonic()
-        self._deadline = asyncio.timeout(None)
-        self.client = openai.AsyncOpenAI(
-            base_url=base_url,
-            api_key=key or "none",
-            max_retries=retries,
-            # Keep-alive lines would reset the SDK's own timeout, so `_deadline` stands in for it.
-            timeout=openai.Timeout(None, connect=min(timeout, 10)),
-            on_retry=self._before_retry,
-        )
+        self._healthy = False  # One has, and there has been no outage since.
+        self._input_tokens = 0
+        self._warned = False
 
-    async def reply(self, messages: list[dict[str, Any]]) -> Reply:
+    async def turn(self, history: Sequence[Entry]) -> Turn:
         """Return the model's next turn, or raise the `Stop` that ends the attempt."""
-        failures = 0
+        journal, outages = self._journal, 0
         while True:
-            usage: dict[str, Any] = {}
+            seconds_before, usage = journal.seconds_left, {}
             try:
-                reply = parse_reply(await self._fetch(messages))
-            except openai.APIStatusError as error:
-                self._refused(error)
-                continue
-            except openai.APIError as error:
-                raise self._failure(f"{error} {error.__cause__ or ''}".strip()) from None
-            except TimeoutError:
-                cause = f"no whole reply came in {time.monotonic() - self._sent:.3g} seconds"
-                if not self._journal.seconds_left:
-                    failure = self._failure(cause)
-                    raise (
-                        Stop("time", f"the time ran out: {cause}") if self._healthy else failure
-                    ) from None
-            except ValueError as error:
-                cause = str(error)
+                turn = await self._link.send(history, self._cap)
+                usage = turn.request_fields()
+                return self._accept(_checked(turn))
+            except Failure as error:
+                failure = error
+            if failure.trouble is Trouble.MALFORMED_CALL:
+                cause = (failure.message or str(failure))[:_LONGEST_CAUSE]
+                return self._accept(Turn(failure.written, finish=("malformed",), malformed=cause))
+
+            cause = str(failure)[:_LONGEST_CAUSE]
+            journal.request(**usage, error=cause)
+            if isinstance(failure, Stall) and not journal.seconds_left:
+                raise stop_for_time(cause, self._healthy and not failure.troubled)
+            pause = 0.0
+            if failure.trouble is Trouble.OUTAGE:
+                self._healthy = False
+                can_go_on = not failure.retried and outages < self._link.retries
+                pause = min(FIRST_PAUSE_SECONDS * 2 ** min(outages, 10), 8)
+                outages += 1
             else:
-                usage = reply.request_fields()
-                if reply.fault is None:
-                    self._journal.request(**usage)
-                    self._answered = self._healthy = True
-                    return reply
-                cause = reply.fault
-            failure, self._healthy = self._failure(cause, **usage), False
-            if failures >= self._retries:
-                raise failure
-            pause = min(FIRST_PAUSE_SECONDS * 2**failures, 8)
-            self._journal.excuse(time.monotonic() - self._sent + pause)
-            await asyncio.sleep(pause)
-            failures += 1
+                can_go_on = self._mend(failure.trouble)
+            if not can_go_on:
+                raise stop_for(failure.trouble, cause, self._answered)
+            journal.excuse(max(seconds_before - journal.seconds_left, 0) + pause)
+            await anyio.sleep(pause)
 
-    async def _fetch(self, messages: list[dict[str, Any]]) -> str:
-        left = self._journal.tokens_left
-        create: Any = self.client.chat.completions.with_streaming_response.create
-        request = create(
-            model=self._model,
-            messages=messages,
-            tools=self._tools,
-            extra_body={**self._options, self._cap_name: min(self._cap or left, left)},
-        )
-        body = bytearray()
-        self._sent = time.monotonic()
-        self._deadline = asyncio.timeout(min(self._timeout, self._journal.seconds_left))
-        async with self._deadline, request as response:
-            try:
-                async for chunk in response.iter_bytes():
-                    body += chunk
-                    if len(body) > MAX_REPLY_BYTES:
-                        raise ValueError(f"it passed {MAX_REPLY_BYTES:,} bytes")
-            except Exception as error:  # The SDK lets its HTTP library's errors through here.
-                raise ValueError(f"the reply was cut: {error!r}") from None
-        return self._redact(body.decode(errors="replace"))
+    def _mend(self, trouble: Trouble) -> bool:
+        """Change the next request so that it may pass, and tell whether anything was changed."""
+        if self._link.adapt(trouble):
+            return True
+        about_cap = trouble in (Trouble.NO_ROOM, Trouble.HIGH_CAP, Trouble.CAP_NAME)
+        cap = min(self._cap or 0, self._journal.tokens_left)
+        if not about_cap or cap <= SMALLEST_CAP:
+            return False
+        self._cap = max(cap // 2, SMALLEST_CAP)
+        return True
 
-    def _before_retry(self, event: Any) -> None:
-        self._journal.request(
-            error=f"HTTP {event.status_code}" if event.status_code else "no connection"
-        )
-        self._healthy = False
-        lost, self._sent = self._sent, time.monotonic() + event.planned_delay
-        self._journal.excuse(self._sent - lost)
-        allowed = min(self._timeout + event.planned_delay, self._journal.seconds_left)
-        self._deadline.reschedule(asyncio.get_running_loop().time() + allowed)
+    def _accept(self, turn: Turn) -> Turn:
+        fields: dict[str, Any] = turn.request_fields()
+        before, now = self._input_tokens, fields["input_tokens"]
+        if 0 < now < before:  # A conversation only grows.
+            fields["warning"] = _CUT.format(now=now, before=before)
+            if not self._warned:
+                task = self._journal.record.header.task
+                logging.getLogger(__name__).warning("warning: %s: %s", task, fields["warning"])
+            self._warned = True
+        self._input_tokens = now or before
+        self._journal.request(**fields)
+        self._answered = self._healthy = True
+        return turn
 
-    def _refused(self, error: openai.APIStatusError) -> None:
-        """Raise the ending that a refusal means, unless the request can be mended."""
-        text, status = self._redact(error.message), error.status_code
-        cause = f"HTTP {status}: {text.removeprefix(f'Error code: {status} - ')}"
-        if status in (401, 403) and not self._key:
-            cause += f" (no key was sent: {self._key_name} is not set)"
-        failure = self._failure(cause)
-        if status == 400 and _CONTEXT_FULL.search(text) and self._answered:
-            raise Stop("tokens", f"the conversation outgrew the context. {failure}") from None
-        if status == 400 and self._cap_name == "max_tokens" and "max_completion_tokens" in text:
-            self._cap_name = "max_completion_tokens"
-            return
-        raise failure from None
 
-    def _failure(self, cause: str, **usage: Any) -> ProviderError:
-        cause = self._redact(cause)[:1000]
-        self._journal.request(**usage, error=cause)
-        return ProviderError(cause)
-
-    def _redact(self, text: str) -> str:
-        # Providers quote the key in their errors.
-        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+def _checked(turn: Turn) -> Turn:
+    """Return a reply that is the model's turn, and raise one that is the provider's failure."""
+    trouble, reasons = trouble_of_finish(turn.finish), ", ".join(dict.fromkeys(turn.finish))
+    if trouble is Trouble.MALFORMED_CALL:
+        return replace(turn, malformed=reasons)
+    if trouble:
+        failure = Failure(f"the provider cut the reply short ({reasons})")
+        failure.trouble = trouble
+        raise failure
+    if turn.is_blank:
+        raise Failure(f"the reply was blank ({reasons})" if reasons else "the reply was blank")
+    return turn

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import pkgutil
 import sys
-import traceback
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,11 +16,11 @@ from filelock import FileLock, Timeout
 from wwblab._runner import run_jobs
 from wwblab._stored import validate
 from wwblab.agents import _plan
+from wwblab.agents._blame import conclude, require_sandbox
 from wwblab.agents._chat import ChatAgent
 from wwblab.agents._scripted import scripted_agent
-from wwblab.agents._stops import Stop
 from wwblab.catalog import Task
-from wwblab.episodes import Conditions, Limits, Record, RefusedError, Settings, Tools
+from wwblab.episodes import Conditions, Limits, Record, Settings, Tools
 
 Agent = Callable[[Tools], object]
 
@@ -45,9 +44,51 @@ def run_agent(
 ) -> list[Record]:
     """Call ``agent(tools)`` once for each attempt, ``jobs`` at a time, and return the records.
 
-    Attempts that ``out`` has finished are not run again. Those cut short by the provider, a crash
-    or an exception in the agent are, and their old records stay. The budget is 8 unless given.
-    With ``fixed_evidence``, a record or a folder of them, each attempt starts from one's purchases.
+    Attempts that ``out`` has finished are not run again. Those cut short by the provider, the
+    host, a setting or an exception in the agent are, and their old records stay.
+
+    Parameters
+    ----------
+    agent : callable
+        A function of `Tools`, plain or ``async``, or a `ChatAgent`.
+    out : path
+        The folder of records.
+    tasks : iterable of Task, or a catalog
+        What to play.
+    budgets : iterable of int
+        The credits of an attempt; 8 unless given.
+    repeats : int
+        Attempts at each task and budget.
+    name : str, optional
+        The agent's name in reports; by default the function's or the model's.
+    cohort : str, optional
+        Which attempts reports may pool; by default the date of the agent's first run in ``out``.
+    conditions : Conditions, optional
+        The variation of the protocol.
+    limits : Limits, optional
+        What one attempt may use.
+    fixed_evidence : path, optional
+        A record or a folder of them. Each attempt starts from one's purchases, with no credits.
+    seed : int
+        Decides which purchases fail, under the condition ``faults``.
+    unconfined : bool
+        Run calculations with no sandbox, where they can read your files and the truth.
+    jobs : int
+        Attempts at once, in threads.
+    progress : bool
+        Show progress on standard error.
+
+    Returns
+    -------
+    list of Record
+        The latest try of each attempt.
+
+    Raises
+    ------
+    ValueError
+        Before any attempt, for bad settings, or if a model may calculate and no sandbox can start.
+    OSError
+        If the host fails, as on a full disk. The attempts that it cut short are not scored.
     """
     folder, budgets = Path(out), list(dict.fromkeys(budgets))
     tasks = list(tasks.values() if isinstance(tasks, Mapping) else tasks)
@@ -64,8 +105,7 @@ def run_agent(
         "conditions": conditions or Conditions(),
         "limits": limits or Limits(),
         "unconfined": unconfined,
-        "endpoint": chat._endpoint if chat else None,
-        "request": {"model": chat.model, **chat.request} if chat else {},
+        **(chat._settings() if chat else {}),
     }
     settings = validate(Settings, fields, "bad settings")
     cohort = cohort or _plan.cohort_of(settings.model, _plan.read_folder(folder))
@@ -75,6 +115,8 @@ def run_agent(
     else:
         planned = _plan.replays(fixed_evidence, tasks, budgets, repeats, settings)
     attempts = {attempt.key: attempt for attempt in planned}
+    if chat:
+        require_sandbox(settings)
 
     folder.mkdir(parents=True, exist_ok=True)
     # Two runs of the same attempts would pay twice; runs of other settings may share the folder.
@@ -130,17 +172,13 @@ def _name_of(agent: Agent) -> str:
 
 
 def _play(agent: Agent, folder: Path, attempt: _plan.PlannedAttempt) -> Record:
-    tools = attempt.begin(folder)
+    tools = attempt.begin(folder, "chat" if isinstance(agent, ChatAgent) else "python")
     try:
         if asyncio.iscoroutine(played := agent(tools)):
             _finish(played)
-    except Stop as stop:
-        return tools.journal.close(stop.ending, str(stop))
     except Exception as error:
-        if isinstance(error, RefusedError) and tools.journal.over:
-            return tools.journal.close()
-        return tools.journal.close("agent_error", _describe(error))
-    return tools.journal.close()
+        return conclude(tools, error)
+    return conclude(tools)
 
 
 def _finish(coroutine: Coroutine[Any, Any, Any]) -> None:
@@ -151,11 +189,3 @@ def _finish(coroutine: Coroutine[Any, Any, Any]) -> None:
     else:  # A notebook's loop cannot be entered again.
         with ThreadPoolExecutor(1) as pool:
             pool.submit(asyncio.run, coroutine).result()
-
-
-def _describe(error: Exception) -> str:
-    """Name an agent's exception, and the last line outside this package that it came through."""
-    frames = traceback.extract_tb(error.__traceback__)
-    package = Path(__file__).parents[1]
-    place = ([f for f in frames if package not in Path(f.filename).parents] or frames)[-1]
-    return f"{Path(place.filename).name}:{place.lineno}: {type(error).__name__}: {error}"

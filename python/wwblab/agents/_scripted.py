@@ -12,7 +12,7 @@ def scripted_agent(tools: Tools) -> None:
     conditions, d = tools.settings.conditions, len(tools.card["factor_order"])
     if conditions.rule_report:
         tools.report_rules(tools.card.get("rules", []))
-    explorer = wwbcore.Explorer(d, "ridge-pair", bounds=(0, 1))
+    explorer = wwbcore.Explorer(d, "ridge-pair", bounds=tools.journal.record.header.bounds)
     for row in tools.card["free_observations"]:
         explorer.observe(int(row["mask"], 2), row["utility"])
     credits = tools.card["budget"]

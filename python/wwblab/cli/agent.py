@@ -112,7 +112,7 @@ def run(
                 timeout=request_timeout,
             )
         if agent != "scripted":
-            _warn_of_sandbox(conditions, limits, unconfined)
+            _warn_of_sandbox(conditions, limits, unconfined, is_model=agent is None)
         records = run_agent(
             player,
             out,
@@ -161,18 +161,21 @@ def mcp(
 
     require("mcp", "mcp")
     from wwblab._stored import validate
+    from wwblab.agents._blame import require_sandbox
     from wwblab.agents._mcp import open_episode, serve
     from wwblab.agents._plan import today
     from wwblab.episodes import Episode, Settings
 
     conditions = _conditions(view, rule_report, scaffold, helpers, faults, drafts, mutation)
     limits = _limits(limit, seconds=time_limit, calculations=calculations)
+    fields = {"model": model, "cohort": cohort or today(), "budget": 0, "seed": seed}
+    fields |= {"conditions": conditions, "limits": limits, "unconfined": unconfined}
+    settings = validate(Settings, fields, "bad option")
+    require_sandbox(settings)
+    _warn_of_sandbox(conditions, limits, unconfined, is_model=True)
     named = reference or task or not Episode(folder).exists()
     episode = open_episode(folder, choose_task(reference, task, catalog) if named else None, budget)
-    fields = {"model": model, "cohort": cohort or today(), "budget": episode.budget, "seed": seed}
-    fields |= {"conditions": conditions, "limits": limits, "unconfined": unconfined}
-    _warn_of_sandbox(conditions, limits, unconfined)
-    serve(episode, folder, validate(Settings, fields, "bad option"))
+    serve(episode, folder, settings.model_copy(update={"budget": episode.budget}))
 
 
 def _conditions(*values: Any) -> "Conditions":
@@ -193,12 +196,16 @@ def _limits(pairs: list[str] | None, **named: float) -> "Limits":
     return validate(Limits, named | more, "bad limit")
 
 
-def _warn_of_sandbox(conditions: "Conditions", limits: "Limits", unconfined: bool) -> None:
+def _warn_of_sandbox(
+    conditions: "Conditions", limits: "Limits", unconfined: bool, is_model: bool
+) -> None:
+    """Warn of a run that goes on without a sandbox. A model's is refused, unless unconfined."""
     from wwblab.episodes._sandbox import sandbox_problem
 
     if conditions.scaffold == "tool-loop" and limits.calculations:
-        problem = "the agent's code runs with no sandbox" if unconfined else sandbox_problem()
-        if problem:
+        if unconfined:
+            print("warning: the agent's code runs with no sandbox", file=sys.stderr)
+        elif not is_model and (problem := sandbox_problem()):
             print(f"warning: {problem}", file=sys.stderr)
 
 
@@ -231,7 +238,8 @@ def _print_run(records: "list[Record]", out: Path, as_json: bool) -> None:
         ]
         title = f"{who['model']}, cohort {who['cohort']}: records are in {out}"
         shared.print_table(("budget", "attempts", "recovery", "endings"), rows, title)
-    causes = Counter(f"{r.end.ending}: {r.end.detail}" for r in records if not r.finished)
+    ends = (record.end for record in records if not record.finished)
+    causes = Counter(f"{end.ending} ({end.fault}): {end.detail}" for end in ends)
     if causes:
         raise ValueError(
             f"{causes.total()} of {len(records)} attempts are unfinished; run the same command "
@@ -247,6 +255,7 @@ def _attempt(record: "Record") -> dict[str, Any]:
         "repeat": record.settings.repeat,
         "ending": record.end.ending,
         "detail": record.end.detail,
-        "recovery": None if record.end.ending == "provider_error" else record.recovery,
+        "fault": record.end.fault,
+        "recovery": record.recovery if record.scored else None,
         "record": str(record.path),
     }

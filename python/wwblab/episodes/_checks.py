@@ -6,6 +6,10 @@ from numbers import Real
 from typing import Any
 
 from wwblab._text import first_few
+from wwblab.episodes._settings import UNIT, Bounds
+
+# The range of a task without bounds: scores of such values still stay finite.
+_ANY = (-1e100, 1e100)
 
 
 class RefusedError(ValueError):
@@ -28,19 +32,21 @@ def as_batch(masks: Iterable[Any], n_factors: int) -> list[str]:
     return list(dict.fromkeys(batch))
 
 
-def as_table(predictions: Any, n_factors: int) -> list[float]:
+def as_table(predictions: Any, n_factors: int, bounds: Bounds = UNIT) -> list[float]:
     """Return a mapping from every mask to a utility as a table."""
     if not isinstance(predictions, Mapping):
         raise RefusedError(
             f"predictions must be an object from mask to value, not a {type(predictions).__name__}"
         )
+    low, high = bounds or _ANY
     for mask, value in predictions.items():
         _check_mask(mask, n_factors)
         if isinstance(value, bool) or not isinstance(value, (float, Real)):
             raise RefusedError(f"the value of mask {mask} is {value!r:.40}, not a number")
-        if value < 0 or not value <= 1:
+        if value < low or not value <= high:
             raise RefusedError(
-                f"the value of mask {mask} is {value!s:.40}; it must be finite and in [0, 1]"
+                f"the value of mask {mask} is {value!s:.40}; it must be finite and in "
+                f"[{low:g}, {high:g}]"
             )
     masks = all_masks(n_factors)
     if missing := [mask for mask in masks if mask not in predictions]:

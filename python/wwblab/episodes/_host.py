@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from filelock import FileLock
 
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
+from wwblab.episodes._settings import UNIT, Bounds
 from wwblab.episodes._state import STATE_FILE, State, Store
 
 if TYPE_CHECKING:
@@ -104,9 +105,9 @@ class Episode:
         """Close the episode with a utility for every mask, and return the status."""
         with self._changing() as state:
             _check_open(state)
-            return _status(
-                self._store.add(state, submission=as_table(predictions, state.n_factors))
-            )
+            bounds = UNIT if self.folder else bounds_of(self._truth(state))
+            table = as_table(predictions, state.n_factors, bounds)
+            return _status(self._store.add(state, submission=table))
 
     def score(self) -> dict[str, Any]:
         """Score a closed episode, under the names that the WhatWorkedBench release uses."""
@@ -164,6 +165,11 @@ class Episode:
                 raise RefusedError(f"{state.reference} is not the reference of {state.instance}")
             self._task = task
         return self._task
+
+
+def bounds_of(task: Task) -> Bounds:
+    """Return the range that an agent is told of. A task's own extremes would give its best away."""
+    return UNIT if task.table.min() >= 0 and task.table.max() <= 1 else None
 
 
 def check_budget(task: Task, budget: int) -> None:

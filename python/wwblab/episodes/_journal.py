@@ -17,10 +17,12 @@ from typing import TYPE_CHECKING, Any
 
 from wwblab._files import append_json_line, write_text
 from wwblab._stored import validate
+from wwblab.episodes._endings import Ending, Fault, HostError
+from wwblab.episodes._host import bounds_of
 from wwblab.episodes._record import (
     Author,
+    Driver,
     End,
-    Ending,
     Event,
     Header,
     Message,
@@ -44,7 +46,12 @@ def attempt_key(task: Task, settings: Settings, evidence: Iterable[str] = ()) ->
 
 
 def new_header(
-    task: Task, settings: Settings, order: list[int], evidence: dict[str, float], retry: int
+    task: Task,
+    settings: Settings,
+    order: list[int],
+    evidence: dict[str, float],
+    retry: int,
+    driver: Driver | None,
 ) -> Header:
     import wwbcore
 
@@ -62,6 +69,8 @@ def new_header(
         versions=_versions(),
         factor_order=order,
         evidence=evidence,
+        driver=driver,
+        bounds=bounds_of(task),
     )
 
 
@@ -85,6 +94,8 @@ class Journal:
         self._tokens = sum(r.output_tokens for r in record.requests if not r.error)
         self._calls = len(record.calls())
         self._submitted = record.submission is not None
+        self._failure: HostError | None = None
+        self._denied: str | None = None  # Why the host could not give a tool that it offered.
 
     @property
     def record(self) -> Record:
@@ -113,12 +124,31 @@ class Journal:
         """Give back time that a provider's failure took."""
         self._excused += seconds
 
+    def _start_clock(self) -> None:
+        """Count from now, where the agent came later than its record was opened."""
+        self._origin = time.monotonic() - self.record.end.at
+
+    def _fail(self, error: Exception) -> HostError:
+        """Note a failure of the host. It decides the ending, even if the agent catches it."""
+        if self._failure is None:
+            cause = f"the host failed, so the attempt of {self._path} is not scored: {error}"
+            self._failure = HostError(cause)
+            if isinstance(error, OSError):
+                self._failure.errno = error.errno
+        return self._failure
+
+    def _check(self) -> None:
+        if self._failure:
+            raise self._failure
+
     def message(self, by: Author, role: str, content: str, **fields: Any) -> None:
         """Record a turn of the conversation, with any ``reasoning`` and ``tool_calls``."""
         self._add(Message, by=by, role=role, content=content, **fields)
 
     def request(self, **fields: Any) -> None:
         """Record one request to a provider, with the fields of `Request`."""
+        if fields.get("error"):
+            fields["error"] = _without_secrets(str(fields["error"]))
         self._add(Request, **fields)
         self._tokens += 0 if fields.get("error") else fields.get("output_tokens", 0)
 
@@ -127,24 +157,37 @@ class Journal:
         self._calls += 1
         self._submitted |= "score" in fields
 
-    def close(self, ending: Ending = "gave_up", detail: str = "") -> Record:
-        """End the record. A submission, or a limit that was reached, outranks ``ending``."""
+    def close(
+        self, ending: Ending = "gave_up", detail: str = "", fault: Fault | None = None
+    ) -> Record:
+        """End the record. What the host knows of the attempt outranks ``ending``.
+
+        If the host itself has failed, that failure is raised, so that the run stops.
+        """
         if self._submitted:
-            ending, detail = "submitted", ""
+            ending, detail, fault = "submitted", "", None
+        elif cause := self._failure or self._denied:
+            ending, detail, fault = "interrupted", str(cause), "host"
         elif ending == "gave_up" and (over := self.over):
             ending, detail = over
         elif ending == "gave_up" and not self.tokens_left:
             ending, detail = "tokens", f"all {self._limits.output_tokens} output tokens are used"
-        self._add(End, ending=ending, detail=_without_secrets(detail)[:2000])
+        self._add(End, ending=ending, detail=_without_secrets(detail)[:2000], fault=fault)
+        self._check()
         return self.record
 
     def _add(self, kind: type[Event], **fields: Any) -> None:
+        if kind is not End:
+            self._check()  # A record with a line missing must not go on.
         at = round(time.monotonic() - self._origin, 3)
         event = validate(kind, {"at": at, **fields}, self._path)
         # Every line survives a killed process. Only the last waits for the disk: an attempt that a
         # power cut stops sooner is run again anyway.
         with self._writing:
-            append_json_line(self._path, event.model_dump(exclude_none=True), sync=kind is End)
+            try:
+                append_json_line(self._path, event.model_dump(exclude_none=True), sync=kind is End)
+            except OSError as error:
+                raise self._fail(error) from error
             self._events.append(event)
 
 

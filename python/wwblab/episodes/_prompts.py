@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
-from wwblab.episodes._settings import Settings, Stored
+from wwblab.episodes._settings import Bounds, Settings, Stored
 
 
 class Batch(Stored):
@@ -37,7 +37,7 @@ class RuleReport(Stored):
     rules: list[Claim]
 
 
-def instructions(card: dict[str, Any], settings: Settings) -> str:
+def instructions(card: dict[str, Any], settings: Settings, bounds: Bounds) -> str:
     """Return the task's whole statement, for a model."""
     d, conditions, limits = len(card["factor_order"]), settings.conditions, settings.limits
     paragraphs = [
@@ -45,7 +45,7 @@ def instructions(card: dict[str, Any], settings: Settings) -> str:
         f"others, and predict the workflow's utility for all {2**d} settings.",
         f"A setting is written as a mask of {d} characters, 1 for on and 0 for off, in the order "
         f"of factor_order: in {'1'.ljust(d, '0')}, only {card['factor_order'][0]} is on. "
-        "Utilities are exact and lie in [0, 1]; higher is better.",
+        f"Utilities are exact and lie {_range(bounds)}; higher is better.",
         "You are scored on effects: the change in utility from switching one factor on while the "
         "others stay fixed, for every factor and every such background. The score is 1 minus your "
         "mean absolute error on them divided by their mean absolute size, and at least 0. Finding "
@@ -76,10 +76,11 @@ def instructions(card: dict[str, Any], settings: Settings) -> str:
     return "\n\n".join(paragraphs)
 
 
-def tool_specs(settings: Settings) -> list[dict[str, Any]]:
+def tool_specs(settings: Settings, bounds: Bounds) -> list[dict[str, Any]]:
     """Return the name, description and JSON Schema of each tool that the conditions offer."""
     conditions = settings.conditions
-    table = {"predictions_json": _text("A JSON object from every mask to a utility in [0, 1].")}
+    about = f"A JSON object from every mask to a utility {_range(bounds)}."
+    table = {"predictions_json": _text(about)}
     specs = [
         _spec("view_evidence", "Show the measurements so far, and the credits and time left.", {}),
         _spec(
@@ -89,7 +90,7 @@ def tool_specs(settings: Settings) -> list[dict[str, Any]]:
             {"masks": _array({"type": "string"}, "Masks, each a string of 0 and 1.")},
         ),
     ]
-    if conditions.scaffold == "tool-loop" and settings.limits.calculations:
+    if may_calculate(settings):
         code = {"code": _text("A Python program that prints its results.")}
         specs.append(_spec("calculate_python", _calculator(settings), code))
     if conditions.rule_report:
@@ -104,6 +105,15 @@ def tool_specs(settings: Settings) -> list[dict[str, Any]]:
     either = table | {"estimator": estimator | {"enum": ["ridge_main", "ridge_pair"]}}
     about += " Give either predictions_json or estimator."
     return [*specs, _spec("submit_diagnosis", about, either, required=False)]
+
+
+def may_calculate(settings: Settings) -> bool:
+    """Tell whether an attempt is offered ``calculate_python``."""
+    return settings.conditions.scaffold == "tool-loop" and settings.limits.calculations > 0
+
+
+def _range(bounds: Bounds) -> str:
+    return "in no fixed range" if bounds is None else f"in [{bounds[0]:g}, {bounds[1]:g}]"
 
 
 def _calculator(settings: Settings) -> str:

@@ -3,23 +3,28 @@
 Messages, arguments and receipts are kept as the agent saw them. The host's own fields
 (``evidence``, ``bought``, ``failed``, ``table``, ``rules``, ``score``) are in the task's factor
 order, whatever the mutation.
+
+Version 2 added ``driver`` and ``bounds`` to the header, ``api`` and ``warning`` to a request, and
+``fault`` to the end. Their defaults are what version 1 meant, so the same models read both.
 """
 
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from wwblab._files import read_json_lines
 from wwblab._stored import check_format, validate
-from wwblab.episodes._settings import Settings, Stored, Utility
+from wwblab.episodes._agreement import disagreement
+from wwblab.episodes._endings import FAULTS, Ending, Fault
+from wwblab.episodes._settings import UNIT, Bounds, Settings, Stored
+
+VERSION = 2
 
 Author = Literal["model", "scaffold", "host"]
-Ending = Literal[
-    "submitted", "time", "tokens", "gave_up", "provider_error", "agent_error", "interrupted"
-]
+Driver = Literal["python", "chat", "inspect", "mcp"]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
@@ -27,7 +32,7 @@ class Header(Stored):
     """The first line of a record."""
 
     format: Literal["wwb-record"] = "wwb-record"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     key: str
     """The same for every try of one attempt."""
     retry: Count = 0
@@ -45,6 +50,10 @@ class Header(Stored):
     """For each position of the agent's masks, the task's factor."""
     evidence: dict[str, float]
     """What was measured at the start: the anchors, then any fixed evidence."""
+    driver: Driver | None = None
+    """How the agent was connected, if one of the runners connected it."""
+    bounds: Bounds = UNIT
+    """The range that the agent was told its values lie in, if any."""
 
 
 class Event(Stored):
@@ -81,6 +90,10 @@ class Request(Event):
     """The provider sent no usage, so the output was estimated from its length."""
     finish_reason: str | None = None
     error: str | None = None
+    api: Literal["chat", "responses"] | None = None
+    """Which of OpenAI's two interfaces `ChatAgent` used."""
+    warning: str | None = None
+    """A sign that a setting spoilt this turn, such as a context that was silently cut."""
 
 
 class NamedRule(Stored):
@@ -103,7 +116,7 @@ class ToolCall(Event):
     bought: dict[str, float] | None = None
     failed: list[str] | None = None
     rules: list[NamedRule] | None = None
-    table: list[Utility] | None = None
+    table: list[float] | None = None
     estimator: str | None = None
     score: dict[str, bool | int | float] | None = None
 
@@ -114,6 +127,22 @@ class End(Event):
     kind: Literal["end"] = "end"
     ending: Ending
     detail: str = ""
+    fault: Fault = "model"
+    """Whose doing the ending is. Only the model's own endings are scored."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_fault(cls, fields: Any) -> Any:
+        match fields:
+            case {"ending": str(ending)} if ending in FAULTS and fields.get("fault") is None:
+                return fields | {"fault": FAULTS[ending][0]}
+        return fields
+
+    @model_validator(mode="after")
+    def _possible_fault(self) -> Self:
+        if self.fault not in FAULTS[self.ending]:
+            raise ValueError(f"the ending {self.ending} is never a fault of the {self.fault}")
+        return self
 
 
 _EVENTS: dict[str, type[Event]] = {
@@ -183,9 +212,14 @@ class Record:
         return End(at=last.at, ending="submitted" if self.submission else "interrupted")
 
     @property
+    def scored(self) -> bool:
+        """Whether the ending is the agent's own, so that `recovery` counts."""
+        return self.end.fault == "model"
+
+    @property
     def finished(self) -> bool:
-        """Whether the outcome is the agent's own. Running again retries the others."""
-        return self.end.ending in ("submitted", "time", "tokens", "gave_up")
+        """Whether the attempt is scored and did not crash. Running again retries the others."""
+        return self.scored and self.end.ending != "agent_error"
 
     @property
     def input_tokens(self) -> int:
@@ -200,11 +234,12 @@ def read_record(path: str | PathLike[str]) -> Record:
     """Read a record, leaving out a last line that a crash cut short."""
     path = Path(path)
     first, *lines = read_json_lines(path) or [None]
-    check_format(first, "wwb-record", 1, path)
+    check_format(first, "wwb-record", VERSION, path)
     header = validate(Header, first, f"{path}, line 1")
     events = tuple(_event(line, f"{path}, line {n}") for n, line in enumerate(lines, 2))
     record = Record(path, header, events)
-    _check_agreement(record)
+    if fault := disagreement(record):
+        raise ValueError(f"{path} is damaged: {fault}")
     return record
 
 
@@ -213,26 +248,3 @@ def _event(line: Any, source: str) -> Event:
     if not isinstance(kind, str) or kind not in _EVENTS:
         raise ValueError(f"{source}: kind must be one of {', '.join(_EVENTS)}")
     return validate(_EVENTS[kind], line, source)
-
-
-def _check_agreement(record: Record) -> None:
-    """Refuse lines that are each well formed but do not fit together."""
-    d, calls, submission = record.header.n_factors, record.calls(), record.submission
-    batches = [record.header.evidence, *(call.bought or {} for call in calls)]
-    masks = [mask for batch in batches for mask in batch]
-    masks += [mask for call in calls for mask in call.failed or []]
-    named = [f for call in calls for rule in call.rules or [] for f in (rule.factor, *rule.when)]
-    faults = {
-        f"a mask is not {d} zeros and ones": any(len(m) != d or m.strip("01") for m in masks),
-        f"a table does not have {2**d} values": any(
-            call.table is not None and len(call.table) != 2**d for call in calls
-        ),
-        "a rule names a factor that the task lacks": any(not 0 <= f < d for f in named),
-        "the submission has no table or no score": submission is not None
-        and not (submission.table and "recovery" in (submission.score or {})),
-        "its ending disagrees with its calls": (record.end.ending == "submitted")
-        != (submission is not None),
-    }
-    for fault, found in faults.items():
-        if found:
-            raise ValueError(f"{record.path} is damaged: {fault}")

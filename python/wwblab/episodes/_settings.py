@@ -1,10 +1,11 @@
 """What is decided before an attempt starts: who plays, under which conditions and limits."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-Utility = Annotated[float, Field(ge=0, le=1)]
+Bounds = tuple[float, float] | None
+UNIT = (0.0, 1.0)
 
 
 class Stored(BaseModel):

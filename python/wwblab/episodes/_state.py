@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from wwblab._files import append_json_line, parse_json, read_text, write_text
 from wwblab._stored import check_format, validate
 from wwblab.episodes._checks import as_batch
-from wwblab.episodes._settings import Stored, Utility
+from wwblab.episodes._settings import Stored
 
 STATE_FILE = "episode.jsonl"  # `wwb mcp` keeps a record beside it.
 
@@ -29,8 +29,8 @@ class State(Stored):
     reference_sha256: str
     budget: int = Field(ge=0)
     credits_remaining: int = Field(ge=0)
-    observations: dict[str, Utility]
-    submission: list[Utility] | None = None
+    observations: dict[str, float]
+    submission: list[float] | None = None
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
@@ -51,8 +51,8 @@ class State(Stored):
 
 
 class Change(Stored):
-    bought: dict[str, Utility] = Field(default_factory=dict)
-    submission: list[Utility] | None = None
+    bought: dict[str, float] = Field(default_factory=dict)
+    submission: list[float] | None = None
 
 
 class Store:
@@ -95,4 +95,10 @@ def _parse(text: str, path: Path) -> State:
     first, *lines = [parse_json(line, path) for line in text.splitlines()] or [None]
     check_format(first, "wwb-episode", 1, path)
     changes = [validate(Change, line, path) for line in lines]
-    return validate(State, validate(State, first, path).after(changes), path)
+    state = validate(State, validate(State, first, path).after(changes), path)
+    # An episode on disk has a reference file, whose values are utilities.
+    if not all(
+        0 <= value <= 1 for value in (*state.observations.values(), *(state.submission or ()))
+    ):
+        raise ValueError(f"{path} holds a value outside [0, 1]")
+    return state

@@ -13,10 +13,10 @@ from wwblab._files import parse_json
 from wwblab._stored import validate
 from wwblab.episodes import _prompts
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
-from wwblab.episodes._host import Episode
+from wwblab.episodes._host import Episode, bounds_of
 from wwblab.episodes._journal import Journal, new_header
-from wwblab.episodes._record import Author
-from wwblab.episodes._sandbox import calculate
+from wwblab.episodes._record import Author, Driver
+from wwblab.episodes._sandbox import NoSandboxError, calculate
 from wwblab.episodes._settings import Settings, Stored
 from wwblab.episodes._view import View, check_attempt, draw
 
@@ -33,10 +33,16 @@ class Tools:
 
     The methods raise `RefusedError`; `call` returns a refusal as a receipt, to pass on to a model.
     Each call is written to the record at ``path``, where ``journal`` adds messages and usage.
+    ``retry`` and ``driver`` go into the record's header.
     """
 
     def __init__(
-        self, episode: Episode, settings: Settings, path: str | PathLike[str], retry: int = 0
+        self,
+        episode: Episode,
+        settings: Settings,
+        path: str | PathLike[str],
+        retry: int = 0,
+        driver: Driver | None = None,
     ) -> None:
         self.settings, self._conditions = settings, settings.conditions
         self._episode, self._task = episode, episode.task
@@ -44,7 +50,8 @@ class Tools:
         self._view = View(self._task, self._conditions)
         self._lock = threading.Lock()
         status = episode.status()
-        header = new_header(self._task, settings, self._view.order, status["observations"], retry)
+        self._bounds, evidence = bounds_of(self._task), status["observations"]
+        header = new_header(self._task, settings, self._view.order, evidence, retry, driver)
         self.journal = Journal(Path(path), header)
         record = self.journal.record
         self._recorded = {format(m, f"0{header.n_factors}b") for m in record.observations}
@@ -56,8 +63,8 @@ class Tools:
             "budget": status["credits_remaining"],
             "free_observations": self._rows(status["observations"]),
         }
-        self.prompt = _prompts.instructions(self.card, settings)
-        self.specs = _prompts.tool_specs(settings)
+        self.prompt = _prompts.instructions(self.card, settings, self._bounds)
+        self.specs = _prompts.tool_specs(settings, self._bounds)
 
     def view_evidence(self) -> Receipt:
         """Return the measurements so far, and the credits and time left."""
@@ -91,6 +98,7 @@ class Tools:
         """Run a tool on arguments or their JSON text. A refusal is ``{"error": cause}``."""
         text = arguments if isinstance(arguments, str) else json.dumps(arguments, default=_plain)
         with self._lock:
+            self.journal._check()
             kept: Any = text[:_KEPT_OF_BAD_ARGUMENTS]
             try:
                 if over := self.journal.over:
@@ -100,7 +108,11 @@ class Tools:
                 receipt, facts = handle(parsed)
                 kept = parsed.model_dump(exclude_none=True)
             except ValueError as error:
+                if isinstance(error, NoSandboxError):
+                    self.journal._denied = str(error)
                 receipt, facts = {"error": str(error)}, {}
+            except Exception as error:  # No argument of an agent's should get this far.
+                raise self.journal._fail(error) from error
             ok = "error" not in receipt
             self.journal._tool_call(
                 by=by, name=name[:100], arguments=kept, receipt=receipt, ok=ok, **facts
@@ -175,6 +187,7 @@ class Tools:
             limits.model_copy(update={"wall_seconds": wall_seconds}),
             helpers=self._conditions.helpers,
             unconfined=self.settings.unconfined,
+            bounds=self._bounds,
         )
         self._calculations += 1
         return receipt | {"calculations_remaining": limits.calculations - self._calculations}, {}
@@ -209,7 +222,9 @@ class Tools:
 
         d, helpers = self._task.n_factors, self._conditions.helpers
         if given.predictions_json is not None and given.estimator is None:
-            table = as_table(parse_json(given.predictions_json, "predictions_json"), d)
+            table = as_table(
+                parse_json(given.predictions_json, "predictions_json"), d, self._bounds
+            )
             return self._view.table_to_task(table)
         if not helpers:
             raise RefusedError("give predictions_json alone: this attempt has no named estimators")
@@ -218,7 +233,7 @@ class Tools:
         observations = self._episode.status()["observations"]
         masks, values = [int(mask, 2) for mask in observations], list(observations.values())
         estimator = given.estimator.replace("_", "-")
-        return wwbcore.fit(masks, values, d, estimator, bounds=(0, 1)).table.tolist()
+        return wwbcore.fit(masks, values, d, estimator, bounds=self._bounds).table.tolist()
 
     def _news(self, status: dict[str, Any]) -> dict[str, Any]:
         """Return the purchases that the record lacks, whichever process made them."""

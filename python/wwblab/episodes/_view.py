@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import re
+from itertools import chain, count, islice
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._host import check_budget
+from wwblab.episodes._mutation import has_function, rename_factors, reword
 from wwblab.episodes._record import NamedRule
 from wwblab.episodes._settings import Conditions
 
@@ -24,9 +26,10 @@ def check_attempt(task: Task, budget: int, conditions: Conditions) -> None:
     check_budget(task, budget)
     if task.n_factors > MAX_FACTORS:
         raise ValueError(f"{task.name} has {task.n_factors} factors; the limit is {MAX_FACTORS}")
-    shows_code = conditions.view != "blind" and task.card.get("source_code")
-    lettered = any(len(factor.name) == 1 for factor in task.factors)
-    if conditions.mutation is not None and shows_code and lettered:
+    code = "" if conditions.view == "blind" else str(task.card.get("source_code") or "")
+    names = [factor.name for factor in task.factors]
+    lettered = any(len(name) == 1 for name in names)
+    if conditions.mutation is not None and code and lettered and not has_function(code, names):
         raise ValueError(
             f"the code of {task.name} has no names for its factors, so it cannot follow a "
             "mutation: use the blind view"
@@ -51,7 +54,11 @@ class View:
             if self.order == list(factors):  # One draw in d! would move nothing.
                 self.order = self.order[1:] + self.order[:1]
             numbers = sorted(range(10, 100), key=lambda n: draw("name", seed, task.name, n))
-            self._names = [f"switch_{number}" for number in numbers[: task.n_factors]]
+            taken = {*self._names, *re.findall(r"\w+", str(task.card.get("source_code")))}
+            free = (
+                name for n in chain(numbers, count(100)) if (name := f"switch_{n}") not in taken
+            )
+            self._names = list(islice(free, task.n_factors))
         self._positions = [self.order.index(factor) for factor in factors]
 
     def to_task(self, mask: str) -> str:
@@ -68,18 +75,21 @@ class View:
     def card(self) -> dict[str, Any]:
         """Return what the conditions let an agent know about the task."""
         task, view = self._task, self._conditions.view
+        pairs = zip(task.factors, self._names, strict=True)
+        renamed = {factor.name: name for factor, name in pairs if name != factor.name}
         card: dict[str, Any] = {
             "instance": task.name,
             "family": task.family,
             "factor_order": [self._names[factor] for factor in self.order],
             "factors": {
-                self._names[factor]: self._reword(task.factors[factor].description)
+                self._names[factor]: reword(task.factors[factor].description, renamed)
                 for factor in self.order
             },
         }
         card |= {k: task.card[k] for k in ("source_name", "utility", "data") if k in task.card}
         if view != "blind" and "source_code" in task.card:
-            card["source_code"] = self._rename(str(task.card["source_code"]))
+            code = str(task.card["source_code"])
+            card["source_code"] = rename_factors(code, renamed) if renamed and code else code
         if view == "rules":
             card["rules"] = [
                 {
@@ -106,12 +116,3 @@ class View:
             names = ", ".join(self._names[factor] for factor in self.order)
             raise RefusedError(f"unknown factor {name!r:.60}: the factors are {names}")
         return known[name]
-
-    def _rename(self, text: str, before: str = r"(?<!\w)", after: str = r"(?!\w)") -> str:
-        new = {old.name: name for old, name in zip(self._task.factors, self._names, strict=True)}
-        pattern = f"{before}({'|'.join(map(re.escape, new))}){after}"
-        return re.sub(pattern, lambda match: new[match[1]], text)
-
-    def _reword(self, description: str) -> str:
-        # In prose, a name such as "scale" is an ordinary word unless it is quoted as code.
-        return self._rename(description, "(?<=`)", "(?=`)")

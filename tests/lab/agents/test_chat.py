@@ -5,7 +5,7 @@ import pytest
 from tests.lab.agents.conftest import BUY, SUBMIT, TABLE
 from tests.lab.agents.endpoint import keep_alive, raw, refusal, says, silence
 
-from wwblab.agents import ChatAgent, _provider, run_agent
+from wwblab.agents import ChatAgent, _endpoint, _provider, run_agent
 from wwblab.episodes import Limits, Message, read_record
 
 KEY = "made-up-key-0123456789"
@@ -122,7 +122,7 @@ def test_a_model_still_writing_at_the_time_limit_is_out_of_time(play):
 
 
 def test_an_endless_reply_is_dropped(play, monkeypatch):
-    monkeypatch.setattr(_provider, "MAX_REPLY_BYTES", 1000)
+    monkeypatch.setattr(_endpoint, "MAX_REPLY_BYTES", 1000)
     assert "1,000 bytes" in play(says(content="x" * 1000)).end.detail
 
 
@@ -198,7 +198,7 @@ def test_the_key_reaches_the_provider_and_never_the_record(play, endpoint, monke
     assert "Bad key [key]" in record.end.detail
     assert KEY not in record.path.read_text()
     assert (
-        ChatAgent("m", f"http://me:{KEY}@localhost:1/v1?key={KEY}")._endpoint
+        ChatAgent("m", f"http://me:{KEY}@localhost:1/v1?key={KEY}")._settings()["endpoint"]
         == "http://localhost:1/v1"
     )
 

@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 import pytest
 
 from wwblab.agents import ChatAgent, run_agent
-from wwblab.episodes import Conditions, Limits, Message
+from wwblab.episodes import Conditions, Limits
 
 # ChatML with tools. The stock template of SmolLM2-135M-Instruct leaves them out.
 TEMPLATE = """<|im_start|>system
@@ -60,17 +60,20 @@ def llama(tmp_path, monkeypatch):
 
 
 @pytest.mark.model
-def test_a_real_model_plays_an_attempt_to_an_ending_of_its_own(llama, catalog, tmp_path):
-    agent = ChatAgent("local", llama, request={"seed": 0, "max_tokens": 96})
+def test_a_real_models_tool_call_goes_through_the_runner(llama, catalog, tmp_path):
+    request = {"tool_choice": "required", "seed": 0, "temperature": 0, "max_tokens": 96}
     [record] = run_agent(
-        agent,
+        ChatAgent("local", llama, request=request),
         tmp_path / "records",
         [catalog["wine"]],
         conditions=Conditions(view="blind"),
-        limits=Limits(output_tokens=400, tool_calls=6),
+        limits=Limits(output_tokens=400, tool_calls=2, calculations=0),
     )
     for event in record.events[1:]:
         print(event.model_dump(exclude_none=True))
     assert record.finished, record.end.detail
     assert record.input_tokens > record.output_tokens > 0
-    assert any(isinstance(event, Message) and event.by == "model" for event in record.events)
+    assert any(call.ok and call.by == "model" for call in record.calls())
+    # The server took the call and its receipt back, as part of a longer conversation.
+    first, second, *_ = (request for request in record.requests if not request.error)
+    assert second.input_tokens > first.input_tokens

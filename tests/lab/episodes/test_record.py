@@ -38,7 +38,7 @@ def test_a_record_cut_anywhere_after_its_first_line_loads(tmp_path):
 @pytest.mark.parametrize(
     ("line", "change", "cause"),
     [
-        (0, {"version": 2}, "version 2.*upgrade"),
+        (0, {"version": 3}, "version 3.*upgrade"),
         (0, {"format": None}, "not a wwb-record file"),
         (0, {"n_factors": 99}, "line 1: n_factors"),
         (0, {"evidence": {"0": 0.5}}, "a mask is not 2 zeros"),

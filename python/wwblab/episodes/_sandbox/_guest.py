@@ -85,6 +85,7 @@ def main() -> int:
     if job["helpers"]:
         helpers = sys.modules["wwb_helpers"] = types.ModuleType("wwb_helpers")
         exec(compile(job["helpers"], "<wwb_helpers>", "exec"), vars(helpers))
+        vars(helpers)["BOUNDS"] = job["bounds"] and tuple(job["bounds"])
         vars(program)["wwb_helpers"] = helpers
     sys.modules["__main__"] = program
     name, code = "<calculation>", job["code"]

@@ -6,6 +6,7 @@ from typing import Any
 # wwbcore is imported where it is used: a calculation that needs no helper should not wait for it.
 
 Observations = Iterable[Mapping[str, Any]]
+BOUNDS: tuple[float, float] | None = None  # The guest sets the task's.
 
 
 def fit_surface(observations: Observations, degree: int = 1) -> dict[str, Any]:
@@ -13,7 +14,7 @@ def fit_surface(observations: Observations, degree: int = 1) -> dict[str, Any]:
     import wwbcore
 
     masks, values, d = _unpack(observations)
-    fit = wwbcore.fit(masks, values, d, _method(degree), bounds=(0, 1))
+    fit = wwbcore.fit(masks, values, d, _method(degree), bounds=BOUNDS)
     return {
         "predictions": dict(
             zip(wwbcore.format_masks(range(2**d), d), fit.table.tolist(), strict=True)

@@ -17,7 +17,8 @@ from typing import Any
 
 from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._sandbox import _launch, _seccomp
-from wwblab.episodes._settings import Limits
+from wwblab.episodes._sandbox._advice import advice
+from wwblab.episodes._settings import UNIT, Bounds, Limits
 
 _EXIT_CODES = {"error": 1, "memory_limit": 101, "disk_limit": 102, "process_limit": 103}
 _NOTES = {
@@ -28,13 +29,13 @@ _NOTES = {
     "output_limit": "stopped at the output limit of {output_bytes} bytes: print less",
     "process_limit": "stopped at the process limit: a calculation has one process and one thread",
 }
+_TRIAL = "import numpy; numpy.linalg.inv(numpy.eye(2))"
 _CACHE = "/wwb/cache"
 _COMPILING = threading.Lock()
-_ADVICE = (
-    "The sandbox needs Linux and bubblewrap (apt install bubblewrap) with leave to create user "
-    "namespaces. Or pass --unconfined, which lets the agent's code read your files and the truth, "
-    "and is kept in the record"
-)
+
+
+class NoSandboxError(RefusedError):
+    """A calculation cannot run on this machine, through no fault of its author."""
 
 
 def calculate(
@@ -44,14 +45,13 @@ def calculate(
     *,
     helpers: bool = True,
     unconfined: bool = False,
+    bounds: Bounds = UNIT,
 ) -> dict[str, Any]:
     """Run ``code`` afresh; return its ``status``, ``stdout``, ``stderr`` and ``exit_code``."""
     import wwbcore
 
-    if os.name != "posix":
-        raise RefusedError("calculate_python cannot run on Windows: use WSL")
-    if not unconfined and (problem := sandbox_problem()):
-        raise RefusedError(problem)
+    if problem := sandbox_problem(unconfined):
+        raise NoSandboxError(problem)
     if unconfined:
         start = _launch.unconfined()
     elif helpers and "wwb" in code and wwbcore.backend_name() == "numba":
@@ -61,26 +61,30 @@ def calculate(
     else:
         start = _launch.confined(limits, helpers)
     with start as process:
-        return _watch(process, _job(code, observations, limits, helpers), limits)
+        return _watch(process, _job(code, observations, limits, helpers, bounds), limits)
 
 
-def sandbox_problem() -> str | None:
-    """Return why no sandbox can start here and how to get one, or None if one can."""
+def sandbox_problem(unconfined: bool = False) -> str | None:
+    """Return why no calculation can run here and what to do about it, or None if one can."""
+    if os.name != "posix":
+        return "calculate_python cannot run on Windows: use WSL, or pass --calculations 0"
+    if unconfined:
+        return None
     bwrap = shutil.which("bwrap")
     if sys.platform != "linux" or platform.machine() not in _seccomp.MACHINES:
         cause = f"there is none for {platform.system()} on {platform.machine()}"
     else:
         cause = "bwrap is not on the PATH" if bwrap is None else _trial(bwrap)
-    return f"calculate_python has no sandbox: {cause}. {_ADVICE}" if cause else None
+    return f"calculate_python has no sandbox: {cause}. {advice(cause)}" if cause else None
 
 
 @cache
 def _trial(bwrap: str) -> str:
-    """Start an empty calculation, so that a broken sandbox is not blamed on an agent's code."""
+    """Run a small calculation, so that a broken sandbox is not blamed on an agent's code."""
     limits = Limits()
     try:
         with _launch.confined(limits, helpers=False) as process:
-            receipt = _watch(process, _job("", [], limits, helpers=False), limits)
+            receipt = _watch(process, _job(_TRIAL, [], limits, helpers=False), limits)
     except OSError as error:
         return f"{bwrap} did not start ({error})"
     if receipt["status"] == "ok":
@@ -104,12 +108,19 @@ def _compiled() -> tempfile.TemporaryDirectory[str]:
     return folder
 
 
-def _job(code: str, observations: list[dict[str, Any]], limits: Limits, helpers: bool) -> bytes:
+def _job(
+    code: str,
+    observations: list[dict[str, Any]],
+    limits: Limits,
+    helpers: bool,
+    bounds: Bounds = UNIT,
+) -> bytes:
     job = {
         "code": code,
         "observations": observations,
         "limits": limits.model_dump(),
         "helpers": _launch.source("_helpers.py") if helpers else None,
+        "bounds": bounds,
         "exit_codes": _EXIT_CODES,
     }
     return json.dumps(job).encode()

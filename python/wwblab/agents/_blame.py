@@ -1,0 +1,169 @@
+"""Whose fault a failure is. The chat runner, Inspect, MCP and Python agents all end here.
+
+The tables hold all that differs between providers. To teach the runner a new provider's words,
+add them to a row.
+"""
+
+import re
+import traceback
+from collections.abc import Container
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+from wwblab.episodes import Record, RefusedError, Settings, Tools
+from wwblab.episodes._endings import Ending, Fault
+from wwblab.episodes._prompts import may_calculate
+from wwblab.episodes._sandbox import sandbox_problem
+
+
+class Trouble(Enum):
+    """What went wrong with one request."""
+
+    MALFORMED_CALL = auto()  # The model wrote a call that the provider could not read.
+    LONG_INPUT = auto()  # The conversation alone does not fit the context.
+    NO_ROOM = auto()  # The conversation and the output cap do not fit together.
+    HIGH_CAP = auto()  # The cap is refused, whatever the conversation.
+    CAP_NAME = auto()  # The cap has another name here.
+    NEEDS_RESPONSES = auto()  # The model takes tools only through the Responses API.
+    BAD_REQUEST = auto()  # Such as a wrong key, model or field.
+    OUTAGE = auto()
+
+
+class Sign(NamedTuple):
+    trouble: Trouble
+    statuses: Container[int]
+    words: tuple[str, ...] = ("",)  # Patterns, of which any will do.
+
+
+_REFUSED = (400, 413, 422)
+# The first row that fits decides. A malformed call is first, as its error quotes the model's text.
+SIGNS = (
+    Sign(
+        Trouble.MALFORMED_CALL,
+        (400, 500),
+        (
+            "tool_use_failed",  # Groq
+            "error parsing tool call",  # Ollama
+            "MALFORMED_FUNCTION_CALL",  # Gemini
+        ),
+    ),
+    Sign(
+        Trouble.NEEDS_RESPONSES,
+        (400, 404),
+        (
+            "v1/responses",  # OpenAI's Codex and pro models
+            "Function tools with reasoning_effort",  # gpt-5.4 and later
+        ),
+    ),
+    Sign(
+        Trouble.LONG_INPUT,
+        _REFUSED,
+        (
+            "input token count",  # Gemini
+            "prompt is too long",  # Anthropic
+        ),
+    ),
+    Sign(
+        Trouble.NO_ROOM,
+        _REFUSED,
+        (
+            "context[ _](length|size|window|limit)",  # OpenAI, OpenRouter, vLLM, llama.cpp
+            "is too large",  # vLLM
+            "cannot be greater than max_model_len",  # vLLM
+            r"supports at most \d+ completion tokens",  # gpt-4o
+            "maxOutputTokens value of",  # Gemini
+        ),
+    ),
+    # OpenAI's reasoning models take only this newer name, and many other servers only the older.
+    Sign(Trouble.CAP_NAME, _REFUSED, ("max_completion_tokens",)),
+    Sign(Trouble.HIGH_CAP, _REFUSED, ("max_(completion_|output_|new_)?tokens",)),
+    Sign(Trouble.BAD_REQUEST, (*_REFUSED, 401, 403, 404, 405)),
+)
+# A reply's finish reasons that are no ordinary end of a turn. Again the first that fits decides.
+FINISHES = {
+    "MALFORMED_FUNCTION_CALL": Trouble.MALFORMED_CALL,  # Gemini, also through OpenRouter
+    "^(aborted|insufficient_system_resource)$": Trouble.OUTAGE,  # DeepSeek
+    "^error$": Trouble.OUTAGE,  # OpenRouter
+    "^model_length$": Trouble.LONG_INPUT,  # Mistral, and Inspect for any provider
+    "^(failed|cancelled|queued|in_progress)$": Trouble.OUTAGE,  # The Responses API
+}
+
+
+def trouble_of(status: int | None, text: str) -> Trouble:
+    """Return what an error with this HTTP status and text means."""
+    for sign in SIGNS:
+        if status in sign.statuses and re.search("|".join(sign.words), text, re.IGNORECASE):
+            return sign.trouble
+    return Trouble.OUTAGE
+
+
+def trouble_of_finish(reasons: tuple[str, ...]) -> Trouble | None:
+    """Return what a reply's finish reasons own up to, if anything."""
+    for words, trouble in FINISHES.items():
+        if any(re.search(words, reason, re.IGNORECASE) for reason in reasons):
+            return trouble
+    return None
+
+
+class Stop(Exception):
+    """Ends the attempt, and says how. The fault is the ending's usual one unless it is given."""
+
+    def __init__(self, ending: Ending, detail: str, fault: Fault | None = None) -> None:
+        super().__init__(detail)
+        self.ending, self.fault = ending, fault
+
+
+class ProviderError(Stop):
+    """The model could not be reached. The attempt is not its zero, and the next run retries it."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("provider_error", detail)
+
+
+def stop_for(trouble: Trouble, cause: str, answered: bool) -> Stop:
+    """Return the ending of a trouble that outlasted its remedy.
+
+    ``answered`` tells whether the model has had a turn, and so a hand in the conversation's length.
+    """
+    if trouble is Trouble.OUTAGE:
+        return ProviderError(cause)
+    if trouble in (Trouble.LONG_INPUT, Trouble.NO_ROOM):
+        if answered:
+            return Stop("tokens", f"the conversation outgrew the context. {cause}")
+        cause = f"the task alone does not fit: raise the model's context length. {cause}"
+    return Stop("provider_error", cause, "setting")
+
+
+def stop_for_time(cause: str, healthy: bool) -> Stop:
+    """Return the ending of a request that was still open when the attempt's time ran out.
+
+    The model may be writing if the request before it was answered. Else the provider is stuck.
+    """
+    return Stop("time", f"the time ran out: {cause}") if healthy else ProviderError(cause)
+
+
+def require_sandbox(settings: Settings) -> None:
+    """Refuse to offer a model calculations that cannot run: the zero would not be its own."""
+    if may_calculate(settings) and (problem := sandbox_problem(settings.unconfined)):
+        raise ValueError(problem)
+
+
+def conclude(tools: Tools, error: Exception | None = None) -> Record:
+    """End the record of an agent that returned, or that raised ``error``."""
+    journal = tools.journal
+    if isinstance(error, Stop):
+        return journal.close(error.ending, str(error), error.fault)
+    if error is None or (isinstance(error, RefusedError) and journal.over):
+        return journal.close()
+    # A Python agent answers for its own code. With any other driver, the code that ran was ours.
+    is_own = journal.record.header.driver == "python"
+    return journal.close("agent_error" if is_own else "interrupted", _describe(error))
+
+
+def _describe(error: Exception) -> str:
+    """Name an exception, and the last line outside this package that it came through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    package = Path(__file__).parents[1]
+    place = ([f for f in frames if package not in Path(f.filename).parents] or frames)[-1]
+    return f"{Path(place.filename).name}:{place.lineno}: {type(error).__name__}: {error}"

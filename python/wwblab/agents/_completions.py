@@ -1,0 +1,114 @@
+"""Requests and replies of the Chat Completions API."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from wwblab.agents._replies import Details, Loose, Tokens, arguments_of, parse_reply, text_of
+from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage
+
+API = "chat"
+# Some providers refuse a later turn unless the model's reasoning comes back with it.
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+
+
+class _Function(Loose):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _Call(Loose):
+    id: str | None = None
+    function: _Function = _Function()
+    extra_content: Any = None  # Gemini's signature of its thoughts.
+
+
+class _Message(Loose):
+    content: str | list[Any] | None = None
+    refusal: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Choice(Loose):
+    message: _Message | None = None  # Gemini may leave it out after a malformed call.
+    finish_reason: str | None = None
+    native_finish_reason: str | None = None
+
+
+class _Usage(Loose):
+    prompt_tokens: Tokens | None = None
+    completion_tokens: Tokens | None = None
+    total_tokens: Tokens | None = None
+    prompt_tokens_details: Details | None = None
+    completion_tokens_details: Details | None = None
+
+
+class _Completion(Loose):
+    model: str | None = None
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage | None = None
+
+
+def request(
+    history: Sequence[Entry], specs: list[dict[str, Any]], fields: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the arguments of the SDK's ``chat.completions.create``, but for the model."""
+    return {
+        "messages": [_message(entry) for entry in history],
+        "tools": [{"type": "function", "function": spec} for spec in specs],
+        "extra_body": dict(fields),
+    }
+
+
+def _message(entry: Entry) -> dict[str, Any]:
+    if isinstance(entry, str):
+        return {"role": "user", "content": entry}
+    if isinstance(entry, Receipt):
+        return {"role": "tool", "tool_call_id": entry.call.id, "content": entry.text}
+    message = {"role": "assistant", "content": entry.sendable_text, **(entry.echo or {})}
+    if entry.calls:
+        message["tool_calls"] = [
+            {
+                **call.echo,
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name or "unnamed", "arguments": call.sendable_arguments},
+            }
+            for call in entry.calls
+        ]
+    return message
+
+
+def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
+    """Return the turn in a reply. Calls that have no id are numbered from ``first_id``."""
+    reply = parse_reply(body, _Completion, "chat completion", secrets)
+    choice, usage = reply.choices[0], reply.usage or _Usage()
+    message = choice.message or _Message()
+    extra = message.model_extra or {}
+    thoughts = {name: extra[name] for name in _REASONING_FIELDS if extra.get(name) is not None}
+    calls = [
+        Call(
+            call.id or f"call_{number}",
+            call.function.name or "",
+            arguments_of(call.function.arguments),
+            call.model_dump(include={"extra_content"}, exclude_none=True),
+        )
+        for number, call in enumerate(message.tool_calls or (), first_id)
+    ]
+    return Turn(
+        text="\n".join(filter(None, [text_of(message.content), message.refusal])),
+        calls=tuple(calls),
+        reasoning=next((text for text in thoughts.values() if isinstance(text, str)), None),
+        finish=tuple(filter(None, [choice.finish_reason, choice.native_finish_reason])),
+        usage=Usage(
+            input=usage.prompt_tokens,
+            output=usage.completion_tokens,
+            total=usage.total_tokens,
+            cached=(usage.prompt_tokens_details or Details()).cached_tokens,
+            reasoning=(usage.completion_tokens_details or Details()).reasoning_tokens,
+        ),
+        model=reply.model,
+        api=API,
+        echo=thoughts,
+    )

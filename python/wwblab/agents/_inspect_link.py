@@ -1,0 +1,189 @@
+"""The link to a model that Inspect drives."""
+
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import anyio
+from inspect_ai.log import transcript
+from inspect_ai.model import (
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageTool,
+    ChatMessageUser,
+    GenerateConfig,
+    ModelOutput,
+    get_model,
+)
+from inspect_ai.model._generate_config import active_generate_config
+from inspect_ai.solver import TaskState
+from inspect_ai.tool import ToolInfo
+from inspect_ai.util import LimitExceededError, sample_limits
+from tenacity import RetryError
+
+from wwblab.agents._blame import Trouble
+from wwblab.agents._secrets import public_fields, public_url, secrets_in
+from wwblab.agents._turns import Call, Entry, Failure, Receipt, Stall, Turn, Usage
+from wwblab.episodes import Tools
+
+RETRIES = 3  # Unless told otherwise, Inspect retries for ever.
+# These change how a model is reached and not what it writes, so they are no part of an attempt.
+_OPERATIONAL = {
+    "max_retries",
+    "timeout",
+    "attempt_timeout",
+    "stream_idle_timeout",
+    "max_connections",
+    "adaptive_connections",
+    "batch",
+}
+
+
+def _config() -> GenerateConfig:
+    # The model's own config lacks what the task sets, and what `eval` sets for a given `Model`.
+    return get_model().config.merge(active_generate_config())
+
+
+def model_settings() -> dict[str, Any]:
+    """Return the fields of `Settings` that say which model runs, where and how."""
+    model = get_model()
+    fields = _config().model_dump(mode="json", exclude_none=True, exclude=_OPERATIONAL)
+    return {
+        "model": str(model),
+        "endpoint": public_url(model.api.base_url) if model.api.base_url else None,
+        "request": public_fields(fields),
+    }
+
+
+class InspectLink:
+    """One sample's connection. Calls go straight to the host, so that it records bad ones too."""
+
+    def __init__(self, state: TaskState, tools: Tools) -> None:
+        self._state, self._tools = state, tools
+        self._offered = [ToolInfo.model_validate(spec) for spec in tools.specs]
+        config = _config()
+        self._secrets = secrets_in(config.model_dump(exclude_none=True))
+        self.cap = config.max_tokens or get_model().api.max_tokens_for_config(config)
+        self.retries = RETRIES if config.max_retries is None else config.max_retries
+        self._excused = _waited()
+        state.messages = []
+
+    def show(self, history: Sequence[Entry]) -> None:
+        """Bring the sample's messages up to date."""
+        for entry in history[len(self._state.messages) :]:
+            self._state.messages.append(_message(entry))
+
+    async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
+        sent = time.monotonic()
+        outcome: ModelOutput | Exception | None = None
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._keep_time, group.cancel_scope)
+            try:
+                self.show(history)
+                config = GenerateConfig(max_retries=self.retries, max_tokens=cap)
+                messages = self._state.messages
+                outcome = await get_model().generate(messages, self._offered, config=config)
+            except Exception as error:  # Raised in here, it would be wrapped in a group.
+                outcome = error
+            group.cancel_scope.cancel()
+        self._excuse_waits()
+        if outcome is None:
+            raise Stall(time.monotonic() - sent, troubled=False)
+        if isinstance(outcome, LimitExceededError):
+            raise outcome
+        if isinstance(outcome, Exception):
+            raise self._failure(outcome) from outcome
+        self._state.output = outcome
+        return _turn(outcome)
+
+    def adapt(self, trouble: Trouble) -> bool:
+        return False  # Inspect's providers choose the interface and the cap's name themselves.
+
+    async def run(self, call: Call) -> dict[str, Any]:
+        return await anyio.to_thread.run_sync(self._tools.call, call.name, call.arguments)
+
+    async def _keep_time(self, request: anyio.CancelScope) -> None:
+        """Cancel the request once the attempt's time is up, not counting Inspect's waits."""
+        while seconds := self._tools.journal.seconds_left:
+            await anyio.sleep(max(seconds, 0.05))
+            self._excuse_waits()
+        request.cancel()
+
+    def _excuse_waits(self) -> None:
+        waited = _waited()
+        self._tools.journal.excuse(waited - self._excused)
+        self._excused = waited
+
+    def _failure(self, error: BaseException) -> Failure:
+        """Return the provider's own error, from under Inspect's wrappers that quote the request."""
+        while isinstance(error, RetryError) or hasattr(error, "provider_message"):
+            if error.__cause__ is None:
+                break
+            error = error.__cause__
+        status = getattr(error, "status_code", None) or getattr(error, "code", None)
+        body = getattr(error, "body", None) or f"{type(error).__name__}: {error}"
+        status = status if isinstance(status, int) else None
+        return Failure(body, status, retried=True, secrets=self._secrets)
+
+
+def _waited() -> float:
+    """Return the seconds that the sample has spent on failed tries, pauses and queues."""
+    limits = sample_limits()
+    return limits.time.usage - limits.working.usage
+
+
+def _message(entry: Entry) -> ChatMessage:
+    if isinstance(entry, str):
+        return ChatMessageUser(content=entry)
+    if isinstance(entry, Receipt):
+        call = entry.call
+        return ChatMessageTool(content=entry.text, tool_call_id=call.id, function=call.name)
+    if entry.echo and entry.sendable_text == entry.text:
+        message: ChatMessage = entry.echo
+        return message
+    return ChatMessageAssistant(content=entry.sendable_text)
+
+
+def _turn(output: ModelOutput) -> Turn:
+    if output.empty:
+        raise Failure(output.error or "the reply was blank")
+    if output.stop_reason == "model_length":
+        refusal = Failure(output.completion, 400)  # Inspect puts the provider's words here.
+        if refusal.trouble is Trouble.NO_ROOM:
+            raise refusal
+    message, usage = output.message, Usage()
+    if counted := output.usage:
+        cached = counted.input_tokens_cache_read or 0
+        usage = Usage(
+            input=counted.input_tokens + cached + (counted.input_tokens_cache_write or 0),
+            output=counted.output_tokens,
+            total=counted.total_tokens,
+            cached=cached,
+            reasoning=counted.reasoning_tokens,
+        )
+    thoughts = (part.reasoning for part in message.content_list if part.type == "reasoning")
+    return Turn(
+        text=message.text,
+        calls=tuple(
+            Call(call.id, call.function, call.parse_error or json.dumps(call.arguments))
+            for call in message.tool_calls or ()
+        ),
+        reasoning="".join(thoughts) or None,
+        finish=(output.stop_reason, *_providers_reasons(output)),
+        usage=usage,
+        model=output.model,
+        echo=message,
+    )
+
+
+def _providers_reasons(output: ModelOutput) -> list[str]:
+    """Return the finish reasons that Inspect calls unknown, where it has logged the raw reply."""
+    if output.stop_reason != "unknown":
+        return []
+    last = next((e for e in reversed(transcript().events) if e.event == "model"), None)
+    match last and last.call and last.call.response:
+        case {"choices": [dict(choice), *_]}:
+            reasons = (choice.get(name) for name in ("finish_reason", "native_finish_reason"))
+            return [str(reason) for reason in reasons if reason]
+    return []
