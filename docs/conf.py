@@ -19,4 +19,6 @@ autodoc_default_options = {
     "exclude-members": "model_config, set_predict_request, set_score_request",
 }
 autodoc_typehints = "none"
+# Reading them rewrites the annotations of pydantic's base class, which later imports then refuse.
+autodoc_use_type_comments = False
 napoleon_google_docstring = False

@@ -23,7 +23,7 @@ from wwbcore._space.masks import (
 )
 from wwbcore._space.rules import Rule, project, representatives
 from wwbcore._space.space import Space
-from wwbcore._tables.attribution import SobolIndices, shapley_values, sobol_indices
+from wwbcore._tables.attribution import SobolIndices, banzhaf_values, shapley_values, sobol_indices
 from wwbcore._tables.effects import (
     conditional_effects,
     main_effects,
@@ -31,10 +31,16 @@ from wwbcore._tables.effects import (
     sign_reversals,
     table_from_effects,
     variance_by_order,
-    walsh_transform,
 )
+from wwbcore._tables.interactions import InteractionIndices, interaction_indices
 from wwbcore._tables.scores import SCORER_VERSION, Scores, score
 from wwbcore._tables.synthetic import synthetic_tables
+from wwbcore._tables.transforms import (
+    inverse_moebius_transform,
+    inverse_walsh_transform,
+    moebius_transform,
+    walsh_transform,
+)
 
 __version__ = "2.0.0"
 
@@ -45,6 +51,7 @@ __all__ = [
     "Explorer",
     "Fit",
     "HammingGP",
+    "InteractionIndices",
     "Interval",
     "KernelGP",
     "Method",
@@ -58,6 +65,7 @@ __all__ = [
     "Structured",
     "SweepResult",
     "backend_name",
+    "banzhaf_values",
     "bits_to_masks",
     "check_method",
     "conditional_effects",
@@ -66,8 +74,12 @@ __all__ = [
     "explore",
     "fit",
     "format_masks",
+    "interaction_indices",
+    "inverse_moebius_transform",
+    "inverse_walsh_transform",
     "main_effects",
     "masks_to_bits",
+    "moebius_transform",
     "pair_interactions",
     "parse_masks",
     "posterior",

@@ -18,6 +18,7 @@ INDEXES = [
 CALLS = [
     wwbcore.main_effects,
     wwbcore.shapley_values,
+    wwbcore.moebius_transform,
     lambda table: wwbcore.sobol_indices(table).total,
     lambda table: wwbcore.score(table, TABLE).recovery,
     lambda table: wwbcore.score(TABLE, table).recovery,

@@ -175,6 +175,9 @@ def test_a_gp_with_the_hamming_kernel_is_the_hamming_gp():
     result = wwbcore.sweep(tables, [Method("random", own), "random+gp", own, "gp-effect"], [8])
     assert_allclose(result.effect_mae[:, 0], result.effect_mae[:, 1], atol=1e-7)
     assert_allclose(result.recovery[:, 2].mean(), result.recovery[:, 3].mean(), atol=0.15)
+    assert result.methods[2].startswith("KernelGP([<lambda>, <lambda>")
+    with pytest.raises(ZeroDivisionError, match="on table 0, at budget 2"):
+        wwbcore.sweep(tables, [Method(KernelGP(lambda a, b: 1 / 0), "gp")], [2])
     with pytest.raises(ValueError, match=r"must return the shape \(2, 2\)"):
         wwbcore.fit([0, 1], [0, 1], 1, KernelGP(lambda a, b: np.ones(2)))
 

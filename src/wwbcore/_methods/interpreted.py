@@ -35,10 +35,15 @@ class Interpreted:
         for s, t in np.ndindex(orders.shape[:2]):
             seed, masks = int(episodes.seeds[s]), [0, cube.size - 1]
             state = self.start(cube.space, seed)
-            for left in range(budget, 0, -1):
-                evidence = shown(episodes, seed, np.array(masks), episodes.tables[t, masks], left)
-                state.observe(evidence)
-                masks += cube.space.index(self.propose(state, evidence, 1, "effects")).tolist()
+            try:
+                for left in range(budget, 0, -1):
+                    values = episodes.tables[t, masks]
+                    evidence = shown(episodes, seed, np.array(masks), values, left)
+                    state.observe(evidence)
+                    masks += cube.space.index(self.propose(state, evidence, 1, "effects")).tolist()
+            except Exception as error:
+                error.add_note(episodes.describe(t, budget, seed))
+                raise
             orders[s, t] = masks[ANCHORS:]
         return orders
 

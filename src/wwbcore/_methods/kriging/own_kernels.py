@@ -14,6 +14,7 @@ from wwbcore._checks import Floats, Runs, as_values
 from wwbcore._methods.kriging.conditioned import Kernel
 from wwbcore._methods.kriging.models import HammingGP, as_grid, check_grid
 from wwbcore._methods.kriging.parts import InterpretedKriging, KernelGrid
+from wwbcore._methods.plugins.functions import name_of
 from wwbcore._methods.protocols import Design, Estimator
 from wwbcore._space.space import Space
 
@@ -54,13 +55,22 @@ class KernelGP(KernelGrid):
         object.__setattr__(self, "nuggets", as_grid(self.nuggets, "nuggets"))
         check_grid(self.target, len(kernels) * len(self.nuggets))
 
+    def __repr__(self) -> str:
+        # A method is named by this, so it holds no function's address.
+        names = ", ".join(map(name_of, self._functions))
+        return f"KernelGP([{names}], nuggets={self.nuggets}, target={self.target!r})"
+
+    @property
+    def _functions(self) -> tuple[UserKernel, ...]:
+        assert isinstance(self.kernels, tuple)
+        return self.kernels
+
     def _parts(self) -> tuple[Design, Estimator]:
         part = InterpretedKriging(self, self.target)
         return part, part
 
     def _kernels(self, space: Space) -> list[Kernel]:
-        assert isinstance(self.kernels, tuple)
-        return [partial(_checked, kernel) for kernel in self.kernels]
+        return [partial(_checked, kernel) for kernel in self._functions]
 
     @property
     def _nuggets(self) -> tuple[float, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 from wwbcore._checks import Floats, Masks
 from wwbcore._space.cube import Cube
 from wwbcore._space.masks import masks_to_bits
-from wwbcore._tables.effects import walsh_transform
+from wwbcore._tables.transforms import walsh_transform
 
 # Up to here, the GP's gain is summed over the cube with its classes merged. That takes a matrix
 # over all classes, so larger cubes are summed as if no rule applied.
