@@ -1,4 +1,4 @@
-"""One suggestion, and the analysis of a results file against its rows.
+"""What a suggestion costs, and the analysis of a results file against its rows.
 
     python -m benchmarks.studies
 
@@ -8,32 +8,53 @@ prints the CPU times in docs/studies.md. The classes are for asv.
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 import wwbcore
 from benchmarks.baselines import gp
-from wwblab.studies import Study, analyze
+from wwblab.studies import Categorical, Ordered, Study, analyze
 
 FACTORS = 12
 ROWS = (25_000, 50_000, 100_000)
+MIXED, SEARCH = (3, 4, 2, 3, 2, 2, 2), 30
+SHAPES = {"7 mixed factors, 50 runs": (MIXED, 50), "50 factors, 150 runs": ((2,) * 50, 150)}
+GOALS = ("effects", "best")
 
 
-def suggest(runs: dict[str, float]) -> None:
-    """Start cold, as ``wwb suggest`` does: tell every run, then ask for one."""
-    study = Study([f"x{i}" for i in range(FACTORS)])
-    for mask, value in runs.items():
-        study.tell(mask, value)
-    study.ask()
+def measure(run: dict[str, int]) -> float:
+    """Return a value with a few large effects, an interaction, a gate and some noise."""
+    x = np.array(list(run.values()), dtype=float)
+    noise = np.random.default_rng(list(run.values())).normal(scale=0.1)
+    return (
+        x @ 0.7 ** np.arange(len(x)) - (x[1] - 1.5) ** 2 + x[2] * x[4] + (x[5] > 0) * x[3] + noise
+    )
 
 
-def hundred_runs() -> dict[str, float]:
-    table = wwbcore.synthetic_tables(1, FACTORS)[0]
-    masks = np.random.default_rng(0).choice(len(table), 100, replace=False)
-    return dict(zip(wwbcore.format_masks(masks, FACTORS), table[masks], strict=True))
+def factors_of(levels: Sequence[int]) -> dict[str, Ordered | Categorical]:
+    return {f"x{i}": (Ordered if i % 2 else Categorical)(range(n)) for i, n in enumerate(levels)}
+
+
+def search() -> None:
+    Study(factors_of(MIXED), goal="best").optimize(measure, SEARCH)
+
+
+def saved_study(folder: str, shape: str, goal: str) -> Path:
+    levels, runs = SHAPES[shape]
+    study, rng = Study(factors_of(levels), goal=goal), np.random.default_rng(0)
+    for codes in rng.integers(levels, size=(runs, len(levels))).tolist():
+        run = {f"x{i}": code for i, code in enumerate(codes)}
+        study.tell(run, measure(run))
+    study.save(path := Path(folder, "study.json"))
+    return path
+
+
+def load_and_ask(path: Path) -> None:
+    Study.load(path).ask()
 
 
 def ten_plain_episodes(tables: np.ndarray) -> None:
@@ -51,15 +72,30 @@ def write_results(path: Path, rows: int) -> Path:
     return path
 
 
-class Suggestion:
+class Search:
     def setup(self) -> None:
-        self.runs, self.tables = hundred_runs(), wwbcore.synthetic_tables(10, 6)
+        self.tables = wwbcore.synthetic_tables(10, 6)
 
-    def time_at_12_factors_and_100_runs(self) -> None:
-        suggest(self.runs)
+    def time_thirty_suggestions(self) -> None:
+        search()
 
     def time_ten_plain_numpy_episodes(self) -> None:
         ten_plain_episodes(self.tables)
+
+
+class LoadedSuggestion:
+    params = (tuple(SHAPES), GOALS)
+    param_names = ("shape", "goal")
+
+    def setup(self, shape: str, goal: str) -> None:
+        self.folder = tempfile.TemporaryDirectory()
+        self.path = saved_study(self.folder.name, shape, goal)
+
+    def teardown(self, shape: str, goal: str) -> None:
+        self.folder.cleanup()
+
+    def time_load_and_ask(self, shape: str, goal: str) -> None:
+        load_and_ask(self.path)
 
 
 class Analysis:
@@ -89,10 +125,17 @@ def seconds(call: Callable[[], object], repeats: int) -> float:
 
 
 def main() -> None:
-    ours = seconds(partial(suggest, hundred_runs()), 5)
-    theirs = seconds(partial(ten_plain_episodes, wwbcore.synthetic_tables(10, 6)), 5)
-    print(f"suggestion {ours:.3f} s; ten plain episodes {theirs:.3f} s; ratio {ours / theirs:.2f}")
+    episode = seconds(partial(ten_plain_episodes, wwbcore.synthetic_tables(10, 6)), 3) / 10
+
+    def say(work: str, spent: float) -> None:
+        print(f"{work}: {spent * 1e3:.1f} ms, {spent / episode:.2f} episodes", flush=True)
+
+    say("one plain NumPy episode", episode)
+    say("the mean suggestion of a search", seconds(search, 3) / SEARCH)
     with tempfile.TemporaryDirectory() as folder:
+        for shape, goal in product(SHAPES, GOALS):
+            path = saved_study(folder, shape, goal)
+            say(f"load and ask, {shape}, {goal}", seconds(partial(load_and_ask, path), 3))
         for rows in ROWS:
             path = write_results(Path(folder, "results.csv"), rows)
             print(f"{rows:,} rows: {seconds(partial(analyze, path, 'y'), 1):.2f} s", flush=True)

@@ -14,13 +14,35 @@ if TYPE_CHECKING:
 
 FileArgument = Annotated[Path, typer.Argument(help="Results: CSV, other text, or xlsx.")]
 ResponseOption = Annotated[str, typer.Option("--response", help="The column that was measured.")]
+ResponsesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--response",
+        metavar="NAME[:min|:max]",
+        help="What is measured. Repeatable: the first one steers.",
+    ),
+]
 FactorsOption = Annotated[
     str | None,
-    typer.Option("--factors", metavar="A,B,...", help="Default: every two-level or mask column."),
+    typer.Option("--factors", metavar="A,B,...", help="Default: every column of settings."),
 ]
 LevelsOption = Annotated[
     list[str] | None,
-    typer.Option("--factor", metavar="NAME=OFF,ON", help="A column's two levels. Repeatable."),
+    typer.Option(
+        "--factor", metavar="NAME=A,B,...", help="A column's levels, in order. Repeatable."
+    ),
+]
+OrderedOption = Annotated[
+    list[str] | None,
+    typer.Option("--ordered", metavar="NAME", help="Its levels are in order, as S,M,L are."),
+]
+CategoricalOption = Annotated[
+    list[str] | None,
+    typer.Option("--categorical", metavar="NAME", help="Its levels are numbers with no order."),
+]
+BaselineOption = Annotated[
+    str | None,
+    typer.Option("--baseline", metavar="A=1,B=0", help="A setting to give results against."),
 ]
 MinimizeOption = Annotated[bool, typer.Option("--minimize", help="Lower values are better.")]
 InvalidOption = Annotated[

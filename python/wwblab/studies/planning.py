@@ -1,7 +1,6 @@
 """Choose a study's next runs with its method."""
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
@@ -38,7 +37,8 @@ class Planner:
         self._parts = parts_of(method)
         self._space: NamedSpace | None = None
         self._state: MethodState | None = None
-        self._warned = False
+        self.notes: list[str] = []
+        """What the user should be told, once."""
 
     def __reduce__(self) -> tuple[type["Planner"], tuple[str, int, StudyGoal, int]]:
         return Planner, (self.method, self.seed, self.goal, self.repeats)
@@ -66,7 +66,11 @@ class Planner:
         pending = set(map(tuple, schema.runs[schema.statuses == "pending"].tolist()))
         tries = {run: math.ceil(n / self.repeats) for run, n in _crashes(schema, space).items()}
         batch = [run for run, times in tries.items() if times == 1][:count]
+        if schema.baseline and not (schema.runs == schema.baseline).all(axis=1).any():
+            batch = [schema.baseline, *batch][:count]
         stubborn = sorted((run for run in tries if tries[run] > 1), key=tries.__getitem__)
+        if self._opens(schema, count):
+            return _opening(space, count, self.seed, schema.baseline)
         if left := count - len(batch):
             # Counting them as pending also steers the design away from their neighbours.
             busy = schema.space.runs(sorted([*pending, *batch, *stubborn]))
@@ -75,17 +79,24 @@ class Planner:
             batch += stubborn[: count - len(batch)]
         return batch
 
+    def _opens(self, schema: Schema, count: int) -> bool:
+        first = count > 1 and (schema.statuses == "impossible").all()
+        return bool(
+            first and self.goal == "effects" and self._parts.design_name in _OPENING_DESIGNS
+        )
+
     def _propose(self, schema: Schema, space: Space, pending: Runs, count: int) -> Runs:
         parts, planned = self._parts, len(pending) + count
-        first = count > 1 and not len(pending) and not schema.done.any()
-        if first and self.goal == "effects" and parts.design_name in _OPENING_DESIGNS:
-            return opening(space, count, self.seed)
         done = schema.at(schema.done)
         runs, values, counts = done.runs, done.responses[0].values, None
         distinct = len(first_of_each(space.canonical(runs)))
         if not takes(parts.traits, space, distinct + planned):
             parts = parts_of(FALLBACK)
-            self._warn_of_fallback(distinct + planned)
+            if not self.notes and self._parts.name != parts.name:
+                self.notes.append(
+                    f"{distinct + planned:,} settings of these factors are past the limits of "
+                    f"{self.method}, so least squares chooses the runs."
+                )
         if done.blocks or (len(runs) and len(runs) + planned > parts.traits.max_runs):
             runs, values, counts = _means(done, space)
         if self._state is None or self._state.parts.name != parts.name:
@@ -94,14 +105,18 @@ class Planner:
         best: Goal = "min" if done.responses[0].minimize else "max"
         return self._state.propose(evidence, count, best if self.goal == "best" else "effects")
 
-    def _warn_of_fallback(self, runs: int) -> None:
-        if not self._warned and self._parts.name != FALLBACK:
-            self._warned = True
-            warnings.warn(
-                f"{runs:,} settings of these factors are past the limits of {self.method}, "
-                "so least squares chooses the runs from here on",
-                stacklevel=7,
-            )
+
+def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> list[Codes]:
+    """Return a first batch, which starts with the baseline if there is one."""
+    if baseline is None or not space.allows(baseline):
+        runs = opening(space, count, seed)
+    elif space.rules or space.invalid:
+        runs = np.vstack([baseline, opening(space, count - 1, seed, [baseline])])
+    else:
+        # Renaming each factor's levels keeps an array orthogonal.
+        runs = opening(space, count, seed)
+        runs = (runs - runs[0] + baseline) % space.levels
+    return list(map(tuple, runs.tolist()))
 
 
 def _means(done: Schema, space: Space) -> tuple[Runs, Floats, Integers]:

@@ -4,6 +4,7 @@ import copy
 import math
 import numbers
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -302,7 +303,10 @@ class Study:
         """Mark the next runs as pending. ``persist``: end with those that keep crashing."""
         count = whole(count, "the size of a batch", 0, MAX_BATCH)
         with self._lock:
+            said = len(self._planner.notes)
             groups = self._planner.next_trials(self._trials, count, persist)
+            for note in self._planner.notes[said:]:
+                warnings.warn(note, stacklevel=3)
             batch = [trial for group in groups for trial in group]
             self._trials.start(batch)
         return batch

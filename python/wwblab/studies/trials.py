@@ -4,7 +4,7 @@ import math
 import numbers
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from typing import Any, NamedTuple
 
@@ -48,12 +48,13 @@ class Trials:
     """Whether each response is to be minimised. The first one steers."""
     finished: list[Trial] = field(default_factory=list)
     pending: list[Trial] = field(default_factory=list)
+    baseline: Codes | None = None
 
     def __iter__(self) -> Iterator[Trial]:
         return iter([*self.finished, *self.pending])
 
     def copy(self) -> "Trials":
-        return Trials(self.space, self.responses, [*self.finished], [*self.pending])
+        return replace(self, finished=[*self.finished], pending=[*self.pending])
 
     @property
     def seed_name(self) -> str:
@@ -143,6 +144,7 @@ class Trials:
             np.array([trial.status for trial in trials], dtype=str),
             np.arange(1, len(trials) + 1),
             blocks=tuple(blocks),
+            baseline=self.baseline,
             planned=True,
         )
 

@@ -3,7 +3,7 @@
 The declaration is the name of one column, so the file stays a plain table that can be sorted,
 filtered and saved again. It is spelled as a query string, which holds no separator, space or quote:
 
-    wwb=2&factor=opt|O1|O3&ordered=k|1|5|15&minimize=seconds&command=./bench|{opt}|{k}
+    wwb=2&factor=opt|O1|O3&ordered=k|1|5|15&minimize=seconds&command=./bench|{opt}|{k}&end
 
 A file is only ever appended to, so a later declaration goes into a cell of that column, with a
 higher ``revision``. A file without such a column has format 1.
@@ -20,6 +20,7 @@ from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
 from wwblab.studies.template import Template
 
 VERSION = 2
+END = "&end"
 _START = re.compile(r"wwb=(\d{1,9})&", re.IGNORECASE)
 
 
@@ -65,7 +66,7 @@ class Declaration:
             entries.append(("inactive-unless", [name, *_flat(needs)]))
         entries += [("baseline", _flat(self.baseline))] if self.baseline else []
         entries += self.options.items()
-        return "&".join(f"{key}={'|'.join(map(_quoted, words))}" for key, words in entries)
+        return "&".join(f"{key}={'|'.join(map(_quoted, words))}" for key, words in entries) + END
 
 
 def is_declaration(cell: str) -> bool:
@@ -80,8 +81,10 @@ def declaration_in(
     column = next((i for i, name in enumerate(header) if is_declaration(name)), None)
     if column is None:
         return None
-    cells = dict.fromkeys([header[column], *(row[column] for row in rows if len(row) > column)])
-    found = [parse_declaration(cell, source) for cell in cells if is_declaration(cell)]
+    cells = dict.fromkeys(row[column].strip() for row in rows if len(row) > column)
+    # A revision that a crash cut short never came into force.
+    later = [cell for cell in cells if is_declaration(cell) and cell.endswith(END)]
+    found = [parse_declaration(cell, source) for cell in (header[column], *later)]
     return column, max(reversed(found), key=lambda declaration: declaration.revision)
 
 
@@ -92,7 +95,9 @@ def parse_declaration(cell: str, source: str) -> Declaration:
         raise ValueError(f"{source}: {cell[:40]!r} is not a declaration")
     check_version(int(start[1]), VERSION, source)
     try:
-        return _declared(text[start.end() :].split("&"))
+        if not text.endswith(END):
+            raise ValueError("it is cut short")
+        return _declared(text[start.end() : -len(END)].split("&"))
     except ValueError as error:
         raise ValueError(
             f"{source}: its column {start[0]}... is damaged ({error}). Restore it, or delete that "
