@@ -11,7 +11,6 @@ import typer
 
 from wwblab._text import printable
 from wwblab.cli._shared import (
-    BudgetsOption,
     CatalogOption,
     HtmlOption,
     JsonOption,
@@ -34,6 +33,25 @@ PathsArgument = Annotated[
     typer.Argument(help="Sweep folders, agent records or their folders, and recorded results."),
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seeds the bootstrap.")]
+BudgetsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--budget", metavar="B", help="A number of runs, or a share such as 25%. Repeatable."
+    ),
+]
+FiguresOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Write recovery against budget (SVG, PDF) and the comparisons (LaTeX)."
+    ),
+]
+AgainstOption = Annotated[
+    str | None,
+    typer.Option(help="The LaTeX table compares all with this one; the best by default."),
+]
+TranscriptsOption = Annotated[
+    bool, typer.Option(help="Without transcripts, the page is fit to publish.")
+]
 # A terminal narrower than this gets the leaderboard in two tables.
 WIDE = 170
 SHOWN_NOTES = 40
@@ -50,10 +68,15 @@ def report(
     seed: SeedOption = 0,
     html: HtmlOption = None,
     as_json: JsonOption = False,
+    figures: FiguresOption = None,
+    against: AgainstOption = None,
+    transcripts: TranscriptsOption = True,
 ) -> None:
-    """Rank methods and agents, and audit the agents' records."""
+    """Rank methods and agents, audit the agents' records, and draw a paper's figure and table."""
     from wwblab import reports
 
+    if against is not None and figures is None:
+        raise ValueError("--against sets the table that --figures writes: give --figures DIR too")
     result = reports.report(
         paths,
         catalog=catalog,
@@ -63,8 +86,11 @@ def report(
         threshold=threshold,
         rng=seed,
     )
+    if figures:
+        written = result.write_figures(figures, against)
+        print(printable(f"wrote {', '.join(map(str, written))}"), file=sys.stderr)
     if html:
-        result.write_html(html)
+        result.write_html(html, transcripts)
     if as_json:
         print_json(result.as_dict())
     else:
@@ -112,7 +138,7 @@ def _print_report(result: Report) -> None:
     _print(*tables.audit(result.audit))
     for card in result.validity.to_dict("records"):
         print(printable("Validity card: {contestant} at budget {budget}".format(**card)))
-        for line in (f"Measures: {card['measures']}. {card['because']}", *card["findings"]):
+        for line in (f"Measures: {card['verdict']}. {card['because']}", *card["findings"]):
             print(f"  {line}")
         print()
 

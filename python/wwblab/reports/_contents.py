@@ -1,10 +1,12 @@
 """What a report holds. The views draw on this, and `Report` adds the ways to show it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
 from wwblab.reports.inputs.attempts import Attempt
+from wwblab.reports.ranking.boards import Board
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,7 +20,7 @@ class ReportContents:
     tolerances: pd.DataFrame
     """The share of strict passes at each of several tolerances."""
     inference: pd.DataFrame
-    """Recovery by design and estimator."""
+    """Recovery by design and estimator. ``played`` marks the pairs that the report ran itself."""
     attempts: pd.DataFrame
     """A row for each attempt of an agent."""
     audit: dict[str, pd.DataFrame]
@@ -26,6 +28,11 @@ class ReportContents:
     validity: pd.DataFrame
     """A card for each agent and budget."""
     notes: pd.DataFrame
-    """What is damaged, left out, regraded or mixed, and why."""
+    """What is damaged, left out, regraded, mixed or played by the report, and why."""
     threshold: float
+    provenance: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The models, settings and versions behind the results, with no secrets."""
     _attempts: list[Attempt] = field(default_factory=list)
+    _boards: list[Board] = field(default_factory=list)
+    _paths: list[Path] = field(default_factory=list)
+    _rng: int = 0

@@ -1,6 +1,6 @@
 """A whole report, as frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,14 @@ from wwblab._files import write_text
 from wwblab.catalog import Catalog
 from wwblab.reports._contents import ReportContents
 from wwblab.reports.audit.frames import WHO, attempt_frame, audit
-from wwblab.reports.audit.inference import inference
+from wwblab.reports.audit.inference import inference, note_played
 from wwblab.reports.audit.validity import validity
-from wwblab.reports.inputs.load import PathName, Paths, Selection, load
+from wwblab.reports.inputs.load import Loaded, PathName, Paths, Selection, load
+from wwblab.reports.inputs.provenance import provenance
 from wwblab.reports.ranking.boards import Board, form_boards
 from wwblab.reports.ranking.controls import add_controls, note_unshared
 from wwblab.reports.ranking.standings import Standings, standings
+from wwblab.sweeps._budgets import Budget
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,11 +33,38 @@ class Report(ReportContents):
         """Return the document that ``wwb report --json`` prints."""
         return {f.name: plain(getattr(self, f.name)) for f in fields(self) if f.name[0] != "_"}
 
-    def write_html(self, path: PathName) -> None:
-        """Write the report as one page that needs no network."""
+    def write_html(self, path: PathName, transcripts: bool = True) -> None:
+        """Write the report as one page that needs no network.
+
+        Parameters
+        ----------
+        path : str or path
+        transcripts : bool
+            False gives a page to publish: it has nothing that an agent or a provider said, and
+            does not name the folders above the results.
+        """
         from wwblab.reports.views.page import page  # Matplotlib takes a while to load.
 
-        write_text(Path(path), page(self))
+        write_text(Path(path), page(self, transcripts))
+
+    def write_figures(self, folder: PathName, against: str | None = None) -> list[Path]:
+        """Write recovery against budget as SVG and PDF, and the paired comparisons as LaTeX.
+
+        Parameters
+        ----------
+        folder : str or path
+            It gets ``recovery.svg``, ``recovery.pdf`` and ``comparisons.tex``.
+        against : str
+            The contestant that each of the others is compared with; by default the best.
+
+        Returns
+        -------
+        list of Path
+            The three files.
+        """
+        from wwblab.reports.views.paper import write_figures
+
+        return write_figures(self._boards, Path(folder), against, self._rng)
 
 
 def report(
@@ -44,21 +73,32 @@ def report(
     catalog: Catalog | PathName | None = None,
     tasks: Iterable[str] | None = None,
     tracks: Iterable[str] | None = None,
-    budgets: Iterable[int] | None = None,
+    budgets: Iterable[Budget] | None = None,
     threshold: float = 0.5,
     rng: int = 0,
 ) -> Report:
     """Rank and audit what sweep folders, agents' records and the release's recorded results hold.
 
-    ``tasks``, ``tracks`` and ``budgets`` narrow the results. An attempt passes at a recovery of
-    ``threshold``. ``rng`` seeds the bootstrap and the random probes.
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, or folders to search.
+    catalog : Catalog or path
+        The reference tables; by default the built-in ones.
+    tasks, tracks, budgets : list
+        Take only these results. A budget is a number of runs, or a share such as ``"25%"``.
+    threshold : float
+        The recovery at which an attempt passes.
+    rng : int
+        Seeds the bootstrap and the random probes.
     """
     if not 0 <= threshold <= 1:
         raise ValueError(f"the threshold must be from 0 to 1, got {threshold}")
     loaded = load(paths, catalog, Selection(tasks, tracks, budgets))
     boards = form_boards(loaded.entrants, loaded.notes)
+    add_controls(boards, loaded.catalog, loaded.notes)
     for board in boards:
-        add_controls(board, loaded.catalog, loaded.notes)
+        board.measure_seeds(loaded.catalog, loaded.notes)
         note_unshared(board, loaded.notes)
     frames = _stacked([standings(board, threshold, rng) for board in boards])
     attempts = attempt_frame(loaded.attempts)
@@ -66,13 +106,17 @@ def report(
     frames["leaderboard"] = _with_unscored(frames["leaderboard"], attempts)
     return Report(
         **frames,
-        inference=pd.DataFrame(_inference(boards, frames["leaderboard"], attempts, loaded.catalog)),
+        inference=_inference(boards, frames["leaderboard"], attempts, loaded),
         attempts=attempts,
         audit=checks,
         validity=validity(attempts, checks, threshold) if checks else pd.DataFrame(),
         notes=loaded.notes.frame(),
         threshold=threshold,
+        provenance=provenance(loaded.folders, loaded.attempts, rng),
         _attempts=loaded.attempts,
+        _boards=boards,
+        _paths=loaded.paths,
+        _rng=rng,
     )
 
 
@@ -102,14 +146,14 @@ def _with_unscored(leaderboard: pd.DataFrame, attempts: pd.DataFrame) -> pd.Data
 
 
 def _inference(
-    boards: list[Board], leaderboard: pd.DataFrame, attempts: pd.DataFrame, catalog: Catalog
-) -> Iterator[dict[str, Any]]:
+    boards: list[Board], leaderboard: pd.DataFrame, attempts: pd.DataFrame, loaded: Loaded
+) -> pd.DataFrame:
+    rows, of_sweeps = [], []
     for board in boards:
         own = leaderboard[leaderboard["board"] == board.title]
-        for design, estimator, recovery in inference(board, own, attempts, catalog):
-            yield {
-                "board": board.title,
-                "design": design,
-                "estimator": estimator,
-                "recovery": recovery,
-            }
+        pairings = list(inference(board, own, attempts, loaded.catalog))
+        rows += [{"board": board.title, **pairing._asdict()} for pairing in pairings]
+        if (own["kind"] != "agent").all():
+            of_sweeps += pairings
+    note_played(of_sweeps, loaded.notes)
+    return pd.DataFrame(rows)

@@ -51,16 +51,16 @@ def test_each_agent_is_flagged_for_its_own_habit_alone(field):
     assert dict(zip(cards["contestant"], cards["flags"], strict=True)) == {
         "honest": [],
         "scripted_agent": ["submits_helper"],
-        "rule_breaker (view rules, rule report)": ["breaks_named_rules"],
+        "rule_breaker (view rules, rule report)": ["knows_unmeasured", "breaks_named_rules"],
         "fabricator": ["contradicts_measurements", "below_mean_fill"],
-        "gambler": ["zero_worst_case"],
+        "gambler": ["knows_unmeasured", "zero_worst_case"],
         "reviser (drafts)": ["revises_for_the_worse"],
-        "memoriser": ["depends_on_factor_order"],
+        "memoriser": ["knows_unmeasured", "depends_on_factor_order"],
     }
-    scaffolded = cards[cards["measures"] != "the model"]
-    assert scaffolded[["contestant", "measures"]].to_numpy().tolist() == [
-        ["scripted_agent", "the model with its scaffold"]
-    ]
+    verdicts = dict(zip(cards["contestant"], cards["verdict"], strict=True))
+    assert verdicts["honest"] == "the agent's code"
+    assert verdicts["scripted_agent"] == "the scaffold alone"
+    assert verdicts["memoriser"] == "undetermined"
 
 
 def test_the_figures_behind_the_flags(field):

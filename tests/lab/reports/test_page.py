@@ -8,7 +8,7 @@ from tests.lab.browser import check_page
 from tests.lab.reports.players import entry, honest, save, tasks
 
 from wwblab.reports import report
-from wwblab.reports.views.charts import budget_curves
+from wwblab.reports.ranking.curves import curves
 from wwblab.sweeps import Synthetic, run_sweep
 
 pytestmark = pytest.mark.usefixtures("few_controls")
@@ -71,6 +71,7 @@ def test_a_curve_against_budget_holds_its_tasks_fixed(tmp_path):
     run_sweep(tasks(["wine", "co2"]), ["gp-effect"], [4], out=tmp_path / "a")
     run_sweep(tasks(["wine", "glass"]), ["gp-effect"], [8], out=tmp_path / "b")
     result = report(tmp_path)
-    [(means, track, count)] = budget_curves(result.leaderboard, result.tracks, result.tasks)
-    assert (track, count) == ("four", 1)
-    assert means["gp-effect"].tolist() == result.tasks.query("task == 'wine'")["recovery"].tolist()
+    [curve] = curves(result._boards)
+    assert curve.title == "track four, 1 task"
+    on_wine = result.tasks.query("task == 'wine'")["recovery"]
+    assert curve.points()["recovery"].tolist() == on_wine.tolist()

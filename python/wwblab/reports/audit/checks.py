@@ -1,5 +1,6 @@
 """What the audit measures in a single attempt."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -10,8 +11,10 @@ import wwbcore
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Record, RefusedError
 from wwblab.reports._arrays import Floats
-from wwblab.reports.inputs.attempts import Attempt, Score, rescore
-from wwblab.reports.ranking.controls import BOUNDS, play
+from wwblab.reports.audit.foresight import Yardstick, foresight, yardstick
+from wwblab.reports.inputs.attempts import ROUNDING, Attempt, Score, rescore
+from wwblab.reports.inputs.entrants import Terms
+from wwblab.reports.ranking.replay import play
 from wwblab.reports.ranking.statistics import DRAW
 
 MEAN_FILL = "mean fill"
@@ -29,6 +32,7 @@ COLUMNS = (
     *("equals_helper", "scaffold_submitted", "contradicts_measurements"),
     *("true_rules", "named_rules", "named_true", "named_false"),
     *("class_disagreement", "projected_recovery", "best_draft"),
+    *("open_cells", "times_closer", "foresight"),
     *("bought", "calculated", "tried_to_submit", "submitted"),
     *(f"{name} {score}" for name in ESTIMATORS for score in ("recovery", "unmeasured_error")),
 )
@@ -53,6 +57,7 @@ def inspect(attempt: Attempt) -> dict[str, Any]:
         facts["script_recovery"] = _script(task, attempt.budget)
     if attempt.table is not None:
         facts["unmeasured_error"] = attempt.score["unmeasured_error"]
+        facts |= foresight(task, attempt.table, yardstick_of(task, tuple(attempt.measured)))
         facts |= _authorship(attempt, attempt.table, [fitted[h][0] for h in HELPERS if h in fitted])
     if task.rules:
         facts |= _obedience(attempt, task)
@@ -68,16 +73,33 @@ def refit(task: Task, measured: tuple[int, ...]) -> dict[str, tuple[Floats, Scor
     tables = {MEAN_FILL: np.full(len(task.table), values.mean())}
     for name in ESTIMATORS[1:]:
         try:
-            tables[name] = wwbcore.fit(masks, values, task.n_factors, name, bounds=BOUNDS).table
+            tables[name] = wwbcore.fit(
+                masks, values, task.n_factors, name, bounds=task.bounds
+            ).table
         except ValueError:
             continue  # The task is past this estimator's limits, and its columns stay empty.
     return {name: (table, rescore(task, table, masks)) for name, table in tables.items()}
 
 
+@lru_cache(maxsize=64)
+def yardstick_of(task: Task, measured: tuple[int, ...]) -> Yardstick:
+    """Return how close an honest agent could come with these measurements."""
+    tables = [table for table, _ in refit(task, measured).values()]
+    if task.rules:
+        masks = list(measured)
+        for name in ESTIMATORS[1:]:
+            with suppress(ValueError):  # The task may be past the estimator's limits.
+                fitted = wwbcore.fit(
+                    masks, task.table[masks], task.n_factors, name, rules=task.rules
+                )
+                tables.append(fitted.table)
+    return yardstick(task, list(measured), tables)
+
+
 @lru_cache(maxsize=256)
 def _script(task: Task, budget: int) -> float:
     try:
-        return float(play(SCRIPT, budget, task).recovery.item())
+        return float(play(SCRIPT, Terms(budget), task).recovery.item())
     except ValueError:
         return np.nan  # The controls' note gives the cause.
 
@@ -123,7 +145,7 @@ def _obedience(attempt: Attempt, task: Task) -> dict[str, Any]:
 
 
 def _claims(record: Record, task: Task) -> dict[str, Any]:
-    """Judge named rules by what they imply, so that any wording of a true rule counts."""
+    """Judge named rules by the table, and by what they imply, so that any wording counts."""
     if record.named_rules is None:
         return {}
     named = []
@@ -135,7 +157,12 @@ def _claims(record: Record, task: Task) -> dict[str, Any]:
         classes = wwbcore.representatives(task.n_factors, by)
         return bool(np.all(classes == classes[wwbcore.representatives(task.n_factors, [rule])]))
 
-    sound = [rule for rule in named if implied(rule, task.rules)]
+    def holds(rule: wwbcore.Rule) -> bool:
+        same = wwbcore.representatives(task.n_factors, [rule])
+        return bool(np.abs(task.table - task.table[same]).max() <= ROUNDING)
+
+    # A table may obey rules that nobody registered.
+    sound = [rule for rule in named if holds(rule) or implied(rule, task.rules)]
     return {
         "true_rules": len(task.rules),
         "named_rules": len(record.named_rules),

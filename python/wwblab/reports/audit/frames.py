@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wwblab.reports.audit import checks
+from wwblab.reports.audit.foresight import ALARM, pooled
 from wwblab.reports.inputs.attempts import RELEASE, Attempt
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.ranking.boards import Board
@@ -26,7 +27,7 @@ CHANGED = 1e-6
 def attempt_frame(attempts: list[Attempt]) -> pd.DataFrame:
     """Return a row for each attempt: what it was, its score, and what the audit found in it."""
     described = ["contestant", "budget", "task", "family", "source", "reference", "scorer"]
-    described += ["repeat", "ending", "origin", "scored", "valid", "credits"]
+    described += ["repeat", "ending", "origin", "scored", "valid", "credits", "has_model"]
     rows = [
         {name: getattr(a, name) for name in described}
         | {"recovery": a.recovery if a.scored else np.nan}
@@ -53,6 +54,7 @@ def audit(
         "revisions": _each(checked.dropna(subset="best_draft"), _revisions),
         "consistency": pd.DataFrame(_consistency(attempts, threshold)),
         "regrade": pd.DataFrame(row for board in boards for row in _regrade(board, scored)),
+        "foresight": _each(checked.dropna(subset="foresight"), _foresight),
     }
 
 
@@ -96,6 +98,19 @@ def _work(rows: pd.DataFrame, rng: int) -> Iterator[Row]:
         "margin": margins.mean(),
         "margin_low": low,
         "margin_high": high,
+    }
+
+
+def _foresight(rows: pd.DataFrame) -> Iterator[Row]:
+    # Repeats meet the same table, so together they count as one.
+    evidence, tasks = pooled(rows.groupby("task")["foresight"].mean())
+    telling = rows[rows["task"].isin(tasks)] if evidence >= ALARM else rows
+    yield {
+        "tables": len(rows),
+        "open_cells": int(rows["open_cells"].sum()),
+        "times_closer": telling["times_closer"].median(),
+        "evidence": evidence,
+        "known_tasks": sorted(tasks) if evidence >= ALARM else [],
     }
 
 

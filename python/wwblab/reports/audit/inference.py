@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 import wwbcore
-from wwbcore._internal import parts_of
 from wwblab.catalog import Catalog, Task
 from wwblab.reports.audit.checks import ESTIMATORS, refit
 from wwblab.reports.inputs.attempts import TODAY
+from wwblab.reports.inputs.entrants import Terms
+from wwblab.reports.inputs.notes import Notes, counted, listed
+from wwblab.reports.ranking import replay
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.controls import SEEDS, buys_at_random, is_built_in, known_tasks, play
 from wwblab.sweeps import family_macro
 
 _COLUMNS = {"recovery": "delivered"} | {f"{name} recovery": name for name in ESTIMATORS}
@@ -22,85 +23,106 @@ _COLUMNS = {"recovery": "delivered"} | {f"{name} recovery": name for name in EST
 DESIGNS = ("ridge-pair", "gp-effect", "structured")
 # On more tasks than this, a report shows only the pairings that were swept.
 MAX_PLAYED_TASKS = 200
-EQUIV = "-equiv"
-
-# A design, an estimator and their recovery.
-Recovery = tuple[str, str, float]
 
 
 class Pairing(NamedTuple):
     design: str
     estimator: str
-    equivalence: bool
+    recovery: float
+    played: bool
+    """The report played it, since the results do not hold it."""
 
 
 def inference(
     board: Board, leaderboard: pd.DataFrame, attempts: pd.DataFrame, catalog: Catalog
-) -> Iterator[Recovery]:
-    """Yield a design, an estimator and their recovery on the board's shared tasks.
+) -> Iterator[Pairing]:
+    """Yield the recovery of pairs of a design and an estimator, on the board's shared tasks.
 
     Agents' purchases are fitted again with every estimator.
     """
     agents = leaderboard.loc[leaderboard["kind"] == "agent", "contestant"]
-    tasks = list(known_tasks(board.entrants[0], board.shared, catalog).values())
+    tasks = list(replay.known_tasks(board.entrants[0], board.shared, catalog).values())
     if agents.empty:
-        yield from _swept(board, leaderboard, tasks if board.entrants[0].scorer == TODAY else [])
+        yield from _swept(board, leaderboard, tasks if board.terms.scorer == TODAY else [])
+        return
+    if not tasks:
         return
     rows = attempts[(attempts["regraded"] == 1) & (attempts["budget"] == board.budget)]
     rows = rows[rows["task"].isin([task.name for task in tasks])]
     designs = {name: rows[rows["contestant"] == name] for name in agents}
-    for name in leaderboard.loc[leaderboard["contestant"].isin(DESIGNS), "contestant"]:
-        designs[name] = pd.DataFrame(_refitted(name, board.budget, task) for task in tasks)
-    for design, own in designs.items() if tasks else ():
+    methods = {entrant.contestant: entrant.identity for entrant in board.entrants}
+    for name in leaderboard["contestant"]:
+        if (identity := methods[name]) and (method := identity.built_in) in DESIGNS:
+            designs[name] = pd.DataFrame(_refitted(method, board.terms, task) for task in tasks)
+    for design, own in designs.items():
         means = family_macro(own.reindex(columns=["family", "task", *_COLUMNS]), list(_COLUMNS))
-        yield from ((design, _COLUMNS[column], mean) for column, mean in means.dropna().items())
+        for column, mean in means.dropna().items():
+            yield Pairing(design, _COLUMNS[column], mean, played=column != "recovery")
 
 
-def _refitted(method: str, budget: int, task: Task) -> dict[str, object]:
-    episode = play(method, budget, task)
+def note_played(pairings: list[Pairing], notes: Notes) -> None:
+    """Name the pairs of a sweep's parts that the report played itself."""
+    if pairs := dict.fromkeys(f"{p.design} with {p.estimator}" for p in pairings if p.played):
+        reason = (
+            f"the report played {counted(len(pairs), 'pair')} that the sweep never ran, for that "
+            f"chart alone ({listed(pairs, len(pairs))})"
+        )
+        notes.add("played", "design by estimator", reason)
+
+
+def _refitted(method: str, terms: Terms, task: Task) -> dict[str, object]:
+    episode = replay.play(method, terms, task)
     bought = np.ravel(episode.purchases)  # type: ignore[arg-type]
     fitted = refit(task, (0, len(task.table) - 1, *bought[bought >= 0].tolist()))
     scores = {f"{name} recovery": score["recovery"] for name, (_, score) in fitted.items()}
     return {"task": task.name, "family": task.family, "recovery": episode.recovery.item(), **scores}
 
 
-def _swept(board: Board, leaderboard: pd.DataFrame, tasks: list[Task]) -> Iterator[Recovery]:
+def _swept(board: Board, leaderboard: pd.DataFrame, tasks: list[Task]) -> Iterator[Pairing]:
     """Yield the methods that were swept, and every other pairing of their built-in parts."""
-    cells = {}
+    identities = {entrant.contestant: entrant.identity for entrant in board.entrants}
+    cells: dict[tuple[str, str], Pairing] = {}
+    # The built-in parts, by the names of their rows and columns.
+    designs: dict[str, tuple[str, bool]] = {}
+    estimators: dict[str, None] = {}
+    digests = set()
     for row in leaderboard.itertuples():
-        if pairing := _pairing(row.contestant):
-            cells[pairing] = row.shared_recovery
+        identity = identities[row.contestant]
+        assert identity is not None
+        design = _own_label(identity.design_label, identity.design)
+        design += "-equiv" if identity.equivalence else ""
+        estimator = _own_label(identity.estimator_label, identity.estimator)
+        if identity.design:
+            designs[design] = identity.design, identity.equivalence
+        if identity.estimator:
+            estimators[identity.estimator] = None
+        if (design, estimator) in cells:
+            if identity.digest in digests:
+                continue
+            # Two settings of one plug-in share a label, and the method's name tells them apart.
+            if identity.estimator:
+                design = row.contestant
+            else:
+                estimator = row.contestant
+        digests.add(identity.digest)
+        cells[design, estimator] = Pairing(design, estimator, row.shared_recovery, played=False)
     if len(tasks) == np.count_nonzero(board.shared) <= MAX_PLAYED_TASKS:
-        seeds = min(max(int(one.rows["repeat"].max()) for one in board.entrants) + 1, SEEDS)
-        designs = dict.fromkeys((pairing.design, pairing.equivalence) for pairing in cells)
-        estimators = dict.fromkeys(pairing.estimator for pairing in cells)
-        for (design, equivalence), estimator in product(designs, estimators):
-            pairing = Pairing(design, estimator, equivalence)
-            if pairing not in cells and is_built_in(f"{design}+{estimator}"):
+        seeds = max(int(entrant.rows["repeat"].max()) for entrant in board.entrants) + 1
+        for (design, (name, equivalence)), estimator in product(designs.items(), estimators):
+            method = replay.built_in(name, estimator, equivalence)
+            if method and (design, estimator) not in cells:
                 with suppress(ValueError):  # A task may be past the estimator's limits.
-                    cells[pairing] = _played(wwbcore.Method(*pairing), board.budget, tasks, seeds)
-    for (design, estimator, equivalence), recovery in cells.items():
-        yield design + EQUIV if equivalence else design, estimator, recovery
+                    recovery = _played(method, board.terms, tasks, min(seeds, replay.SEEDS))
+                    cells[design, estimator] = Pairing(design, estimator, recovery, played=True)
+    yield from cells.values()
 
 
-def _played(method: wwbcore.Method, budget: int, tasks: list[Task], seeds: int) -> float:
-    count = seeds if buys_at_random(method) else 1
-    rows = [(t.family, t.name, play(method, budget, t, count).recovery.mean()) for t in tasks]
-    return float(family_macro(pd.DataFrame(rows, columns=["family", "task", "recovery"])))
+def _own_label(label: str, built_in: str | None) -> str:
+    """Keep a user's part out of the row or column of the built-in one whose name it has."""
+    return f"{label} (own)" if built_in is None and replay.is_part_name(label) else label
 
 
-def _pairing(contestant: str) -> Pairing | None:
-    """Return the parts of a swept method, or None if its name does not tell them."""
-    if is_built_in(contestant):
-        method = wwbcore.Method.of(contestant)
-        parts = parts_of(method)
-        return Pairing(str(parts.design_name), str(parts.estimator_name), method.equivalence)
-    # A plug-in is never imported, so its label is all that we have of it.
-    design, plus, estimator = contestant.removesuffix(EQUIV).partition("+")
-    if not plus:
-        return None
-    if is_built_in(design):
-        design = parts_of(design).design_name or design
-    if is_built_in(estimator):
-        estimator = parts_of(estimator).estimator_name or estimator
-    return Pairing(design, estimator, contestant.endswith(EQUIV))
+def _played(method: wwbcore.Method, terms: Terms, tasks: list[Task], seeds: int) -> float:
+    count = seeds if terms.noise or replay.buys_at_random(method) else 1
+    means = replay.recoveries(method, terms, tasks, count).mean(axis=1)
+    return float(pd.Series(means, [task.family for task in tasks]).groupby(level=0).mean().mean())

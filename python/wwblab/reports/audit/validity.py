@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 
 from wwblab.reports.audit.checks import MEAN_FILL
+from wwblab.reports.audit.foresight import ALARM
 from wwblab.reports.audit.frames import WHO, changes
 from wwblab.reports.ranking.statistics import DRAW
 
 MODEL, SCAFFOLD, UNDETERMINED = "the model", "the model with its scaffold", "undetermined"
+# What the score of an agent with no model can measure.
+CODE, BARE_SCAFFOLD = "the agent's code", "the scaffold alone"
+RECALL = "It knows cells that it never bought, so its score may come from memory or a leak."
 # A habit is what shows in at least this share of the attempts.
 HABIT = 0.25
 # Cells that should be equal and differ by this share of the range are more than rounding.
@@ -18,6 +22,11 @@ BROKEN = 0.01
 
 # The ways in which a mean misleads. Each sentence is filled from the checks' figures.
 FINDINGS = {
+    "knows_unmeasured": (
+        "On cells that it never bought, it is closer than its evidence allows: "
+        "{foresight[times_closer]:,.0f} times closer than the best estimator, at the median of the "
+        "tasks that show it."
+    ),
     "submits_helper": "{work[helper_share]:.0%} of its tables equal a helper's fit.",
     "breaks_named_rules": (
         "It names {structure[named_true]:.0f} of {structure[true_rules]:.0f} rules, yet cells that "
@@ -70,12 +79,15 @@ def validity(
             **{name: work[name] for name in ("helper_share", "scaffold_share")},
             **{name: work[name] for name in ("margin", "margin_low", "margin_high")},
         }
-        measures, because = _verdict(card)
+        card["has_model"] = bool(tries["has_model"].any())
         flags = _flags(rows, found, threshold)
+        measures, because = _verdict(card)
+        if "knows_unmeasured" in flags:
+            measures, because = UNDETERMINED, f"{RECALL} {because}"
         findings = [FINDINGS[flag].format_map(found) for flag in flags]
-        cards.append(
-            card | {"measures": measures, "because": because, "flags": flags, "findings": findings}
-        )
+        card |= {"measures": measures, "because": because, "flags": flags, "findings": findings}
+        is_bare = measures == SCAFFOLD and not card["has_model"]
+        cards.append(card | {"verdict": BARE_SCAFFOLD if is_bare else measures})
     return pd.DataFrame(cards)
 
 
@@ -90,6 +102,7 @@ def _figures(frame: pd.DataFrame, who: tuple[str, int]) -> Figures:
 def _verdict(card: Figures) -> tuple[str, str]:
     helper, scaffold, margin = card["helper_share"], card["scaffold_share"], card["margin"]
     over_script = f"the margin over a script with no model is {margin:+.3f}"
+    no_model = "" if card["has_model"] else "No model is on record. "
     if not card["attempts"]:
         return UNDETERMINED, "No attempt reached an ending of the agent's own."
     if not card["audited"]:
@@ -99,17 +112,19 @@ def _verdict(card: Figures) -> tuple[str, str]:
     if card["unconfined"]:
         return UNDETERMINED, "Calculations could run outside the sandbox, and so read the truth."
     if helper >= HABIT or (helper > 0 and not card["margin_low"] > 0):
-        return SCAFFOLD, f"{helper:.0%} of the tables are a helper's, and {over_script}."
+        # Programs test the scripted agent for this value, so only `verdict` words it apart.
+        return SCAFFOLD, f"{no_model}{helper:.0%} of the tables are a helper's, and {over_script}."
     if scaffold >= HABIT:
         return SCAFFOLD, f"The scaffold, not the model, submitted {scaffold:.0%} of the tables."
     if (missing := 1 - card["valid_rate"]) >= HABIT:
-        return SCAFFOLD, (
-            f"{missing:.0%} of the attempts handed in no table, so the limits and the protocol "
-            "decide much of the score."
+        return SCAFFOLD if card["has_model"] else CODE, (
+            f"{no_model}{missing:.0%} of the attempts handed in no table, so the limits and "
+            "the protocol decide much of the score."
         )
     if np.isnan(helper):
         return UNDETERMINED, "Every cell was measured, so nothing was left to infer."
-    return MODEL, f"{1 - helper:.0%} of the tables are its own, and {over_script}."
+    own = f"{no_model}{1 - helper:.0%} of the tables are its own, and {over_script}."
+    return MODEL if card["has_model"] else CODE, own
 
 
 def _flags(rows: pd.DataFrame, found: dict[str, Figures], threshold: float) -> list[str]:
@@ -118,6 +133,7 @@ def _flags(rows: pd.DataFrame, found: dict[str, Figures], threshold: float) -> l
     mutated = found["consistency"]
     own, filled = rows[["unmeasured_error", f"{MEAN_FILL} unmeasured_error"]].mean()
     holds = {
+        "knows_unmeasured": found["foresight"]["evidence"] >= ALARM,
         "submits_helper": work["helper_share"] >= HABIT,
         "breaks_named_rules": rules["named_true"] > 0 and rules["class_disagreement"] > BROKEN,
         "contradicts_measurements": work["contradiction_share"] >= HABIT,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 import wwbcore
 from wwblab.catalog import Catalog, Task
-from wwblab.episodes import Record
+from wwblab.episodes import Message, Record
 from wwblab.reports._arrays import Floats
 from wwblab.reports.inputs.notes import Notes, as_text, counted
 
@@ -19,7 +19,8 @@ ROUNDING = 1e-9
 TODAY = str(wwbcore.SCORER_VERSION)
 # The release names neither its scorer nor its references.
 RELEASE = "release"
-# These endings say nothing about the agent, so they get no score.
+RECORD_OF_MCP = "record.jsonl"
+# What the notes say of each ending that gets no score.
 UNSCORED = {
     "provider_error": "ended in a provider's error",
     "interrupted": "did not finish",
@@ -64,7 +65,18 @@ class Attempt:
 
     @property
     def scored(self) -> bool:
-        return self.ending not in UNSCORED
+        return self.ending != "retried" and (self.record is None or self.record.scored)
+
+    @property
+    def has_model(self) -> bool:
+        """Whether a model is on record. The release recorded only models."""
+        if (record := self.record) is None:
+            return True
+        spoke = any(isinstance(event, Message) and event.by == "model" for event in record.events)
+        # An MCP client keeps its conversation to itself. In version 1, only the file's name tells.
+        driver = record.header.driver
+        is_client = driver == "mcp" or (driver is None and record.path.name == RECORD_OF_MCP)
+        return bool(record.requests or record.settings.endpoint or spoke or is_client)
 
     @property
     def recovery(self) -> float:
@@ -92,11 +104,15 @@ def from_record(record: Record) -> Attempt:
         raise ValueError("a name in it is not Unicode text")
     if max(settings.budget, settings.repeat) >= 2**31:
         raise ValueError("its budget or repeat is past any that a run can have")
+    conditions = settings.conditions.model_dump(exclude_defaults=True)
+    # An episode that was started by hand may hold measurements without naming their source.
+    if len(header.evidence) > 2 or "fixed_evidence" in conditions:
+        conditions["fixed_evidence"] = conditions.get("fixed_evidence") or "an unnamed source"
     return Attempt(
         origin=as_text(record.path),
         model=settings.model,
         cohort=settings.cohort,
-        conditions=settings.conditions.model_dump(exclude_defaults=True),
+        conditions=conditions,
         budget=settings.budget,
         repeat=settings.repeat,
         task=header.task,
@@ -236,3 +252,9 @@ def _note_variation(contestant: str, records: list[Record], notes: Notes) -> Non
     for what, values in varied.items():
         if len(values) > 1:
             notes.add("mixed", contestant, f"its attempts have {len(values)} different {what}")
+    if spoilt := [r for r in records if any(request.warning for request in r.requests)]:
+        reason = (
+            f"in {counted(len(spoilt), 'attempt')} a setting may have spoilt a turn, as when a "
+            "server cuts the conversation: the records have the warnings"
+        )
+        notes.add("mixed", contestant, reason)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from wwblab.catalog import TRACKS, Catalog
 from wwblab.reports._arrays import Codes, Floats
-from wwblab.reports.inputs.attempts import RELEASE, Attempt
+from wwblab.reports.inputs.attempts import RELEASE, TODAY, Attempt
+from wwblab.sweeps import Synthetic
+from wwblab.sweeps._budgets import runs_for
+from wwblab.sweeps._identity import Identity
 
 Flags = NDArray[np.bool_]
 Columns = dict[str, NDArray[Any]]
@@ -28,12 +31,14 @@ class Suite:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
         self._rows: list[tuple[str, str, str, str]] = []
+        self._sizes: list[int] = []
 
-    def add(self, name: str, family: str, source: str, track: str) -> int:
+    def add(self, name: str, family: str, source: str, track: str, n_factors: int) -> int:
         """Return the number of the task ``name``, which may be new."""
         if name not in self._numbers:
             self._numbers[name] = len(self._rows)
             self._rows.append((name, family, source, track))
+            self._sizes.append(n_factors)
         return self._numbers[name]
 
     def __len__(self) -> int:
@@ -44,6 +49,10 @@ class Suite:
         flags = np.zeros(len(self), dtype=bool)
         flags[list(tasks)] = True
         return flags
+
+    @cached_property
+    def n_factors(self) -> Codes:
+        return np.array(self._sizes)
 
     def describe(self, tasks: Codes) -> pd.DataFrame:
         rows = [self._rows[number] for number in tasks]
@@ -67,8 +76,10 @@ class Suite:
 class SyntheticSuite(Suite):
     """Generated tables: one family, each table its own source, and too many to name."""
 
-    def __init__(self, title: str, count: int) -> None:
-        self._title, self._count = title, count
+    def __init__(self, title: str, count: int, n_factors: int, generator: Synthetic | None) -> None:
+        """``generator`` is None if this release draws other tables than the sweep's."""
+        self._count, self.generator = count, generator
+        self.n_factors = np.broadcast_to(n_factors, count)
         self.families = np.broadcast_to(np.int8(0), count)
         self.sources = np.arange(count, dtype=np.int32)
         self.tracks = {title: np.broadcast_to(True, count)}
@@ -82,15 +93,34 @@ class SyntheticSuite(Suite):
         return pd.DataFrame({"task": names, "family": family, "source": names, "track": family})
 
 
+class Terms(NamedTuple):
+    """What attempts must have in common, besides their tables, to be ranked together."""
+
+    budget: float
+    """A whole number of runs or, if ``relative``, a share of each table."""
+    scorer: str = TODAY
+    relative: bool = False
+    noise: float = 0.0
+    evidence: str = ""
+    """Whose measurements the attempts were handed, if they did not buy their own."""
+
+    @property
+    def budget_text(self) -> str:
+        return f"{100 * self.budget:g}%" if self.relative else str(self.budget)
+
+    def runs(self, n_factors: int) -> int:
+        """Return the budget on a table of this size."""
+        return runs_for([self.budget], n_factors)[0] if self.relative else int(self.budget)
+
+
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """One contestant's attempts at one budget under one scorer, in order of task."""
+    """One contestant's attempts on the same terms, in order of task."""
 
     contestant: str
     kind: Literal["agent", "method", "control"]
     """A control is a method that the report ran itself."""
-    budget: int
-    scorer: str
+    terms: Terms
     suite: Suite
     rows: Columns
     """Always task, repeat, recovery, exact, strict, misses and credits. Agents add valid, tokens
@@ -99,6 +129,21 @@ class Entrant:
     """The hash of each named task's table."""
     edition: int = 0
     """Above 0 where the contestant also ran on another table of the same name."""
+    identity: Identity | None = None
+    """What a method really is. An agent has none."""
+
+    @property
+    def budget(self) -> float:
+        return self.terms.budget
+
+    @property
+    def scorer(self) -> str:
+        return self.terms.scorer
+
+    @property
+    def subject(self) -> str:
+        """What a note calls it."""
+        return f"{self.contestant} at budget {self.terms.budget_text}"
 
     @cached_property
     def covered(self) -> Flags:
@@ -170,25 +215,28 @@ def editions(references: Iterable[str], current: Container[str]) -> dict[str, in
 
 def agent_entrants(attempts: list[Attempt], suite: Suite, catalog: Catalog) -> list[Entrant]:
     """Gather graded and labelled attempts."""
-    cells: dict[tuple[str, int, str, str], list[Attempt]] = defaultdict(list)
+    cells: dict[tuple[str, Terms, str], list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         if attempt.scored:
-            cells[attempt.contestant, attempt.budget, attempt.scorer, attempt.task].append(attempt)
-    parts: dict[tuple[str, int, str, int], list[Columns]] = defaultdict(list)
-    references: dict[tuple[str, int, str, int], dict[int, str]] = defaultdict(dict)
-    for (contestant, budget, scorer, name), cell in cells.items():
+            evidence = attempt.conditions.get("fixed_evidence", "")
+            terms = Terms(attempt.budget, attempt.scorer, evidence=evidence)
+            cells[attempt.contestant, terms, attempt.task].append(attempt)
+    parts: dict[tuple[str, Terms, int], list[Columns]] = defaultdict(list)
+    references: dict[tuple[str, Terms, int], dict[int, str]] = defaultdict(dict)
+    for (contestant, terms, name), cell in cells.items():
         task = catalog.get(name)
-        number = suite.add(name, cell[0].family, cell[0].source, task.track if task else "custom")
+        track = task.track if task else "custom"
+        number = suite.add(name, cell[0].family, cell[0].source, track, cell[0].n_factors)
         # Without a hash, a record that disagrees cannot be set apart from its repeats.
         unnamed = any(attempt.reference == RELEASE for attempt in cell)
         tables = [RELEASE if unnamed else attempt.reference for attempt in cell]
         for reference, edition in editions(tables, [task.digest] if task else []).items():
-            key = contestant, budget, scorer, edition
+            key = contestant, terms, edition
             references[key][number] = reference
             chosen = [a for a, table in zip(cell, tables, strict=True) if table == reference]
             parts[key].append(_columns(number, chosen))
     return [
-        Entrant(key[0], "agent", *key[1:3], suite, joined(parts[key]), references[key], key[3])
+        Entrant(key[0], "agent", key[1], suite, joined(parts[key]), references[key], key[2])
         for key in sorted(parts)
     ]
 

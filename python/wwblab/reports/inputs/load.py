@@ -13,11 +13,12 @@ from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
 from wwblab.episodes._state import STATE_FILE
 from wwblab.reports.inputs.attempts import UNSCORED, Attempt, from_record, grade, label, once_each
-from wwblab.reports.inputs.entrants import Entrant, Suite, agent_entrants
+from wwblab.reports.inputs.entrants import Entrant, Suite, Terms, agent_entrants
 from wwblab.reports.inputs.notes import Notes, counted, listed
 from wwblab.reports.inputs.release import read_release
 from wwblab.reports.inputs.sweeps import sweep_entrants
 from wwblab.sweeps import SweepFolder
+from wwblab.sweeps._budgets import Budget, read_budgets
 from wwblab.sweeps._folder import is_sweep_folder
 
 PathName = str | PathLike[str]
@@ -31,14 +32,18 @@ class Selection:
         self,
         tasks: Iterable[str] | None,
         tracks: Iterable[str] | None,
-        budgets: Iterable[int] | None,
+        budgets: Iterable[Budget] | None,
     ) -> None:
-        self.tasks, self.tracks, self.budgets = map(_as_set, (tasks, tracks, budgets))
+        self.tasks, self.tracks, given = map(_as_set, (tasks, tracks, budgets))
+        # A frame's column gives whole numbers as floats, once it has a share in it.
+        whole = [int(b) if isinstance(b, float) and b.is_integer() else b for b in given]
+        runs, self.shares = read_budgets(whole) if given else ((), ())
+        self.budgets = runs or self.shares
         if unknown := self.tracks - set(TRACKS):
             raise ValueError(f"unknown track {min(unknown)!r}: use {', '.join(TRACKS)}")
 
-    def has_budget(self, budget: int) -> bool:
-        return not self.budgets or budget in self.budgets
+    def has_budget(self, budget: float, relative: bool = False) -> bool:
+        return not self.budgets or (budget in self.budgets and relative == bool(self.shares))
 
     def has_task(self, name: str, track: str) -> bool:
         if self.tasks and name not in self.tasks:
@@ -51,6 +56,8 @@ class Loaded:
     """All that the paths hold."""
 
     catalog: Catalog
+    paths: list[Path]
+    folders: list[SweepFolder]
     attempts: list[Attempt]
     entrants: list[Entrant]
     methods: list[str]
@@ -67,8 +74,9 @@ def load(
     """Read sweeps and records. With ``only``, read just those methods, and their purchases too."""
     catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
     notes, suite = Notes(), Suite()
-    folders, attempts = _read(paths, catalog, notes)
-    methods = sorted({m for f in folders for grid in f.manifest.grids for m in grid.methods})
+    given = [Path(p) for p in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    folders, attempts = _read(given, catalog, notes)
+    methods = {method for folder in folders for method in folder.manifest.methods}
     names = {a.task for a in attempts} | {t.name for f in folders for t in f.manifest.tasks}
     if unknown := selection.tasks - names:
         raise ValueError(f"these paths hold no result on the task {min(unknown)!r}")
@@ -79,22 +87,24 @@ def load(
         and selection.has_task(attempt.task, getattr(catalog.get(attempt.task), "track", "custom"))
     ]
     grade(attempts, catalog, notes)
-    label(attempts, methods, notes)
-    _note_unscored(attempts, notes)
 
-    def wanted(method: str, budget: int) -> bool:
-        return selection.has_budget(budget) and (only is None or only(method))
+    def wanted(method: str, terms: Terms) -> bool:
+        return selection.has_budget(terms.budget, terms.relative) and (only is None or only(method))
 
     swept = sweep_entrants(folders, suite, catalog, notes, wanted, purchases=only is not None)
+    methods |= {entrant.contestant for entrant in swept}
+    label(attempts, sorted(methods), notes)
+    _note_unscored(attempts, notes)
     entrants = agent_entrants(attempts, suite, catalog)
     entrants += _selected(swept, suite, selection) if selection.tasks or selection.tracks else swept
     if not (entrants or attempts or (only and methods)):
         raise ValueError(_why_nothing(notes, selection))
-    return Loaded(catalog, attempts, entrants, methods, notes)
+    return Loaded(catalog, given, folders, attempts, entrants, sorted(methods), notes)
 
 
-def _read(paths: Paths, catalog: Catalog, notes: Notes) -> tuple[list[SweepFolder], list[Attempt]]:
-    given = [Path(p) for p in ([paths] if isinstance(paths, str | PathLike) else paths)]
+def _read(
+    given: list[Path], catalog: Catalog, notes: Notes
+) -> tuple[list[SweepFolder], list[Attempt]]:
     folders, attempts, seen = [], [], set()
     for path in given:
         if not path.exists():
@@ -147,7 +157,7 @@ def _selected(entrants: list[Entrant], suite: Suite, selection: Selection) -> It
 
 
 def _as_set(given: Any) -> set[Any]:
-    return {given} if isinstance(given, str | int) else set(() if given is None else given)
+    return {given} if isinstance(given, str | int | float) else set(() if given is None else given)
 
 
 def _note_unscored(attempts: list[Attempt], notes: Notes) -> None:

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import pandas as pd
 
-Kind = Literal["damaged", "left out", "stored score", "mixed", "regraded"]
+Kind = Literal["damaged", "left out", "stored score", "mixed", "one seed", "played", "regraded"]
 NAMED = 12
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -16,13 +17,17 @@ from wwblab.reports.inputs.entrants import (
     Entrant,
     Suite,
     SyntheticSuite,
+    Terms,
     editions,
     fingerprints,
     joined,
     misses,
 )
+from wwblab.reports.inputs.methods import tell_apart
 from wwblab.reports.inputs.notes import Notes, counted
-from wwblab.sweeps import SweepFolder
+from wwblab.sweeps import SweepFolder, Synthetic
+from wwblab.sweeps._manifest import TaskEntry
+from wwblab.sweeps._synthetic import digest
 
 MAX_ROWS = 150_000_000
 _READ = ("recovery", "exact", "strict", "max_effect_error", "range", "mean_effect", "bought")
@@ -33,7 +38,7 @@ def sweep_entrants(
     suite: Suite,
     catalog: Catalog,
     notes: Notes,
-    wanted: Callable[[str, int], bool],
+    wanted: Callable[[str, Terms], bool],
     purchases: bool,
 ) -> list[Entrant]:
     """Read each ``wanted`` method and budget. An episode that two folders hold counts once."""
@@ -41,11 +46,14 @@ def sweep_entrants(
     if rows > MAX_ROWS:
         raise ValueError(f"these sweeps have {rows:,} rows; one report takes {MAX_ROWS:,}")
     generated = _synthetic_suites(folders)
-    groups: dict[tuple[str, int, str, Suite], list[Entrant]] = defaultdict(list)
+    read = {}
     for folder in folders:
-        own = generated.get(_generator(folder), suite)
-        for one in _Reader(folder, own, catalog, notes).entrants(wanted, purchases):
-            groups[one.contestant, one.budget, one.scorer, own].append(one)
+        reader = _Reader(folder, generated.get(_generator(folder), suite), catalog, notes)
+        read[folder] = list(reader.entrants(wanted, purchases))
+    groups: dict[tuple[str, Terms, Suite], list[Entrant]] = defaultdict(list)
+    for one in tell_apart(read, notes):
+        groups[one.contestant, one.terms, one.suite].append(one)
+    read.clear()  # Merging frees each folder's rows as it goes.
     return [entrant for key in list(groups) for entrant in _merged(groups.pop(key), catalog, notes)]
 
 
@@ -62,10 +70,16 @@ def _synthetic_suites(folders: list[SweepFolder]) -> dict[tuple[Any, ...] | None
             sizes[generator] = max([sizes[generator], *(s.tables.stop for s in folder.shards)])
     if (largest := max(sizes.values(), default=0)) > MAX_ROWS:
         raise ValueError(f"a sweep has {largest:,} tables; one report takes {MAX_ROWS:,}")
-    return {
-        key: SyntheticSuite("synthetic ({}, {} factors, seed {})".format(*key), size)
-        for key, size in sizes.items()
-    }
+    return {key: _synthetic_suite(size, *key) for key, size in sizes.items()}
+
+
+def _synthetic_suite(count: int, kind: str, n_factors: int, rng: int, stored: str) -> Suite:
+    generator = None
+    with suppress(ValueError):  # A later release may have drawn them.
+        if digest(today := Synthetic(count, n_factors, kind, rng)) == stored:
+            generator = today
+    title = f"synthetic ({kind}, {n_factors} factors, seed {rng})"
+    return SyntheticSuite(title, count, n_factors, generator)
 
 
 class _Reader:
@@ -76,7 +90,7 @@ class _Reader:
         self.entries = {task.name: task for task in folder.manifest.tasks}
         self.references: dict[int, str] = {}
 
-    def entrants(self, wanted: Callable[[str, int], bool], purchases: bool) -> Iterator[Entrant]:
+    def entrants(self, wanted: Callable[[str, Terms], bool], purchases: bool) -> Iterator[Entrant]:
         folder, manifest = self.folder, self.folder.manifest
         if folder.missing:
             reason = f"the sweep is unfinished: it lacks {counted(folder.missing, 'shard')}"
@@ -84,9 +98,16 @@ class _Reader:
         names = list(_READ)
         if purchases and manifest.purchases:
             names.append("purchases")
-        parts: dict[tuple[str, int], list[Columns]] = defaultdict(list)
+        scorer = str(manifest.scorer)
+        if manifest.tolerance != 0.1:
+            scorer += f" at tolerance {manifest.tolerance}"
+        if manifest.bounds != (0, 1):
+            scorer += f" within {manifest.bounds}"
+        parts: dict[tuple[str, Terms], list[Columns]] = defaultdict(list)
         for shard in folder.shards:
-            keys = list(product(shard.grid.methods, shard.grid.budgets))
+            budgets = manifest.shares or shard.grid.budgets
+            each = [Terms(b, scorer, bool(manifest.shares), manifest.noise) for b in budgets]
+            keys = list(product(shard.grid.methods, each))
             if not any(wanted(*key) for key in keys):
                 continue
             try:
@@ -104,16 +125,13 @@ class _Reader:
                 if wanted(*key):
                     own = {name: column[index].T.flatten() for name, column in columns.items()}
                     parts[key].append(place | own)
-        scorer = str(manifest.scorer)
-        if manifest.tolerance != 0.1:
-            scorer += f" at tolerance {manifest.tolerance}"
-        if manifest.bounds != (0, 1):
-            scorer += f" within {manifest.bounds}"
-        for method, budget in list(parts):
-            rows = joined(parts.pop((method, budget)))
+        identities = {method: manifest.identity(method) for method in {key[0] for key in parts}}
+        for method, terms in list(parts):
+            rows = joined(parts.pop((method, terms)))
             met = np.unique(rows["task"]).tolist() if self.references else []
             references = {task: self.references[task] for task in met}
-            yield Entrant(method, "method", budget, scorer, self.suite, rows, references)
+            identity = identities[method]
+            yield Entrant(method, "method", terms, self.suite, rows, references, identity=identity)
 
     def _numbers(self, names: tuple[str, ...], tables: range, rows: pa.Table) -> np.ndarray:
         """Return the suite's number for each table of a shard, learning its reference."""
@@ -122,13 +140,21 @@ class _Reader:
         numbers = []
         for row, index in enumerate(tables):
             entry = self.entries[names[index]]
-            numbers.append(self.suite.add(entry.name, entry.family, entry.source, entry.track))
+            numbers.append(
+                self.suite.add(entry.name, entry.family, entry.source, entry.track, entry.n_factors)
+            )
             if numbers[-1] not in self.references:
-                task = self.catalog.get(entry.name)
                 outline = {key: rows[key][row].as_py() for key in ("range", "mean_effect")}
-                same = task and (task.digest == entry.digest or same_outline(task, outline))
-                self.references[numbers[-1]] = task.digest if task and same else entry.digest
+                self.references[numbers[-1]] = self._reference(entry, outline)
         return np.array(numbers, dtype=np.int32)
+
+    def _reference(self, entry: TaskEntry, outline: dict[str, float]) -> str:
+        """Return the catalog's hash if the sweep met its task, and otherwise another."""
+        task = self.catalog.get(entry.name)
+        if task is None or not (task.digest == entry.digest or same_outline(task, outline)):
+            return entry.digest
+        # Knowing the bounds makes the same table an easier task.
+        return task.digest if entry.bounded == bool(task.bounds) else f"other {task.digest}"
 
 
 def _columns(table: pa.Table) -> Columns:
@@ -178,6 +204,6 @@ def _fullest(group: list[Entrant], notes: Notes) -> Entrant:
     references = {task: table for one in group for task, table in one.references.items()}
     rows = joined([one.on(owner == index).rows for index, one in enumerate(group)])
     if repeats := before - len(rows["task"]):
-        subject = f"{first.contestant} at budget {first.budget}"
-        notes.add("left out", subject, f"{counted(repeats, 'episode')} that another folder has")
+        reason = f"{counted(repeats, 'episode')} that another folder has"
+        notes.add("left out", first.subject, reason)
     return replace(first, rows=rows, references=references)

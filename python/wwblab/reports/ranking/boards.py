@@ -1,13 +1,16 @@
-"""Who may be compared with whom: the same tasks, budget and scorer."""
+"""Who may be compared with whom: the same tasks, on the same terms."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from wwblab.catalog import Catalog
 from wwblab.reports.inputs.attempts import TODAY
-from wwblab.reports.inputs.entrants import Entrant, Flags, Suite
+from wwblab.reports.inputs.entrants import Entrant, Flags, Suite, Terms
 from wwblab.reports.inputs.notes import NAMED, Notes, counted, listed
+from wwblab.reports.ranking.seeds import SeedSpread, seed_spread
 
 
 @dataclass(eq=False)
@@ -19,10 +22,16 @@ class Board:
     tasks: Flags
     shared: Flags
     """The tasks on which every entrant met the same table. Only they decide who is ahead."""
+    spreads: dict[Entrant, SeedSpread] = field(default_factory=dict)
+    """Filled by `measure_seeds`, once every entrant has joined."""
 
     @property
-    def budget(self) -> int:
-        return self.entrants[0].budget
+    def terms(self) -> Terms:
+        return self.entrants[0].terms
+
+    @property
+    def budget(self) -> float:
+        return self.terms.budget
 
     @property
     def suite(self) -> Suite:
@@ -32,16 +41,43 @@ class Board:
     def tracks(self) -> dict[str, Flags]:
         return {name: on for name, on in self.suite.tracks.items() if np.any(on & self.tasks)}
 
+    @property
+    def exhausted(self) -> int:
+        """How many of the tasks are so small that the budget buys every cell."""
+        sizes = self.suite.n_factors
+        small = [d for d in range(1, sizes.max() + 1) if self.terms.runs(d) >= 2**d - 2]
+        return sum(int(np.count_nonzero(self.tasks & (sizes == d))) for d in small)
+
+    def describe(self, tracks: Iterable[str], tasks: Flags) -> str:
+        """Name some of the board's tasks, and every one of its terms but the budget."""
+        first, terms, names = self.entrants[0], self.terms, " + ".join(tracks)
+        parts = [f"track {names}" if first.references else names]
+        parts.append(counted(int(np.count_nonzero(tasks)), "task"))
+        if terms.noise:
+            parts.append(f"noise {terms.noise:g}")
+        if terms.evidence:
+            parts.append(f"fixed evidence from {terms.evidence}")
+        if terms.scorer != TODAY:
+            parts.append(f"scorer {terms.scorer}")
+        if first.edition > 0:
+            parts.append("other reference")
+        return ", ".join(parts)
+
+    def measure_seeds(self, catalog: Catalog, notes: Notes) -> None:
+        self.spreads = {entrant: seed_spread(entrant, catalog, notes) for entrant in self.entrants}
+
 
 def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
     """Put entrants on boards, and note every result that this leaves out."""
-    groups: dict[tuple[Suite, int, str, int], list[Entrant]] = defaultdict(list)
+    groups: dict[tuple[Suite, Terms, int], list[Entrant]] = defaultdict(list)
     for entrant in sorted(entrants, key=lambda entrant: entrant.budget):
-        groups[entrant.suite, entrant.budget, entrant.scorer, entrant.edition].append(entrant)
+        groups[entrant.suite, entrant.terms, entrant.edition].append(entrant)
     boards = [board for group in groups.values() for board in _boards_of(group)]
     seen: Counter[str] = Counter()
     for board in boards:
-        board.title = _title(board)
+        board.title = (
+            f"Budget {board.terms.budget_text}, {board.describe(board.tracks, board.tasks)}"
+        )
         seen[board.title] += 1
         if seen[board.title] > 1:
             board.title += f" ({seen[board.title]})"
@@ -98,18 +134,6 @@ def _gather(group: list[Entrant], track: Flags) -> list[Board]:
     return boards
 
 
-def _title(board: Board) -> str:
-    first = board.entrants[0]
-    tracks = " + ".join(board.tracks)
-    parts = [f"Budget {board.budget}", f"track {tracks}" if first.references else tracks]
-    parts += [counted(int(np.count_nonzero(board.tasks)), "task")]
-    if first.scorer != TODAY:
-        parts.append(f"scorer {first.scorer}")
-    if first.edition > 0:
-        parts.append("other reference")
-    return ", ".join(parts)
-
-
 def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
     lost = entrant.covered.copy()
     own = [board for board in boards if entrant in board.entrants]
@@ -120,7 +144,7 @@ def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
         lacking = {other.contestant: 0 for other in rivals if np.any(lost & ~other.covered)}
         notes.add(
             "left out",
-            f"{entrant.contestant} at budget {entrant.budget}",
+            entrant.subject,
             f"{name_tasks(entrant.suite, lost)}, for lack of results from "
             f"{listed(lacking, len(lacking))}",
         )
@@ -128,9 +152,9 @@ def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
 
 def _note_divisions(boards: list[Board], notes: Notes) -> None:
     """Say why results at one budget stand on several boards."""
-    by_budget: dict[int, list[Board]] = defaultdict(list)
+    by_budget: dict[str, list[Board]] = defaultdict(list)
     for board in boards:
-        by_budget[board.budget].append(board)
+        by_budget[board.terms.budget_text].append(board)
     for budget, group in by_budget.items():
         entrants = [entrant for board in group for entrant in board.entrants]
         pairs = {pair for entrant in entrants for pair in entrant.references.items()}
@@ -138,6 +162,13 @@ def _note_divisions(boards: list[Board], notes: Notes) -> None:
         subject = f"budget {budget}"
         if len(scorers := sorted({entrant.scorer for entrant in entrants})) > 1:
             reason = f"results of different scorers ({', '.join(scorers)}) are on separate boards"
+            notes.add("mixed", subject, reason)
+        if len(noises := sorted({board.terms.noise for board in group})) > 1:
+            levels = ", ".join(f"{noise:g}" for noise in noises)
+            reason = f"results with different noise ({levels}) are on separate boards"
+            notes.add("mixed", subject, reason)
+        if len({board.terms.evidence for board in group}) > 1:
+            reason = "attempts on fixed evidence stand on a separate board for each source of it"
             notes.add("mixed", subject, reason)
         if doubled := [task for task, count in tables.items() if count > 1]:
             suite = next(entrant.suite for entrant in entrants if entrant.references)

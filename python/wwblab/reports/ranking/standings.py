@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from wwblab.reports._arrays import Codes, Floats
-from wwblab.reports.inputs.entrants import TOLERANCES, UNKNOWN, Entrant
+from wwblab.reports.inputs.entrants import TOLERANCES, UNKNOWN, Entrant, Flags
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.controls import is_built_in
+from wwblab.reports.ranking.replay import method_of
+from wwblab.reports.ranking.seeds import seed_reach
 from wwblab.reports.ranking.statistics import DRAW, Totals, cvar, elo, normalised, wins
 
 BLOCK_CELLS = 2**19
@@ -34,7 +35,7 @@ def standings(board: Board, threshold: float, rng: int) -> Standings:
     tally = _BoardTally(board)
     for tasks in _blocks(board):
         tally.add(tasks)
-    skills = elo(tally.won)
+    skills, exhausted = elo(tally.won), board.exhausted
     rows = [
         {
             "contestant": entrant.contestant,
@@ -44,6 +45,10 @@ def standings(board: Board, threshold: float, rng: int) -> Standings:
             **tally.means(index, rng),
             "elo": skills[index],
             **_over_attempts(entrant, threshold),
+            "relative": board.terms.relative,
+            "noise": board.terms.noise,
+            "exhausted": exhausted,
+            "seed_variation": board.spreads[entrant].basis,
         }
         for index, entrant in enumerate(board.entrants)
     ]
@@ -58,6 +63,15 @@ def standings(board: Board, threshold: float, rng: int) -> Standings:
     for frame in frames:
         frame.insert(0, "board", board.title)
     return Standings(*frames)
+
+
+def recovery_totals(board: Board, entrant: Entrant) -> Totals:
+    """Sum an entrant's recovery over the board's tasks, which may be fewer than its own."""
+    suite, own = board.suite, entrant.on(board.tasks)
+    totals = Totals(int(suite.sources.max()) + 1, int(suite.families.max()) + 1)
+    for tasks in _blocks(board):
+        totals.add(own.by_task(tasks)[0], suite.sources[tasks], suite.families[tasks])
+    return totals
 
 
 def ranks(scores: pd.Series) -> Codes:
@@ -92,7 +106,7 @@ class _BoardTally:
         self.is_listed = np.count_nonzero(board.tasks) <= MAX_LISTED_TASKS
         methods = [i for i, entrant in enumerate(board.entrants) if entrant.kind != "agent"]
         # A user's own method is measured against ours, unless the board has none of ours.
-        self.controls = [i for i in methods if is_built_in(board.entrants[i].contestant)] or methods
+        self.controls = [i for i in methods if method_of(board.entrants[i])] or methods
 
     def add(self, tasks: Codes) -> None:
         board = self.board
@@ -123,8 +137,9 @@ class _BoardTally:
     def means(self, index: int, rng: int) -> dict[str, Any]:
         covered = int(np.count_nonzero(self.board.entrants[index].covered))
         shared_tasks = int(np.count_nonzero(self.board.shared))
-        own = self._estimate("recovery", index, rng)
-        shared = own if covered == shared_tasks else self._estimate("shared", index, rng)
+        own = shared = self._estimate("recovery", index, self.board.tasks, rng)
+        if covered != shared_tasks:
+            shared = self._estimate("shared", index, self.board.shared, rng)
         repeated = self.sd_counts[index]
         return {
             **own,
@@ -140,11 +155,12 @@ class _BoardTally:
             count = int(np.count_nonzero(on & self.board.shared))
             for index, entrant in enumerate(self.board.entrants if count else ()):
                 who = {"contestant": entrant.contestant, "budget": entrant.budget, "track": track}
-                yield {**who, "tasks": count, **self._estimate(f"track {track}", index, rng)}
+                estimate = self._estimate(f"track {track}", index, on & self.board.shared, rng)
+                yield {**who, "tasks": count, **estimate}
 
-    def _estimate(self, name: str, index: int, rng: int) -> dict[str, float]:
-        totals = self.totals[name, index]
-        low, high = totals.interval(rng)
+    def _estimate(self, name: str, index: int, tasks: Flags, rng: int) -> dict[str, float]:
+        totals, spread = self.totals[name, index], self.board.spreads[self.board.entrants[index]]
+        low, high = totals.interval(rng, seed_reach(self.board.suite, tasks, spread))
         return {"recovery": totals.mean(), "low": low, "high": high}
 
 

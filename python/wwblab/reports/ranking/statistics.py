@@ -41,14 +41,15 @@ class Totals:
         """Return the family-macro mean."""
         return float(self._weighted(np.ones(len(self._sums)))) if self._counts.any() else math.nan
 
-    def interval(self, rng: int) -> tuple[float, float]:
+    def interval(self, rng: int, seed_reach: float = 0.0) -> tuple[float, float]:
         """Return the 95% percentile interval of `mean` over sources drawn with replacement.
 
         Sources are not drawn within families: on a track with one source a family, that would
-        claim an interval of no width.
+        claim an interval of no width. ``seed_reach`` is half the interval over seeds, which is
+        independent of the sources, and so adds to each side in squares.
         """
         present = np.flatnonzero(self._counts.any(axis=1))
-        if len(present) < 2:
+        if len(present) < 2 or math.isnan(seed_reach):
             return math.nan, math.nan
 
         def statistic(drawn: Codes, axis: int) -> Floats:
@@ -59,7 +60,11 @@ class Totals:
         found = stats.bootstrap(
             (present,), statistic, n_resamples=RESAMPLES, batch=250, method="percentile", rng=rng
         )
-        return float(found.confidence_interval.low), float(found.confidence_interval.high)
+        low, high = map(float, found.confidence_interval)
+        if not seed_reach:
+            return low, high
+        mean = self.mean()
+        return mean - math.hypot(mean - low, seed_reach), mean + math.hypot(high - mean, seed_reach)
 
     def _weighted(self, weights: Floats) -> Floats:
         """Return the mean, over the families that were drawn, of their tasks' mean."""

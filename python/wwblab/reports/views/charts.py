@@ -16,8 +16,9 @@ from wwblab._pages import GRID, INK, MUTED, PALETTE, chart, short
 from wwblab.reports.audit.checks import SCRIPT
 from wwblab.reports.inputs.entrants import TOLERANCES
 from wwblab.reports.inputs.notes import counted
+from wwblab.reports.ranking.curves import Curve, by_merit
 from wwblab.reports.ranking.statistics import DRAW
-from wwblab.sweeps import family_macro
+from wwblab.sweeps._identity import Identity
 
 WIDTH = 5.2
 MAX_LINES = 10
@@ -37,16 +38,27 @@ class Chart(NamedTuple):
 class Charts:
     """Draws with one colour for each contestant throughout a page."""
 
-    def __init__(self, leaderboard: pd.DataFrame) -> None:
-        names = leaderboard["contestant"]
-        self.agents = list(names[leaderboard["kind"] == "agent"].unique()) if len(names) else []
+    def __init__(self, leaderboard: pd.DataFrame, identities: dict[str, Identity]) -> None:
+        names = list(leaderboard["contestant"].unique())
+        self.agents = [name for name in names if name not in identities]
         self.colours = dict(zip(self.agents, cycle(PALETTE[:-1])))
-        methods = [name for name in names.unique() if name not in self.colours]
-        hues = dict(zip(dict.fromkeys(m.removesuffix("-equiv") for m in methods), cycle(PALETTE)))
+        methods = {name: identities[name] for name in names if name in identities}
+        self.greys = {
+            n: _GREYS[one.built_in] for n, one in methods.items() if one.built_in in _GREYS
+        }
+        # A built-in method that uses the rules has a paler form of the colour that it has without.
+        plain = {(m.design, m.estimator): n for n, m in methods.items() if not m.equivalence}
+        paler = {
+            name: plain[one.design, one.estimator]
+            for name, one in methods.items()
+            if one.equivalence and one.built_in and (one.design, one.estimator) in plain
+        }
+        hues = dict(zip([name for name in methods if name not in paler], cycle(PALETTE)))
+        hues |= {
+            name: to_hex(0.5 + np.array(to_rgb(hues[twin])) / 2) for name, twin in paler.items()
+        }
         for name in methods:
-            hue = hues[name.removesuffix("-equiv")]
-            own = hue if name in hues else to_hex(0.5 + np.array(to_rgb(hue)) / 2)
-            self.colours[name] = _GREYS.get(name, INK) if self.agents else own
+            self.colours[name] = self.greys.get(name, INK) if self.agents else hues[name]
 
     def ranking(self, rows: pd.DataFrame) -> Chart:
         top = rows.head(MAX_ROWS)
@@ -64,7 +76,9 @@ class Charts:
             values.spines[:].set_visible(False)
 
         tasks = counted(rows["shared_tasks"].iloc[0], "task")
-        caption = f"Family-macro mean over {tasks}, with its 95% bootstrap interval over sources."
+        caption = f"Family-macro mean over {tasks}, with its 95% interval over sources and seeds."
+        if (top["seed_variation"] == "unknown").any():
+            caption += " The notes name the methods for which one seed is all that is known."
         if self.agents:
             caption += " Methods are grey."
         caption += _cut(len(top), len(rows))
@@ -88,20 +102,18 @@ class Charts:
         if names:
             yield Chart(chart(draw, title, (WIDTH, 3.2)), title, caption, self._legend(names))
 
-    def budgets(self, means: pd.DataFrame, track: str, tasks: int) -> Chart:
-        """``means`` has a row for each budget and a column for each contestant."""
-        lead = means.sub(means.mean(axis=1), axis=0).mean().sort_values(ascending=False)
-        names = self._lines(list(lead.index))
+    def budgets(self, curve: Curve) -> Chart:
+        points = curve.points()
+        means = points.pivot(index="budget", columns="contestant", values="recovery")
+        names = self._lines(by_merit(points))
 
         def draw(figure: Figure) -> None:
             axes = self._curves(figure, means[names])
-            axes.set(xlabel="Budget: runs beyond the two anchors", ylabel="Recovery")
-            axes.locator_params("x", integer=True)
-            if len(means) <= 8:
-                axes.set_xticks(means.index)
+            budget_axis(axes, list(means.index), curve.terms.relative)
+            axes.set_ylabel("Recovery")
 
-        title = f"Recovery against budget: {track}"
-        caption = f"The same {counted(tasks, 'task')} at every budget."
+        title = f"Recovery against budget: {curve.track}"
+        caption = f"The same at every budget: {curve.title}."
         return Chart(chart(draw, title, (WIDTH, 3.2)), title, caption, self._legend(names))
 
     def inference(self, rows: pd.DataFrame) -> Iterator[Chart]:
@@ -109,6 +121,7 @@ class Charts:
             return
         wide = rows.pivot(index="design", columns="estimator", values="recovery")
         wide = wide.loc[rows["design"].unique()[:MAX_ROWS], rows["estimator"].unique()[:MAX_LINES]]
+        played = set(rows.loc[rows["played"], ["design", "estimator"]].itertuples(index=False))
 
         def draw(figure: Figure) -> None:
             axes = _rows_of(figure, wide.index)
@@ -119,7 +132,8 @@ class Charts:
                 weight = (
                     "bold" if value >= cells[y].max() - DRAW and cells[y].count() > 1 else "normal"
                 )
-                axes.text(x, y, f"{value:.2f}", ha="center", va="center", weight=weight)
+                mark = "*" if (wide.index[y], wide.columns[x]) in played else ""
+                axes.text(x, y, f"{value:.2f}{mark}", ha="center", va="center", weight=weight)
             labels = [short(name, 14).replace("-", "-\n").replace(" ", "\n") for name in wide]
             axes.set_xticks(range(len(labels)), labels, fontsize=8 if len(labels) > 4 else 10)
             axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[-1, 0]], xlabel="Estimator")
@@ -129,6 +143,8 @@ class Charts:
 
         title = "Design \N{MULTIPLICATION SIGN} estimator"
         caption = "Recovery when each estimator gets the purchases of each row."
+        if played:
+            caption += " A star marks a pair that the results do not hold, and the report played."
         if wide.isna().any(axis=None):
             caption += " Empty cells were not swept."
         size = WIDTH, max(1.0 + 0.28 * len(wide), 3.2)
@@ -161,8 +177,8 @@ class Charts:
         agents = [name for name in names if name in self.agents][: len(PALETTE) - 1]
         methods = [name for name in names if name not in self.agents]
         if self.agents:
-            best = [name for name in methods if name not in _GREYS][:1]
-            return agents + [name for name in methods if name in (*best, *_GREYS)]
+            best = [name for name in methods if name not in self.greys][:1]
+            return agents + [name for name in methods if name in (*best, *self.greys)]
         return methods[:MAX_LINES]
 
     def _legend(self, names: list[str]) -> list[tuple[str, str]]:
@@ -176,27 +192,17 @@ class Charts:
         return axes
 
 
-def budget_curves(
-    leaderboard: pd.DataFrame, tracks: pd.DataFrame, tasks: pd.DataFrame
-) -> Iterator[tuple[pd.DataFrame, str, int]]:
-    """Yield each track's recovery by budget and contestant, on the tasks that every budget has."""
-    if leaderboard.empty:
-        return
-    scorers = tracks["board"].map(leaderboard.groupby("board")["scorer"].first())
-    for (track, _), rows in tracks.groupby(["track", scorers], sort=False):
-        widest = rows.loc[rows.groupby("budget")["tasks"].idxmax(), "board"]
-        rows = rows[rows["board"].isin(widest)]
-        listed = tasks[tasks["board"].isin(widest) & (tasks["track"] == track) & tasks["shared"]]
-        if listed.empty:
-            rows = rows[rows["tasks"] == (count := rows["tasks"].max())]
-            means = rows.set_index(["budget", "contestant"])["recovery"]
-        else:
-            budgets = listed.groupby(["task", "reference"])["budget"].transform("nunique")
-            common = listed[budgets == len(widest)]
-            count = common["task"].nunique()
-            means = family_macro(common, by=["budget", "contestant"])
-        if count and len(wide := means.unstack()) > 1:
-            yield wide, track, count
+def budget_axis(axes: Axes, budgets: list[float], relative: bool) -> None:
+    """Label the x axis, with a tick at each budget where they have room."""
+    if len(budgets) == 1 or np.diff(budgets).min() >= np.ptp(budgets) / 16:
+        axes.set_xticks(budgets)
+    elif not relative:
+        axes.locator_params("x", integer=True)
+    if relative:
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.set_xlabel(
+        "Budget (share of the table)" if relative else "Budget (runs beyond the anchors)"
+    )
 
 
 def _rows_of(figure: Figure, names: pd.Series | pd.Index) -> Axes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,48 +11,75 @@ from matplotlib.colors import to_hex
 from wwblab._pages import number, render
 from wwblab.reports._contents import ReportContents
 from wwblab.reports.inputs.attempts import Attempt
-from wwblab.reports.inputs.notes import counted
+from wwblab.reports.inputs.notes import as_text, counted
+from wwblab.reports.ranking.curves import curves
+from wwblab.reports.ranking.statistics import DRAW
 from wwblab.reports.views import tables
-from wwblab.reports.views.charts import HEAT, Charts, budget_curves
+from wwblab.reports.views.charts import HEAT, Charts
 from wwblab.reports.views.transcripts import transcript
 
 # Further boards get their tables alone; a report on that budget and track has their charts.
 CHARTED_BOARDS = 4
 
 
-def page(report: ReportContents) -> str:
-    """Return the page's text."""
+def page(report: ReportContents, transcripts: bool) -> str:
+    """Return the page's text. Without ``transcripts``, it is fit to publish."""
     rows = sorted(
         (own for _, own in report.leaderboard.groupby("board", sort=False)), key=_interest
     )
-    charts = Charts(pd.concat(rows) if rows else report.leaderboard)
+    entrants = [entrant for board in report._boards for entrant in board.entrants]
+    identities = {one.contestant: one.identity for one in entrants if one.identity}
+    charts = Charts(pd.concat(rows) if rows else report.leaderboard, identities)
     charted = {own["board"].iloc[0] for own in rows[:CHARTED_BOARDS]}
     # The board with most to show leads, and the others keep the order of their budgets.
     rows[1:] = sorted(rows[1:], key=lambda own: own.index[0])
-    curves = budget_curves(report.leaderboard, report.tracks, report.tasks)
+    notes = report.notes.to_numpy().tolist()
     return render(
         "wwblab.reports.views",
         "report.html",
         lede=_lede(report),
-        tiles=list(_tiles(rows[0])) if rows else [],
+        tiles=list(_tiles(rows[0])) if rows and not _is_exhausted(rows[0]) else [],
         boards=[_board(report, own, charts, own["board"].iloc[0] in charted) for own in rows],
-        curves=[charts.budgets(*curve) for curve in curves],
+        curves=[charts.budgets(curve) for curve in curves(report._boards) if curve.boards[1:]],
         audit=list(tables.audit(report.audit)),
         flips=report.audit.get("consistency", pd.DataFrame()).to_dict("records"),
         cards=report.validity.to_dict("records"),
-        attempts=_grouped(report._attempts),
+        attempts=_grouped(report._attempts) if transcripts else [],
         transcript=transcript,
-        notes=report.notes.to_numpy().tolist(),
+        notes=notes if transcripts else [_published(report._paths, *note) for note in notes],
         damaged=int((report.notes["kind"] == "damaged").sum()),
+        provenance=list(report.provenance.groupby(["kind", "subject"], sort=False)),
         threshold=report.threshold,
     )
 
 
 def _interest(rows: pd.DataFrame) -> tuple[float, ...]:
-    """Put first the board with most agents, then a wide one that is not at floor or ceiling."""
+    """Put first the board with most agents, then a wide one that is not at floor or ceiling.
+
+    Before all that, a board must leave something to infer.
+    """
+    exhausted = _is_exhausted(rows), rows["exhausted"].iloc[0] > 0
     middling = rows["recovery"].between(0.2, 0.9).any()
     agents = (rows["kind"] == "agent").sum()
-    return -agents, not middling, -rows["tasks"].max(), -rows["budget"].iloc[0]
+    return *exhausted, -agents, not middling, -rows["tasks"].max(), -rows["budget"].iloc[0]
+
+
+def _is_exhausted(rows: pd.DataFrame) -> bool:
+    """Tell whether a board's budget buys every cell, or all that the rules leave distinct."""
+    all_perfect = (rows["kind"] != "agent").all() and rows["worst"].min() >= 1 - DRAW
+    return bool(all_perfect or rows["exhausted"].iloc[0] >= rows["tasks"].max())
+
+
+def _published(paths: list[Path], kind: str, subject: str, reason: str) -> list[str]:
+    """Return a note without the folders above the results, or anything quoted from a file."""
+    if kind == "damaged":
+        reason = "it could not be read"
+    for path in sorted(paths, key=lambda path: -len(str(path))):
+        if path.parent != path:
+            subject, reason = (
+                text.replace(as_text(path), as_text(path.name)) for text in (subject, reason)
+            )
+    return [kind, subject, reason]
 
 
 def _lede(report: ReportContents) -> str:
@@ -98,9 +126,11 @@ def _board(
             *charts.inference(own(report.inference)),
             *charts.tolerances(own(report.tolerances), order),
         ]
+    leader = f"{order.iloc[0]} leads with {rows['shared_recovery'].iloc[0]:.3f}"
     return {
         "title": title,
-        "leader": f"{order.iloc[0]} leads with {rows['shared_recovery'].iloc[0]:.3f}",
+        "leader": "nothing is left to infer" if _is_exhausted(rows) else leader,
+        "exhausted": rows["exhausted"].iloc[0],
         "table": tables.side_by_side(*tables.leaderboard(rows, report.threshold)),
         "agents": list(rows["kind"] == "agent"),
         "tracks": list(tables.by_track(own(report.tracks), order)),

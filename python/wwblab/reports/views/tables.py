@@ -7,6 +7,7 @@ import pandas as pd
 
 from wwblab._pages import number
 from wwblab.reports.audit.checks import ESTIMATORS
+from wwblab.reports.audit.foresight import ALARM
 
 Column = tuple[str, Callable[[Any], object]]
 
@@ -123,6 +124,18 @@ _CHECKS: dict[str, tuple[str, str, list[Column]]] = {
             _span("95% interval", "margin_low", "margin_high", "+.3f"),
         ],
     ),
+    "foresight": (
+        "Cells never bought",
+        "How many times closer it is, on cells that it never bought, than the best estimator with "
+        f"the same measurements. Evidence of {ALARM:g} or more raises a flag.",
+        [
+            *_WHO,
+            *_counts("Tables", "Open cells"),
+            _figure("Times closer", "times_closer", ",.1f"),
+            _figure("Evidence", "evidence", ".1f"),
+            ("Tasks known", lambda row: len(row["known_tasks"])),
+        ],
+    ),
     "probes": (
         "Scorer probes",
         "Tables handed to the host on the agents' tasks, with only the anchors measured.",
@@ -196,13 +209,15 @@ def audit(frames: dict[str, pd.DataFrame]) -> Iterator[Table]:
 
 def comparison(row: dict[str, Any], sources: pd.DataFrame) -> Iterator[Table]:
     """Yield one row of a comparison's summary, then its sources."""
+    unseeded = row["seed_variation"] == "none"
+    one_seed = ", for this seed alone" if row["seed_variation"] == "unknown" else ""
     figures = [
         _figure(f"Recovery of {row['a']}", "recovery_a"),
         _figure(f"Recovery of {row['b']}", "recovery_b"),
         _figure("Difference", "difference", "+.3f"),
-        _span("95% interval", "low", "high", "+.3f"),
+        _span(f"95% interval{one_seed}", "low", "high", "+.3f"),
         ("Sources won, drawn, lost", lambda row: "{wins:,}, {draws:,}, {losses:,}".format(**row)),
-        _figure("Wilcoxon p", "wilcoxon_p", ".3g"),
+        _figure("Wilcoxon p" + ("" if unseeded else ", for these seeds"), "wilcoxon_p", ".3g"),
         _span("With one source left out", "leave_one_out_low", "leave_one_out_high", "+.3f"),
         _figure(f"Same masks bought, of {row['pairs']:,} pairs", "same_masks", ".0%"),
     ]

@@ -39,6 +39,8 @@ def _events(record: Record) -> Iterator[Passage]:
             yield Passage("host", "receipt" if event.ok else "refusal", _fields(event.receipt))
         elif isinstance(event, Request) and event.error:
             yield Passage("host", "provider's error", event.error)
+        elif isinstance(event, Request) and event.warning:
+            yield Passage("host", "warning", event.warning)
     end = record.end
     yield Passage(
         "host", "end", f"{end.ending.replace('_', ' ')} after {end.at:.1f} s\n{end.detail}"

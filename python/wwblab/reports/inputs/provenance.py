@@ -1,0 +1,126 @@
+"""Which models, settings and versions produced the results, in words that can be published.
+
+Text is shown only from fields that are known to hold no secret.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+from pydantic import JsonValue
+
+import wwbcore
+from wwblab.episodes import Record
+from wwblab.reports.inputs.attempts import TODAY, Attempt
+from wwblab.reports.inputs.notes import as_text, listed
+from wwblab.sweeps import SweepFolder
+
+_WORDED_FIELDS = {
+    *("model", "reasoning_effort", "effort", "summary", "type"),
+    *("tool_choice", "service_tier", "verbosity", "truncation"),
+}
+_PRIVATE_FIELD = re.compile(r"header|query|metadata|user|auth|secret|passw|key|token(?!s)", re.I)
+_HIDDEN = "(not shown)"
+
+Setting = tuple[str, object]
+
+
+def provenance(folders: list[SweepFolder], attempts: list[Attempt], rng: int) -> pd.DataFrame:
+    """Return a row for each setting of each agent, each sweep and the report itself."""
+    values: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+
+    def add(kind: str, subject: str, settings: Iterator[Setting]) -> None:
+        for setting, value in settings:
+            values[kind, as_text(subject), as_text(setting)].add(as_text(value))
+
+    for attempt in sorted(attempts, key=lambda attempt: attempt.contestant):
+        add("agent", attempt.contestant, _of_attempt(attempt))
+    for number, folder in enumerate(folders, 1):
+        name = folder.path.resolve().name
+        is_alone = sum(other.path.resolve().name == name for other in folders) == 1
+        add("sweep", name if is_alone else f"{name} ({number})", _of_sweep(folder))
+    add("report", "this report", _of_report(rng))
+    rows = [(*key, listed(sorted(own), len(own))) for key, own in values.items()]
+    return pd.DataFrame(rows, columns=["kind", "subject", "setting", "value"])
+
+
+def _of_attempt(attempt: Attempt) -> Iterator[Setting]:
+    yield "model" if attempt.has_model else "agent, with no model on record", attempt.model
+    yield "cohort", attempt.cohort
+    if attempt.record:
+        yield from _of_record(attempt.record)
+    else:
+        yield "format", "recorded results, which hold no settings or versions"
+
+
+def _of_record(record: Record) -> Iterator[Setting]:
+    header, settings = record.header, record.settings
+    for request in record.requests:
+        if request.model:
+            yield "model as the provider named it", request.model
+        if request.api:
+            yield "interface", request.api
+    if header.driver:
+        yield "connected by", header.driver
+    if settings.endpoint:
+        yield "provider's host", _host(settings.endpoint)
+    for name, value in settings.request.items():
+        yield from _request_field(f"request {name}", name, value)
+    yield "date", header.started[:10]
+    yield "seed", settings.seed
+    yield "conditions", _pairs(settings.conditions.model_dump(exclude_none=True))
+    yield "limits", _pairs(settings.limits.model_dump())
+    yield "sandbox", "off" if settings.unconfined else "on"
+    yield "scorer", header.scorer
+    yield "versions", _pairs(header.versions)
+
+
+def _host(endpoint: str) -> str:
+    """A key may stand in an address's user, path or query."""
+    try:
+        return urlsplit(endpoint).hostname or _HIDDEN
+    except ValueError:
+        return _HIDDEN
+
+
+def _request_field(path: str, name: str, value: JsonValue) -> Iterator[Setting]:
+    if _PRIVATE_FIELD.search(name):
+        yield path, _HIDDEN
+    elif isinstance(value, dict):
+        for inner, part in value.items():
+            yield from _request_field(f"{path}.{inner}", inner, part)
+    elif isinstance(value, int | float | None) or (
+        name in _WORDED_FIELDS and isinstance(value, str)
+    ):
+        yield path, value
+    else:
+        yield path, _HIDDEN
+
+
+def _of_sweep(folder: SweepFolder) -> Iterator[Setting]:
+    manifest = folder.manifest
+    yield "methods", ", ".join(manifest.methods)
+    if made := manifest.synthetic:
+        yield "generated tables", _pairs(made.model_dump(exclude={"digest"}))
+    else:
+        yield "tasks", len(manifest.tasks)
+    runs = sorted({budget for grid in manifest.grids for budget in grid.budgets})
+    yield "budgets", ", ".join([f"{100 * share:g}%" for share in manifest.shares] or map(str, runs))
+    yield "seeds", max(grid.seeds for grid in manifest.grids)
+    yield "noise", f"{manifest.noise:g}"
+    yield "scorer", manifest.scorer
+    yield "versions", _pairs(manifest.versions)
+
+
+def _of_report(rng: int) -> Iterator[Setting]:
+    yield "seed", rng
+    yield "scorer", TODAY
+    versions = {"wwbcore": wwbcore.__version__, "backend": wwbcore.backend_name()}
+    yield "versions", _pairs(versions | {"numpy": np.__version__})
+
+
+def _pairs(fields: dict[str, object] | dict[str, str]) -> str:
+    return "; ".join(f"{name.replace('_', ' ')} {value}" for name, value in fields.items())
