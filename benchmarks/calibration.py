@@ -7,6 +7,7 @@ truth for one design and one kind of response, and analyses it, then pure noise 
 """
 
 import argparse
+import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -77,6 +78,8 @@ class Layout(NamedTuple):
     levels: list[int]
     play: Callable[..., tuple[np.ndarray, np.ndarray]]
     seeds: int = 1
+    share: float = 1
+    """Its part of the trials: a wide design costs more, and gives more intervals."""
 
 
 def grid(levels: list[int]) -> np.ndarray:
@@ -123,14 +126,16 @@ LAYOUTS = [
         "complete", "3x3x2x2, 2 seeds", [3, 3, 2, 2], fixed(np.tile(grid([3, 3, 2, 2]), (2, 1))), 2
     ),
     Layout("fractional", "5 factors, 16 runs", [2] * 5, fixed(HALF)),
-    Layout("fractional", "12 factors, 32 runs", [2] * 12, fixed(folded(12, 16))),
+    Layout("fractional", "12 factors, 32 runs", [2] * 12, fixed(folded(12, 16)), share=0.4),
     Layout("irregular", "4 factors, 15 runs", [2] * 4, scattered([2] * 4, 15)),
     Layout(
         "irregular", "8 mixed, 40 runs", [4, 3, 3] + [2] * 5, scattered([4, 3, 3] + [2] * 5, 40)
     ),
-    Layout("irregular", "40 factors, 100 runs", [2] * 40, scattered([2] * 40, 100)),
+    Layout("irregular", "40 factors, 100 runs", [2] * 40, scattered([2] * 40, 100), share=0.2),
+    Layout("irregular", "7 factors, 9 runs", [2] * 7, scattered([2] * 7, 9)),
+    Layout("irregular", "24 factors, 20 runs", [2] * 24, scattered([2] * 24, 20), share=0.2),
     Layout("adaptive", "6 factors, 24 runs", [2] * 6, bought(6, 4, 6)),
-    Layout("adaptive", "12 factors, 40 runs", [2] * 12, bought(12, 4, 10)),
+    Layout("adaptive", "12 factors, 40 runs", [2] * 12, bought(12, 4, 10), share=0.4),
 ]
 
 
@@ -223,12 +228,17 @@ Events = dict[tuple[str, str], list[bool]]
 def simulate(trials: int, method: str, layouts: Iterable[Layout] = LAYOUTS) -> Events:
     """Return each claim's events: in all, and by kind of design, design and response."""
     events: Events = defaultdict(list)
-    for layout, response, number in product(layouts, RESPONSES, range(trials)):
+    cases = (
+        (layout, response, number)
+        for layout, response in product(layouts, RESPONSES)
+        for number in range(math.ceil(trials * layout.share))
+    )
+    for layout, response, number in cases:
         rng = np.random.default_rng([*layout.name.encode(), RESPONSES.index(response), number])
-        for claim, happened in trial(layout, response, method, rng, slipped=number % 4 == 3):
+        for claim, happened in trial(layout, response, method, rng, slipped=number % 4 == 1):
             for group in ("all", layout.kind, layout.name, response, f"{layout.name}, {response}"):
                 events[claim, group].append(happened)
-    for number in range(trials):
+    for number in range(math.ceil(trials / 2)):
         for claim, happened in hidden_factors(method, np.random.default_rng(number)):
             events[claim, "all"].append(happened)
             events[claim, "irregular"].append(happened)

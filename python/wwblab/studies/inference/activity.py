@@ -6,14 +6,15 @@ from wwblab.studies.factors import Floats
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.estimates import Estimates
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.irregular import LEAST_FREEDOM
 
 # An effect below this share of the strongest factor's typical effect is too small to mention.
 NEGLIGIBLE = 0.05
 # An inactive factor's whole interval lies within this share of the effects that count,
 _MOST_EFFECT = 0.25
 # and what the model leaves unexplained could hide no more than this share of the strongest.
-_MOST_HIDDEN = 0.4
+_MOST_HIDDEN = 0.3
+# The runs must outnumber a model's terms by this much to check it.
+_LEAST_SPARE_RUNS = 4
 
 
 def size_of(values: Floats) -> float:
@@ -30,11 +31,9 @@ def strongest(estimates: Estimates) -> float:
 def why_blind(inquiry: Inquiry) -> str | None:
     """Say why these runs could not show any factor to be inactive, if they could not."""
     estimates, fit = inquiry.estimates, inquiry.sample.regression
-    if estimates.stepwise:
-        return "each factor was changed in one background only"
     if estimates.complete:
         return None
-    if fit.freedom < LEAST_FREEDOM:
+    if fit.freedom < _LEAST_SPARE_RUNS:
         return "there are too few runs to check a model against"
     if _hidden(inquiry) > _MOST_HIDDEN * strongest(estimates):
         return "too much is unexplained to rule out that a factor acts together with others"
@@ -52,15 +51,17 @@ def inactive_factors(inquiry: Inquiry, mattering: set[int]) -> list[int]:
     most, active = max(_MOST_EFFECT * yardstick, sample.resolution), set(mattering)
     for effect in estimates.conditionals:
         main = estimates.effects.get(((effect.factor, effect.level),))
-        # A model's estimates are already shrunk; measured differences carry the noise of two runs.
-        allowed = 2 * NEGLIGIBLE * largest
+        # Measured differences carry the noise of two runs. A model's are shrunk, and may be more.
+        size, error = size_of(effect.estimates), size_of(effect.errors)
         if estimates.complete or inquiry.surface.is_regression:
-            allowed = max(floor, min(1.3 * size_of(effect.errors), _MOST_HIDDEN * largest))
+            varies = size > max(floor, min(1.3 * error, _MOST_HIDDEN * largest))
+        else:
+            varies = np.hypot(size, error) > 2 * NEGLIGIBLE * largest
         if (
             main is None
             or abs(main.estimate) > max(floor / 2, main.margin())
             or abs(main.estimate) + main.margin() > most
-            or size_of(effect.estimates) > allowed
+            or varies
         ):
             active.add(effect.factor)
     for term, pair in estimates.effects.items():
@@ -82,7 +83,7 @@ def inactive_factors(inquiry: Inquiry, mattering: set[int]) -> list[int]:
 def _hidden(inquiry: Inquiry) -> float:
     """Return the largest typical effect that could lie in what the runs leave unexplained."""
     sample, surface = inquiry.sample, inquiry.surface
-    missed = np.mean((surface.held_out(sample) - sample.unshifted.means) ** 2)
+    missed = surface.squared_miss(sample)
     unexplained = min(sample.regression.variance, missed)
     if pure := noises.from_repeats(sample):
         unexplained -= pure.sd**2 / noises.repeats_in_unit(sample)

@@ -14,7 +14,7 @@ from wwblab.studies.factors import Floats, Integers, Runs
 from wwblab.studies.inference.estimates import Term, main_terms
 
 MAX_LISTED_CELLS = 2**13
-_SAMPLED_RUNS = 2**13
+_SAMPLED_RUNS = 2**12
 _MOST_BACKGROUNDS = 256
 _AVERAGED_BACKGROUNDS = 2**12
 

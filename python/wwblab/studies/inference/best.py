@@ -122,7 +122,8 @@ class Leaders:
         if not lacking:
             return doubts, inquiry.surface.freedom
         trust = self._trust(cell)[:, None]
-        own = np.where(trust == 1, pure / cells.counts[cell, None], (1 - trust) * lacking)
+        unmeasured = inquiry.clean.regression.variance if np.isinf(lacking) else lacking
+        own = np.where(cell[:, None] >= 0, trust * pure / cells.counts[cell, None], unmeasured)
         _, same = np.unique(cells.space.canonical(runs), axis=0, return_inverse=True)
         normals = np.random.default_rng(0).normal(size=doubts.shape)[same]
         doubts = (1 - trust) * doubts + np.sqrt(own) * normals / spread(normals)[:, None]
@@ -139,10 +140,13 @@ class Leaders:
 
     @cached_property
     def _variances(self) -> tuple[float, float]:
-        """Return what a regression lacks of a cell's mean, and the variance of one run."""
+        """Return what a regression lacks of a cell's mean, and the variance of one run.
+
+        A table of single steps cannot test any model, so its means stand as measured.
+        """
         inquiry, sample = self._inquiry, self._inquiry.clean
         if inquiry.estimates.stepwise and not inquiry.outliers:
-            return float(np.var(sample.values)) * 1e18, inquiry.estimates.noise.sd**2
+            return np.inf, inquiry.estimates.noise.sd**2
         pure = noises.from_repeats(sample)
         if pure is None and inquiry.estimates.complete:
             pure = inquiry.estimates.noise

@@ -106,6 +106,8 @@ class Estimates:
     """Whether every valid combination was run, so that ``conditionals`` are measured."""
     stepwise: bool = False
     """Whether each effect is one measured difference, in one background."""
+    reference: Runs | None = None
+    """The run whose background all those differences share, if there is one."""
     exact: bool = False
     """Whether effects are plain contrasts of the cells' means."""
     aliases: list[list[Term]] = field(default_factory=list)

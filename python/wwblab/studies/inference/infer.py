@@ -15,7 +15,6 @@ from wwblab.studies.inference.irregular import LEAST_FREEDOM
 from wwblab.studies.inference.parts import HeldOut, Outlier
 from wwblab.studies.inference.remarks import remarks
 from wwblab.studies.inference.reversals import reversals
-from wwblab.studies.inference.stepwise import hub
 from wwblab.studies.inference.tradeoffs import tradeoffs
 from wwblab.studies.inference.verdict import stands_out, verdict
 from wwblab.studies.schema import Schema
@@ -54,7 +53,8 @@ def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
     inactive = [] if "inactive" in unknown else inactive_factors(inquiry, mattering)
     ranked = sorted(among_best, key=lambda factor: -among_best[factor].loss.estimate)
     top, baseline = leaders.table()
-    judged, outliers, reference = verdict(inquiry, held_out.rmse), _outliers(inquiry), _hub(inquiry)
+    judged, outliers = verdict(inquiry, held_out.rmse), _outliers(inquiry)
+    reference = None if estimates.reference is None else view.setting(estimates.reference)
     again = [] if judged.to_repeat is None else corners.runs[judged.to_repeat].tolist()
     centre_points = curvature = None
     if inquiry.centre:
@@ -112,8 +112,8 @@ def _not_estimated(inquiry: Inquiry) -> dict[str, str]:
             found["interactions"] = "they are confounded with blocks"
         if estimates.confounded or inquiry.sample.regression.freedom < LEAST_FREEDOM:
             found["reversals"] = found["interactions"]
-    if reason := why_blind(inquiry):
-        found["inactive"] = reason
+    if blind := why_blind(inquiry):
+        found["inactive"] = blind
     if not stands_out(inquiry):
         found["among_best"] = "no effect stands out from the noise"
     return found
@@ -131,15 +131,6 @@ def _outliers(inquiry: Inquiry) -> list[Outlier]:
         for at, expected in inquiry.outliers.items()
     ]
     return sorted(found, key=lambda outlier: outlier.row)
-
-
-def _hub(inquiry: Inquiry) -> dict[str, Level] | None:
-    if not inquiry.estimates.stepwise:
-        return None
-    if inquiry.schema.reference is not None:
-        return inquiry.view.setting(inquiry.view.shorten(np.array(inquiry.schema.reference)))
-    run = hub(inquiry.sample.cells.runs)
-    return None if run is None else inquiry.view.setting(run)
 
 
 def _held_out(inquiry: Inquiry) -> HeldOut:

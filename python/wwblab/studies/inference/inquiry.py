@@ -15,7 +15,7 @@ from wwblab.studies.inference.irregular import irregular_estimates
 from wwblab.studies.inference.model import Surface
 from wwblab.studies.inference.outliers import gross_outliers
 from wwblab.studies.inference.sample import Sample
-from wwblab.studies.inference.stepwise import stepwise_estimates
+from wwblab.studies.inference.stepwise import hub_of, stepwise_estimates
 from wwblab.studies.schema import Schema
 
 
@@ -82,8 +82,13 @@ class Inquiry:
                 "Effects and the best pick cover the other combinations."
             )
 
+    def _stepwise(self) -> Estimates | None:
+        if (stated := self.schema.reference) is not None:
+            return stepwise_estimates(self.sample, self.view.shorten(np.array(stated)))
+        return stepwise_estimates(self.sample, hub_of(self.sample))
+
     def _estimate(self) -> Estimates:
-        if exact := complete_estimates(self.sample, self.names) or stepwise_estimates(self.sample):
+        if exact := complete_estimates(self.sample, self.names) or self._stepwise():
             return exact
         estimates = fraction_estimates(self.sample)
         if estimates is None:

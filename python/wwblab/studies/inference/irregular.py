@@ -6,6 +6,7 @@ cannot see: the part of its surface that lies outside the regression's terms.
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -20,13 +21,15 @@ from wwblab.studies.inference.estimates import (
     Term,
     main_terms,
     pair_terms,
+    reach,
 )
-from wwblab.studies.inference.model import Surface
+from wwblab.studies.inference.model import Surface, standard_error
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.phrases import some
 
 # With fewer degrees of freedom than this, a regression's intervals say next to nothing.
 LEAST_FREEDOM = 3
+_UNPROVEN = 0.1
 _MOST_VALUES = 2**23
 
 
@@ -43,22 +46,25 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
         if all(seen[factor][[0, level]].all() for factor, level in term)
     ]
     if fit.freedom < LEAST_FREEDOM and surface.uncertain and not surface.is_regression:
-        return _from_model(sample, surface, wanted)
+        noise = noises.from_repeats(sample) or Noise(surface.noise, surface.freedom, "the model")
+        return Estimates(surface.method, _from_model(sample, surface, wanted), [], noise)
     averager, noise = Averager(sample.space), regression_noise(sample, fit)
     fitted = [term for term in wanted if len(term) == 1 or _pair(term) in fit.coding.pairs]
     terms, contrasts = _contrasts(averager, fit.coding, fitted)
     exposure, determined = fit.exposure(contrasts), fit.determines(contrasts)
     effects = dict(zip(terms, measures_of(sample, fit, noise, contrasts), strict=True))
     tied = [term for term, known in zip(terms, determined, strict=True) if not known]
+    # Those that only an interaction in unmeasured combinations leaves open are the model's to say.
     for term in tied:
         if len(term) == 2:
             del effects[term]
+    group = _inseparable(fit, averager, [term for term in tied if len(term) == 1])
     if not surface.is_regression:
-        effects |= _corrected(effects, fit, surface)
+        effects |= _corrected(effects, sample, surface)
+    effects |= _from_model(sample, surface, [t for t in tied if len(t) == 1 and t not in group])
     others = [term for term in wanted if term not in set(fitted)]
     added, confounded = _one_at_a_time(sample, averager, noise, others)
     effects |= added
-    group: list[Term] = [term for term in tied if len(term) == 1]
     notes = []
     if group:
         mixed = some(list(dict.fromkeys(names[term[0][0]] for term in group)))
@@ -110,17 +116,27 @@ def _contrasts(
 
 
 def _corrected(
-    effects: dict[Term, Measure], fit: Regression, surface: Surface
+    effects: dict[Term, Measure], sample: Sample, surface: Surface
 ) -> dict[Term, Measure]:
-    """Add the model's view of what the regression leaves out, but no more than its margin."""
+    """Add the model's view of what the regression leaves out.
+
+    That is at most a fraction of a standard error, and up to the whole margin as the model shows
+    that it predicts left-out runs better than the regression's noise would allow.
+    """
+    fit = sample.regression
+    missed = surface.squared_miss(sample)
+    proven = float(np.clip(2 * (1 - missed / fit.variance), 0, 1)) if fit.variance else 0.0
     at_runs = surface.predict(fit.data.runs)
     coefficients = fit.solve(at_runs[:, None])[0][:, 0]
     beyond = surface.values - fit.predict(surface.steps.runs, coefficients)
     corrected = {}
     for term, effect in effects.items():
         if (shift := surface.average(term, beyond)) is not None:
-            shift = np.clip(shift, -effect.margin(), effect.margin())
-            corrected[term] = effect._replace(estimate=effect.estimate + float(shift))
+            most = max(_UNPROVEN * effect.error, proven * effect.margin() if proven else 0.0)
+            taken = float(np.clip(shift, -most, most))
+            # Where the two still disagree, the interval grows to hold both.
+            error = max(effect.error, abs(shift - taken) / reach(effect.freedom))
+            corrected[term] = Measure(effect.estimate + taken, float(error), effect.freedom)
     return corrected
 
 
@@ -176,12 +192,22 @@ def _side(codes: np.ndarray, level: int) -> Floats:
     return np.where(codes == level, 1.0, np.where(codes == 0, -1.0, 0.0))
 
 
-def _from_model(sample: Sample, surface: Surface, wanted: list[Term]) -> Estimates:
-    """Read effects off the model's draws, where the runs are too few for a regression."""
-    effects = {}
-    for term in wanted:
+def _from_model(sample: Sample, surface: Surface, terms: list[Term]) -> dict[Term, Measure]:
+    """Read effects off the model's draws, where a regression cannot give them."""
+    # A model takes passes and fails that agree by chance for exact values.
+    effects, least = {}, 2 * noises.least_variance(sample, 0) / len(sample.runs)
+    for term in terms:
         if (size := surface.average(term, surface.values)) is not None:
-            error = np.sqrt(np.mean(np.square(surface.average(term, surface.doubts))))
-            effects[term] = Measure(float(size), float(error), surface.freedom)
-    noise = noises.from_repeats(sample) or Noise(surface.noise, surface.freedom, "the model")
-    return Estimates(surface.method, effects, [], noise)
+            error = float(standard_error(surface.average(term, surface.doubts)))
+            error = max(error, 2 ** len(term) * least**0.5)
+            effects[term] = Measure(float(size), error, surface.freedom)
+    return effects
+
+
+def _inseparable(fit: Regression, averager: Averager, terms: list[Term]) -> list[Term]:
+    """Keep the main terms that the runs cannot give even if nothing interacts."""
+    if not terms:
+        return []
+    plain = Regression(LinearModel(fit.coding.space), fit.data)
+    terms, contrasts = _contrasts(averager, plain.coding, terms)
+    return list(compress(terms, ~plain.determines(contrasts)))

@@ -17,12 +17,12 @@ from wwbcore._internal import (
 )
 from wwblab.studies.factors import Floats, Runs
 from wwblab.studies.inference.backgrounds import Steps
-from wwblab.studies.inference.estimates import Conditional, Term
+from wwblab.studies.inference.estimates import LEVEL, Conditional, Term
 from wwblab.studies.inference.sample import Sample
 
 FALLBACK = "least-squares"
 
-_DRAWS = 200
+_DRAWS = 192
 
 
 def takes(traits: Traits, space: Space, runs: int) -> bool:
@@ -92,6 +92,10 @@ class Surface:
             found[unseen] = self.predict(sample.cells.runs[unseen])
         return found
 
+    def squared_miss(self, sample: Sample) -> float:
+        """Return the mean square by which `held_out` misses the cells' means."""
+        return float(np.mean((self.held_out(sample) - sample.unshifted.means) ** 2))
+
     def interval(self, runs: Runs, level: float, noisy: bool) -> tuple[Floats, Floats, Floats]:
         """Return estimates and their intervals. ``noisy``: of one more run, in a new block."""
         runs, sample = self.space.canonical(runs), self._sample
@@ -104,11 +108,16 @@ class Surface:
         estimate = self.predict(runs)
         return estimate, estimate - reaches[0], estimate + reaches[1]
 
-    def doubts_at(self, runs: Runs) -> Floats:
-        """Return joint draws of the estimates' errors, as ``(runs, draws)``."""
+    def doubts_at(self, runs: Runs, estimates: Floats | None = None) -> Floats:
+        """Return joint draws of errors, as ``(runs, draws)``. ``estimates`` spare a prediction."""
         runs = self.space.canonical(runs)
-        misses = self._doubter.draws(runs, _DRAWS) - self._doubter.predict(runs)
-        return np.ascontiguousarray(misses.T) * self._doubt_unit
+        if estimates is None or self._doubter is not self._fitted:
+            centre = self._doubter.predict(runs)
+        else:
+            centre = (estimates - self._origin) / self._unit
+        return (
+            np.ascontiguousarray((self._doubter.draws(runs, _DRAWS) - centre).T) * self._doubt_unit
+        )
 
     @cached_property
     def steps(self) -> Steps:
@@ -121,7 +130,7 @@ class Surface:
 
     @cached_property
     def doubts(self) -> Floats:
-        return self.doubts_at(self.steps.runs)
+        return self.doubts_at(self.steps.runs, self.values)
 
     def average(self, term: Term, values: Floats) -> Any:
         """Return a term's mean over backgrounds, given values at ``steps.runs``, or None."""
@@ -169,6 +178,11 @@ class Surface:
 def spread(deviations: Floats) -> Floats:
     """Return the root mean square along the last axis."""
     return np.asarray(np.sqrt(np.mean(deviations**2, axis=-1)))
+
+
+def standard_error(doubts: Floats) -> Floats:
+    """Return the error whose interval holds its share of the draws, however wild the others."""
+    return np.asarray(np.quantile(np.abs(doubts), LEVEL, axis=-1) / ndtri((1 + LEVEL) / 2))
 
 
 def _rounded(values: Floats, bits: int) -> Floats:

@@ -16,6 +16,7 @@ _POOLING = 0.25
 # Lenth gives his error a third of a degree of freedom for each contrast. In simulations that
 # covers 98% or more, and this share gives the 95% that is claimed.
 _LENTH_FREEDOM = 0.6
+_BEYOND_CHANCE = 8
 
 
 def from_repeats(sample: Sample, least: int = ENOUGH_FREEDOM) -> Noise | None:
@@ -75,18 +76,21 @@ def lenth(sample: Sample, sizes: Floats) -> Noise:
 
 
 def _noise(sample: Sample, variance: float, freedom: float, source: str) -> Noise:
-    return Noise(float(max(variance, _least_variance(sample, freedom))) ** 0.5, freedom, source)
+    return Noise(float(max(variance, least_variance(sample, freedom))) ** 0.5, freedom, source)
 
 
-def _least_variance(sample: Sample, freedom: float) -> float:
+def least_variance(sample: Sample, freedom: float) -> float:
     """Passes and fails often agree by chance, so their scatter counts as one disagreement or more.
 
-    Two values that the main effects explain exactly are no such thing.
+    Two values that a regression explains exactly, in too many runs for chance, are no such thing.
     """
     values = sample.values
     low, high, fit = values.min(), values.max(), sample.regression
     if sample.counts is not None or ((values != low) & (values != high)).any():
         return 0.0
-    if fit.freedom >= ENOUGH_FREEDOM and fit.variance**0.5 <= sample.resolution:
+    if (
+        fit.freedom >= _BEYOND_CHANCE * (1 + len(fit.coding.pairs)) ** 0.5
+        and fit.variance**0.5 <= sample.resolution
+    ):
         return 0.0
     return float((high - low) ** 2 / 2 / max(freedom, ENOUGH_FREEDOM))

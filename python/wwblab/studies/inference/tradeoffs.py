@@ -35,7 +35,7 @@ def tradeoffs(inquiries: Sequence[Inquiry]) -> list[Tradeoff]:
                 for i, mean in zip(inquiries, means[at], strict=True)
             },
         )
-        for at in _unbeaten(np.round(means / units))
+        for at in _unbeaten(np.round(means / units).astype(float))
     ]
 
 

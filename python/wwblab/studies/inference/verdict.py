@@ -78,7 +78,7 @@ def mattering_columns(inquiry: Inquiry) -> list[str]:
     for column in columns:
         group = np.unique(column.codes, return_inverse=True)[1]
         explained = np.sum(np.bincount(group, left) ** 2 / np.bincount(group))
-        used, rest = int(group.max()), max(left @ left - explained, sample.resolution**2, 1e-300)
+        used, rest = int(group.max()), max(float(left @ left - explained), sample.resolution**2, 1e-300)
         if 0 < used < freedom and explained > 0.05 * rest:
             ratio = explained / used / (rest / (freedom - used))
             if fdtrc(used, freedom - used, ratio) < 0.01 / len(columns):
@@ -151,7 +151,9 @@ def _precision(inquiry: Inquiry, held_out: float) -> float:
     # A model may not know what it lacks, so it is held to no less than a regression on all pairs
     # would miss by, with the noise that is left unexplained.
     fit = inquiry.sample.regression
-    plain = 2 * min(fit.variance**0.5, held_out) * math.sqrt(len(mains) / len(fit.data.runs))
+    least = noises.least_variance(inquiry.sample, fit.freedom)
+    unexplained = max(min(fit.variance, held_out**2), least)
+    plain = 2 * math.sqrt(unexplained * len(mains) / len(fit.data.runs))
     main_error = size_of(np.array([effect.error for effect in mains]))
     share = max(
         _MODEL_MARGIN * error / size,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -53,6 +54,8 @@ def regress(space: Space, data: Observations) -> Regression:
     # A rule is itself an interaction of its factor with its guards.
     ruled = {(min(r.factor, g), max(r.factor, g)) for r in space.rules for g, _ in r.when}
     crossed = [pair for pair in crossed if pair not in ruled]
+    # A pair that lacks a combination is a candidate too, or others would be taken in its place.
+    candidates = set(combinations(range(space.n_factors), 2)) - ruled
     fit, whole = Regression(LinearModel(space), data), LinearModel(space, tuple(crossed))
     added = sum(_columns(space, pair) for pair in crossed)
     if 0 < added <= min(MAX_PAIR_COLUMNS, fit.freedom - ENOUGH_FREEDOM):
@@ -60,11 +63,11 @@ def regress(space: Space, data: Observations) -> Regression:
         mains = np.eye(fit.coding.width, whole.width)[1:]
         same_rank = full.freedom == fit.freedom - added
         if same_rank and _doubt(full, mains) <= _INFLATION * _doubt(fit, mains[:, :-added]):
-            return full
+            fit = full
     for _ in range(_ROUNDS):
-        left = sorted(set(crossed) - set(fit.coding.pairs))
+        left = sorted(candidates - set(fit.coding.pairs))
         shortlist = _shortlist(fit, left)
-        if not (found := _forward(fit, shortlist, len(crossed))):
+        if not (found := _forward(fit, shortlist, len(candidates))):
             break
         fit = Regression(LinearModel(space, (*fit.coding.pairs, *found)), data)
         if len(shortlist) == len(left):

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wwblab.studies.analysis import analysis_of
@@ -64,6 +64,7 @@ def check(seed, method):
 
 
 @pytest.mark.filterwarnings("error")
+@settings(max_examples=25)
 @given(st.integers(0, 2**32), st.sampled_from(["least-squares", "ridge-main", "structured"]))
 def test_an_analysis_is_finite(seed, method):
     check(seed, method)

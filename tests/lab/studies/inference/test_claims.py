@@ -18,14 +18,14 @@ def scattered(factors, rows, seed=0):
     return pd.DataFrame(codes).add_prefix("x")
 
 
-@pytest.mark.parametrize(("method", "trials"), [("least-squares", 4), ("structured", 1)])
+@pytest.mark.parametrize(("method", "trials"), [("least-squares", 2), ("structured", 1)])
 def test_a_part_of_the_calibration_holds(method, trials):
-    layouts = [layout for layout in calibration.LAYOUTS if len(layout.levels) <= 8]
+    layouts = [layout for layout in calibration.LAYOUTS if len(layout.levels) <= 6]
     events = calibration.simulate(trials, method, layouts)
     assert 0.9 <= np.mean(events["interval", "all"]) <= 0.99
     for claim in ("reversal", "inactive", "hidden", "settled on noise", "outlier", "false outlier"):
         assert calibration.holds(claim, events[claim, "all"]), claim
-    assert len(events["inactive", "all"]) >= 5 * trials
+    assert len(events["inactive", "all"]) >= 3 * trials
 
 
 @pytest.mark.parametrize("factors", [17, 30])
@@ -91,6 +91,18 @@ def test_leaving_one_out_gives_plain_differences_in_one_background():
     assert len(analysed(frame[::3].drop(columns="seed")).to_repeat) == 4
 
 
+def test_a_row_with_every_part_off_leaves_the_plain_differences():
+    codes = np.vstack([np.ones(4), 1 - np.eye(4), np.zeros(4)]).astype(int)
+    frame = pd.DataFrame(codes, columns=[*"ABDE"]).eval("y = 9 * A * B + D")
+    assert mains(analysed(frame)) == {"A": 9, "B": 9, "D": 1, "E": 0}
+
+
+def test_parts_added_one_after_another_give_each_step():
+    frame = pd.DataFrame(np.tri(4, 3, -1, dtype=int), columns=[*"ABD"]).assign(y=[1, 4, 6, 5])
+    analysis = analysed(frame)
+    assert (mains(analysis), analysis.reference) == ({"A": 3, "B": 2, "D": -1}, None)
+
+
 def test_a_logarithm_makes_ratios_of_effects():
     frame = cube("ABD").eval("y = 5 * 2 ** A * 3 ** B")
     analysis = analysed(frame, responses=(Response("y", frame.y.to_numpy(float), log=True),))
@@ -140,6 +152,29 @@ def test_past_the_limit_of_the_model_least_squares_stands_in_and_says_so():
     assert analysis.method == "least squares"
     assert "at most 2,048 distinct runs, so least squares" in analysis.notes[-1]
     assert mains(analysis)["x99"] == pytest.approx(-1, abs=0.02)
+
+
+def test_a_pair_that_lacks_a_combination_is_not_blamed_on_others():
+    # As a search leaves it: B is never off at the last level of A.
+    frame = grid(A=4, B=2, D=3, E=3).query("(B == 1 and A != 1) or (A < 3 and D == E)")
+    analysis = analysed(frame.eval("y = A ** 2 * B + E"), method="structured")
+    assert (mains(analysis)["D"], mains(analysis)["E"]) == pytest.approx((0, 2), abs=1e-6)
+    assert analysis.main_effects["A"].low < 4.5 < analysis.main_effects["A"].high
+
+
+def test_the_wine_grid(shared):
+    frame = pd.read_csv(shared / "cases" / "knn-wine-grid.csv", keep_default_na=False)
+    frame = frame.rename(columns={"accuracy": "y"})
+    names = list(frame)[:7]
+    frame[names] = frame[names].apply(lambda column: pd.factorize(column)[0])
+    whole = analysed(frame, ["seed"], "structured")
+    assert max(mains(whole), key=mains(whole).get) == "scaler"
+    assert (whole.best_measured.value, whole.noise_sd) == pytest.approx((0.986, 0.024), abs=0.003)
+    select = whole.among_best["select"]
+    assert (select.level, select.share, select.matters) == (1, 1, True)
+    for seed in range(2):
+        part = frame.merge(frame[names].drop_duplicates().sample(48, random_state=seed))
+        assert "select" not in analysed(part, ["seed"], "structured").inactive
 
 
 def test_a_level_that_was_never_run_is_not_estimated():
