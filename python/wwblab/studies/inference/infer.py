@@ -5,7 +5,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from wwblab.studies.factors import Level
 from wwblab.studies.inference import naming
 from wwblab.studies.inference.activity import inactive_factors, why_blind
 from wwblab.studies.inference.best import Leaders

@@ -39,7 +39,9 @@ def stepwise_estimates(sample: Sample, reference: Runs | None) -> Estimates | No
     effects = dict(zip(terms, noise.measures(sizes, exposure, cells.shifts), strict=True))
     conditionals = [
         Conditional(factor, level, cells.runs[[at]], np.array([size]), np.array([error]), freedom)
-        for (((factor, level),), (size, error, freedom)), at in zip(effects.items(), low, strict=True)
+        for (((factor, level),), (size, error, freedom)), at in zip(
+            effects.items(), low, strict=True
+        )
     ]
     return Estimates(
         "one factor at a time",

@@ -43,8 +43,8 @@ def verdict(inquiry: Inquiry, held_out: float) -> Verdict:
     if dropped := mattering_columns(inquiry):
         return Verdict(
             True,
-            f"or rather another analysis, since the runs also differ in {some(dropped)}, which "
-            "changes the response and was left out. Make it a factor or a block.",
+            f"these also differ in {some(dropped)}, which changes the response but was left out. "
+            "Before you make any, analyse these again with that as a factor or a block.",
         )
     if inquiry.outliers:
         places = np.array(list(inquiry.outliers))
@@ -68,7 +68,7 @@ def stands_out(inquiry: Inquiry) -> bool:
 def mattering_columns(inquiry: Inquiry) -> list[str]:
     """Name the ignored columns whose values go with what the analysis leaves unexplained."""
     sample, found = inquiry.sample, []
-    columns = getattr(inquiry.corners, "spare", ())
+    columns = inquiry.corners.spare
     if not columns:
         return []
     cells = sample.unshifted
@@ -78,7 +78,10 @@ def mattering_columns(inquiry: Inquiry) -> list[str]:
     for column in columns:
         group = np.unique(column.codes, return_inverse=True)[1]
         explained = np.sum(np.bincount(group, left) ** 2 / np.bincount(group))
-        used, rest = int(group.max()), max(float(left @ left - explained), sample.resolution**2, 1e-300)
+        used, rest = (
+            int(group.max()),
+            max(float(left @ left - explained), sample.resolution**2, 1e-300),
+        )
         if 0 < used < freedom and explained > 0.05 * rest:
             ratio = explained / used / (rest / (freedom - used))
             if fdtrc(used, freedom - used, ratio) < 0.01 / len(columns):

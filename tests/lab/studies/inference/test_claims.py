@@ -10,7 +10,7 @@ from tests.lab.studies.inference.schemas import analysed, cube, grid, noisy, sch
 from tests.lab.studies.tables import mains
 
 from wwblab.studies.inference.prediction import predict
-from wwblab.studies.schema import Response
+from wwblab.studies.schema import Block, Response
 
 
 def scattered(factors, rows, seed=0):
@@ -101,6 +101,14 @@ def test_parts_added_one_after_another_give_each_step():
     frame = pd.DataFrame(np.tri(4, 3, -1, dtype=int), columns=[*"ABD"]).assign(y=[1, 4, 6, 5])
     analysis = analysed(frame)
     assert (mains(analysis), analysis.reference) == ({"A": 3, "B": 2, "D": -1}, None)
+
+
+@pytest.mark.parametrize("size", [0, 5])
+def test_a_column_that_was_left_out_and_matters_changes_the_verdict(size):
+    frame = noisy(cube("AB", extra=3, again=2), f"A + {size} * (extra == 1)", 0.3)
+    spare = (Block("extra", (), frame.extra.to_numpy()),)
+    analysis = analysed(frame[["A", "B", "y"]], spare=spare)
+    assert analysis.more_runs_needed == ("extra" in analysis.verdict) == (size > 0)
 
 
 def test_a_logarithm_makes_ratios_of_effects():
