@@ -118,7 +118,7 @@ class ToolCall(Event):
     rules: list[NamedRule] | None = None
     table: list[float] | None = None
     estimator: str | None = None
-    score: dict[str, bool | int | float] | None = None
+    score: dict[str, bool | Count | float] | None = None
 
 
 class End(Event):

@@ -3,8 +3,9 @@ import threading
 import pytest
 from tests.lab.agents.endpoint import Endpoint
 
+from wwblab.agents import ChatAgent, _provider, run_agent
 from wwblab.catalog import load_catalog
-from wwblab.episodes import Episode
+from wwblab.episodes import Episode, Limits, read_record
 
 BATCH = ["0001", "0010", "0100", "1000", "0111"]
 BUY = ("observe_many", {"masks": BATCH})
@@ -37,3 +38,18 @@ def endpoint(monkeypatch):
         yield server
         server.closing.set()
         server.shutdown()
+
+
+@pytest.fixture
+def play(endpoint, catalog, tmp_path, monkeypatch):
+    """Run one attempt against a script, and return its record as read back from disk."""
+    monkeypatch.setattr(_provider, "FIRST_PAUSE_SECONDS", 0.01)
+
+    def run(*script, limits=None, url=endpoint.url, **options):
+        endpoint.script[:] = script
+        agent = ChatAgent("fake", url, **{"retries": 1} | options)
+        [record] = run_agent(agent, tmp_path, [catalog["wine"]], limits=Limits(**limits or {}))
+        assert read_record(record.path) == record
+        return record
+
+    return run

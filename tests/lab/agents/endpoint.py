@@ -6,7 +6,12 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": None}
+USAGE = {
+    "prompt_tokens": 100,
+    "completion_tokens": 10,
+    "total_tokens": 110,
+    "prompt_tokens_details": None,
+}
 
 
 def raw(body, status=200, length=None, **headers):
@@ -25,6 +30,26 @@ def raw(body, status=200, length=None, **headers):
 
 def refusal(status, message="no", **headers):
     return raw(json.dumps({"error": {"message": message}}), status, **headers)
+
+
+def fails(status, body):
+    return raw(json.dumps(body), status, retry_after_ms=1)
+
+
+def finishes(reason, usage=None, **choice):
+    """Answer with an empty turn that ends for this reason."""
+    choice = {"index": 0, "message": {"role": "assistant"}, "finish_reason": reason, **choice}
+    return raw(json.dumps({"model": "fake-2026-12", "choices": [choice], "usage": usage}))
+
+
+def capped(most, refused, answer):
+    """Refuse a request whose output cap is above ``most``, and answer any other."""
+
+    def choose(handler):
+        cap = handler.body.get("max_tokens") or handler.body["max_completion_tokens"]
+        (refused if cap > most else answer)(handler)
+
+    return choose
 
 
 def says(*calls, content=None, usage=USAGE, finish=None, **fields):

@@ -5,25 +5,10 @@ import pytest
 from tests.lab.agents.conftest import BUY, SUBMIT, TABLE
 from tests.lab.agents.endpoint import keep_alive, raw, refusal, says, silence
 
-from wwblab.agents import ChatAgent, _endpoint, _provider, run_agent
-from wwblab.episodes import Limits, Message, read_record
+from wwblab.agents import ChatAgent, _endpoint
+from wwblab.episodes import Message, read_record
 
 KEY = "made-up-key-0123456789"
-
-
-@pytest.fixture
-def play(endpoint, catalog, tmp_path, monkeypatch):
-    """Run one attempt against a script, and return its record as read back from disk."""
-    monkeypatch.setattr(_provider, "FIRST_PAUSE_SECONDS", 0.01)
-
-    def run(*script, limits=None, url=endpoint.url, **options):
-        endpoint.script[:] = script
-        agent = ChatAgent("fake", url, **{"retries": 1} | options)
-        [record] = run_agent(agent, tmp_path, [catalog["wine"]], limits=Limits(**limits or {}))
-        assert read_record(record.path) == record
-        return record
-
-    return run
 
 
 def errors(record):
@@ -210,6 +195,8 @@ def test_the_key_reaches_the_provider_and_never_the_record(play, endpoint, monke
         ({"request": {"stream": True}}, "set by the runner"),
         ({"request": {"max_tokens": "9"}}, "positive whole number"),
         ({"request": [1]}, "must be an object"),
+        ({"request": {"extra_body": {"model": "other"}}}, "set by the runner"),
+        ({"request": {"extra_headers": {"X-Key": "a\nb"}}}, "printable ASCII"),
         ({"timeout": 0}, "above 0"),
     ],
 )

@@ -1,10 +1,16 @@
 import json
+import math
+import tempfile
+from pathlib import Path
 
+import anyio
 import inspect_ai
 import pytest
 from inspect_ai.model import ContentReasoning, ModelOutput, ModelUsage, get_model
-from tests.lab.agents.conftest import BUY, TABLE
+from tests.lab.agents.conftest import BUY, SUBMIT, TABLE
+from tests.lab.agents.endpoint import capped, fails, finishes, refusal, says, silence
 
+from wwblab.agents._inspect import episodes
 from wwblab.episodes import read_record
 
 
@@ -45,3 +51,89 @@ def test_the_mock_model_scores_as_the_direct_path(tmp_path, monkeypatch, direct_
         ("tokens", 0, 4),
     ]
     assert '"reasoning": "Hm."' in records[-1].read_text()
+
+
+@pytest.fixture
+def evaluate(endpoint, tmp_path, monkeypatch):
+    """Run one sample through Inspect's own OpenAI-compatible provider, against a script."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setenv("LOCAL_API_KEY", "none")
+
+    def run(*script, limits=None, pause=0.01, **options):
+        async def sleep(seconds):
+            await anyio.sleep(pause)
+
+        monkeypatch.setattr("inspect_ai.model._retry._sleep", sleep)
+        endpoint.script[:] = script
+        out = Path(tempfile.mkdtemp(dir=tmp_path))
+        [log] = inspect_ai.eval(
+            "wwblab/episodes",
+            model=get_model("openai-api/local/fake", base_url=endpoint.url, memoize=False),
+            task_args={"tasks": ["wine"], "out": str(out), "limits": limits},
+            log_dir=str(tmp_path / "logs"),
+            display="none",
+            **options,
+        )
+        [record], [sample] = map(read_record, out.glob("*.jsonl")), log.samples
+        value = sample.scores["recovery"].value if sample.scores else math.nan
+        return record, None if math.isnan(value) else value
+
+    return run
+
+
+BUSY = refusal(503, "busy", x_should_retry="false")  # The header leaves retrying to Inspect.
+
+
+def test_an_outage_that_lasts_is_the_providers(evaluate, endpoint):
+    record, score = evaluate(says(BUY), BUSY)
+    assert (record.end.ending, record.end.fault, score) == ("provider_error", "provider", None)
+    assert "HTTP 503: busy" in record.end.detail
+    assert len(endpoint.requests) == 1 + 4
+
+
+def test_waits_between_retries_are_not_the_models_time(evaluate):
+    record, score = evaluate(BUSY, says(SUBMIT), limits={"seconds": 2.5}, pause=2.6)
+    assert (record.end.ending, score) == ("submitted", record.recovery)
+
+
+def test_the_attempts_own_time_limit_is_the_models(evaluate):
+    record, score = evaluate(says(BUY), silence, limits={"seconds": 2})
+    assert (record.end.ending, score) == ("time", 0)
+
+
+def test_inspects_own_time_limit_leaves_the_sample_unscored(evaluate):
+    record, score = evaluate(silence, time_limit=1)
+    assert (record.end.ending, record.end.fault, score) == ("interrupted", "setting", None)
+
+
+def test_the_config_is_recorded_without_its_headers(evaluate, endpoint):
+    headers = {"X-Auth": "made-up-header"}
+    cold, _ = evaluate(refusal(403, "bad made-up-header"), temperature=0, extra_headers=headers)
+    warm, _ = evaluate(says(SUBMIT), temperature=1, max_retries=9)
+    assert [record.settings.request for record in (cold, warm)] == [
+        {"temperature": 0},
+        {"temperature": 1},
+    ]
+    assert cold.header.key != warm.header.key
+    assert (cold.settings.endpoint, cold.end.fault) == (endpoint.url, "setting")
+    assert "made-up" not in cold.path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("answer", "ending"),
+    [
+        (fails(400, {"error": {"message": "Failed", "code": "tool_use_failed"}}), "gave_up"),
+        (finishes("function_call_filter: MALFORMED_FUNCTION_CALL"), "gave_up"),
+        (says(content="I will", finish="aborted"), "provider_error"),
+        (capped(999, refusal(400, "max_tokens is too large"), says(SUBMIT)), "submitted"),
+    ],
+)
+def test_a_providers_answer_means_what_it_does_to_the_chat_runner(evaluate, answer, ending):
+    assert evaluate(answer, max_tokens=2000, max_retries=0)[0].end.ending == ending
+
+
+def test_with_no_sandbox_the_task_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ValueError, match="no sandbox"):
+        episodes(tasks="wine")
+    assert len(episodes(tasks="wine", limits={"calculations": 0}).dataset) == 1

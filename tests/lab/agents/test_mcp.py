@@ -2,13 +2,14 @@ import asyncio
 import json
 import os
 import sys
+import time
 
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters, types
 from tests.lab.agents.conftest import BUY, TABLE
 
-from wwblab.agents._mcp import open_episode
-from wwblab.episodes import Conditions, Episode, Settings, Tools, read_record
+from wwblab.agents._mcp import Session, open_episode
+from wwblab.episodes import Conditions, Episode, Limits, Settings, Tools, read_record
 
 
 def test_the_real_client_finishes_an_episode_across_a_restart(tmp_path, direct_recovery):
@@ -17,6 +18,9 @@ def test_the_real_client_finishes_an_episode_across_a_restart(tmp_path, direct_r
 
     async def converse():
         async with Client(server) as client:
+            await client.list_tools()
+        assert not read_record(tmp_path / "record.jsonl").scored
+        async with Client(server) as client:
             names = [tool.name for tool in (await client.list_tools()).tools]
             assert names[:3] == ["view_task", "view_evidence", "observe_many"]
             assert "8 credits" in (await client.call_tool("view_task")).content[0].text
@@ -24,7 +28,11 @@ def test_the_real_client_finishes_an_episode_across_a_restart(tmp_path, direct_r
             refused = await client.call_tool("observe_many", {"masks": ["2"]})
             assert refused.is_error
             assert "bad mask '2'" in refused.content[0].text
-        assert read_record(tmp_path / "record.jsonl").recovery == 0
+            with pytest.raises(MCPError, match="no tool 'look'") as raised:
+                await client.call_tool("look")
+            assert raised.value.code == -32602
+        left = read_record(tmp_path / "record.jsonl")
+        assert (left.end.ending, left.scored, left.calls()[-1].name) == ("gave_up", True, "look")
         async with Client(server) as client:
             counted = await client.call_tool(
                 "calculate_python", {"code": "print(len(observations))"}
@@ -36,6 +44,15 @@ def test_the_real_client_finishes_an_episode_across_a_restart(tmp_path, direct_r
     record = read_record(tmp_path / "record.jsonl")
     assert (record.end.ending, record.credits_spent) == ("submitted", 5)
     assert record.recovery == Episode(tmp_path).score()["effect_recovery"] == direct_recovery
+
+
+def test_the_clock_starts_at_the_first_call(tmp_path, catalog, monkeypatch):
+    settings = Settings(model="m", cohort="c", budget=8, limits=Limits(seconds=60))
+    session = Session(Tools(Episode.start(None, catalog["wine"], 8), settings, tmp_path / "r"))
+    now = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: now() + 3600)
+    call = types.CallToolRequestParams(name="view_evidence")
+    assert not asyncio.run(session._call(None, call)).is_error
 
 
 def test_a_restart_changes_neither_the_episode_nor_its_conditions(tmp_path, catalog):

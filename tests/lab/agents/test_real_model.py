@@ -12,11 +12,10 @@ import pytest
 from wwblab.agents import ChatAgent, run_agent
 from wwblab.episodes import Conditions, Limits
 
-# ChatML with tools. The stock template of SmolLM2-135M-Instruct leaves them out.
+# ChatML with tools, which the stock template of SmolLM2-135M-Instruct leaves out. llama.cpp lets
+# prose come before a required call, and so small a model would only copy the task. An example just
+# before its turn gets it to start with the call.
 TEMPLATE = """<|im_start|>system
-You answer by calling a tool, as <tool_call>
-{"name": "view_evidence", "arguments": {}}
-</tool_call>
 The tools:
 {% for tool in tools %}{{ tool.function | tojson }}
 {% endfor %}<|im_end|>
@@ -24,7 +23,15 @@ The tools:
 {{ message.content or "" }}{% for call in message.tool_calls or [] %}<tool_call>
 {"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}
 </tool_call>{% endfor %}<|im_end|>
-{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% if message.role != "assistant" %}{% for mask in ["0001", "0010"] %}<|im_start|>user
+Write the tool call that measures {{ mask }}.<|im_end|>
+<|im_start|>assistant
+<tool_call>
+{"name": "observe_many", "arguments": {"masks": ["{{ mask }}"]}}
+</tool_call><|im_end|>
+{% endfor %}<|im_start|>user
+Write the tool call that measures 0100.<|im_end|>
+{% endif %}{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
 {% endif %}"""
 
 
@@ -61,13 +68,13 @@ def llama(tmp_path, monkeypatch):
 
 @pytest.mark.model
 def test_a_real_models_tool_call_goes_through_the_runner(llama, catalog, tmp_path):
-    request = {"tool_choice": "required", "seed": 0, "temperature": 0, "max_tokens": 96}
+    request = {"tool_choice": "required", "seed": 0, "temperature": 0, "max_tokens": 48}
     [record] = run_agent(
         ChatAgent("local", llama, request=request),
         tmp_path / "records",
         [catalog["wine"]],
         conditions=Conditions(view="blind"),
-        limits=Limits(output_tokens=400, tool_calls=2, calculations=0),
+        limits=Limits(output_tokens=144, tool_calls=2, calculations=0),
     )
     for event in record.events[1:]:
         print(event.model_dump(exclude_none=True))

@@ -248,3 +248,26 @@ def test_bad_tasks_and_budgets_are_refused_before_any_attempt(catalog, tmp_path)
         with pytest.raises(ValueError, match=cause):
             run_agent(scripted_agent, tmp_path / "records", tasks, budgets)
     assert not (tmp_path / "records").exists()
+
+
+@pytest.mark.parametrize("helpers", [True, False])
+def test_a_task_outside_0_and_1_scores_as_in_its_own_units(catalog, tmp_path, helpers):
+    wine = catalog["wine"]
+    task = Task("profit", "family", "source", 100 * wine.table - 60, wine.factors)
+    [record] = run_agent(scripted_agent, tmp_path, [task], conditions=Conditions(helpers=helpers))
+    control = wwbcore.sweep([task.table], ["ridge-pair"], [8])
+    assert 0.3 < read_record(record.path).recovery == pytest.approx(control.recovery.item())
+
+
+def test_the_helpers_do_not_clip_such_a_task_and_the_prompt_names_no_range(catalog, tmp_path):
+    def calculating(tools):
+        assert "[0, 1]" not in tools.prompt + json.dumps(tools.specs)
+        tools.observe_many([format(mask, "04b") for mask in range(16)])
+        code = (
+            "import json; print(json.dumps(wwb_helpers.fit_surface(observations)['predictions']))"
+        )
+        tools.submit_diagnosis(tools.calculate_python(code)["stdout"])
+
+    task = Task("profit", "family", "source", np.arange(16.0) + 5, catalog["wine"].factors)
+    [record] = run_agent(calculating, tmp_path, [task], [14])
+    assert record.submission.table == pytest.approx(task.table, abs=0.5)

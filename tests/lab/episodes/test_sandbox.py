@@ -1,5 +1,10 @@
 import json
+import os
+import re
+import shutil
 import socket
+import subprocess
+import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -7,7 +12,7 @@ import pytest
 
 import wwbcore
 from wwblab.episodes import Episode, Limits, RefusedError, read_record
-from wwblab.episodes._sandbox import calculate
+from wwblab.episodes._sandbox import _mounts, _run, calculate, sandbox_problem
 
 OBSERVATIONS = [
     {"mask": mask, "utility": utility}
@@ -207,3 +212,68 @@ def test_with_no_sandbox_the_tool_refuses(make_tools, tmp_path, monkeypatch, cau
     assert tools.calculate_python(code)["status"] == "ok"
     assert (tmp_path / "ran").exists()
     assert read_record(tools.journal.record.path).settings.unconfined
+
+
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [
+        ("Unknown option --size", r"needs bubblewrap 0\.7\.0 or later.*22\.04"),
+        ("The --size option is not permitted in setuid mode", "one that is not setuid"),
+        ("setting up uid map: Permission denied", "AppArmor.*/usr/bin/bwrap.*userns"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", "AppArmor"),
+        ("No permissions to create a new namespace", "max_user_namespaces"),
+    ],
+)
+def test_the_advice_fits_the_failure(tmp_path, monkeypatch, failure, advice):
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho 'bwrap: {failure}' >&2\nexit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert re.search(f"{failure}.*{advice}", sandbox_problem())
+    assert "apt install" not in sandbox_problem()
+
+
+def link_files(source, copy):
+    """Mirror a folder with a link for each file, as some package managers install."""
+    skipped = shutil.ignore_patterns("site-packages", "__pycache__", "test", "tests")
+    shutil.copytree(source, copy, copy_function=os.symlink, ignore=skipped, dirs_exist_ok=True)
+
+
+def calculate_in(python, code, *path):
+    program = f"""
+from wwblab.episodes import Limits
+from wwblab.episodes._sandbox import calculate
+print(calculate({code!r}, [], Limits(), helpers=False)["stdout"], end="")
+"""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
+    return subprocess.run([python, "-c", program], env=environment, capture_output=True, text=True)
+
+
+def test_a_python_and_packages_made_of_links_work_and_hide_their_data(tmp_path):
+    base, packages = tmp_path / "python", tmp_path / "packages"
+    standard = Path(sysconfig.get_path("stdlib"))
+    link_files(standard, base / "lib" / standard.name)
+    (base / "bin").mkdir()
+    (base / "bin" / "python").symlink_to(_mounts.interpreter())
+    subprocess.run([base / "bin/python", "-m", "venv", "--without-pip", tmp_path / "v"], check=True)
+    for folder in (*folder_of("numpy").parent.glob("numpy*"), folder_of("sklearn")):
+        link_files(folder, packages / folder.name)
+    # In this package, only one file is a link.
+    (packages / "joblib").mkdir()
+    (packages / "joblib" / "__init__.py").write_text("from joblib.linked import answer")
+    (tmp_path / "elsewhere.py").write_text("answer = 42")
+    (packages / "joblib" / "linked.py").symlink_to(tmp_path / "elsewhere.py")
+    code = """
+import joblib, numpy, os
+files = [name for _, _, names in os.walk("/") for name in names]
+print(numpy.linalg.det(numpy.eye(2)), joblib.answer, "wine_data.csv" in files)
+"""
+    own = (folder_of(name).parent for name in ("wwblab", "wwbcore", "pydantic"))
+    done = calculate_in(tmp_path / "v/bin/python", code, packages, *own)
+    assert done.stdout == "1.0 42 False\n", done.stderr
+
+
+def test_a_numpy_that_cannot_load_fails_the_trial(monkeypatch):
+    without = [word.replace("/wwb/packages/numpy", "/wwb/lost") for word in _mounts.mounts(False)]
+    monkeypatch.setattr(_mounts, "mounts", lambda helpers: without)
+    monkeypatch.setattr(_run, "_trial", _run._trial.__wrapped__)
+    assert re.search("No module named 'numpy'.*does not mount", sandbox_problem())

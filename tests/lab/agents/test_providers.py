@@ -1,0 +1,203 @@
+"""Each provider's own way to refuse or to fail, and whose fault the runner makes of it."""
+
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tests.lab.agents.conftest import BUY, SUBMIT
+from tests.lab.agents.endpoint import capped, fails, finishes, raw, refusal, says
+
+from wwblab.agents import _completions, _responses
+from wwblab.agents._turns import Failure
+from wwblab.episodes import Message, Request
+
+
+def gemini(message):
+    return fails(400, [{"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}])
+
+
+HIGH_CAPS = {
+    "vllm": fails(
+        400, {"object": "error", "message": "This model's maximum context length is 8192 tokens."}
+    ),
+    "vllm, naming both caps": refusal(
+        400, "'max_tokens' or 'max_completion_tokens' is too large: 32768."
+    ),
+    "vllm, newest": refusal(400, "max_tokens=32768 cannot be greater than max_model_len=8192"),
+    "openrouter": refusal(400, "This endpoint's maximum context length is 8192 tokens."),
+    "openrouter, after its 200": fails(
+        200, {"error": {"code": 400, "message": "This endpoint's maximum context length is 8192"}}
+    ),
+    "gpt-4o": refusal(400, "This model supports at most 16384 completion tokens"),
+    "gemini": gemini("Unable to submit request because it has a maxOutputTokens value of 32768"),
+    "unlisted": refusal(400, "The valid range of max_tokens is [1, 8192]"),
+}
+GROQ = {
+    "message": "Failed to call a function. Please adjust your prompt.",
+    "code": "tool_use_failed",
+    "failed_generation": "<function=observe_many{the context length is too large",
+}
+MALFORMED = {
+    "groq": (fails(400, {"error": GROQ}), "Failed to call a function"),
+    "ollama": (refusal(500, "error parsing tool call: raw='{\"masks', err=EOF"), "err=EOF"),
+    "ollama, as text": (fails(500, {"error": "error parsing tool call: \ud83d"}), "error parsing"),
+    "gemini": (finishes("function_call_filter: MALFORMED_FUNCTION_CALL"), "MALFORMED"),
+    "gemini, no message": (finishes("MALFORMED_FUNCTION_CALL", message=None), "MALFORMED"),
+    "openrouter": (finishes("error", native_finish_reason="MALFORMED_FUNCTION_CALL"), "MALFORMED"),
+}
+
+
+def outcome(record):
+    return record.end.ending, record.end.fault, record.scored
+
+
+def caps(endpoint):
+    return [request.body["max_tokens"] for request in endpoint.requests]
+
+
+@pytest.mark.parametrize("who", HIGH_CAPS)
+def test_a_refused_cap_is_halved_and_stays_so(play, endpoint, who):
+    buy, submit = (capped(9000, HIGH_CAPS[who], says(call)) for call in (BUY, SUBMIT))
+    record = play(buy, buy, buy, submit, retries=0)
+    assert (record.end.ending, record.credits_spent) == ("submitted", 5)
+    assert caps(endpoint) == [32768, 16384, 8192, 8192]
+
+
+def test_a_conversation_that_still_fits_goes_on(play):
+    record = play(says(BUY), capped(300, HIGH_CAPS["openrouter"], says(SUBMIT)))
+    assert record.end.ending == "submitted"
+
+
+def test_the_context_is_full_only_when_a_small_cap_fails_too(play, endpoint):
+    assert outcome(play(says(BUY), HIGH_CAPS["vllm"])) == ("tokens", "model", True)
+    assert caps(endpoint)[-1] == 128
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ([HIGH_CAPS["vllm"]], "the task alone does not fit"),
+        ([says(BUY), HIGH_CAPS["unlisted"]], "valid range"),
+        ([refusal(401, "Incorrect API key")], "Incorrect API key"),
+        ([refusal(404, "No such model")], "No such model"),
+        ([gemini("Unknown name 'top_k'")], "Unknown name 'top_k'"),
+    ],
+)
+def test_a_request_that_cannot_be_mended_is_a_settings_fault(play, script, cause):
+    record = play(*script)
+    assert outcome(record) == ("provider_error", "setting", False)
+    assert cause in record.end.detail
+
+
+def test_geminis_list_of_errors_can_say_that_the_input_is_too_long(play):
+    record = play(says(BUY), gemini("The input token count (9000) exceeds the maximum (8192)."))
+    assert outcome(record) == ("tokens", "model", True)
+    assert "input token count (9000)" in record.end.detail
+
+
+def test_an_outage_that_speaks_of_the_context_is_still_an_outage(play):
+    record = play(says(BUY), refusal(503, "no worker for this context length", retry_after_ms=1))
+    assert outcome(record) == ("provider_error", "provider", False)
+
+
+@pytest.mark.parametrize("who", MALFORMED)
+def test_a_malformed_call_is_an_idle_turn_of_the_model(play, endpoint, who):
+    answer, cause = MALFORMED[who]
+    assert outcome(play(answer)) == ("gave_up", "model", True)
+    assert len(endpoint.requests) == 3  # None was retried unseen.
+    _, turn, told = endpoint.requests[1].body["messages"]
+    assert (turn["role"], told["role"]) == ("assistant", "user")
+    assert turn["content"]
+    assert cause in told["content"]
+
+
+def test_a_model_may_mend_its_call_and_pays_for_both(play):
+    record = play(MALFORMED["groq"][0], says(SUBMIT))
+    written = [e.content for e in record.events if isinstance(e, Message) and e.by == "model"]
+    assert (record.end.ending, written[0]) == ("submitted", GROQ["failed_generation"])
+    assert record.output_tokens > 10
+
+
+@pytest.mark.parametrize(("second", "warned"), [(4000, True), (4090, False), (4200, False)])
+def test_input_tokens_that_fall_are_warned_of(play, caplog, second, warned):
+    record = play(
+        says(BUY, usage={"prompt_tokens": 4090, "completion_tokens": 9}),
+        says(SUBMIT, usage={"prompt_tokens": second, "completion_tokens": 9}),
+    )
+    assert ("OLLAMA_CONTEXT_LENGTH=64000" in caplog.text) == warned
+    assert [bool(request.warning) for request in record.requests] == [False, warned]
+
+
+def test_thinking_that_is_only_in_the_total_counts(play):
+    usage = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 103}
+    record = play(says(BUY, usage=usage), limits={"output_tokens": 150})
+    assert [(r.output_tokens, r.reasoning_tokens) for r in record.requests] == [(94, 93)] * 2
+    assert record.end.ending == "tokens"
+
+
+def test_an_aborted_generation_is_the_providers(play, endpoint):
+    aborted = says(content="I will", finish="aborted")
+    assert outcome(play(aborted)) == ("provider_error", "provider", False)
+    assert play(aborted, says(SUBMIT)).end.ending == "submitted"
+    assert len(endpoint.requests[-1].body["messages"]) == 1
+
+
+def test_a_refusal_is_the_models_text(play, endpoint):
+    record = play(says(refusal="I cannot help.", usage=None))
+    assert outcome(record) == ("gave_up", "model", True)
+    assert [e.content for e in record.events if isinstance(e, Message)][1] == "I cannot help."
+    assert endpoint.requests[1].body["messages"][1]["content"] == "I cannot help."
+
+
+def test_an_empty_turn_goes_back_as_mistral_needs_it(play):
+    def mistral(handler):
+        turn = handler.body["messages"][1]
+        empty = refusal(400, "Assistant message must have either content or tool_calls")
+        (says(SUBMIT) if turn["content"].strip() else empty)(handler)
+
+    assert play(says(content=" "), mistral).end.ending == "submitted"
+
+
+def test_the_sdks_options_are_sent_as_such_and_their_secrets_never_stored(play, endpoint):
+    request = {
+        "extra_headers": {"X-Auth": "Bearer made-up-header"},
+        "extra_query": {"code": "made-up-query"},
+        "extra_body": {"top_k": 5},
+    }
+    record = play(refusal(403, "made-up-header and made-up-query are wrong"), request=request)
+    [sent] = endpoint.requests
+    assert sent.headers["X-Auth"] == "Bearer made-up-header"
+    assert sent.path.endswith("?code=made-up-query")
+    assert sent.body.keys() == {"model", "messages", "tools", "max_tokens", "top_k"}
+    assert record.settings.request == {"model": "fake", "extra_body": {"top_k": 5}}
+    assert "made-up" not in record.path.read_text()
+
+
+FIELDS = """choices message content refusal tool_calls function name arguments id finish_reason
+usage prompt_tokens total_tokens error code output type call_id summary status text""".split()  # noqa: SIM905
+DOCUMENTS = st.recursive(
+    st.none() | st.integers() | st.floats() | st.sampled_from(["", "\ud83d", "message", "{"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(FIELDS), inner),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(DOCUMENTS, st.sampled_from(FIELDS), st.sampled_from(["function_call", "message"]))
+def test_any_reply_is_a_failure_or_a_turn_that_can_be_kept_and_sent_back(part, field, kind):
+    message = {"tool_calls": [{"function": {field: part}, field: part}], field: part}
+    reply = {"choices": [{"message": message}], "output": [{"type": kind, field: part}]}
+    for document in (part, reply, reply | {field: part}):
+        assert str(Failure(document, 400)).encode()
+        for api in (_completions, _responses):
+            with suppress(Failure):
+                turn = api.read(json.dumps(document), 0)
+                Request(at=0, **turn.request_fields())
+                sent = api.request([turn], [], {"max_output_tokens": 1})
+                assert json.dumps(sent, ensure_ascii=False, allow_nan=False).encode()
+
+
+def test_an_error_page_is_quoted(play):
+    assert "Bad Gateway" in play(raw("<h1>Bad Gateway</h1>", 502), retries=0).end.detail
