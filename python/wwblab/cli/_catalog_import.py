@@ -42,17 +42,21 @@ def import_tasks(
 ) -> None:
     """Make a task of each results file, which must hold a complete two-level factorial."""
     from wwblab.catalog.building.from_results import add_tasks, task_from
+    from wwblab.studies.factors import factor_of
     from wwblab.studies.reading.formats import read_sheet
     from wwblab.studies.reading.options import parse_columns
     from wwblab.studies.reading.results import read_results
+    from wwblab.studies.reading.stated import Stated
 
     if name is not None and len(files) > 1:
         raise ValueError("--name names one task: give one file, or let each name its own")
     names, levels = parse_columns(factors, factor or ())
+    given = {column: factor_of(column, listed) for column, listed in levels.items()}
+    stated = Stated({response: None}, minimize, names, given, decimal=decimal)
     tasks = []
     for file in files:
         table = read_sheet(file, response, encoding, sheet)
-        schema = read_results(table, response, names, levels, decimal, minimize=minimize).schema
+        schema = read_results(table, stated).schema
         for remark in _remarks(schema):
             report(f"{file.name}: {remark}")
         try:

@@ -17,7 +17,8 @@ def explain(error: Exception) -> str | None:
         return _with_traceback(error, users_frames(error) or frames_below_ours(error))
     if not isinstance(error, _EXPECTED):
         return _with_traceback(error, frames) if (frames := users_frames(error)) else None
-    line = f"error: {str(error) or type(error).__name__}"
+    # A message may quote a file, whose text must not reach the terminal as escapes.
+    line = "error: " + "\n".join(map(printable, (str(error) or type(error).__name__).split("\n")))
     if error.__cause__ is not None:
         frames = users_frames(error.__cause__)
         if frames and frames[0].name == "<module>":  # a plug-in's module failed as it was imported

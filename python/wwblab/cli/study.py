@@ -47,15 +47,20 @@ def suggest(
     as_json: JsonOption = False,
 ) -> None:
     """Print the next runs as rows to fill in. With the factors given, FILE need not exist yet."""
+    from wwblab.studies.factors import factor_of
     from wwblab.studies.reading.options import parse_columns
     from wwblab.studies.reading.results import read_results
+    from wwblab.studies.reading.stated import Stated
     from wwblab.studies.running import suggest as suggesting
     from wwblab.studies.running.resume import sheet_to_continue
 
     names, levels = parse_columns(factors, factor or ())
     table = sheet_to_continue(file, response, names or list(levels), encoding, sheet)
     options = stated(minimize, invalid, inactive_unless)
-    results = read_results(table, response, names, levels, decimal, **options)
+    given = {name: factor_of(name, listed) for name, listed in levels.items()}
+    results = read_results(
+        table, Stated({response: None}, factors=names, levels=given, decimal=decimal, **options)
+    )
     suggestion = suggesting.suggest(results, count, method, seed)
     for note in suggestion.notes:
         report(note)

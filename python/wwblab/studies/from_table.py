@@ -5,10 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from wwblab.studies.analysis import Analysis, analysis_of
-from wwblab.studies.factors import Setting
-from wwblab.studies.reading.formats import read_sheet, sheet_from_frame
-from wwblab.studies.reading.results import Levels, read_results
+from wwblab.studies.factors import Level, Setting, factor_of
+from wwblab.studies.reading.formats import read_sheet
+from wwblab.studies.reading.frames import sheet_from_frame
+from wwblab.studies.reading.results import read_results
+from wwblab.studies.reading.stated import Stated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,39 +20,116 @@ if TYPE_CHECKING:
 
 def analyze(
     results: "str | os.PathLike[str] | pd.DataFrame",
-    response: str,
+    response: str | Sequence[str] | None = None,
     factors: Sequence[str] | None = None,
     *,
-    minimize: bool = False,
-    levels: Levels | None = None,
+    minimize: bool | Sequence[str] | Mapping[str, bool] = False,
+    levels: Mapping[str, Sequence[Level]] | None = None,
     invalid: Iterable[Setting] = (),
     inactive_unless: Mapping[str, Setting] | None = None,
     seed: int = 0,
     encoding: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    blocks: str | Sequence[str] = (),
+    where: Mapping[str, Level | Sequence[Level]] | None = None,
+    replicates: Sequence[str] = (),
+    sd: str | None = None,
+    n: str | int | None = None,
+    log: bool = False,
+    baseline: Setting | None = None,
 ) -> Analysis:
-    """Say what each factor does to the column ``response`` of a results file or a DataFrame.
+    """Say what each factor does to a response, from a file of results or a DataFrame.
 
-    Without ``factors``, they are every two-level column and every varying position of a column
-    of masks. ``levels`` maps a column to its ``(off, on)``, where the usual order is not wanted.
+    Parameters
+    ----------
+    results : path or DataFrame
+        One run a row, as text, xlsx, JSON or Parquet, compressed or not.
+    response : str or list of str, optional
+        The measured column, or several, of which the first steers. A file that ``wwb run`` or
+        ``wwb suggest`` wrote names its own.
+    factors : list of str, optional
+        All the columns that were varied. By default, they are found.
+    minimize : bool, list of str or dict, optional
+        Whether lower is better: for all responses, for those listed, or for each by its name.
+    levels : dict, optional
+        The levels of some columns, in their order. Rows that hold another are set aside.
+    invalid : list of dict, optional
+        Combinations of levels that cannot be run.
+    inactive_unless : dict, optional
+        For a factor, the levels of others without which it does nothing.
+    seed : int, optional
+        The same seed gives the same answer.
+    encoding, decimal : str, optional
+        The file's encoding, if it is not UTF-8, and its decimal mark, where 1,250 could be either.
+    sheet : str, optional
+        The title or number of one of the file's several tables, or "all".
+    blocks : str or list of str, optional
+        Columns that shift the response and are not ours to choose, such as a day or a whole plot.
+    where : dict, optional
+        For some columns, the value or values whose rows are kept.
+    replicates : list of str, optional
+        Columns that hold repeats of the response side by side. ``response`` then only names it.
+    sd : str, optional
+        Where the response is a mean, the column of its repeats' standard deviation.
+    n : str or int, optional
+        With ``sd``, the column that counts the repeats, or their number.
+    log : bool, optional
+        Whether to analyse the responses' logarithms, so that effects are ratios.
+    baseline : dict, optional
+        A setting against which results are also given. Factors left out are at their first level.
+
+    Returns
+    -------
+    Analysis
     """
+    for name, listed in [("factors", factors), ("replicates", replicates)]:
+        if isinstance(listed, str):
+            raise ValueError(f"{name} are a list of column names, got {listed!r}")
+    if isinstance(invalid, Mapping):
+        raise ValueError(f"invalid is a list of combinations, such as [{dict(invalid)}]")
+    if not isinstance(where or {}, Mapping):
+        raise ValueError(f"where maps columns to values, as in {{'split': 'test'}}, got {where!r}")
+    responses, lower = _directions(_names(response), minimize)
+    stated = Stated(
+        responses,
+        lower,
+        None if factors is None else _names(factors),
+        {str(name): factor_of(str(name), given) for name, given in (levels or {}).items()},
+        blocks=_names(blocks),
+        where={str(name): _values(values) for name, values in (where or {}).items()},
+        replicates=_names(replicates),
+        sd=sd,
+        n=n,
+        log=bool(log),
+        baseline=baseline,
+        invalid=list(invalid),
+        inactive_unless=inactive_unless or {},
+        decimal=decimal,
+    )
     if isinstance(results, str | os.PathLike):
-        table = read_sheet(Path(results), response, encoding, sheet)
+        wanted = None if sheet is None else str(sheet)
+        table = read_sheet(Path(results), stated.landmark, encoding, wanted)
     elif hasattr(results, "columns"):
-        table, response = sheet_from_frame(results), str(response)
+        table = sheet_from_frame(results)
     else:
         raise ValueError(f"results are a path or a DataFrame, not {type(results).__name__}")
-    if isinstance(factors, str):
-        raise ValueError(f"factors are a list of column names, got {factors!r}")
-    read = read_results(
-        table,
-        response,
-        factors,
-        levels,
-        decimal,
-        minimize=minimize,
-        invalid=invalid,
-        inactive_unless=inactive_unless,
-    )
-    return analysis_of(read.schema, seed=seed)
+    return analysis_of(read_results(table, stated).schema, seed=seed)
+
+
+def _values(given: object) -> list[Level]:
+    return [given] if isinstance(given, str) or not np.iterable(given) else list(given)  # type: ignore[list-item]
+
+
+def _names(given: object) -> list[str]:
+    return [] if given is None else list(map(str, _values(given)))
+
+
+def _directions(responses: list[str], minimize: object) -> tuple[dict[str, bool | None], bool]:
+    """Return the direction of each response that has its own, and that of the others."""
+    if not np.iterable(minimize):
+        return dict.fromkeys(responses), bool(minimize)
+    own = minimize if isinstance(minimize, Mapping) else dict.fromkeys(_names(minimize), True)
+    if unknown := [name for name in own if name not in responses]:
+        raise ValueError(f"minimize names {unknown[0]!r}, which is not among the responses")
+    return {name: own.get(name) for name in responses}, False

@@ -1,5 +1,6 @@
 """Lists and row numbers as messages spell them."""
 
+import shlex
 from collections.abc import Sequence
 
 
@@ -12,3 +13,8 @@ def some(items: Sequence[object], most: int = 12) -> str:
 def rows_named(lines: Sequence[int]) -> str:
     """Name rows in a message."""
     return f"{'rows' if len(lines) > 1 else 'row'} {some(lines)}"
+
+
+def flag(name: str, value: str) -> str:
+    """Spell an option so that it can be pasted into a shell."""
+    return f"--{name} {shlex.quote(value[:600])}"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from wwblab.studies.factors import Codes, Flags, Floats, Integers, NamedSpace, Runs, describe
 from wwblab.studies.phrases import rows_named
+from wwblab.studies.template import Template
 
 CENTRE = -1
 """In place of a level code: halfway between a factor's two levels, in a centre point."""
@@ -85,6 +86,10 @@ class Schema:
     """What the reader has to say, in whole sentences."""
     spare: tuple[Block, ...] = ()
     """Ignored columns that look like settings. An analysis checks that they do not matter."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """The columns that give a "status", a "unit", an "sd", an "n" or "replicates"."""
+    template: Template | None = None
+    """The command that made the runs, if it is known. It is only ever shown."""
 
     def __post_init__(self) -> None:
         done = self.runs[self.done & ~self.centre]

@@ -4,10 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime
-from itertools import product
-from typing import Any, Literal
+from typing import Literal
 
 Status = Literal["done", "pending", "failed", "impossible"]
 
@@ -15,25 +12,31 @@ Status = Literal["done", "pending", "failed", "impossible"]
 EMPTY_LEVEL = "(none)"
 
 _DASHES = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-"))
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\u2060\ufeff]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]{0,40}[mK]|[\x00\u200b\u2060\ufeff]")
+# Other control characters stay visible, but no terminal obeys them. Lone surrogates come from JSON.
+_CONTROL = re.compile("[\x01-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_MISSING = re.compile(r"|na|n/a|n\.a\.|nan|\?|#[a-z/0]+[!?]|#n/a")
-_FAILED = re.compile(r"fail(ed|ure)?|crash(ed)?|error|timeout|timed out|oom|[+-]?inf(inity)?|nan")
-_NO_VALUE = re.compile(r"-+|\.|null|none|nd|n\.d\.|tbd|todo|pending|missing|\*")
-_CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?(?::(\d\d))? ?(?:([ap])\.?m\.?)?")
-_WITH_UNIT = re.compile(
-    r"([$\u20ac\u00a3\u00a5]?) ?([+-]?[\d.,]*\d(?:[eE][+-]?\d+)?) ?([^\d\s.,+-][^\d]{0,11})?"
+_MISSING = re.compile(r"|na|<na>|n/a|n\.a\.|nan|\?|#[a-z/0]+[!?]|#n/a")
+_FAILED = re.compile(
+    r"fail(ed|ure|ing)?|crash(ed)?|err(or|ored)?|exception|time[d_ -]{0,2}out|oom([_ -]?killed)?"
+    r"|out[_ -]of[_ -](memory|time)|killed|pruned|cancell?ed|abandoned|aborted|pre-?empted|evicted"
+    r"|interrupted|diverged|dnf|segfault|(node|boot)_fail|early[_ -]?stop(ped)?"
+    r"|stopped([_ -]early)?|incomplete|unfinished|did not (finish|converge)|[+-]?inf(inity)?|nan"
 )
-_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+?)s?")
-_SECONDS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "hr": 3600}
-_SECONDS |= {"hour": 3600, "d": 86400, "day": 86400, "week": 604800}
-_DAYS = ["%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.", "%d %b ", "%d %B ", "%d-%b-"]
-_DATES = [day + year for day in (*_DAYS, "%b %d, ", "%B %d, ") for year in ("%Y", "%y")]
+_NO_VALUE = re.compile(
+    r"-+|\.|null|none|nil|nd|n\.d\.|tbd|todo|pending|missing|\*|running|queued|waiting|skipped"
+)
+_SIMPLE = re.compile(r"-?\d{1,15}(\.\d{1,30})?", re.ASCII)
+_BOLD = re.compile(r"\*\*([^*]+)\*\*")
+# Such as tensor(0.71, device='cuda:0'), np.float64(0.71), array([1., 2.]) and c(1, 2).
+_WRAPPED = re.compile(
+    r"(?:(?:np|numpy|jnp|torch|tf|mx)\.\w{1,12}|(?:Device|Metric)?(?:[Tt]ensor|[Aa]rray)"
+    r"|[Ff]loat\d{0,2}|Decimal|Some|Optional)\(([^()=]*?)(?:, {0,40}[a-z_]{1,20}=[^\n]{0,200})?\)"
+    r"|<tf\.Tensor: [^\n]{0,80}numpy=([^<>]*)>|np\.(True|False)_"
+)
+_CLOCK = re.compile(r"(\d{1,2})(?::(\d\d))?(?::(\d\d))? ?(?:([ap])\.?m\.?)?")
 _PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("-", "+"), ("no", "yes"), ("n", "y")]
 _PAIRS += [("false", "true"), ("off", "on")]
-TICKS = (*"\u2713\u2714\u2705\u2611\u221a", "\u2714\ufe0f", "\u2611\ufe0f", "\\checkmark")
-_CROSSES = (*"\u2715\u2716\u2717\u2718\u274c", "\u2716\ufe0f")
-_SWITCHES = dict.fromkeys(("no", "false", *_CROSSES), 0) | dict.fromkeys(("yes", "true", *TICKS), 1)
 
 
 def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -47,8 +50,23 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 def tidy(text: str) -> str:
     """Return a cell as its author saw it, without the guard that `guard` adds."""
-    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", _INVISIBLE.sub("", text)))
+    text = text.strip()
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
+def bare(text: str) -> str:
+    """Return a tidy cell without emphasis, and without the type that a program printed around it.
+
+    >>> bare("**12**"), bare("tensor(0.71, device='cuda:0')"), bare("np.str_('relu')")
+    ('12', '0.71', 'relu')
+    """
+    if text.startswith("**"):
+        text = _BOLD.sub(r"\1", text, count=1)
+    if text.endswith((")", ">", "_")) and (wrapped := _WRAPPED.fullmatch(" ".join(text.split()))):
+        return (wrapped[1] or wrapped[2] or wrapped[3] or text).strip("'\" ")
+    return text
 
 
 def guard(text: str) -> str:
@@ -69,6 +87,8 @@ def with_plain_minus(text: str) -> str:
 
 def number(text: str, decimal: str = ".") -> float | None:
     """Return the finite number that ``text`` spells with this decimal mark, if it spells one."""
+    if decimal == "." and _SIMPLE.fullmatch(text):
+        return float(text)
     text = plain(text)
     if not _NUMBERS[decimal].fullmatch(text):
         return None
@@ -79,18 +99,6 @@ def number(text: str, decimal: str = ".") -> float | None:
 def is_number(text: str) -> bool:
     """Tell whether ``text`` is a number with either decimal mark."""
     return number(text) is not None or number(text, ",") is not None
-
-
-def without_unit(texts: list[str]) -> list[str]:
-    """Drop a unit such as % or ms, if every text is a number with the same one."""
-    numerals, units = [], set()
-    for text in texts:
-        match = _WITH_UNIT.fullmatch(plain(text))
-        units.add(match and (match[1], match[3]))
-        if not match or len(units) > 1:
-            return texts
-        numerals.append(match[2])
-    return numerals
 
 
 def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
@@ -133,43 +141,6 @@ def level_key(text: str, decimal: str = ".") -> float | str:
         hours = int(clock[1]) % 12 + 12 * (clock[4] == "p") if clock[4] else int(clock[1])
         return f"{hours}:{clock[2] or '00'}:{clock[3] or '00'}"
     return text
-
-
-def seconds(text: str) -> float | None:
-    """Return the length of a time such as 30 min or 2 h, if ``text`` is one."""
-    span = _DURATION.fullmatch(plain(text).casefold())
-    return float(span[1]) * _SECONDS[span[2]] if span and span[2] in _SECONDS else None
-
-
-def in_two_units(first: str, second: str) -> bool:
-    """Tell whether two levels are amounts that cannot be compared, as 512 MB and 2 GB."""
-    one, other = (_WITH_UNIT.fullmatch(plain(text)) for text in (first, second))
-    timed = None not in (seconds(first), seconds(second))
-    return bool(one and other and one[3] != other[3] and first != "0" and not timed)
-
-
-def level_order(key: float | str) -> tuple[Any, ...]:
-    """Sort levels from off to on: by size or time, no before yes, else in natural order."""
-    if isinstance(key, float):
-        return (0, key)
-    if (word := key.casefold()) in _SWITCHES:
-        return (-1,) if _SWITCHES[word] == 0 else (2,)
-    # A minus is a sign only at the start: "-5 C" is below zero, "gcc-5" is not.
-    parts = re.split(r"((?:^-)?\d+(?:[.,]\d+(?![.\d]))?)", word)
-    if re.search(r"(^v|[a-z][- ]?)\d+\.\d", word):  # A version, where 3.9 comes before 3.10.
-        parts = re.split(r"(\d+)", word)
-    natural = [float(part.replace(",", ".")) if i % 2 else part for i, part in enumerate(parts)]
-    return (1, natural, key)
-
-
-def later_dates(first: str, second: str) -> set[bool]:
-    """Tell whether ``second`` is the later date, by each format that both can be read in."""
-    answers = set()
-    for date, time in product(_DATES, ("", " %H:%M", " %H:%M:%S")):
-        with suppress(ValueError):
-            one, other = (datetime.strptime(text, date + time) for text in (first, second))
-            answers.add(one < other)
-    return answers
 
 
 def usual_levels(text: str, neighbours: Iterable[tuple[str, str]]) -> tuple[str, str] | None:

@@ -103,6 +103,8 @@ def conversions(units: Iterable[str]) -> dict[str, float] | None:
     kinds = {kind for kind, _ in scales.values()}
     if "m" in scales and kinds == {"time", "m"}:  # Beside seconds or hours, m is not metres.
         scales["m"], kinds = _scale("min"), {"time"}
+    if {unit for unit in scales if scales[unit][0] != "M"} == {"M"} and len(scales) > 1:
+        scales["M"], kinds = ("M", 1.0), {"M"}  # Beside mM, it is not a million.
     if "B" in scales and kinds == {"", "B"} and "" not in scales and scales.keys() & {"K", "M"}:
         scales["B"], kinds = ("", 1e9), {""}  # As in 350M and 7B.
     if len(kinds) > 1:

@@ -1,200 +1,244 @@
-"""Read a text file, a workbook or a DataFrame as a `Sheet`."""
+"""Read a file in any form that we know as a `Sheet`, and name a form that we do not read."""
 
-import csv
+import bz2
+import gzip
 import io
+import lzma
 import re
-import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from datetime import timedelta
+import zlib
+from collections.abc import Callable, Iterable
 from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
+from wwblab.studies.phrases import some
+from wwblab.studies.reading import markup, text
+from wwblab.studies.reading.declaration import is_declaration
+from wwblab.studies.reading.documents import json_sheets
+from wwblab.studies.reading.frames import parquet_sheet
+from wwblab.studies.reading.layout import chosen_sheet, sheets_in
 from wwblab.studies.reading.sheet import (
-    MAX_ROWS,
-    Row,
+    MAX_FILE_BYTES,
+    Grid,
     Sheet,
-    check_size,
-    header_index,
+    check_bytes,
+    matches,
     no_header,
-    some,
-    table_of,
 )
-from wwblab.studies.spelling import tidy
+from wwblab.studies.reading.workbook import worksheets
 
-MAX_FILE_BYTES = 128 * 2**20
-MAX_LINE = 2**21
-HEADER_SEARCH_ROWS = 200
-# One space splits at every run of blanks; two leave names such as "feed rate" whole.
-_SEPARATORS = (",", ";", "\t", "|", " ", "  ")
-_COUNTER = re.compile(
-    r"(run|order|std|trial|exp(t|eriment)?|obs(ervation)?|row|index|num(ber)?|id|no|nr|#)\W?$|^[in]$",
-    re.I,
-)
+_ZIP = b"PK\x03\x04"
+_BY_START = {
+    b"\xd0\xcf\x11\xe0": "an old Office file (.xls)",
+    b"%PDF-": "a PDF",
+    b"SQLite format 3": "an SQLite database",
+    b"\x89HDF": "an HDF5 file",
+    b"\x93NUMPY": "a NumPy array",
+    b"ARROW1": "a Feather (Arrow) file",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"7z\xbc\xaf": "a 7z archive",
+    b"Rar!\x1a": "a RAR archive",
+    b"{\\rtf": "an RTF document",
+}
+_BY_START |= {bytes([0x80, protocol]): "a Python pickle" for protocol in range(2, 6)}
+_BY_SUFFIX = {
+    suffix: form
+    for form, suffixes in {
+        "an OpenDocument spreadsheet (.ods)": ".ods",
+        "an old Excel workbook (.xls)": ".xls .xlsb",
+        "a Numbers spreadsheet": ".numbers",
+        "a Word document": ".docx .doc",
+        "a Jupyter notebook": ".ipynb",
+        "a NumPy archive": ".npz",
+        "a PyTorch file": ".pt .pth",
+        "an R data file": ".rds .rdata .rda",
+        "a MATLAB file": ".mat",
+        "a Minitab file": ".mpx .mwx .mtw .mpj",
+        "a JMP data table": ".jmp",
+        "an SPSS file": ".sav",
+        "a Stata file": ".dta",
+        "a SAS file": ".sas7bdat",
+        "a tar archive": ".tar .tgz",
+    }.items()
+    for suffix in suffixes.split()
+}
+# Tried only where no table was found, in this order.
+_BY_TEXT = {
+    "HTML": r"(?i)<(!doctype html|html|table)\b",
+    "XML": r"\A\s{0,99}<[?\w]",
+    "ARFF": r"(?im)^@attribute ",
+    "the output of Go's benchmarks, which has no header": r"(?m)^Benchmark\S{1,200}\s{1,99}\d+\s",
+    "a list of Python dicts, which is not JSON": r"\A[\s\[]{0,99}\{'",
+    "TOML or INI": r"(?m)^\[\[?[\w. -]{1,99}\]\]?\r?\n[\w.]{1,99} ?=",
+    "YAML": r"(?m)(^ {0,9}(- )?[\w.-]{1,99}:( [^\n]{0,200})?\r?\n){3}",
+    "a log of name=value pairs": r"(?m)(^[^\n=]{0,200}=[^\n=]{1,99}=[^\n]{1,400}\n){2}",
+}
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 
 
-def read_sheet(path: Path, response: str, encoding: str | None, worksheet: str | None) -> Sheet:
-    """Read the table whose header has the column ``response``."""
-    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-        raise ValueError(f"{path}: save it as .xlsx or .csv; this format is not read")
+def read_sheet(
+    path: Path, response: str | None, encoding: str | None, worksheet: str | None
+) -> Sheet:
+    """Read the table whose header has the column ``response``, or that declares its own.
+
+    ``worksheet`` chooses among several, by title or number.
+    """
+    source = str(path)
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise ValueError(f"{path} is above the limit of {MAX_FILE_BYTES:,} bytes")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return _from_workbook(content, str(path), response, worksheet)
+    check_bytes(source, len(content))
+    _check_form(content, path, source)
+    unpacked, name = _unpacked(content, path, source, worksheet)
+    _check_form(unpacked, name, source)
+    if unpacked.startswith(b"PAR1") and b"\x00" in unpacked:
+        sheets = _having([parquet_sheet(unpacked, source)], "Parquet", source, response)
+    elif unpacked.startswith(_ZIP) or name.suffix.lower() in (".xlsx", ".xlsm"):
+        sheets = _from_workbook(unpacked, source, response, worksheet)
+    else:
+        sheets = _from_text(_decoded(unpacked, source, encoding), source, response)
+    sheet = chosen_sheet(sheets, worksheet, response)
+    if unpacked is not content:
+        sheet.unwritable = "compressed"
+    return sheet
+
+
+def _check_form(content: bytes, name: PurePath, source: str) -> None:
+    by_start = (form for start, form in _BY_START.items() if content.startswith(start))
+    if form := _BY_SUFFIX.get(name.suffix.lower()) or next(by_start, None):
+        raise _unread(source, form)
+    if ".tfevents." in name.name:
+        raise _unread(source, "a TensorBoard log")
+
+
+def _unread(source: str, form: str) -> ValueError:
+    return ValueError(
+        f"{source} is {form}; this format is not read. "
+        "Save its table as .csv or .xlsx, or as JSON or Parquet"
+    )
+
+
+def _zstd(packed: io.BytesIO) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(packed, "zstd")
+
+
+_OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    b"\x28\xb5\x2f\xfd": _zstd,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+}
+
+
+def _unpacked(
+    content: bytes, name: PurePath, source: str, wanted: str | None
+) -> tuple[bytes, PurePath]:
+    """Return what a compressed file holds, and its name. No more than the limit is unpacked."""
+    opener = next((o for start, o in _OPENERS.items() if content.startswith(start)), None)
     try:
-        text = content.decode(encoding or "utf-8-sig")
+        if opener is not None:
+            stream, name = opener(io.BytesIO(content)), PurePath(name.stem)
+        elif content.startswith(_ZIP) and name.suffix.lower() not in (".xlsx", ".xlsm"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            files = [f for f in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", f)]
+            if "xl/workbook.xml" in files:
+                return content, name
+            if len(files) != 1 and wanted not in files:
+                raise ValueError(f"{source} holds the files {some(files)}; pass one as --sheet")
+            member = wanted if wanted in files else files[0]
+            stream, name = archive.open(member), PurePath(member)
+        else:
+            return content, name
+        with stream:
+            unpacked = stream.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.error) as error:
+        raise ValueError(f"{source} is compressed, and cannot be unpacked: {error}") from None
+    check_bytes(source, len(unpacked))
+    return unpacked, name
+
+
+def _decoded(content: bytes, source: str, encoding: str | None) -> str:
+    try:
+        return content.decode(encoding or "utf-8-sig")
     except LookupError:
         raise ValueError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
     except UnicodeError:
         raise ValueError(
-            f"{path} is not {encoding or 'UTF-8'} text: save it as UTF-8, "
+            f"{source} is not {encoding or 'UTF-8'} text: save it as UTF-8, "
             "or pass its encoding, such as --encoding cp1252 or --encoding utf-16"
         ) from None
-    return _from_text(text, str(path), response)
 
 
-def sheet_from_frame(frame: Any) -> Sheet:
-    """Spell a DataFrame as text, so that it is read by the same rules as a file."""
-    named = any(name is not None and name not in frame.columns for name in frame.index.names)
-    if named or (frame.index.name is None and frame.index.inferred_type == "string"):
-        frame = frame.reset_index()
-    check_size("the DataFrame", *frame.shape)
-    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    return Sheet(
-        "the DataFrame",
-        [tidy(str(name)) for name in frame.columns],
-        [[_spell(value) for value in row] for row in cells],
-        list(range(len(cells))),
-    )
+def _from_text(content: str, source: str, response: str | None) -> list[Sheet]:
+    content = content.removeprefix("\ufeff")
+    if _JSON.match(content):
+        return _having(json_sheets(content, source), "JSON", source, response)
+    text.check_lines(content, source)
+    drawn = markup.latex_tables(content) if "\\\\" in content and "&" in content else []
+    if re.search(r"[|\u2502\u2503\u2551]", content):
+        drawn += markup.drawn_tables(content, source)
+    if sheets := _in_grids(drawn, source, response):
+        return sheets
+    grid = text.separated(content, source, response)
+    form = next((f for f, sign in _BY_TEXT.items() if re.search(sign, content[:20_000])), None)
+    if grid is not None and (form is None or grid.separator.strip(" ")):
+        return sheets_in(grid, source, response)
+    if grid is not None and (sheets := _aligned_or_none(grid, source, response)):
+        return sheets
+    if form is not None and not drawn:
+        raise _unread(source, form)
+    headers = chain.from_iterable(islice(table.rows, 1) for table in drawn)
+    raise no_header(source, response, headers if drawn else text.first_rows(content))
 
 
-def _from_text(text: str, source: str, response: str) -> Sheet:
-    if any(
-        text.find("\n", at, at + MAX_LINE) == text.find("\r", at, at + MAX_LINE)
-        for at in range(0, len(text) - MAX_LINE, MAX_LINE)
-    ):
-        raise ValueError(f"{source} has a line above the limit of {MAX_LINE:,} characters")
-    layouts = []
-    for separator in _SEPARATORS:
-        top = _top(text, separator)
-        if (start := header_index(top, response)) is not None:
-            numbered = _has_row_names(text, separator, top[start:])
-            width = len(top[start][1]) + numbered
-            fitting = sum(len(cells) == width for _, cells in top[start + 1 :])
-            rank = fitting, separator.strip(" ") != "", width
-            layouts.append((rank, separator, start, numbered))
-    if not layouts:
-        tops = (_top(text, separator)[:20] for separator in _SEPARATORS[:-1])
+def _aligned_or_none(grid: Grid, source: str, response: str | None) -> list[Sheet]:
+    """Read a table under lines that look like another format, as a program's settings do."""
+    try:
+        sheets = sheets_in(grid, source, response)
+    except ValueError:
+        return []
+    return [s for s in sheets if len(s.rows) > 1 and not any(n[-1:] in ":=" for n in s.header if n)]
+
+
+def _from_workbook(
+    content: bytes, source: str, response: str | None, wanted: str | None
+) -> list[Sheet]:
+    try:
+        pages = worksheets(content, source, wanted)
+    except zipfile.error as error:
+        raise ValueError(f"{source} is not a readable xlsx workbook: {error}") from None
+    sheets = []
+    for page in pages:
+        found = sheets_in(page, source, response)
+        if len(found) == 1:
+            found[0].title = page.title
+        sheets += found
+    if not sheets:
+        tops = (islice(page.rows, 20) for page in worksheets(content, source, wanted))
         raise no_header(source, response, chain.from_iterable(tops))
-    (*_, width), separator, start, numbered = max(layouts, key=lambda layout: layout[0])
-    # Counting lines is far quicker than splitting them, so a file too large is refused now.
-    filled = sum(1 for _ in islice(re.finditer(r"\w[^\r\n]*", text), 2 * MAX_ROWS))
-    check_size(source, filled - start - 1, width - numbered)
-    rows = islice(_split(text, separator, source), start, None)
-    return table_of(rows, source, response, separator, numbered)
+    return sheets
 
 
-def _has_row_names(text: str, separator: str, rows: Sequence[Row]) -> bool:
-    """Tell whether rows start with a cell that has no name, as R and pandas print them."""
-    (_, header), *below = rows
-    longer = [cells for _, cells in below if len(cells) == len(header) + 1]
-    firsts = {cells[0] for cells in longer}
-    if len(firsts) <= max(2, len(below) / 2) or not any(cells[-1].strip() for cells in longer[:3]):
-        return False
-    lines = re.split(r"\r\n?|\n", text[: 2 * MAX_LINE], maxsplit=below[0][0])
-    if all(lines[line - 1].startswith('"') for line, _ in rows[:2]):
-        return True  # R quotes its names.
-    # Under a name such as "run", it may be the last column that has none.
-    return separator != "," and all(map(str.isdecimal, firsts)) and not _COUNTER.search(header[0])
+def _in_grids(grids: Iterable[Grid], source: str, response: str | None) -> list[Sheet]:
+    return [sheet for grid in grids for sheet in sheets_in(grid, source, response)]
 
 
-def _top(text: str, separator: str) -> list[Row]:
-    """Return the first rows. A wrong separator may fail where the right one will not."""
-    rows: list[Row] = []
-    with suppress(ValueError):
-        rows.extend(islice(_split(text[: 2 * MAX_LINE], separator, ""), HEADER_SEARCH_ROWS))
-    return rows
-
-
-def _split(text: str, separator: str, source: str) -> Iterator[Row]:
-    """Yield the rows that hold anything, each with the line on which it starts."""
-    lines: Iterable[str] = (match[0] for match in re.finditer(r"[^\r\n]*(\r\n?|\n)|.+", text))
-    if separator == " ":
-        lines = (" ".join(line.split()) for line in lines)
-    elif separator == "  ":
-        lines = (re.sub(r"\s{2,}", "\t", line.strip()) for line in lines)
-    reader = csv.reader(lines, delimiter=separator.replace("  ", "\t"), skipinitialspace=True)
-    line = 1
-    try:
-        for cells in reader:
-            if "".join(cells).strip():
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"{source}, row {line}: {error}; is a quote left open?") from None
-
-
-def _from_workbook(content: bytes, source: str, response: str, worksheet: str | None) -> Sheet:
-    import openpyxl
-
-    try:
-        if (
-            sum(e.file_size for e in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            > MAX_FILE_BYTES
-        ):
-            raise ValueError(f"it unpacks to more than {MAX_FILE_BYTES:,} bytes")
-        with warnings.catch_warnings(action="ignore"):  # About styles, which we do not read.
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-        pages = {page.title: page for page in book.worksheets}
-    except Exception as error:  # openpyxl lets every zip and XML error through.
-        raise ValueError(f"{source} is not a readable xlsx workbook: {error}") from None
-    if worksheet is not None and worksheet not in pages:
-        raise ValueError(f"{source} has no sheet {worksheet!r}; it has {some(list(pages))}")
-    tops = {
-        title: list(islice(_worksheet_rows(page, source), HEADER_SEARCH_ROWS))
-        for title, page in pages.items()
-        if worksheet in (None, title)
-    }
-    starts = {t: i for t, top in tops.items() if (i := header_index(top, response)) is not None}
-    if not starts:
-        raise no_header(source, response, chain.from_iterable(tops.values()))
-    if len(starts) > 1:
-        raise ValueError(
-            f"{source}: the sheets {some(list(starts))} have {response!r}; pass --sheet"
-        )
-    [(title, start)] = starts.items()
-    return table_of(
-        islice(_worksheet_rows(pages[title], source), start, None), source, response, ""
-    )
-
-
-def _worksheet_rows(page: Any, source: str) -> Iterator[Row]:
-    page.reset_dimensions()  # Some writers state a wrong size, which would cut the table short.
-    try:
-        for line, row in enumerate(page.iter_rows(max_row=MAX_ROWS + HEADER_SEARCH_ROWS), 1):
-            cells = [_spell(cell.value, cell.number_format) for cell in row]
-            if "".join(cells).strip():
-                yield line, cells
-    except Exception as error:
-        raise ValueError(f"{source} is not a readable xlsx workbook: {error}") from None
-
-
-def _spell(value: object, number_format: str | None = None) -> str:
-    if value is None:
-        return ""
-    if type(value) is timedelta:  # As a spreadsheet shows it; "1 day" would sort before "12:00:00".
-        hours, rest = divmod(value, timedelta(hours=1))
-        return f"{hours}{str(rest)[1:]}"
-    if not isinstance(value, float | int) or isinstance(value, bool):
-        return str(value)
-    text = str(value).removesuffix(".0")
-    if re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text):
-        return text + "0"  # Beside a text cell such as 0,5 it could pass for thousands.
-    # A format such as 0000 is how a spreadsheet shows a mask's leading zeros.
-    return (
-        text.zfill(len(number_format)) if number_format and not number_format.strip("0") else text
-    )
+def _having(sheets: list[Sheet], form: str, source: str, response: str | None) -> list[Sheet]:
+    """Keep the tables that have the response."""
+    found = [
+        sheet
+        for sheet in sheets
+        if any(map(is_declaration, sheet.header)) or (response and matches(sheet.header, response))
+    ]
+    if not sheets:
+        raise ValueError(f"{source} is {form}, but holds no list of runs")
+    if not found:
+        names = some(max((sheet.header for sheet in sheets), key=len), 40)
+        problem = f"has no column {response!r}" if response else "does not say what was measured"
+        raise ValueError(f"{source} {problem}; it has {names}. Pass the measured one as --response")
+    for sheet in found:
+        sheet.unwritable = form
+    return found

@@ -76,6 +76,17 @@ def parse_setting(text: str) -> Setting:
     return setting
 
 
+def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
+    """Read each ``COLUMN=VALUE``. A column that comes again may hold any of its values."""
+    kept: dict[str, list[str]] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip():
+            raise ValueError(f"--where takes COLUMN=VALUE, got {text!r}")
+        kept.setdefault(name.strip(), []).append(value.strip())
+    return kept
+
+
 def parse_rules(texts: Iterable[str]) -> dict[str, Setting]:
     """Read rules of the form ``NAME:GUARD=LEVEL``."""
     rules: dict[str, Setting] = {}

@@ -1,112 +1,226 @@
-"""Read the response column: a number for each run, or the reason why there is none."""
+"""Assemble the responses: their repeats, units, spreads and counts."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwblab.studies import spelling
-from wwblab.studies.factors import MAX_VALUE, Floats
-from wwblab.studies.reading.sheet import Sheet
-from wwblab.studies.spelling import Status
+from wwblab.studies import units
+from wwblab.studies.factors import Flags, Floats, Integers
+from wwblab.studies.phrases import flag, some
+from wwblab.studies.reading import vocabulary
+from wwblab.studies.reading.sheet import check_size
+from wwblab.studies.reading.stated import Stated
+from wwblab.studies.reading.table import Column, Table
+from wwblab.studies.reading.values import Numbers, read_numbers, spreads_of
+from wwblab.studies.schema import Block, Response
 
-_SPREAD = re.compile(r"(?<=[\d%]) ?((\u00b1|\+/-) ?[\d.,]+%?|\([\u00b1\u2212+-]?[\d.,]+%?\))")
-_BOLD = re.compile(r"^\*\*([^*]+)\*\*")
-_OUTCOMES = [("no", "yes"), ("n", "y"), ("false", "true"), ("fail", "pass"), ("failed", "passed")]
-_OUTCOMES += [("failure", "success"), ("-", "+")]
-
-
-def read_response(
-    sheet: Sheet, column: int, decimal: str | None
-) -> tuple[Floats, list[Status], str]:
-    """Return each row's value (NaN for none), each row's status, and the file's decimal mark."""
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"the decimal mark is '.' or ',', not {decimal!r}")
-    name = sheet.header[column]
-    texts = [spelling.tidy(row[column]) for row in sheet.rows]
-    words = {spelling.plain(text).casefold() for text in texts if not spelling.is_missing(text)}
-    for bad, good in _OUTCOMES:
-        if good in words and words <= {bad, good}:
-            sheet.notes.append(f"{name} counts {good!r} as 1 and {bad!r} as 0.")
-            codes = {bad: "0", good: "1"}
-            texts = [codes.get(spelling.plain(text).casefold(), text) for text in texts]
-    reasons = {text: spelling.status_of(text) for text in texts}
-    # Markdown tables set the best value in bold.
-    bare = {text: _BOLD.sub(r"\1", text) for text, reason in reasons.items() if reason is None}
-    if any(map(_SPREAD.search, bare.values())):
-        sheet.notes.append(f"The spread or change after each value of {name} is not used.")
-        bare = {text: _SPREAD.sub("", value, count=1) for text, value in bare.items()}
-    numerals = dict(zip(bare, spelling.without_unit(list(bare.values())), strict=True))
-    decimal = decimal or _decimal_mark(sheet, column, list(numerals.values()))
-    numbers = {text: spelling.number(numeral, decimal) for text, numeral in numerals.items()}
-    for text, value in numbers.items():
-        if value is None or abs(value) > MAX_VALUE:
-            problem = f"beyond {MAX_VALUE:g}" if value else f"not a number such as 12{decimal}5"
-            raise ValueError(
-                f"{sheet.source}, row {sheet.lines[texts.index(text)]}: {name} is {text[:60]!r}, "
-                f"which is {problem}. "
-                "Give numbers in one unit, 'failed', 'impossible' or an empty cell"
-            )
-    values = np.array([numbers.get(text, np.nan) for text in texts], dtype=float)
-    return values, [reasons[text] or "done" for text in texts], decimal
+_TIMED = re.compile(r"time|duration|elapsed|latency|mean|median|wall|cpu|real")
 
 
-def apply_status_columns(
-    sheet: Sheet, statuses: NDArray[np.str_], taken: Container[int]
-) -> list[int]:
-    """Let a column named status or state say which runs did not finish; return those that do.
+@dataclass(frozen=True)
+class Measured:
+    """The responses, with an entry for each repeat. ``rows`` has its row of the table."""
 
-    Trackers keep a crashed run's last value, or a 0, in the response.
-    """
-    found = []
-    for index, name in enumerate(sheet.header):
-        if index in taken or name.casefold() not in ("status", "state"):
-            continue
-        words = [spelling.tidy(row[index]).casefold() for row in sheet.rows]
-        said = {word: status for word in set(words) if (status := _unfinished(word))}
-        # Beside "pass", a "fail" is a verdict on a value that was measured.
-        if said and {"pass", "passed"}.isdisjoint(words):
-            found.append(index)
-            for row, word in enumerate(words):
-                if word in said and statuses[row] != "impossible":
-                    statuses[row] = said[word]
-    return found
+    rows: Integers
+    statuses: NDArray[np.str_]
+    responses: tuple[Response, ...]
+    decimal: str
+    block: Block | None = None
+    """Which column a repeat stood in, if the columns are named as seeds, folds or blocks."""
 
 
-def _unfinished(word: str) -> Status | None:
-    if word in ("running", "killed"):
-        return "pending" if word == "running" else "failed"
-    status = spelling.status_of(word)
-    return None if status == "pending" or spelling.is_missing(word) else status
+def measured_columns(table: Table, stated: Stated) -> list[str]:
+    """Name the columns that hold the responses, their repeats, spreads and counts."""
+    responses = list(stated.responses)[bool(stated.replicates) :]
+    names = [table[name].name for name in (*stated.replicates, *responses)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"a column is named twice among the responses {some(names)}")
+    extra = [name for name in (stated.sd, stated.n) if isinstance(name, str)]
+    return names + [table[name].name for name in extra]
 
 
-def _decimal_mark(sheet: Sheet, column: int, texts: Sequence[str]) -> str:
-    """Decide what 1,250 and 1.250 mean, from the other numbers of the column or the file."""
-    proofs = spelling.decimal_marks(texts)
-    if len(proofs) == 1:
-        return next(iter(proofs))
-    if proofs:
+def unit_columns(table: Table, spared: set[str]) -> list[Column]:
+    """Return the columns that say what a row's numbers are measured in."""
+    return [
+        column
+        for column in table.columns
+        if re.fullmatch(r"(\w+_)?(units?|uom)", vocabulary.words(column.name))
+        and column.name not in spared
+        and not column.marked
+        and any(map(units.is_unit, column.texts))
+    ]
+
+
+def applies_to(unit: Column, response: str) -> bool:
+    """Tell whether a column of units, such as time_unit, is that of this response."""
+    owner, name = vocabulary.words(unit.name).rpartition("_")[0], vocabulary.words(response)
+    if owner == "time":
+        return bool(_TIMED.search(name)) and "per_" not in name
+    return owner in ("", "measurement") or owner.rpartition("_")[2] in name.split("_")
+
+
+def read_responses(
+    table: Table,
+    stated: Stated,
+    statuses: NDArray[np.str_],
+    unit_of: list[Column],
+    declared_units: Mapping[str, str],
+    separator: str,
+) -> Measured:
+    """Read every response. ``statuses`` has what other columns say of each row."""
+    counted, decimal = statuses == "done", stated.decimal
+
+    def read(column: Column, name: str) -> Numbers:
+        nonlocal decimal
+        numbers = read_numbers(table, column, counted, decimal, separator)
+        if stated.decimal is None and any("," in text for text in column.texts):
+            decimal = numbers.decimal
+        own = [unit for unit in unit_of if applies_to(unit, name)]
+        return _in_units(table, numbers, own[0], counted) if own and not numbers.unit else numbers
+
+    wanted = list(stated.responses.items())
+    block = None
+    if stated.replicates:
+        columns = [table[name] for name in stated.replicates]
+        stem = _stem([column.name for column in columns])
+        name, lower = wanted.pop(0) if wanted else (stem or "response", None)
+        first, block = _side_by_side(table, [read(c, name) for c in columns], columns, stem)
+    else:
+        asked, lower = wanted.pop(0)
+        name, first = table[asked].name, read(table[asked], table[asked].name)
+    check_size(table.source, len(first.rows), 1)
+    responses = [_response(table, stated, name, lower, first, declared_units)]
+    if stated.sd is not None:
+        spreads = (
+            spreads_of(table[stated.sd]) if table[stated.sd].name == name else table[stated.sd]
+        )
+        responses[0] = _with_spread(table, stated, responses[0], first, read(spreads, name))
+    for asked, lower in wanted:
+        name = table[asked].name
+        aligned = _aligned(table, name, read(table[asked], name), first)
+        responses.append(_response(table, stated, name, lower, aligned, declared_units))
+    told = statuses[first.rows]
+    merged = np.where(told == "done", first.statuses, told)
+    merged[table[stated.landmark or ""].each(_is_impossible)[first.rows]] = "impossible"
+    responses = [replace(r, values=np.where(merged == "done", r.values, np.nan)) for r in responses]
+    return Measured(first.rows, merged, tuple(responses), first.decimal, block)
+
+
+def _stem(names: list[str]) -> str:
+    """Return what names such as "Rep 1" and "Rep 2" share, if they differ only by a number."""
+    stems = {re.sub(r"[ _#.-]*\d+", "", name).strip(" _") for name in names}
+    return stems.pop() if len(stems) == 1 else ""
+
+
+def _is_impossible(text: str) -> bool:
+    return text.casefold() in ("impossible", "invalid", "infeasible")
+
+
+def _response(
+    table: Table,
+    stated: Stated,
+    name: str,
+    lower: bool | None,
+    numbers: Numbers,
+    declared_units: Mapping[str, str],
+) -> Response:
+    minimize = stated.minimize if lower is None else lower
+    if stated.log and (bad := numbers.values <= 0).any():
         raise ValueError(
-            f"{sheet.source}: {sheet.header[column]} mixes decimal marks, as in "
-            f"{proofs['.']!r} and {proofs[',']!r}; use one"
+            f"{table.source}, row {table.lines[numbers.rows[np.argmax(bad)]]}: {name} is "
+            f"{numbers.values[bad][0]:g}, and --log needs values above zero"
         )
-    unclear = [text for text in texts if spelling.number(text) != spelling.number(text, ",")]
-    elsewhere = spelling.decimal_marks({cell.strip() for row in sheet.rows[:200] for cell in row})
-    if not unclear:
-        return "," if list(elsewhere) == [","] else "."
-    mark, other = (",", ".") if "," in unclear[0] else (".", ",")
-    # Semicolons separate columns in the places where the comma marks decimals.
-    usual = list(elsewhere) or ["," if sheet.separator == ";" else "."]
-    if usual == [mark] == ["."]:
-        return mark
-    if usual == [mark] or (sheet.separator == ";" and not elsewhere and unclear == texts):
-        sheet.notes.append(
-            f"{mark!r} in {unclear[0]} was read as the decimal mark; if it groups thousands, "
-            f"pass --decimal {other!r}."
+    if "\N{DOWNWARDS ARROW}" in name and lower is None and not minimize:
+        table.notes.append(
+            f"The arrow in {name} says that lower is better; if so, pass --minimize."
         )
-        return mark
-    raise ValueError(
-        f"{sheet.source}: in the column {sheet.header[column]}, {unclear[0]!r} may hold decimals "
-        "or thousands. Pass the decimal mark: --decimal , or --decimal ."
+    unit = numbers.unit or declared_units.get(name, "")
+    return Response(name, numbers.values, bool(minimize), unit, stated.log)
+
+
+def _in_units(table: Table, numbers: Numbers, column: Column, counted: Flags) -> Numbers:
+    """Convert values by a column of units to the smallest of them."""
+    valued = ~np.isnan(numbers.values) & counted[numbers.rows]
+    own = column.at(numbers.rows[valued])
+    ratios = units.conversions(own.texts)
+    if ratios is None:
+        usual = own.texts[np.bincount(own.which).argmax()]
+        raise ValueError(
+            f"{table.source}: by {column.name}, the rows measure different things "
+            f"({some(own.texts)}). Keep one, as with {flag('where', f'{column.name}={usual}')}"
+        )
+    values, unit = numbers.values.copy(), min(sorted(ratios), key=ratios.__getitem__, default="")
+    values[valued] *= own.each(ratios.__getitem__, float)
+    note = f"By {column.name}, the rows mix {some(sorted(ratios))}; all are given in {unit}."
+    if len(ratios) > 1 and note not in table.notes:
+        table.notes.append(note)
+    return numbers._replace(values=values, unit=unit)
+
+
+def _converted(table: Table, parts: list[Numbers], names: str) -> tuple[list[Floats], str]:
+    """Bring several columns to one unit."""
+    ratios = units.conversions({part.unit for part in parts} - {""})
+    if ratios is None:
+        raise ValueError(f"{table.source}: {names} are not in units that compare")
+    unit = min(sorted(ratios), key=ratios.__getitem__, default="")
+    return [part.values * ratios.get(part.unit, 1.0) for part in parts], unit
+
+
+def _side_by_side(
+    table: Table, parts: list[Numbers], columns: list[Column], stem: str
+) -> tuple[Numbers, Block | None]:
+    """Stack columns of repeats. A row may have fewer than the others."""
+    scaled, unit = _converted(table, parts, some([column.name for column in columns]))
+    rows, statuses = (np.concatenate([part[i] for part in parts]) for i in (0, 2))
+    origins = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
+    anything = np.bincount(rows, statuses != "pending", len(table.lines)) > 0
+    kept = np.flatnonzero((statuses != "pending") | (~anything[rows] & (origins == 0)))
+    kept = kept[np.argsort(rows[kept], kind="stable")]
+    numbers = Numbers(
+        rows[kept], np.concatenate(scaled)[kept], statuses[kept], unit, parts[0].decimal
     )
+    if not re.search(r"(?i)seed|fold|split|block|day", stem):
+        return numbers, None
+    return numbers, Block(stem, tuple(column.name for column in columns), origins[kept])
+
+
+def _aligned(table: Table, name: str, later: Numbers, first: Numbers) -> Numbers:
+    """Give a later response an entry for each repeat of the first. One value counts once."""
+    if np.array_equal(later.rows, first.rows):
+        return later
+    if len(later.rows) > len(table.lines):
+        raise ValueError(
+            f"{table.source}: {name} lists other numbers of repeats than the first response; "
+            "analyse it by itself"
+        )
+    values = np.full(len(first.rows), np.nan)
+    values[np.unique(first.rows, return_index=True)[1]] = later.values
+    return later._replace(rows=first.rows, values=values)
+
+
+def _with_spread(
+    table: Table, stated: Stated, response: Response, means: Numbers, spreads: Numbers
+) -> Response:
+    """Attach each mean's standard deviation and count of repeats."""
+    valued = ~np.isnan(means.values)
+    if isinstance(stated.n, str):
+        every = np.ones(len(table.lines), dtype=bool)
+        counts = read_numbers(table, table[stated.n], every, means.decimal, ",").values
+    else:
+        counts = np.full(len(table.lines), stated.n, dtype=float)
+    if not len(means.rows) == len(spreads.rows) == len(counts) == len(table.lines):
+        raise ValueError(f"{table.source}: with --sd and --n, a cell holds one number and no list")
+    (values, sds), unit = _converted(table, [means, spreads], f"{response.name} and {stated.sd}")
+    sds = np.where(counts == 1, 0.0, sds)
+    whole = (counts >= 1) & (counts <= 1e9) & (counts == np.floor(counts))
+    for bad, problem in [
+        (valued & ~whole, f"--n {stated.n} must be a whole number from 1 to 1e9"),
+        (valued & ~(sds >= 0), f"--sd {stated.sd} must be a number, and not below zero"),
+    ]:
+        if bad.any():
+            raise ValueError(f"{table.source}, {table.rows_named(bad)}: {problem}")
+    sizes = np.where(valued, counts, 1).astype(np.int64)
+    return replace(response, values=values, unit=unit, counts=sizes, sds=np.where(valued, sds, 0.0))

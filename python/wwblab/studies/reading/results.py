@@ -1,27 +1,40 @@
-"""Turn a table into runs: choose the factors among its columns, and code its rows."""
+"""Turn a table into a schema: which rows are runs, what was measured, and what was varied."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wwblab.studies import spelling
-from wwblab.studies.factors import MAX_FACTORS, Floats, Level, NamedFactor, NamedSpace, Setting
-from wwblab.studies.phrases import rows_named, some
-from wwblab.studies.reading.columns import MISSING, OTHER, Candidate, Column
-from wwblab.studies.reading.response import apply_status_columns, read_response
-from wwblab.studies.reading.sheet import Sheet
-from wwblab.studies.schema import CENTRE, Response, Schema, SetAside
+from wwblab.studies.factors import MAX_FACTORS, Codes, Flags, NamedSpace, Runs
+from wwblab.studies.phrases import flag, some
+from wwblab.studies.reading import rows, vocabulary
+from wwblab.studies.reading.casting import cast, named_in, unfold
+from wwblab.studies.reading.declaration import Declaration, declaration_in
+from wwblab.studies.reading.levels import MISSING, OTHER, Levels, as_above, checked
+from wwblab.studies.reading.response import (
+    Measured,
+    applies_to,
+    measured_columns,
+    read_responses,
+    unit_columns,
+)
+from wwblab.studies.reading.roles import Roles, warm_up_rows
+from wwblab.studies.reading.rows import TELLS_STATUS
+from wwblab.studies.reading.sheet import Sheet, find
+from wwblab.studies.reading.stated import Stated
+from wwblab.studies.reading.table import Column, Table
+from wwblab.studies.schema import CENTRE, Block, Schema
 
-Levels = Mapping[str, Sequence[Level]]
-TELLS_STATUS = "it tells which runs gave a value"
+__all__ = ["TELLS_STATUS", "Results", "read_results"]
 
-_BACKWARDS = [("high", "low"), ("hi", "lo"), ("with", "without"), ("w/", "w/o"), ("new", "old")]
-_BACKWARDS += [("active", "inactive"), ("large", "small"), ("long", "short"), ("ja", "nein")]
-_REPEAT_NAME = re.compile(r"(random[ _])?seed|rep(eat|licate|lication|etition)?|trial", re.I)
+_WITHOUT_VALUE = {
+    "pending": "No value",
+    "failed": "Failed, so not counted",
+    "impossible": "Impossible, so left out of the effects and the best pick",
+}
 
 
 class Results(NamedTuple):
@@ -29,209 +42,285 @@ class Results(NamedTuple):
 
     schema: Schema
     sheet: Sheet
-    places: list[tuple[int, int | None]]
-    """Each factor's column and, in a column of masks, its position."""
     decimal: str
+    columns: list[Column]
+    """Each factor's."""
+    declaration: Declaration | None = None
+
+    @property
+    def places(self) -> list[tuple[int, int | None]]:
+        """Each factor's column and, in a column of masks, its position."""
+        inside = [column.name for column in self.columns if column.place is None]
+        if self.sheet.unwritable or inside:
+            problem = (
+                f"is {self.sheet.unwritable}" if not inside else f"has no column {inside[0]!r}"
+            )
+            raise ValueError(
+                f"{self.sheet.source} {problem}, so rows cannot be added to it. "
+                "Save it as .csv, with a column for each factor"
+            )
+        return [column.place for column in self.columns if column.place is not None]
 
 
-def read_results(
-    sheet: Sheet,
-    response: str,
-    factors: Sequence[str] | None = None,
-    levels: Levels | None = None,
-    decimal: str | None = None,
-    *,
-    minimize: bool = False,
-    invalid: Iterable[Setting] = (),
-    inactive_unless: Mapping[str, Setting] | None = None,
-) -> Results:
-    """Code a table. ``factors`` chooses columns; ``levels`` gives some of them their off and on."""
-    target = sheet.find(response)
-    values, statuses, decimal = read_response(sheet, target, decimal)
-    named = None if factors is None else [sheet.find(name) for name in factors]
-    given = {
-        sheet.find(name): NamedFactor(name, tuple(pair)) for name, pair in (levels or {}).items()
-    }
-    if target in (*given, *(named or ())):
-        raise ValueError(f"{sheet.header[target]!r} cannot be both the response and a factor")
-    if named is not None:
-        named = list(dict.fromkeys([*named, *given]))
-    outcomes = np.array(statuses, dtype="U10")
-    marking = apply_status_columns(sheet, outcomes, {target, *given, *(named or ())})
-    values[outcomes != "done"] = np.nan
-    chosen: list[Candidate] = []
-    left_out = {sheet.header[index]: TELLS_STATUS for index in marking}
-    unvaried = []
-    for index in range(len(sheet.header)) if named is None else named:
-        if index == target or index in marking:
-            continue
-        column = Column(sheet, index, decimal)
-        found = [column.declared(given[index])] if index in given else column.read(bool(named))
-        if isinstance(found, str) and named:
-            unvaried.append((column, found))
-        elif isinstance(found, str):
-            if sheet.header[index] or any(column.texts):
-                left_out[column.name] = found
-        elif not (named or index in given) and _only_status(column, found[0], values):
-            left_out[column.name] = TELLS_STATUS
-        else:
-            chosen += found
-    if named is None:
-        chosen = _without_repeated_masks(sheet, _without_three_levels(chosen, left_out), left_out)
-    else:
-        chosen += [_completed(column, reason, chosen) for column, reason in unvaried]
-        chosen.sort(key=lambda candidate: named.index(candidate.column))
-        others = (name for i, name in enumerate(sheet.header) if i != target and i not in named)
-        left_out = (
-            dict.fromkeys(filter(None, others), "it is not among the factors given") | left_out
-        )
-    _check_choice(sheet, chosen, left_out)
-    codes = np.array([c.codes for c in chosen])
-    space = NamedSpace.of([candidate.factor for candidate in chosen], invalid, inactive_unless)
-    lines = np.array(sheet.lines, dtype=np.int64)
-    corner = (codes >= 0).all(axis=0)
-    centre = (codes == CENTRE).any(axis=0) & (codes >= CENTRE).all(axis=0) & (outcomes == "done")
-    kept = corner | centre
+def read_results(sheet: Sheet, stated: Stated) -> Results:
+    """Give each column a role and code the rows. What is ``stated`` beats the file's own word."""
+    table = Table.of(sheet)
+    declaration = None
+    if found := declaration_in(sheet.header, sheet.rows, sheet.source):
+        declaration = found[1]
+        stated = _declared(table, found[0], declaration, stated)
+    if stated.landmark is None:
+        raise ValueError(f"{sheet.source} has {some(table.names, 40)}; pass one as --response")
+    records = named_in(table, stated.records) - named_in(table, _mentioned(stated))
+    if isinstance(stated.n, str) and stated.n.isdecimal() and stated.n not in table.names:
+        stated = replace(stated, n=int(stated.n))
+    table.columns = [column for column in table.columns if column.name not in records]
+    measured = measured_columns(table, stated)
+    reference = _prepare(table, stated, measured, declared=declaration is not None)
+    units = declaration.units if declaration else {}
+    values, roles = _read(table, stated, measured, dict(units), sheet.separator)
+    schema = _schema(table, stated, values, roles)
+    schema = replace(schema, reference=_reference(schema, reference))
+    if declaration is not None:
+        schema = replace(schema, planned=True)
+        if declaration.template and schema.space.names == declaration.space.names:
+            schema = replace(schema, template=replace(declaration.template, space=schema.space))
+    return Results(schema, sheet, values.decimal, [f.column for f in roles.factors], declaration)
+
+
+def _mentioned(stated: Stated) -> list[str]:
+    """The columns that the user gave a role."""
+    roles = (stated.factors or (), stated.levels, stated.blocks, stated.where, stated.responses)
+    return [name for names in roles for name in names]
+
+
+def _declared(table: Table, column: int, declaration: Declaration, stated: Stated) -> Stated:
+    table.columns = [c for c in table.columns if c.place != (column, None)]
+    stated = stated.over(declaration)
+    others = [
+        name for name in declaration.responses if name not in named_in(table, stated.responses)
+    ]
+    stated = replace(stated, records=[*stated.records, *others])
+    block = declaration.block
+    if block not in table.names or block in named_in(table, _mentioned(stated)):
+        return stated
+    at = table.names.index(block)
+    table.columns[at] = seeds = table.columns[at].respelled(
+        t or "0" for t in table.columns[at].texts
+    )
+    if len(seeds.texts) > 1:
+        return replace(stated, blocks=[*stated.blocks, block])
+    return replace(stated, records=[*stated.records, block])
+
+
+def _prepare(
+    table: Table, stated: Stated, measured: list[str], declared: bool
+) -> dict[str, str] | None:
+    """Leave the rows that are runs, and a column for each setting. See `unfold` for the result."""
+    spared = {*measured, *named_in(table, _mentioned(stated))}
+    with_blank = [name for name, factor in stated.levels.items() if {"", None} & {*factor.levels}]
+    if not declared:
+        as_above(table, [table[name] for name in (*measured, *named_in(table, with_blank))])
+    early = {name: values for name, values in stated.where.items() if named_in(table, [name])}
+    rows.keep_where(table, early)
+    if declared:
+        rows.keep_where(table, {n: v for n, v in stated.where.items() if n not in early})
+        return None
+    rows.drop_non_runs(table, spared)
+    rows.drop_copies(table, measured)
+    wanted = all(named_in(table, [name]) for name in _mentioned(replace(stated, responses={})))
+    reference = None if stated.factors is not None and wanted else unfold(table, spared)
+    rows.keep_where(table, {n: values for n, values in stated.where.items() if n not in early})
+    return reference
+
+
+def _read(
+    table: Table, stated: Stated, measured: list[str], units: dict[str, str], separator: str
+) -> tuple[Measured, Roles]:
+    """Read the responses and assign the roles; again, if the roles show rows that are no runs."""
+    notes = len(table.notes)
+    chosen = named_in(table, [*(stated.factors or ()), *stated.levels, *stated.blocks])
+    spared = {*measured, *chosen}
+    statuses, telling = rows.unfinished(table, spared)
+    unit_of = [
+        column
+        for column in unit_columns(table, spared)
+        if any(applies_to(column, name) for name in (*measured, *stated.responses))
+        or vocabulary.words(column.name) == "time_unit"
+    ]
+    values = read_responses(table, stated, statuses, unit_of, units, separator)
+    done = np.bincount(values.rows, values.statuses == "done", len(table.lines)) > 0
+    progress = [
+        c for c in table.columns if c.name not in spared and _is_progress(c, values.decimal)
+    ]
+    reasons = dict.fromkeys((column.name for column in telling), TELLS_STATUS)
+    reasons |= dict.fromkeys((column.name for column in unit_of), "it gives the unit")
+    reasons |= dict.fromkeys(
+        (column.name for column in progress), "it tells how far a run had come"
+    )
+    table.ignored |= reasons
+    table.roles = {c.name: "status" for c in telling} | {c.name: "unit" for c in unit_of}
+    table.roles |= {table[name].name: "replicates" for name in stated.replicates}
+    for role, name in [("sd", stated.sd), ("n", stated.n)]:
+        if isinstance(name, str):
+            table.roles[table[name].name] = role
+    roles = cast(table, stated, {*measured, *table.ignored}, values.decimal, done)
+    said, table.notes[notes:] = table.notes[notes:], []
+    if _drop_by_roles(table, roles, progress, chosen, values.decimal):
+        return _read(table, stated, measured, units, separator)
+    table.notes += dict.fromkeys(said)
+    return values, roles
+
+
+def _is_progress(column: Column, decimal: str) -> bool:
+    if column.marked or not vocabulary.is_progress(column.name) or len(column.texts) < 3:
+        return False
+    steps = [spelling.number(text, decimal) for text in column.texts if text]
+    if None in steps or len(steps) < 3:
+        return False
+    gaps = np.diff(np.sort(np.array(steps, dtype=float)))
+    # A step of 1, 2, 4 or 8 is a setting.
+    regular = len(steps) > 12 or ((gaps[1:-1] == gaps[len(gaps) // 2]).all() and gaps.min() >= 1)
+    return vocabulary.words(column.name) != "step" or bool(
+        regular and (len(steps) > 4 or not np.ptp(gaps))
+    )
+
+
+def _drop_by_roles(
+    table: Table, roles: Roles, progress: Sequence[Column], chosen: set[str], decimal: str
+) -> bool:
+    """Drop all but the last row of each run in a log, or else warm-up rows. Tell if there were."""
+    for column in sorted(progress, key=lambda column: (-len(column.texts), column.name)):
+        earlier = rows.earlier_rows(table, column, roles.cells, decimal)
+        if earlier is not None and earlier.any():
+            table.columns = [other for other in table.columns if other not in progress]
+            table.keep(~earlier)
+            return True
+    if (warm := warm_up_rows(roles)) and warm[0].name not in chosen:
+        table.keep(~warm[1], f"Warm-up runs by {warm[0].name}, so not counted")
+        return True
+    return False
+
+
+def _schema(table: Table, stated: Stated, values: Measured, roles: Roles) -> Schema:
+    ignored = table.ignored | {column.name: reason for column, reason in roles.ignored.items()}
+    _check_choice(table, roles, ignored)
+    notes = [note for factor in roles.factors for note in checked(factor, table)]
+    notes += [c.column.note for c in (*roles.factors, *roles.blocks) if c.column.note]
+    factors = [factor.factor for factor in roles.factors]
+    space = NamedSpace.of(factors, stated.invalid, stated.inactive_unless)
+    codes = np.array([factor.codes for factor in roles.factors], dtype=np.int64).T
+    notes += [*_account(table, roles.factors, codes, values), *_doubts(roles), *roles.notes]
+    runs = codes[values.rows]
+    centre = (runs >= CENTRE).all(axis=1) & (values.statuses == "done")
+    blocks = [_block(block, values) for block in roles.blocks if len(block.labels) > 1]
     schema = Schema(
         space,
-        codes.T[kept].astype(np.int64),
-        (Response(sheet.header[target], values[kept], bool(minimize)),),
-        outcomes[kept],
-        lines[kept],
-        sheet.source,
-        ignored=left_out,
-        set_aside=list(_set_aside(sheet, chosen, codes, outcomes)),
-        notes=[*sheet.notes, *_centre_note(sheet, chosen, codes), *_surprises(space)],
+        np.maximum(runs, CENTRE),
+        values.responses,
+        values.statuses,
+        table.lines[values.rows],
+        table.source,
+        (*blocks, *([values.block] if values.block else [])),
+        baseline=_baseline(space, stated),
+        ignored={name: ignored[name] for name in table.names if name in ignored} | ignored,
+        set_aside=table.set_aside,
+        roles=table.roles,
+        notes=list(dict.fromkeys([*table.notes, *notes])),
+        spare=tuple(
+            _block(column, values) for column in roles.spare if column not in roles.factors
+        ),
     )
-    return Results(schema, sheet, [(c.column, c.position) for c in chosen], decimal)
+    return schema.at((runs >= 0).all(axis=1) | centre)
 
 
-def _only_status(column: Column, candidate: Candidate, values: Floats) -> bool:
-    valued = ~np.isnan(values)
-    if candidate.factor.off == "":  # Runs that are ticked off as they are made.
-        return np.array_equal(candidate.codes, valued)
-    return len(set(candidate.codes[valued])) == 1 and column.tells_status()
+def _block(column: Levels, values: Measured) -> Block:
+    """Rows that name no block make one of their own."""
+    codes, labels = column.codes[values.rows], column.labels
+    if (codes < 0).any():
+        codes, labels = np.where(codes < 0, len(labels), codes), (*labels, spelling.EMPTY_LEVEL)
+    return Block(column.name, labels, codes)
 
 
-def _completed(column: Column, reason: str, chosen: Sequence[Candidate]) -> Candidate:
-    """Find the levels of a named column that has shown at most one so far."""
-    seen = {text for text in column.texts if not spelling.is_missing(text)}
-    neighbours = [(str(other.factor.off), str(other.factor.on)) for other in chosen]
-    pair = spelling.usual_levels(seen.pop(), neighbours) if len(seen) == 1 else None
-    if pair is None and column.texts:
+def _baseline(space: NamedSpace, stated: Stated) -> Codes | None:
+    """A factor that the baseline leaves out is at its first level."""
+    if not stated.baseline:
+        return None
+    names = {
+        space.names[find(space.names, n, "the baseline")]: v for n, v in stated.baseline.items()
+    }
+    given = dict(space.pattern(names))
+    run = tuple(given.get(index, 0) for index in range(len(space.factors)))
+    if not space.core.allows(run):
+        raise ValueError("the baseline is a combination that is declared invalid")
+    return run
+
+
+def _reference(schema: Schema, levels: dict[str, str] | None) -> Codes | None:
+    """Return the run that a table's variants change, if each of them changes one part."""
+    if levels is None or set(levels) != set(schema.space.names):
+        return None
+    run = schema.space.codes(levels)
+    return run if ((schema.runs != run).sum(axis=1) <= 1).all() else None
+
+
+def _check_choice(table: Table, roles: Roles, ignored: dict[str, str]) -> None:
+    if not roles.factors:
+        listed = [f"{block.name}: it is a block" for block in roles.blocks]
+        listed += [f"{name}: {reason}" for name, reason in ignored.items()]
+        problem = f"no column that is clearly a factor ({'; '.join(listed[:8])})"
         raise ValueError(
-            f"{column.sheet.source}: {column.name} is not a two-level factor, since {reason}. "
-            f"To say which two levels count, pass --factor '{column.name}=OFF,ON'"
+            f"{table.source} has {problem if len(table.lines) else 'no rows under its header'}. "
+            "Pass --factors A,B or --factor A=OFF,ON"
         )
-    return column.declared(NamedFactor(column.name, pair or ("0", "1")))
-
-
-def _without_three_levels(chosen: list[Candidate], left_out: dict[str, str]) -> list[Candidate]:
-    """Keep a middle value only where it marks centre points, not a third block or dose."""
-    groups: dict[bytes, list[Candidate]] = defaultdict(list)
-    for candidate in chosen:
-        if (candidate.codes == CENTRE).any():
-            groups[(candidate.codes == CENTRE).tobytes()].append(candidate)
-
-    def marks_centre(group: list[Candidate]) -> bool:
-        codes = group[0].codes
-        outer = min((codes == 0).sum(), (codes == 1).sum())
-        crossed = len({(c.codes == c.codes[np.argmax(codes >= 0)]).tobytes() for c in group}) > 1
-        balanced = 5 * outer >= 2 * (codes >= 0).sum()
-        return crossed or bool(balanced and 2 * (codes == CENTRE).sum() <= outer)
-
-    # A design has one set of centre runs, shared by all its numeric factors.
-    centred = max(filter(marks_centre, groups.values()), key=len, default=[])
-    dropped = {c.column: c for group in groups.values() if group is not centred for c in group}
-    for factor in (candidate.factor for candidate in dropped.values()):
-        left_out[factor.name] = f"it has 3 values, from {factor.off} to {factor.on}"
-    for candidate in chosen if centred else ():
-        if candidate.position is None and not np.ptp(candidate.codes[centred[0].codes >= 0]):
-            left_out[candidate.factor.name] = "it only marks the centre points"
-            dropped[candidate.column] = candidate
-    return [candidate for candidate in chosen if candidate.column not in dropped]
-
-
-def _without_repeated_masks(
-    sheet: Sheet, chosen: list[Candidate], left_out: dict[str, str]
-) -> list[Candidate]:
-    """Drop a column of masks that only spells the other factors again."""
-    plain = [candidate.codes for candidate in chosen if candidate.position is None]
-    for column in {candidate.column for candidate in chosen if candidate.position is not None}:
-        positions = [
-            c.codes for c in chosen if c.column == column and np.ptp(c.codes[c.codes >= 0])
-        ]
-        if plain and all(
-            any(len(set((codes ^ other)[codes >= 0])) == 1 for other in plain)
-            for codes in positions
-        ):
-            left_out[sheet.header[column]] = "its masks repeat the other factor columns"
-            chosen = [candidate for candidate in chosen if candidate.column != column]
-    return chosen
-
-
-def _check_choice(sheet: Sheet, chosen: list[Candidate], left_out: dict[str, str]) -> None:
-    if not chosen:
-        reasons = "; ".join([f"{name}: {reason}" for name, reason in left_out.items()][:8])
-        problem = f"no two-level column ({reasons})" if sheet.rows else "no rows under its header"
-        raise ValueError(f"{sheet.source} has {problem}. Pass --factors A,B or --factor A=OFF,ON")
-    if len(chosen) > MAX_FACTORS:
+    if len(roles.factors) > MAX_FACTORS:
         raise ValueError(
-            f"{sheet.source} has more than {MAX_FACTORS} factors; choose some with --factors"
+            f"{table.source} has more than {MAX_FACTORS} factors; choose some with --factors"
         )
-    for candidate in chosen:
-        if candidate.position is None and sheet.header[candidate.column]:
-            sheet.find(candidate.factor.name)  # Refuses a name that two columns share.
+    for factor in roles.factors:
+        if table.names.count(factor.name) > 1:
+            find(table.names, factor.name, table.source)  # Refuses a name that two columns share.
 
 
-def _holding(
-    sheet: Sheet, chosen: list[Candidate], hit: NDArray[np.bool_]
-) -> tuple[str, tuple[int, ...]]:
-    """Name the factors and list the rows of the cells that are hit."""
-    names = [c.factor.name for c, cells in zip(chosen, hit, strict=True) if cells.any()]
-    return some(names), tuple(np.compress(hit.any(axis=0), sheet.lines).tolist())
+def _account(table: Table, factors: list[Levels], codes: Runs, values: Measured) -> Iterator[str]:
+    """Set aside every row that is not a run with a value, and yield the note on centre points."""
 
-
-def _centre_note(sheet: Sheet, chosen: list[Candidate], codes: NDArray[np.int8]) -> Iterator[str]:
-    names, rows = _holding(sheet, chosen, codes == CENTRE)
-    if rows:
-        yield (
-            f"Centre points, kept out of the effects: {rows_named(rows)} "
-            f"({names} at a middle value)."
+    def names(hit: NDArray[np.bool_]) -> str:
+        return some(
+            [factor.name for factor, cells in zip(factors, hit.T, strict=True) if cells.any()]
         )
 
-
-def _set_aside(
-    sheet: Sheet, chosen: list[Candidate], codes: NDArray[np.int8], statuses: NDArray[np.str_]
-) -> Iterator[SetAside]:
-    """Account for every row that is not a run with a value."""
     for code, reason in [
-        (MISSING, "Skipped for want of a level of"),
-        (OTHER, "Skipped for holding neither level of"),
+        (MISSING, "for want of a level of"),
+        (OTHER, "for holding no given level of"),
     ]:
-        names, rows = _holding(sheet, chosen, codes == code)
-        if rows:
-            yield SetAside(f"{reason} {names}", rows)
-    for status, reason in [
-        ("pending", "No value"),
-        ("failed", "Failed, so not counted"),
-        ("impossible", "Impossible, so left out of the effects and the best pick"),
-    ]:
-        if (hit := statuses == status).any():
-            yield SetAside(reason, tuple(np.compress(hit, sheet.lines).tolist()))
+        table.report((codes == code).any(axis=1), f"Skipped {reason} {names(codes == code)}")
+    for status, reason in _WITHOUT_VALUE.items():
+        hit: Flags = np.bincount(values.rows, values.statuses == status, len(codes)) > 0
+        told = [name for name, why in table.ignored.items() if why == TELLS_STATUS]
+        words = [
+            f"{n} {some(sorted(table[n].at(hit).texts), 4)}"
+            for n in told
+            if any(table[n].at(hit).texts)
+        ]
+        table.report(
+            hit, f"{reason} ({'; '.join(words)})" if words and status == "failed" else reason
+        )
+    if (centre := codes == CENTRE).any():
+        yield (
+            f"Centre points, kept out of the effects: {table.rows_named(centre.any(axis=1))} "
+            f"({names(centre)} at a middle value)."
+        )
 
 
-def _surprises(space: NamedSpace) -> Iterator[str]:
-    """Point out where the rules for reading a table may not give what its author meant."""
-    for factor in space.factors:
-        off, on = str(factor.off).lower(), str(factor.on).lower()
-        if (off, on) in _BACKWARDS or spelling.in_two_units(off, on):
-            yield (
-                f"{factor.name} is on at {factor.on!r}, the later label. To turn it round, "
-                f"pass --factor '{factor.name}={factor.on},{factor.off}'."
-            )
-        if _REPEAT_NAME.fullmatch(factor.name):
-            yield (
-                f"{factor.name} has two levels, so it counts as a factor. If it only tells "
-                "repeats apart, pass --factors without it."
-            )
+def _doubts(roles: Roles) -> Iterator[str]:
+    """Point out the roles that a name leaves open."""
+    for block in roles.blocks:
+        if vocabulary.words(block.name) in ("iter", "iteration", "round"):
+            last = flag("where", f"{block.name}={block.labels[-1]}")
+            yield f"{block.name} is read as numbering repeats. If it is progress, pass {last}."
+    for factor in roles.factors:
+        if vocabulary.words(factor.name) in ("warmup", "warm_up") and factor.declared is None:
+            off = flag("where", f"{factor.name}={factor.labels[0]}")
+            if roles.cells.max() + 1 < roles.rows or roles.blocks:
+                yield f"{factor.name} is read as a setting. If it marks warm-up rows, pass {off}."

@@ -14,6 +14,7 @@ from wwblab._runner import run_jobs
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import Codes, NamedFactor, NamedSpace, describe
 from wwblab.studies.reading.results import TELLS_STATUS, Results, read_results
+from wwblab.studies.reading.stated import Stated
 from wwblab.studies.running.command import Command, Outcome, variable_name
 from wwblab.studies.running.resume import sheet_to_continue, study_of
 from wwblab.studies.running.rows import RowLayout, format_rows
@@ -111,8 +112,10 @@ def _check_names(space: NamedSpace, response: str, path: Path) -> None:
 
 def _read(path: Path, space: NamedSpace, response: str, options: dict[str, Any]) -> Results:
     sheet = sheet_to_continue(path, response, space.names, None, None)
-    levels = {factor.name: factor.levels for factor in space.factors}
-    results = read_results(sheet, response, space.names, levels, **options)
+    levels = {factor.name: factor for factor in space.factors}
+    results = read_results(
+        sheet, Stated({response: None}, factors=space.names, levels=levels, **options)
+    )
     for column, name in enumerate(sheet.header):
         texts = {row[column].strip() for row in sheet.rows}
         if (

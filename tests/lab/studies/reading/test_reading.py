@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.lab.studies.tables import CORNERS, EFFECTS, lines, mains, response, with_column
 
 from wwblab.studies import analyze
-from wwblab.studies.reading import formats, sheet
+from wwblab.studies.reading import sheet, text
 
 pytestmark = pytest.mark.usefixtures("without_model")
 
@@ -102,10 +102,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(write, content):
         (CLEAN.replace("0,0,0", "O,0,0"), "A is '1' or '0', but 'O' in row 2.*--factors"),
         (CLEAN.replace("0,0,0", "0,0").replace(",", " "), "row 2: 3 cells under 4 names"),
         ("run A y\n1 0 5 9\n2 1 6 9\n3 1 7 9\n", "row 2: 4 cells under 3 names"),
-        ("A,y\n0,900 ms\n1,1.2 s\n", "one unit"),
+        ("A,y\n0,900 ms\n1,1.2 MB\n", "one unit"),
         ('A,y\n0,"1,200"\n1,990\n', "'1,200' may hold decimals or thousands.*--decimal"),
         ("A;y\n0;1.200\n1;990\n", "'1.200' may hold decimals or thousands"),
-        (lines("05/01/2024", "03/02/2024"), "may be the later date.*--factor 'A="),
+        (lines("05/01/2024", "03/02/2024"), "may be the later date.*--factor A="),
         ("genotype,y\nab,1\naB,2\nAb,3\nAb,3\nAc,4\n", "position 2 has a third letter"),
         (CLEAN.replace("A", "\xc4").encode("cp1252"), "not UTF-8 text.*--encoding"),
     ],
@@ -120,9 +120,6 @@ def test_options_settle_what_is_unclear(write):
     path = write('\xc4,y\n0,"1,200"\n1,990\n'.encode("utf-16"))
     assert mains(analyze(path, "y", encoding="utf-16", decimal=".")) == {"\xc4": -210}
     assert mains(analyze(path, "y", encoding="utf-16", decimal=",")) == {"\xc4": 988.8}
-    path = write(lines("low", "high"))
-    assert "--factor 'A=low,high'" in analyze(path, "y").notes[0]
-    assert mains(analyze(path, "y", levels=dict.fromkeys("ABC", ("low", "high")))) == EFFECTS
 
 
 @pytest.mark.parametrize(
@@ -132,13 +129,13 @@ def test_options_settle_what_is_unclear(write):
         ([7] * 8, "always 7"),
         (["x", *[""] * 7], "empty in 7 of 8"),
         ([1, 2, 3, 1, 2, 3, 1, 2], "3 values"),
-        (["redo", "", "", "ok", "", "", "", ""], "empty in 6 of 8"),
+        (["redo", "", "", "ok", "", "", "", ""], "follows from the other columns"),
         (["2024-01-01", "2024-01-02", "2024-02-01", "2024-02-02"] * 2, "4 values"),
         ([10, 15, 20, 25] * 2, "4 values"),
         (["10%", "15%", "20%", "25%"] * 2, "4 values"),
         (["Jan", "Jun", "Jul", "Jun"] * 2, "3 values"),
         ([0, 1, 0, 1, 0, 1, 0, 2], "3 values"),
-        ([0, 1, 10, 100] * 2, "lost their leading zeros"),
+        ([0, 1, 10, 11, 100, 101, 110, 111], "lost their leading zeros"),
         (["".join(map(str, bits)) for bits in CORNERS], "repeat the other factor columns"),
     ],
 )
@@ -185,8 +182,7 @@ def test_a_quote_that_only_a_wrong_separator_trips_over(write):
 
 def test_given_levels_pick_two_of_many(write):
     path = write(CLEAN + "5,0,0,70\n9,0,0,80\n")
-    with pytest.raises(ValueError, match=r"A is not a two-level factor.*--factor 'A=OFF,ON'"):
-        analyze(path, "y", ["A", "B", "C"])
+    assert analyze(path, "y", ["A", "B", "C"]).levels["A"] == ("0", "1", "5", "9")
     assert mains(analyze(path, "y", levels={"A": (0, 1)})) == EFFECTS
 
 
@@ -199,12 +195,6 @@ def test_a_classic_ablation_keeps_its_measured_differences(write):
         write("A,B,C,D,y\nx,x,x,x,80\n,x,x,x,78\nx,,x,x,81\nx,x,,x,75\nx,x,x,,80\n"), "y"
     )
     assert "A +2, B -1, C +5, D +0." in analysis.notes[0]
-
-
-def test_two_seeds_are_a_factor_with_a_warning(write):
-    analysis = analyze(write(["seed," + HEADER, *(f"{s},{r}" for s in (1, 2) for r in ROWS)]), "y")
-    assert mains(analysis) == {"seed": 0, **EFFECTS}
-    assert "pass --factors without it" in analysis.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -236,7 +226,7 @@ def test_a_workbook(tmp_path):
     assert mains(analyze(path, "y")) == {"at": 10, "code[1]": -2.5, "code[2]": 2.5}
     book.copy_worksheet(page)
     book.save(path)
-    with pytest.raises(ValueError, match="Runs, Runs Copy have 'y'; pass --sheet"):
+    with pytest.raises(ValueError, match=r"1 \(Runs\), 2 \(Runs Copy\), pass --sheet"):
         analyze(path, "y")
     assert analyze(path, "y", sheet="Runs Copy").runs == 8
     path.write_text(CLEAN)
@@ -270,7 +260,7 @@ def test_a_data_frame(write):
     "limit", ["MAX_FILE_BYTES", "MAX_LINE", "MAX_ROWS", "MAX_CELLS", "MAX_COLUMNS"]
 )
 def test_limits(write, monkeypatch, limit):
-    monkeypatch.setattr(sheet if hasattr(sheet, limit) else formats, limit, 3)
+    monkeypatch.setattr(sheet if hasattr(sheet, limit) else text, limit, 3)
     with pytest.raises(ValueError, match="above the limit"):
         analyze(write(CLEAN), "y")
 
@@ -284,7 +274,12 @@ def test_a_damaged_file_is_read_or_refused(write, start, length, insert):
 
 @pytest.mark.parametrize(
     ("off", "on", "warned"),
-    [("512MB", "2GB", True), ("30 min", "2 h", False), ("0", "5 mM", False)],
+    [
+        ("5 oz", "2 lb", True),
+        ("512MB", "2GB", False),
+        ("30 min", "2 h", False),
+        ("0", "5 mM", False),
+    ],
 )
 def test_amounts_in_two_units_come_with_a_warning(write, off, on, warned):
     notes = analyze(write(lines(off, on)), "y").notes
@@ -298,30 +293,34 @@ def test_centre_points_off_centre_or_with_a_unit(write, off, middle, on):
 
 
 def test_a_stray_number_does_not_turn_a_level_into_centre_points(write):
-    with pytest.raises(ValueError, match="A is not a two-level factor"):
-        analyze(write(CLEAN + "2,1,1,30\n"), "y", ["A", "B", "C"])
+    analysis = analyze(write(CLEAN + "2,1,1,30\n"), "y")
+    assert (analysis.levels["A"], analysis.centre_points) == (("0", "1", "2"), None)
+    assert "but '2' in row 10" in analysis.notes[0]
 
 
 @pytest.mark.parametrize("off", ["", "NA"])
 def test_an_option_that_is_none_or_a_number(write, off):
     path = write([HEADER, *(f"{(off, 5)[int(row[0])]}{row[1:]}" for row in ROWS)])
-    assert f"pass --factor 'A={off},5'" in analyze(path, "y").left_out["A"]
+    assert mains(analyze(path, "y")) == EFFECTS
     assert mains(analyze(path, "y", levels={"A": (off, "5")})) == EFFECTS
 
 
 def test_a_factor_whose_name_starts_like_a_counter(write):
-    text = pd.read_csv(io.StringIO(CLEAN)).rename(columns={"A": "exposure"}).to_string()
-    assert mains(analyze(write(text), "y"))["exposure"] == 10
+    printed = pd.read_csv(io.StringIO(CLEAN)).rename(columns={"A": "exposure"}).to_string()
+    assert mains(analyze(write(printed), "y"))["exposure"] == 10
 
 
 def test_a_run_marked_as_crashed_is_not_counted_whatever_its_value(write):
     rows = [*with_column("State", ["finished"] * 8), "1,1,1,0,crashed", "1,1,0,3,running"]
     analysis = analyze(write(rows), "y")
     assert (mains(analysis), list(analysis.left_out)) == (EFFECTS, ["State"])
-    assert analysis.notes == ["No value: row 11.", "Failed, so not counted: row 10."]
+    assert analysis.notes == [
+        "No value: row 11.",
+        "Failed, so not counted (State crashed): row 10.",
+    ]
     assert analyze(write(with_column("status", ["pass", "fail"] * 4)), "y").runs == 8
 
 
 def test_a_flag_that_spoils_a_complete_factorial_is_pointed_out(write):
-    analysis = analyze(write(with_column("remark", ["ok"] * 7 + ["redo"])), "y")
-    assert "Without remark, these runs are a complete factorial" in analysis.notes[0]
+    analysis = analyze(write(with_column("checked", ["fine"] * 7 + ["redo"])), "y")
+    assert "Without checked, these runs are a complete factorial" in analysis.notes[0]

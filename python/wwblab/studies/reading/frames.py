@@ -1,0 +1,119 @@
+"""Spell DataFrames and Parquet files as text, so that they are read by the same rules."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from wwblab.studies.reading.sheet import Sheet, check_bytes, check_size
+from wwblab.studies.spelling import tidy
+
+MAX_DEPTH = 20
+
+
+def sheet_from_frame(frame: Any, source: str = "the DataFrame", first: int = 0) -> Sheet:
+    """Spell a DataFrame, with a column for each field of its nested records."""
+    named = any(name is not None and name not in frame.columns for name in frame.index.names)
+    if named or (frame.index.name is None and frame.index.inferred_type == "string"):
+        frame = frame.reset_index(allow_duplicates=True)
+    check_size(source, *frame.shape)
+    header, columns = [], []
+    for name, cells in _flattened(frame, source, 0):
+        header.append(tidy(name))
+        check_size(source, len(frame), len(header))
+        columns.append(list(map(spell, cells)))
+    rows = list(map(list, zip(*columns, strict=True)))
+    sheet = Sheet(source, header, rows, list(range(first, first + len(rows))))
+    if "command" in header:  # As hyperfine writes it.
+        own = {name: name.removeprefix("parameters.") for name in header}
+        own = {name: short for name, short in own.items() if short not in header}
+        sheet.header = [own.get(name, name) for name in header]
+        sheet.settings = frozenset(own.values())
+    return sheet
+
+
+def _flattened(frame: Any, source: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting")
+    for label, column in frame.items():
+        name = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+        cells = column.astype(object).where(column.notna(), None).tolist()
+        if column.dtype == np.float32:  # Widening 0.1 would give it digits that nobody wrote.
+            cells = [None if cell is None else float(str(np.float32(cell))) for cell in cells]
+        records = _records(cells) if column.dtype == object else None
+        if records is None:
+            yield name, cells
+            continue
+        for field, values in _flattened(frame_of(records, source), source, depth + 1):
+            yield (name if field == "value" else f"{name}.{field}"), values
+
+
+def _records(cells: list[Any]) -> list[Mapping[Any, Any]] | None:
+    """Return a column's cells if they are records. MLflow and Parquet list a record's pairs."""
+    records: list[Mapping[Any, Any]] = []
+    for cell in cells:
+        if isinstance(cell, list) and cell and all(_is_pair(item) for item in cell):
+            cell = dict(i if isinstance(i, tuple) else (i["key"], i["value"]) for i in cell)
+        if not (cell is None or isinstance(cell, Mapping)):
+            return None
+        records.append(cell or {})
+    # Keys that are not names, as in class_weight={0: 1, 1: 5}, make one level and no columns.
+    named = any(isinstance(key, str) and not key.isdecimal() for r in records for key in r)
+    return records if named else None
+
+
+def _is_pair(item: Any) -> bool:
+    if isinstance(item, dict):
+        return isinstance(item.get("key"), str) and "value" in item
+    return isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str)
+
+
+def frame_of(records: Sequence[Mapping[Any, Any]], source: str) -> Any:
+    """Make a DataFrame of records, if it is within the limits."""
+    import pandas as pd
+
+    names = list(dict.fromkeys(name for record in records for name in record))
+    check_size(source, len(records), len(names))
+    return pd.DataFrame(list(map(dict, records)), columns=names, dtype=object)
+
+
+def spell(value: object) -> str:
+    """Spell one cell's value."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, timedelta):  # As a spreadsheet shows it.
+        minutes, seconds = divmod(value.total_seconds(), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:012.9f}"
+        return clock.rstrip("0").removesuffix(".")
+    if isinstance(value, np.ndarray):
+        return str(value.tolist())
+    if not isinstance(value, float):
+        return str(value)
+    text = str(value).removesuffix(".0")
+    if text[-4:-3] == "." and re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text):
+        return text + "0"  # Beside a text cell such as 0,5 it could pass for thousands.
+    return text
+
+
+def parquet_sheet(content: bytes, source: str) -> Sheet:
+    """Read a Parquet file, once its footer shows that it is within the limits."""
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        footer = pq.read_metadata(io.BytesIO(content))
+        check_size(source, footer.num_rows, footer.num_columns)
+        groups = [footer.row_group(i) for i in range(footer.num_row_groups)]
+        chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
+        check_bytes(source, sum(chunk.total_uncompressed_size for chunk in chunks))
+        check_size(source, sum(chunk.num_values for chunk in chunks) // 10, 10)
+        # Text that is stored once must not be copied into each row that has it.
+        texts = sorted({c.path_in_schema for c in chunks if c.physical_type == "BYTE_ARRAY"})
+        frame = pd.read_parquet(io.BytesIO(content), read_dictionary=texts)
+    except (pa.ArrowException, OSError, KeyError, TypeError, UnicodeError) as error:
+        raise ValueError(f"{source} is not a readable Parquet file: {error}") from None
+    return sheet_from_frame(frame, source, 1)
