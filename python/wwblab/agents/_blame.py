@@ -45,6 +45,7 @@ SIGNS = (
         (
             "tool_use_failed",  # Groq
             "error parsing tool call",  # Ollama
+            "Failed to parse input at pos",  # llama.cpp
             "MALFORMED_FUNCTION_CALL",  # Gemini
         ),
     ),

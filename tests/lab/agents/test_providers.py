@@ -43,6 +43,7 @@ MALFORMED = {
     "groq": (fails(400, {"error": GROQ}), "Failed to call a function"),
     "ollama": (refusal(500, "error parsing tool call: raw='{\"masks', err=EOF"), "err=EOF"),
     "ollama, as text": (fails(500, {"error": "error parsing tool call: \ud83d"}), "error parsing"),
+    "llama.cpp": (refusal(500, "Failed to parse input at pos 12: <tool_call>{"), "pos 12"),
     "gemini": (finishes("function_call_filter: MALFORMED_FUNCTION_CALL"), "MALFORMED"),
     "gemini, no message": (finishes("MALFORMED_FUNCTION_CALL", message=None), "MALFORMED"),
     "openrouter": (finishes("error", native_finish_reason="MALFORMED_FUNCTION_CALL"), "MALFORMED"),
