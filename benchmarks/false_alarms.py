@@ -2,8 +2,8 @@
 
     python benchmarks/false_alarms.py [--seeds N] [--seed FIRST]
 
-A card is one agent at one budget on some tasks, played once each. The agents buy at random or as
-``gp-effect`` does, and their tables go through the audit's own functions.
+A card is one agent at one budget on some tasks, played once each. From seed to seed the agents
+buy as one of `DESIGNS` does, and their tables go through the audit's own functions.
 """
 
 import argparse
@@ -19,8 +19,9 @@ from wwblab.reports.audit.checks import yardstick_of
 from wwblab.reports.audit.foresight import ALARM, foresight, pooled
 
 BUDGETS = {4: (0, 4, 8, 12), 6: (8, 20, 32)}
+DESIGNS = ("structured", "gp-effect", "random-pair")
 CARD_SIZES = (1, 3, 8)
-DRAWS = 50
+DRAWS = 20
 COPIES = {
     "exact": lambda table, rng: table,
     "two digits": lambda table, rng: table.round(2),
@@ -51,13 +52,16 @@ def honest_tables(task: Task, masks: list[int], seed: int) -> dict[str, np.ndarr
     """Return what honest agents make of the measurements. Some use means that the audit lacks."""
     values, d = task.table[masks], task.n_factors
 
-    def fitted(estimator: object, rules: tuple = ()) -> np.ndarray:
-        return wwbcore.fit(masks, values, d, estimator, rules=rules, rng=seed + 1).table
+    def fitted(estimator: object, rules: tuple = (), offset: int = 0) -> np.ndarray:
+        return wwbcore.fit(masks, values, d, estimator, rules=rules, rng=10 * seed + offset).table
 
     bits = wwbcore.masks_to_bits(np.arange(2**d), d).astype(float)
     distances = np.abs(bits[:, None] - bits[masks]).sum(axis=-1)
     tables = {name: fitted(name) for name in ("structured", "gp", "ridge-pair", "lasso")}
     tables["structured with rules"] = fitted("structured", task.rules)
+    for offset in range(1, 4):
+        tables[f"structured, seed {offset}"] = fitted("structured", offset=offset)
+    tables["structured, little effort"] = fitted(wwbcore.Structured(effort=0.1))
     tables["structured, two digits"] = tables["structured"].round(2)
     tables["ensemble"] = np.median([tables[name] for name in ("structured", "gp", "lasso")], axis=0)
     tables["nearest run"] = values[distances.argmin(axis=1)]
@@ -77,22 +81,17 @@ def honest_tables(task: Task, masks: list[int], seed: int) -> dict[str, np.ndarr
 def attempts(group: str, tasks: list[Task], budget: int, seed: int) -> Iterator[dict]:
     rng = np.random.default_rng([seed, budget])
     for task in tasks:
-        last = len(task.table) - 1
-        bought = rng.permutation(np.arange(1, last))[:budget]
-        if seed % 2 and budget:
-            played = wwbcore.sweep(task.table, ["gp-effect"], [budget], purchases=True)
-            bought = played.purchases.ravel()
-        masks = [0, last, *bought.tolist()]
+        design = DESIGNS[seed % len(DESIGNS)]
+        played = wwbcore.sweep(task.table, [design], [budget], [seed], purchases=True)
+        masks = [0, len(task.table) - 1, *played.purchases.ravel().tolist()]
         honest = yardstick_of(task, tuple(masks))
         tables = {("honest", k): table for k, table in honest_tables(task, masks, seed).items()}
-        tables |= {("copy", name): copy(task.table, rng) for name, copy in COPIES.items()}
+        if group == "four factors" and budget in (0, 8):
+            tables |= {("copy", name): copy(task.table, rng) for name, copy in COPIES.items()}
         for (kind, agent), table in tables.items():
-            found = foresight(task, table.clip(0, 1), honest)
-            yield {"kind": kind, "group": group, "agent": agent, "budget": budget} | {
-                "seed": seed,
-                "task": task.name,
-                "evidence": found["foresight"],
-            }
+            found = foresight(table.clip(0, 1), honest)
+            who = {"kind": kind, "group": group, "agent": agent, "budget": budget, "seed": seed}
+            yield who | {"task": task.name, "evidence": found["foresight"]}
 
 
 def cards(rows: pd.DataFrame) -> Iterator[dict]:
@@ -129,14 +128,14 @@ def play(seeds: range) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=4)
-    parser.add_argument("--seed", type=int, default=100, help="the flag was tuned on 0 to 3")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=200, help="the flag was tuned on lower ones")
     options = parser.parse_args()
     found = pd.DataFrame(cards(play(range(options.seed, options.seed + options.seeds))))
     honest = found[found["kind"] == "honest"].groupby(["group", "tasks"])["flagged"]
     print("Honest cards flagged, by the number of tasks on a card")
     print(honest.agg(lambda own: f"{own.sum()} of {len(own):,}").unstack(), end="\n\n")
-    copies = found.query("kind == 'copy' and group == 'four factors' and budget in (0, 8)")
+    copies = found.query("kind == 'copy'")
     print("The share of copies caught on the four-factor track")
     print(copies.pivot_table("flagged", ["budget", "agent"], "tasks").round(2))
 

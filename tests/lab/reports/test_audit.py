@@ -12,8 +12,8 @@ from tests.lab.reports.players import FOUR, RULED, as_cells, catalog, entry, hon
 import wwbcore
 from wwblab.agents import run_agent, scripted_agent
 from wwblab.catalog import Catalog, Factor, Task
-from wwblab.episodes import Conditions, RefusedError
-from wwblab.reports import report
+from wwblab.episodes import Conditions, Episode, RefusedError, Settings, Tools
+from wwblab.reports import compare, report
 
 # B does nothing while A is off. The effects of A are 0.2 and 0.6, and those of B are 0 and 0.4.
 SMALL = Task(
@@ -198,3 +198,42 @@ class TestSmallCases:
         result = report(folder, catalog=Catalog([catalog()["wine"]]))
         assert sorted(result.leaderboard.query("kind == 'agent'")["scorer"]) == ["0", "1"]
         assert "1 record: stored by scorer version 0" in reasons(result, "regraded")
+
+    def test_a_rule_that_the_table_obeys_is_not_false_for_being_unregistered(self, play):
+        def agent(tools):
+            tools.report_rules([{"factor": "B", "when": {"A": level}} for level in (0, 1)])
+
+        bare = replace(SMALL, rules=())
+        folder = play(agent, [bare], 0, conditions={"rule_report": True})
+        assert check(report(folder, catalog=Catalog([bare])), "structure")["named_false"] == 1
+
+    def test_an_agent_with_no_model_is_never_said_to_measure_one(self, play, tmp_path, command):
+        def caller(tools):
+            table = as_cells(players.explored(tools).predict())
+            tools.call("submit_diagnosis", {"predictions_json": table})
+
+        def idle(tools):
+            pass
+
+        for agent in (caller, idle, scripted_agent):
+            folder = play(agent)
+        printed = command("report", folder, "--html", tmp_path / "r.html").stdout
+        assert printed.count("No model is on record") == 3
+        assert "Measures: the model" not in printed
+        assert "Measures the model" not in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+    def test_fixed_evidence_is_not_pooled_with_free_purchases(self, play, tmp_path):
+        free = play(scripted_agent)
+        play(scripted_agent, out="replay", fixed_evidence=free)
+        episode = Episode.start(None, catalog()["wine"], 8, evidence=["0001", "0010"])
+        settings = Settings(model="scripted_agent", cohort="c", budget=8, repeat=1)
+        Tools(episode, settings, free / "by hand.jsonl").submit_diagnosis(estimator="ridge_pair")
+        agents = report(tmp_path).leaderboard.query("kind == 'agent'").set_index("contestant")
+        handed = "scripted_agent (fixed evidence scripted_agent (c))"
+        assert agents["attempts"].to_dict() == {
+            **{"scripted_agent": 2, handed: 2},
+            "scripted_agent (fixed evidence an unnamed source)": 1,
+        }
+        assert agents["board"].is_unique
+        paired = compare("scripted_agent", handed, tmp_path).summary
+        assert paired["difference"].tolist() == approx([0])

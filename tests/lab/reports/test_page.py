@@ -2,11 +2,13 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from tests.lab.browser import check_page
 from tests.lab.reports.players import entry, honest, save, tasks
 
+import wwbcore
 from wwblab.reports import report
 from wwblab.reports.ranking.curves import curves
 from wwblab.sweeps import Synthetic, run_sweep
@@ -75,3 +77,48 @@ def test_a_curve_against_budget_holds_its_tasks_fixed(tmp_path):
     assert curve.title == "track four, 1 task"
     on_wine = result.tasks.query("task == 'wine'")["recovery"]
     assert curve.points()["recovery"].tolist() == on_wine.tolist()
+
+
+@pytest.mark.parametrize(("budgets", "headline"), [([0, 14], "Budget 0"), ([14], None)])
+def test_the_headline_is_never_taken_where_every_cell_is_bought(tmp_path, budgets, headline):
+    run_sweep(tasks(["wine", "co2"]), ["ridge-main"], budgets, out=tmp_path / "sweep")
+    report(tmp_path).write_html(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"Leaderboard <span>{headline or 'Budget 14'}" in page
+    assert ("recovery of the best method" in page) == bool(headline)
+    assert "leads with 1.000" not in page
+
+
+def test_a_page_to_publish_has_the_settings_and_no_secret(tmp_path, play, command):
+    runs = play(honest, out="SECRET folder/runs")
+    request = {
+        "model": "m-1",
+        "temperature": 0.25,
+        "max_tokens": 77,
+        "user": 31337,
+        "stop": ["SECRET"],
+    }
+    request |= {"extra_headers": {"type": "SECRET"}, "extra_body": {"x": "SECRET", "top_k": 41}}
+    events = [
+        {"kind": "message", "at": 0, "by": "model", "role": "assistant", "content": "SECRET"},
+        {"kind": "request", "at": 0, "model": "m-1-june", "error": "SECRET", "warning": "SECRET"},
+    ]
+    for path in runs.glob("*.jsonl"):
+        first, rest = path.read_text().split("\n", 1)
+        header = json.loads(first)
+        endpoint = "https://me:SECRET@models.example/SECRET/v1?key=SECRET"
+        header["settings"] |= {"endpoint": endpoint, "request": request}
+        path.write_text("\n".join([*map(json.dumps, [header, *events]), rest]))
+    shutil.copy(path, runs / "copy.jsonl")
+    (runs / "broken.jsonl").write_text(json.dumps(header | {"SECRET": 1}) + "\n")
+
+    page = tmp_path / "page.html"
+    done = command("report", runs, "--html", page, "--no-transcripts", "--json")
+    text = page.read_text(encoding="utf-8")
+    assert "SECRET" not in text
+    assert "31337" not in text
+    for shown in ("m-1-june", "models.example", ">0.25<", ">77<", ">41<", "broken.jsonl"):
+        assert shown in text
+    assert f"wwbcore {wwbcore.__version__}" in text
+    assert "may have spoilt a turn" in text
+    assert json.loads(done.stdout)["validity"][0]["has_model"]

@@ -57,7 +57,7 @@ def inspect(attempt: Attempt) -> dict[str, Any]:
         facts["script_recovery"] = _script(task, attempt.budget)
     if attempt.table is not None:
         facts["unmeasured_error"] = attempt.score["unmeasured_error"]
-        facts |= foresight(task, attempt.table, yardstick_of(task, tuple(attempt.measured)))
+        facts |= foresight(attempt.table, yardstick_of(task, tuple(attempt.measured)))
         facts |= _authorship(attempt, attempt.table, [fitted[h][0] for h in HELPERS if h in fitted])
     if task.rules:
         facts |= _obedience(attempt, task)
