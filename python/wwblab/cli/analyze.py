@@ -20,10 +20,9 @@ from wwblab.cli._study_options import (
     RulesOption,
     SeedOption,
     SheetOption,
-    check_page,
-    show,
     stated,
 )
+from wwblab.cli._study_output import ExportOption, check_outputs, show
 
 BlockOption = Annotated[
     list[str] | None,
@@ -72,6 +71,7 @@ def analyze(
     n: CountOption = None,
     log: LogOption = False,
     baseline: BaselineOption = None,
+    export: ExportOption = None,
 ) -> None:
     """Say what each factor did in a file of results."""
     from wwblab import studies
@@ -82,7 +82,7 @@ def analyze(
         parse_where,
     )
 
-    check_page(html, file)
+    check_outputs(html, export, file)
     names, levels = parse_columns(factors, factor or (), ordered or (), categorical or ())
     responses = parse_responses(response or (), minimize)
     lower = {name: is_lower for name, is_lower in responses.items() if is_lower is not None}
@@ -106,4 +106,4 @@ def analyze(
         log=log,
         baseline=parse_setting(baseline) if baseline else None,
     )
-    show(analysis, html, as_json)
+    show(analysis, html, export, as_json)

@@ -1,4 +1,4 @@
-"""The three plots of `Findings`."""
+"""The plots of `Findings`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,15 +9,23 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from wwblab._pages import GRID, INK, MUTED, PALETTE, short
-from wwblab.studies.factors import Floats
+from wwblab._text import first_few
+from wwblab.studies.factors import Floats, label
 from wwblab.studies.inference.findings import Findings
+from wwblab.studies.views.effect_tables import by_size, is_stepwise, largest_step
+from wwblab.studies.views.rounding import INTERVAL, titled
+from wwblab.studies.views.setting_tables import direction
 
 RAISES, LOWERS = PALETTE[:2]
 MOST_BACKGROUNDS = 128  # Dots for one factor, evenly spaced in rank so that the extremes show.
 MOST_RUNS = 600
+MOST_FACTORS = 20
 MOST_MAPPED_FACTORS = 16
+MOST_PANELS = 9
+MOST_NUMBERED = 20
+_LEVELS_IN_A_ROW = 18  # A factor with more has a row of panels to itself.
 
-_TEXT: dict[str, Any] = {"parse_math": False}  # A name such as $Base$ is not a formula.
+_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # $Base$ is a name, not a formula.
 
 
 class Plot(NamedTuple):
@@ -25,13 +33,21 @@ class Plot(NamedTuple):
     size: tuple[float, float]
 
 
-def plots(analysis: Findings) -> dict[str, Plot]:
-    height = max(2.6, 0.9 + 0.36 * len(analysis.main_effects))
-    return {
+def plots(analysis: Findings, every: bool = False) -> dict[str, Plot]:
+    """Return the plots. Unless ``every``, levels are drawn only if a factor has more than two."""
+    height = max(2.6, 0.9 + 0.4 * min(len(analysis.level_effects), MOST_FACTORS))
+    found = {
         "effects": Plot(partial(_effects, analysis), (4.8, height)),
         "interactions": Plot(partial(_interactions, analysis), (4.8, 4.2)),
         "predictions": Plot(partial(_predictions, analysis), (4.8, 3.8)),
     }
+    several = any(len(levels) > 2 for levels in analysis.levels.values())
+    if analysis.level_effects and (every or several):
+        rows = _panels(analysis)
+        found["levels"] = Plot(partial(_levels, analysis, rows), (6.4, 0.5 + 2.0 * len(rows)))
+    if analysis.pareto:
+        found["tradeoffs"] = Plot(partial(_tradeoffs, analysis), (4.8, 3.8))
+    return found
 
 
 def figures(analysis: Findings) -> dict[str, Figure]:
@@ -50,10 +66,16 @@ def _thinned(values: Floats, most: int) -> Any:
 
 def _effects(analysis: Findings, figure: Figure) -> None:
     axes = figure.subplots()
-    ranked = sorted(analysis.main_effects.items(), key=lambda item: -abs(item[1].estimate))
-    for row, (name, effect) in enumerate(ranked):
-        if name in analysis._conditionals:
-            sizes = analysis._conditionals[name].estimates
+    names = [name for name in by_size(analysis) if name in analysis.level_effects]
+    ranked, labels = names[:MOST_FACTORS], []
+    switches = all(len(analysis.levels[name]) == 2 for name in ranked)
+    for row, name in enumerate(ranked):
+        step, levels = largest_step(analysis, name), analysis.levels[name]
+        effect, key = step.effect, (name, levels.index(step.level))
+        ends = f"{short(label(levels[0]), 10)} \N{RIGHTWARDS ARROW} {short(label(step.level), 10)}"
+        labels.append(short(name, 20) + ("" if switches else "\n" + ends))
+        if key in analysis._by_background and not is_stepwise(analysis):
+            sizes = analysis._by_background[key].estimates
             sizes = sizes[_thinned(sizes, MOST_BACKGROUNDS)]
             # Steps of the golden ratio spread neighbours evenly, with no random numbers.
             jitter = (np.arange(len(sizes)) * 0.618 + 0.5) % 1 - 0.5
@@ -63,12 +85,66 @@ def _effects(analysis: Findings, figure: Figure) -> None:
         axes.plot([effect.low, effect.high], [row, row], color=INK, linewidth=1.6)
         axes.plot(effect.estimate, row, "D", color=INK, markersize=6, markeredgecolor="white")
     axes.axvline(0, color=MUTED, linewidth=1, zorder=0.8)
-    axes.set_yticks(range(len(ranked)), [short(name, 20) for name, _ in ranked], **_TEXT)
+    axes.set_yticks(range(len(ranked)), labels, **_TEXT)
     axes.set_ylim(max(len(ranked), 1) - 0.45, -0.55)
-    axes.set_xlabel(f"Change in {short(analysis.response, 20)}, on minus off", **_TEXT)
+    axes.set_xlabel(f"Change in {_scale(analysis)}{', on minus off' if switches else ''}", **_TEXT)
+    if len(ranked) < len(names):
+        axes.set_title(f"The {len(ranked)} largest of {len(names)} factors")
     axes.locator_params(axis="x", nbins=5)
     axes.grid(False, axis="y")
     axes.tick_params(axis="y", length=0)
+
+
+def _panels(analysis: Findings) -> list[list[str]]:
+    """Deal the largest factors into rows of up to four panels."""
+    names = [name for name in by_size(analysis) if name in analysis.level_effects][:MOST_PANELS]
+    rows: list[list[str]] = [[]]
+    for name in names:
+        count = sum(len(analysis.levels[each]) for each in (*rows[-1], name))
+        if len(rows[-1]) == 4 or (rows[-1] and count > _LEVELS_IN_A_ROW):
+            rows.append([])
+        rows[-1].append(name)
+    return rows[:5]
+
+
+def _levels(analysis: Findings, rows: list[list[str]], figure: Figure) -> None:
+    """Draw each factor's means on one scale. A line joins ordered levels, and no others."""
+    ordered = {factor.name for factor in analysis.schema.space.factors if factor.ordered}
+    shared = None
+    for names, part in zip(rows, figure.subfigures(len(rows), squeeze=False).flat, strict=True):
+        counts = [len(analysis.levels[name]) + 1 for name in names]
+        panels = part.subplots(1, len(names), squeeze=False, width_ratios=counts)[0]
+        part.set_facecolor("none")
+        for name, axes, count in zip(names, panels, counts, strict=True):
+            found, levels = analysis.level_effects[name], analysis.levels[name]
+            places = [levels.index(row.level) for row in found]
+            means = np.array([row.mean for row in found])
+            margins = np.array([row.effect.high - row.effect.estimate for row in found])
+            if analysis.log:
+                axes.vlines(places, means * np.exp(-margins), means * np.exp(margins), INK, lw=1)
+            else:
+                axes.vlines(places, means - margins, means + margins, INK, lw=1)
+            style = "o-" if name in ordered and len(levels) > 2 else "o"
+            axes.plot(places, means, style, color=RAISES, markersize=4.5)
+            labels = [short(label(level), 12) for level in levels]
+            room = 56 * count / sum(counts)  # In characters.
+            tilt: dict[str, Any] = {}
+            if (max(map(len, labels)) + 1) * len(labels) > room:
+                tilt = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+            axes.set_xticks(range(len(levels)), labels, fontsize=8, **tilt, **_TEXT)
+            axes.set_xlim(-0.6, len(levels) - 0.4)
+            axes.set_title(short(name, max(int(room), 6)), **_TEXT)
+            axes.grid(False, axis="x")
+            axes.tick_params(labelleft=axes is panels[0])
+            if shared is not None:
+                axes.sharey(shared)
+            shared = shared or axes
+        panels[0].set_ylabel(f"Mean {short(titled(analysis), 18)}", **_TEXT)
+    drawn, count = sum(map(len, rows)), len(analysis.level_effects)
+    remark = f"Bars: the {INTERVAL} of the change from the first level."
+    if drawn < count:
+        remark += f" The {drawn} largest of {count} factors."
+    figure.supxlabel(remark, fontsize=8, color=MUTED)
 
 
 def _interactions(analysis: Findings, figure: Figure) -> None:
@@ -115,5 +191,31 @@ def _predictions(analysis: Findings, figure: Figure) -> None:
     span = min(ends), max(ends)
     axes.plot(span, span, color=MUTED, linewidth=1, zorder=0.8)
     axes.set(xlim=span, ylim=span, ylabel="Predicted from the other runs")
-    axes.set_xlabel(f"Measured {short(analysis.response)}", **_TEXT)
+    axes.set_xlabel(f"Measured {_scale(analysis)}", **_TEXT)
     axes.locator_params(nbins=5)
+
+
+def _tradeoffs(analysis: Findings, figure: Figure) -> None:
+    """Draw the unbeaten settings in the first two responses, numbered as in their table."""
+    axes, second = figure.subplots(), next(iter(analysis.other_responses.values()))
+    across, up = (
+        [row.values[each.response] for row in analysis.pareto] for each in (second, analysis)
+    )
+    if len(analysis.other_responses) == 1:
+        axes.plot(across, up, drawstyle="steps-pre", color=MUTED, linewidth=1)
+    axes.plot(across, up, "o", color=RAISES, markersize=6)
+    numbered: dict[tuple[float, float], list[int]] = {}
+    for number, point in enumerate(zip(across, up, strict=True), 1):
+        numbered.setdefault(point, []).append(number)
+    if len(numbered) <= MOST_NUMBERED:
+        for point, numbers in numbered.items():
+            text = first_few(numbers, 2)
+            axes.annotate(text, point, (4, 4), textcoords="offset points", fontsize=8)
+    axes.margins(0.1)
+    axes.set_xlabel(f"{short(titled(second), 24)}, {direction(second)}", **_TEXT)
+    axes.set_ylabel(f"{short(titled(analysis), 24)}, {direction(analysis)}", **_TEXT)
+    axes.locator_params(nbins=5)
+
+
+def _scale(analysis: Findings) -> str:
+    return f"log({short(analysis.response, 20)})" if analysis.log else short(titled(analysis), 20)

@@ -1,164 +1,93 @@
-"""`Findings` in words, for the terminal and for the page."""
+"""`Findings` as plain text for a terminal."""
 
-import math
-import textwrap
-from collections.abc import Sequence
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
 
 from wwblab._text import printable
-from wwblab.studies.factors import describe, label
-from wwblab.studies.inference.findings import CONVENTION, Findings
-from wwblab.studies.inference.parts import Effect, Pick, Reversal
-from wwblab.studies.phrases import some
+from wwblab.studies.inference.findings import Findings
+from wwblab.studies.views.outline import BRIEF, Command, Item, Part, headline, outline
+from wwblab.studies.views.rounding import titled
+from wwblab.studies.views.table import GAP, ClearNumber, Column, Table
 
-MOST_ROWS = 15
-_WIDTH = 100
-_METHODS = {
-    "complete factorial": "Every valid combination was run, so the effects are exact contrasts",
-    "orthogonal fraction": "The runs are orthogonal, so the effects are exact contrasts",
-    "least squares": "The effects are least-squares estimates",
-}
-
-
-class Words:
-    """The sentences and table rows of a report, with figures rounded alike."""
-
-    def __init__(self, analysis: Findings) -> None:
-        self.analysis = analysis
-        values = analysis.held_out.measured
-        spread = float(values.max() - values.min()) or float(abs(values[0])) or 1.0
-        digits = 4 - math.floor(math.log10(spread))
-        self._format = f".{max(digits, 0)}f" if -6 < digits < 10 else ".4g"
-
-    def value(self, number: float) -> str:
-        return format(number, "z" + self._format)
-
-    def change(self, number: float) -> str:
-        return format(number, "+z" + self._format)
-
-    def _effect(self, effect: Effect | None) -> list[str]:
-        if effect is None:
-            return ["", "", ""]
-        interval = f"{self.change(effect.low)} to {self.change(effect.high)}"
-        return [self.change(effect.estimate), interval, "*" if effect.clear else ""]
-
-    def headline(self) -> str:
-        analysis = self.analysis
-        better = "lower" if analysis.minimize else "higher"
-        return (
-            f"{analysis.runs:,} runs of {analysis.distinct_runs:,} combinations of "
-            f"{len(analysis.levels)} factors; {better} is better."
-        )
-
-    def method(self) -> str:
-        analysis = self.analysis
-        noise = f"{self.value(analysis.noise_sd)}, judged from {analysis.noise_source}"
-        how = _METHODS.get(analysis.method, f"The effects are estimates of the {analysis.method}")
-        return f"{how}. The noise has a standard deviation of {noise}."
-
-    def main_rows(self, largest_first: bool = False) -> list[list[str]]:
-        names, effects = self.analysis.factors, self.analysis.main_effects
-        if largest_first:
-            names.sort(key=lambda name: -abs(effects[name].estimate) if name in effects else 1)
-        ends = {name: (levels[0], levels[-1]) for name, levels in self.analysis.levels.items()}
-        return [[name, *map(label, ends[name]), *self._effect(effects.get(name))] for name in names]
-
-    def pair_rows(self, most: int = MOST_ROWS) -> list[list[str]]:
-        pairs = sorted(self.analysis.interactions.items(), key=lambda item: -abs(item[1].estimate))
-        return [[":".join(pair), *self._effect(effect)] for pair, effect in pairs[:most]]
-
-    def aliases(self) -> list[str]:
-        return [" = ".join(group) for group in self.analysis.aliases]
-
-    def reversal(self, found: Reversal) -> list[str]:
-        off, on = map(label, found.depends_levels)
-        lines = [
-            f"{self.change(found.when_off)} with {found.depends_on}={off} and "
-            f"{self.change(found.when_on)} with {found.depends_on}={on}"
-        ]
-        for verb, side in (("raises", found.raises), ("lowers", found.lowers)):
-            lines.append(
-                f"{verb} the response in {side.count:,} of {found.backgrounds:,} backgrounds, most "
-                f"({self.change(side.effect)}) at {describe(side.background)}"
-            )
-        return lines
-
-    def support(self, pick: Pick) -> str:
-        return {0: "not yet run", 1: "run once"}.get(pick.runs, f"run {pick.runs:,} times")
-
-    def held_out(self) -> str:
-        held_out = self.analysis.held_out
-        return (
-            f"{self.value(held_out.rmse)} root mean square, when each combination is predicted "
-            f"from the others ({held_out.model}). Guessing their mean gives "
-            f"{self.value(held_out.baseline_rmse)}."
-        )
-
-    def notes(self) -> list[str]:
-        notes = list(self.analysis.notes)
-        if points := self.analysis.centre_points:
-            notes.append(
-                f"The centre points average {self.value(points['mean'])} and the corners "
-                f"{self.value(points['corner_mean'])}; a gap means curvature between the levels."
-            )
-        return notes
+WIDTH = BRIEF.width + 2  # Tables are indented.
+_NARROWEST = 7
 
 
 def summary(analysis: Findings) -> str:
-    words = Words(analysis)
-    lines = [*_wrapped(f"{analysis.response}: {words.headline()} {words.method()}"), ""]
-    lines += _table(["Factor", "Off", "On", "Main effect", "Interval", ""], words.main_rows(), 3)
-    if pairs := words.pair_rows():
-        total = len(analysis.interactions)
-        title = "Pair" if total == len(pairs) else f"Pair (largest {len(pairs)} of {total})"
-        lines += ["", *_table([title, "Interaction", "Interval", ""], pairs, 1)]
-    lines += ["", *_wrapped(f"{CONVENTION} * marks those that leave out zero."), ""]
-    if analysis.aliases:
-        lines += _wrapped(f"Aliased, up to sign: {some(words.aliases(), 30)}")
-    for name, reason in analysis.left_out.items():
-        lines += _wrapped(f"Left out {name}: {reason}.")
-    for note in words.notes():
-        lines += _wrapped(note)
-    if lines[-1]:
-        lines.append("")
-    lines.append("Effects that reverse sign:" + ("" if analysis.reversals else " none"))
-    for found in analysis.reversals:
-        first, *sides = words.reversal(found)
-        doubt = "" if found.beyond_noise else " (could be noise)"
-        lines += _wrapped(f"{found.factor}{doubt}: on average {first}", "  ")
-        if found.beyond_noise:
-            lines += [line for side in sides for line in _wrapped(side, "    ")]
-    lines += [
-        *_wrapped(f"Factors that look inactive: {', '.join(analysis.inactive) or 'none'}"),
-        "",
-    ]
-    for title, pick in (
-        ("measured", analysis.best_measured),
-        ("predicted", analysis.best_predicted),
-    ):
-        found_at = f"{words.value(pick.value)} at {describe(pick.setting)} ({words.support(pick)})"
-        lines += _wrapped(f"Best {title}: {found_at}")
-    lines += [*_wrapped(f"Held-out error: {words.held_out()}"), "", *_wrapped(analysis.verdict)]
-    return "\n".join(map(printable, lines))
+    sections = outline(analysis, BRIEF)
+    blocks = [_wrapped(f"{titled(analysis)}: {headline(analysis)}")]
+    for section in sections:
+        blocks.append([])
+        for part in section.parts:
+            if isinstance(part, Table):
+                blocks += [_lines(part), []]
+            else:
+                blocks[-1] += _lines(part)
+    parts = (part for section in sections for part in section.parts)
+    if any(isinstance(part, Table) and part.marks_effects for part in parts):
+        blocks[-1].append("* marks an interval that leaves out zero.")
+    blocks.append(_wrapped(analysis.verdict))
+    return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _wrapped(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        text,
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent + "  ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+def _lines(part: Part) -> list[str]:
+    if isinstance(part, Table):
+        return [*_wrapped(part.caption), *("  " + line for line in _table(part, WIDTH - 2))]
+    if isinstance(part, Command):
+        lines = part.split("\n")
+        if all(line.replace("\t", " ").isprintable() for line in lines):
+            return lines
+        return ["(Its command has control characters; see best_command in the JSON.)"]
+    if isinstance(part, Item):
+        return ["  " + line for line in _wrapped(part, WIDTH - 2, "  ")]
+    return _wrapped(part, indent="  ")
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]], words: int) -> list[str]:
-    """Align columns: the first ``words`` to the left, the figures to the right."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if i < words else cell.rjust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in (header, *rows)
-    ]
+def _wrapped(text: str, width: int = WIDTH, indent: str = "") -> list[str]:
+    """Break text between words, counting a wide character as two. A long word stays whole."""
+    lines: list[str] = []
+    for word in printable(text).split():
+        if lines and cell_len(f"{lines[-1]} {word}") <= width:
+            lines[-1] += " " + word
+        else:
+            lines.append(indent + word if lines else word)
+    return lines
+
+
+def _table(table: Table, room: int) -> list[str]:
+    """Align the columns. Where they do not fit, the widest columns of words wrap."""
+    columns = [_starred(column) for column in table.columns]
+    widths = [max(column.width, 1) for column in columns]
+    room -= GAP * (len(columns) - 1)
+    wrapping = [place for place, column in enumerate(columns) if not column.numeric]
+    while sum(widths) > room and widths[at := max(wrapping, key=widths.__getitem__)] > _NARROWEST:
+        widths[at] = max(min(widths[at] - 1, room), _NARROWEST)
+    for place, column in enumerate(columns):
+        if 0 < (lacking := cell_len(column.heading) - widths[place]) <= room - sum(widths):
+            widths[place] += lacking
+    lines, starred = [], Table("", columns)
+    for row in (starred.headings, *starred.rows):
+        pieces = [_cell(cell, width) for cell, width in zip(row, widths, strict=True)]
+        for line in zip_longest(*pieces, fillvalue=""):
+            cells = map(_padded, line, widths, columns)
+            lines.append((" " * GAP).join(cells).rstrip())
+    return lines
+
+
+def _cell(text: str, width: int) -> list[str]:
+    if cell_len(text := printable(text)) <= width:
+        return [text]
+    return [piece for line in _wrapped(text, width) for piece in chop_cells(line, width)]
+
+
+def _starred(column: Column) -> Column:
+    if not any(isinstance(cell, ClearNumber) for cell in column.cells):
+        return column
+    cells = [cell + ("*" if isinstance(cell, ClearNumber) else " ") for cell in column.cells]
+    return Column(column.heading, cells, numeric=True)
+
+
+def _padded(text: str, width: int, column: Column) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if column.numeric else text + padding

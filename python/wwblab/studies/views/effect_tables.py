@@ -1,0 +1,202 @@
+"""The tables of what each factor does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wwblab.studies.factors import describe
+from wwblab.studies.inference.findings import Findings
+from wwblab.studies.inference.parts import Effect, LevelEffect
+from wwblab.studies.views.rounding import Rounding, titled
+from wwblab.studies.views.setting_tables import setting_columns
+from wwblab.studies.views.table import Table, numbers, width_of, without_repeats, words
+
+MOST_CONDITIONALS = 200
+_MOST_NAMED_IN_BACKGROUND = 8
+
+
+def is_stepwise(analysis: Findings) -> bool:
+    """Tell whether each effect was measured in one background only, as in leave one out."""
+    return analysis.method == "one factor at a time"
+
+
+def by_size(analysis: Findings) -> list[str]:
+    """Order the factors by the gap between their highest and lowest level, the widest first."""
+
+    def gap(name: str) -> float:
+        sizes = [row.effect.estimate for row in analysis.level_effects.get(name, ())]
+        return max(sizes) - min(sizes) if sizes else -1.0
+
+    return sorted(analysis.factors, key=gap, reverse=True)
+
+
+def largest_step(analysis: Findings, name: str) -> LevelEffect:
+    """Return the level that differs most from a factor's first."""
+    return max(analysis.level_effects[name][1:], key=lambda row: abs(row.effect.estimate))
+
+
+def main_effects(analysis: Findings) -> Table:
+    names, rounding = by_size(analysis), Rounding(analysis)
+    switches = all(len(levels) == 2 for levels in analysis.levels.values())
+    first, last = ("off", "on") if switches else ("first level", "last level")
+    columns = [
+        words("factor", "Factor", names),
+        words("from", first.capitalize(), (analysis.levels[name][0] for name in names)),
+        words("to", last.capitalize(), (analysis.levels[name][-1] for name in names)),
+    ]
+    caption = f"Main effects on {_scale(analysis)}: {last} minus {first}, averaged over the "
+    caption += "settings of the other factors."
+    heading = "Main effect"
+    if is_stepwise(analysis):
+        heading = "Difference"
+        caption = f"Measured differences in {_scale(analysis)}, one factor at a time: {last} minus "
+        caption += f"{first}. Each holds in one background only{_background(analysis)}."
+        for key, end, place in (("from_mean", first, 0), ("to_mean", last, -1)):
+            rows = (analysis.level_effects.get(name) for name in names)
+            means = (row[place].mean if row else None for row in rows)
+            columns.append(numbers(key, f"Mean {end}", means, rounding.value))
+    effects = [analysis.main_effects.get(name) for name in names]
+    sizes, *rest = rounding.effect_columns(heading, effects)
+    sizes = replace(sizes, cells=[cell or "not estimated" for cell in sizes.cells])
+    return Table(caption, [*columns, sizes, *rest])
+
+
+def levels(
+    analysis: Findings, names: Sequence[str] | None = None, most: int | None = None
+) -> Table:
+    """List the levels of some factors. Past ``most``, keep a factor's first, highest and lowest."""
+    rounding, listed = Rounding(analysis), []
+    caption = f"Mean {titled(analysis)} at each level, and its change from the factor's first."
+    for name in by_size(analysis) if names is None else names:
+        rows = analysis.level_effects.get(name, [])
+        if most is not None and len(rows) > most:
+            ranked = sorted(rows[1:], key=lambda row: row.mean)
+            kept = [rows[0], *ranked[: most // 2], *ranked[-((most - 1) // 2) :]]
+            caption += f" Of the {len(rows)} levels of {name}, these are the highest and lowest."
+            rows = [row for row in rows if any(row is other for other in kept)]
+        listed += [(name, row, row.effect if place else None) for place, row in enumerate(rows)]
+    return Table(
+        caption,
+        [
+            without_repeats(words("factor", "Factor", (name for name, _, _ in listed))),
+            words("level", "Level", (row.level for _, row, _ in listed)),
+            numbers("mean", "Mean", (row.mean for _, row, _ in listed), rounding.value),
+            *rounding.effect_columns("Change", [effect for _, _, effect in listed]),
+        ],
+    )
+
+
+def interactions(analysis: Findings) -> Table:
+    ranked = sorted(analysis.interactions.items(), key=lambda item: -abs(item[1].estimate))
+    caption = f"Interactions in {_scale(analysis)}: how much one factor's effect changes when the "
+    if all(len(levels) == 2 for levels in analysis.levels.values()):
+        caption += "other goes on."
+    else:
+        caption += "other goes from its first level to its last. Levels between may differ."
+    return Table(
+        caption,
+        [
+            words("factor", "Factor", (pair[0] for pair, _ in ranked)),
+            words("other", "With", (pair[1] for pair, _ in ranked)),
+            *Rounding(analysis).effect_columns("Interaction", [effect for _, effect in ranked]),
+        ],
+    )
+
+
+def ranges(analysis: Findings, every_level: bool = True) -> Table:
+    """Sum up the conditional effects of each level, or of each factor's largest step."""
+    steps, change = _steps(analysis), Rounding(analysis).change
+    if not every_level:
+        steps = [
+            (name, code)
+            for name, code in steps
+            if name in analysis.level_effects
+            and analysis.levels[name][code] == largest_step(analysis, name).level
+        ]
+    sizes = [analysis._by_background[step].estimates for step in steps]
+    return Table(
+        f"Conditional effects on {_scale(analysis)}: the range of each change over the "
+        "backgrounds, which are the settings of the other factors. Noise widens it.",
+        [
+            words("factor", "Factor", (name for name, _ in steps)),
+            words("from", "From", (analysis.levels[name][0] for name, _ in steps)),
+            words("to", "To", (analysis.levels[name][code] for name, code in steps)),
+            numbers("lowest", "Lowest", map(np.min, sizes), change),
+            numbers("median", "Median", map(np.median, sizes), change),
+            numbers("highest", "Highest", map(np.max, sizes), change),
+            numbers("backgrounds", "Backgrounds", map(len, sizes), "{:,}".format),
+        ],
+    )
+
+
+def conditional(analysis: Findings, width: int) -> Table:
+    """List each change in each background. Where they are many, show only each one's extremes."""
+    found, caption = analysis._by_background, f"Conditional effects on {_scale(analysis)}: "
+    abridged = sum(len(step.estimates) for step in found.values()) > MOST_CONDITIONALS
+    if abridged:
+        caption += "each change in the backgrounds where it is lowest and highest."
+    else:
+        caption += "each change in each setting of the other factors."
+    steps, effects, settings = [], [], []
+    for name, code in _steps(analysis):
+        step = found[name, code]
+        order = np.argsort(step.estimates, kind="stable").tolist()
+        for at in dict.fromkeys([order[0], order[-1]] if abridged else order):
+            size, margin = float(step.estimates[at]), float(step.margins[at])
+            codes = zip(analysis.levels.items(), step.backgrounds[at], strict=True)
+            steps.append((name, analysis.levels[name][0], analysis.levels[name][code]))
+            effects.append(Effect(size, size - margin, size + margin))
+            settings.append({n: labels[c] for (n, labels), c in codes if n != name})
+    changes = [
+        words(heading, heading, (step[place] for step in steps))
+        for place, heading in enumerate(["Factor", "From", "To"])
+    ]
+    sizes = Rounding(analysis).effect_columns("Effect", effects)
+    backgrounds = setting_columns(analysis.factors, settings)
+    if width_of([*changes, *backgrounds, *sizes]) > width:
+        backgrounds = [words("background", "Background", map(describe, settings))]
+    if len(analysis.factors) > 2 * _MOST_NAMED_IN_BACKGROUND:
+        backgrounds, caption = [], caption + " The CSV file names the backgrounds."
+    return Table(caption, [*changes, *backgrounds, *sizes], analysis.conditional_effects)
+
+
+def among_best(analysis: Findings) -> Table:
+    found = analysis.among_best
+    rows = sorted(found.items(), key=lambda item: not item[1].matters)
+    matters = words("matters", "Matters", (row.matters for _, row in rows))
+    return Table(
+        "What matters among the best settings: each factor's commonest level in them, the share "
+        f"that have it, and the loss in {_scale(analysis)} at its other levels.",
+        [
+            words("factor", "Factor", (name for name, _ in rows)),
+            words("level", "Level", (row.level for _, row in rows)),
+            replace(matters, cells=["yes" if row.matters else "not shown" for _, row in rows]),
+            numbers("share", "Share", (row.share for _, row in rows), "{:.0%}".format),
+            *Rounding(analysis).effect_columns("Loss", [row.loss for _, row in rows]),
+        ],
+    )
+
+
+def _steps(analysis: Findings) -> list[tuple[str, int]]:
+    places = {name: place for place, name in enumerate(by_size(analysis))}
+    steps = (step for step, found in analysis._by_background.items() if len(found.estimates))
+    return sorted(steps, key=lambda step: (places[step[0]], step[1]))
+
+
+def _scale(analysis: Findings) -> str:
+    return f"log({analysis.response})" if analysis.log else titled(analysis)
+
+
+def _background(analysis: Findings) -> str:
+    if (reference := analysis.reference) is None:
+        return ", that of the run next to it"
+    for end, place in (("on", 1), ("off", 0)):
+        if all(
+            len(levels) == 2 and reference[name] == levels[place]
+            for name, levels in analysis.levels.items()
+        ):
+            return f", with every other factor {end}"
+    if len(reference) > _MOST_NAMED_IN_BACKGROUND:
+        return ", that of the run from which all the others differ"
+    return f", with the other factors as in {describe(reference)}"

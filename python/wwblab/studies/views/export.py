@@ -1,0 +1,108 @@
+"""The tables and figures of `Findings` by name, and as files."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from wwblab._files import write_text
+from wwblab._pages import save_figure
+from wwblab.studies.inference.findings import Findings
+from wwblab.studies.views import effect_tables, setting_tables
+from wwblab.studies.views.formats import PAPER_WIDTH, as_csv, as_latex, as_markdown
+from wwblab.studies.views.roles import schema_table
+from wwblab.studies.views.table import Table
+
+TABLES: dict[str, Callable[[Findings], Table]] = {
+    "schema": lambda analysis: schema_table(analysis.schema),
+    "effects": effect_tables.main_effects,
+    "levels": effect_tables.levels,
+    "interactions": effect_tables.interactions,
+    "conditional": lambda analysis: effect_tables.conditional(analysis, PAPER_WIDTH),
+    "ranges": effect_tables.ranges,
+    "top": lambda analysis: setting_tables.top(analysis, PAPER_WIDTH),
+    "among_best": effect_tables.among_best,
+    "tradeoffs": lambda analysis: setting_tables.tradeoffs(analysis, PAPER_WIDTH),
+}
+FIGURES = ("effects", "levels", "interactions", "predictions", "tradeoffs")
+
+_WRITERS = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
+_PICTURES = (".svg", ".pdf", ".png")
+
+
+def tables(analysis: Findings) -> dict[str, Table]:
+    """Return the tables that have rows."""
+    return {name: table for name, make in TABLES.items() if len(table := make(analysis))}
+
+
+def asked_for(path: Path) -> str | None:
+    """Return the table or figure that a file's name asks for, or None for a folder."""
+    suffix = path.suffix.lower()
+    if path.is_dir() or not re.fullmatch(r"\.[a-z]+", suffix):
+        if path.is_file():
+            raise ValueError(f"{path} is a file, so it cannot be the folder of an export")
+        return None
+    if suffix not in (*_WRITERS, *_PICTURES):
+        raise ValueError(
+            f"cannot export {path}: give a folder, or a name that ends in "
+            f"{', '.join([*_WRITERS, *_PICTURES])}"
+        )
+    kind, names = ("table", [*TABLES]) if suffix in _WRITERS else ("figure", [*FIGURES])
+    stem = "_" + re.sub(r"\W", "_", path.stem.lower())
+    for name in names:
+        if stem.endswith("_" + name):
+            return name
+    raise ValueError(
+        f"cannot export {path}: its name must end in that of a {kind}, as in "
+        f"{path.stem}-effects{suffix}. The {kind}s are {', '.join(names)}"
+    )
+
+
+def would_replace(path: Path, other: Path) -> bool:
+    """Tell whether an export to ``path`` could write over the file ``other``."""
+    if asked_for(path) is not None:
+        return path.resolve() == other.resolve()
+    named = other.stem.lower() in TABLES and other.suffix.lower() in _WRITERS
+    return named and path.resolve() in other.resolve().parents[:2]
+
+
+def export(analysis: Findings, path: Path) -> list[Path]:
+    """Write what ``path`` asks for, and return the files."""
+    name, suffix = asked_for(path), path.suffix.lower()
+    if name is None:
+        return _export_all(analysis, path)
+    if suffix in _WRITERS:
+        if not len(table := TABLES[name](analysis)):
+            raise ValueError(f"cannot export {path}: {_why_missing(analysis, name)}")
+        write_text(path, _WRITERS[suffix](table))
+        return [path]
+    from wwblab.studies.views.plots import plots
+
+    if (plot := plots(analysis, every=True).get(name)) is None:
+        raise ValueError(f"cannot export {path}: {_why_missing(analysis, name)}")
+    save_figure(plot.draw, [path], plot.size)
+    return [path]
+
+
+def _export_all(analysis: Findings, folder: Path) -> list[Path]:
+    from wwblab.studies.views.plots import plots
+
+    written = []
+    for name, table in tables(analysis).items():
+        for suffix, write in _WRITERS.items():
+            written.append(folder / (name + suffix))
+            write_text(written[-1], write(table))
+    for name, plot in plots(analysis, every=True).items():
+        paths = [folder / (name + suffix) for suffix in _PICTURES]
+        save_figure(plot.draw, paths, plot.size)
+        written += paths
+    for place, (name, other) in enumerate(analysis.other_responses.items(), 2):
+        # The number keeps names apart that differ only in signs which a folder's name cannot hold.
+        plain = re.sub(r"\W+", "_", name)[:40]
+        written += _export_all(other, folder / f"{place}-{plain}")
+    return written
+
+
+def _why_missing(analysis: Findings, name: str) -> str:
+    if name == "tradeoffs":
+        return "it takes two responses or more, measured at the same settings"
+    return f"not estimated: {analysis.not_estimated.get(name, 'the runs give no such effect')}"

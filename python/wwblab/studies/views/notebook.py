@@ -1,0 +1,47 @@
+"""Fragments of HTML for a notebook, which styles them itself."""
+
+import base64
+from dataclasses import replace
+
+from wwblab._pages import chart
+from wwblab.studies.inference.findings import Findings
+from wwblab.studies.schema import Schema
+from wwblab.studies.views.outline import BRIEF, headline, outline
+from wwblab.studies.views.page import filled
+from wwblab.studies.views.plots import plots
+from wwblab.studies.views.roles import schema_table
+from wwblab.studies.views.rounding import titled
+from wwblab.studies.views.setting_tables import setting_columns
+from wwblab.studies.views.table import Table, numbers, words
+
+_ROOM = replace(BRIEF, width=130)
+_LATEST_RUNS = 10
+
+
+def analysis_html(analysis: Findings) -> str:
+    plot = plots(analysis)["effects"]
+    svg = chart(plot.draw, "The effects", plot.size)
+    return filled(
+        "notebook.html",
+        lead=f"{titled(analysis)}: {headline(analysis)} {analysis.verdict}",
+        groups=[section.parts for section in outline(analysis, _ROOM)],
+        # As an image, the figure's styles cannot reach the rest of the notebook.
+        image=base64.b64encode(svg.encode(errors="replace")).decode(),
+    )
+
+
+def study_html(schema: Schema, status: str) -> str:
+    """Show a study's factors and its latest runs under ``status``. No model is fitted."""
+    parts, latest = [schema_table(schema, _ROOM.levels)], slice(-_LATEST_RUNS, None)
+    if len(schema.runs):
+        settings = [schema.space.setting(run) for run in schema.runs[latest].tolist()]
+        columns = [
+            words("run", "Run", schema.rows[latest]),
+            words("status", "Status", schema.statuses[latest]),
+            *setting_columns(schema.space.names, settings),
+        ]
+        for response in schema.responses:
+            values = (value if value == value else None for value in response.values[latest])
+            columns.append(numbers(response.name, response.name, values, "{:.6g}".format))
+        parts.append(Table("The latest runs.", columns))
+    return filled("notebook.html", lead=status, groups=[parts], image="")

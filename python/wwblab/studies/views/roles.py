@@ -1,0 +1,85 @@
+"""The schema as a table: what each column was taken for."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from wwblab.studies.factors import NamedFactor, label
+from wwblab.studies.phrases import some
+from wwblab.studies.schema import Response, Schema
+from wwblab.studies.views.table import Column, Table, frame_of, without_repeats, words
+
+_MOST_LEVELS = 8
+_MOST_UNGROUPED = 10
+_MEANINGS = {
+    "status": "whether a row is a finished run",
+    "unit": "what the response is measured in",
+    "sd": "the spread of each mean's repeats",
+    "n": "how many repeats each mean has",
+    "replicates": "repeats of the response, side by side",
+}
+
+
+class Role(NamedTuple):
+    column: str
+    role: str
+    detail: str
+
+
+def roles(schema: Schema, most_levels: int = 32) -> list[Role]:
+    """Return each column's role, with its levels, its direction or why it was ignored."""
+    return [
+        *(Role(each.name, "response", _of_response(each)) for each in schema.responses),
+        *(Role(f.name, "factor", _of_factor(f, most_levels)) for f in schema.space.factors),
+        *(Role(b.name, "block", f"{len(np.unique(b.codes)):,} groups") for b in schema.blocks),
+        *(Role(name, role, _MEANINGS.get(role, "")) for name, role in schema.roles.items()),
+        *(Role(n, "ignored", why) for n, why in schema.ignored.items() if n not in schema.roles),
+    ]
+
+
+def schema_table(schema: Schema, most: int | None = None) -> Table:
+    """List the columns. Where they are many, alike ones share a row, and a role has ``most``."""
+    whole, found = roles(schema), roles(schema, _MOST_LEVELS)
+    groups: dict[str, dict[tuple[str, str], list[str]]] = {}
+    for column, role, detail in found:
+        apart = column if len(found) <= _MOST_UNGROUPED else ""
+        groups.setdefault(role, {}).setdefault((detail, apart), []).append(column)
+    rows = []
+    for role, alike in groups.items():
+        listed = [(names, detail) for (detail, _), names in alike.items()]
+        if most is not None and len(listed) > most:
+            rest = [name for names, _ in listed[most - 1 :] for name in names]
+            listed[most - 1 :] = [(rest, "various")]
+        rows += [Role(some(names, most or len(names)), role, detail) for names, detail in listed]
+    data = [words(key, key, (getattr(row, key) for row in whole)) for key in Role._fields]
+    return Table(
+        f"The columns of {schema.source}." if schema.source else "The columns.",
+        [
+            without_repeats(Column("Role", [row.role for row in rows])),
+            Column("Column", [row.column for row in rows]),
+            Column("Detail", [row.detail for row in rows]),
+        ],
+        partial(frame_of, data),
+    )
+
+
+def _of_response(response: Response) -> str:
+    parts = [f"{'lower' if response.minimize else 'higher'} is better"]
+    if response.unit:
+        parts.append(f"in {response.unit}")
+    if response.counts is not None:
+        parts.append("means, with their spreads and counts")
+    if response.log:
+        parts.append("analysed as its logarithm")
+    return "; ".join(parts)
+
+
+def _of_factor(factor: NamedFactor, most: int) -> str:
+    labels, remarks = [label(level) for level in factor.levels], []
+    if len(labels) > most:
+        remarks.append(f"{len(labels)} levels")
+        labels = [*labels[: most - 2], "...", labels[-1]]
+    if factor.ordered and len(labels) > 2:
+        remarks.append("ordered")
+    return ", ".join(labels) + (f" ({', '.join(remarks)})" if remarks else "")

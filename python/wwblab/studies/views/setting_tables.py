@@ -1,0 +1,123 @@
+"""The tables whose rows are settings."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from itertools import product
+
+from wwblab.studies.factors import Level, describe, label
+from wwblab.studies.inference.findings import Findings
+from wwblab.studies.phrases import some
+from wwblab.studies.views.rounding import INTERVAL, Rounding, titled
+from wwblab.studies.views.table import Column, Number, Table, frame_of, numbers, width_of, words
+
+Settings = Sequence[Mapping[str, Level]]
+
+_MOST_LISTED = 12
+_MOST_DIFFERENCES = 7
+_FOR_DIFFERENCES = 40  # Characters.
+
+
+def top(analysis: Findings, width: int, most: int | None = None) -> Table:
+    """List the best settings, and the baseline under them, in about ``width`` characters."""
+    rounding, rows = Rounding(analysis), analysis.top[:most]
+    ranks: list[object] = list(range(1, len(rows) + 1))
+    caption = f"The best settings for {titled(analysis)}, {direction(analysis)}. "
+    caption += "Each estimate is of the setting's mean."
+    if analysis.baseline:
+        rows, ranks = [*rows, analysis.baseline], [*ranks, "baseline"]
+    ends = {"low": [row.low for row in rows], "high": [row.high for row in rows]}
+    intervals = [f"{rounding.value(row.low)} to {rounding.value(row.high)}" for row in rows]
+    figures = [
+        numbers("estimate", "Estimate", (row.estimate for row in rows), rounding.value),
+        Column(INTERVAL, [*map(Number, intervals)], ends, numeric=True),
+        numbers("measured", "Measured", (row.measured for row in rows), rounding.value),
+        numbers("runs", "Runs", (row.runs for row in rows), "{:,}".format),
+    ]
+    if analysis.baseline:
+        gains = [row.against_baseline for row in rows[:-1]]
+        figures += rounding.effect_columns("Minus baseline", [*gains, None], "against_baseline_")
+    table = Table(caption, [words("rank", "#", ranks), *figures])
+    spare = ["against_baseline_low", "runs", "measured"]
+    return _with_settings(table, [row.setting for row in rows], width, spare)
+
+
+def tradeoffs(analysis: Findings, width: int, most: int | None = None) -> Table:
+    """List the unbeaten settings. Past ``most``, keep some from one end to the other."""
+    responses, count = [analysis, *analysis.other_responses.values()], len(analysis.pareto)
+    goals = " and ".join(f"{'low' if r.minimize else 'high'} {titled(r)}" for r in responses)
+    caption = f"The settings that no other beats for {goals}, by their measured means."
+    places = list(range(count))
+    if most is not None and count > most:
+        places = [round(step * (count - 1) / (most - 1)) for step in range(most)]
+        caption += f" These are {most} of {count:,}."
+    rows = [analysis.pareto[place] for place in places]
+    figures = [
+        numbers(
+            each.response,
+            titled(each),
+            (row.values[each.response] for row in rows),
+            Rounding(each).value,
+        )
+        for each in responses
+    ]
+    key = _unused("rank", [each.response for each in responses])
+    table = Table(caption, [words(key, "#", (place + 1 for place in places)), *figures])
+    return _with_settings(table, [row.setting for row in rows], width)
+
+
+def direction(analysis: Findings) -> str:
+    return f"{'lower' if analysis.minimize else 'higher'} is better"
+
+
+def setting_columns(
+    names: Sequence[str], settings: Settings, taken: Collection[str] = ()
+) -> list[Column]:
+    """Return a column for each factor. In the data, a name that is ``taken`` gets an underscore."""
+    return [
+        Column(
+            name,
+            [label(setting[name]) if name in setting else "" for setting in settings],
+            {
+                _unused(name, {*taken, *names}) if name in taken else name: [
+                    setting.get(name) for setting in settings
+                ]
+            },
+        )
+        for name in names
+    ]
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _with_settings(
+    table: Table, settings: Settings, width: int, spare: Sequence[str] = ()
+) -> Table:
+    """Put the settings after the first column, in as full a form as fits. The data stay whole.
+
+    The columns that are ``spare`` give way in turn. Then go the factors that all rows share, and
+    at last a row names only its differences from the first.
+    """
+    (ranks, *figures), first = table.columns, settings[0] if settings else {}
+    every = setting_columns(list(first), settings, [k for c in table.columns for k in c.data])
+    whole = partial(frame_of, [ranks, *every, *figures])
+    varying = [column for column in every if len(set(column.cells)) > 1]
+    shared = {c.heading: first[c.heading] for c in every if len(set(c.cells)) == 1}
+    forms = [(every, "")]
+    if 0 < len(shared) <= _MOST_LISTED:
+        forms.append((varying, f" All have {describe(shared)}."))
+    kept = [
+        [column for column in figures if not set(column.data) & set(spare[:count])]
+        for count in range(len(spare) + 1)
+    ]
+    for (columns, remark), shown in product(forms, kept):
+        if width_of([ranks, *columns, *shown]) <= width:
+            return Table(table.caption + remark, [ranks, *columns, *shown], whole)
+    changed = [[describe({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
+    differences = Column("Differs from the first", [some(c, _MOST_DIFFERENCES) for c in changed])
+    shown = next((c for c in kept if width_of([ranks, *c]) <= width - _FOR_DIFFERENCES), kept[-1])
+    remark = f" The first has {describe(first)}." if len(first) <= _MOST_LISTED else ""
+    return Table(table.caption + remark, [ranks, differences, *shown], whole)
