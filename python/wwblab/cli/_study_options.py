@@ -55,7 +55,6 @@ RulesOption = Annotated[
         "--inactive-unless", metavar="A:B=1", help="A does nothing unless B is 1. Repeatable."
     ),
 ]
-MethodOption = Annotated[str, typer.Option("--method", help="How the runs are chosen.")]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed, the same answer.")]
 EncodingOption = Annotated[
     str | None, typer.Option("--encoding", help="Such as cp1252 or utf-16. Default: UTF-8.")

@@ -221,10 +221,10 @@ class NamedSpace:
                 if guard == space.index(name):
                     raise ValueError(f"{name!r} cannot be inactive depending on itself")
                 needs.append(Need(space.index(name), guard, level))
-        patterns = tuple(map(space.pattern, invalid))
-        if len(patterns) > MAX_CONSTRAINTS:
+        stated = [tuple(sorted(space.pattern(setting))) for setting in invalid]
+        if len(stated) > MAX_CONSTRAINTS:
             raise ValueError(f"at most {MAX_CONSTRAINTS:,} invalid combinations can be declared")
-        return cls(space.factors, patterns, tuple(needs))
+        return cls(space.factors, tuple(dict.fromkeys(stated)), tuple(needs))
 
     @cached_property
     def core(self) -> wwbcore.Space:

@@ -43,6 +43,12 @@ class Planner:
     def __reduce__(self) -> tuple[type["Planner"], tuple[str, int, StudyGoal, int]]:
         return Planner, (self.method, self.seed, self.goal, self.repeats)
 
+    @property
+    def caveats(self) -> list[str]:
+        """What an analysis of the chosen runs should add."""
+        searched = "These runs were chosen to find the best setting; the verdict is about effects."
+        return [searched] if self.goal == "best" else []
+
     def next_trials(self, trials: Trials, count: int, persist: bool) -> list[list[Trial]]:
         """Return the trials of up to ``count`` settings: those that lack repeats, then new ones.
 
@@ -110,7 +116,7 @@ def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> lis
     """Return a first batch, which starts with the baseline if there is one."""
     if baseline is None or not space.allows(baseline):
         runs = opening(space, count, seed)
-    elif space.rules or space.invalid:
+    elif space.rules or space.forbidden:
         runs = np.vstack([baseline, opening(space, count - 1, seed, [baseline])])
     else:
         # Renaming each factor's levels keeps an array orthogonal.

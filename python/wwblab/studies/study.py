@@ -206,11 +206,11 @@ class Study:
         """Estimate every effect from the runs so far."""
         with self._lock:
             schema = self._trials.schema()
+        notes = self._planner.caveats
         if crashes := np.count_nonzero(schema.statuses == "failed"):
             finished = np.count_nonzero(schema.statuses != "pending")
-            note = f"Crashed, so not counted: {crashes} of {finished} runs."
-            schema = replace(schema, notes=[note])
-        return analysis_of(schema, self._planner.method, self._planner.seed)
+            notes.append(f"Crashed, so not counted: {crashes} of {finished} runs.")
+        return analysis_of(replace(schema, notes=notes), self._planner.method, self._planner.seed)
 
     def predict(
         self, frame: "pd.DataFrame | Sequence[Setting]", level: float = 0.95, *, noisy: bool = True

@@ -16,7 +16,7 @@ _SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh")
 _WINDOWS_SHELLS = ("cmd", "powershell", "pwsh")
 _PLAIN = re.compile(r"[\w @%+=:,./-]*")
 _PLAIN_ON_WINDOWS = re.compile(r"[\w @+=:,./\\~-]*")
-_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"?|'[^']*(?:'|(?P<open>\Z))""", re.DOTALL)
+_SIGNS = re.compile(r"""\\.|\$\(|["'`()]""", re.DOTALL)
 _BRACED = re.compile(r"(?<![$%@\\])\{( ?[^\W\d][\w.-]* ?)\}")
 
 
@@ -128,15 +128,22 @@ class Template:
             return texts[name]
         if self.environment(texts)[variable := variable_name(name)] != texts[name]:
             raise ValueError(f"{name!r} shares {variable} with another factor; rename one")
-        last = [*_QUOTED.finditer(slot.string[: slot.start()])][-1:]
-        if last and last[0]["open"] is not None:
-            return f"'\"${{{variable}}}\"'"
-        doubled = last and last[0].end() == slot.start() and _is_open_double(last[0][0])
-        return f"${{{variable}}}" if doubled else f'"${{{variable}}}"'
+        quote = _open_quote(slot.string[: slot.start()])
+        return f'{quote}"${{{variable}}}"{quote}'
 
 
-def _is_open_double(quoted: str) -> bool:
-    return quoted[0] == '"' and not re.fullmatch(r'"(?:\\.|[^"\\])*"', quoted, re.DOTALL)
+def _open_quote(script: str) -> str:
+    """Return the quotation mark that is open at the end of a piece of shell script, if any."""
+    opened = [""]
+    for sign in _SIGNS.findall(script):
+        inner = opened[-1]
+        if inner == "'":
+            opened = opened[:-1] if sign.endswith("'") else opened
+        elif sign == inner or (sign == ")" and inner in ("(", "$(")):
+            opened.pop()
+        elif sign in (("$(", "`") if inner == '"' else ("$(", "`", "(", '"', "'")):
+            opened.append(sign)
+    return opened[-1] if opened[-1] in ("'", '"') else ""
 
 
 def _script_index(arguments: Sequence[str]) -> int | None:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -169,7 +169,7 @@ def directions(
     response: str | Sequence[str], minimize: bool | Iterable[str], factors: Sequence[str]
 ) -> dict[str, bool]:
     """Check the responses' names, and tell for each whether it is to be minimised."""
-    names = list(response) if isinstance(response, list | tuple) else [response]
+    names: list[Any] = list(response) if isinstance(response, list | tuple) else [response]
     if not 1 <= len(names) <= MAX_RESPONSES:
         raise ValueError(f"a study has 1 to {MAX_RESPONSES} responses, got {len(names)}")
     if isinstance(minimize, Iterable):
@@ -216,7 +216,7 @@ def _finite(value: Any) -> float:
         raise ValueError(f"a value is a number, or None after a crash, not {value!r:.60}")
     if value is None or value != value:
         return math.nan
-    if not abs(value) <= MAX_VALUE:
+    if not -MAX_VALUE <= cast(float, value) <= MAX_VALUE:
         raise ValueError(f"a value must lie within {MAX_VALUE:g} of 0; tell a crash as None")
     return float(value)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from wwblab.studies.factors import Categorical, NamedFactor, Ordered, Setting
+from wwblab.studies.factors import Categorical, Level, NamedFactor, Ordered, Setting
 from wwblab.studies.spelling import number
 
 # A name may itself start with =, and a level may hold one, as in -march=native.
@@ -51,8 +51,12 @@ def parse_factor(text: str) -> NamedFactor:
     # A factor has two levels at least, so a lone comma parts them, even after a backslash.
     parts = match[2].split(",") if match[2].count(",") == 1 else _items(match[2])
     levels = tuple(level.strip() for level in parts)
-    numeric = all(number(level) is not None for level in levels)
-    return NamedFactor(match[1].strip(), levels, numeric and len(levels) > 2)
+    return NamedFactor(match[1].strip(), levels, looks_ordered(levels))
+
+
+def looks_ordered(levels: Sequence[Level]) -> bool:
+    """Tell whether typed levels are ordered without being said to be: three or more numbers."""
+    return len(levels) > 2 and all(number(str(level)) is not None for level in levels)
 
 
 def parse_responses(texts: Iterable[str], minimize: bool) -> dict[str, bool | None]:

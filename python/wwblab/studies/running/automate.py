@@ -1,146 +1,226 @@
 """The loop of ``wwb run``: choose a run, make it, append it to the results file."""
 
-import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from itertools import count, groupby
 
-from filelock import FileLock, Timeout
-
-from wwblab._files import write_text
 from wwblab._runner import run_jobs
 from wwblab.studies.analysis import Analysis, analysis_of
-from wwblab.studies.factors import Codes, NamedFactor, NamedSpace, describe
-from wwblab.studies.reading.results import TELLS_STATUS, Results, read_results
-from wwblab.studies.reading.stated import Stated
-from wwblab.studies.running.command import Command, Outcome, variable_name
-from wwblab.studies.running.resume import sheet_to_continue, study_of
-from wwblab.studies.running.rows import RowLayout, format_rows
-from wwblab.studies.spelling import tidy
+from wwblab.studies.factors import Codes, describe
+from wwblab.studies.reading.formats import read_sheet
+from wwblab.studies.reading.results import read_results
+from wwblab.studies.running.command import TIMED, Command, Outcome, keep_output
+from wwblab.studies.running.history import Seeds, trials_of
+from wwblab.studies.running.recorder import Recorder
+from wwblab.studies.running.resume import ResultsFile
+from wwblab.studies.template import Template
+from wwblab.studies.trials import MAX_REPEATS, Trial
+
+FIRST_FAILURES = 4
+"""So many new settings may fail, before any run has succeeded, until we take it for a mistake."""
 
 
-def automate(
-    arguments: Sequence[str],
-    factors: Sequence[NamedFactor],
-    budget: int,
-    path: Path,
-    *,
-    response: str,
-    jobs: int,
-    timeout: float | None,
-    pattern: str | None,
-    report: Callable[[str], object],
-    method: str,
-    seed: int,
-    **options: Any,
-) -> Analysis:
-    """Start as many runs as the file at ``path`` is short of ``budget`` values, then analyse it.
+class Campaign:
+    """One call of ``wwb run``. A run that fails is recorded, and tried again by the next call."""
 
-    A run that fails is recorded as such, and is tried again by the next call.
-    """
-    space = NamedSpace.of(factors)
-    _check_names(space, response, path)
-    command = Command(arguments, space, response, timeout, pattern)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)
-    except Timeout:
-        raise ValueError(f"another wwb run is writing {path}") from None
-    with lock:
-        results = _read(path, space, response, options)
-        study, layout = study_of(results.schema, method, seed), RowLayout(results)
-        study._trials.pending.clear()  # Rows that wait for a value are ours to run.
-        measured, failures = int(results.schema.done.sum()), 0
-        writing = threading.Lock()
-        if measured:
-            report(f"{path} already holds {measured} of {budget} values")
+    def __init__(
+        self,
+        file: ResultsFile,
+        budget: int,
+        *,
+        jobs: int,
+        timeout: float | None,
+        max_repeats: int,
+        report: Callable[[str], object],
+    ) -> None:
+        self._file, self._budget, self._jobs, self._report = file, budget, jobs, report
+        results, options = file.results, file.options
+        self._planner, self._seeds = file.planner(), Seeds(results)
+        self._most = max(max_repeats, self._planner.repeats)
+        self._space, self._trials = (
+            results.schema.space,
+            trials_of(results, self._seeds, self._most),
+        )
+        self._template = Template(self._space, options["command"], options.get("build", ()))
+        self._responses = [response.name for response in results.schema.responses]
+        if "time" in options and TIMED not in self._responses:
+            raise ValueError(f"--time needs a column {TIMED!r}, which {file.path} lacks")
+        self._command = Command(
+            self._template,
+            self._responses,
+            patterns=options.get("pattern", ()),
+            timed="time" in options,
+            warmup=file.count("warmup", 0, MAX_REPEATS),
+            timeout=timeout,
+        )
+        self._recorder = Recorder(file, self._seeds)
+        self._numbers = count(self._recorder.first_number())
+        self._failed_before = {t.run for t in self._trials.finished if t.status == "failed"}
+        self._values = Counter(t.run for t in self._trials.finished if t.status == "done")
+        self._failures: list[tuple[Codes, str]] = []
+        self._successes = 0
+        self._said: set[str] = set()
+        self._say([*file.notes, *(f"warning: {text}" for text in self._warnings())])
 
-        def next_runs(count: int) -> Iterator[tuple[Codes, Codes]]:
-            for _ in range(count):
-                if not (batch := study._next(1, persist=True)):
-                    report("no combination is left to run")
-                    return
-                yield batch[0].run, batch[0].run
+    def planned(self) -> list[str]:
+        """Return the commands that would be run if no value came to steer the choice."""
+        lines = []
+        for trial, number in zip(self._upcoming(), self._numbers, strict=False):
+            seed, folder = self._seeds.label(trial.seed), self._recorder.folder(number)
+            lines.append(self._template.line(trial.run, seed, str(number), str(folder)))
+        return lines
 
-        def work(run: Codes) -> Outcome:
-            # Written here, since `keep` may have to wait while the next run is being chosen.
-            outcome = command(run)
-            if outcome.value is not None or not command.stopped:
-                with writing:
-                    _append(path, results, layout.row(space.setting(run)), outcome.cell)
-            return outcome
-
-        def keep(run: Codes, outcome: Outcome) -> None:
-            nonlocal measured, failures
-            if outcome.value is not None:
-                measured += 1
-                study.tell(space.setting(run), outcome.value)
-            elif outcome.cell == "impossible":
-                study.tell_impossible(space.setting(run))
-            else:
-                failures += 1  # It stays pending, so that this call does not repeat it.
-            line = f"[{measured}/{budget}] {describe(space.setting(run))} -> {outcome.cell}"
-            report(f"{line} ({outcome.reason})" if outcome.reason else line)
-
-        with command.supervised():
-            run_jobs(work, next_runs(budget - measured), keep, workers=jobs)
-        if failures:
-            report(f"{failures} of the runs failed; the same command tries them again")
-        results = _read(path, space, response, options)
-        return analysis_of(replace(results.schema, planned=True), method, seed)
-
-
-def _check_names(space: NamedSpace, response: str, path: Path) -> None:
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        raise ValueError(f"{path}: runs are appended to a text file, such as results.csv")
-    owners = {variable_name("mask"): "the whole mask"}
-    for name in space.names:
-        variable = variable_name(name)
-        # A name with no ASCII letter or digit can still reach the command as an argument.
-        if variable != "WWB_" + "_" * len(name) and owners.setdefault(variable, repr(name)) != repr(
-            name
-        ):
-            raise ValueError(f"{name!r} and {owners[variable]} would share {variable}; rename one")
-    for name in (*space.names, response):
-        if name != tidy(name) or not name or not name.isprintable():
-            raise ValueError(f"the name {name!r} would not read back from a results file")
-    if response in space.names:
-        raise ValueError(f"{response!r} names both a factor and the response; pass --response")
-
-
-def _read(path: Path, space: NamedSpace, response: str, options: dict[str, Any]) -> Results:
-    sheet = sheet_to_continue(path, response, space.names, None, None)
-    levels = {factor.name: factor for factor in space.factors}
-    results = read_results(
-        sheet, Stated({response: None}, factors=space.names, levels=levels, **options)
-    )
-    for column, name in enumerate(sheet.header):
-        texts = {row[column].strip() for row in sheet.rows}
-        if (
-            results.schema.ignored.get(name, TELLS_STATUS) != TELLS_STATUS
-            and len(texts) == 2
-            and all(texts)
-        ):
-            raise ValueError(
-                f"{path} also varies {name!r}, so its runs are of another study. "
-                "Declare that factor too, or pass another --results"
+    def run(self) -> Analysis:
+        """Start as many settings as the file is short of the budget, then analyse it."""
+        self._command.check()
+        if self._measured:
+            self._report(
+                f"{self._file.path} already holds {self._measured} of {self._budget} values"
             )
-    return results
+        with self._command.processes.supervised():
+            self._make(self._upcoming())
+            analysis = self._analysis()
+            while again := self._advised(analysis):
+                self._report(f"The verdict asks for repeats of {len(again)} settings.")
+                self._make(again)
+                analysis = self._analysis()
+        if self._failures:
+            self._report(
+                f"{len(self._failures)} of the runs failed; the same command tries them again"
+            )
+        if analysis.to_repeat:
+            most = max(self._most, *self._values.values())
+            self._report(f"To run the repeats that would help, add --max-repeats {most + 2}.")
+        return analysis
 
+    @property
+    def _measured(self) -> int:
+        """What counts towards the budget: settings, where repeats are told apart, or else rows."""
+        apart = self._most > 1 or self._seeds.column is not None
+        return len(self._values) if apart else self._values.total()
 
-def _append(path: Path, results: Results, row: list[str], cell: str) -> None:
-    """Add one row in a single write, and return once it is on disk."""
-    sheet = results.sheet
-    row[sheet.find(results.schema.responses[0].name)] = cell.replace(".", results.decimal)
-    if not path.exists() or not path.stat().st_size:
-        write_text(path, format_rows([sheet.header]))
-    line = format_rows([row], sheet.separator).encode()
-    with path.open("ab+", buffering=0) as file:
-        end = file.seek(-1, os.SEEK_END) + 1
-        line = line if file.read(1) in b"\r\n" else b"\n" + line
-        if file.write(line) != len(line):
-            file.truncate(end)  # Half a row could read as another value.
-            raise OSError(f"{path}: the disk is full")
-        os.fsync(file.fileno())
+    def _warnings(self) -> Iterator[str]:
+        template = self._template
+        yield from template.warnings()
+        if self._jobs > 1 and "time" in self._file.options:
+            yield "parallel runs disturb each other's timings; --jobs 1 is safer with --time."
+        if self._jobs > 1 and template.build and not template.uses("dir", template.build):
+            yield "parallel builds may overwrite each other: build into {dir}, or pass --jobs 1."
+
+    def _upcoming(self) -> Iterator[Trial]:
+        """Yield the rows that wait for a value, the repeats that are owed, then new settings."""
+        trials, planner, room = self._trials, self._planner, self._budget - self._measured
+        waiting, trials.pending = trials.pending, []
+        waiting.sort(key=lambda trial: trial.run != trials.baseline)
+        for run, group in groupby(waiting, key=lambda trial: trial.run):
+            if run not in self._values:
+                if room <= 0 or not self._space.core.allows(run):
+                    continue
+                room -= 1
+            trials.start(list(group))
+        for owed in trials.owed(planner.repeats, persist=True):
+            trials.start(owed)
+        first = [*trials.pending]
+        if trials.baseline and all(trial.run != trials.baseline for trial in trials):
+            baseline = [Trial(trials.baseline, seed) for seed in range(planner.repeats)]
+            trials.start(baseline)
+            first, room = baseline + first, room - 1
+        yield from first
+        for _ in range(room):
+            groups = planner.next_trials(trials, 1, persist=True)
+            self._say(planner.notes)
+            if not groups:
+                self._report("no combination is left to run")
+                return
+            trials.start(groups[0])
+            yield from groups[0]
+
+    def _advised(self, analysis: Analysis) -> list[Trial]:
+        """Return one more round of the repeats that the verdict asks for."""
+        if self._most == self._planner.repeats:
+            return []
+        tried = self._values + Counter(trial.run for trial in self._trials.pending)
+        runs = map(self._space.codes, analysis.to_repeat)
+        return self._trials.again(run for run in runs if tried[run] < self._most)
+
+    def _make(self, trials: Iterable[Trial]) -> None:
+        def jobs() -> Iterator[tuple[Trial, tuple[Trial, int]]]:
+            for trial in trials:
+                if self._recorder.clash or self._hopeless():
+                    return
+                # Until a run has succeeded, one failure speaks for a setting's other seeds.
+                doomed = not self._successes and trial.run in dict(self._failures)
+                if doomed and trial.run not in self._values:
+                    continue
+                if trial in self._trials.pending:  # Or else its setting has proved impossible.
+                    self._seeds.label(trial.seed)
+                    yield trial, (trial, next(self._numbers))
+
+        try:
+            run_jobs(self._work, jobs(), self._keep, workers=self._jobs)
+        finally:
+            with contextlib.suppress(OSError):
+                self._recorder.folder().rmdir()
+        if self._recorder.clash:
+            raise ValueError(self._recorder.clash)
+        if self._hopeless() or (self._failures and not self._values):
+            raise ValueError(
+                f"the first {len(self._failures)} runs all failed, so no more were started. "
+                f"The last: {self._failures[-1][1]}"
+            )
+
+    def _hopeless(self) -> bool:
+        if self._successes:
+            return False
+        return len(dict(self._failures).keys() - self._failed_before) >= FIRST_FAILURES
+
+    def _work(self, job: tuple[Trial, int]) -> Outcome:
+        # The row is written here, since `_keep` may have to wait while the next run is chosen.
+        trial, number = job
+        folder, seed = self._recorder.folder(number), self._seeds.label(trial.seed)
+        outcome = self._command(
+            self._template.texts(trial.run, seed, str(number), str(folder)), folder
+        )
+        if outcome.word and self._command.processes.stopped:
+            return outcome  # We ended it ourselves, so it says nothing of its setting.
+        outcome = self._recorder.write(trial, number, outcome)
+        if outcome.reason and keep_output(outcome, folder):
+            shown = self._file.path.parent / folder.parent.name / folder.name
+            outcome = outcome._replace(reason=f"{outcome.reason}; its output is in {shown}")
+        return outcome
+
+    def _keep(self, trial: Trial, outcome: Outcome) -> None:
+        if outcome.word == "impossible":
+            self._trials.record(trial._replace(status="impossible"))
+        elif outcome.word:
+            self._failures.append((trial.run, outcome.reason))  # It stays pending, for this call.
+        else:
+            value = outcome.values[self._responses[0]].value
+            self._trials.record(trial._replace(status="done", values=(value,)))
+            self._values[trial.run] += 1
+            self._successes += 1
+        setting = self._space.setting(trial.run)
+        if self._most > 1:
+            setting[self._trials.seed_name] = self._seeds.label(trial.seed)
+        values = (f"{value!r} {unit}".rstrip() for value, unit in outcome.values.values())
+        line = f"[{self._measured}/{self._budget}] {describe(setting)} -> "
+        line += outcome.word or ", ".join(values)
+        self._report(f"{line} ({outcome.reason})" if outcome.reason else line)
+        self._say(self._recorder.notes)
+
+    def _analysis(self) -> Analysis:
+        if not (file := self._file).path.exists():
+            raise ValueError("no combination can be run: all of them are declared invalid")
+        sheet = read_sheet(file.path, self._responses[0], None, None)
+        schema = read_results(sheet, file.stated).schema
+        notes = [*schema.notes, *self._planner.caveats]
+        schema = replace(schema, planned=True, template=self._template, notes=notes)
+        return analysis_of(schema, self._planner.method, self._planner.seed)
+
+    def _say(self, notes: Iterable[str]) -> None:
+        for note in list(notes):
+            if note not in self._said:
+                self._said.add(note)
+                self._report(note)

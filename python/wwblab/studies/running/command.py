@@ -1,158 +1,128 @@
-"""Run the user's program once, with one run's levels, and read its score."""
+"""Make one run: build, warm up, then run the user's program and read its responses."""
 
 import contextlib
-import os
-import re
-import signal
-import subprocess
 import sys
-import tempfile
-import threading
-from collections.abc import Iterator, Sequence
-from typing import IO, NamedTuple
+import time
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
 
-from wwblab.studies.factors import MAX_VALUE, Codes, NamedSpace, mask_of
-from wwblab.studies.spelling import number, status_of, tidy
+from wwblab.studies.running.process import Finished, Processes, find_program
+from wwblab.studies.running.scores import NoScore, ScoreFinder, lines_of
+from wwblab.studies.spelling import status_of
+from wwblab.studies.template import Template
+from wwblab.studies.units import Amount
 
-OUTPUT_TAIL_BYTES = 2**20
-
-# A unit is kept with its score, so that "900 ms" can never pass for more than "1.2 s".
-_UNIT = r"%|[nu\u00b5\u03bcm]?s|sec|seconds?|min|minutes?|h|[kKMGT]i?B"
+TIMED = "seconds"
+"""The response that holds the command's own time, where that is measured."""
 
 
 class Outcome(NamedTuple):
-    """A score, or the word that goes into the results file in its place, and why."""
+    """A run's values or, if ``word`` is set, what goes into the results file in their place."""
 
-    cell: str
+    values: Mapping[str, Amount]
+    word: str = ""
     reason: str = ""
-
-    @property
-    def value(self) -> float | None:
-        return number(self.cell.partition(" ")[0])
-
-
-def variable_name(factor: str) -> str:
-    """Return the environment variable that carries a factor's level."""
-    return "WWB_" + re.sub(r"[^A-Z0-9]", "_", factor.upper())
+    """Why it failed, or why a further response is missing."""
+    started: str = ""
+    duration: float = 0.0
+    last: Finished | None = None
 
 
 class Command:
-    """A program and its arguments. No shell ever sees them."""
+    """A program, its build step, and the way to its responses. No shell of ours sees them."""
 
     def __init__(
         self,
-        arguments: Sequence[str],
-        space: NamedSpace,
-        response: str,
+        template: Template,
+        responses: Sequence[str],
+        *,
+        patterns: Sequence[str] = (),
+        timed: bool = False,
+        warmup: int = 0,
         timeout: float | None = None,
-        pattern: str | None = None,
     ) -> None:
-        if timeout is not None and not 0 < timeout <= threading.TIMEOUT_MAX:
-            raise ValueError(f"the time limit must be a positive number of seconds, got {timeout}")
-        try:
-            self._pattern = None if pattern is None else re.compile(pattern, re.MULTILINE)
-        except re.error as error:
-            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
-        self._arguments, self._space, self._timeout = list(arguments), space, timeout
-        self._response = response
-        self._running: set[subprocess.Popen[bytes]] = set()
-        self._lock, self.stopped = threading.Lock(), False
+        printed = [name for name in responses if not (timed and name == TIMED)]
+        if len(patterns) > len(printed):
+            raise ValueError(
+                f"each --pattern finds one printed --response, in their order, but there are "
+                f"{len(patterns)} patterns for {len(printed)} such responses"
+            )
+        given = dict(zip(printed, patterns, strict=False))
+        self._finders = {n: ScoreFinder(n, given.get(n), len(printed) == 1) for n in printed}
+        self._template, self._responses, self._warmup = template, responses, warmup
+        self.processes = Processes(timeout)
 
-    def __call__(self, run: Codes) -> Outcome:
-        levels = {name: str(level) for name, level in self._space.setting(run).items()}
-        levels = {"mask": mask_of(run), **levels}
-        environment = os.environ | {variable_name(name): text for name, text in levels.items()}
-        # Files, not pipes: a talkative program cannot fill our memory, nor a straggler block us.
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-            with self._lock:
-                if self.stopped:
-                    return Outcome("failed", "interrupted")
-                process = subprocess.Popen(
-                    self._filled(levels),
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=errors,
-                    start_new_session=True,
-                )
-                self._running.add(process)
-            try:
-                code = process.wait(self._timeout)
-            except subprocess.TimeoutExpired:
-                return Outcome("timeout", f"no end after {self._timeout:g} s")
-            finally:
-                if process.poll() is None:
-                    _kill(process)
-                with self._lock:
-                    self._running.discard(process)
-            return self._outcome(code, _tail(output), _tail(errors))
+    def check(self) -> None:
+        """Look up the first program before any run, unless a run's levels name it."""
+        program = (self._template.build or self._template.command)[0]
+        if "{" not in program:
+            find_program(program)
 
-    @contextlib.contextmanager
-    def supervised(self) -> Iterator[None]:
-        """End the runs under way on leaving: in sessions of their own, they would outlive us."""
-        endings = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
-        endings = [s for s in endings if signal.getsignal(s) == signal.SIG_DFL]
-        for ending in endings:
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    def __call__(self, texts: Mapping[str, str], folder: Path) -> Outcome:
+        """Make the run that has these placeholders. Its folder stays if anything is left there."""
+        folder.mkdir(parents=True, exist_ok=True)
+        started, start = datetime.now().astimezone(), time.perf_counter()
         try:
-            yield
+            outcome = self._outcome(texts)
         finally:
-            with self._lock:
-                self.stopped = True
-                for process in self._running:
-                    _kill(process)
-            for ending in endings:
-                signal.signal(ending, signal.SIG_DFL)
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+        when = started.isoformat(timespec="seconds")
+        return outcome._replace(started=when, duration=time.perf_counter() - start)
 
-    def _filled(self, levels: dict[str, str]) -> list[str]:
-        """Replace each ``{name}``, and drop an argument that was only an empty level."""
-        slot = re.compile("|".join(re.escape(f"{{{name}}}") for name in levels))
-        filled = [slot.sub(lambda match: levels[match[0][1:-1]], text) for text in self._arguments]
-        return [new for old, new in zip(self._arguments, filled, strict=True) if new or not old]
+    def _outcome(self, texts: Mapping[str, str]) -> Outcome:
+        template = self._template
+        steps = [("the build: ", template.build)] if template.build else []
+        steps += [("a warm-up: ", template.command)] * self._warmup
+        for stage, step in [*steps, ("", template.command)]:
+            arguments = template.filled(step, texts)
+            try:
+                path = find_program(arguments[0] if arguments else "")
+                if sys.platform == "win32":
+                    template.check_for_windows(path, step, texts)
+                last = self.processes.run(path, arguments, template.environment(texts))
+            except OSError as error:
+                return Outcome({}, "failed", f"{stage}{error}")
+            lines = lines_of(last.output)
+            if word := self._unfinished(last, lines):
+                return Outcome({}, word[0], word[1] and stage + word[1], last=last)
+        return self._scored(last, lines)
 
-    def _outcome(self, code: int, output: list[str], errors: list[str]) -> Outcome:
-        if output and status_of(output[-1]) == "impossible":
-            return Outcome("impossible")
-        if code:
-            ending = f"signal {-code}" if code < 0 else f"exit status {code}"
-            return Outcome("failed", ": ".join([ending, *errors[-1:]])[:300])
-        text = self._score(output)
-        # A comma could be a decimal mark, a thousands mark or a list.
-        parts = re.fullmatch(rf"([^,]+?) ?({_UNIT})?", text or "")
-        if parts and (value := number(parts[1])) is not None and abs(value) <= MAX_VALUE:
-            return Outcome(f"{value!r} {parts[2] or ''}".rstrip())
-        seen = text or (output[-1] if output else "")
-        advice = (
-            f"print a number on a line of its own, or '{self._response}: 1.5', or pass --pattern"
-        )
-        return Outcome("failed", f"no score in its output ({seen[:80]!r}); {advice}")
-
-    def _score(self, lines: list[str]) -> str | None:
-        if self._pattern:
-            matches = list(self._pattern.finditer("\n".join(lines)))
-            return (matches[-1][min(self._pattern.groups, 1)] or "").strip() if matches else None
-        name = rf"(?<!\w)(?i:{re.escape(self._response)})[\"']?"
-        named = re.compile(rf"{name}\s*[:=]\s*([^\s;}}]+(?: (?:{_UNIT})(?![\w/:=]))?)")
-        for line in reversed(lines):
-            if re.fullmatch(
-                r"[-+\u2212]?([\d.,]*\d\.?([eE][-+]?\d+)?|nan|inf(inity)?)", line, re.I
-            ):
-                return line
-            if found := named.findall(line):
-                return found[-1].rstrip(",")
+    def _unfinished(self, last: Finished, lines: list[str]) -> tuple[str, str] | None:
+        if last.code is None:
+            return "timeout", f"no end after {self.processes.timeout:g} s"
+        if lines and status_of(lines[-1]) == "impossible":
+            return "impossible", ""
+        if last.code:
+            ending = f"signal {-last.code}" if last.code < 0 else f"exit status {last.code}"
+            return "failed", ": ".join([ending, *lines_of(last.errors)[-1:]])[:300]
         return None
 
+    def _scored(self, last: Finished, lines: list[str]) -> Outcome:
+        values, missing = {}, []
+        for name in self._responses:
+            if name not in self._finders:
+                values[name] = Amount(round(last.seconds, 6), "")
+                continue
+            try:
+                values[name] = self._finders[name](lines)
+            except NoScore as error:
+                if name == self._responses[0]:
+                    return Outcome({}, "failed", str(error), last=last)
+                missing.append(str(error))
+        return Outcome(values, reason="; ".join(missing), last=last)
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    """End a run together with the processes that it started."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-    process.wait()
 
-
-def _tail(file: IO[bytes]) -> list[str]:
-    start = file.seek(max(file.seek(0, os.SEEK_END) - OUTPUT_TAIL_BYTES, 0))
-    lines = file.read().decode(errors="replace").splitlines()[1 if start else 0 :]
-    return [text for line in lines if (text := tidy(line))]
+def keep_output(outcome: Outcome, folder: Path) -> bool:
+    """Save the end of what a run printed, and tell whether there is anything to see."""
+    if outcome.last is None or not (outcome.last.output or outcome.last.errors):
+        return False
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "stdout.txt").write_bytes(outcome.last.output)
+        (folder / "stderr.txt").write_bytes(outcome.last.errors)
+    except OSError:
+        return False  # The run's row matters more, and says so itself if the disk is full.
+    return True

@@ -2,29 +2,59 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from wwblab.studies import spelling
-from wwblab.studies.factors import Setting, label
+from wwblab.studies.factors import label
 from wwblab.studies.reading.results import TELLS_STATUS, Results
+from wwblab.studies.running.history import Seeds
+from wwblab.studies.running.resume import ResultsFile
+from wwblab.studies.trials import Trial
 
 
 class RowLayout:
-    """Lays new runs out in a table's own columns, with the response left to fill in."""
+    """Lays new runs out in a table's own columns. ``writer`` is the command that does so."""
 
-    def __init__(self, results: Results) -> None:
-        self._results, self._added = results, 0
-        self._template = _unchanging_cells(results)
+    def __init__(self, file: ResultsFile, seeds: Seeds, writer: str) -> None:
+        self._file, self._seeds, self._writer = file, seeds, writer
+        self._places, self._added = file.results.places, 0
+        self._template, self._stated = _unchanging_cells(file.results), file.declared
 
-    def row(self, run: Setting) -> list[str]:
-        row, sheet = self._template.copy(), self._results.sheet
-        for (column, at), level in zip(self._results.places, run.values(), strict=True):
+    def header(self) -> str:
+        """Spell the header. That of a new file takes in all that is to be declared."""
+        file, sheet = self._file, self._file.results.sheet
+        names = list(sheet.header)
+        if file.is_new and file.column is not None:
+            names[file.column], self._stated = str(file.declaration), file.declaration
+        return format_rows([names[1:] if sheet.numbered else names], sheet.separator)
+
+    def line(self, trial: Trial, cells: Mapping[str, str]) -> str:
+        """Spell a run, with the text of some other columns by their names."""
+        file, results = self._file, self._file.results
+        row, sheet = self._template.copy(), results.sheet
+        setting = results.schema.space.setting(trial.run)
+        for (column, at), level in zip(self._places, setting.values(), strict=True):
             text, old = label(level), row[column]
             row[column] = text if at is None else old[:at] + text + old[at + 1 :]
+        for name, text in cells.items():
+            row[sheet.find(name)] = text
+        if self._seeds.column is not None:
+            row[self._seeds.column] = self._seeds.label(trial.seed)
+        if file.column is not None:
+            row[file.column] = self._revision() or self._writer
         if sheet.numbered:
             self._added += 1
             row[0] = str(len(sheet.rows) + self._added)
-        return row
+        return format_rows([row], sheet.separator)
+
+    def _revision(self) -> str | None:
+        """Return the declaration, if the file has yet to learn of a change in it."""
+        stated, wanted = self._stated, self._file.declaration
+        if not stated or not wanted or replace(wanted, revision=stated.revision) == stated:
+            return None
+        self._stated = replace(wanted, revision=stated.revision + 1)
+        return str(self._stated)
 
 
 def _unchanging_cells(results: Results) -> list[str]:
@@ -32,6 +62,7 @@ def _unchanging_cells(results: Results) -> list[str]:
     sheet, schema = results.sheet, results.schema
     masks = {column for column, position in results.places if position is not None}
     responses = {response.name for response in schema.responses}
+    responses.update(results.declaration.records if results.declaration else ())
     row = []
     for column, name in enumerate(sheet.header):
         texts = set(map(spelling.tidy, {cells[column] for cells in sheet.rows}))

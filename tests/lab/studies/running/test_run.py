@@ -4,45 +4,15 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import datetime
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from tests.lab.studies.tables import EFFECTS, document, invoke, mains
+from tests.lab.studies.running.programs import SCORE, cells, command_line, document, rows, shell
+from tests.lab.studies.tables import EFFECTS, invoke, mains
 
 from wwblab.studies import analyze
-from wwblab.studies.factors import NamedFactor, NamedSpace
-from wwblab.studies.running.command import Command
-
-PRELUDE = "import os, sys, time; A, B, C = map(int, os.environ['WWB_MASK']);"
-SCORE = "print(20.25 + 8 * A - 2.5 * B + 0.5 * C + 4 * A * C)"
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def python(code, *arguments):
-    return [sys.executable, "-S", "-c", code, *arguments]
-
-
-def command_line(code, *options, budget=8):
-    return [
-        "run",
-        "--factor",
-        "A",
-        "B",
-        "C",
-        "--budget",
-        str(budget),
-        *options,
-        "--",
-        *python(PRELUDE + code),
-    ]
-
-
-def cells(tmp_path):
-    return [line.split(",")[-1] for line in (tmp_path / "results.csv").read_text().split()[1:]]
 
 
 def wait_until(condition):
@@ -56,83 +26,23 @@ def test_it_resumes_and_ends_with_the_analysis(tmp_path):
     assert "Best measured" in invoke(*command_line(SCORE, budget=3)).stdout
     found = json.loads(invoke(*command_line(SCORE, "--jobs", "3", "--json", budget=99)).stdout)
     assert {name: e["estimate"] for name, e in found["main_effects"].items()} == EFFECTS
-    assert len(cells(tmp_path)) == 8
-    assert document("analyze", "results.csv", "--response", "score") == found
+    assert len(cells()) == 8
+    assert document("analyze", "results.csv") == found
 
 
 def test_jobs_run_at_the_same_time(tmp_path):
     meet = "open(f'{A}{B}{C}.on', 'w')\nwhile str(os.listdir()).count('.on') < 2: time.sleep(0.1)\n"
     invoke(*command_line(meet + SCORE, "--jobs", "2", "--timeout", "60", budget=2))
-    assert all(float(cell) for cell in cells(tmp_path))
+    assert all(float(cell) for cell in cells())
 
 
 def test_failures_are_recorded_and_retried_but_impossible_runs_are_not(tmp_path):
     faults = "\nif A + B + C == 0: sys.exit(print('impossible'))\nif A * B * C: sys.exit('oops')\n"
     assert "exit status 1: oops" in invoke(*command_line(faults + SCORE)).stderr
-    assert sorted(cells(tmp_path))[-2:] == ["failed", "impossible"]
+    assert sorted(cells())[-2:] == ["failed", "impossible"]
     invoke(*command_line(SCORE))
-    assert cells(tmp_path)[8:] == ["30.25"]
+    assert cells()[8:] == ["30.25"]
     assert analyze("results.csv", "score").runs == 7
-
-
-def test_levels_reach_the_program_untouched(tmp_path):
-    level = "$(touch x); `touch y` {B}"
-    space = NamedSpace.of([NamedFactor("my flag", ("", level)), NamedFactor("B", ("0", "1"))])
-    code = (
-        "import os, sys; open('seen', 'w').write(repr([os.environ['WWB_MY_FLAG'], *sys.argv[1:]]))"
-    )
-    command = Command(python(code, "{my flag}", "-b{B}", "{mask}", "{other}"), space, "score")
-    command((1, 0))
-    assert (tmp_path / "seen").read_text() == repr([level, level, "-b0", "10", "{other}"])
-    command((0, 1))
-    assert (tmp_path / "seen").read_text() == repr(["", "-b1", "01", "{other}"])
-    assert os.listdir() == ["seen"]
-
-
-@pytest.mark.parametrize(
-    ("output", "pattern", "cell"),
-    [
-        ("1\nepoch 3\n-2.5e-3\ndone in 4 s", None, "-0.0025"),
-        ('{"score": 0.5, "f1_score": 9}', None, "0.5"),
-        ("took 12.5 s", r"took (\S+) s", "12.5"),
-        ("took 12.5 s", None, "failed"),
-        ("Score: 54s", None, "54.0 s"),
-        ("score = 1e-5 ms (wall)", None, "1e-05 ms"),
-        ("score: 3 steps: 9", None, "3.0"),
-        ("{'score': 0.5, 'loss': 9}", None, "0.5"),
-        ("score: 1m30s", None, "failed"),
-        ("1\nnan", None, "failed"),
-        ("1,250", None, "failed"),
-        ("", None, "failed"),
-    ],
-)
-def test_the_score_is_found_or_the_run_fails(output, pattern, cell):
-    arguments = python("import sys; print(sys.argv[1])", output)
-    assert (
-        Command(arguments, NamedSpace.of([NamedFactor("A")]), "score", pattern=pattern)((0,)).cell
-        == cell
-    )
-
-
-def test_scores_in_two_units_are_kept_but_never_compared(tmp_path):
-    with pytest.raises(ValueError, match="one unit"):
-        invoke(*command_line("print('score:', '1.2 s' if A else '900 ms')"))
-    assert (tmp_path / "results.csv").read_text().count("900.0 ms") == 4
-
-
-def test_a_time_limit_ends_the_run_and_its_children():
-    os.mkfifo("alive")
-    reader = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
-    code = (
-        "import os, time; os.write(os.open('alive', os.O_WRONLY), b'!'); os.fork(); time.sleep(600)"
-    )
-    assert (
-        Command(python(code), NamedSpace.of([NamedFactor("A")]), "score", timeout=2)((0,)).cell
-        == "timeout"
-    )
-    os.set_blocking(reader, True)
-    with open(reader, "rb") as pipe:
-        assert pipe.read() == b"!"  # The pipe ends only once both processes have.
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
@@ -147,9 +57,9 @@ def test_killing_it_loses_no_finished_run(tmp_path, ending):
     ) as run:
         wait_until(lambda: (tmp_path / "stalled").exists() or run.poll() is not None)
         run.send_signal(ending)
-    before = cells(tmp_path)
+    before = cells()
     invoke(*command_line(SCORE))
-    assert (len(before), cells(tmp_path)[:3], len(cells(tmp_path))) == (3, before, 8)
+    assert (len(before), cells()[:3], len(cells())) == (3, before, 8)
     assert mains(analyze("results.csv", "score")) == EFFECTS
 
 
@@ -165,6 +75,13 @@ def test_it_appends_to_a_file_in_that_file_s_own_form(write):
         ("A,B,score\n0,0,1\n", [], "no column 'C'"),
         ("A,B,C,D,score\n0,0,0,0,1\n0,0,0,1,2\n", [], "also varies 'D'"),
         ("", ["--factor", "a"], "would share WWB_A"),
+        ("", ["--factor", "D=1,2,1"], "got '1' twice"),
+        ("", ["--goal", "max"], "effects or best"),
+        ("", ["--baseline", "A=2"], "'A' is '0' or '1', not '2'"),
+        ("", ["--baseline", "A=1", "--invalid", "A=1,B=0"], "baseline .* invalid"),
+        ("", ["--build", "make && make install"], "no shell runs --build"),
+        ("", ["--pattern", "a", "--pattern", "b"], "2 patterns for 1"),
+        ("", ["--results", "results.parquet"], "text file"),
         ("", ["--timeout", "0"], "time limit"),
         ("", ["--html", "results.csv"], "would overwrite"),
     ],
@@ -179,3 +96,124 @@ def test_mistakes_are_named_before_anything_runs(write, existing, options, messa
 def test_one_writer_at_a_time():
     with FileLock(".results.csv.lock"), pytest.raises(ValueError, match="another wwb run"):
         invoke(*command_line(SCORE))
+
+
+def test_a_search_with_levels_ends_with_a_line_to_paste():
+    factors = ["--factor", "a=1,2,3,4,5,6", "b=1,2,3,4,5,6", "--goal", "best", "--minimize"]
+    found = document(*shell("echo $((({a}-4)*({a}-4) + ({b}-2)*({b}-2)))", *factors, budget=18))
+    assert (len(rows()), found["best_measured"]["setting"]) == (18, {"a": "4", "b": "2"})
+
+
+def test_repeats_have_seeds_that_are_a_block_and_can_be_topped_up():
+    line = "echo $((100 * {seed} + 3 * {a} + {b}))"
+    invoke(*shell(line, "--factor", "a", "b", "--repeats", "2", budget=3))
+    assert cells("seed") == ["0", "1"] * 3
+    found = document(*shell(line, "--repeats", "3", budget=4))
+    assert cells("seed")[6:] == [*"222012"]
+    assert (found["blocks"], found["main_effects"]["a"]["estimate"]) == ({"seed": 3}, 3)
+
+
+def test_a_factor_named_seed_gives_its_level():
+    invoke(*shell("echo {seed}", "--factor", "seed=7,9", "--repeats", "2"))
+    assert sorted(zip(cells(), cells("repeat"), strict=True)) == [
+        (score, repeat) for score in ("7.0", "9.0") for repeat in "01"
+    ]
+
+
+def test_the_repeats_that_the_verdict_asks_for_are_run_up_to_a_limit():
+    noise = "import random; print(random.Random(f'{A}{B}{C}' + os.getenv('WWB_SEED')).random())"
+    assert "add --max-repeats" in invoke(*command_line(noise)).stderr
+    for _ in range(2):
+        invoke(*command_line(noise, "--max-repeats", "2"))
+        assert set(cells("seed")[8:]) == {"1"}
+        assert len(rows()) <= 16
+
+
+def test_further_responses_are_read_by_name_and_never_steer():
+    responses = ["--response", "speed", "--response", "size:min"]
+    script = (
+        "echo speed: $((5 + {a} + 2 * {b})); test {mask} = 00 || echo size: $((1 + {a})) kB; echo 9"
+    )
+    done = invoke(*shell(script, "--factor", "a", "b", *responses))
+    assert "no size in its output" in done.stderr
+    found = document("analyze", "results.csv")
+    size = found["other_responses"]["size"]
+    assert (found["factors"], found["runs"], size["runs"]) == (["a", "b"], 4, 3)
+    assert (found["minimize"], size["minimize"], size["unit"]) == (False, True, "kB")
+    assert len(found["pareto"]) == 2
+
+
+def test_only_the_command_is_timed():
+    steps = ["--build", "sh -c 'echo build {run} >> log; sleep 0.3'", "--warmup", "2", "--time"]
+    found = document(*shell("echo run {run} >> log; sleep {a}", "--factor", "a=0,0.05", *steps))
+    assert Path("log").read_text() == "".join(f"build {n}\n" + f"run {n}\n" * 3 for n in (1, 2))
+    assert (found["response"], found["minimize"]) == ("seconds", True)
+    for row in rows():
+        assert float(row["a"]) < float(row["seconds"]) < float(row["duration"]) - 0.3
+        assert datetime.fromisoformat(row["started"]).tzinfo
+
+
+def test_a_resume_does_not_silently_go_without_its_build():
+    invoke(*shell("echo {a}", "--factor", "a", "--build", "true"))
+    with pytest.raises(ValueError, match="made with --build true"):
+        invoke(*shell("echo {a}"))
+    assert "another --build" in invoke(*shell("echo {a}", "--build", "")).stderr
+
+
+def test_each_run_has_a_number_and_a_folder_of_its_own():
+    for budget in (2, 4):
+        invoke(*shell("echo {mask} > {dir}/mask; echo {run}", "--factor", "a", "b", budget=budget))
+    assert cells("run") == [*"1234"]
+    for row in rows():
+        assert Path("results.csv.runs", row["run"], "mask").read_text() == f"{row['a']}{row['b']}\n"
+
+
+def test_the_baseline_comes_first_and_results_are_given_against_it():
+    options = ["--factor", r"a=-Wl\,-O1,x y,z", "b=5,7", "--baseline", "a=x y"]
+    found = document(*shell("echo $((${#WWB_A} + {b}))", *options))
+    assert [*rows()[0].values()][:3] == ["x y", "5", "8.0"]
+    assert found["top"][0]["setting"] == {"a": "-Wl,-O1", "b": "7"}
+    assert found["top"][0]["against_baseline"]["estimate"] == pytest.approx(6, abs=0.1)
+    assert document("analyze", "results.csv")["baseline"] == found["baseline"]
+
+
+def test_a_dry_run_shows_commands_and_warnings_and_leaves_nothing():
+    options = ["--factor", "a", "b", "--dry-run", "--time", "--jobs", "2", "--build", "make"]
+    done = invoke(*shell("touch {a}{B}", *options, budget=3))
+    assert len(set(done.stdout.splitlines())) == 3
+    for warning in ("Did you mean {b}?", "never uses {b}", "timings", "parallel builds"):
+        assert warning in done.stderr
+    assert os.listdir() == []
+
+
+def test_it_stops_when_the_first_runs_all_fail_and_keeps_their_output():
+    with pytest.raises(ValueError, match=r"first 4 runs all failed.*oops.*results\.csv\.runs/4"):
+        invoke(*command_line("print('so far'); sys.exit('oops')", "--repeats", "2"))
+    assert cells() == ["failed"] * 4
+    kept = [Path("results.csv.runs/1", name).read_text() for name in ("stdout.txt", "stderr.txt")]
+    assert kept == ["so far\n", "oops\n"]
+    assert document(*command_line(SCORE))["runs"] == 16
+
+
+def test_a_program_that_is_not_there_is_named_before_any_row():
+    with pytest.raises(OSError, match="'no-such-program' was not found"):
+        invoke("run", "--factor", "a", "--budget", "2", "--", "no-such-program")
+    assert not Path("results.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("slow", "fast"),
+    [("1.2 msec", "600 usec"), ("1.2 GB/s", "600 MB/s"), ("1 min 50 s", "55 s"), ("1 200", "600")],
+)
+def test_scores_are_kept_in_one_unit_even_across_a_resume(slow, fast):
+    for budget in (2, 4):
+        invoke(*shell("echo score: {a}", "--factor", f"a={fast},{slow}", "b", budget=budget))
+    scores = {(row["a"], float(row["score"])) for row in rows()}
+    assert len(scores) == 2
+    assert dict(scores)[slow] == pytest.approx(2 * dict(scores)[fast])
+
+
+def test_scores_that_cannot_be_compared_stop_it():
+    with pytest.raises(ValueError, match="in one unit"):
+        invoke(*shell("echo score: 2 {a}", "--factor", "a=it/s,s/it"))
+    assert cells() == ["2.0", "failed"]

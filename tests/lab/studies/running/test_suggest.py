@@ -31,7 +31,7 @@ def test_a_plan_from_nothing_filled_in_part_by_part(write, tmp_path):
     header, *rows = suggest(tmp_path / "new.csv", 3, "--factors", "A,B,C").splitlines()
     done = [row + str(response(*map(int, row.split(",")[:3]))) for row in rows]
     more = suggest(write([header, done[0], *rows[1:]]), 8, "--factors", "A,B,C").splitlines()[1:]
-    assert sorted(rows + more) == ["{},{},{},".format(*bits) for bits in CORNERS]
+    assert sorted(rows + more) == ["{},{},{},suggest,".format(*bits) for bits in CORNERS]
 
 
 def test_suggested_rows_join_a_file_of_ticks_and_blanks(write):
@@ -89,7 +89,7 @@ def test_formulas_stay_text_and_read_back(write, tmp_path):
     assert analysis.levels == {
         "=1+1": ("0", "1"),
         "@x": ("-O1", "=cmd()"),
-        "lto": ("(none)", "-flto"),
+        "lto": ("", "-flto"),
     }
 
 

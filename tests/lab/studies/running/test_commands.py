@@ -1,0 +1,127 @@
+"""Placeholders, and the processes that they end up in."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+from tests.lab.studies.running.programs import python
+
+from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.running import process
+from wwblab.studies.running.command import Command
+from wwblab.studies.running.prepare import split_build
+from wwblab.studies.running.process import Processes
+from wwblab.studies.template import Template
+
+AWKWARD = "$(touch x); `touch y` 'a' \"b\" * {B} \\"
+SPACE = NamedSpace.of([NamedFactor("my flag", ("", AWKWARD)), NamedFactor("B", ("0", "1"))])
+
+
+def make(arguments, run=(1, 0), **options):
+    template = Template(SPACE, tuple(arguments))
+    return Command(template, ["score"], **options)(template.texts(run, "3", "7", "d"), Path("d"))
+
+
+def test_levels_reach_the_program_untouched():
+    code = "import os, sys; print([os.environ['WWB_MY_FLAG'], *sys.argv[1:]])"
+    arguments = python(code, "{my flag}", "-b{B}", "{mask}", "{other}", "{seed}/{run}/{dir}${dir}")
+    rest = ["{other}", "3/7/d${dir}"]
+    assert make(arguments).last.output.decode() == f"{[AWKWARD, AWKWARD, '-b0', '10', *rest]}\n"
+    assert make(arguments, (0, 1)).last.output.decode() == f"{['', '-b1', '01', *rest]}\n"
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["{my flag}", "'{my flag}'", '"{my flag}"', "''\"\"{my flag}", '"$(printf %s "{my flag}")"'],
+)
+def test_a_level_is_text_in_a_shell_script_too(word):
+    arguments = ("env", "sh", "-ec", f': "it\'s"; printf %s {word}')
+    pasted = subprocess.check_output(["sh", "-c", Template(SPACE, arguments).line((1, 0))])
+    assert make(arguments).last.output == pasted == AWKWARD.encode()
+    assert os.listdir() == []
+
+
+def test_the_line_to_paste_has_the_build_and_the_variables():
+    space = NamedSpace.of([NamedFactor("f", ("", "-Wl,-O1 x")), NamedFactor("n", ("1", "8"))])
+    line = Template(space, ("./bench", "{seed}"), ("cc", "{f}")).line((1, 1))
+    assert line == "WWB_N=8 cc '-Wl,-O1 x' && WWB_N=8 ./bench 0"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["{opt}", "{lto}"], []),
+        (["{mask}"], []),
+        (["{opt}", "echo $WWB_LTO ${HOME}; awk '{print}'"], []),
+        (["{opt}"], ["never uses {lto}"]),
+        (["{Opt}", "{lto}"], ["Did you mean {opt}?", "never uses {opt}"]),
+        (["{opt}", "{lto}", "--seed={sed}"], ["Did you mean {seed}?"]),
+        (["{opt}", "{lto}", "{threads}"], ["{threads} is neither"]),
+    ],
+)
+def test_slips_in_a_command_are_pointed_out(arguments, said):
+    space = NamedSpace.of([NamedFactor("opt"), NamedFactor("lto")])
+    warnings = Template(space, ("./bench", *arguments)).warnings()
+    assert all(words in warning for words, warning in zip(said, warnings, strict=True))
+
+
+def test_a_time_limit_ends_the_run_and_its_children():
+    os.mkfifo("alive")
+    reader = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
+    script = "exec 3>alive; printf ! >&3; sleep 600 & sleep 600"
+    assert make(["sh", "-c", script], timeout=1).word == "timeout"
+    os.set_blocking(reader, True)
+    with open(reader, "rb") as pipe:
+        assert pipe.read() == b"!"  # The pipe ends only once both processes have.
+
+
+def test_a_child_that_stays_behind_does_not_hold_a_run_up():
+    os.mkfifo("gate")
+    assert make(["sh", "-c", "cat gate & echo 5"]).values == {"score": (5, "")}
+    Path("gate").write_text("")
+
+
+def test_the_score_needs_no_room_on_disk_however_much_is_printed(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/nowhere")
+    outcome = make(["sh", "-c", "ulimit -f 0; yes 1111 | head -c 5000000; echo 2"])
+    assert outcome.values == {"score": (2, "")}
+    assert outcome.last.output.startswith(b"1111\n")
+    assert len(outcome.last.output) <= process.OUTPUT_TAIL_BYTES
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    monkeypatch.setattr(process.shutil, "which", lambda name: f"C:\\bin\\{name}.CMD")
+    monkeypatch.setattr(signal, "CTRL_BREAK_EVENT", 1, raising=False)
+    monkeypatch.setattr(sys, "platform", "win32")
+
+
+def test_on_windows_a_time_limit_ends_the_tree_and_the_group(windows, monkeypatch):
+    calls = Mock()
+    calls.Popen.return_value = Mock(pid=44, returncode=None)
+    monkeypatch.setattr(process, "subprocess", calls)
+    monkeypatch.setattr(process.os, "kill", calls.kill)
+    monkeypatch.setattr(process, "_wait", lambda *_: None)
+    assert Processes(1).run(process.find_program("npm"), ["npm", "test"], {}).code is None
+    options = calls.Popen.call_args.kwargs
+    assert (options["args"], options["creationflags"]) == (["C:\\bin\\npm.CMD", "test"], 0x200)
+    assert calls.run.call_args.args == (["taskkill", "/F", "/T", "/PID", "44"],)
+    assert calls.kill.call_args.args == (44, 1)
+
+
+def test_on_windows_a_batch_file_gets_no_shell_syntax(windows):
+    with pytest.raises(ValueError, match=r"npm\.cmd would read .* WWB_MY_FLAG"):
+        make(["npm", "{my flag}"])
+
+
+def test_on_windows_paths_keep_their_backslashes(windows):
+    build = split_build(r'"C:\my tools\cc" -o {dir}\a')
+    assert build == (r"C:\my tools\cc", "-o", r"{dir}\a")
+    space = NamedSpace.of([NamedFactor("n", ("1", "a&b"))])
+    assert Template(space, ("x", "{n}"), build).line((1,)) == r'"C:\my tools\cc" -o .\a && x "a&b"'
