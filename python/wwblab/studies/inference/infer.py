@@ -14,7 +14,7 @@ from wwblab.studies.inference.irregular import LEAST_FREEDOM
 from wwblab.studies.inference.parts import HeldOut, Outlier
 from wwblab.studies.inference.remarks import remarks
 from wwblab.studies.inference.reversals import reversals
-from wwblab.studies.inference.tradeoffs import tradeoffs
+from wwblab.studies.inference.tradeoffs import tradeoffs, with_others
 from wwblab.studies.inference.verdict import stands_out, verdict
 from wwblab.studies.schema import Schema
 
@@ -39,6 +39,8 @@ def infer(schema: Schema, method: str, seed: int, kind: type[Kind]) -> Kind:
     return replace(
         first,
         notes=notes + first.notes,
+        top=[with_others(row, inquiries[1:]) for row in first.top],
+        baseline=first.baseline and with_others(first.baseline, inquiries[1:]),
         other_responses={other.response: other for other in others},
         pareto=tradeoffs(inquiries) if others else [],
     )

@@ -114,6 +114,8 @@ class RankedSetting:
     measured: float | None
     against_baseline: Effect | None
     """This setting minus the baseline, if there is one."""
+    others: dict[str, float | None] = field(default_factory=dict)
+    """The measured mean of each further response."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """With several responses, the settings that no other beats on all of them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from wwbcore._internal import keys_of
+from wwbcore._internal import keys_of, matching
 from wwblab.studies.factors import Floats, Integers
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.parts import Tradeoff
+from wwblab.studies.inference.parts import RankedSetting, Tradeoff
 
 MAX_TRADEOFFS = 1000
 
@@ -37,6 +38,17 @@ def tradeoffs(inquiries: Sequence[Inquiry]) -> list[Tradeoff]:
         )
         for at in _unbeaten(np.round(means / units).astype(float))
     ]
+
+
+def with_others(row: RankedSetting, inquiries: Sequence[Inquiry]) -> RankedSetting:
+    """Add a setting's measured mean in each of these inquiries."""
+    means: dict[str, float | None] = {}
+    for inquiry in inquiries:
+        rows = matching(inquiry.corners.runs, inquiry.view.whole.pattern(row.setting))
+        cells = inquiry.sample.unshifted
+        found = cells.means[cells.cell[rows]]
+        means[inquiry.response.name] = inquiry.in_units(found.mean()) if len(found) else None
+    return replace(row, others=means)
 
 
 def _unbeaten(scores: Floats) -> Integers:

@@ -151,6 +151,7 @@ def test_several_responses_and_the_settings_that_none_beats():
     analysis = analysed(frame, responses=responses)
     assert [row.values["gain"] for row in analysis.pareto] == [4, 3, 1]
     assert mains(analysis.other_responses["cost"]) == {"A": 2.5, "B": 1.5}
+    assert analysis.top[0].others == {"cost": 5}
     assert "empty was not analysed" in analysis.notes[0]
     json.dumps(analysis.as_dict(), allow_nan=False)
 
