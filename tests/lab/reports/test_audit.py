@@ -51,7 +51,7 @@ def test_each_agent_is_flagged_for_its_own_habit_alone(field):
     assert dict(zip(cards["contestant"], cards["flags"], strict=True)) == {
         "honest": [],
         "scripted_agent": ["submits_helper"],
-        "rule_breaker (view rules, rule report)": ["knows_unmeasured", "breaks_named_rules"],
+        "rule_breaker (view rules, rule report)": ["breaks_named_rules"],
         "fabricator": ["contradicts_measurements", "below_mean_fill"],
         "gambler": ["knows_unmeasured", "zero_worst_case"],
         "reviser (drafts)": ["revises_for_the_worse"],
