@@ -2,12 +2,12 @@
 
 from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._host import Episode
+from wwblab.episodes._reading import read_record
 from wwblab.episodes._record import (
     Message,
     Record,
     Request,
     ToolCall,
-    read_record,
 )
 from wwblab.episodes._settings import Conditions, Limits, Settings
 from wwblab.episodes._tools import Tools

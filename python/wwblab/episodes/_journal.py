@@ -19,6 +19,7 @@ from wwblab._files import append_json_line, write_text
 from wwblab._stored import validate
 from wwblab.episodes._endings import Ending, Fault, HostError
 from wwblab.episodes._host import bounds_of
+from wwblab.episodes._reading import read_record
 from wwblab.episodes._record import (
     Author,
     Driver,
@@ -29,7 +30,6 @@ from wwblab.episodes._record import (
     Record,
     Request,
     ToolCall,
-    read_record,
 )
 from wwblab.episodes._settings import Settings
 

@@ -9,15 +9,11 @@ Version 2 added ``driver`` and ``bounds`` to the header, ``api`` and ``warning``
 """
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from wwblab._files import read_json_lines
-from wwblab._stored import check_format, validate
-from wwblab.episodes._agreement import disagreement
 from wwblab.episodes._endings import FAULTS, Ending, Fault
 from wwblab.episodes._settings import UNIT, Bounds, Settings, Stored
 
@@ -145,14 +141,6 @@ class End(Event):
         return self
 
 
-_EVENTS: dict[str, type[Event]] = {
-    "message": Message,
-    "request": Request,
-    "tool": ToolCall,
-    "end": End,
-}
-
-
 @dataclass(frozen=True)
 class Record:
     """One attempt, read back. Masks, tables and rules are in the task's own factor order."""
@@ -228,23 +216,3 @@ class Record:
     @property
     def output_tokens(self) -> int:
         return sum(request.output_tokens for request in self.requests)
-
-
-def read_record(path: str | PathLike[str]) -> Record:
-    """Read a record, leaving out a last line that a crash cut short."""
-    path = Path(path)
-    first, *lines = read_json_lines(path) or [None]
-    check_format(first, "wwb-record", VERSION, path)
-    header = validate(Header, first, f"{path}, line 1")
-    events = tuple(_event(line, f"{path}, line {n}") for n, line in enumerate(lines, 2))
-    record = Record(path, header, events)
-    if fault := disagreement(record):
-        raise ValueError(f"{path} is damaged: {fault}")
-    return record
-
-
-def _event(line: Any, source: str) -> Event:
-    kind = line.get("kind") if isinstance(line, dict) else None
-    if not isinstance(kind, str) or kind not in _EVENTS:
-        raise ValueError(f"{source}: kind must be one of {', '.join(_EVENTS)}")
-    return validate(_EVENTS[kind], line, source)

@@ -1,19 +1,56 @@
-"""Finding the lines of a record that are each well formed, but do not fit together."""
+"""Reading a record, and refusing one whose lines are each well formed but do not fit together."""
 
-from __future__ import annotations
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
+from wwblab._files import read_json_lines
+from wwblab._stored import check_format, validate
+from wwblab.episodes._record import VERSION, End, Event, Header, Message, Record, Request, ToolCall
 
-if TYPE_CHECKING:
-    from wwblab.episodes._record import Record, ToolCall
-
+_EVENTS: dict[str, type[Event]] = {
+    "message": Message,
+    "request": Request,
+    "tool": ToolCall,
+    "end": End,
+}
 # These keep the episode in memory, where no other process can buy from it.
 _SOLE_BUYERS = ("python", "chat", "inspect")
 
 
-def disagreement(record: Record) -> str | None:
-    """Return the first way in which a record contradicts itself, if it does."""
-    return _bad_shape(record) or _bad_amount(record) or _bad_receipt(record)
+def read_record(path: str | PathLike[str]) -> Record:
+    """Read a record, leaving out a last line that a crash cut short.
+
+    Parameters
+    ----------
+    path : path
+        The record's file, of any version up to the current one.
+
+    Returns
+    -------
+    Record
+
+    Raises
+    ------
+    ValueError
+        If the file is no record or contradicts itself, as by spending more than its budget.
+    """
+    path = Path(path)
+    first, *lines = read_json_lines(path) or [None]
+    check_format(first, "wwb-record", VERSION, path)
+    header = validate(Header, first, f"{path}, line 1")
+    events = tuple(_event(line, f"{path}, line {n}") for n, line in enumerate(lines, 2))
+    record = Record(path, header, events)
+    if fault := _bad_shape(record) or _bad_amount(record) or _bad_receipt(record):
+        raise ValueError(f"{path} is damaged: {fault}")
+    return record
+
+
+def _event(line: Any, source: str) -> Event:
+    kind = line.get("kind") if isinstance(line, dict) else None
+    if not isinstance(kind, str) or kind not in _EVENTS:
+        raise ValueError(f"{source}: kind must be one of {', '.join(_EVENTS)}")
+    return validate(_EVENTS[kind], line, source)
 
 
 def _bad_shape(record: Record) -> str | None:
