@@ -12,7 +12,8 @@ Status = Literal["done", "pending", "failed", "impossible"]
 EMPTY_LEVEL = "(none)"
 
 _DASHES = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-"))
-_INVISIBLE = re.compile("\x1b\\[[0-9;]{0,40}[mK]|[\x00\u200b\u2060\ufeff]")
+_COLOUR = re.compile("\x1b\\[[0-9;]{0,40}[mK]")
+_INVISIBLE = re.compile(f"{_COLOUR.pattern}|[\x00\u200b\u2060\ufeff]")
 # Other control characters stay visible, but no terminal obeys them. Lone surrogates come from JSON.
 _CONTROL = re.compile("[\x01-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -54,6 +55,11 @@ def tidy(text: str) -> str:
         text = unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", _INVISIBLE.sub("", text)))
     text = text.strip()
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
+def without_colours(text: str) -> str:
+    """Remove the codes that colour a program's output."""
+    return _COLOUR.sub("", text)
 
 
 def bare(text: str) -> str:

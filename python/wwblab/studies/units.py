@@ -63,7 +63,7 @@ def amount(text: str, decimal: str = ".") -> Amount | None:
         return None
     if match := _WITH_UNIT.fullmatch(text):
         value, unit = number(match[2], decimal), (match[1] + (match[3] or "")).strip()
-        return None if value is None else Amount(value, _TIME_WORDS.get(unit, unit))
+        return None if value is None else Amount(value, _time_unit(unit) or unit)
     if clock := _CLOCK.fullmatch(text):
         days, hours, minutes = (int(part or 0) for part in clock.groups()[:3])
         seconds = float(clock[4].replace(",", "."))
@@ -113,15 +113,15 @@ def conversions(units: Iterable[str]) -> dict[str, float] | None:
     return {unit: float(f"{size / least:.15g}") for unit, (_, size) in scales.items()}
 
 
-def is_time(unit: str) -> bool:
-    """Tell whether ``unit`` is one of time, or of time for each operation."""
-    return _scale(unit)[0].partition("/")[0] == "time"
-
-
 def is_unit(text: str) -> bool:
     """Tell whether ``text`` is clearly a unit, and no label such as A or B."""
     known = not _scale(text)[0].startswith("?") and (len(text) > 1 or text == "s")
     return known or "/" in text or text == "%"
+
+
+def _time_unit(word: str) -> str | None:
+    """Letter case counts in a symbol, since Ms is not ms."""
+    return _TIME_WORDS.get(word.lower() if len(word) > 2 else word)
 
 
 @lru_cache(maxsize=1024)
@@ -131,9 +131,8 @@ def _scale(unit: str) -> tuple[str, float]:
     if per and "/" not in below:
         (kind, size), (each, span) = _scale(above), _scale(below)
         return f"{kind}/{each}", size / span
-    word = above.lower() if len(above) > 2 else above
-    if word in _TIME_WORDS and not per:
-        return "time", _TIMES[_TIME_WORDS[word]][0]
+    if time := _time_unit(plain(unit)):
+        return "time", _TIMES[time][0]
     if (counted := _COUNTED.fullmatch(unit)) and (counted[1] or "") in _MULTIPLES:
         thing = "B" if counted[2].lower().startswith("byte") else counted[2]
         return thing, _MULTIPLES[counted[1] or ""]

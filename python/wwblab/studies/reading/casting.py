@@ -1,5 +1,6 @@
 """Bring a table's columns before the rule of `roles`: unfold them, and honour the options."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -28,47 +29,56 @@ def unfold(table: Table, spared: Collection[str]) -> dict[str, str] | None:
     reference = None
     prefixed = any(column.marked and len(column.texts) > 1 for column in table.columns)
     for column in sorted(table.columns, key=lambda column: column.name):
-        passed_over = vocabulary.is_remark(column.name) or vocabulary.is_record(column.name)
-        if column.name in spared or passed_over or vocabulary.is_block(column.name):
+        if column.name in spared or not _may_hold_names(column):
             continue
-        if any(spelling.is_number(text) for text in column.texts[:20] if len(text) > 1):
-            continue
-        variants = variants_in(column) if column.marked or not prefixed else None
-        parts = variants.columns if variants else [] if prefixed else settings_in(column)
         others = [c for c in table.columns if c is not column and c.name not in spared]
-        settings = [part for part in parts if len(part.texts) > 1 and not part.incidental]
-        fresh = [part for part in settings if not _has_twin(part, others)]
-        if not fresh or (
-            not variants
-            and len(settings) < 2
-            and "=" not in "".join(column.texts[:9])
-            and ":" not in "".join(column.texts[:9])
-        ):
+        variants = variants_in(column) if column.marked or not prefixed else None
+        if variants is not None:
+            parts = [] if _spelled_out(column, others) else variants.columns
+        else:
+            parts = [] if prefixed else _new_settings(column, others)
+        if not parts:
             continue
-        if variants and _spelled_out(column, others):
-            continue
-        taken = {name.casefold() for name in table.names}
-        kept = [
+        taken = {other.name.casefold() for other in table.columns if other is not column}
+        parts = [
             replace(part, name=f"{column.name}:{part.name}")
-            if part.name.casefold() in taken and not part.incidental
+            if part.name.casefold() in taken
             else part
             for part in parts
-            if part in fresh or part.incidental
         ]
         at = table.columns.index(column)
-        table.columns[at : at + 1] = kept
-        if variants:
+        table.columns[at : at + 1] = parts
+        if variants is not None:
             row = int(np.argmax(column.which == column.texts.index(variants.reference)))
-            reference = {part.name: part.texts[part.which[row]] for part in kept}
+            reference = {part.name: part.texts[part.which[row]] for part in parts}
     return reference
 
 
-def _has_twin(part: Column, others: Sequence[Column]) -> bool:
-    return any(
-        len(other.texts) == len(part.texts) and determines(other.which, part.which)
-        for other in others
-        if not vocabulary.is_outcome(other.name)
-    )
+def _may_hold_names(column: Column) -> bool:
+    kinds = (vocabulary.is_remark, vocabulary.is_record, vocabulary.is_block)
+    numeric = any(spelling.is_number(text) for text in column.texts[:20] if len(text) > 1)
+    return not numeric and not any(is_kind(column.name) for is_kind in kinds)
+
+
+def _new_settings(column: Column, others: Sequence[Column]) -> list[Column]:
+    """Return the settings inside a column's names, less those that have a column already."""
+    parts = settings_in(column)
+    varying = [part for part in parts if len(part.texts) > 1 and not part.incidental]
+    twins = {
+        part: [
+            o for o in others if len(o.texts) == len(part.texts) and determines(o.which, part.which)
+        ]
+        for part in varying
+    }
+    named = any(re.search("[=:]", text) for text in column.texts[:9])
+    if (len(varying) > 1 and all(twins.values())) or len(varying) < (1 if named else 2):
+        return []
+
+    def same(part: Column, twin: Column) -> bool:
+        return bool(matches([twin.name], part.name)) or set(twin.texts) == set(part.texts)
+
+    fresh = [part for part in varying if not any(same(part, twin) for twin in twins[part])]
+    return [part for part in parts if part in fresh or (fresh and part.incidental)]
 
 
 def _spelled_out(names: Column, others: Sequence[Column]) -> bool:

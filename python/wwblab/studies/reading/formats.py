@@ -27,6 +27,7 @@ from wwblab.studies.reading.sheet import (
     no_header,
 )
 from wwblab.studies.reading.workbook import worksheets
+from wwblab.studies.spelling import without_colours
 
 _ZIP = b"PK\x03\x04"
 _BY_START = {
@@ -75,7 +76,7 @@ _BY_TEXT = {
     "YAML": r"(?m)(^ {0,9}(- )?[\w.-]{1,99}:( [^\n]{0,200})?\r?\n){3}",
     "a log of name=value pairs": r"(?m)(^[^\n=]{0,200}=[^\n=]{1,99}=[^\n]{1,400}\n){2}",
 }
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*["\d]))')
 
 
 def read_sheet(
@@ -173,7 +174,7 @@ def _decoded(content: bytes, source: str, encoding: str | None) -> str:
 
 
 def _from_text(content: str, source: str, response: str | None) -> list[Sheet]:
-    content = content.removeprefix("\ufeff")
+    content = without_colours(content.removeprefix("\ufeff"))
     if _JSON.match(content):
         return _having(json_sheets(content, source), "JSON", source, response)
     text.check_lines(content, source)

@@ -40,6 +40,8 @@ class _Part:
     title: str
     names: list[str]
     rows: list[Row] = field(default_factory=list)
+    others: list[int] = field(default_factory=list)
+    """The rows after it that belong to a table without the response."""
 
 
 def sheets_in(grid: Grid, source: str, response: str | None) -> list[Sheet]:
@@ -132,33 +134,44 @@ def _parts(
 ) -> list[_Part]:
     """Split rows at each further header. One that only repeats, as in a log, starts no table."""
     line, cells = next(rows)
-    parts = [_Part(title, [tidy(cell) for cell in cells])]
-    found = matches(parts[0].names, response) if response else []
-    name = parts[0].names[found[0]] if found else next(filter(is_declaration, parts[0].names))
-    column, width = parts[0].names.index(name) + grid.numbered, len(cells)
-    part: _Part | None = parts[0]
+    names = [tidy(cell) for cell in cells]
+    found = matches(names, response) if response else []
+    name = names[found[0]] if found else next(filter(is_declaration, names))
+    parts, ours, titled = [_Part(title, names)], True, False
     for count, (number, cells) in enumerate(rows):
-        check_size(source, count, width)
-        after_gap, line = number > line + 1, number
-        if (name in cells or name in map(str.strip, cells)) and _heads(cells, parts[-1]):
-            names, last = [tidy(cell) for cell in cells], parts[-1]
-            above = last.rows[-1][1] if last.rows and part else []
-            valued = len(above) > column and sum(map(bool, above)) > 1 and above[0] != "#"
-            title = "" if valued and len(above) >= width - 1 else _title(above)
-            if title and title != last.title:
-                last.rows.pop()
-            if names != last.names or title not in ("", last.title) or part is None:
+        part, column = parts[-1], names.index(name) + grid.numbered
+        check_size(source, count, len(names))
+        after_gap, line = titled or number > line + 1, number
+        titled = after_gap and not any(cells[1:])
+        if name in map(str.strip, cells) and _heads(cells, part):
+            names, title = [tidy(cell) for cell in cells], _taken_title(part) if ours else ""
+            if sorted(names) != sorted(part.names) or title not in ("", part.title) or not ours:
                 parts.append(_Part(title, names))
-            part, column, width = parts[-1], names.index(name) + grid.numbered, len(names)
-        elif after_gap and part and part.rows and _heads_another(cells, column):
-            part = None
-        elif part is not None:
+            ours = True
+        elif not ours or (after_gap and part.rows and _heads_another(cells, column)):
+            ours = False
+            part.others.append(number)
+        elif names != part.names and len(cells) == len(names):  # Appended in another order.
+            part.rows.append((number, [cells[names.index(each)] for each in part.names]))
+        else:
             part.rows.append((number, cells))
         if len(parts) > MAX_TABLES:
             raise ValueError(f"{source} is above the limit of {MAX_TABLES:,} tables")
-        if part is None and len(cells) == width > column and is_value(cells[column]):
-            parts[-1].rows.append((number, ["#"]))  # It is reported, as a remark is.
     return parts
+
+
+def _taken_title(part: _Part) -> str:
+    """Remove a part's last row if it is the title of the next, and return it."""
+    cells = part.rows[-1][1] if part.rows else []
+    filled = [cell for cell in cells if cell.strip()]
+    is_run = (
+        len(filled) > 1
+        and filled[0] != "#"
+        and len(cells) in (len(part.names), len(part.names) + 1)
+    )
+    if title := "" if is_run else _title(cells):
+        part.rows.pop()
+    return title
 
 
 def _heads(cells: list[str], last: _Part) -> bool:
@@ -203,6 +216,10 @@ def _sheet(part: _Part, grid: Grid, source: str, response: str | None) -> Sheet:
         sheet.rows.append(cells[: len(header)] + [""] * (len(header) - len(cells)))
         sheet.lines.append(line)
         sheet.sections.append(section)
+    if part.others:
+        sheet.notes.append(
+            f"Skipped as another table, without {response}: {rows_named(part.others)}."
+        )
     if grid.numbered:
         sheet.notes.append("The header is one name short, so the first column names the rows.")
     margins = set() if declared or not found else _commented(sheet) | _margins(sheet, found[0])

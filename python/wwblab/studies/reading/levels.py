@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -184,9 +185,10 @@ def read_levels(column: Column, decimal: str) -> Levels:
 
 
 def _many(column: Column, decimal: str) -> Levels:
-    sample = [text for text in column.texts[:50] if not spelling.status_of(text)]
-    numeric = all(units.amount(text, decimal) for text in sample)
-    sizes = (0.0 if numeric else None,) * len(column.texts)
+    sample = [units.amount(t, decimal) for t in column.texts[:50] if not spelling.status_of(t)]
+    known = [amount.value for amount in sample if amount] if all(sample) else []
+    # Only the kind of such a column matters, so a sample of its sizes stands for all.
+    sizes = tuple(islice(cycle(known or [None]), len(column.texts)))
     return Levels(column, tuple(column.texts), column.which, sizes)
 
 

@@ -155,6 +155,8 @@ def _with_one_header(rows: list[Row]) -> list[Row]:
     if len(rows) < 3 or any(re.match(r"[+-]?\.?\d[\d.,%]*($|[ (\xb1])", c) for c in rows[1][1]):
         return rows
     (_, upper), (line, lower) = rows[:2]
+    if {TICK, CROSS, "\xd7"} & {*upper, *lower}:
+        return rows
     if sum(map(bool, lower)) < 2 or (all(upper) and len(set(upper)) == len(upper)):
         return rows
     counts, spans = Counter(lower), Counter(upper)

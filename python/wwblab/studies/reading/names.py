@@ -16,7 +16,7 @@ Parts = dict[str, str]
 _LONGEST = 2_000
 _NUMBER = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 _BEFORE_KEY = re.compile(r"[,;/&|\s(\[{]")
-_ARGUMENT = re.compile(r"(?<!\S)--?([A-Za-z][\w-]*)(?: (?!--?[A-Za-z])(\S+))?")
+_ARGUMENT = re.compile(r"(?<!\S)--?([A-Za-z][\w-]*)(?:(?:=| (?!--?[A-Za-z]))(\S+))?")
 _GLUED = re.compile(rf"(?:^|[_/-])([A-Za-z]+)[_-]?({_NUMBER})(?=$|[_/-])")
 _POSITIONAL = re.compile(r"([A-Za-z_][\w.:]*(?:<[^<>]*>)?)(?:/([^\s]+)|\[([^\[\]]+)\])")
 _FILE_TYPE = re.compile(r"\.(json|log|txt|csv|pt|pth|ckpt|out)$")
@@ -28,7 +28,7 @@ def settings_in(column: Column) -> list[Column]:
     texts = [text for text in column.texts if not is_missing(text)]
     if len(texts) < 2 or max(map(len, texts)) > _LONGEST:
         return []
-    parsers: list[Callable[[str], Parts]] = [_of_dict, _of_pairs, _of_arguments, _of_places]
+    parsers: list[Callable[[str], Parts]] = [_of_dict, _of_arguments, _of_pairs, _of_places]
     for parse in (*parsers, _of_glued):
         if not any(set(parse(text)) - {""} for text in texts[:3]):
             continue

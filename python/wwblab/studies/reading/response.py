@@ -17,7 +17,7 @@ from wwblab.studies.reading.table import Column, Table
 from wwblab.studies.reading.values import Numbers, read_numbers, spreads_of
 from wwblab.studies.schema import Block, Response
 
-_TIMED = re.compile(r"time|duration|elapsed|latency|mean|median|wall|cpu|real")
+_TIMED = re.compile(r"time|duration|elapsed|latency|mean|median|wall|cpu|real|score")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ def applies_to(unit: Column, response: str) -> bool:
     """Tell whether a column of units, such as time_unit, is that of this response."""
     owner, name = vocabulary.words(unit.name).rpartition("_")[0], vocabulary.words(response)
     if owner == "time":
-        return bool(_TIMED.search(name)) and "per_" not in name
+        timed = _TIMED.search(name) or not vocabulary.is_outcome(name)
+        return bool(timed) and not re.search(r"per_|iter|byte|mem|rate", name)
     return owner in ("", "measurement") or owner.rpartition("_")[2] in name.split("_")
 
 

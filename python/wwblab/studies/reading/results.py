@@ -213,7 +213,9 @@ def _schema(table: Table, stated: Stated, values: Measured, roles: Roles) -> Sch
     notes += [*_account(table, roles.factors, codes, values), *_doubts(roles), *roles.notes]
     runs = codes[values.rows]
     centre = (runs >= CENTRE).all(axis=1) & (values.statuses == "done")
-    blocks = [_block(block, values) for block in roles.blocks if len(block.labels) > 1]
+    blocks = [_block(block, values) for block in roles.blocks]
+    standing = values.statuses != "failed"
+    blocks = [block for block in blocks if len(np.unique(block.codes[standing])) > 1]
     schema = Schema(
         space,
         np.maximum(runs, CENTRE),

@@ -25,6 +25,7 @@ MOST_GUESSED_LEVELS = 12
 MOST_BLOCKS = 2_000
 NOT_GIVEN = "it is not among the factors given"
 
+_LISTS = re.compile(r"(?i)(times|timings|scores|losses|acc(s|uracies)|values|results|history)$")
 _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 
 
@@ -91,6 +92,13 @@ def assign(roles: Roles, columns: Sequence[Levels], closed: bool) -> None:
     if not roles.factors and not closed:
         _take_the_only_name(roles, [*guessed, *counters])
     _judge_blocks(roles, blocks, counters)
+    for column in guessed:
+        unnamed = column in roles.ignored and not _is_named_outcome(column)
+        if unnamed and column.counts.max() > 1 and _is_round(column) and roles.explains(column):
+            roles.notes.append(
+                f"{column.name} differs between rows that count as repeats, and is taken as "
+                "measured. If it was chosen, name it in --factors."
+            )
     if closed or marked:
         for column in sorted((c for c in others if closed or c not in marked), key=_doubt):
             _judge_outsider(roles, column, closed)
@@ -100,12 +108,14 @@ def _is_bookkeeping(roles: Roles, column: Levels) -> bool:
     labels, name, given = column.labels, column.name, column.column.marked
     if len(labels) < 2:
         roles.leave(column, f"it is always {labels[0]}" if labels else "it is empty")
-    elif not given and vocabulary.is_remark(name) and not _is_switch(column):
+    elif not given and vocabulary.is_remark(name) and not (column.numeric or _is_switch(column)):
         roles.leave(column, "it holds remarks", doubtful=True)
     elif not given and vocabulary.is_record(name):
         roles.leave(column, "it is a record of the tool that wrote the file")
     elif len(labels) > 2 and all(_MOMENT.fullmatch(label) for label in labels[1:20]):
         roles.leave(column, "it tells when each run was made")
+    elif not given and _LISTS.search(name) and labels[-1][:1] == "[":
+        roles.leave(column, "it lists measurements")
     return column in roles.ignored
 
 
@@ -123,16 +133,21 @@ def _is_named_block(column: Levels) -> bool:
     name = vocabulary.words(column.name)
     if not vocabulary.is_block(column.name) or column.labels[1].casefold() in ("true", "yes", "on"):
         return False
+    if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
+        return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
     # "blocks", "days" or "cv" with the levels 3 and 7 says how many, and not which.
     counted = re.fullmatch(r"blocks?|days|(\w+_)?k?folds|cv|n_\w+|num_\w+", name) and column.numeric
     return not counted or _is_count(column)
 
 
 def _is_counter(column: Levels) -> bool:
-    if not vocabulary.is_counter(column.name) or column.column.marked:
+    if not vocabulary.is_counter(column.name) or column.column.marked or column.column.incidental:
+        return False
+    if len(column.labels) == 2 and vocabulary.words(column.name) in ("batch", "sample"):
         return False
     if column.numeric:
-        return _is_count(column) or len(column.labels) > MOST_GUESSED_LEVELS
+        reached = vocabulary.words(column.name).startswith("iter") and not _is_even(column)
+        return reached or _is_count(column) or len(column.labels) > MOST_GUESSED_LEVELS
     stems = {re.sub(r"\d+", "", label) for label in column.labels[:50]}
     named = re.search(r"id$|^run|^job|^trial|^batch$|^plot", vocabulary.words(column.name))
     return bool(named) or len(stems) == 1
@@ -168,15 +183,17 @@ def _is_even(column: Levels) -> bool:
 
 def _is_round(column: Levels) -> bool:
     """Tell whether most levels are numbers that a person would choose."""
-    sizes = [abs(size) for size in column.sizes if size is not None]
+    sizes = [abs(size) for size in column.sizes[:50] if size is not None]
     short = [float(f"{size:.3g}") == size or size % 32 == 0 for size in sizes]
-    return 2 * sum(short) > len(short)
+    doubling = all(size and np.log2(size / sizes[0]) % 1 == 0 for size in sizes[:20] if sizes[0])
+    return 2 * sum(short) > len(short) or (doubling and bool(sizes and sizes[0]))
 
 
 def _recurs(column: Levels) -> bool:
     """Tell whether the levels come back, as those of a setting do."""
     rows = column.counts.sum()
-    return bool(2 * len(column.labels) <= rows + 1 or 2 * column.counts.max() >= rows)
+    most = (rows + 1) / 2 if column.numeric else 2 * rows / 3
+    return bool(len(column.labels) <= most or 2 * column.counts.max() >= rows)
 
 
 def _is_orthogonal(column: Levels, others: Sequence[Levels]) -> bool:

@@ -23,7 +23,7 @@ _UNDER_WAY = re.compile(
     r"running|pending|queued|waiting|scheduled|staged|candidate|paused|new|in[_ -]progress|todo"
     r"|started|submitted|suspended"
 )
-_EXIT_CODES = re.compile(r"([\d\s.,\[\]-]|None)+")
+_EXIT_CODES = re.compile(r"([\d\s.,:\[\]-]|None)+")
 _SUMMARY = re.compile(r"(.+)_(mean|median|stddev|cv|min|max|BigO|RMS)")
 _WARM_UP = re.compile(r"(workload|overhead)?[ _-]?(warm[ _-]?ups?|burn[ _-]?in)[ _#-]{0,2}\d*")
 _MEASURED = re.compile(
@@ -166,7 +166,7 @@ def _said(column: Column) -> dict[str, Status] | None:
             return failing(lambda text: not order.is_none(text))  # A message, or nothing.
     if len(filled) > 200 or not filled:
         return None
-    if vocabulary.is_status(name) and all(map(str.isdecimal, filled)):
+    if vocabulary.words(name).endswith("status") and all(map(str.isdecimal, filled)):
         codes = {int(text[:9]) for text in filled}
         good_code = 200 if 200 in codes else 0 if 0 in codes and max(codes) > 2 else None
         return None if good_code is None else failing(lambda text: int(text[:9]) != good_code)

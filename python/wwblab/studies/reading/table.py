@@ -65,9 +65,9 @@ class Table:
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Table":
-        columns = []
+        columns, settings = [], sheet.settings or vocabulary.marked_settings(sheet.header)
         for index, name in enumerate(sheet.header):
-            marked = name in sheet.settings or vocabulary.without_prefix(name) != name
+            marked = name in settings
             cells = [row[index] for row in sheet.rows]
             raw = Column.of(
                 name or f"column {index + 1}", cells, place=(index, None), marked=marked

@@ -1,13 +1,15 @@
 """What people and tools call their columns. A name only leans; the cells decide with it."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 _PREFIX = re.compile(
     r"(?:param(?:eter)?s?_|param: ?|(?:param(?:eter)?s?|config|hparams?|hyperparameters)[./:])"
-    r"(?!(?:count|size|total|num|millions?|[mbk]|in_\w+)$)(?=\S)",
+    r"(?=\S)",
     re.IGNORECASE,
 )
+_MODEL_SIZE = re.compile(r"(?i)param(eter)?s?_(count|size|total|num|millions?|[mbk]|in_\w+)")
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -25,11 +27,13 @@ _BLOCK = _any_of(
     r"(test|eval|evaluation)_(data_?)?set",
 )
 _COUNTER = _any_of(
-    rf"(run|trial|repeat|attempt|fork|obs|observation|job|exp|expt|experiment|batch|split|plot"
+    rf"(run|trial|repeat|attempt|fork|obs|observation|job|exp|expt|experiment|batch|plot"
     rf"|iter|iteration|round|sample|measurement|invocation){_NUMBERED}",
-    r"id uuid \w+_(id|uuid) (std|run|standard)_?order",
+    r"id uuid \w+_(run|trial|job)_(id|uuid) (std|run|standard)_?order",
 )
-_IDENTITY = _any_of(r"name label tag index number no nr row order seq key time_?stamp column_\d+")
+_IDENTITY = _any_of(
+    r"name label tag index number no nr row order seq key time_?stamp column_\d+ \w+_(uu)?id"
+)
 _PROGRESS = _any_of(
     r"(\w+_)?(current|global|train|training|trainer)_(step|epoch|iteration|iter)",
     r"epoch step time_?step checkpoint(_step)? ckpt",
@@ -39,6 +43,7 @@ _REMARK = _any_of(
     r"ref reference citation venue link url",
 )
 _RECORD = _any_of(
+    r"(\w+_)?raw_data stats_data memory_usage_byte",
     r"pid node_ip logdir (\w+_)?(uri|artifact_location) checkpoint_dir_name should_checkpoint",
     r"\w+_since_restore experiment_(tag|id) (tags_)?mlflow_\w+ system_attrs_\w+ wandb(_\w+)?",
     r"(start|end)_time(stamp)? datetime_\w+ (created|updated|started|finished)_at created",
@@ -63,8 +68,8 @@ _SETTING = _any_of(
     r"|batch_size|bs|depth|width|layers|heads|threads|workers|estimators|neighbors|dose|dim"
     r"|hidden(_size)?|smoothing)(_rate)?",
 )
-_STATUS = _any_of(r"(\w+_)?(status|state) outcome result")
-_EXIT = _any_of(r"(\w+_)?(exit|return|ret)_?(codes?|status|value|val) exit rc ret errno signal")
+_STATUS = _any_of(r"(\w+_)?status ((trial|run|job|task|final|exit)_)?state outcome result")
+_EXIT = _any_of(r"(\w+_)?(exit|return|ret)_?(codes?|status|value|val) exit rc ret errno")
 _BAD = _any_of(
     r"((is|was|has|did)_)?(failed|failure|crashed|error(ed|_occurred)?|timed_?out|oom|killed|pruned"
     r"|cancell?ed|aborted|abandoned|pre_?empted|early_?stopped|stopped_early|diverged|skipped"
@@ -76,12 +81,13 @@ _STACKED = _any_of(
 )
 
 
-def without_prefix(name: str) -> str:
-    """Drop what a tool puts before the name of a setting.
+def marked_settings(names: Iterable[str]) -> set[str]:
+    """Return the names that carry a tool's prefix. By itself, param_count has none."""
+    marked = {name for name in names if _PREFIX.match(name)}
+    return set() if all(map(_MODEL_SIZE.fullmatch, marked)) else marked
 
-    >>> without_prefix("config/lr"), without_prefix("Param: size"), without_prefix("param_count")
-    ('lr', 'size', 'param_count')
-    """
+
+def _without_prefix(name: str) -> str:
     prefix = _PREFIX.match(name)
     return name[prefix.end() :] if prefix else name
 
@@ -93,7 +99,7 @@ def words(name: str) -> str:
     >>> words("StdOrder"), words("params.Random Seed")
     ('std_order', 'random_seed')
     """
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", without_prefix(name)[-120:])
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", _without_prefix(name)[-120:])
     return "_".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
@@ -138,7 +144,7 @@ def is_record(name: str) -> bool:
 
 def is_outcome(name: str) -> bool:
     """Something that is measured, if it holds numbers."""
-    return bool(_OUTCOME.fullmatch(words(name)))
+    return bool(_OUTCOME.fullmatch(words(name)) or _MODEL_SIZE.fullmatch(name))
 
 
 def is_setting(name: str) -> bool:

@@ -1,13 +1,18 @@
 """Files as their authors saved them, against the answers that come with them."""
 
 import json
+import runpy
+import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
+from tests.lab.studies.reading.schemas import read
 from tests.lab.studies.tables import document, mains
+from typer.testing import CliRunner
 
 import wwbcore
+from wwblab.cli import app
 from wwblab.studies import analyze
 
 
@@ -81,3 +86,39 @@ def test_every_surface_gives_the_effects_of_its_table(shared):
         assert list(mains(analysis).values()) == pytest.approx(wwbcore.main_effects(table), **near)
         pairs = [effect.estimate for effect in analysis.interactions.values()]
         assert pairs == pytest.approx(wwbcore.pair_interactions(table), **near)
+
+
+@pytest.mark.parametrize("name", ["pot.txt", "jasp_insulation.csv"])
+def test_effects_of_further_files(shared, name):
+    folder = shared / "field" / "more-raw"
+    [entry] = (
+        e for e in json.loads((folder / "index.json").read_text())["files"] if e["file"] == name
+    )
+    found = document("analyze", folder / name, "--response", entry["response"])
+    effects = textbook_effects(found)
+    assert len(found["main_effects"]) == 4
+    for term, value in entry["answers"]["effects"].items():
+        assert effects[term] == pytest.approx(value)
+
+
+def test_roles_in_further_files(shared):
+    folder = shared / "field" / "more-raw"
+    genotypes = read(folder / "pfcrt_raw_data.csv", "phenotypes")
+    assert (len(genotypes.space.names), genotypes.blocks, len(genotypes.runs)) == (8, (), 76)
+    releases = read(folder / "openvpn_measurements.csv", "performance").space.factors
+    assert (len(releases), releases[-1].levels[6:9]) == (18, ("2.3.0", "2.3.9", "2.3.18"))
+
+
+def test_every_case_holds(shared, monkeypatch):
+    """The folder's own check, with the command run in this process."""
+    check = runpy.run_path(str(shared / "cases" / "check.py"))
+
+    def run(command, **_):
+        done = CliRunner().invoke(app, list(map(str, command[1:])))
+        assert isinstance(done.exception, ValueError | None)
+        return subprocess.CompletedProcess(
+            command, done.exit_code, done.stdout, str(done.exception or "")
+        )
+
+    monkeypatch.setattr(subprocess, "run", run)
+    assert check["wrong"](shared / "cases") == ([], 31)

@@ -1,0 +1,290 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import pickle
+import zipfile
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from tests.lab.studies.reading.schemas import CELLS, CROSS, TICK, check, read, said, table, value
+
+from wwblab.cli._errors import explain
+from wwblab.studies import analyze
+from wwblab.studies.reading import formats, sheet
+
+FRAME = pd.DataFrame([(a, b, value(a, b)) for a, b in CELLS], columns=["a", "b", "y"])
+CSV = FRAME.to_csv(index=False)
+
+
+def zipped(content, names=("runs.csv",)):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, content)
+    return packed.getvalue()
+
+
+PACKERS = [gzip.compress, bz2.compress, lzma.compress, zipped]
+PACKERS.append(lambda content: pa.compress(content, "zstd", asbytes=True))
+
+
+@pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table"])
+def test_json_as_pandas_writes_it(write, orient):
+    check(read(write(FRAME.to_json(orient=orient), "runs.json")))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FRAME.to_json(orient="records", lines=True),
+        FRAME.to_json(orient="records", lines=True) + '{"a": 1, "b',
+        json.dumps(FRAME.to_dict("list")),
+        json.dumps({"study": "x", "trials": FRAME.to_dict("records"), "hosts": [{"n": 1}]}),
+        json.dumps({"study": {"runs": FRAME.to_dict("records")}, "best": {"a": 1, "y": 14.5}}),
+        json.dumps({f"run{a}{b}x": {"a": a, "b": b, "y": value(a, b)} for a, b in CELLS}),
+        json.dumps({f"a={a},b={b}": {"y": value(a, b)} for a, b in CELLS}),
+        json.dumps([list(FRAME), *FRAME.to_numpy().tolist()]),
+        "".join(json.dumps(record, indent=2) for record in FRAME.to_dict("records")),
+    ],
+    ids=range(9),
+)
+def test_other_json(write, content):
+    check(read(write(content, "runs.txt")))
+
+
+def test_nested_records_are_flattened(write):
+    runs = [{"cfg": {"opt": {"a": a}, "b": b}, "out": {"y": value(a, b)}} for a, b in CELLS]
+    check(read(write(list(map(json.dumps, runs)), "runs.jsonl")), "cfg.opt.a", "cfg.b")
+    check(read(write(pd.DataFrame(runs).to_parquet(), "runs.parquet")), "cfg.opt.a", "cfg.b")
+
+
+def test_parquet_keeps_an_index_and_lists(write):
+    frame = FRAME.assign(y=[[y - 1, y + 1] for y in FRAME.y], b=["u", "v"] * 2).set_index("a")
+    check(read(write(frame.to_parquet(), "runs.pq")), runs=8)
+
+
+@pytest.mark.parametrize("pack", PACKERS)
+def test_compressed_files_are_read_up_to_the_limit(write, monkeypatch, pack):
+    for content in (CSV.encode(), FRAME.to_json().encode(), FRAME.to_parquet()):
+        check(read(write(pack(content), "runs.packed")))
+    with pytest.raises(ValueError, match="cannot be unpacked"):
+        read(write(pack(CSV.encode() * 9)[:-12]))
+    for module in (formats, sheet):
+        monkeypatch.setattr(module, "MAX_FILE_BYTES", 2_000)
+    with pytest.raises(ValueError, match="above the limit of 2,000 bytes"):
+        read(write(pack(CSV.encode() + b"\n" * 100_000)))
+
+
+def test_an_archive_of_several_files(write):
+    path = write(zipped(CSV, ["one.csv", "two.csv"]), "runs.zip")
+    with pytest.raises(ValueError, match=r"one\.csv, two\.csv; pass one as --sheet"):
+        read(path)
+    check(read(path, sheet="two.csv"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"a":' * 3_000 + "1" + "}" * 3_000,
+        "[" + '{"a":' * 30 + "1" + "}" * 30 + "]",
+        json.dumps([{f"k{i}": 1, "y": 2} for i in range(3_000)]),
+        pd.DataFrame({"y": [0] * (sheet.MAX_ROWS + 1)}).to_parquet(),
+    ],
+    ids=["recursion", "depth", "columns", "rows"],
+)
+def test_limits_of_records(write, content):
+    with pytest.raises(ValueError, match="above the limit"):
+        read(write(content))
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "form"),
+    [
+        (pickle.dumps(FRAME), "runs.pkl", "pickle"),
+        (gzip.compress(pickle.dumps(FRAME)), "runs.gz", "pickle"),
+        (b"SQLite format 3\x00\xff", "study.db", "SQLite"),
+        (b"ARROW1\x00\x00\xff", "runs.feather", "Feather"),
+        (b"\x00\xff", "runs.jmp", "JMP"),
+        (FRAME.to_html(), "runs.html", "HTML"),
+        ("<?xml version='1.0'?>\n<runs><run a='1' y='2'/></runs>", "runs.xml", "XML"),
+        (table("runs:", "- a: {a}\n  b: {b}\n  y: {y}"), "runs.yaml", "YAML"),
+        (table("", "[[run]]\na = {a}\ny = {y}"), "runs.toml", "TOML"),
+        (table("goos: linux", "BenchmarkSum/a={a}-8  1000  {y} ns/op"), "out.txt", "Go's"),
+        (table("", "a={a} b={b} y={y}"), "runs.log", "name=value"),
+    ],
+    ids=lambda part: part if isinstance(part, str) and len(part) < 12 else "",
+)
+def test_a_form_that_is_not_read_is_named(write, content, name, form):
+    with pytest.raises(ValueError, match=f"is .*{form}.*not read"):
+        read(write(content, name))
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "github",
+        "pipe",
+        "orgtbl",
+        "psql",
+        "grid",
+        "fancy_grid",
+        "rounded_outline",
+        "heavy_outline",
+        "double_grid",
+        "presto",
+        "pretty",
+        "simple",
+        "plain",
+        "rst",
+        "tsv",
+        "latex",
+        "latex_booktabs",
+        "latex_longtable",
+        "jira",
+    ],
+)
+def test_tables_as_tabulate_draws_them(write, style):
+    tabulate = pytest.importorskip("tabulate").tabulate
+    check(read(write(tabulate(FRAME, "keys", style, showindex=False))))
+
+
+@pytest.mark.parametrize("box", ["HEAVY_HEAD", "SIMPLE", "MINIMAL", "ASCII", "DOUBLE_EDGE"])
+def test_tables_as_rich_draws_them(write, box):
+    import rich.box
+    from rich.console import Console
+    from rich.table import Table
+
+    drawn = Table("a", "b", "y", title="Runs", box=getattr(rich.box, box))
+    for a, b in CELLS:
+        drawn.add_row(str(a), f"[red]{b}[/]", str(value(a, b)))
+    Console(file=(out := io.StringIO()), force_terminal=True).print(drawn)
+    check(read(write(out.getvalue())))
+
+
+def test_tables_as_polars_and_duckdb_print_them(write):
+    check(read(write(str(pytest.importorskip("polars").from_pandas(FRAME)))))
+    frame = FRAME  # noqa: F841  (DuckDB finds it by its name.)
+    check(read(write(str(pytest.importorskip("duckdb").sql("select * from frame")))))
+
+
+@pytest.mark.parametrize(
+    ("off", "on"),
+    [
+        *[(":x:", ":white_check_mark:"), ("$\\times$", "$\\checkmark$"), ("", "&#10003;")],
+        *[("-", TICK), ("\u274c", "\u2714\ufe0f"), ("`off`", "<b>on</b>"), ("_no_", "__yes__")],
+        *[("\xd7", "\u221a"), ("*low*", "***high***"), ("[v9](a.md)", "[v10](b.md)"), ("x", TICK)],
+    ],
+)
+def test_markdown(write, off, on):
+    def row(a, b, y, i, r):
+        return f"| {(off, on)[a]} | {(off, on)[b]} | {f'**{y}**' if i == 2 else y} |"
+
+    other = ["| Flag | Means |", "|---|---|", "| -v | y |", "", "Our y, by a | b:", ""]
+    lines = ["# Title", *other, *table("| **a** | `b` | y &uarr; |\n|:-:|:-:|--:|", row)]
+    check(read(write([*lines, "", "More text, with 3 words."], "README.md")))
+
+
+LATEX = r"""
+\begin{table}[t] \centering \caption{Ablation of \emph{a} and b.} % y & not \\ this
+\resizebox{\linewidth}{!}{\begin{tabular}{@{}l|cc>{\bfseries}c p{2cm}@{}}
+\toprule
+\multirow{2}{*}{\#} & \multicolumn{2}{c}{Parts} & \multicolumn{2}{c}{Results} \\
+\cmidrule(lr){2-3} \cmidrule(l){4-5}
+ & \textbf{a} & \makecell{b \\ ~} & y (\%) $\uparrow$ & Loss \\ \midrule
+(a) & \xmark & $10^{-3}$ & $10.5_{\pm 0.2}$ & 0.31 \\
+(b) & \xmark & $3\times10^{-2}$ & 9.5$^\dagger$ & 0.35 \\[2pt] \hline
+\rowcolor{gray!10} (c)~\cite{x} & \ding{51} & $10^{-3}$ &
+   \textbf{14.5}{\scriptsize\textcolor{green}{(+4.0)}} & 0.21 \\
+(d) & \cmark & $3\times10^{-2}$ & \underline{13.5} $\pm$ 0.1 & 0.25 \\
+\bottomrule
+\end{tabular}}
+\end{table}
+"""
+
+
+def test_latex(write):
+    check(read(write(LATEX, "paper.tex")))
+    check(read(write(table(r"a & b & y \\ \hline", r"{a} & {b} & {y} \\"), "rows.tex")))
+    with pytest.raises(ValueError, match=r"2 tables, 1 \(Ablation of a and b\.\)"):
+        read(write(LATEX * 2))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["run,1,2,3,4", "a,0,0,1,1", "b,0,1,0,1", "y,10.5,9.5,14.5,13.5"],
+        ["Title", "y\t10.5\t9.5\t14.5\t13.5", "a\tno\tno\tyes\tyes", "b\tno\tyes\tno\tyes"],
+        [
+            "| | I | II | III | IV |",
+            "|-|-|-|-|-|",
+            f"| a | | | {TICK} | {TICK} |",
+            f"| b | {CROSS} | {TICK} | {CROSS} | {TICK} |",
+            "| **y** (%) | 10.5 | 9.5 | **14.5** | 13.5 |",
+            "| FPS | 31 | 29 | 22 | 20 |",
+        ],
+        [
+            r"\begin{tabular}{l|cccc}",
+            r"a? & & & \checkmark & \checkmark \\",
+            r"b & & \checkmark & & \checkmark \\ \hline",
+            r"y & 10.5 & 9.5 & 14.5 & 13.5",
+            r"\end{tabular}",
+        ],
+    ],
+    ids=range(4),
+)
+def test_one_run_a_column(write, lines):
+    schema = read(write(lines))
+    check(schema, "a?" if "a?" in lines[1] else "a")
+    assert "Each run is a column" in said(schema)
+
+
+@pytest.mark.parametrize(
+    "between",
+    [["", "Long prompts", "a,b,y"], ["# prompts: long", "a,b,y"], ["", "Long,,", "a,b,y"]],
+    ids=range(3),
+)
+def test_several_tables_are_not_repeats(write, between):
+    first, second = table("a,b,y", "{a},{b},{y}"), table("", "{a},{b},{y}1")[1:]
+    path = write(["Short prompts", *first, *between, *second])
+    with pytest.raises(ValueError, match=r"2 tables, 1 \(Short prompts\).*--sheet"):
+        read(path)
+    check(read(path, sheet="2"))
+    check(read(path, sheet="short prompts"))
+    assert read(path, sheet="all").space.names == ["a", "b", "table"]
+
+
+def test_only_one_table_has_the_response(write):
+    runs, other = table("a,b,y", "{a},{b},{y}"), table("a,b,cost", "{a},{b},9{i}")
+    check(read(write([*runs, "", *other])))
+    check(read(write([*other, "", *runs])))
+    check(read(write([*runs, "", "Costs", *other])))
+    check(read(write([*runs, *table("y,b,a", "{y},{b},{a}")])), runs=8)
+
+
+def test_headings_inside_a_table_explain_its_rows(write):
+    rows = table("", "| {a} | {b} | {y} |")[1:]
+    lines = ["| a | b | y |", "|---|---|---|", "| *Small* | | |", *rows, "| *Large* | | |", *rows]
+    assert read(write(lines)).space.names == ["a", "b", "section"]
+
+
+def test_short_rows(write):
+    whole = table("a,b,seed,y,loss", "{a},{b},7,{y},0.{i}")
+    schema = read(write([*whole, "1,1,99,0.5"]))
+    check(schema)
+    assert "may have shifted: row 6" in said(schema)
+    check(read(write([*table("a,b,y,why", "{a},{b},{y}")[:-1], "1,1,13.5,redone"])))
+    check(read(write(table("a,b,y,notes", "{a},{b},{y}"))))
+    check(read(write([*table("|a|b|y|z|\n|-|-|-|-|", "|{a}|{b}|{y}|{i}|"), "|1|99|3|"])))
+    with pytest.raises(ValueError, match="row 2: 4 cells under 5 names"):
+        read(write(table("a,b,seed,y,loss", "{a},{b},{y},0.{i}")))
+
+
+@pytest.mark.usefixtures("without_model")
+def test_a_files_text_sends_no_escapes(write):
+    escape = "\x1b]0;title\x07\x9b2J"
+    printed = str(analyze(write(table(f"a{escape},b,y", f"{{a}}{escape},{{b}},{{y}}")), "y"))
+    with pytest.raises(ValueError, match="holds the files") as caught:
+        read(write(zipped(CSV, [escape, "b"])))
+    assert not set(printed + explain(caught.value)) & set("\x1b\x07\x9b")

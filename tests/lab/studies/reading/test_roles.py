@@ -1,0 +1,256 @@
+"""The rule on repeats, and the roles that follow from it."""
+
+import random
+from itertools import product
+
+import pytest
+from tests.lab.studies.reading.schemas import (
+    CELLS,
+    TICK,
+    check,
+    effects,
+    levels,
+    read,
+    said,
+    table,
+    value,
+)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "seed",
+        "random_state",
+        "Fold",
+        "cv_fold",
+        "Block",
+        "dataset",
+        "Data set",
+        "corpus",
+        "day",
+        "Rep",
+        "replicate",
+        "trial",
+        "run",
+        "WholePlot",
+        "data_seed",
+        "subject_id",
+    ],
+)
+@pytest.mark.parametrize("repeats", [2, 15])
+def test_a_block_needs_no_flag(write, name, repeats):
+    path = write(table(f"a,b,{name},y", "{a},{b},{r},{y}", repeats))
+    check(read(path), runs=4 * repeats, blocks=[name])
+    assert read(path, factors=["a", "b", name]).space.names == ["a", "b", name]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        *[
+            ("id", "{i}"),
+            ("seed", "9{i}"),
+            ("name", "calm-{i}"),
+            ("loss", "0.{i}37"),
+            ("z", "0.{i}37"),
+        ],
+        *[("when", "2024-03-01 10:0{r}:00"), ("val_acc", "0.8{a}"), ("best_epoch", "{r}{b}")],
+        *[
+            ("config", "c{a}{b}x"),
+            ("n_params", "1{a}.2M"),
+            ("notes", "try {r}"),
+            ("size_kb", "{a}{b}17"),
+        ],
+    ],
+)
+def test_a_rows_name_or_another_outcome_explains_nothing(write, name, cell):
+    schema = read(write(table(f"a,b,{name},y", "{a},{b}," + cell + ",{y}", 3)))
+    check(schema, runs=12)
+    assert name in schema.ignored
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("site", "s{r}"),
+        ("Time", "{r}0"),
+        ("rank", "{r}"),
+        ("precision", "{r}6"),
+        ("blocks", "1{r}"),
+        ("batch", "3{r}"),
+        ("loss", "l{r}"),
+        ("epochs", "{r}0"),
+        ("max_depth", "{r}"),
+        ("num_folds", "1{r}"),
+        ("block_size", "{r}"),
+        ("top_k", "{r}"),
+    ],
+)
+@pytest.mark.parametrize("repeats", [2, 3, 12])
+def test_a_column_that_tells_repeats_apart_is_a_factor(write, name, cell, repeats):
+    schema = read(write(table(f"a,b,{name},y", "{a},{b}," + cell + ",{y}", repeats)))
+    assert (schema.space.names, len(levels(schema)[name])) == (["a", "b", name], repeats)
+    assert schema.space.factors[2].ordered == (repeats > 2 and cell[0] not in "sl")
+
+
+def test_past_twelve_levels_it_stops_until_it_is_declared(write):
+    path = write(table("a,b,model,y", "{a},{b},m{r},{y}", 13))
+    with pytest.raises(
+        ValueError, match=r"model differs.*--where.*--block model.*--factors a,b,model"
+    ):
+        read(path)
+    assert len(levels(read(path, factors=["a", "b", "model"]))["model"]) == 13
+    check(read(path, blocks=["model"]), runs=52, blocks=["model"])
+    check(read(path, where={"model": ["m3", "M4"]}, factors=["a", "b"]), runs=8)
+    left_out = read(path, factors=["a", "b"])
+    assert [column.name for column in left_out.spare] == ["model"]
+    assert "model differs between rows that count as repeats" in said(left_out)
+
+
+L9 = [(a, b, (a + b) % 3, (a + 2 * b) % 3) for a, b in product(range(3), repeat=2)]
+ONE_AT_A_TIME = [(1, 1, 1), (0, 1, 1), (2, 1, 1), (1, 0, 1), (1, 2, 1), (1, 1, 0), (1, 1, 2)]
+BOX_BEHNKEN = [run for run in product(range(3), repeat=3) if run.count(1) == 1] + [(1, 1, 1)] * 3
+COMPOSITE = [*product((1, 3), repeat=2), (0, 2), (4, 2), (2, 0), (2, 4), *[(2, 2)] * 5]
+RANDOM = [tuple(random.Random(i).choices(range(4), k=6)) for i in range(20)]
+WIDE = [tuple(random.Random(i).choices(range(3), k=100)) for i in range(60)]
+
+
+@pytest.mark.parametrize(
+    "runs", [L9, ONE_AT_A_TIME, BOX_BEHNKEN, COMPOSITE, RANDOM, WIDE], ids=range(6)
+)
+def test_every_factor_of_a_design_with_levels_is_found_in_any_order(write, runs):
+    names = [f"f{chr(97 + i // 26)}{chr(97 + i % 26)}" for i in range(len(runs[0]))]
+    rows = [[*(5 * (x + 1) for x in run), i, 0.1 + i / 7, 3 + i / 9] for i, run in enumerate(runs)]
+    for step in (1, -1):
+        lines = [[*names, "order", "other", "y"], *rows[::step]]
+        schema = read(write([",".join(map(str, line[::step])) for line in lines]))
+        assert (schema.space.names, schema.centre.any()) == (names[::step], False)
+
+
+def test_a_table_of_one_factor(write):
+    assert levels(read(write("model,y,loss\nb,1,.3\na,2,.2\nc,4,.1\n"))) == {"model": tuple("abc")}
+    assert list(levels(read(write("run,threads,y\n1,1,9\n2,2,5\n3,4,3\n")))) == ["threads"]
+
+
+def test_measurements_of_one_run_are_grouped(write):
+    def row(a, b, y, i, r):
+        return f"{a},{b},loaf{4 * a + 2 * b + r // 2},{y}"
+
+    check(read(write(table("a,b,piece,y", row, 4))), runs=16, blocks=["piece"])
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        *[("state", "COMPLETE", word) for word in ("PRUNED", "FAIL", "RUNNING", "stalled")],
+        *[("trial_status", "COMPLETED", word) for word in ("ABANDONED", "EARLY_STOPPED")],
+        *[("State", "COMPLETED", w) for w in ("CANCELLED by 7", "PREEMPTED", "OUT_OF_MEMORY")],
+        *[("status", "TrialState.COMPLETE", "TrialState.PRUNED"), ("ended", "done", "killed")],
+        *[("status", "", "stopped early"), ("status", "0", "137"), ("status", "200", "503")],
+        *[("returncode", "0", "-9"), ("rc", "0", "1"), ("Exit status", "0.0", "2.0")],
+        *[("ExitCode", "0:0", "0:9"), ("Exitval", "0", "1"), ("result", "ok", "timeout")],
+        *[("error_occurred", "", "true"), ("error", "", "CUDA out of memory"), ("oom", "0", "1")],
+        *[("success", "True", "False"), ("finished", "yes", "no"), ("timed_out", "False", "True")],
+        *[("phase", "measure", "warmup"), ("kind", "timed", "Warm-up"), ("is_warmup", "0", "1")],
+        *[("IterationStage", "Actual", "Warmup"), ("x", "steady", "warmup 2")],
+    ],
+)
+def test_a_row_that_is_no_finished_run_is_set_aside(write, name, good, bad):
+    schema = read(write([*table(f"a,b,{name},y", f"{{a}},{{b}},{good},{{y}}"), f"1,1,{bad},0.1"]))
+    check(schema)
+    assert [aside.rows for aside in schema.set_aside] == [(6,)]
+
+
+@pytest.mark.parametrize(
+    ("name", "off", "on"),
+    [
+        ("state", "liquid", "solid"),
+        ("schedule", "cosine", "warmup"),
+        ("warmup", "0", "1"),
+        ("early_stopping", "False", "True"),
+        ("state", "new", "worn"),
+        ("metric", "cosine", "euclidean"),
+        ("units", "64", "128"),
+        ("aux_loss", "", TICK),
+        ("index", "off", "on"),
+        ("signal", "0", "1"),
+        ("model", "dense", "pruned"),
+    ],
+)
+def test_settings_that_sound_like_something_else(write, name, off, on):
+    lines = table(f"{name},b,y", lambda a, b, y, **_: f"{(off, on)[a]},{b},{y}", 2)
+    check(read(write(lines)), name, runs=8)
+
+
+def test_a_switch_that_marks_the_first_runs_of_every_setting(write):
+    lines = table("a,b,warmup,y", lambda a, b, y, i, r: f"{a},{b},{r == 0},{y if r else 99}", 3)
+    check(read(write(lines)), runs=8)
+
+
+@pytest.mark.parametrize("name", ["epoch", "step", "global_step", "_step", "training_iteration"])
+@pytest.mark.parametrize("run", ["", "r{a}{b}"])
+def test_a_log_counts_each_runs_last_row(write, name, run):
+    def row(a, b, y, i, r):
+        return f"{run.format(a=a, b=b)},{a},{b},{100 * (r + 1)},{1 / (1 + i):.4f},{y * (r == 4)}"
+
+    path = write(table(f"run,a,b,{name},loss,y", row, 5))
+    check(schema := read(path))
+    assert f"its last {name} (500)" in said(schema)
+    assert not any(effects(read(path, where={name: [200]})).values())
+
+
+def test_a_log_of_several_runs_a_setting_that_end_at_different_epochs(write):
+    rows = [
+        f"job{4 * a + 2 * b + r},{a},{b},{epoch},{value(a, b, r) * (epoch == 3 + r + a)}"
+        for (a, b), r in product(CELLS, range(2))
+        for epoch in range(4 + r + a)
+    ]
+    check(read(write(["name,a,b,epoch,y", *rows])), runs=8)
+    check(read(write(table("a,b,epoch,y", "{a},{b},1{i},{y}", 3))), runs=12)
+
+
+@pytest.mark.parametrize("name", ["metric", "key", "variable"])
+def test_stacked_metrics_are_not_averaged(write, name):
+    path = write(
+        table(f"a,b,{name},y", lambda a, b, y, i, r: f"{a},{b},{('acc', 'loss')[r]},{y}", 2)
+    )
+    with pytest.raises(ValueError, match=f"measure different things.*--where {name}=acc"):
+        read(path)
+    check(read(path, where={name: ["loss"]}))
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("run_id", "r{i}"),
+        ("", "{i}"),
+        ("timestamp", "170000{i}"),
+        ("seed", "{r}"),
+        ("job", "x{i}z"),
+        ("start", "2024-03-01 10:00:0{i}"),
+    ],
+)
+def test_a_row_that_is_copied_with_its_id_counts_once(write, name, cell):
+    lines = table(f"{name},a,b,y", cell + ",{a},{b},{y}", 2)
+    schema = read(write(lines + lines[1:4]))
+    check(schema, runs=8, blocks=["seed"] * (name == "seed"))
+    assert "copies of earlier rows (duplicates), so counted once: rows 10, 11, 12" in said(schema)
+
+
+def test_equal_rows_without_an_id_are_repeats(write):
+    lines = table("a,b,y", "{a},{b},{y}")
+    check(schema := read(write(lines + lines)), runs=8)
+    assert "duplicates" in said(schema)
+
+
+@pytest.mark.parametrize("name", ["ab", "a*b", "a:b", "a x b", "a\xd7b", "B.A", "a_b"])
+def test_a_product_column_is_no_factor(write, name):
+    check(
+        read(write(table(f"I,a,b,{name},y", lambda a, b, y, **_: f"1,{a},{b},{int(a == b)},{y}")))
+    )
+
+
+def test_a_generated_factor_is_one(write):
+    lines = table("a,b,c=ab,y", lambda a, b, y, **_: f"{a},{b},{int(a == b)},{y}")
+    assert read(write(lines)).space.names == ["a", "b", "c=ab"]
