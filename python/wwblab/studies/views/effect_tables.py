@@ -1,6 +1,6 @@
 """The tables of what each factor does."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from wwblab.studies.factors import describe
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.parts import Effect, LevelEffect
-from wwblab.studies.views.rounding import Rounding, titled
+from wwblab.studies.phrases import some
+from wwblab.studies.views.rounding import INTERVAL, Rounding, titled
 from wwblab.studies.views.setting_tables import setting_columns
 from wwblab.studies.views.table import Table, numbers, width_of, without_repeats, words
 
@@ -66,16 +67,18 @@ def levels(
     analysis: Findings, names: Sequence[str] | None = None, most: int | None = None
 ) -> Table:
     """List the levels of some factors. Past ``most``, keep a factor's first, highest and lowest."""
-    rounding, listed = Rounding(analysis), []
+    rounding, listed, abridged = Rounding(analysis), [], []
     caption = f"Mean {titled(analysis)} at each level, and its change from the factor's first."
     for name in by_size(analysis) if names is None else names:
         rows = analysis.level_effects.get(name, [])
         if most is not None and len(rows) > most:
             ranked = sorted(rows[1:], key=lambda row: row.mean)
             kept = [rows[0], *ranked[: most // 2], *ranked[-((most - 1) // 2) :]]
-            caption += f" Of the {len(rows)} levels of {name}, these are the highest and lowest."
+            abridged.append(name)
             rows = [row for row in rows if any(row is other for other in kept)]
         listed += [(name, row, row.effect if place else None) for place, row in enumerate(rows)]
+    if abridged:
+        caption += f" Of {some(abridged)}, only the first, highest and lowest levels are shown."
     return Table(
         caption,
         [
@@ -104,28 +107,31 @@ def interactions(analysis: Findings) -> Table:
     )
 
 
-def ranges(analysis: Findings, every_level: bool = True) -> Table:
-    """Sum up the conditional effects of each level, or of each factor's largest step."""
-    steps, change = _steps(analysis), Rounding(analysis).change
-    if not every_level:
+def ranges(analysis: Findings, names: Collection[str] | None = None) -> Table:
+    """Sum up the conditional effects of every level, or of some factors' largest steps."""
+    steps, rounding = _steps(analysis), Rounding(analysis)
+    if names is not None:
         steps = [
             (name, code)
             for name, code in steps
-            if name in analysis.level_effects
+            if name in names
+            and name in analysis.level_effects
             and analysis.levels[name][code] == largest_step(analysis, name).level
         ]
     sizes = [analysis._by_background[step].estimates for step in steps]
+    margins = [np.median(analysis._by_background[step].margins) for step in steps]
     return Table(
         f"Conditional effects on {_scale(analysis)}: the range of each change over the "
-        "backgrounds, which are the settings of the other factors. Noise widens it.",
+        "backgrounds, which are the settings of the other factors. Noise widens it: a typical "
+        f"{INTERVAL} reaches the margin to either side.",
         [
             words("factor", "Factor", (name for name, _ in steps)),
             words("from", "From", (analysis.levels[name][0] for name, _ in steps)),
             words("to", "To", (analysis.levels[name][code] for name, code in steps)),
-            numbers("lowest", "Lowest", map(np.min, sizes), change),
-            numbers("median", "Median", map(np.median, sizes), change),
-            numbers("highest", "Highest", map(np.max, sizes), change),
-            numbers("backgrounds", "Backgrounds", map(len, sizes), "{:,}".format),
+            numbers("lowest", "Lowest", map(np.min, sizes), rounding.change),
+            numbers("median", "Median", map(np.median, sizes), rounding.change),
+            numbers("highest", "Highest", map(np.max, sizes), rounding.change),
+            numbers("margin", "Margin", margins, rounding.size),
         ],
     )
 
@@ -171,7 +177,7 @@ def among_best(analysis: Findings) -> Table:
         [
             words("factor", "Factor", (name for name, _ in rows)),
             words("level", "Level", (row.level for _, row in rows)),
-            replace(matters, cells=["yes" if row.matters else "not shown" for _, row in rows]),
+            replace(matters, cells=["yes" if row.matters else "unclear" for _, row in rows]),
             numbers("share", "Share", (row.share for _, row in rows), "{:.0%}".format),
             *Rounding(analysis).effect_columns("Loss", [row.loss for _, row in rows]),
         ],

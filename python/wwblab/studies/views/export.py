@@ -8,20 +8,21 @@ from wwblab._files import write_text
 from wwblab._pages import save_figure
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views import effect_tables, setting_tables
-from wwblab.studies.views.formats import PAPER_WIDTH, as_csv, as_latex, as_markdown
+from wwblab.studies.views.formats import WIDTHS, as_csv, as_latex, as_markdown
 from wwblab.studies.views.roles import schema_table
 from wwblab.studies.views.table import Table
 
-TABLES: dict[str, Callable[[Findings], Table]] = {
-    "schema": lambda analysis: schema_table(analysis.schema),
-    "effects": effect_tables.main_effects,
-    "levels": effect_tables.levels,
-    "interactions": effect_tables.interactions,
-    "conditional": lambda analysis: effect_tables.conditional(analysis, PAPER_WIDTH),
-    "ranges": effect_tables.ranges,
-    "top": lambda analysis: setting_tables.top(analysis, PAPER_WIDTH),
-    "among_best": effect_tables.among_best,
-    "tradeoffs": lambda analysis: setting_tables.tradeoffs(analysis, PAPER_WIDTH),
+# Each takes the findings, and the characters that a row may have.
+TABLES: dict[str, Callable[[Findings, int], Table]] = {
+    "schema": lambda analysis, _: schema_table(analysis.schema),
+    "effects": lambda analysis, _: effect_tables.main_effects(analysis),
+    "levels": lambda analysis, _: effect_tables.levels(analysis),
+    "interactions": lambda analysis, _: effect_tables.interactions(analysis),
+    "conditional": effect_tables.conditional,
+    "ranges": lambda analysis, _: effect_tables.ranges(analysis),
+    "top": setting_tables.top,
+    "among_best": lambda analysis, _: effect_tables.among_best(analysis),
+    "tradeoffs": setting_tables.tradeoffs,
 }
 FIGURES = ("effects", "levels", "interactions", "predictions", "tradeoffs")
 
@@ -29,9 +30,10 @@ _WRITERS = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
 _PICTURES = (".svg", ".pdf", ".png")
 
 
-def tables(analysis: Findings) -> dict[str, Table]:
+def tables(analysis: Findings, suffix: str = ".csv") -> dict[str, Table]:
     """Return the tables that have rows."""
-    return {name: table for name, make in TABLES.items() if len(table := make(analysis))}
+    made = {name: make(analysis, WIDTHS[suffix]) for name, make in TABLES.items()}
+    return {name: table for name, table in made.items() if len(table)}
 
 
 def asked_for(path: Path) -> str | None:
@@ -71,7 +73,7 @@ def export(analysis: Findings, path: Path) -> list[Path]:
     if name is None:
         return _export_all(analysis, path)
     if suffix in _WRITERS:
-        if not len(table := TABLES[name](analysis)):
+        if not len(table := TABLES[name](analysis, WIDTHS[suffix])):
             raise ValueError(f"cannot export {path}: {_why_missing(analysis, name)}")
         write_text(path, _WRITERS[suffix](table))
         return [path]
@@ -87,8 +89,8 @@ def _export_all(analysis: Findings, folder: Path) -> list[Path]:
     from wwblab.studies.views.plots import plots
 
     written = []
-    for name, table in tables(analysis).items():
-        for suffix, write in _WRITERS.items():
+    for suffix, write in _WRITERS.items():
+        for name, table in tables(analysis, suffix).items():
             written.append(folder / (name + suffix))
             write_text(written[-1], write(table))
     for name, plot in plots(analysis, every=True).items():

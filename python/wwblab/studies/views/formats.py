@@ -13,16 +13,23 @@ from wwblab._text import printable
 from wwblab.studies.views.table import ClearNumber, Number, Table, width_of
 
 MOST_PRINTED_ROWS = 1000
-PAPER_WIDTH = 105
-"""The characters that fit the line of LaTeX's article class, in the smallest type that we use."""
+# The characters in a row beyond which settings are abridged. A paper's line has about 105 of the
+# smallest type that we use.
+WIDTHS = {".csv": 200, ".md": 200, ".tex": 105}
 
 _BOLD = " Bold marks an interval that leaves out zero."
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+\.?[0-9]*([eE][+-]?[0-9]+)?")
 # Signs of markup, and those by which GitHub finds a link, a mention or an emoji in plain text.
 _MARKDOWN = re.compile(r"[\\`*_\[\]{}|~$#@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 _ROWS_ON_A_PAGE = 40
-_SMALL_TYPE_FROM = 72
+_SMALL_TYPE_FROM = 64
 _LONGEST_CELL = 40
+# A table that is too wide for the line shrinks if graphicx is loaded, and is centred anyway.
+_FITTED = (
+    r"\ifdim\wd0>\linewidth\ifdefined\resizebox\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
+    "\n"
+    r"\makebox[\linewidth]{\usebox0}"
+)
 
 
 def as_csv(table: Table) -> str:
@@ -86,6 +93,8 @@ def as_latex(table: Table) -> str:
     )
     if width_of(table.columns) < _SMALL_TYPE_FROM:
         return text
+    text = text.replace(r"\begin{tabular}", r"\sbox0{\begin{tabular}")
+    text = text.replace(r"\end{tabular}", "\\end{tabular}}%\n" + _FITTED)
     opening = r"\begingroup\let\small\scriptsize\setlength{\tabcolsep}{3pt}"
     return f"{opening}\n{text}\\endgroup\n"
 

@@ -178,9 +178,11 @@ def _interactions(analysis: Findings, room: Room) -> Iterator[Part]:
 def _conditionals(analysis: Findings, room: Room) -> Iterator[Part]:
     if len(analysis.levels) < 2 or effect_tables.is_stepwise(analysis):
         return
-    if "reversals" not in analysis.not_estimated and analysis._by_background:
-        yield effect_tables.ranges(analysis, every_level=False).head(room.rows)
     sure = [found for found in analysis.reversals if found.beyond_noise]
+    # The range of any other factor may be nothing but noise, or the model's assumption.
+    varying = {name for pair, size in analysis.interactions.items() if size.clear for name in pair}
+    if len(table := effect_tables.ranges(analysis, varying | {found.factor for found in sure})):
+        yield table.head(room.rows)
     unsure = [found.factor for found in analysis.reversals if not found.beyond_noise]
     if sure:
         yield "Effects that reverse sign:"
@@ -237,7 +239,7 @@ def _setting(analysis: Findings, pick: Pick, room: Room) -> str:
         return describe(pick.setting)
     mattering = [name for name, row in analysis.among_best.items() if row.matters]
     names = list(dict.fromkeys([*mattering, *effect_tables.by_size(analysis)]))[: room.factors]
-    rest = f"{len(pick.setting) - len(names)} lesser factors as in the mask {pick.mask}"
+    rest = f"{len(pick.setting) - len(names)} lesser factors, which --json and --html list"
     return f"{describe({name: pick.setting[name] for name in names})}, and {rest}"
 
 

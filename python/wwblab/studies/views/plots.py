@@ -9,7 +9,6 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from wwblab._pages import GRID, INK, MUTED, PALETTE, short
-from wwblab._text import first_few
 from wwblab.studies.factors import Floats, label
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views.effect_tables import by_size, is_stepwise, largest_step
@@ -22,7 +21,7 @@ MOST_RUNS = 600
 MOST_FACTORS = 20
 MOST_MAPPED_FACTORS = 16
 MOST_PANELS = 9
-MOST_NUMBERED = 20
+_NUMBERS_APART = 0.06  # As a share of the plot. A point that is nearer the last gets no number.
 _LEVELS_IN_A_ROW = 18  # A factor with more has a row of panels to itself.
 
 _TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # $Base$ is a name, not a formula.
@@ -204,13 +203,12 @@ def _tradeoffs(analysis: Findings, figure: Figure) -> None:
     if len(analysis.other_responses) == 1:
         axes.plot(across, up, drawstyle="steps-pre", color=MUTED, linewidth=1)
     axes.plot(across, up, "o", color=RAISES, markersize=6)
-    numbered: dict[tuple[float, float], list[int]] = {}
-    for number, point in enumerate(zip(across, up, strict=True), 1):
-        numbered.setdefault(point, []).append(number)
-    if len(numbered) <= MOST_NUMBERED:
-        for point, numbers in numbered.items():
-            text = first_few(numbers, 2)
-            axes.annotate(text, point, (4, 4), textcoords="offset points", fontsize=8)
+    points = np.column_stack([across, up])
+    places, last = points / np.maximum(np.ptp(points, axis=0), 1e-300), None
+    for row, place in enumerate(places):
+        if last is None or np.abs(place - last).max() > _NUMBERS_APART:
+            axes.annotate(str(row + 1), points[row], (4, 4), textcoords="offset points", fontsize=8)
+            last = place
     axes.margins(0.1)
     axes.set_xlabel(f"{short(titled(second), 24)}, {direction(second)}", **_TEXT)
     axes.set_ylabel(f"{short(titled(analysis), 24)}, {direction(analysis)}", **_TEXT)
