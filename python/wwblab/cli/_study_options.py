@@ -2,18 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from wwblab._text import printable
-from wwblab.cli._shared import print_json
-
-if TYPE_CHECKING:
-    from wwblab.studies import Analysis
 
 FileArgument = Annotated[Path, typer.Argument(help="Results: CSV, other text, or xlsx.")]
-ResponseOption = Annotated[str, typer.Option("--response", help="The column that was measured.")]
 ResponsesOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -75,20 +70,5 @@ def stated(minimize: bool, invalid: list[str] | None, rules: list[str] | None) -
     }
 
 
-def check_page(html: Path | None, results: Path) -> None:
-    if html is not None and html.resolve() == results.resolve():
-        raise ValueError(f"--html {html} would overwrite the results")
-
-
 def report(line: str) -> None:
     print(printable(line), file=sys.stderr)
-
-
-def show(analysis: "Analysis", html: Path | None, as_json: bool) -> None:
-    if html is not None:
-        analysis.write_html(html)
-        report(f"wrote {html}")
-    if as_json:
-        print_json(analysis.as_dict())
-    else:
-        typer.echo(str(analysis))

@@ -23,10 +23,9 @@ from wwblab.cli._study_options import (
     ResponsesOption,
     RulesOption,
     SheetOption,
-    check_page,
     report,
-    show,
 )
+from wwblab.cli._study_output import ExportOption, check_outputs, show, write_outputs
 
 if TYPE_CHECKING:
     from wwblab.studies.reading.stated import Stated
@@ -70,22 +69,28 @@ def suggest(
     encoding: EncodingOption = None,
     decimal: DecimalOption = None,
     sheet: SheetOption = None,
+    html: HtmlOption = None,
+    export: ExportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print the next runs as rows to fill in. With the factors given, FILE need not exist yet.
 
     A file that starts with these rows remembers the options: "wwb suggest FILE >> FILE" goes on.
+    --html and --export write the analysis of the runs so far.
     """
     from wwblab.studies.reading.options import parse_columns
     from wwblab.studies.running import journal
     from wwblab.studies.running import suggest as suggesting
     from wwblab.studies.running.resume import ResultsFile, sheet_of
 
+    check_outputs(html, export, file)
     columns = parse_columns(factors, factor or (), ordered or (), categorical or ())
     stated = _stated(columns, response, minimize, baseline, invalid, inactive_unless, decimal)
     given = _given(goal=goal, repeats=repeats, method=method, seed=seed)
     opened = ResultsFile(file, sheet_of(file, stated, given, encoding, sheet), stated, given)
     suggestion = suggesting.suggest(opened, count, as_rows=not as_json)
+    if html or export:
+        write_outputs(opened.analysis(), html, export)
     for note in suggestion.notes:
         report(note)
     if as_json:
@@ -157,6 +162,7 @@ def run(
     method: MethodOption = None,
     seed: SeedOption = None,
     html: HtmlOption = None,
+    export: ExportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run your program with each chosen setting, then analyse its scores.
@@ -172,7 +178,7 @@ def run(
     from wwblab.studies.running.automate import Campaign
     from wwblab.studies.running.prepare import file_for_run, split_build
 
-    check_page(html, results)
+    check_outputs(html, export, results)
     columns = parse_columns(None, factor or (), ordered or (), categorical or ())
     stated = _stated(columns, response, minimize, baseline, invalid, inactive_unless)
     given = _given(goal=goal, repeats=repeats, method=method, seed=seed, warmup=warmup)
@@ -186,7 +192,7 @@ def run(
             file, budget, jobs=jobs, timeout=timeout, max_repeats=max_repeats, report=report
         )
         if not dry_run:
-            return show(campaign.run(), html, as_json)
+            return show(campaign.run(), html, export, as_json)
     lines = campaign.planned()
     report("Nothing was run. In earnest, each value steers the choice of the later settings.")
     if as_json:

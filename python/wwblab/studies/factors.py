@@ -36,7 +36,7 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
-class _Levels(tuple[Level, ...]):
+class _ListedLevels(tuple[Level, ...]):
     def __new__(cls, levels: Iterable[Level]) -> Self:
         return super().__new__(cls, _listed(levels, cls.__name__))
 
@@ -44,7 +44,7 @@ class _Levels(tuple[Level, ...]):
         return f"{type(self).__name__}({list(self)})"
 
 
-class Ordered(_Levels):
+class Ordered(_ListedLevels):
     """Levels of which neighbours are alike, as in ``Ordered(["S", "M", "L"])``.
 
     Parameters
@@ -54,7 +54,7 @@ class Ordered(_Levels):
     """
 
 
-class Categorical(_Levels):
+class Categorical(_ListedLevels):
     """Levels that have no order, though they may be numbers, as in ``Categorical([3, 1, 2])``.
 
     Parameters

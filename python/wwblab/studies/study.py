@@ -5,6 +5,7 @@ import math
 import numbers
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ import wwbcore
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import Level, NamedSpace, Setting, as_factors
 from wwblab.studies.inference.prediction import predict
+from wwblab.studies.phrases import some
 from wwblab.studies.planning import Planner, StudyGoal
 from wwblab.studies.spelling import Status
 from wwblab.studies.trials import MAX_REPEATS, Told, Trial, Trials, directions, values_of, whole
@@ -99,6 +101,15 @@ class Study:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._space, self._lock = self._trials.space, threading.RLock()
+
+    def __repr__(self) -> str:
+        return f"<Study: {self._status()}>"
+
+    def _repr_html_(self) -> str:
+        from wwblab.studies.views.notebook import study_html
+
+        with self._lock:
+            return study_html(self._trials.schema(), f"A study of {self._status()}.")
 
     @property
     def pending(self) -> list[dict[str, Level]]:
@@ -285,6 +296,12 @@ class Study:
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
         return study
+
+    def _status(self) -> str:
+        with self._lock:
+            counts = Counter(trial.status for trial in self._trials)
+        runs = ", ".join(f"{n:,} {status}" for status, n in counts.items()) or "none yet"
+        return f"{some(self._space.names)}; goal: {self._planner.goal}; runs: {runs}"
 
     def _named(self, trial: Trial, seeded: bool = False) -> dict[str, Level]:
         run = self._space.setting(trial.run)

@@ -200,3 +200,11 @@ def test_a_damaged_study_is_refused_or_works(tmp_path, version, place, value):
         return
     study.save(path)
     assert Study.load(path).to_frame().equals(study.to_frame())
+
+
+def test_a_notebook_shows_a_study_without_running_its_text():
+    study = Study({"a": ["<script>", "b"]})
+    assert "none yet" in study._repr_html_()
+    study.tell(study.ask(2)[0], 1.5)
+    assert repr(study) == "<Study: a; goal: effects; runs: 1 done, 1 pending>"
+    assert ("1.5" in study._repr_html_(), "<script>" in study._repr_html_()) == (True, False)

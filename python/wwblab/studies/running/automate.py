@@ -3,19 +3,16 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import count, groupby
 
 from wwblab._runner import run_jobs
-from wwblab.studies.analysis import Analysis, analysis_of
+from wwblab.studies.analysis import Analysis
 from wwblab.studies.factors import Codes, describe
 from wwblab.studies.reading.formats import read_sheet
-from wwblab.studies.reading.results import read_results
-from wwblab.studies.running.command import TIMED, Command, Outcome, keep_output
+from wwblab.studies.running.command import TIMED, Outcome, Program, keep_output
 from wwblab.studies.running.history import Seeds, trials_of
 from wwblab.studies.running.recorder import Recorder
 from wwblab.studies.running.resume import ResultsFile
-from wwblab.studies.template import Template
 from wwblab.studies.trials import MAX_REPEATS, Trial
 
 FIRST_FAILURES = 4
@@ -43,11 +40,11 @@ class Campaign:
             results.schema.space,
             trials_of(results, self._seeds, self._most),
         )
-        self._template = Template(self._space, options["command"], options.get("build", ()))
+        self._template = file.template
         self._responses = [response.name for response in results.schema.responses]
         if "time" in options and TIMED not in self._responses:
             raise ValueError(f"--time needs a column {TIMED!r}, which {file.path} lacks")
-        self._command = Command(
+        self._program = Program(
             self._template,
             self._responses,
             patterns=options.get("pattern", ()),
@@ -74,12 +71,12 @@ class Campaign:
 
     def run(self) -> Analysis:
         """Start as many settings as the file is short of the budget, then analyse it."""
-        self._command.check()
+        self._program.check()
         if self._measured:
             self._report(
-                f"{self._file.path} already holds {self._measured} of {self._budget} values"
+                f"{self._file.path} already holds {self._measured} of {self._budget} settings"
             )
-        with self._command.processes.supervised():
+        with self._program.processes.supervised():
             self._make(self._upcoming())
             analysis = self._analysis()
             while again := self._advised(analysis):
@@ -180,10 +177,10 @@ class Campaign:
         # The row is written here, since `_keep` may have to wait while the next run is chosen.
         trial, number = job
         folder, seed = self._recorder.folder(number), self._seeds.label(trial.seed)
-        outcome = self._command(
+        outcome = self._program(
             self._template.texts(trial.run, seed, str(number), str(folder)), folder
         )
-        if outcome.word and self._command.processes.stopped:
+        if outcome.word and self._program.processes.stopped:
             return outcome  # We ended it ourselves, so it says nothing of its setting.
         outcome = self._recorder.write(trial, number, outcome)
         if outcome.reason and keep_output(outcome, folder):
@@ -213,11 +210,7 @@ class Campaign:
     def _analysis(self) -> Analysis:
         if not (file := self._file).path.exists():
             raise ValueError("no combination can be run: all of them are declared invalid")
-        sheet = read_sheet(file.path, self._responses[0], None, None)
-        schema = read_results(sheet, file.stated).schema
-        notes = [*schema.notes, *self._planner.caveats]
-        schema = replace(schema, planned=True, template=self._template, notes=notes)
-        return analysis_of(schema, self._planner.method, self._planner.seed)
+        return file.analysis(read_sheet(file.path, self._responses[0], None, None))
 
     def _say(self, notes: Iterable[str]) -> None:
         for note in list(notes):

@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
     last: Finished | None = None
 
 
-class Command:
+class Program:
     """A program, its build step, and the way to its responses. No shell of ours sees them."""
 
     def __init__(

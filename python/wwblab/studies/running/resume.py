@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast, get_args
 
 import wwbcore
+from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
 from wwblab.studies.planning import Planner, StudyGoal
 from wwblab.studies.reading.declaration import Declaration, declaration_in
@@ -17,6 +18,7 @@ from wwblab.studies.reading.sheet import Sheet
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.running.journal import is_empty
 from wwblab.studies.spelling import tidy
+from wwblab.studies.template import Template
 from wwblab.studies.trials import MAX_REPEATS, directions, seed_name, whole
 
 Options = Mapping[str, tuple[str, ...]]
@@ -69,6 +71,20 @@ class ResultsFile:
         wwbcore.Method.of(method := self.option("method"))
         repeats = self.count("repeats", 1, MAX_REPEATS)
         return Planner(method, self.count("seed"), cast(StudyGoal, goal), repeats)
+
+    def analysis(self, sheet: Sheet | None = None) -> Analysis:
+        """Analyse the file as it was opened, or as ``sheet``: after ``wwb run`` has added to it."""
+        planner, schema = self.planner(), self.results.schema
+        if sheet is not None:
+            schema = read_results(sheet, self.stated).schema
+            schema = replace(schema, planned=True, template=self.template)
+        schema = replace(schema, notes=[*schema.notes, *planner.caveats])
+        return analysis_of(schema, planner.method, planner.seed)
+
+    @property
+    def template(self) -> Template:
+        options = self.options
+        return Template(self.results.schema.space, options["command"], options.get("build", ()))
 
     def _revised(self, declared: Declaration) -> Declaration:
         schema = self.results.schema

@@ -13,7 +13,7 @@ from tests.lab.studies.running.programs import python
 
 from wwblab.studies.factors import NamedFactor, NamedSpace
 from wwblab.studies.running import process
-from wwblab.studies.running.command import Command
+from wwblab.studies.running.command import Program
 from wwblab.studies.running.prepare import split_build
 from wwblab.studies.running.process import Processes
 from wwblab.studies.template import Template
@@ -24,7 +24,7 @@ SPACE = NamedSpace.of([NamedFactor("my flag", ("", AWKWARD)), NamedFactor("B", (
 
 def make(arguments, run=(1, 0), **options):
     template = Template(SPACE, tuple(arguments))
-    return Command(template, ["score"], **options)(template.texts(run, "3", "7", "d"), Path("d"))
+    return Program(template, ["score"], **options)(template.texts(run, "3", "7", "d"), Path("d"))
 
 
 def test_levels_reach_the_program_untouched():

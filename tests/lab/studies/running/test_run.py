@@ -82,6 +82,7 @@ def test_it_appends_to_a_file_in_that_file_s_own_form(write):
         ("", ["--build", "make && make install"], "no shell runs --build"),
         ("", ["--pattern", "a", "--pattern", "b"], "2 patterns for 1"),
         ("", ["--results", "results.parquet"], "text file"),
+        ("", ["--export", "table.tex"], "cannot export"),
         ("", ["--timeout", "0"], "time limit"),
         ("", ["--html", "results.csv"], "would overwrite"),
     ],
@@ -102,6 +103,7 @@ def test_a_search_with_levels_ends_with_a_line_to_paste():
     factors = ["--factor", "a=1,2,3,4,5,6", "b=1,2,3,4,5,6", "--goal", "best", "--minimize"]
     found = document(*shell("echo $((({a}-4)*({a}-4) + ({b}-2)*({b}-2)))", *factors, budget=18))
     assert (len(rows()), found["best_measured"]["setting"]) == (18, {"a": "4", "b": "2"})
+    assert subprocess.check_output(found["best_command"], shell=True) == b"0\n"
 
 
 def test_repeats_have_seeds_that_are_a_block_and_can_be_topped_up():

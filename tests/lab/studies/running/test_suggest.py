@@ -112,3 +112,8 @@ def test_a_status_column_tells_a_crash_from_an_impossible_run(write):
 def test_a_factor_that_has_not_varied_yet_is_pointed_out(write):
     done = invoke("suggest", write("A,B,y\n60,0,1\n60,1,2\n"), "--response", "y")
     assert "pass --factor NAME=OFF,ON" in done.stderr
+
+
+def test_the_runs_so_far_can_be_exported(write, tmp_path):
+    assert len(suggest(write(lines()[:8]), 1, "--export", "effects.md").splitlines()) == 2
+    assert "| A " in (tmp_path / "effects.md").read_text()
