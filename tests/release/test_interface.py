@@ -33,7 +33,9 @@ def extends(now, then):
     (new, new_rest), (old, old_rest) = parameters(now), parameters(then)
     added = new[len(old) :]
     return (
-        new[: len(old)] == old
+        len(new) >= len(old)
+        # A parameter that was required may gain a default.
+        and all(was in (kept, (*kept[:2], REQUIRED)) for was, kept in zip(old, new, strict=False))
         and all(default != REQUIRED for _, _, default in added)
         and old_rest <= new_rest
     )
@@ -49,6 +51,8 @@ def by_name(lines):
     [
         ("(a, b=1, *, c=2)", True),
         ("(a, b=1, *, c=2, d=None)", True),
+        ("(a=0, b=1, *, c=2)", True),
+        ("(a, b, *, c=2)", False),
         ("(a, b=1, *, c=2, d)", False),
         ("(a, d=0, b=1, *, c=2)", False),
         ("(a, b=2, *, c=2)", False),
