@@ -138,7 +138,7 @@ class Campaign:
         """Return one more round of the repeats that the verdict asks for."""
         if self._most == self._planner.repeats:
             return []
-        tried = self._values + Counter(trial.run for trial in self._trials.pending)
+        tried = Counter(trial.run for trial in self._trials if trial.status != "failed")
         runs = map(self._space.codes, analysis.to_repeat)
         return self._trials.again(run for run in runs if tried[run] < self._most)
 

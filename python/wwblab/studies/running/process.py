@@ -135,7 +135,7 @@ class _Tail:
     def __init__(self) -> None:
         self.kept = b""
         self._start, self.end = os.pipe()
-        self._mark, self._marked = uuid.uuid4().bytes, threading.Event()
+        self._mark, self._marked = uuid.uuid4().hex.encode(), threading.Event()
         threading.Thread(target=self._drain, daemon=True).start()
 
     def __enter__(self) -> "_Tail":

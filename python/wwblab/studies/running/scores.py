@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wwblab.studies.factors import MAX_VALUE
 from wwblab.studies.spelling import plain, tidy
-from wwblab.studies.units import Amount, amount, conversions, is_time, is_unit
+from wwblab.studies.units import Amount, amount, conversions, is_unit
 
 _LONGEST = 200  # characters after a name that can belong to its value
 
@@ -155,7 +155,7 @@ def _leading(text: str, any_word: bool) -> tuple[Amount, str] | None:
 def _duration(text: str) -> tuple[Amount, str] | None:
     """Read a duration in parts, such as 1 min 55 s or 0m1.5s."""
     ends = [0]
-    while (part := _PART.match(text, ends[-1])) and (part[1] == "m" or is_time(part[1])):
+    while (part := _PART.match(text, ends[-1])) and conversions({part[1], "s"}):
         ends.append(part.end())
     if len(ends) < 3 or re.match(r"[\d.]+ ?.?s(ec\w*)?,", text):  # As in "12 s, 3 ms of it idle".
         return None
