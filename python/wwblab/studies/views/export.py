@@ -1,5 +1,6 @@
 """The tables and figures of `Findings` by name, and as files."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -45,8 +46,8 @@ def asked_for(path: Path) -> str | None:
         return None
     if suffix not in (*_WRITERS, *_PICTURES):
         raise ValueError(
-            f"cannot export {path}: give a folder, or a name that ends in "
-            f"{', '.join([*_WRITERS, *_PICTURES])}"
+            f"cannot export {path}: give a name that ends in {', '.join([*_WRITERS, *_PICTURES])}"
+            ", or a folder. A folder with a dot in its name must exist already"
         )
     kind, names = ("table", [*TABLES]) if suffix in _WRITERS else ("figure", [*FIGURES])
     stem = "_" + re.sub(r"\W", "_", path.stem.lower())
@@ -62,14 +63,24 @@ def asked_for(path: Path) -> str | None:
 def would_replace(path: Path, other: Path) -> bool:
     """Tell whether an export to ``path`` could write over the file ``other``."""
     if asked_for(path) is not None:
-        return path.resolve() == other.resolve()
+        return _same(path, other)
+    other = other.resolve()
+    folders = other.parents[: 2 if re.match(r"\d+-", other.parent.name) else 1]
     named = other.stem.lower() in TABLES and other.suffix.lower() in _WRITERS
-    return named and path.resolve() in other.resolve().parents[:2]
+    return named and any(_same(path, folder) for folder in folders)
+
+
+def _same(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.samefile(other)
+    return path.resolve() == other.resolve()
 
 
 def export(analysis: Findings, path: Path) -> list[Path]:
     """Write what ``path`` asks for, and return the files."""
     name, suffix = asked_for(path), path.suffix.lower()
+    if os.path.isfile(source := analysis.schema.source) and would_replace(path, Path(source)):
+        raise ValueError(f"an export to {path} would overwrite the results")
     if name is None:
         return _export_all(analysis, path)
     if suffix in _WRITERS:
@@ -107,4 +118,6 @@ def _export_all(analysis: Findings, folder: Path) -> list[Path]:
 def _why_missing(analysis: Findings, name: str) -> str:
     if name == "tradeoffs":
         return "it takes two responses or more, measured at the same settings"
-    return f"not estimated: {analysis.not_estimated.get(name, 'the runs give no such effect')}"
+    return (
+        f"not estimated, since {analysis.not_estimated.get(name, 'the runs give no such effect')}"
+    )

@@ -6,8 +6,9 @@ from dataclasses import replace
 from wwblab._pages import chart
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.schema import Schema
-from wwblab.studies.views.outline import BRIEF, headline, outline
+from wwblab.studies.views.outline import headline, outline
 from wwblab.studies.views.page import filled
+from wwblab.studies.views.pieces import BRIEF
 from wwblab.studies.views.plots import plots
 from wwblab.studies.views.roles import schema_table
 from wwblab.studies.views.rounding import titled

@@ -1,17 +1,15 @@
 """What an analysis says, section by section. The terminal, the page and a notebook lay it out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from wwblab.studies.factors import describe, label
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.parts import Pick, Reversal
 from wwblab.studies.phrases import some
 from wwblab.studies.views import effect_tables, setting_tables
+from wwblab.studies.views.pieces import FULL, Command, Item, Note, Part, Room, Section
 from wwblab.studies.views.roles import schema_table
 from wwblab.studies.views.rounding import Rounding, titled
-from wwblab.studies.views.table import Table
 
 _METHODS = {
     "complete factorial": "Every valid combination was run, so the effects are exact contrasts",
@@ -21,43 +19,6 @@ _METHODS = {
 }
 _MOST_IN_A_BACKGROUND = 10
 _LISTS_DIFFERENCES = "These runs change one factor at a time."
-
-
-class Command(str):
-    """A line to paste into a shell, which is never wrapped."""
-
-
-class Item(str):
-    """One of a list that belongs to the paragraph before it."""
-
-
-class Note(str):
-    """What a reader must know before trusting the figures."""
-
-
-Part = str | Table
-
-
-class Section(NamedTuple):
-    key: str
-    title: str
-    parts: list[Part]
-
-
-@dataclass(frozen=True)
-class Room:
-    """How much a display shows: characters in a line, and rows of each kind."""
-
-    width: int
-    factors: int
-    rows: int
-    levels: int
-    extremes: bool
-    """Whether to name the backgrounds in which a reversing effect is at its extremes."""
-
-
-BRIEF = Room(width=78, factors=15, rows=5, levels=8, extremes=False)
-FULL = Room(width=150, factors=100, rows=15, levels=32, extremes=True)
 
 
 def headline(analysis: Findings) -> str:

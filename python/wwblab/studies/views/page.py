@@ -8,8 +8,10 @@ from wwblab._pages import INK, chart, render
 from wwblab._text import printable
 from wwblab.studies.inference.findings import CONVENTION, Findings
 from wwblab.studies.views.effect_tables import is_stepwise
-from wwblab.studies.views.outline import FULL, headline, outline, support
-from wwblab.studies.views.plots import LOWERS, RAISES, plots
+from wwblab.studies.views.labels import LOWERS, RAISES
+from wwblab.studies.views.outline import headline, outline, support
+from wwblab.studies.views.pieces import FULL
+from wwblab.studies.views.plots import plots
 from wwblab.studies.views.rounding import Rounding, titled
 
 
@@ -73,7 +75,7 @@ def _pictures(analysis: Findings) -> dict[str, Picture]:
             "interactions",
             "Interaction map",
             "Blue: together they give more than the sum of each alone. Orange: less. "
-            "A dot marks an interval that leaves out zero.",
+            "A dot marks an interval that leaves out zero, and a blank pair has no estimate.",
         )
     pictures = {}
     for name, plot in plots(analysis).items():

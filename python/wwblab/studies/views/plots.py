@@ -8,23 +8,20 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from wwblab._pages import GRID, INK, MUTED, PALETTE, short
+from wwblab._pages import GRID, INK, MUTED, short
 from wwblab.studies.factors import Floats, label
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views.effect_tables import by_size, is_stepwise, largest_step
-from wwblab.studies.views.rounding import INTERVAL, titled
+from wwblab.studies.views.labels import AS_TEXT, LOWERS, RAISES, scale_of, shortened
+from wwblab.studies.views.level_plot import draw_levels, panel_rows
+from wwblab.studies.views.rounding import titled
 from wwblab.studies.views.setting_tables import direction
 
-RAISES, LOWERS = PALETTE[:2]
 MOST_BACKGROUNDS = 128  # Dots for one factor, evenly spaced in rank so that the extremes show.
 MOST_RUNS = 600
 MOST_FACTORS = 20
 MOST_MAPPED_FACTORS = 16
-MOST_PANELS = 9
 _NUMBERS_APART = 0.06  # As a share of the plot. A point that is nearer the last gets no number.
-_LEVELS_IN_A_ROW = 18  # A factor with more has a row of panels to itself.
-
-_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # $Base$ is a name, not a formula.
 
 
 class Plot(NamedTuple):
@@ -35,15 +32,16 @@ class Plot(NamedTuple):
 def plots(analysis: Findings, every: bool = False) -> dict[str, Plot]:
     """Return the plots. Unless ``every``, levels are drawn only if a factor has more than two."""
     height = max(2.6, 0.9 + 0.4 * min(len(analysis.level_effects), MOST_FACTORS))
+    paired = len({name for pair in analysis.interactions for name in pair})
     found = {
         "effects": Plot(partial(_effects, analysis), (4.8, height)),
-        "interactions": Plot(partial(_interactions, analysis), (4.8, 4.2)),
+        "interactions": Plot(partial(_interactions, analysis), (4.8, min(1.4 + 0.5 * paired, 4.2))),
         "predictions": Plot(partial(_predictions, analysis), (4.8, 3.8)),
     }
     several = any(len(levels) > 2 for levels in analysis.levels.values())
     if analysis.level_effects and (every or several):
-        rows = _panels(analysis)
-        found["levels"] = Plot(partial(_levels, analysis, rows), (6.4, 0.5 + 2.0 * len(rows)))
+        rows = panel_rows(analysis)
+        found["levels"] = Plot(partial(draw_levels, analysis, rows), (6.4, 0.5 + 2.0 * len(rows)))
     if analysis.pareto:
         found["tradeoffs"] = Plot(partial(_tradeoffs, analysis), (4.8, 3.8))
     return found
@@ -66,13 +64,15 @@ def _thinned(values: Floats, most: int) -> Any:
 def _effects(analysis: Findings, figure: Figure) -> None:
     axes = figure.subplots()
     names = [name for name in by_size(analysis) if name in analysis.level_effects]
-    ranked, labels = names[:MOST_FACTORS], []
+    ranked = names[:MOST_FACTORS]
+    labels = shortened(ranked, 20)
     switches = all(len(analysis.levels[name]) == 2 for name in ranked)
     for row, name in enumerate(ranked):
         step, levels = largest_step(analysis, name), analysis.levels[name]
         effect, key = step.effect, (name, levels.index(step.level))
-        ends = f"{short(label(levels[0]), 10)} \N{RIGHTWARDS ARROW} {short(label(step.level), 10)}"
-        labels.append(short(name, 20) + ("" if switches else "\n" + ends))
+        if not switches:
+            brief = shortened([label(level) for level in levels], 10)
+            labels[row] += f"\n{brief[0]} \N{RIGHTWARDS ARROW} {brief[key[1]]}"
         if key in analysis._by_background and not is_stepwise(analysis):
             sizes = analysis._by_background[key].estimates
             sizes = sizes[_thinned(sizes, MOST_BACKGROUNDS)]
@@ -84,66 +84,16 @@ def _effects(analysis: Findings, figure: Figure) -> None:
         axes.plot([effect.low, effect.high], [row, row], color=INK, linewidth=1.6)
         axes.plot(effect.estimate, row, "D", color=INK, markersize=6, markeredgecolor="white")
     axes.axvline(0, color=MUTED, linewidth=1, zorder=0.8)
-    axes.set_yticks(range(len(ranked)), labels, **_TEXT)
+    axes.set_yticks(range(len(ranked)), labels, **AS_TEXT)
     axes.set_ylim(max(len(ranked), 1) - 0.45, -0.55)
-    axes.set_xlabel(f"Change in {_scale(analysis)}{', on minus off' if switches else ''}", **_TEXT)
+    axes.set_xlabel(
+        f"Change in {scale_of(analysis)}{', on minus off' if switches else ''}", **AS_TEXT
+    )
     if len(ranked) < len(names):
         axes.set_title(f"The {len(ranked)} largest of {len(names)} factors")
     axes.locator_params(axis="x", nbins=5)
     axes.grid(False, axis="y")
     axes.tick_params(axis="y", length=0)
-
-
-def _panels(analysis: Findings) -> list[list[str]]:
-    """Deal the largest factors into rows of up to four panels."""
-    names = [name for name in by_size(analysis) if name in analysis.level_effects][:MOST_PANELS]
-    rows: list[list[str]] = [[]]
-    for name in names:
-        count = sum(len(analysis.levels[each]) for each in (*rows[-1], name))
-        if len(rows[-1]) == 4 or (rows[-1] and count > _LEVELS_IN_A_ROW):
-            rows.append([])
-        rows[-1].append(name)
-    return rows[:5]
-
-
-def _levels(analysis: Findings, rows: list[list[str]], figure: Figure) -> None:
-    """Draw each factor's means on one scale. A line joins ordered levels, and no others."""
-    ordered = {factor.name for factor in analysis.schema.space.factors if factor.ordered}
-    shared = None
-    for names, part in zip(rows, figure.subfigures(len(rows), squeeze=False).flat, strict=True):
-        counts = [len(analysis.levels[name]) + 1 for name in names]
-        panels = part.subplots(1, len(names), squeeze=False, width_ratios=counts)[0]
-        part.set_facecolor("none")
-        for name, axes, count in zip(names, panels, counts, strict=True):
-            found, levels = analysis.level_effects[name], analysis.levels[name]
-            places = [levels.index(row.level) for row in found]
-            means = np.array([row.mean for row in found])
-            margins = np.array([row.effect.high - row.effect.estimate for row in found])
-            if analysis.log:
-                axes.vlines(places, means * np.exp(-margins), means * np.exp(margins), INK, lw=1)
-            else:
-                axes.vlines(places, means - margins, means + margins, INK, lw=1)
-            style = "o-" if name in ordered and len(levels) > 2 else "o"
-            axes.plot(places, means, style, color=RAISES, markersize=4.5)
-            labels = [short(label(level), 12) for level in levels]
-            room = 56 * count / sum(counts)  # In characters.
-            tilt: dict[str, Any] = {}
-            if (max(map(len, labels)) + 1) * len(labels) > room:
-                tilt = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-            axes.set_xticks(range(len(levels)), labels, fontsize=8, **tilt, **_TEXT)
-            axes.set_xlim(-0.6, len(levels) - 0.4)
-            axes.set_title(short(name, max(int(room), 6)), **_TEXT)
-            axes.grid(False, axis="x")
-            axes.tick_params(labelleft=axes is panels[0])
-            if shared is not None:
-                axes.sharey(shared)
-            shared = shared or axes
-        panels[0].set_ylabel(f"Mean {short(titled(analysis), 18)}", **_TEXT)
-    drawn, count = sum(map(len, rows)), len(analysis.level_effects)
-    remark = f"Bars: the {INTERVAL} of the change from the first level."
-    if drawn < count:
-        remark += f" The {drawn} largest of {count} factors."
-    figure.supxlabel(remark, fontsize=8, color=MUTED)
 
 
 def _interactions(analysis: Findings, figure: Figure) -> None:
@@ -168,15 +118,19 @@ def _interactions(analysis: Findings, figure: Figure) -> None:
                 axes.plot(column + 0.5, row + 0.5, "o", color=colour, markersize=3.5)
     shades = LinearSegmentedColormap.from_list("signed", [LOWERS, "#f2f3f5", RAISES], 65)
     mesh = axes.pcolormesh(grid, cmap=shades, vmin=-limit, vmax=limit, edgecolors="white", lw=1)
-    middles, labels = np.arange(len(grid)) + 0.5, [short(name, 16) for name in names]
-    font = {"fontsize": 10 if len(names) <= 10 else 8, **_TEXT}
+    middles, labels = np.arange(len(grid)) + 0.5, shortened(names, 16)
+    font = {"fontsize": 10 if len(names) <= 10 else 8, **AS_TEXT}
     axes.set_xticks(middles, labels[:-1], rotation=45, ha="right", rotation_mode="anchor", **font)
     axes.set_yticks(middles, labels[1:], **font)
     axes.invert_yaxis()
     axes.grid(False)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    figure.colorbar(mesh, shrink=0.7, aspect=16).outline.set_edgecolor(GRID)
+    scale = figure.colorbar(mesh, shrink=0.7, aspect=16)
+    scale.outline.set_edgecolor(GRID)
+    scale.set_label(f"Interaction in {scale_of(analysis)}", fontsize=8, **AS_TEXT)
+    if len(names) < len(strength):
+        axes.set_title(f"The {len(names)} factors that interact most")
 
 
 def _predictions(analysis: Findings, figure: Figure) -> None:
@@ -190,7 +144,7 @@ def _predictions(analysis: Findings, figure: Figure) -> None:
     span = min(ends), max(ends)
     axes.plot(span, span, color=MUTED, linewidth=1, zorder=0.8)
     axes.set(xlim=span, ylim=span, ylabel="Predicted from the other runs")
-    axes.set_xlabel(f"Measured {_scale(analysis)}", **_TEXT)
+    axes.set_xlabel(f"Measured {scale_of(analysis)}", **AS_TEXT)
     axes.locator_params(nbins=5)
 
 
@@ -210,10 +164,6 @@ def _tradeoffs(analysis: Findings, figure: Figure) -> None:
             axes.annotate(str(row + 1), points[row], (4, 4), textcoords="offset points", fontsize=8)
             last = place
     axes.margins(0.1)
-    axes.set_xlabel(f"{short(titled(second), 24)}, {direction(second)}", **_TEXT)
-    axes.set_ylabel(f"{short(titled(analysis), 24)}, {direction(analysis)}", **_TEXT)
+    axes.set_xlabel(f"{short(titled(second), 24)}, {direction(second)}", **AS_TEXT)
+    axes.set_ylabel(f"{short(titled(analysis), 24)}, {direction(analysis)}", **AS_TEXT)
     axes.locator_params(nbins=5)
-
-
-def _scale(analysis: Findings) -> str:
-    return f"log({short(analysis.response, 20)})" if analysis.log else short(titled(analysis), 20)

@@ -36,6 +36,12 @@ def top(analysis: Findings, width: int, most: int | None = None) -> Table:
     if analysis.baseline:
         gains = [row.against_baseline for row in rows[:-1]]
         figures += rounding.effect_columns("Minus baseline", [*gains, None], "against_baseline_")
+    for name, other in analysis.other_responses.items():
+        key = _unused(name, ["rank", *(key for column in figures for key in column.data)])
+        means = (row.others.get(name) for row in rows)
+        figures.append(numbers(key, titled(other), means, Rounding(other).value))
+    if analysis.other_responses:
+        caption += " The other responses are measured means."
     table = Table(caption, [words("rank", "#", ranks), *figures])
     spare = ["against_baseline_low", "runs", "measured"]
     return _with_settings(table, [row.setting for row in rows], width, spare)

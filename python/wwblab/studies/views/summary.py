@@ -6,7 +6,8 @@ from rich.cells import cell_len, chop_cells
 
 from wwblab._text import printable
 from wwblab.studies.inference.findings import Findings
-from wwblab.studies.views.outline import BRIEF, Command, Item, Part, headline, outline
+from wwblab.studies.views.outline import headline, outline
+from wwblab.studies.views.pieces import BRIEF, Command, Item, Part
 from wwblab.studies.views.rounding import titled
 from wwblab.studies.views.table import GAP, ClearNumber, Column, Table
 

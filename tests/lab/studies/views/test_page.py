@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from tests.lab.browser import check_page
@@ -37,3 +38,14 @@ def test_the_figures_show_the_analysis(write):
 def test_the_smallest_study_has_a_page(write, tmp_path):
     analyze(write("A,y\n0,1\n1,1\n"), "y").write_html(tmp_path / "page.html")
     assert "No interaction was estimated" in (tmp_path / "page.html").read_text()
+
+
+def test_the_page_has_every_section_and_every_level(pipeline, deep, odd, tmp_path):
+    pages = []
+    for analysis in (pipeline, deep, odd):
+        analysis.write_html(tmp_path / "page.html")
+        pages.append((tmp_path / "page.html").read_text())
+    sections = ["schema", "effects", "levels", "interactions", "reversals", "best", "tradeoffs"]
+    assert re.findall(r'<h2 id="(\w+)"', pages[0]) == [*sections, "method"]
+    assert all(f">resnet-{i}-large</td>" in pages[1] for i in range(32))
+    assert not re.search("<script|<i>|\x1b", pages[2])

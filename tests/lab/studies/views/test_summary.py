@@ -1,0 +1,111 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rich.cells import cell_len
+from tests.lab.studies.inference.schemas import cube, noisy, schema_of
+from tests.lab.studies.views import examples
+
+from wwblab.studies import analyze
+from wwblab.studies.factors import NamedFactor
+from wwblab.studies.schema import Response
+from wwblab.studies.template import Template
+
+
+def flowing(analysis):
+    return " ".join(str(analysis).split())
+
+
+def test_the_schema_comes_first_and_the_verdict_last(pipeline):
+    text = flowing(pipeline)
+    marks = [
+        "response accuracy higher is better",
+        "time lower is better; in ms",
+        "k 1, 5, 15, 50 (ordered)",
+        "block seed 3 groups",
+        "ignored id it numbers the rows",
+        "Pruned: row 80.",
+        "Main effects on accuracy",
+        "Mean accuracy at each level",
+        "Against the baseline",
+        "What matters among the best settings",
+        "no other beats for high accuracy and low time (ms)",
+    ]
+    places = [text.index(mark) for mark in marks]
+    assert places == sorted(places)
+    assert text.endswith(pipeline.verdict)
+
+
+def test_the_json_has_the_schema(pipeline):
+    schema = json.loads(json.dumps(pipeline.as_dict(), allow_nan=False))["schema"]
+    assert {"column": "seed", "role": "block", "detail": "3 groups"} in schema["columns"]
+    assert schema["set_aside"] == [{"reason": "Pruned", "rows": [80]}]
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [("wide", r"flag_77 0 1 \+[89]\.\d+\*"), ("deep", r"resnet-17-large \S+ \+[89]\.\d+\*")],
+)
+def test_a_large_study_is_short_and_shows_what_matters(request, name, found):
+    analysis = request.getfixturevalue(name)
+    lines = str(analysis).splitlines()
+    assert len(lines) < 110
+    assert max(map(len, lines)) <= 80
+    assert re.search(found, flowing(analysis))
+
+
+def test_long_and_wide_names_fit_the_terminal():
+    factors = [NamedFactor("学習率 " * 9 + name, ("a" * 30, "b c " * 9)) for name in "xy"]
+    analysis = examples.shown(schema_of(noisy(cube("xz"), "x")), factors)
+    assert max(map(cell_len, str(analysis).splitlines())) <= 80
+
+
+def test_names_send_the_terminal_no_escapes(odd):
+    text = str(odd)
+    assert text.replace("\n", "").isprintable()
+    assert "[b]*x*_y_[/b]" in text
+
+
+def test_leave_one_out_leads_with_differences_and_claims_no_more():
+    text = flowing(examples.leave_one_out())
+    assert "one background only, with every other factor on" in text
+    assert "mixup 0 1 0.70000 0.90000 +0.20000" in text
+    assert text.count("one factor at a time") == 1
+    assert "not estimated" in text
+    assert "none" not in text
+    assert "averaged" not in text
+
+
+def test_what_blocks_hide_is_not_estimated():
+    frame = noisy(cube("abc"), "5 * a").eval("day = 2 * ((a + b) % 2) + (a + c) % 2")
+    text = flowing(examples.shown(schema_of(frame, ["day"])))
+    assert "Interactions: not estimated, since they are confounded" in text
+    assert "reverse sign: not estimated" in text
+
+
+@pytest.mark.usefixtures("without_model")
+@pytest.mark.parametrize(("centre", "said"), [(20, "bends between"), (2.5, "could be noise")])
+def test_curvature_is_put_in_words(write, centre, said):
+    rows = ["-1,-1,1", "-1,1,2", "1,-1,3", "1,1,4", *(f"0,0,{centre + d}" for d in (-0.1, 0, 0.1))]
+    assert said in flowing(analyze(write(["A,B,y", *rows]), "y")).partition("Curvature")[2][:150]
+
+
+def test_logarithms_come_with_ratios():
+    frame = cube("ab").eval("y = 100 * 2**a * 3**b")
+    response = Response("ms", frame["y"].to_numpy(float), log=True)
+    analysis = examples.shown(schema_of(frame, responses=(response,)))
+    np.testing.assert_allclose(analysis.tables()["effects"]["ratio"], [3, 2])
+    assert "log(ms)" in str(analysis)
+    assert "Best measured: 600.0 " in str(analysis)
+
+
+def test_the_best_command_has_a_line_of_its_own(pipeline):
+    words = ("train", "--scaler={scaler}", "-k", "{k}", "--pca={pca}", "a b " * 30)
+    template = Template(pipeline.schema.space, words)
+    analysis = replace(pipeline, schema=replace(pipeline.schema, template=template))
+    assert analysis.best_command.startswith("train --scaler=standard -k 50 --pca=")
+    assert analysis.best_command in str(analysis).splitlines()
+    assert analysis.as_dict()["best_command"] == analysis.best_command
+    assert pipeline.best_command is None
