@@ -37,6 +37,10 @@ def draw_levels(analysis: Findings, rows: list[list[str]], figure: Figure) -> No
         panels = part.subplots(1, len(names), squeeze=False, width_ratios=counts)[0]
         part.set_facecolor("none")
         for name, axes, count in zip(names, panels, counts, strict=True):
+            # Before anything is drawn, so that the scale takes in every panel.
+            if shared is not None:
+                axes.sharey(shared)
+            shared = shared or axes
             found, levels = analysis.level_effects[name], analysis.levels[name]
             places = [levels.index(row.level) for row in found]
             means = np.array([row.mean for row in found])
@@ -57,9 +61,6 @@ def draw_levels(analysis: Findings, rows: list[list[str]], figure: Figure) -> No
             axes.set_title(short(name, max(int(room), 6)), **AS_TEXT)
             axes.grid(False, axis="x")
             axes.tick_params(labelleft=axes is panels[0])
-            if shared is not None:
-                axes.sharey(shared)
-            shared = shared or axes
         panels[0].set_ylabel(f"Mean {short(titled(analysis), 18)}", **AS_TEXT)
     drawn, count = sum(map(len, rows)), len(analysis.level_effects)
     remark = f"Bars: the {INTERVAL} of the change from the first level."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from tests.lab.studies.inference.schemas import cube, noisy, schema_of
+from tests.lab.studies.inference.schemas import cube, grid, noisy, schema_of
 from tests.lab.studies.tables import EFFECTS, invoke, lines
 from tests.lab.studies.views import examples
 from typer.testing import CliRunner
@@ -114,7 +114,8 @@ def test_latex_compiles_with_no_package(odd, pipeline, wide, tmp_path):
     )
     command = ["pdflatex", "-draftmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, input=b"", check=False)
-    assert done.returncode == 0 and b"too large" not in done.stdout, done.stdout[-2000:]
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert b"too large" not in done.stdout
 
 
 def test_a_notebook_gets_text_and_one_image(odd):
@@ -135,6 +136,17 @@ def test_only_ordered_levels_are_joined(pipeline):
     panels = {axes.get_title(): axes.lines[0] for axes in pipeline.figures()["levels"].axes}
     assert (panels["k"].get_linestyle(), panels["scaler"].get_linestyle()) == ("-", "None")
     assert panels["k"].get_ydata().tolist() == [row.mean for row in pipeline.level_effects["k"]]
+
+
+def test_no_panel_cuts_an_interval_off():
+    frame = noisy(grid(a=2, k=6), "1.5 * a", sd=1)
+    frame.loc[frame["k"] == 3, "y"] -= 0.5
+    panels = examples.shown(schema_of(frame)).figures()["levels"].axes
+    ends = np.concatenate(
+        [np.array(p.collections[0].get_segments())[..., 1].ravel() for p in panels]
+    )
+    for panel in panels:
+        assert panel.get_ylim()[0] < ends.min() < ends.max() < panel.get_ylim()[1]
 
 
 def test_the_plots_of_a_large_study_can_be_read(wide, deep):
