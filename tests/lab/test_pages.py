@@ -61,8 +61,13 @@ def test_latex_is_escaped_once():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_a_table_of_every_ascii_sign_compiles(tmp_path):
-    signs = [*map(chr, range(128)), "\\end{table}", "caf\xe9 \N{GREEK SMALL LETTER SIGMA}"]
+def test_a_table_of_any_signs_compiles(tmp_path):
+    signs = [
+        *map(chr, range(400)),
+        *"\u2713\u274c\u2191\u2013\u2014\u2020\u2026\u6a21\u0416",
+        "\\end{table}",
+        "caf\xe9 \N{GREEK SMALL LETTER SIGMA}",
+    ]
     rows = [[sign, latex_number(-1e-9, ".2g", bold=True)] for sign in signs]
     table = latex_table(["[a]", "#"], [rows[:9], rows[9:]], "".join(signs))
     document = rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}"

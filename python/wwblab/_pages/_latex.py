@@ -21,10 +21,19 @@ _COMMANDS = {
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
-    "\N{EN DASH}": "--",
+    "\N{DAGGER}": r"\dag{}",
+    "\N{EN DASH}": r"\textendash{}",
     "\N{MINUS SIGN}": "$-$",
     "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
     "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
+    "\N{HORIZONTAL ELLIPSIS}": r"\ldots{}",
+    "\N{UPWARDS ARROW}": r"$\uparrow$",
+    "\N{DOWNWARDS ARROW}": r"$\downarrow$",
+    "\N{RIGHTWARDS ARROW}": r"$\rightarrow$",
+    "\N{LEFTWARDS ARROW}": r"$\leftarrow$",
+    # The ticks and crosses of ablation tables.
+    **dict.fromkeys("\u2713\u2714\u2705", r"$\surd$"),
+    **dict.fromkeys("\u2717\u2718\u274c", r"$\times$"),
 }
 # Parameters are often named in Greek, which pdfLaTeX has only in formulas.
 _GREEK = (
@@ -36,6 +45,8 @@ for _letter in _GREEK.split():
     _name = f"GREEK {_case} LETTER {_letter.upper().replace('LAMBDA', 'LAMDA')}"
     _COMMANDS[unicodedata.lookup(_name)] = f"$\\{_letter}$"
 
+# What pdfLaTeX prints beyond ASCII with no package: most of Latin-1, dashes and quotation marks.
+_PRINTED = {*map(chr, range(0xA1, 0x100)), *"\u2014\u2018\u2019\u201c\u201d"} - set("«»ÐÞðþ")
 _RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
 
 
@@ -51,10 +62,15 @@ def latex_text(text: object) -> Latex:
     """
     if isinstance(text, Latex):
         return text
-    escaped = "".join(
-        _COMMANDS.get(sign, sign) for sign in re.sub("-(?=-)", "-\0", printable(text))
-    )
-    return Latex(escaped.replace("\0", "{}"))
+    # Two hyphens would be joined into a dash.
+    return Latex(re.sub("-(?=-)", "-{}", "".join(map(_escaped, printable(text)))))
+
+
+def _escaped(sign: str) -> str:
+    if sign in _COMMANDS or sign.isascii() or sign in _PRINTED:
+        return _COMMANDS.get(sign, sign)
+    # XeLaTeX and LuaLaTeX take any sign. pdfLaTeX would stop, so it gets the sign's number.
+    return rf"\ifdefined\Umathchar {sign}\else{{[}}U+{ord(sign):04X}{{]}}\fi{{}}"
 
 
 def latex_number(value: float | None, spec: str = ".3f", bold: bool = False) -> Latex:

@@ -16,7 +16,7 @@ from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.load import Loaded, PathName, Paths, Selection, load
 from wwblab.reports.inputs.notes import listed
 from wwblab.reports.ranking.boards import Board, form_boards, name_tasks
-from wwblab.reports.ranking.controls import run_control
+from wwblab.reports.ranking.controls import OURS, run_control
 from wwblab.reports.ranking.paired import differences
 from wwblab.reports.ranking.replay import is_built_in, known_tasks, with_purchases
 from wwblab.sweeps._budgets import Budget
@@ -118,7 +118,7 @@ def _resolve(name: str, loaded: Loaded) -> str:
     if len(of_model) > 1:
         choices = listed(map(repr, of_model), len(of_model))
         raise ValueError(f"{name!r} is several contestants, which are never pooled: use {choices}")
-    if of_model or (loaded.attempts and is_built_in(name)):
+    if of_model or (loaded.attempts and is_built_in(name.removesuffix(OURS))):
         return of_model[0] if of_model else name
     choices = listed(map(repr, get_close_matches(name, names, len(names) + 1, 0)), len(names))
     raise ValueError(f"unknown contestant {name!r}: these results have {choices}")
@@ -136,12 +136,13 @@ def _opponents(entrants: list[Entrant], names: set[str], loaded: Loaded) -> list
     } - {e.contestant for e in entrants if e.identity and e.identity.built_in == e.contestant}
     added = []
     for agent in entrants:
-        [method] = names - {agent.contestant}
-        if agent.kind != "agent" or (method, agent.terms) in met or method in borrowed:
+        [label] = names - {agent.contestant}
+        method = label.removesuffix(OURS)
+        if agent.kind != "agent" or (label, agent.terms) in met or label in borrowed:
             continue
         tasks = known_tasks(agent, agent.covered, loaded.catalog)
         if is_built_in(method) and tasks and (agent.scorer, agent.edition) == (TODAY, 0):
-            added.append(run_control(method, method, agent.budget, tasks, agent.suite))
+            added.append(run_control(method, label, agent.budget, tasks, agent.suite))
     return added
 
 

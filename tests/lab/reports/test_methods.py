@@ -56,6 +56,8 @@ def test_a_users_method_with_a_built_in_name_is_never_played_as_ours(tmp_path, p
     both = report(tmp_path)
     assert row(both, "structured")["recovery"] == approx(own)
     assert row(both, "structured (built in)")["kind"] == "control"
+    ours = compare("honest", "structured (built in)", tmp_path).summary["recovery_b"].item()
+    assert ours == approx(row(both, "structured (built in)")["recovery"])
     assert "structured" not in set(both.inference["design"])
     with pytest.raises(ValueError, match="no task in common"):
         compare("honest", "structured", [tmp_path / "sweep", play(honest, budget=4, out="few")])

@@ -11,6 +11,8 @@ from wwblab.sweeps._identity import identify
 CONTROLS = ("ridge-main", "ridge-pair", "random-pair", "gp-grid", "gp-effect", "structured")
 # These differ from the above only on tasks that have rules.
 WITH_RULES = ("ridge-pair-equiv", "gp-effect-equiv", "structured-equiv")
+# It follows the name of a control when a user's method has that name.
+OURS = " (built in)"
 
 
 def add_controls(boards: list[Board], catalog: Catalog, notes: Notes) -> None:
@@ -36,7 +38,7 @@ def _add_to(board: Board, borrowed: set[str], catalog: Catalog, notes: Notes) ->
     if any(task.rules for task in tasks.values()):
         methods += WITH_RULES
     for method in methods:
-        label = f"{method} (built in)" if method in borrowed else method
+        label = method + OURS if method in borrowed else method
         try:
             if method not in present:
                 board.entrants.append(run_control(method, label, board.budget, tasks, board.suite))

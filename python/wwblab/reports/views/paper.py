@@ -84,7 +84,7 @@ def _save_recovery(panels: list[Panel], paths: list[Path]) -> None:
         for axes in grid.flat[len(panels) :]:
             axes.remove()
         for axes in grid[:, 0]:
-            axes.set_ylabel("Recovery, with its 95% interval")
+            axes.set_ylabel("Recovery (95% interval)")
         low, high = grid[0, 0].get_ylim()
         grid[0, 0].set_ylim(max(low, -0.02), min(high, 1.02))
         lines = [Line2D([], [], **styles[name]) for name in names]
