@@ -125,5 +125,7 @@ def _with_settings(
     changed = [[describe({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
     differences = Column("Differs from the first", [some(c, _MOST_DIFFERENCES) for c in changed])
     shown = next((c for c in kept if width_of([ranks, *c]) <= width - _FOR_DIFFERENCES), kept[-1])
-    remark = f" The first has {describe(first)}." if len(first) <= _MOST_LISTED else ""
+    remark = f" The first has {describe(first)}."
+    if len(first) > _MOST_LISTED:
+        remark = " An export as CSV has the settings in full."
     return Table(table.caption + remark, [ranks, differences, *shown], whole)
