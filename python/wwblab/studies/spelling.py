@@ -86,6 +86,16 @@ def plain(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_DASHES)
 
 
+def folded(text: str) -> str:
+    """Return words without what typing varies: letter case, width, spacing and a final stop.
+
+    >>> folded("Label  Smoothing."), folded("1.")
+    ('label smoothing', '1.')
+    """
+    words = " ".join(plain(text).casefold().split())
+    return words[:-1] if words.endswith(".") and words[-3:-1].isalpha() else words
+
+
 def with_plain_minus(text: str) -> str:
     """Replace a leading typographic minus."""
     return text[:1].translate(_DASHES) + text[1:]

@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from wwblab.studies.phrases import some
-from wwblab.studies.reading import markup, text
+from wwblab.studies.reading import latex, markup, text
 from wwblab.studies.reading.declaration import is_declaration
 from wwblab.studies.reading.documents import json_sheets
 from wwblab.studies.reading.frames import parquet_sheet
@@ -69,6 +69,7 @@ _BY_SUFFIX = {
 _BY_TEXT = {
     "HTML": r"(?i)<(!doctype html|html|table)\b",
     "XML": r"\A\s{0,99}<[?\w]",
+    "JSON with comments": r"\A\s{0,99}/[/*][^\n]{0,400}\n\s{0,99}[\[{]",
     "ARFF": r"(?im)^@attribute ",
     "the output of Go's benchmarks, which has no header": r"(?m)^Benchmark\S{1,200}\s{1,99}\d+\s",
     "a list of Python dicts, which is not JSON": r"\A[\s\[]{0,99}\{'",
@@ -175,10 +176,12 @@ def _decoded(content: bytes, source: str, encoding: str | None) -> str:
 
 def _from_text(content: str, source: str, response: str | None) -> list[Sheet]:
     content = without_colours(content.removeprefix("\ufeff"))
+    if content.startswith("```json"):
+        content = content[content.find("\n") :].rstrip().removesuffix("```")
     if _JSON.match(content):
         return _having(json_sheets(content, source), "JSON", source, response)
     text.check_lines(content, source)
-    drawn = markup.latex_tables(content) if "\\\\" in content and "&" in content else []
+    drawn = latex.latex_tables(content) if "\\\\" in content and "&" in content else []
     if re.search(r"[|\u2502\u2503\u2551]", content):
         drawn += markup.drawn_tables(content, source)
     if sheets := _in_grids(drawn, source, response):

@@ -1,7 +1,6 @@
 """Read a column's texts as levels: which are the same, in what order, and what a blank means."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies import spelling, units
-from wwblab.studies.factors import Flags, Integers, NamedFactor, key_of, label
+from wwblab.studies.factors import Integers, NamedFactor, key_of, label
 from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import order, vocabulary
 from wwblab.studies.reading.table import Column, Table
@@ -25,7 +24,6 @@ _VERSIONED = re.compile(
     r"(\w+_)?(version|ver|release|revision)|py|python|cuda|go|gcc|clang|llvm|(py)?torch|tensorflow"
     r"|numpy|pandas|rustc?|ruby|php|julia|node|java|jdk|openssl"
 )
-_DITTO = ('"', "''", "\u3003", "\u201d", "ditto")
 
 Key = float | str
 
@@ -71,49 +69,6 @@ class Levels:
         versions = all(re.fullmatch(r"v?\d+(\.\d+)+", level) for level in self.labels)
         ordered = len(self.labels) > 2 and (None not in self.sizes or versions)
         return NamedFactor(self.name, self.labels, ordered)
-
-
-def as_above(table: Table, spared: Sequence[Column]) -> None:
-    """Fill the blanks of a merged table, in which a value is written only where it changes."""
-    filled = {
-        column: column.each(lambda text: text != "" and text not in _DITTO)
-        for column in table.columns
-        if not (column.marked or column in spared) and _may_be_merged(column)
-    }
-    even = [c for c in filled if "" not in c.texts or _heads_groups(c, filled[c], 1)]
-    outer = even + [c for c in filled if c not in even and _heads_groups(c, filled[c], 4)]
-    starts = min((filled[column] for column in outer), key=np.count_nonzero, default=None)
-    for column, cells in filled.items():
-        if column in outer or (starts is not None and _inside_groups(column, cells, starts)):
-            heads = np.flatnonzero(cells)
-            table.columns[table.columns.index(column)] = replace(
-                column.at(np.repeat(heads, np.diff(heads, append=len(cells)))),
-                note=f'A blank in {column.name} is read as "as above", as in a merged table.',
-                incidental=column not in even,  # A few remarks look the same.
-            )
-
-
-def _heads_groups(column: Column, filled: Flags, unevenness: int) -> bool:
-    """Tell whether each value heads a group of blanks. Uneven groups need a value each."""
-    heads = np.flatnonzero(filled)
-    lengths, held = np.diff(heads, append=len(filled)), column.which[heads]
-    if unevenness > 1 and (len(set(held.tolist())) < len(held) or len(filled) < 1.5 * len(held)):
-        return False
-    return bool(lengths.max() <= unevenness * lengths.min() and np.diff(held).all())
-
-
-def _inside_groups(column: Column, filled: Flags, starts: Flags) -> bool:
-    """Tell whether a column is merged within the groups of another, which begin at ``starts``."""
-    heads = np.flatnonzero(filled)
-    written_twice = (np.diff(column.which[heads]) == 0) & ~starts[heads[1:]]
-    return bool(filled[starts].all() and not written_twice.any())
-
-
-def _may_be_merged(column: Column) -> bool:
-    blanks = {"", *_DITTO}.intersection(column.texts)
-    if not blanks or column.texts[column.which[0]] in blanks or vocabulary.is_remark(column.name):
-        return False
-    return 1 < len(column.texts) - len(blanks) <= MAX_LEVELS
 
 
 def declared_levels(column: Column, factor: NamedFactor, decimal: str, source: str) -> Levels:
@@ -217,7 +172,9 @@ def _keys(texts: list[str], name: str, decimal: str) -> tuple[dict[str, Key], li
     sized = any(unit for _, unit in amounts.values()) and len(texts) - len(amounts) < 2
     if sized and (converted := units.in_one_unit(list(amounts.values()))):
         keys |= dict(zip(amounts, converted[0], strict=True))
-    folded = {text: key.casefold() if isinstance(key, str) else key for text, key in keys.items()}
+    folded = {
+        text: spelling.folded(key) if isinstance(key, str) else key for text, key in keys.items()
+    }
     # Letter case counts only where it makes the levels, as with the alleles a and A, or aa and aA.
     cased = len(set(folded.values())) == 1 and all(len(text) <= 2 for text in texts)
     return keys if cased and None in switches.values() else folded, []
@@ -249,6 +206,10 @@ def checked(levels: Levels, table: Table) -> list[str]:
         listed = flag("factor", f"{name}={','.join(labels[::-1])}")
         notes.append(f"The units of {name} do not compare. To turn its order round, pass {listed}.")
     if not levels.has_strays:
+        lone = np.flatnonzero(counts == 1)
+        if len(lone) == 1 and len(counts) > 2 and np.sort(counts)[1] > 3:
+            row = table.rows_named(levels.codes == lone[0])
+            notes.append(f"{name} is {labels[lone[0]]!r} only in {row}. Is that a typing error?")
         return notes
     first, second, *strays = np.argsort(-counts, kind="stable")
     finding = (

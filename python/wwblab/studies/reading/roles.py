@@ -15,13 +15,26 @@ import numpy as np
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies.factors import Flags, Integers
 from wwblab.studies.phrases import flag, some
-from wwblab.studies.reading import order, vocabulary
+from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.designs import centre_rows, products, with_centre_points
 from wwblab.studies.reading.levels import Levels
 from wwblab.studies.reading.names import without_levels
 from wwblab.studies.reading.table import Table, crossed, determines
+from wwblab.studies.reading.traits import (
+    MOST_GUESSED_LEVELS,
+    doubt,
+    holds_metrics,
+    is_counter,
+    is_even,
+    is_named_block,
+    is_named_outcome,
+    is_orthogonal,
+    is_round,
+    is_switch,
+    its_values,
+    recurs,
+)
 
-MOST_GUESSED_LEVELS = 12
 MOST_BLOCKS = 2_000
 NOT_GIVEN = "it is not among the factors given"
 
@@ -72,15 +85,15 @@ class Roles:
 def assign(roles: Roles, columns: Sequence[Levels], closed: bool) -> None:
     """Judge the columns that the user said nothing of. ``closed``: all the factors were given."""
     columns = [column for column in columns if not _is_bookkeeping(roles, column)]
-    blocks = [column for column in columns if _is_named_block(column)]
-    counters = [column for column in columns if column not in blocks and _is_counter(column)]
+    blocks = [column for column in columns if is_named_block(column)]
+    counters = [column for column in columns if column not in blocks and is_counter(column)]
     others = [column for column in columns if column not in blocks and column not in counters]
     marked = [column for column in others if column.column.marked]
     centred = with_centre_points([*roles.factors, *(() if closed else marked or others)])
     roles.factors, guessed = centred[: len(roles.factors)], centred[len(roles.factors) :]
     corners = ~centre_rows(centred, roles.rows)
     roles.ignored |= products([*roles.factors, *guessed], corners) if guessed else {}
-    for column in sorted(guessed, key=_doubt):
+    for column in sorted(guessed, key=doubt):
         if column in roles.ignored:
             continue
         if not corners.all() and not np.ptp(column.codes[corners]):
@@ -93,14 +106,14 @@ def assign(roles: Roles, columns: Sequence[Levels], closed: bool) -> None:
         _take_the_only_name(roles, [*guessed, *counters])
     _judge_blocks(roles, blocks, counters)
     for column in guessed:
-        unnamed = column in roles.ignored and not _is_named_outcome(column)
-        if unnamed and column.counts.max() > 1 and _is_round(column) and roles.explains(column):
+        unnamed = column in roles.ignored and not is_named_outcome(column)
+        if unnamed and column.counts.max() > 1 and is_round(column) and roles.explains(column):
             roles.notes.append(
                 f"{column.name} differs between rows that count as repeats, and is taken as "
                 "measured. If it was chosen, name it in --factors."
             )
     if closed or marked:
-        for column in sorted((c for c in others if closed or c not in marked), key=_doubt):
+        for column in sorted((c for c in others if closed or c not in marked), key=doubt):
             _judge_outsider(roles, column, closed)
 
 
@@ -108,7 +121,7 @@ def _is_bookkeeping(roles: Roles, column: Levels) -> bool:
     labels, name, given = column.labels, column.name, column.column.marked
     if len(labels) < 2:
         roles.leave(column, f"it is always {labels[0]}" if labels else "it is empty")
-    elif not given and vocabulary.is_remark(name) and not (column.numeric or _is_switch(column)):
+    elif not given and vocabulary.is_remark(name) and not (column.numeric or is_switch(column)):
         roles.leave(column, "it holds remarks", doubtful=True)
     elif not given and vocabulary.is_record(name):
         roles.leave(column, "it is a record of the tool that wrote the file")
@@ -117,93 +130,6 @@ def _is_bookkeeping(roles: Roles, column: Levels) -> bool:
     elif not given and _LISTS.search(name) and labels[-1][:1] == "[":
         roles.leave(column, "it lists measurements")
     return column in roles.ignored
-
-
-def _is_switch(column: Levels) -> bool:
-    return len(column.labels) == 2 and order.switch(column.labels[1]) is True
-
-
-def _is_count(column: Levels) -> bool:
-    """Tell whether the levels count up from 0 or 1."""
-    sizes = column.sizes
-    return sizes[0] in (0, 1) and all(s == i for i, s in enumerate(sizes, int(sizes[0] or 0)))
-
-
-def _is_named_block(column: Levels) -> bool:
-    name = vocabulary.words(column.name)
-    if not vocabulary.is_block(column.name) or column.labels[1].casefold() in ("true", "yes", "on"):
-        return False
-    if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
-        return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
-    # "blocks", "days" or "cv" with the levels 3 and 7 says how many, and not which.
-    counted = re.fullmatch(r"blocks?|days|(\w+_)?k?folds|cv|n_\w+|num_\w+", name) and column.numeric
-    return not counted or _is_count(column)
-
-
-def _is_counter(column: Levels) -> bool:
-    if not vocabulary.is_counter(column.name) or column.column.marked or column.column.incidental:
-        return False
-    if len(column.labels) == 2 and vocabulary.words(column.name) in ("batch", "sample"):
-        return False
-    if column.numeric:
-        reached = vocabulary.words(column.name).startswith("iter") and not _is_even(column)
-        return reached or _is_count(column) or len(column.labels) > MOST_GUESSED_LEVELS
-    stems = {re.sub(r"\d+", "", label) for label in column.labels[:50]}
-    named = re.search(r"id$|^run|^job|^trial|^batch$|^plot", vocabulary.words(column.name))
-    return bool(named) or len(stems) == 1
-
-
-def _doubt(column: Levels) -> tuple[object, ...]:
-    """Sort columns from those that are surely settings to those that may be outcomes."""
-    levels = len(column.labels)
-    return (
-        column.column.incidental,
-        _is_named_outcome(column),
-        levels > 2,
-        not vocabulary.is_setting(column.name),
-        not _is_even(column),
-        levels,
-        column.numeric and not _is_round(column),
-        len(column.name),
-        column.name,
-    )
-
-
-def _is_named_outcome(column: Levels) -> bool:
-    if column.column.marked or not vocabulary.is_outcome(column.name):
-        return False
-    if _is_switch(column):  # Such as aux_loss.
-        return vocabulary.words(column.name) in ("converged", "correct", "passed")
-    return column.numeric
-
-
-def _is_even(column: Levels) -> bool:
-    return bool(3 * column.counts.min() >= 2 * column.counts.max() and column.counts.min() > 1)
-
-
-def _is_round(column: Levels) -> bool:
-    """Tell whether most levels are numbers that a person would choose."""
-    sizes = [abs(size) for size in column.sizes[:50] if size is not None]
-    short = [float(f"{size:.3g}") == size or size % 32 == 0 for size in sizes]
-    doubling = all(size and np.log2(size / sizes[0]) % 1 == 0 for size in sizes[:20] if sizes[0])
-    return 2 * sum(short) > len(short) or (doubling and bool(sizes and sizes[0]))
-
-
-def _recurs(column: Levels) -> bool:
-    """Tell whether the levels come back, as those of a setting do."""
-    rows = column.counts.sum()
-    most = (rows + 1) / 2 if column.numeric else 2 * rows / 3
-    return bool(len(column.labels) <= most or 2 * column.counts.max() >= rows)
-
-
-def _is_orthogonal(column: Levels, others: Sequence[Levels]) -> bool:
-    for other in others:
-        known = (column.codes >= 0) & (other.codes >= 0)
-        table = np.zeros((len(column.labels), len(other.labels)))
-        np.add.at(table, (column.codes[known], other.codes[known]), 1)
-        if not np.allclose(table * table.sum(), np.outer(table.sum(axis=1), table.sum(axis=0))):
-            return False
-    return True
 
 
 def _is_balanced(roles: Roles) -> bool:
@@ -217,39 +143,30 @@ def _is_balanced(roles: Roles) -> bool:
     return len(counts) == np.prod([len(f.labels) for f in roles.factors]) and not np.ptp(counts)
 
 
-def _values(column: Levels) -> str:
-    count = len(column.labels)
-    if count > MOST_GUESSED_LEVELS:
-        return f"it has {count:,} different values"
-    return f"it has {count} values: {some([label or 'blank' for label in column.labels], 5)}"
-
-
 def _why_no_setting(roles: Roles, column: Levels) -> str | None:
     """Return why a column is no setting: it was measured, names its row, or follows from others."""
     levels, explains = len(column.labels), roles.explains(column)
     chosen = column.column.marked or (vocabulary.is_setting(column.name) and column.numeric)
     unique = column.counts.max() == 1 and levels > 2
     if unique and not (chosen and column.numeric):
-        return _values(column) + ", one a row"
+        return its_values(column) + ", one a row"
     twin = next((f for f in roles.factors if determines(f.codes, column.codes)), None)
     spelled_twice = twin and vocabulary.words(twin.name) == vocabulary.words(column.name)
     derived = column.column.place is None or column.column.place[1] is not None
-    doubtful = levels > 2 or column.column.incidental or _is_named_outcome(column)
+    doubtful = levels > 2 or column.column.incidental or is_named_outcome(column)
     if twin and (spelled_twice or (doubtful and not column.column.marked)):
         return f"it follows from {twin.name}"
     if column.column.incidental and not explains:
         return "it follows from the other columns"
     if chosen or (derived and not doubtful):
         return None
-    if _is_named_outcome(column):
-        whole = levels == 2 and _is_round(column) and not _is_switch(column)
+    if is_named_outcome(column):
+        whole = levels == 2 and is_round(column) and not is_switch(column)
         planned = (
-            whole
-            and _recurs(column)
-            and all(float(size or 0).is_integer() for size in column.sizes)
+            whole and recurs(column) and all(float(size or 0).is_integer() for size in column.sizes)
         )
-        regular = _is_even(column) and not np.ptp(column.counts) and _is_round(column)
-        if not (explains and (planned or (regular and _is_orthogonal(column, roles.factors)))):
+        regular = is_even(column) and not np.ptp(column.counts) and is_round(column)
+        if not (explains and (planned or (regular and is_orthogonal(column, roles.factors)))):
             return "it is named as something measured"
     if levels == 2:
         rare = "" in column.labels and 4 * column.counts[1] <= roles.rows
@@ -260,33 +177,28 @@ def _why_no_setting(roles: Roles, column: Levels) -> str | None:
         )
     if explains and column.has_strays:
         return None
-    if not _recurs(column) and (column.numeric or not explains):
-        return _values(column)
-    if column.numeric and not _is_even(column):
-        few = levels <= MOST_GUESSED_LEVELS and (_is_round(column) or 4 * levels <= roles.rows)
-        if not few or (_is_balanced(roles) and not _is_orthogonal(column, roles.factors)):
-            return _values(column) + ", spread like those of a measurement"
+    if not recurs(column) and (column.numeric or not explains):
+        return its_values(column)
+    if column.numeric and not is_even(column):
+        few = levels <= MOST_GUESSED_LEVELS and (is_round(column) or 4 * levels <= roles.rows)
+        if not few or (_is_balanced(roles) and not is_orthogonal(column, roles.factors)):
+            return its_values(column) + ", spread like those of a measurement"
     if explains:
         return None
     nests = any(determines(column.codes, factor.codes) for factor in roles.factors)
     uneven = (
-        _is_balanced(roles) and np.ptp(column.counts) and not _is_orthogonal(column, roles.factors)
+        _is_balanced(roles) and np.ptp(column.counts) and not is_orthogonal(column, roles.factors)
     )
-    if (
-        nests
-        or uneven
-        or levels > MOST_GUESSED_LEVELS
-        or (column.numeric and not _is_round(column))
-    ):
-        return _values(column) + ", which follow from the other columns"
+    if nests or uneven or levels > MOST_GUESSED_LEVELS or (column.numeric and not is_round(column)):
+        return its_values(column) + ", which follow from the other columns"
     return None
 
 
 def _judge(roles: Roles, column: Levels) -> None:
     """Make a column a factor, or say why not."""
     if reason := _why_no_setting(roles, column):
-        roles.leave(column, reason, doubtful=not _is_named_outcome(column))
-    elif _holds_metrics(column):
+        roles.leave(column, reason, doubtful=not is_named_outcome(column))
+    elif holds_metrics(column):
         raise ValueError(
             f"{roles.table.source}: by {column.name}, the rows measure different things "
             f"({some(column.labels)}). Keep one, as with "
@@ -300,15 +212,8 @@ def _judge(roles: Roles, column: Levels) -> None:
         limit = f"a factor has at most {MOST_GUESSED_LEVELS} unless it is declared"
         raise _unexplained(roles, column, f"has {len(column.labels):,} values, and {limit}")
     else:
-        roles.leave(column, _values(column), doubtful=True)
+        roles.leave(column, its_values(column), doubtful=True)
         roles.notes.append(f"{column.name} is a setting with too many values, and is left out.")
-
-
-def _holds_metrics(column: Levels) -> bool:
-    if column.numeric or column.column.marked or not vocabulary.is_stacked(column.name):
-        return False
-    measures = ("precision", "time", "memory", "duration")
-    return any(vocabulary.is_outcome(label) or label in measures for label in column.labels)
 
 
 def _is_nested(roles: Roles, column: Levels) -> bool:
@@ -322,8 +227,8 @@ def _take_the_only_name(roles: Roles, columns: Sequence[Levels]) -> None:
         column
         for column in columns
         if len(column.labels) <= MOST_GUESSED_LEVELS
-        and not _is_named_outcome(column)
-        and not (column.numeric and (vocabulary.is_identity(column.name) or not _is_round(column)))
+        and not is_named_outcome(column)
+        and not (column.numeric and (vocabulary.is_identity(column.name) or not is_round(column)))
     ]
     able = [column for column in able if not column.numeric] or able
     if len(able) == 1:
@@ -339,7 +244,7 @@ def _judge_blocks(roles: Roles, named: Sequence[Levels], counters: Sequence[Leve
         levels, explains = len(column.labels), roles.explains(column)
         room = MOST_BLOCKS - sum(len(block.labels) for block in roles.blocks)
         if 3 * levels > 2 * column.counts.sum() or levels > room:
-            roles.leave(column, _values(column) + ", which name the rows")
+            roles.leave(column, its_values(column) + ", which name the rows")
         elif not explains and determines(column.codes, settings):
             roles.leave(column, "it follows from the factors")
         elif explains or column in named or not np.ptp(column.counts):
@@ -348,7 +253,7 @@ def _judge_blocks(roles: Roles, named: Sequence[Levels], counters: Sequence[Leve
             else:
                 roles.add(column, roles.blocks)
         else:
-            roles.leave(column, _values(column) + ", and tells no repeats apart", doubtful=True)
+            roles.leave(column, its_values(column) + ", and tells no repeats apart", doubtful=True)
 
 
 def _judge_outsider(roles: Roles, column: Levels, closed: bool) -> None:
@@ -360,8 +265,8 @@ def _judge_outsider(roles: Roles, column: Levels, closed: bool) -> None:
         if recurring and not determines(roles.cells, stems.which):
             raise _unexplained(roles, column, f"names different things ({some(stems.texts, 4)})")
     setting = _why_no_setting(roles, column) is None
-    roles.leave(column, NOT_GIVEN if closed else unmarked, doubtful=not _is_named_outcome(column))
-    if not setting or not roles.explains(column) or (column.numeric and not _is_even(column)):
+    roles.leave(column, NOT_GIVEN if closed else unmarked, doubtful=not is_named_outcome(column))
+    if not setting or not roles.explains(column) or (column.numeric and not is_even(column)):
         return
     if closed or re.fullmatch(
         r"host(name)?|node|worker|gpu|device|user|sweep|tags", vocabulary.words(name)
@@ -393,7 +298,7 @@ def _unexplained(roles: Roles, column: Levels, problem: str) -> ValueError:
 def warm_up_rows(roles: Roles) -> tuple[Levels, Flags] | None:
     """Find a switch named warmup that marks a few runs of every setting, and is no setting."""
     for column in roles.factors:
-        if re.fullmatch(r"warm_?up", vocabulary.words(column.name)) and _is_switch(column):
+        if re.fullmatch(r"warm_?up", vocabulary.words(column.name)) and is_switch(column):
             others = [factor.codes for factor in roles.factors if factor is not column]
             cells = crossed(others, roles.rows)
             shares = np.bincount(cells, column.codes == 1) / np.bincount(cells)

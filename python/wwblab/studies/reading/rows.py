@@ -147,6 +147,12 @@ def unfinished(table: Table, spared: Collection[str]) -> tuple[NDArray[np.str_],
 def _said(column: Column) -> dict[str, Status] | None:
     """Return the status that each text gives, if this column tells statuses."""
     name, texts = column.name, column.texts
+    if (
+        len(texts) > 200
+        and not vocabulary.is_exit_code(name)
+        and vocabulary.finished_when(name) is None
+    ):
+        return None
     filled = [text for text in texts if not spelling.is_missing(text)]
 
     def failing(test: Callable[[str], bool]) -> dict[str, Status]:
@@ -186,7 +192,7 @@ def _said(column: Column) -> dict[str, Status] | None:
 
 
 def _status(text: str) -> Status | None:
-    word = re.sub(r"^\w+(state|status)\.|^\W+", "", text.casefold())
+    word = re.sub(r"^\w+(state|status)\.|^\W+", "", spelling.folded(text))
     if _FINISHED.fullmatch(word):
         return "done"
     if _UNDER_WAY.fullmatch(word):

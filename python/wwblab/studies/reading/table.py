@@ -1,5 +1,6 @@
 """A table by columns, each held as its different texts and which of them each row has."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +14,8 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.sheet import Sheet, find
 from wwblab.studies.schema import SetAside
 from wwblab.studies.spelling import bare, tidy
+
+_CLEAN = re.compile(r"[A-Za-z0-9.+-]*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +36,9 @@ class Column:
 
     @classmethod
     def of(cls, name: str, cells: Iterable[str], **fields: Any) -> "Column":
-        seen: dict[str, int] = {}
-        which = np.array([seen.setdefault(cell, len(seen)) for cell in cells], dtype=np.int64)
+        listed = list(cells)
+        seen = {text: code for code, text in enumerate(dict.fromkeys(listed))}
+        which = np.fromiter(map(seen.__getitem__, listed), np.int64, len(listed))
         return cls(name, list(seen), which, **fields)
 
     def each(self, function: Callable[[str], Any], dtype: Any = bool) -> NDArray[Any]:
@@ -72,7 +76,9 @@ class Table:
             raw = Column.of(
                 name or f"column {index + 1}", cells, place=(index, None), marked=marked
             )
-            column = raw.respelled(bare(tidy(text)) for text in raw.texts)
+            column = raw
+            if not _CLEAN.fullmatch("".join(raw.texts)):
+                column = raw.respelled(bare(tidy(text)) for text in raw.texts)
             if name or any(column.texts):
                 columns.append(column)
         if len(set(sheet.sections)) > 1:

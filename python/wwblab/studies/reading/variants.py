@@ -4,9 +4,11 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from wwblab.studies.factors import MAX_FACTORS
 from wwblab.studies.reading.table import Column
-from wwblab.studies.spelling import is_missing, is_number, plain
+from wwblab.studies.spelling import folded, is_missing, is_number, plain
 
 WITHOUT, WITH = "without", "with"
 
@@ -32,9 +34,14 @@ class Variants(NamedTuple):
 
 def variants_in(column: Column) -> Variants | None:
     """Split a column that names a system and its variants into a column for each part."""
-    texts = [text for text in column.texts if not is_missing(text)]
-    if not 3 <= len(texts) <= 2 * MAX_FACTORS or max(map(len, texts)) > 200:
+    if not 3 <= len(column.texts) <= 2 * MAX_FACTORS or max(map(len, column.texts)) > 200:
         return None
+    usual = {
+        folded(column.texts[i]): column.texts[i]
+        for i in np.argsort(np.bincount(column.which), kind="stable")
+    }
+    column = column.respelled(usual[folded(text)] for text in column.texts)
+    texts = [text for text in column.texts if not is_missing(text)]
     parsed = {text: _changes(text) for text in texts}
     stems = {stem for stem, changes in parsed.values() if changes} - {""}
     unmarked = [text for text, (_, changes) in parsed.items() if not changes]
