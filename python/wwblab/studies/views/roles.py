@@ -1,6 +1,7 @@
 """The schema as a table: what each column was taken for."""
 
 from functools import partial
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ def schema_table(schema: Schema, most: int | None = None) -> Table:
         rows += [Role(some(names, most or len(names)), role, detail) for names, detail in listed]
     data = [words(key, key, (getattr(row, key) for row in whole)) for key in Role._fields]
     return Table(
-        f"The columns of {schema.source}." if schema.source else "The columns.",
+        f"The columns of {PurePath(schema.source).name}." if schema.source else "The columns.",
         [
             without_repeats(Column("Role", [row.role for row in rows])),
             Column("Column", [row.column for row in rows]),

@@ -11,7 +11,7 @@ from wwblab.studies.factors import NamedFactor, NamedSpace
 from wwblab.studies.schema import Response, SetAside
 
 ODD_NAMES = ["=cmd|' /C calc'!A0", "[b]*x*_y_[/b] <i>", r"$\frac{a}$ 5% #&~^ www.a.b"]
-ODD_LEVELS = ("@SUM(1)", "\x1b[31m-O2\n`a`")
+ODD_LEVELS = ("@SUM(1) \N{CHECK MARK}", "\x1b[31m-O2\n`a`")
 
 
 def shown(schema, factors=None):
