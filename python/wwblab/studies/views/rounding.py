@@ -35,10 +35,10 @@ class Rounding:
 
     def size(self, number: float) -> str:
         """Spell a figure on the scale of the effects."""
-        return format(number, "z" + self._format)
+        return format(number, "z" + self._format_of(number))
 
     def change(self, number: float) -> str:
-        return format(number, "+z" + self._format)
+        return format(number, "+z" + self._format_of(number))
 
     def value(self, number: float) -> str:
         """Spell a value of the response, in its own units."""
@@ -69,6 +69,10 @@ class Rounding:
             ratios = [effect and math.exp(min(effect.estimate, 700)) for effect in effects]
             columns.append(numbers(prefix + "ratio", "Ratio", ratios, "{:.4g}".format))
         return columns
+
+    def _format_of(self, number: float) -> str:
+        """Past the digits that a float holds, fixed decimals would only fill the line."""
+        return self._format if abs(number) < 1e15 else ".4g"
 
     def _interval(self, effect: Effect) -> str:
         return f"{self.change(effect.low)} to {self.change(effect.high)}"

@@ -86,7 +86,9 @@ def test_what_blocks_hide_is_not_estimated():
 
 
 @pytest.mark.usefixtures("without_model")
-@pytest.mark.parametrize(("centre", "said"), [(20, "bends between"), (2.5, "could be noise")])
+@pytest.mark.parametrize(
+    ("centre", "said"), [(20, "bends between"), (2.5, "could be noise"), (1e90, "+1e+90 ")]
+)
 def test_curvature_is_put_in_words(write, centre, said):
     rows = ["-1,-1,1", "-1,1,2", "1,-1,3", "1,1,4", *(f"0,0,{centre + d}" for d in (-0.1, 0, 0.1))]
     assert said in flowing(analyze(write(["A,B,y", *rows]), "y")).partition("Curvature")[2][:150]
