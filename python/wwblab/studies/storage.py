@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wwblab._files import parse_json, read_json, write_text
 from wwblab._stored import check_format, validate
-from wwblab.studies.factors import MAX_VALUE, Categorical, Level, Ordered, mask_of
+from wwblab.studies.factors import MAX_VALUE, Level, NamedFactor, mask_of
 from wwblab.studies.planning import Planner, StudyGoal
 from wwblab.studies.spelling import Status
 from wwblab.studies.trials import Trial, Trials
@@ -34,6 +35,12 @@ class StoredStudyRun(_StudyModel):
     """The values of the responses after the first."""
 
 
+class StoredStudyFactor(_StudyModel):
+    name: str
+    levels: list[Level]
+    ordered: bool
+
+
 class StoredStudyResponse(_StudyModel):
     name: str
     minimize: bool
@@ -42,8 +49,8 @@ class StoredStudyResponse(_StudyModel):
 class StoredStudy(_StudyModel):
     format: Literal["wwb-study"]
     version: Literal[2]
-    factors: dict[str, list[Level]]
-    ordered: list[str]
+    factors: list[StoredStudyFactor]
+    """A list, since masks rest on this order, and tools sort the keys of an object."""
     responses: list[StoredStudyResponse]
     goal: StudyGoal
     repeats: int
@@ -55,14 +62,9 @@ class StoredStudy(_StudyModel):
 
     def arguments(self) -> dict[str, Any]:
         """Return the arguments of `Study`."""
-        if unknown := set(self.ordered) - set(self.factors):
-            raise ValueError(f"the ordered factor {min(unknown)!r} is not among the factors")
         return {
-            **self.model_dump(exclude={"format", "version", "ordered", "responses", "runs"}),
-            "factors": {
-                name: (Ordered if name in self.ordered else Categorical)(levels)
-                for name, levels in self.factors.items()
-            },
+            **self.model_dump(exclude={"format", "version", "factors", "responses", "runs"}),
+            "factors": [NamedFactor(f.name, tuple(f.levels), f.ordered) for f in self.factors],
             "response": [response.name for response in self.responses],
             "minimize": [response.name for response in self.responses if response.minimize],
         }
@@ -107,8 +109,9 @@ def _checked(document: Any, source: object) -> StoredStudy:
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     kept = dict(document)
     response = {"name": kept.pop("response", None), "minimize": kept.pop("minimize", None)}
-    added = {"ordered": [], "responses": [response], "goal": "effects", "repeats": 1}
-    return kept | added | {"version": 2}
+    if isinstance(factors := kept.get("factors"), dict):
+        kept["factors"] = [{"name": n, "levels": x, "ordered": False} for n, x in factors.items()]
+    return kept | {"version": 2, "responses": [response], "goal": "effects", "repeats": 1}
 
 
 def _document(trials: Trials, planner: Planner) -> dict[str, Any]:
@@ -116,8 +119,7 @@ def _document(trials: Trials, planner: Planner) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
-        "factors": {factor.name: list(factor.levels) for factor in space.factors},
-        "ordered": [factor.name for factor in space.factors if factor.ordered],
+        "factors": list(map(asdict, space.factors)),
         "responses": [{"name": n, "minimize": lower} for n, lower in trials.responses.items()],
         "goal": planner.goal,
         "repeats": planner.repeats,

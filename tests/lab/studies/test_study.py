@@ -177,6 +177,7 @@ def test_version_1_opens_whole(tmp_path):
     study.save(tmp_path / "again.json")
     then, now = json.loads(SAVED.read_text()), json.loads((tmp_path / "again.json").read_text())
     assert now["responses"] == [{"name": then.pop("response"), "minimize": then.pop("minimize")}]
+    assert [(f["name"], f["levels"]) for f in now["factors"]] == [*then.pop("factors").items()]
     assert {key: now[key] for key in then} == then | {"version": 2}
 
 

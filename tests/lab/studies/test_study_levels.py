@@ -130,9 +130,11 @@ def test_a_loaded_study_asks_for_the_same_runs(tmp_path, goal, repeats):
     assert loaded.ask(3) == study.ask(3)
 
 
-def test_version_2_opens_whole(tmp_path):
-    Study.load(FIXTURES / "v2" / "study.json").save(tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text() == (FIXTURES / "v2" / "study.json").read_text()
+def test_version_2_opens_whole_even_with_its_keys_sorted(write):
+    saved = json.loads((FIXTURES / "v2" / "study.json").read_text())
+    path = write(json.dumps(saved, sort_keys=True), "study.json")
+    Study.load(path).save(path)
+    assert json.loads(path.read_text()) == saved
 
 
 @pytest.mark.parametrize("count", [25, 62])

@@ -59,6 +59,8 @@ class Campaign:
         self._failures: list[tuple[Codes, str]] = []
         self._successes = 0
         self._said: set[str] = set()
+        # Rows that do not count may be run again, so the user hears of them before that.
+        self._say(map(str, results.schema.set_aside))
         self._say([*file.notes, *(f"warning: {text}" for text in self._warnings())])
 
     def planned(self) -> list[str]:

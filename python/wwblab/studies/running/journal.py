@@ -92,7 +92,7 @@ def is_declared(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return re.search(rb"wwb=\d+&", file.read(_LONGEST_LINE)) is not None
+        return re.search(rb"(?i)wwb=\d+&", file.read(_LONGEST_LINE)) is not None
 
 
 def addition(path: Path, header: str, rows: str, encoding: str | None) -> bytes:

@@ -23,7 +23,9 @@ def file_for_run(path: Path, stated: Stated, given: Options) -> ResultsFile:
         raise ValueError(f"{path}: runs are appended to a text file, such as results.csv")
     declared, names = is_declared(path), list(stated.factors or stated.levels)
     if not names and not declared:
-        raise ValueError("name the factors, as in --factor NAME or --factor NAME=LEVEL,LEVEL")
+        raise ValueError(
+            f"{path} declares no factors, so name them: --factor NAME or --factor NAME=A,B,..."
+        )
     responses = dict(stated.responses)
     if "time" in given and (responses or not declared):
         responses = responses if TIMED in responses else {TIMED: None, **responses}
