@@ -25,6 +25,7 @@ from wwblab.studies.schema import Block, Response, Schema
 
 RESPONSES = ("Gaussian", "heavy-tailed", "rounded", "pass/fail")
 ITEMS = 50  # A rounded response is an accuracy on this many items.
+LEAST_CASES = 20  # With fewer, a kind of design or response counts only in the total.
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,10 @@ def trial(
     for name, effect in found.main_effects.items():
         step = truth.steps[int(name[1:])]
         yield "interval", effect.low - 1e-12 <= step[-1] - step[0] <= effect.high + 1e-12
+    # The analysis averages over the seeds, of which the second adds 0.2.
+    for row in found.top[:3] if len(found.factors) == len(layout.levels) else ():
+        mean = truth.means(np.array([list(row.setting.values())]))[0] + 0.1 * (layout.seeds - 1)
+        yield "top", row.low <= mean <= row.high
     for name in found.inactive:
         yield "inactive", bool(truth.steps[int(name[1:])].any())
     if found.precision and not found.more_runs_needed:
@@ -213,6 +218,7 @@ def hidden_factors(method: str, rng: np.random.Generator) -> Iterator[tuple[str,
 # Each claim's event, and the least and the most that its rate may be.
 CLAIMS = {
     "interval": ("A 95% interval covers the main effect", 0.92, 0.98),
+    "top": ("A 95% interval covers the mean of a top-three setting", 0.92, 1),
     "reversal": ("Pure noise shows a reversal `beyond_noise`", 0, 0.10),
     "inactive": ("A factor called inactive has an effect", 0, 0.10),
     "hidden": ("Factors that act only together are called inactive", 0, 0),
@@ -268,11 +274,14 @@ def main() -> None:
     failed = False
     for claim, (event, least, most) in CLAIMS.items():
         parts = sorted(
-            (events[claim, group] for group in groups if events[claim, group]), key=np.mean
+            (events[claim, group] for group in groups if len(events[claim, group]) >= LEAST_CASES),
+            key=np.mean,
         )
-        good = bool(parts) and all(holds(claim, part) for part in parts)
+        good = bool(events[claim, "all"]) and all(
+            holds(claim, p) for p in [events[claim, "all"], *parts]
+        )
         failed |= not good
-        span = f"{rate(parts[0])} to {rate(parts[-1])}" if parts else "none"
+        span = f"{rate(parts[0])} to {rate(parts[-1])}" if parts else ""
         whole, bounds = events[claim, "all"], f"{least:.0%} to {most:.0%}" if most else "0%"
         row = event, bounds, rate(whole), f"{len(whole):,}", span, "yes" if good else "NO"
         print("|", " | ".join(row), "|")

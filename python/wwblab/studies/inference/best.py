@@ -12,6 +12,7 @@ from wwblab.studies.inference.estimates import Measure
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.model import spread
 from wwblab.studies.inference.parts import AmongBest, Pick, RankedSetting, effect_of
+from wwblab.studies.inference.whole_plots import block_doubts
 
 TOP = 10
 # The best settings are this share of the space, but at most so many.
@@ -119,15 +120,16 @@ class Leaders:
         inquiry, cells = self._inquiry, self._inquiry.clean.unshifted
         doubts, cell = inquiry.surface.doubts_at(runs), cells.holding(runs)
         lacking, pure = self._variances
+        blocks = block_doubts(inquiry.estimates, inquiry.sample, runs, doubts.shape[1])
         if not lacking:
-            return doubts, inquiry.surface.freedom
+            return doubts + blocks, inquiry.surface.freedom
         trust = self._trust(cell)[:, None]
         unmeasured = inquiry.clean.regression.variance if np.isinf(lacking) else lacking
         own = np.where(cell[:, None] >= 0, trust * pure / cells.counts[cell, None], unmeasured)
         _, same = np.unique(cells.space.canonical(runs), axis=0, return_inverse=True)
         normals = np.random.default_rng(0).normal(size=doubts.shape)[same]
         doubts = (1 - trust) * doubts + np.sqrt(own) * normals / spread(normals)[:, None]
-        return doubts, inquiry.estimates.noise.freedom
+        return doubts + blocks, inquiry.estimates.noise.freedom
 
     def _trust(self, cell: Integers) -> Floats:
         """Return the weight of each cell's own mean against the model."""

@@ -123,6 +123,6 @@ class Estimates:
         return replace(
             self,
             effects={term: effect for term, effect in self.effects.items() if term not in lost},
-            between_blocks=[term for term in self.between_blocks if term not in lost],
+            between_blocks=[t for t in self.between_blocks if t in self.effects and t not in lost],
             confounded=[*self.confounded, *sorted(lost)],
         )

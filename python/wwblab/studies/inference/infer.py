@@ -116,7 +116,7 @@ def _not_estimated(inquiry: Inquiry) -> dict[str, str]:
     if blind := why_blind(inquiry):
         found["inactive"] = blind
     if not stands_out(inquiry):
-        found["among_best"] = "no effect stands out from the noise"
+        found["among_best"] = "no effect stands out from the noise, allowing for their number"
     return found
 
 

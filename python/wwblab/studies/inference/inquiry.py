@@ -16,6 +16,7 @@ from wwblab.studies.inference.model import Surface
 from wwblab.studies.inference.outliers import gross_outliers
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.inference.stepwise import hub_of, stepwise_estimates
+from wwblab.studies.inference.whole_plots import with_block_errors
 from wwblab.studies.schema import Schema
 
 
@@ -60,7 +61,7 @@ class Inquiry:
         if self.outliers:
             self.clean = self.sample.at(~np.isin(np.arange(len(runs)), list(self.outliers)))
         self.surface = Surface(self.clean, method, seed)
-        self.estimates = self._estimate().settled()
+        self.estimates = with_block_errors(self._estimate().settled(), self.sample)
 
     @property
     def sign(self) -> int:

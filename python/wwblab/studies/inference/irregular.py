@@ -87,7 +87,7 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
 def regression_noise(sample: Sample, fit: Regression) -> Noise:
     """Return the noise behind a regression's intervals: what it lacks, as well as pure error."""
     if fit.freedom:
-        residual = noises.from_residuals(sample, fit)
+        residual = replace(noises.from_residuals(sample, fit), source="the residuals")
         return noises.pooled(sample, residual) or residual
     spread = np.var(sample.unshifted.means, ddof=1) * noises.repeats_in_unit(sample)
     return Noise(float(spread**0.5), 1, "the spread of all runs")

@@ -13,9 +13,11 @@ from wwbcore._internal import (
     Traits,
     evidence_of,
     first_of_each,
+    keys_of,
     parts_of,
 )
 from wwblab.studies.factors import Floats, Runs
+from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.backgrounds import Steps
 from wwblab.studies.inference.estimates import LEVEL, Conditional, Term
 from wwblab.studies.inference.sample import Sample
@@ -103,6 +105,8 @@ class Surface:
         reaches = np.abs(np.array(ends) - centre) * self._doubt_unit
         normal = ndtri((1 + level) / 2)
         reaches *= stdtrit(self.freedom, (1 + level) / 2) / normal
+        if noises.least_variance(sample, 0):
+            reaches = np.hypot(reaches, normal * self._overlooked**0.5)
         if noisy and sample.blocks:
             reaches = np.hypot(reaches, normal * np.std(sample.values - sample.unshifted.adjusted))
         estimate = self.predict(runs)
@@ -115,9 +119,28 @@ class Surface:
             centre = self._doubter.predict(runs)
         else:
             centre = (estimates - self._origin) / self._unit
-        return (
-            np.ascontiguousarray((self._doubter.draws(runs, _DRAWS) - centre).T) * self._doubt_unit
-        )
+        doubts = np.ascontiguousarray((self._doubter.draws(runs, _DRAWS) - centre).T)
+        doubts *= self._doubt_unit
+        if self._overlooked:
+            first, same = np.unique(keys_of(runs), return_index=True, return_inverse=True)[1:]
+            normals = np.random.default_rng(0).standard_normal((len(first), _DRAWS), np.float32)
+            doubts += self._overlooked**0.5 * normals[same]
+        return doubts
+
+    @cached_property
+    def _overlooked(self) -> float:
+        """The variance of a cell's mean that the model may have taken for structure."""
+        sample, fit = self._sample, self._sample.regression
+        if self._doubter is not self._fitted or self.is_regression:
+            return 0.0
+        repeats, pure = noises.repeats_in_unit(sample), noises.from_repeats(sample)
+        if least := noises.least_variance(sample, fit.freedom):
+            # Passes and fails look like a floor and a ceiling, at which a model is sure.
+            return max(fit.variance, least / repeats)
+        if pure is None and not fit.freedom:
+            return 0.0
+        seen = pure.sd**2 / repeats if pure else min(fit.variance, self.squared_miss(sample))
+        return max(seen - self.noise**2 / repeats, 0.0)
 
     @cached_property
     def steps(self) -> Steps:

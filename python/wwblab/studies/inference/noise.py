@@ -54,7 +54,7 @@ def pooled(sample: Sample, residual: Noise) -> Noise | None:
         return None
     freedom = residual.freedom + pure.freedom
     variance = (residual.freedom * residual.sd**2 + pure.freedom * pure.sd**2) / freedom
-    return Noise(variance**0.5, freedom, f"{REPEATS} and {RESIDUALS}")
+    return Noise(variance**0.5, freedom, f"{REPEATS} and {residual.source}")
 
 
 def with_few_repeats(sample: Sample, residual: Noise, sizes: Floats) -> Noise:

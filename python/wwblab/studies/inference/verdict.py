@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, fdtri
+from scipy.special import fdtrc, fdtri, stdtr
 
 from wwblab.studies.factors import Runs
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.activity import size_of
+from wwblab.studies.inference.estimates import LEVEL
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.irregular import LEAST_FREEDOM
 from wwblab.studies.phrases import rows_named, some
@@ -55,14 +56,17 @@ def verdict(inquiry: Inquiry, held_out: float) -> Verdict:
 
 
 def stands_out(inquiry: Inquiry) -> bool:
-    """Tell whether any effect is beyond noise, among as many as there are of its kind."""
-    effects = inquiry.estimates.effects
-    mains = sum(len(term) == 1 for term in effects)
-    return any(
-        effect.clear(mains if len(term) == 1 else len(effects))
-        and abs(effect.estimate) > inquiry.sample.resolution
-        for term, effect in effects.items()
-    )
+    """Tell whether the main effects, or else the pairs, are more than noise, by Simes's test."""
+    for order in (1, 2):
+        effects = [
+            effect for term, effect in inquiry.estimates.effects.items() if len(term) == order
+        ]
+        sizes, errors, freedoms = np.reshape(effects, (-1, 3)).T
+        ratios = np.abs(sizes) / np.maximum(errors, max(inquiry.sample.resolution, 1e-300))
+        chances = np.sort(2 * stdtr(freedoms, -ratios))
+        if (chances * len(effects) <= (1 - LEVEL) / order * np.arange(1, len(effects) + 1)).any():
+            return True
+    return False
 
 
 def mattering_columns(inquiry: Inquiry) -> list[str]:
@@ -123,7 +127,7 @@ def _doubt_about_model(inquiry: Inquiry, held_out: float) -> str | None:
     if any(len(term) == 1 for group in estimates.aliases for term in group):
         return "main effects are aliased, so these runs cannot say which is at work."
     if not stands_out(inquiry):
-        return "no effect stands out from the uncertainty yet."
+        return "no effect stands out from the uncertainty yet, allowing for their number."
     aliased = [estimates.effects.get(group[0]) for group in estimates.aliases]
     if any(e and abs(e.estimate) > e.margin(len(aliased)) + sample.resolution for e in aliased):
         return "interactions are aliased, so these runs cannot say which is at work."

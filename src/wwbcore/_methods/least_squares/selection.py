@@ -19,7 +19,7 @@ MAX_PAIR_COLUMNS = 600
 # All pairs are fitted unless that multiplies the variance of main effects by more than this.
 _INFLATION = 2.0
 # The chance that noise alone brings a pair into the model.
-_FALSE_ALARM = 0.02
+_FALSE_ALARM = 0.01
 # Pairs of one size hide each other, so the search goes on for a few steps after a dull one.
 _PATIENCE = 3
 _SHORTLIST_VALUES = 2**22
@@ -138,6 +138,6 @@ def _forward(fit: Regression, pairs: list[Pair], comparisons: int) -> list[Pair]
         freedom, room = freedom - rank, room - sizes[best]
         path.append(pairs[best])
         ratio = explained @ explained / rank / (max(residuals @ residuals, exact) / freedom)
-        if fdtrc(rank, freedom, ratio) < _FALSE_ALARM / comparisons / (len(path) - kept):
+        if fdtrc(rank, freedom, ratio) < _FALSE_ALARM / comparisons / (len(path) - kept) ** 2:
             kept = len(path)
     return path[:kept]

@@ -84,12 +84,15 @@ def test_what_is_confounded_with_blocks_is_named_and_not_estimated():
 
 
 def test_a_factor_set_once_a_block_is_judged_against_the_blocks():
-    frame = noisy(cube("BD", plot=6).eval("A = plot % 2"), "2 * B + plot ** 2 % 5", 0.3)
+    frame = noisy(cube("BD", plot=6).eval("A = plot % 2"), "2 * A + 2 * B + plot ** 2 % 5", 0.3)
     analysis, plots = analysed(frame, ["plot"]), frame.groupby("plot").mean()
     test = stats.ttest_ind(plots.y[plots.A == 1], plots.y[plots.A == 0])
     assert analysis.main_effects["A"][1:] == pytest.approx(tuple(test.confidence_interval()))
     fit = smf.ols("y ~ B * D + A:(B * D) + C(plot)", signed(frame, "ABD")).fit()
     assert_agrees(analysis, fit, ["B", "D"])
+    assert not analysis.main_effects["A"].clear
+    assert not analysis.among_best["A"].loss.clear
+    assert analysis.conditional_effects().query("factor == 'A'").eval("low < 0 < high").all()
     assert "spread between its blocks: A." in " ".join(analysis.notes)
 
 
