@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from wwblab.reports import Report
-    from wwblab.reports.views.tables import Table
+    from wwblab.reports.views.tables import TextTable
 
 app = typer.Typer()
 
@@ -143,7 +143,7 @@ def _print_report(result: Report) -> None:
         print()
 
 
-def _print(*shown: Table) -> None:
+def _print(*shown: TextTable) -> None:
     for table in shown:
         if table.rows:
             print_table(table.columns, table.rows, table.title)

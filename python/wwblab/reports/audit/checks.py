@@ -13,7 +13,7 @@ from wwblab.episodes import Episode, Record, RefusedError
 from wwblab.reports._arrays import Floats
 from wwblab.reports.audit.foresight import Yardstick, foresight, yardstick
 from wwblab.reports.inputs.attempts import ROUNDING, Attempt, Score, rescore
-from wwblab.reports.inputs.entrants import Terms
+from wwblab.reports.inputs.entrants import BoardTerms
 from wwblab.reports.ranking.replay import play
 from wwblab.reports.ranking.statistics import DRAW
 
@@ -99,7 +99,7 @@ def yardstick_of(task: Task, measured: tuple[int, ...]) -> Yardstick:
 @lru_cache(maxsize=256)
 def _script(task: Task, budget: int) -> float:
     try:
-        return float(play(SCRIPT, Terms(budget), task).recovery.item())
+        return float(play(SCRIPT, BoardTerms(budget), task).recovery.item())
     except ValueError:
         return np.nan  # The controls' note gives the cause.
 

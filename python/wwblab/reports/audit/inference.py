@@ -12,7 +12,7 @@ import wwbcore
 from wwblab.catalog import Catalog, Task
 from wwblab.reports.audit.checks import ESTIMATORS, refit
 from wwblab.reports.inputs.attempts import TODAY
-from wwblab.reports.inputs.entrants import Terms
+from wwblab.reports.inputs.entrants import BoardTerms
 from wwblab.reports.inputs.notes import Notes, counted, listed
 from wwblab.reports.ranking import replay
 from wwblab.reports.ranking.boards import Board
@@ -70,7 +70,7 @@ def note_played(pairings: list[Pairing], notes: Notes) -> None:
         notes.add("played", "design by estimator", reason)
 
 
-def _refitted(method: str, terms: Terms, task: Task) -> dict[str, object]:
+def _refitted(method: str, terms: BoardTerms, task: Task) -> dict[str, object]:
     episode = replay.play(method, terms, task)
     bought = np.ravel(episode.purchases)  # type: ignore[arg-type]
     fitted = refit(task, (0, len(task.table) - 1, *bought[bought >= 0].tolist()))
@@ -122,7 +122,7 @@ def _own_label(label: str, built_in: str | None) -> str:
     return f"{label} (own)" if built_in is None and replay.is_part_name(label) else label
 
 
-def _played(method: wwbcore.Method, terms: Terms, tasks: list[Task], seeds: int) -> float:
+def _played(method: wwbcore.Method, terms: BoardTerms, tasks: list[Task], seeds: int) -> float:
     count = seeds if terms.noise or replay.buys_at_random(method) else 1
     means = replay.recoveries(method, terms, tasks, count).mean(axis=1)
     return float(pd.Series(means, [task.family for task in tasks]).groupby(level=0).mean().mean())

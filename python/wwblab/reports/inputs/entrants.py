@@ -93,7 +93,7 @@ class SyntheticSuite(Suite):
         return pd.DataFrame({"task": names, "family": family, "source": names, "track": family})
 
 
-class Terms(NamedTuple):
+class BoardTerms(NamedTuple):
     """What attempts must have in common, besides their tables, to be ranked together."""
 
     budget: float
@@ -120,7 +120,7 @@ class Entrant:
     contestant: str
     kind: Literal["agent", "method", "control"]
     """A control is a method that the report ran itself."""
-    terms: Terms
+    terms: BoardTerms
     suite: Suite
     rows: Columns
     """Always task, repeat, recovery, exact, strict, misses and credits. Agents add valid, tokens
@@ -215,14 +215,14 @@ def editions(references: Iterable[str], current: Container[str]) -> dict[str, in
 
 def agent_entrants(attempts: list[Attempt], suite: Suite, catalog: Catalog) -> list[Entrant]:
     """Gather graded and labelled attempts."""
-    cells: dict[tuple[str, Terms, str], list[Attempt]] = defaultdict(list)
+    cells: dict[tuple[str, BoardTerms, str], list[Attempt]] = defaultdict(list)
     for attempt in attempts:
         if attempt.scored:
             evidence = attempt.conditions.get("fixed_evidence", "")
-            terms = Terms(attempt.budget, attempt.scorer, evidence=evidence)
+            terms = BoardTerms(attempt.budget, attempt.scorer, evidence=evidence)
             cells[attempt.contestant, terms, attempt.task].append(attempt)
-    parts: dict[tuple[str, Terms, int], list[Columns]] = defaultdict(list)
-    references: dict[tuple[str, Terms, int], dict[int, str]] = defaultdict(dict)
+    parts: dict[tuple[str, BoardTerms, int], list[Columns]] = defaultdict(list)
+    references: dict[tuple[str, BoardTerms, int], dict[int, str]] = defaultdict(dict)
     for (contestant, terms, name), cell in cells.items():
         task = catalog.get(name)
         track = task.track if task else "custom"

@@ -13,7 +13,7 @@ from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
 from wwblab.episodes._state import STATE_FILE
 from wwblab.reports.inputs.attempts import UNSCORED, Attempt, from_record, grade, label, once_each
-from wwblab.reports.inputs.entrants import Entrant, Suite, Terms, agent_entrants
+from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Suite, agent_entrants
 from wwblab.reports.inputs.notes import Notes, counted, listed
 from wwblab.reports.inputs.release import read_release
 from wwblab.reports.inputs.sweeps import sweep_entrants
@@ -88,7 +88,7 @@ def load(
     ]
     grade(attempts, catalog, notes)
 
-    def wanted(method: str, terms: Terms) -> bool:
+    def wanted(method: str, terms: BoardTerms) -> bool:
         return selection.has_budget(terms.budget, terms.relative) and (only is None or only(method))
 
     swept = sweep_entrants(folders, suite, catalog, notes, wanted, purchases=only is not None)

@@ -21,16 +21,16 @@ Share = Annotated[float, Field(strict=True, ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class _Part(BaseModel):
+class _ReleasePart(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
 
-class _Observation(_Part):
+class _Observation(_ReleasePart):
     mask: Mask = Field(strict=True)
     utility: Number
 
 
-class _Score(_Part):
+class _Score(_ReleasePart):
     """The release's names for ours."""
 
     recovery: Share | None = Field(None, alias="effect_recovery")
@@ -41,7 +41,7 @@ class _Score(_Part):
     prediction_table: dict[Mask, Share] | None = Field(None, exclude=True)
 
 
-class _ReleaseEntry(_Part):
+class _ReleaseEntry(_ReleasePart):
     instance: str = Field(min_length=1)
     family: str
     model: str = Field(min_length=1)

@@ -13,11 +13,11 @@ import pyarrow as pa
 from wwblab.catalog import Catalog
 from wwblab.reports.inputs.attempts import same_outline
 from wwblab.reports.inputs.entrants import (
+    BoardTerms,
     Columns,
     Entrant,
     Suite,
     SyntheticSuite,
-    Terms,
     editions,
     fingerprints,
     joined,
@@ -38,7 +38,7 @@ def sweep_entrants(
     suite: Suite,
     catalog: Catalog,
     notes: Notes,
-    wanted: Callable[[str, Terms], bool],
+    wanted: Callable[[str, BoardTerms], bool],
     purchases: bool,
 ) -> list[Entrant]:
     """Read each ``wanted`` method and budget. An episode that two folders hold counts once."""
@@ -50,7 +50,7 @@ def sweep_entrants(
     for folder in folders:
         reader = _Reader(folder, generated.get(_generator(folder), suite), catalog, notes)
         read[folder] = list(reader.entrants(wanted, purchases))
-    groups: dict[tuple[str, Terms, Suite], list[Entrant]] = defaultdict(list)
+    groups: dict[tuple[str, BoardTerms, Suite], list[Entrant]] = defaultdict(list)
     for one in tell_apart(read, notes):
         groups[one.contestant, one.terms, one.suite].append(one)
     read.clear()  # Merging frees each folder's rows as it goes.
@@ -90,7 +90,9 @@ class _Reader:
         self.entries = {task.name: task for task in folder.manifest.tasks}
         self.references: dict[int, str] = {}
 
-    def entrants(self, wanted: Callable[[str, Terms], bool], purchases: bool) -> Iterator[Entrant]:
+    def entrants(
+        self, wanted: Callable[[str, BoardTerms], bool], purchases: bool
+    ) -> Iterator[Entrant]:
         folder, manifest = self.folder, self.folder.manifest
         if folder.missing:
             reason = f"the sweep is unfinished: it lacks {counted(folder.missing, 'shard')}"
@@ -103,10 +105,10 @@ class _Reader:
             scorer += f" at tolerance {manifest.tolerance}"
         if manifest.bounds != (0, 1):
             scorer += f" within {manifest.bounds}"
-        parts: dict[tuple[str, Terms], list[Columns]] = defaultdict(list)
+        parts: dict[tuple[str, BoardTerms], list[Columns]] = defaultdict(list)
         for shard in folder.shards:
             budgets = manifest.shares or shard.grid.budgets
-            each = [Terms(b, scorer, bool(manifest.shares), manifest.noise) for b in budgets]
+            each = [BoardTerms(b, scorer, bool(manifest.shares), manifest.noise) for b in budgets]
             keys = list(product(shard.grid.methods, each))
             if not any(wanted(*key) for key in keys):
                 continue

@@ -8,7 +8,7 @@ import numpy as np
 
 from wwblab.catalog import Catalog
 from wwblab.reports.inputs.attempts import TODAY
-from wwblab.reports.inputs.entrants import Entrant, Flags, Suite, Terms
+from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Flags, Suite
 from wwblab.reports.inputs.notes import NAMED, Notes, counted, listed
 from wwblab.reports.ranking.seeds import SeedSpread, seed_spread
 
@@ -26,7 +26,7 @@ class Board:
     """Filled by `measure_seeds`, once every entrant has joined."""
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> BoardTerms:
         return self.entrants[0].terms
 
     @property
@@ -69,7 +69,7 @@ class Board:
 
 def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
     """Put entrants on boards, and note every result that this leaves out."""
-    groups: dict[tuple[Suite, Terms, int], list[Entrant]] = defaultdict(list)
+    groups: dict[tuple[Suite, BoardTerms, int], list[Entrant]] = defaultdict(list)
     for entrant in sorted(entrants, key=lambda entrant: entrant.budget):
         groups[entrant.suite, entrant.terms, entrant.edition].append(entrant)
     boards = [board for group in groups.values() for board in _boards_of(group)]

@@ -2,7 +2,7 @@
 
 import wwbcore
 from wwblab.catalog import Catalog, Task
-from wwblab.reports.inputs.entrants import Entrant, Suite, Terms
+from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Suite
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.ranking.boards import Board, name_tasks
 from wwblab.reports.ranking.replay import SEEDS, buys_at_random, episodes, known_tasks
@@ -63,7 +63,7 @@ def run_control(
     method: str, label: str, budget: float, tasks: dict[int, Task], suite: Suite
 ) -> Entrant:
     """Run a built-in method on each task."""
-    terms = Terms(budget)
+    terms = BoardTerms(budget)
     rows = episodes(method, terms, tasks, SEEDS if buys_at_random(method) else 1)
     references = {number: task.digest for number, task in tasks.items()}
     identity = identify(wwbcore.Method.of(method))

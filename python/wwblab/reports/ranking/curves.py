@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wwblab.reports.inputs.entrants import Entrant, Flags, Terms
+from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Flags
 from wwblab.reports.ranking.boards import Board
 from wwblab.reports.ranking.seeds import seed_reach
 from wwblab.reports.ranking.standings import recovery_totals
@@ -23,7 +23,7 @@ class Curve:
     tasks: Flags
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> BoardTerms:
         """Those of the lowest budget."""
         return self.boards[0].terms
 

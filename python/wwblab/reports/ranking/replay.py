@@ -11,10 +11,10 @@ from wwblab.catalog import Catalog, Task
 from wwblab.reports._arrays import Floats
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import (
+    BoardTerms,
     Columns,
     Entrant,
     Flags,
-    Terms,
     fingerprints,
     joined,
     misses,
@@ -70,14 +70,14 @@ def known_tasks(entrant: Entrant, among: Flags, catalog: Catalog) -> dict[int, T
 
 
 def play(
-    method: str | wwbcore.Method, terms: Terms, task: Task, seeds: int = 1
+    method: str | wwbcore.Method, terms: BoardTerms, task: Task, seeds: int = 1
 ) -> "wwbcore.SweepResult":
     """Play a method's first ``seeds`` episodes on one task."""
     grid = task.table, [method], [terms.runs(task.n_factors)], range(seeds)
     return wwbcore.sweep(*grid, task.bounds, rules=task.rules, purchases=True, noise=terms.noise)
 
 
-def recoveries(method: wwbcore.Method, terms: Terms, tasks: list[Task], seeds: int) -> Floats:
+def recoveries(method: wwbcore.Method, terms: BoardTerms, tasks: list[Task], seeds: int) -> Floats:
     """Return a method's recovery as ``(tasks, seeds)``, playing tasks of one kind together."""
     kinds = defaultdict(list)
     for index, task in enumerate(tasks):
@@ -91,7 +91,7 @@ def recoveries(method: wwbcore.Method, terms: Terms, tasks: list[Task], seeds: i
 
 
 def episodes(
-    method: str | wwbcore.Method, terms: Terms, tasks: dict[int, Task], seeds: int
+    method: str | wwbcore.Method, terms: BoardTerms, tasks: dict[int, Task], seeds: int
 ) -> Columns:
     """Return the rows of a method's first ``seeds`` episodes on each task."""
     parts: list[Columns] = []

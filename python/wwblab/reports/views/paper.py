@@ -34,7 +34,7 @@ DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)))
 Style = dict[str, Any]
 
 
-class Panel(NamedTuple):
+class CurvePanel(NamedTuple):
     curve: Curve
     points: pd.DataFrame
 
@@ -53,14 +53,14 @@ def write_figures(boards: list[Board], folder: Path, against: str | None, rng: i
             f"a figure takes {MAX_PANELS} panels and {MAX_CONTESTANTS} contestants, and these "
             f"results have {len(found)} and {len(names)}: give fewer paths or tracks"
         )
-    panels = [Panel(curve, curve.points(rng)) for curve in found]
+    panels = [CurvePanel(curve, curve.points(rng)) for curve in found]
     paths = [folder / name for name in ("recovery.svg", "recovery.pdf", "comparisons.tex")]
     _save_recovery(panels, paths[:2])
     write_text(paths[2], "\n".join(t for panel in panels for t in _tables(panel, against, rng)))
     return paths
 
 
-def _save_recovery(panels: list[Panel], paths: list[Path]) -> None:
+def _save_recovery(panels: list[CurvePanel], paths: list[Path]) -> None:
     names = list(dict.fromkeys(name for panel in panels for name in by_merit(panel.points)))
     looks = zip(names, cycle(PALETTE), cycle(MARKERS), cycle(DASHES), strict=False)
     styles: dict[str, Style] = {
@@ -95,7 +95,7 @@ def _save_recovery(panels: list[Panel], paths: list[Path]) -> None:
     save_figure(draw, paths, (width, height))
 
 
-def _draw_panel(axes: Axes, panel: Panel, styles: dict[str, Style]) -> None:
+def _draw_panel(axes: Axes, panel: CurvePanel, styles: dict[str, Style]) -> None:
     names, budgets = by_merit(panel.points), [board.budget for board in panel.curve.boards]
     budget_axis(axes, budgets, panel.curve.terms.relative)
     shade = min(0.15, 0.5 / len(names))  # Many bands must not add up to a blot.
@@ -113,7 +113,7 @@ def _draw_panel(axes: Axes, panel: Panel, styles: dict[str, Style]) -> None:
         axes.set_xlim(budgets[0] - 0.7, budgets[0] + 0.7)
 
 
-def _tables(panel: Panel, against: str | None, rng: int) -> Iterator[Latex]:
+def _tables(panel: CurvePanel, against: str | None, rng: int) -> Iterator[Latex]:
     """Yield every contestant less one of them, at each budget."""
     order = by_merit(panel.points)
     if against not in order:

@@ -12,16 +12,16 @@ from wwblab.reports.audit.foresight import ALARM
 Column = tuple[str, Callable[[Any], object]]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     columns: list[str]
     rows: list[list[str]]
     caption: str = ""
 
 
-def _table(title: str, frame: pd.DataFrame, columns: list[Column], caption: str = "") -> Table:
+def _table(title: str, frame: pd.DataFrame, columns: list[Column], caption: str = "") -> TextTable:
     rows = [[str(cell(row)) for _, cell in columns] for row in frame.to_dict("records")]
-    return Table(title, [heading for heading, _ in columns], rows, caption)
+    return TextTable(title, [heading for heading, _ in columns], rows, caption)
 
 
 def _text(heading: str, key: str) -> Column:
@@ -47,7 +47,7 @@ def _counts(*headings: str) -> list[Column]:
 _WHO = [_text("Contestant", "contestant"), _text("Budget", "budget")]
 
 
-def leaderboard(rows: pd.DataFrame, threshold: float) -> tuple[Table, Table]:
+def leaderboard(rows: pd.DataFrame, threshold: float) -> tuple[TextTable, TextTable]:
     """Return one board's two tables: how well each contestant does, and how dependably."""
     who: Column = "Contestant", lambda row: row["contestant"]
     shared = rows["shared_tasks"].iloc[0]
@@ -70,13 +70,13 @@ def leaderboard(rows: pd.DataFrame, threshold: float) -> tuple[Table, Table]:
     return _table(rows["board"].iloc[0], rows, quality), _table("", rows, risk, caption)
 
 
-def side_by_side(quality: Table, risk: Table) -> Table:
+def side_by_side(quality: TextTable, risk: TextTable) -> TextTable:
     """Join the two tables of `leaderboard`."""
     rows = [left + right[1:] for left, right in zip(quality.rows, risk.rows, strict=True)]
-    return Table(quality.title, quality.columns + risk.columns[1:], rows, risk.caption)
+    return TextTable(quality.title, quality.columns + risk.columns[1:], rows, risk.caption)
 
 
-def by_track(rows: pd.DataFrame, order: pd.Series) -> Iterator[Table]:
+def by_track(rows: pd.DataFrame, order: pd.Series) -> Iterator[TextTable]:
     """Yield a board's recovery on each track, if it has several."""
     sizes = rows.groupby("track", sort=False)["tasks"].first()
     if len(sizes) > 1:
@@ -85,7 +85,7 @@ def by_track(rows: pd.DataFrame, order: pd.Series) -> Iterator[Table]:
         yield _table("Recovery by track", wide.reset_index(), [_WHO[0], *tracks])
 
 
-def _shared_inference(frame: pd.DataFrame) -> Iterator[Table]:
+def _shared_inference(frame: pd.DataFrame) -> Iterator[TextTable]:
     estimators = [_figure(name, name) for name in ("delivered", *ESTIMATORS)]
     captions = {
         "recovery": "The agent's own table, and what each estimator makes of the same purchases.",
@@ -194,20 +194,20 @@ _NEEDS = {
 }
 
 
-def audit(frames: dict[str, pd.DataFrame]) -> Iterator[Table]:
+def audit(frames: dict[str, pd.DataFrame]) -> Iterator[TextTable]:
     """Yield a table for each check. One that could not be made has no rows, and says why."""
     for name, frame in frames.items():
         title, caption, columns = _CHECKS.get(name, ("Shared inference", "", []))
         if frame.empty:
             needs = _NEEDS.get(name, "a scored attempt on one of the catalog's tables")
-            yield Table(title, [], [], f"Not checked: it needs {needs}.")
+            yield TextTable(title, [], [], f"Not checked: it needs {needs}.")
         elif columns:
             yield _table(title, frame, columns, caption)
         else:
             yield from _shared_inference(frame)
 
 
-def comparison(row: dict[str, Any], sources: pd.DataFrame) -> Iterator[Table]:
+def comparison(row: dict[str, Any], sources: pd.DataFrame) -> Iterator[TextTable]:
     """Yield one row of a comparison's summary, then its sources."""
     unseeded = row["seed_variation"] == "none"
     one_seed = ", for this seed alone" if row["seed_variation"] == "unknown" else ""
@@ -225,7 +225,7 @@ def comparison(row: dict[str, Any], sources: pd.DataFrame) -> Iterator[Table]:
     if row["same_masks"] >= 0.5:
         caption = "They mostly bought the same masks, so this cannot show a difference in design."
     cells = [[heading, str(cell(row))] for heading, cell in figures]
-    yield Table(row["board"], ["Statistic", "Value"], cells, caption)
+    yield TextTable(row["board"], ["Statistic", "Value"], cells, caption)
     columns = [_text("Source", "source"), _figure(row["a"], "recovery_a")]
     columns += [_figure(row["b"], "recovery_b"), _figure("Difference", "difference", "+.3f")]
     if len(sources):
