@@ -18,25 +18,25 @@ class _Function(Loose):
     arguments: Any = None
 
 
-class _Call(Loose):
+class _CompletionCall(Loose):
     id: str | None = None
     function: _Function = _Function()
     extra_content: Any = None  # Gemini's signature of its thoughts.
 
 
-class _Message(Loose):
+class _CompletionMessage(Loose):
     content: str | list[Any] | None = None
     refusal: str | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_CompletionCall] | None = None
 
 
 class _Choice(Loose):
-    message: _Message | None = None  # Gemini may leave it out after a malformed call.
+    message: _CompletionMessage | None = None  # Gemini may leave it out after a malformed call.
     finish_reason: str | None = None
     native_finish_reason: str | None = None
 
 
-class _Usage(Loose):
+class _CompletionUsage(Loose):
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
     total_tokens: Tokens | None = None
@@ -47,7 +47,7 @@ class _Usage(Loose):
 class _Completion(Loose):
     model: str | None = None
     choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
+    usage: _CompletionUsage | None = None
 
 
 def request(
@@ -83,8 +83,8 @@ def _message(entry: Entry) -> dict[str, Any]:
 def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
     """Return the turn in a reply. Calls that have no id are numbered from ``first_id``."""
     reply = parse_reply(body, _Completion, "chat completion", secrets)
-    choice, usage = reply.choices[0], reply.usage or _Usage()
-    message = choice.message or _Message()
+    choice, usage = reply.choices[0], reply.usage or _CompletionUsage()
+    message = choice.message or _CompletionMessage()
     extra = message.model_extra or {}
     thoughts = {name: extra[name] for name in _REASONING_FIELDS if extra.get(name) is not None}
     calls = [

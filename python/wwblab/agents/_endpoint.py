@@ -10,7 +10,7 @@ import openai
 from wwblab.agents import _completions, _responses
 from wwblab.agents._blame import Trouble, trouble_of
 from wwblab.agents._secrets import redact, secrets_in
-from wwblab.agents._turns import CAP_NAMES, Call, Entry, Failure, Stall, Turn
+from wwblab.agents._turns import CAP_NAMES, Call, Entry, RequestFailure, Stall, Turn
 from wwblab.episodes import Tools
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -76,7 +76,7 @@ class Endpoint:
             raise self._refusal(error) from None
         except openai.APIError as error:
             cause = f"{error} {error.__cause__ or ''}"
-            raise Failure(cause, retried=True, secrets=self._secrets) from None
+            raise RequestFailure(cause, retried=True, secrets=self._secrets) from None
         except TimeoutError:
             raise Stall(time.monotonic() - self._sent, self._troubled) from None
         # Only the key is blanked in a turn: a header's value may be a word that the model writes.
@@ -106,7 +106,7 @@ class Endpoint:
                     if len(body) > MAX_REPLY_BYTES:
                         raise ValueError(f"it passed {MAX_REPLY_BYTES:,} bytes")
             except Exception as error:  # The SDK lets its HTTP library's errors through here.
-                raise Failure(f"the reply was cut: {error!r}") from None
+                raise RequestFailure(f"the reply was cut: {error!r}") from None
         return body.decode(errors="replace")
 
     def _before_retry(self, event: Any) -> None:
@@ -119,9 +119,9 @@ class Endpoint:
         allowed = min(self._timeout + event.planned_delay, self._journal.seconds_left)
         self._deadline.reschedule(asyncio.get_running_loop().time() + allowed)
 
-    def _refusal(self, error: openai.APIStatusError) -> Failure:
+    def _refusal(self, error: openai.APIStatusError) -> RequestFailure:
         """Return the failure with its whole body, of which ``error.message`` may hold nothing."""
-        failure = Failure(error.body, error.status_code, retried=True, secrets=self._secrets)
+        failure = RequestFailure(error.body, error.status_code, retried=True, secrets=self._secrets)
         if error.status_code in (401, 403) and not self._key:
             failure.args = (f"{failure} (no key was sent: {self._key_name} is not set)",)
         return failure

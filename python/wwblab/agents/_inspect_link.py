@@ -24,7 +24,7 @@ from tenacity import RetryError
 
 from wwblab.agents._blame import Trouble
 from wwblab.agents._secrets import public_fields, public_url, secrets_in
-from wwblab.agents._turns import Call, Entry, Failure, Receipt, Stall, Turn, Usage
+from wwblab.agents._turns import Call, Entry, Receipt, RequestFailure, Stall, Turn, Usage
 from wwblab.episodes import Tools
 
 RETRIES = 3  # Unless told otherwise, Inspect retries for ever.
@@ -115,7 +115,7 @@ class InspectLink:
         self._tools.journal.excuse(waited - self._excused)
         self._excused = waited
 
-    def _failure(self, error: BaseException) -> Failure:
+    def _failure(self, error: BaseException) -> RequestFailure:
         """Return the provider's own error, from under Inspect's wrappers that quote the request."""
         while isinstance(error, RetryError) or hasattr(error, "provider_message"):
             if error.__cause__ is None:
@@ -124,7 +124,7 @@ class InspectLink:
         status = getattr(error, "status_code", None) or getattr(error, "code", None)
         body = getattr(error, "body", None) or f"{type(error).__name__}: {error}"
         status = status if isinstance(status, int) else None
-        return Failure(body, status, retried=True, secrets=self._secrets)
+        return RequestFailure(body, status, retried=True, secrets=self._secrets)
 
 
 def _waited() -> float:
@@ -147,9 +147,9 @@ def _message(entry: Entry) -> ChatMessage:
 
 def _turn(output: ModelOutput) -> Turn:
     if output.empty:
-        raise Failure(output.error or "the reply was blank")
+        raise RequestFailure(output.error or "the reply was blank")
     if output.stop_reason == "model_length":
-        refusal = Failure(output.completion, 400)  # Inspect puts the provider's words here.
+        refusal = RequestFailure(output.completion, 400)  # Inspect puts the provider's words here.
         if refusal.trouble is Trouble.NO_ROOM:
             raise refusal
     message, usage = output.message, Usage()

@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 
 from wwblab.agents._blame import Trouble, stop_for, stop_for_time, trouble_of_finish
-from wwblab.agents._turns import Entry, Failure, Link, Stall, Turn
+from wwblab.agents._turns import Entry, Link, RequestFailure, Stall, Turn
 from wwblab.episodes._journal import Journal
 
 FIRST_PAUSE_SECONDS = 0.5
@@ -40,7 +40,7 @@ class Provider:
                 turn = await self._link.send(history, self._cap)
                 usage = turn.request_fields()
                 return self._accept(_checked(turn))
-            except Failure as error:
+            except RequestFailure as error:
                 failure = error
             if failure.trouble is Trouble.MALFORMED_CALL:
                 cause = (failure.message or str(failure))[:_LONGEST_CAUSE]
@@ -95,9 +95,11 @@ def _checked(turn: Turn) -> Turn:
     if trouble is Trouble.MALFORMED_CALL:
         return replace(turn, malformed=reasons)
     if trouble:
-        failure = Failure(f"the provider cut the reply short ({reasons})")
+        failure = RequestFailure(f"the provider cut the reply short ({reasons})")
         failure.trouble = trouble
         raise failure
     if turn.is_blank:
-        raise Failure(f"the reply was blank ({reasons})" if reasons else "the reply was blank")
+        raise RequestFailure(
+            f"the reply was blank ({reasons})" if reasons else "the reply was blank"
+        )
     return turn

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wwblab._files import parse_json
 from wwblab.agents._secrets import redact
-from wwblab.agents._turns import Failure
+from wwblab.agents._turns import RequestFailure
 
 Tokens = Annotated[int, Field(ge=0, lt=2**40)]
 
@@ -26,25 +26,27 @@ Shape = TypeVar("Shape", bound=Loose)
 
 
 def parse_reply(body: str, shape: type[Shape], name: str, secrets: Sequence[str]) -> Shape:
-    """Read the body of a 200. The `Failure` says what the provider sent instead."""
+    """Read the body of a 200. The `RequestFailure` says what the provider sent instead."""
     if not body.strip():
-        raise Failure("the reply was blank")
+        raise RequestFailure("the reply was blank")
     try:
         document = parse_json(body, "the reply")
     except ValueError as error:
-        raise Failure(str(error)) from None
+        raise RequestFailure(str(error)) from None
     match document:
         # A router that has sent its 200 can only put a later error, and its status, in the body.
         case {"error": {"code": int(status)}} if not document.get("choices"):
-            raise Failure(document, status, secrets=secrets)
+            raise RequestFailure(document, status, secrets=secrets)
         case {"error": dict() | str()} if document["error"] and not document.get("choices"):
-            raise Failure(document, secrets=secrets)
+            raise RequestFailure(document, secrets=secrets)
     try:
         # Python reads NaN and half a surrogate pair, but neither could be sent back.
         text = json.dumps(document, ensure_ascii=False, allow_nan=False).encode(errors="replace")
         return shape.model_validate(json.loads(text))
     except ValueError:
-        raise Failure(f"the reply is no {name}: {redact(body.strip(), secrets)[:300]}") from None
+        raise RequestFailure(
+            f"the reply is no {name}: {redact(body.strip(), secrets)[:300]}"
+        ) from None
 
 
 def text_of(content: str | list[Any] | None) -> str:

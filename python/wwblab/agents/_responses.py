@@ -14,7 +14,7 @@ _MOVED = {"reasoning_effort": ("reasoning", "effort"), "verbosity": ("text", "ve
 _STATELESS = {"store": False, "include": ["reasoning.encrypted_content"]}
 
 
-class _Item(Loose):
+class _OutputItem(Loose):
     type: str
     content: str | list[Any] | None = None
     summary: list[Any] | None = None
@@ -23,7 +23,7 @@ class _Item(Loose):
     arguments: Any = None
 
 
-class _Usage(Loose):
+class _ResponseUsage(Loose):
     input_tokens: Tokens | None = None
     output_tokens: Tokens | None = None
     total_tokens: Tokens | None = None
@@ -35,12 +35,12 @@ class _Incomplete(Loose):
     reason: str | None = None
 
 
-class _Response(Loose):
+class _ResponseBody(Loose):
     model: str | None = None
     status: str | None = None
     incomplete_details: _Incomplete | None = None
-    output: list[_Item]
-    usage: _Usage | None = None
+    output: list[_OutputItem]
+    usage: _ResponseUsage | None = None
 
 
 def request(
@@ -87,7 +87,7 @@ def _call_item(call: Call) -> dict[str, Any]:
 
 def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
     """Return the turn in a reply. Calls that have no id are numbered from ``first_id``."""
-    reply = parse_reply(body, _Response, "response", secrets)
+    reply = parse_reply(body, _ResponseBody, "response", secrets)
     calls: list[Call] = []
     texts, thoughts, echo = [], [], []
     for item in reply.output:
@@ -102,7 +102,7 @@ def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
             thoughts.append(text_of(item.content) or text_of(item.summary))
     while echo and echo[-1]["type"] == "reasoning":  # It is refused without what it led to.
         echo.pop()
-    usage = reply.usage or _Usage()
+    usage = reply.usage or _ResponseUsage()
     reason = (reply.incomplete_details or _Incomplete()).reason or reply.status
     text = "\n".join(filter(None, texts))
     return Turn(

@@ -109,7 +109,7 @@ class Receipt(NamedTuple):
 Entry = str | Turn | Receipt  # A string is a message to the model.
 
 
-class Failure(Exception):
+class RequestFailure(Exception):
     """A request that brought no turn.
 
     ``body`` is the provider's error, parsed if it is JSON. ``retried`` tells that the client's
@@ -144,7 +144,7 @@ def _clean(value: object, secrets: Sequence[str]) -> str:
     return redact(str(value or ""), secrets).encode(errors="replace").decode()
 
 
-class Stall(Failure):
+class Stall(RequestFailure):
     """No whole reply came in time. ``troubled`` tells that this request had failed before."""
 
     def __init__(self, seconds: float, troubled: bool) -> None:
@@ -160,7 +160,7 @@ class Link(Protocol):
     retries: int
 
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
-        """Return the model's next turn, or raise a `Failure`. Excuse the library's own retries."""
+        """Return the model's next turn, or raise a `RequestFailure`. Excuse the library's own retries."""
 
     def adapt(self, trouble: Trouble) -> bool:
         """Change the form of later requests to avoid this trouble, and tell whether that helps."""

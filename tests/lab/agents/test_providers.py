@@ -10,7 +10,7 @@ from tests.lab.agents.conftest import BUY, SUBMIT
 from tests.lab.agents.endpoint import capped, fails, finishes, raw, refusal, says
 
 from wwblab.agents import _completions, _responses
-from wwblab.agents._turns import Failure
+from wwblab.agents._turns import RequestFailure
 from wwblab.episodes import Message, Request
 
 
@@ -191,9 +191,9 @@ def test_any_reply_is_a_failure_or_a_turn_that_can_be_kept_and_sent_back(part, f
     message = {"tool_calls": [{"function": {field: part}, field: part}], field: part}
     reply = {"choices": [{"message": message}], "output": [{"type": kind, field: part}]}
     for document in (part, reply, reply | {field: part}):
-        assert str(Failure(document, 400)).encode()
+        assert str(RequestFailure(document, 400)).encode()
         for api in (_completions, _responses):
-            with suppress(Failure):
+            with suppress(RequestFailure):
                 turn = api.read(json.dumps(document), 0)
                 Request(at=0, **turn.request_fields())
                 sent = api.request([turn], [], {"max_output_tokens": 1})
