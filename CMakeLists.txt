@@ -45,6 +45,11 @@ endfunction()
 
 file(GLOB kernels CONFIGURE_DEPENDS cpp/src/tables.cpp cpp/src/episodes.cpp cpp/src/structured*.cpp)
 
+if(NOT MSVC)
+  # Kriging's loops have few turns, and those that gain from vectors are written with them.
+  set_source_files_properties(cpp/src/episodes.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+endif()
+
 # The narrowest set is linked first: of the standard library's templates, the linker keeps the first
 # copy that it meets, and that one must run wherever a later one would.
 add_kernels(baseline "" ${kernels})

@@ -79,13 +79,13 @@ inline void run(std::int64_t count, int threads, const std::function<Worker()>& 
 // A method's settings on one cube: it starts steppers, and runs batches of episodes.
 class Model {
  public:
-  using Start = std::function<std::unique_ptr<Stepper>(Cube cube, bool in_batch)>;
+  using Start = std::function<std::unique_ptr<Stepper>(Cube cube)>;
 
   // `start` owns the settings that its steppers refer to.
   Model(int factors, const Array<Mask>& representative, Start start);
 
   Cube cube() const { return {factors_, representative_}; }
-  std::unique_ptr<Stepper> start(bool in_batch) const { return start_(cube(), in_batch); }
+  std::unique_ptr<Stepper> start() const { return start_(cube()); }
 
  private:
   int factors_;

@@ -74,7 +74,7 @@ class CheckedStepper {
   }
 
   void restart() {
-    stepper_ = model_.start(false);
+    stepper_ = model_.start();
     stepper_->reset(seed_);
     for (const auto& [mask, value] : observed_) stepper_->observe(mask, value);
   }
@@ -128,7 +128,7 @@ void run_episodes(const Model& model, const Array<double>& tables,
     batch.estimates = estimates->mutable_data();
   }
   run(count * seeds.size(), threads, [&] {
-    const std::shared_ptr<Stepper> stepper = model.start(true);
+    const std::shared_ptr<Stepper> stepper = model.start();
     return [stepper, runner = WWB_FASTEST(kEpisodeKernels).episodes(batch, *stepper)](
                Mask first, Mask last) { runner(first, last); };
   });
@@ -160,7 +160,7 @@ py::tuple explore(const Model& model, const py::object& measure, std::uint64_t s
     const std::span<double> cells = mutable_view(table);
     const py::gil_scoped_release release;
     const Interruptible scope(raise_signals);
-    record = WWB_FASTEST(kEpisodeKernels).explore(episode, *model.start(false), cells);
+    record = WWB_FASTEST(kEpisodeKernels).explore(episode, *model.start(), cells);
   }
   return py::make_tuple(Array<Mask>(record.masks.size(), record.masks.data()),
                         Array<double>(record.values.size(), record.values.data()), table);

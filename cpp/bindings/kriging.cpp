@@ -60,9 +60,8 @@ py::tuple kriging_fit(int factors, const py::object& from, const Array<Mask>& ma
 void bind_kriging(py::module_& module) {
   module.def("kriging", [](int factors, const Array<Mask>& representative, const py::object& from) {
     const auto settings = std::make_shared<KrigingSettings>(kriging_settings(from, factors));
-    return Model(factors, representative, [=](Cube cube, bool in_batch) {
-      return WWB_FASTEST(kEpisodeKernels).kriging(cube, *settings, in_batch);
-    });
+    return Model(factors, representative,
+                 [=](Cube cube) { return WWB_FASTEST(kEpisodeKernels).kriging(cube, *settings); });
   });
 
   module.def(
@@ -73,7 +72,7 @@ void bind_kriging(py::module_& module) {
         require(!settings->pool.empty() && settings->features.size() % settings->pool.size() == 0,
                 "each candidate needs every feature");
         return Model(factors, representative,
-                     [=](Cube, bool) { return WWB_FASTEST(kEpisodeKernels).leverage(*settings); });
+                     [=](Cube) { return WWB_FASTEST(kTableKernels).leverage(*settings); });
       });
 
   module.def("kriging_fit", kriging_fit);

@@ -72,6 +72,11 @@ void bind_tables(py::module_& module) {
   define(module, "shapley_values", &TableKernels::shapley_values, whole_table, every_factor);
   define(module, "sobol_indices", &TableKernels::sobol_indices, whole_table, two_a_factor);
   define(module, "variance_by_order", &TableKernels::variance_by_order, whole_table, every_factor);
+  module.def("is_plausible", [](const Array<double>& values) {
+    const auto all = view(values);
+    const py::gil_scoped_release release;
+    return WWB_FASTEST(kTableKernels).is_plausible(all);
+  });
   module.def("score", score);
 }
 

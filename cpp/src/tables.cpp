@@ -1,5 +1,6 @@
 // Compiled once per instruction set.
 #include "wwb/kernels.hpp"
+#include "wwb/kriging/ridge.hpp"
 #include "wwb/tables/attribution.hpp"
 #include "wwb/tables/effects.hpp"
 #include "wwb/tables/scores.hpp"
@@ -25,6 +26,16 @@ WWB_FLATTEN void each_row(const TableBatch& batch, auto& kernel, Mask first, Mas
     return worker;                                                                      \
   }
 
+bool is_plausible(std::span<const double> values) {
+  Intake intake;
+  intake.read_all(values.data(), std::ssize(values));
+  return intake.is_plausible();
+}
+
+std::unique_ptr<Stepper> leverage(const LeverageSettings& settings) {
+  return std::make_unique<LeverageDesign>(settings);
+}
+
 TableScorer scorer(int factor_count, ScoreSettings settings) {
   TableScorer made;
   with_fixed_size(factor_count, [&](auto factors) { made = Scorer(factors, settings); });
@@ -47,7 +58,9 @@ constinit const TableKernels kTableKernels{
     .shapley_values = WWB_BATCHED(shapley_values),
     .sobol_indices = WWB_BATCHED(sobol_indices),
     .variance_by_order = WWB_BATCHED(variance_by_order),
+    .is_plausible = is_plausible,
     .scorer = scorer,
+    .leverage = leverage,
 };
 
 }  // namespace wwb::WWB_ISA

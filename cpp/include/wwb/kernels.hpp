@@ -23,12 +23,14 @@ struct TableKernels {
   TableKernel *walsh_transform, *inverse_walsh_transform;
   TableKernel *moebius_transform, *subset_sums, *superset_sums;
   TableKernel *shapley_values, *sobol_indices, *variance_by_order;
+  // Whether the values are surely finite, and within kMaxMagnitude.
+  bool (*is_plausible)(std::span<const double> values);
   TableScorer (*scorer)(int factors, ScoreSettings settings);
+  std::unique_ptr<Stepper> (*leverage)(const LeverageSettings& settings);
 };
 
 struct EpisodeKernels {
-  std::unique_ptr<Stepper> (*kriging)(Cube cube, const KrigingSettings& settings, bool in_batch);
-  std::unique_ptr<Stepper> (*leverage)(const LeverageSettings& settings);
+  std::unique_ptr<Stepper> (*kriging)(Cube cube, const KrigingSettings& settings);
   KrigingFit (*kriging_fit)(Cube cube, const KrigingSettings& settings, std::span<const Mask> masks,
                             std::span<const double> values, std::span<double> variance);
   Worker (*episodes)(const EpisodeBatch& batch, Stepper& stepper);

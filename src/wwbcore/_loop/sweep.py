@@ -19,7 +19,6 @@ from wwbcore._checks import (
     as_bounds,
     as_integer,
     as_number,
-    as_tables,
     as_threads,
     check_size,
 )
@@ -32,6 +31,7 @@ from wwbcore._methods.parts import Parts
 from wwbcore._methods.registry import DEFAULT, Method
 from wwbcore._space.cube import cube_of
 from wwbcore._space.rules import Rule, as_rules
+from wwbcore._tables.batches import checked_tables
 from wwbcore._tables.scores import KERNEL_ROWS, TOLERANCE, Scores, score_fields
 
 # Their scores take 2 GB. Larger sweeps stream to disk through `wwb sweep --out`.
@@ -114,7 +114,7 @@ def named_sweep(
     noise: float = 0.0,
 ) -> SweepResult:
     """As ``sweep``. A plug-in's error names its table by ``name_table(row)``."""
-    checked, d = as_tables(tables)
+    checked, d = checked_tables(tables)
     rows, batch = checked.reshape(-1, 2**d), checked.shape[:-1] or (1,)
     if isinstance(seeds, int | np.integer):
         raise ValueError(f"seeds must be a list, such as [{seeds}] or range({seeds})")

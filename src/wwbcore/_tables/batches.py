@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from numpy.typing import ArrayLike
 
+from wwbcore._backends import backend
 from wwbcore._checks import (
     Floats,
     as_reals,
@@ -18,6 +19,15 @@ from wwbcore._checks import (
 )
 
 VALUES = "a table's values"
+
+
+def checked_tables(tables: ArrayLike) -> tuple[Floats, int]:
+    """As ``as_tables``, in one quick pass."""
+    array = as_table_array(tables, VALUES)
+    d, reals = factors_in(array), as_reals(array, VALUES)
+    if not backend().is_plausible(reals.reshape(-1, 2**d)):
+        as_values(reals, VALUES)
+    return reals, d
 
 
 def per_table(

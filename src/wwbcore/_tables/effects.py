@@ -17,7 +17,6 @@ from wwbcore._checks import (
     as_values,
 )
 from wwbcore._tables.batches import per_table
-from wwbcore._tables.transforms import walsh_transform as walsh_transform
 
 
 def conditional_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:

@@ -35,11 +35,11 @@ struct PointContrasts {
 template <class Group>
 class Contrasts {
  public:
-  Contrasts(int factors, const KrigingSettings& settings, bool remember)
+  Contrasts(int factors, const KrigingSettings& settings, SequenceTree* sequences)
       : points_(grid_points(factors, settings)),
         groups_((points_ + Group::kLanes - 1) / Group::kLanes),
         distances_(factors + 1),
-        sequences_(points_, remember) {
+        sequences_(sequences) {
     const int nuggets = int(settings.nuggets.size());
     for (int group = 0; group < groups_; ++group) {
       const auto point = [&](int lane) {
@@ -68,7 +68,7 @@ class Contrasts {
 
   void clear() {
     size_ = in_diagonal_ = 0;
-    node_ = sequences_.begin_episode(), expected_ = nullptr;
+    node_ = sequences_ ? sequences_->root() : nullptr, expected_ = nullptr;
   }
 
   void truncate(int count) { size_ = count, node_ = expected_ = nullptr; }
@@ -76,20 +76,23 @@ class Contrasts {
   void push(Mask mask) {
     const int n = size_;
     if (n == capacity_) grow();
-    if (node_)
-      node_ = expected_ && expected_->mask == mask ? expected_ : sequences_.follow(node_, mask);
+    const bool chosen = expected_ && expected_->mask == mask;
+    if (node_) node_ = chosen ? expected_ : sequences_->follow(node_, mask);
     masks_[n] = mask, size_ = n + 1, expected_ = nullptr;
-    steps_[n] = node_ && node_->contrast ? node_->contrast : compute_step();
+    steps_[n] = node_ && node_->contrast ? node_->contrast : compute_step(chosen);
   }
 
   // What the design buys next at this grid point. `choose` is asked only if that is not known.
   Mask choice(int point, auto choose) {
     if (!node_) return choose();
-    expected_ = node_->next[point];
-    if (expected_) return expected_->mask;
-    const Mask mask = choose();
-    expected_ = node_->next[point] = sequences_.follow(node_, mask);
-    return mask;
+    std::uint16_t& next = node_->next[point];
+    if (next == 0) {
+      const Mask mask = choose();
+      next = sequences_->number_of(sequences_->follow(node_, mask));
+      if (next == 0) return mask;
+    }
+    expected_ = sequences_->numbered(next);
+    return expected_->mask;
   }
 
   // 1 / diag(P), as (groups, size). There must be two measurements.
@@ -148,11 +151,11 @@ class Contrasts {
     in_diagonal_ = 0;
   }
 
-  WWB_NOINLINE const double* compute_step() {
+  WWB_NOINLINE const double* compute_step(bool chosen) {
     const int n = size_ - 1, count = groups_ * (n + 2) * Group::kLanes;
     if (n >= kCheckedMeasurements) checkpoint();
-    if (node_) ++node_->visits;
-    double* numbers = sequences_.room_for(node_, count);
+    if (node_) node_->visits += chosen ? 1 : SequenceTree::kGivenVisit;
+    double* numbers = node_ ? sequences_->room_for(*node_, count) : nullptr;
     if (numbers) {
       node_->contrast = numbers;
     } else {
@@ -182,7 +185,8 @@ class Contrasts {
   }
 
   WWB_NOINLINE WWB_FLATTEN double* compute_inverse_diagonal() {
-    double* numbers = sequences_.room_for(node_, groups_ * size_ * Group::kLanes);
+    double* numbers =
+        node_ ? sequences_->room_for(*node_, groups_ * size_ * Group::kLanes) : nullptr;
     if (numbers) node_->inverse_diagonal = numbers;
     if (!numbers) numbers = own_inverse_.data();
     for (int group = 0; group < groups_; ++group) {
@@ -214,7 +218,7 @@ class Contrasts {
   int points_, groups_, distances_;
   Buffer<Group> kernel_, nugget_;  // as (groups, distances) and (groups)
 
-  SequenceTree sequences_;
+  SequenceTree* sequences_;                                   // or null
   SequenceTree::Node *node_ = nullptr, *expected_ = nullptr;  // this sequence, and its likely next
 
   int size_ = 0, capacity_ = 0;

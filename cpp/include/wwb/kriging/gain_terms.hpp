@@ -12,35 +12,38 @@ namespace wwb::WWB_ISA {
 // A measured mask's position in the pool, and its rows of K and Q over the padded pool.
 struct MeasuredRows {
   int position;
-  const double *k, *q;
+  const double* k;  // Q's row follows K's
 };
 
 class GainTerms {
  public:
-  explicit GainTerms(int padded) : padded_(padded), terms_(4 * padded) {}
+  // Without `with_mean`, L gives the mean no weight, and it is not followed.
+  GainTerms(int padded, bool with_mean)
+      : padded_(padded), with_mean_(with_mean), terms_(4 * padded) {}
 
   int size() const { return size_; }
   const double* spread() const { return &terms_[0]; }              // N without its constant term
   const double* mean() const { return &terms_[padded_]; }          // of C(., c) over the cube
   const double* variance() const { return &terms_[2 * padded_]; }  // C(c, c)
-  double prior_spread() const { return rows_[0].q[rows_[0].position]; }
+  double prior_spread() const { return rows_[0].k[padded_ + rows_[0].position]; }
 
   // After one measurement, C is the covariance of differences from it.
-  void start(const MeasuredRows& first, double nugget, const double* q_diagonal,
+  void start(MeasuredRows first, double nugget, const double* q_diagonal,
              const double* kernel_means) {
     if (rows_.empty()) grow();
     rows_[0] = first, nugget_ = nugget, size_ = 1;
-    const double k0 = first.k[first.position], q0 = first.q[first.position];
+    const double k0 = first.k[first.position], q0 = first.k[padded_ + first.position];
     const double mean0 = kernel_means[first.position];
     for (int c = 0; c < padded_; c += Vector::kLanes) {
       const Vector gap = k0 - Vector::load(first.k + c);
-      (Vector::load(q_diagonal + c) - 2 * Vector::load(first.q + c) + q0).store(&terms_[c]);
+      (Vector::load(q_diagonal + c) - 2 * Vector::load(first.k + padded_ + c) + q0)
+          .store(&terms_[c]);
       (Vector::load(kernel_means + c) - mean0 + gap + nugget).store(&terms_[padded_ + c]);
       (2 * gap + nugget).store(&terms_[2 * padded_ + c]);
     }
   }
 
-  WWB_FLATTEN void advance(const MeasuredRows& added, const PointContrasts& contrasts) {
+  WWB_FLATTEN void advance(MeasuredRows added, const PointContrasts& contrasts) {
     const int n = size_++;
     if (n == std::ssize(rows_)) grow();
     rows_[n] = added;
@@ -82,8 +85,8 @@ class GainTerms {
   void weigh_q_rows(const PointContrasts& contrasts, int n, int c) {
     using Strip = Pack<reg::Widest, kWidth>;
     const MeasuredRows* rows = rows_.data();
-    Strip total = Strip::load(rows[n].q + c);
-    for (int i = 0; i < n; ++i) total += Strip::load(rows[i].q + c) * contrasts.u(n, i);
+    Strip total = Strip::load(rows[n].k + padded_ + c);
+    for (int i = 0; i < n; ++i) total += Strip::load(rows[i].k + padded_ + c) * contrasts.u(n, i);
     total.store(b() + c);
   }
 
@@ -92,7 +95,12 @@ class GainTerms {
   double project(const PointContrasts& contrasts, int n) {
     const double precision = precisions_[n] = contrasts.precision(n), *b = this->b();
     double *at_measured = at_measured_.data(), g_spread = 0;
-    for (int i = 0; i <= n; ++i) at_measured[i] = b[rows_[i].position];
+    const double* g_at_added = g(0) + rows_[n].position;
+    at_measured[0] = b[rows_[0].position], at_measured[n] = b[rows_[n].position];
+    for (int j = 1; j < n; ++j) {
+      at_measured[j] = b[rows_[j].position];
+      slopes_[j] = g_at_added[std::size_t(j) * padded_] * precisions_[j];
+    }
     for (int index = 0; index * kTile < n; ++index) {
       const double* entries = tile(index);
       Block even = 0, odd = 0;
@@ -102,7 +110,6 @@ class GainTerms {
       }
       (even + odd).store(&projections_[index * kTile]);
     }
-    for (int j = 1; j < n; ++j) slopes_[j] = g(j)[rows_[n].position] * precisions_[j];
     double* own = tile(n / kTile) + n % kTile;
     for (int i = 0; i <= n; ++i) {
       const double u = contrasts.u(n, i);
@@ -131,11 +138,12 @@ class GainTerms {
       (Strip::load(from) - a * b).store(from);
     };
     subtract(&terms_[c], slope, (pull + pull) - slope * g_spread);
-    subtract(&terms_[padded_ + c], slope, g_mean);
+    if (with_mean_) subtract(&terms_[padded_ + c], slope, g_mean);
     subtract(&terms_[2 * padded_ + c], slope, covariance);
   }
 
   int padded_, size_ = 0;
+  bool with_mean_;
   double nugget_ = 0;
   Buffer<> terms_;  // spread, mean, variance and b
   Buffer<> g_, tiles_;

@@ -41,7 +41,7 @@ class VarianceGain {
   // Only the grid point that won needs its gains, so each is caught up when it is asked for.
   const GainTerms& caught_up(int point, const PointContrasts& contrasts) {
     const std::size_t slot = std::ranges::find(points_, point) - points_.begin();
-    if (slot == terms_.size()) terms_.emplace_back(padded_);
+    if (slot == terms_.size()) terms_.emplace_back(padded_, settings_.order_weights[0] != 0);
     GainTerms& terms = terms_[slot];
     if (slot == points_.size()) {
       points_.push_back(point);
@@ -84,7 +84,7 @@ class VarianceGain {
         rows_[grid_.kernel(point) * count_ + position],
         [&](int c) { return grid_.profile(point)[factors_on(mask ^ settings_.pool[c])]; },
         [&](int c) { return q_entry(point, position, c); });
-    return {position, rows, rows + padded_};
+    return {position, rows};
   }
 
   template <class P>

@@ -12,14 +12,18 @@ namespace wwb::WWB_ISA {
 template <class Group>
 class Kriging final : public Stepper {
  public:
-  // In a batch the open masks follow from the purchases, so choices can be remembered with them.
-  Kriging(Cube cube, const KrigingSettings& settings, bool in_batch)
+  // In a batch the open masks follow from the purchases, so choices can be kept in `sequences`.
+  Kriging(Cube cube, const KrigingSettings& settings, SequenceTree* sequences = nullptr)
       : cube_(cube),
         settings_(settings),
         grid_(cube.factors, settings),
-        contrasts_(cube.factors, settings, in_batch),
+        contrasts_(cube.factors, settings, sequences),
         design_(cube, settings, grid_),
         losses_(contrasts_.groups()) {}
+
+  Kriging(const Kriging&) = delete;  // the design refers to the grid
+
+  const KrigingSettings& settings() const { return settings_; }
 
   void reset(std::uint64_t) override {
     contrasts_.clear();
@@ -47,7 +51,7 @@ class Kriging final : public Stepper {
     const int point = best_point();
     const double level = interpolate(point, count(), weights_at(point), table);
     const double unit = 1 / scale_, origin = values_[0];
-    for (double& value : table) value = origin + (value - level) * unit;
+    change_each(table, [=](auto value) { return origin + (value - level) * unit; });
   }
 
   // Also writes C(z, z) for every mask, unless `variance` is empty.
@@ -102,7 +106,7 @@ class Kriging final : public Stepper {
       scale_ = scale_for(high - low), fitted_ = 0;
     const double scale = scale_;
     double* y = y_.data();
-    for (int i = fitted_; i < count(); ++i) y[i] = (values[i] - origin) * scale;
+    for (int i = fitted_, end = count(); i < end; ++i) y[i] = (values[i] - origin) * scale;
     return (high - low) * scale;
   }
 
@@ -110,13 +114,22 @@ class Kriging final : public Stepper {
   Group leave_one_out_loss(int group, const Group* inverse_diagonal) {
     const int n = count();
     Group *weights = &weights_[group * capacity_], loss = 0;
-    for (int i = fitted_; i < n; ++i) weights[i] = 0;
-    contrasts_.add_product(group, std::max(fitted_, 1), n, y_.data(), weights);
-    for (int i = 0; i < n && n > 1; ++i) {
-      const Group miss = weights[i] * inverse_diagonal[group * n + i];
-      loss += miss * miss;
+    if (fitted_ == n - 1) {
+      weights[fitted_] = 0;
+    } else {
+      std::fill(weights + fitted_, weights + n, 0.0);
     }
-    return loss;
+    contrasts_.add_product(group, std::max(fitted_, 1), n, y_.data(), weights);
+    if (n == 1) return loss;
+    const auto add_square = [&, inverse = inverse_diagonal + group * n](Group& total, int i) {
+      const Group miss = weights[i] * inverse[i];
+      total += miss * miss;
+    };
+    // Two sums, so that each addition need not wait for the last.
+    Group odd = 0;
+    for (int i = 1; i < n; i += 2) add_square(loss, i - 1), add_square(odd, i);
+    if (n % 2) add_square(loss, n - 1);
+    return loss + odd;
   }
 
   // The first grid point whose loss ties with the least.

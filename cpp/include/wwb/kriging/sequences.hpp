@@ -17,30 +17,31 @@ class SequenceTree {
  public:
   // A sequence, by its last mask.
   struct Node {
-    Mask mask;
-    int visits;
+    std::int32_t mask, visits;
     Node *child, *sibling;
     double *contrast, *inverse_diagonal;  // or null
-    Node** next;  // by grid point: where the design goes from here, or null until it is known
+    // By grid point: the number of the node that the design goes to, or 0 until that is known.
+    std::uint16_t* next;
   };
 
-  // Without `enabled`, it has no root and keeps nothing.
-  SequenceTree(int points, bool enabled)
-      : points_(points),
-        nodes_(enabled ? kMostLinks / std::max(points, 16) : 0),
-        links_(nodes_.size() * points),
-        numbers_(enabled ? kMostNumbers : 0) {}
+  // Numbers are worth their room in the cache only if many episodes read them. A sequence that was
+  // given, and not chosen, is likely to be given again, so such a visit counts for more.
+  static constexpr int kVisitsToKeep = 24, kGivenVisit = 12;
 
-  // Returns the empty sequence. Nodes of earlier episodes are no longer valid.
-  Node* begin_episode() {
-    if (nodes_.empty()) return nullptr;
-    allowance_ = kNewPerEpisode;
-    if (full_) {
-      nodes_used_ = numbers_used_ = 0, full_ = false;
-      add(kNoMask, nullptr);
-    }
-    return nodes_.data();
+  explicit SequenceTree(int points)
+      : points_(points), nodes_(kMostNodes), links_(kMostNodes * points), numbers_(kMostNumbers) {}
+
+  // Makes room for new sequences, which may invalidate every node.
+  void begin_round(int episodes) {
+    allowance_ = episodes * kNewPerEpisode;
+    if (!full_) return;
+    nodes_used_ = numbers_used_ = 0, full_ = false;
+    add(kNoMask, nullptr);
   }
+
+  Node* root() { return nodes_.data(); }
+  Node* numbered(std::uint16_t number) { return &nodes_[number]; }
+  std::uint16_t number_of(const Node* node) const { return node ? node - nodes_.data() : 0; }
 
   // Returns the longer sequence, or null if it is not kept.
   Node* follow(Node* parent, Mask mask) {
@@ -53,28 +54,29 @@ class SequenceTree {
     return parent->child = add(mask, parent->child);
   }
 
-  // Room for a node's numbers, or null until it has been met often enough to be worth the cache.
-  double* room_for(Node* node, std::size_t count) {
-    if (!node || node->visits < kVisitsToKeep) return nullptr;
+  // Room for a node's numbers, or null until it has had enough visits.
+  double* room_for(const Node& node, std::size_t count) {
+    if (node.visits < kVisitsToKeep) return nullptr;
     count = (count + kLine - 1) / kLine * kLine;
     if (numbers_used_ + count > numbers_.size()) return full_ = true, nullptr;
     return &numbers_[std::exchange(numbers_used_, numbers_used_ + count)];
   }
 
  private:
-  static constexpr std::size_t kMostLinks = 1 << 19, kMostNumbers = 1 << 20, kLine = 8;
+  static constexpr std::size_t kMostNodes = 1 << 15, kMostNumbers = 1 << 20, kLine = 8;
   // Deep sequences are seldom met again, and keeping them all would only sweep the cache.
-  static constexpr int kNewPerEpisode = 4, kVisitsToKeep = 4;
+  static constexpr int kNewPerEpisode = 8;
 
   Node* add(Mask mask, Node* sibling) {
-    Node** next = &links_[nodes_used_ * points_];
-    std::fill_n(next, points_, nullptr);
-    return &(nodes_[nodes_used_++] = {mask, 0, nullptr, sibling, nullptr, nullptr, next});
+    std::uint16_t* next = &links_[nodes_used_ * points_];
+    std::fill_n(next, points_, 0);
+    return &(
+        nodes_[nodes_used_++] = {std::int32_t(mask), 0, nullptr, sibling, nullptr, nullptr, next});
   }
 
   int points_;
   Buffer<Node> nodes_;
-  Buffer<Node*> links_;
+  Buffer<std::uint16_t> links_;
   Buffer<> numbers_;
   std::size_t nodes_used_ = 0, numbers_used_ = 0;
   int allowance_ = 0;

@@ -1,6 +1,8 @@
 // Operations across the lanes of a pack.
 #pragma once
 
+#include <span>
+
 #include "wwb/simd/pack.hpp"
 
 namespace wwb::WWB_ISA {
@@ -46,6 +48,13 @@ P joined(P x, auto join) {
     all = joined(all, join);
     return P::by_part([&](int) { return all.part[0]; });
   }
+}
+
+// Replaces each value x by change(x), a vector at a time.
+inline void change_each(std::span<double> values, auto change) {
+  double *at = values.data(), *end = at + values.size();
+  for (; end - at >= Vector::kLanes; at += Vector::kLanes) change(Vector::load(at)).store(at);
+  for (; at < end; ++at) change(Single::load(at)).store(at);
 }
 
 double sum_of(const auto& x) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "wwb/episodes/checkpoint.hpp"
 #include "wwb/episodes/stepper.hpp"
 
 namespace wwb {
@@ -23,6 +24,7 @@ inline void representatives(std::span<const Rule> rules, std::span<Mask> lowest)
     return mask;
   };
   for (const Rule& rule : rules) {
+    checkpoint();
     for (Mask mask = 0; mask < size; ++mask) {
       if ((mask & (rule.guards | rule.bit)) != rule.levels) continue;
       const Mask off = root(mask), on = root(mask | rule.bit);
@@ -39,6 +41,7 @@ inline void class_means(const double* tables, std::int64_t count, std::span<cons
   std::vector<std::int32_t> members(size);
   for (const Mask first : lowest) ++members[first];
   for (; count > 0; --count, tables += size, out += size) {
+    if (count * size % (1 << 16) == 0) checkpoint();
     // Summing offsets from the representative leaves a class that already agrees unchanged.
     std::fill_n(out, size, 0.0);
     for (Mask mask = 0; mask < size; ++mask)

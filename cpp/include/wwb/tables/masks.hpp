@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "wwb/episodes/checkpoint.hpp"
 #include "wwb/episodes/stepper.hpp"
 
 namespace wwb {
@@ -21,6 +22,7 @@ static inline void edges(int factors, Mask* out) {
       *out++ = with_gap(background, bit);
       *out++ = with_gap(background, bit) | bit;
     }
+    checkpoint();
   }
 }
 

@@ -15,7 +15,8 @@ from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 
 FIRST_CAPACITY = 32
-STEPS_BETWEEN_CHECKPOINTS = 8
+# A step costs the square of the measurements, so only the early ones are taken together.
+QUICK_STEPS = 128
 
 
 class Contrasts:
@@ -41,7 +42,7 @@ class Contrasts:
     def catch_up(self) -> None:
         while self._computed < self.size:
             checkpoint()
-            last = min(self._computed + STEPS_BETWEEN_CHECKPOINTS, self.size)
+            last = min(max(self._computed + 1, QUICK_STEPS), self.size)
             _extend(
                 self.u,
                 self.precisions,

@@ -16,11 +16,12 @@ TableFunction = Callable[[Floats, int, int], tuple[Floats, bool]]
 
 
 @kernel
-def _magnitude(rows: Floats) -> float:
+def is_plausible(values: Floats) -> bool:
+    """Say whether the values are surely finite, and within the largest magnitude."""
     total = 0.0
-    for value in rows.ravel():
+    for value in values.ravel():
         total += abs(value)
-    return total
+    return total <= MAX_MAGNITUDE
 
 
 def _batched(width: Callable[[int], int]) -> Callable[[RowsKernel], TableFunction]:
@@ -31,7 +32,7 @@ def _batched(width: Callable[[int], int]) -> Callable[[RowsKernel], TableFunctio
             out, plausible = np.empty((len(rows), width(factors))), []
 
             def worker(first: int, last: int) -> None:
-                plausible.append(_magnitude(rows[first:last]) <= MAX_MAGNITUDE)
+                plausible.append(is_plausible(rows[first:last]))
                 function(rows[first:last], factors, out[first:last])
 
             over_tables(len(rows), factors, threads, worker)
