@@ -2,8 +2,10 @@
 
 from fractions import Fraction
 from itertools import combinations, product
+from math import comb
 
 import numpy as np
+from scipy.special import bernoulli
 
 LENGTHS = (8.0, 4.0, 2.0, 1.0, 0.5, 0.25)
 NUGGETS = (0.3, 0.03, 1e-3, 1e-6)
@@ -168,3 +170,59 @@ def gp_order(table, budget, target, rules=(), **grid):
         gain = (columns**2).sum(axis=0) / (covariance[free, free] + nugget)
         masks.append(int(free[np.argmax(gain >= gain.max() * (1 - 1e-7))]))
     return masks[2:]
+
+
+def subsets(items, most=None):
+    sizes = range(len(items) + 1 if most is None else most + 1)
+    return [chosen for size in sizes for chosen in combinations(items, size)]
+
+
+def derivative(table, chosen, background=()):
+    """The repeated difference along the chosen factors, with those of the background on."""
+    d = factors(table)
+    return sum(
+        (-1) ** (len(chosen) - len(on)) * table[sum(1 << (d - 1 - i) for i in on + background)]
+        for on in subsets(chosen)
+    )
+
+
+def moebius(table):
+    return np.array([derivative(table, tuple(np.flatnonzero(row))) for row in bits(factors(table))])
+
+
+def _mean_derivative(table, chosen, weight):
+    others = [i for i in range(factors(table)) if i not in chosen]
+    return sum(weight(len(on)) * derivative(table, chosen, on) for on in subsets(others))
+
+
+def shapley_interaction(table, chosen):
+    rest = factors(table) - len(chosen)
+    return _mean_derivative(table, chosen, lambda t: 1 / ((rest + 1) * comb(rest, t)))
+
+
+def interaction_indices(table, index, order):
+    d = factors(table)
+    keys = subsets(range(d), order)[1:]
+    if index == "SII":
+        return {key: shapley_interaction(table, key) for key in keys}
+    if index == "STII":
+        return {
+            key: _mean_derivative(table, key, lambda t: order / d / comb(d - 1, t))
+            if len(key) == order
+            else derivative(table, key)
+            for key in keys
+        }
+    if index == "k-SII":
+        plain, numbers = interaction_indices(table, "SII", order), bernoulli(order)
+        return {
+            key: sum(numbers[len(s) - len(key)] * plain[s] for s in keys if set(key) <= set(s))
+            for key in keys
+        }
+    # The polynomial that fits best under the Shapley kernel, and is exact at both anchors.
+    rows, change = bits(d)[1:], np.asarray(table[1:]) - table[0]
+    terms = np.array([rows[:, key].all(axis=1) for key in keys], float).T
+    weights = np.array([1 / (comb(d, k) * k * (d - k)) for k in rows[:-1].sum(axis=1)])
+    inner, last = terms[:-1], terms[-1:]
+    system = np.block([[inner.T * weights @ inner, last.T], [last, np.zeros((1, 1))]])
+    solution = np.linalg.solve(system, np.r_[inner.T * weights @ change[:-1], change[-1]])
+    return dict(zip(keys, solution[:-1], strict=True))

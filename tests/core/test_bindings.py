@@ -121,3 +121,17 @@ def test_the_instruction_set_can_be_lowered(monkeypatch):
     monkeypatch.setenv("WWBCORE_ISA", "baseline")
     wwbcore.main_effects(TABLES)
     assert core.instruction_set() == "baseline"
+
+
+@pytest.mark.parametrize("d", [4, 6, 11])
+def test_results_do_not_depend_on_the_vector_width(d, monkeypatch):
+    monkeypatch.setenv("WWBCORE_BACKEND", "native")
+    tables, results = wwbcore.synthetic_tables(9, d), []
+    for widest in ("auto", "avx2", "baseline"):
+        monkeypatch.setenv("WWBCORE_ISA", widest)
+        swept = wwbcore.sweep(tables, ["gp-effect", "ridge-pair"], [12], purchases=True)
+        results.append((swept.purchases, swept.effect_mae, wwbcore.pair_interactions(tables)))
+    for purchases, errors, pairs in results[1:]:
+        np.testing.assert_array_equal(purchases, results[0][0])
+        np.testing.assert_allclose(errors, results[0][1], atol=1e-7)
+        np.testing.assert_array_equal(pairs, results[0][2])

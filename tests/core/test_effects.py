@@ -18,6 +18,8 @@ KERNELS = [
     wwbcore.walsh_transform,
     wwbcore.variance_by_order,
     wwbcore.sign_reversals,
+    wwbcore.shapley_values,
+    wwbcore.moebius_transform,
 ]
 
 
@@ -50,7 +52,7 @@ def test_shapley_values_average_every_ordering(table):
     )
 
 
-@given(tables(most=5))
+@given(tables(most=12))
 def test_sobol_indices_are_conditional_variances(table):
     effects, variance = oracle.conditional_effects(table), table.var() or 1
     first_order, total = wwbcore.sobol_indices(table)
@@ -76,6 +78,26 @@ def test_batches_threads_and_array_kinds(kernel):
         assert_array_equal(kernel(form), expected)
     assert_array_equal(kernel(batch, threads=3), expected)
     assert kernel(np.empty((0, 16))).shape == (0, *expected.shape[2:])
+
+
+@pytest.mark.parametrize("d", [2, 5, 6, 7, 11])
+def test_a_bad_value_is_noticed_wherever_it_is(d):
+    for kernel in (*KERNELS, wwbcore.sobol_indices, wwbcore.inverse_walsh_transform):
+        for bad, cell in [(np.nan, 0), (-np.inf, 2**d - 1), (2e300, 2**d // 2 - 1)]:
+            batch = np.ones((3, 2**d))
+            batch[1, cell] = bad
+            with pytest.raises(ValueError, match=rf"at index \[1, {cell}\]"):
+                kernel(batch, threads=2)
+
+
+@pytest.mark.parametrize("d", [3, 6, 11])
+@pytest.mark.parametrize("unit", [1e-300, 1.0, 1e299])
+def test_attributions_hold_in_any_unit_and_give_an_idle_factor_nothing(d, unit):
+    table = np.repeat(np.random.default_rng(d).random(2 ** (d - 1)), 2)
+    shapley, sobol = wwbcore.shapley_values(table * unit), wwbcore.sobol_indices(table * unit)
+    assert shapley[-1] == sobol.total[-1] == wwbcore.main_effects(table * unit)[-1] == 0
+    assert shapley[0] / unit == pytest.approx(oracle.shapley_interaction(table, (0,)))
+    assert_allclose(sobol, wwbcore.sobol_indices(table), atol=1e-13)
 
 
 def test_the_largest_table():

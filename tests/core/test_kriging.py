@@ -110,3 +110,11 @@ def test_a_sampled_cube_recovers_an_additive_table(method):
     assert len(set(run.masks)) == 112
     assert wwbcore.score(table, run.table).recovery > 0.8
     assert bought(table, method, 110, [rule]) == run.masks[2:].tolist()
+
+
+@pytest.mark.parametrize(("d", "method"), [(4, "gp-effect"), (5, "gp-grid"), (6, "random-pair")])
+def test_what_a_batch_remembers_changes_no_bit(d, method):
+    tables = wwbcore.synthetic_tables(5, d, "noisy", rng=d)
+    batch = wwbcore.sweep(np.tile(tables, (31, 1)), [method], [3, 9], threads=2).effect_mae
+    for index, table in enumerate(tables):
+        assert (batch[index::5, 0, 1] == wwbcore.sweep(table, [method], [9]).effect_mae).all()
