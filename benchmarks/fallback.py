@@ -11,7 +11,8 @@ import wwbcore
 from . import kernels, peak
 from .table import duration, markdown, processor, ratio
 
-METHODS = ("ridge-main", "ridge-pair", "random-pair", "gp-effect", "gp-grid", "structured")
+METHODS = ("ridge-main", "ridge-pair", "random-pair", "gp-effect", "gp-grid")
+METHODS += ("structured", "structured-fast")
 
 
 def calls() -> Iterator[tuple[str, Callable[[], object]]]:
@@ -21,7 +22,7 @@ def calls() -> Iterator[tuple[str, Callable[[], object]]]:
     for kernel in kernels.Masks.params[0]:
         yield f"`{kernel}`", kernels.Masks().prepare(kernel)
     for method in METHODS:
-        tables = wwbcore.synthetic_tables(4 if method == "structured" else 200, 6)
+        tables = wwbcore.synthetic_tables(4 if "structured" in method else 200, 6)
         name = f"`{method}`, {len(tables)} episodes at d=6, B=20"
         yield name, partial(wwbcore.sweep, tables, [method], [20])
 

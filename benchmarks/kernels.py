@@ -18,7 +18,7 @@ class Tables(_Case):
         [
             *("conditional_effects", "main_effects", "pair_interactions", "walsh_transform"),
             *("variance_by_order", "sign_reversals", "table_from_effects", "score", "project"),
-            *("shapley_values", "sobol_indices"),
+            *("shapley_values", "sobol_indices", "moebius_transform", "interaction_indices"),
         ],
         list(SHAPES),
         BACKENDS,

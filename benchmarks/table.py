@@ -1,4 +1,4 @@
-"""Print the tables of docs/performance.md: ``python -m benchmarks.table``."""
+"""Compare with NumPy, scikit-learn and one core's peak: ``python -m benchmarks.table``."""
 
 import argparse
 import os
@@ -97,11 +97,11 @@ def _pair_interactions(draw: Draw) -> Work:
 
 # name -> (how to build it, the speed-up that it must reach)
 ROWS: dict[str, tuple[Callable[[Draw], Work], float]] = {
-    "`gp-effect`, d=4, B=8": (partial(_gp_effect, 4, 8, 20_000), 3000),
-    "`gp-effect`, d=6, B=20": (partial(_gp_effect, 6, 20, 4000), 500),
-    "`gp-effect`, d=6, B=32": (partial(_gp_effect, 6, 32, 4000), 500),
+    "`gp-effect`, d=4, B=8": (partial(_gp_effect, 4, 8, 20_000), 9000),
+    "`gp-effect`, d=6, B=20": (partial(_gp_effect, 6, 20, 4000), 1500),
+    "`gp-effect`, d=6, B=32": (partial(_gp_effect, 6, 32, 4000), 900),
     "`random-pair`, d=6, B=20": (_random_pair, 1000),
-    "`structured`, d=6, B=20": (_structured, 0.5),
+    "`structured`, d=6, B=20": (_structured, 4),
     "`score`, d=20": (partial(_score, 20, 1), 10),
     "`score`, d=4": (partial(_score, 4, 1_000_000), 10),
     "`pair_interactions`, d=20": (_pair_interactions, 30),
