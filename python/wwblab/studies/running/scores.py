@@ -129,6 +129,7 @@ def _leading(text: str, any_word: bool) -> tuple[Amount, str] | None:
     With ``any_word``, a word that we do not know is its unit: if it is one, and changes from run
     to run, dropping it would falsify the score.
     """
+    text = re.sub(r"(?<=\d)(\t|\s\s+)(?=\d)", "; ", text)  # Two columns, not a group of digits.
     text = re.sub(rf"^{_WRAPPER}", "", re.sub(r"\s+", " ", text))
     if duration := _duration(text):
         return duration
@@ -143,7 +144,8 @@ def _leading(text: str, any_word: bool) -> tuple[Amount, str] | None:
     if after := _UNIT.match(rest):
         word = _spelled(after[1] or after[2])
         attached = not rest.startswith((" ", "(", "["))
-        if _is_known(word) or attached or (any_word and after[2] and not _is_filler(word)):
+        remark = _NOT_UNITS.fullmatch(word) or re.match(r" \d", rest[after.end() :])  # epoch 3
+        if _is_known(word) or attached or (any_word and after[2] and not remark):
             unit, rest = word, rest[after.end() :]
     unclear = start["grouped"] and " " in start[0] and unit and not _is_known(unit)
     unfinished = unit in ("d", "h", "min") and re.match(r" \d", rest)  # As in 1 min 55.
@@ -173,7 +175,3 @@ def _spelled(word: str) -> str:
 
 def _is_known(word: str) -> bool:
     return is_unit(word) or word in ("h", "m", "d", "k", "K", "M", "G", "T", "B", "W", "J")
-
-
-def _is_filler(word: str) -> bool:
-    return _NOT_UNITS.fullmatch(word) is not None

@@ -24,6 +24,8 @@ def score(output, pattern=None):
         ("score: 0.9 on the test set", 0.9, ""),
         ("The score: 0.9.", 0.9, ""),
         ("score: 0.95 100", 0.95, ""),
+        ("score: 7\t100", 7, ""),
+        ("score: 0.9 epoch 3", 0.9, ""),
         ("score: 0.93\n12 s", 0.93, ""),
         ("10%\r\x1b[32m0.5\x1b[0m", 0.5, ""),
         ("Score: 54s", 54, "s"),
