@@ -1,5 +1,6 @@
 """Put roles and responses together as a schema, with an account of every row."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,9 +18,10 @@ from wwblab.studies.reading.roles import Roles
 from wwblab.studies.reading.rows import TELLS_STATUS
 from wwblab.studies.reading.sheet import find
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.table import TextTable
 from wwblab.studies.schema import CENTRE, Block, Schema
 
+_NUMBERED = re.compile(r"\d+")
 _WITHOUT_VALUE = {
     "pending": "No value",
     "failed": "Failed, so not counted",
@@ -27,7 +29,7 @@ _WITHOUT_VALUE = {
 }
 
 
-def schema_of(table: Table, stated: Stated, values: Measured, roles: Roles) -> Schema:
+def schema_of(table: TextTable, stated: Stated, values: Measured, roles: Roles) -> Schema:
     """Code each repeat that has a level of every factor."""
     ignored = table.ignored | {column.name: reason for column, reason in roles.ignored.items()}
     _check_choice(table, roles, ignored)
@@ -36,7 +38,12 @@ def schema_of(table: Table, stated: Stated, values: Measured, roles: Roles) -> S
     factors = [factor.factor for factor in roles.factors]
     space = NamedSpace.of(factors, stated.invalid, stated.inactive_unless)
     codes = np.array([factor.codes for factor in roles.factors], dtype=np.int64).T
-    notes += [*_account(table, roles.factors, codes, values), *_doubts(roles), *roles.notes]
+    notes += [
+        *_account(table, roles.factors, codes, values),
+        *_doubts(roles),
+        *_unused(table, stated, values),
+        *roles.notes,
+    ]
     runs = codes[values.rows]
     centre = (runs >= CENTRE).all(axis=1) & (values.statuses == "done")
     blocks = [_block(block, values) for block in roles.blocks]
@@ -92,7 +99,7 @@ def reference_of(schema: Schema, levels: dict[str, str] | None) -> Codes | None:
     return run if ((schema.runs != run).sum(axis=1) <= 1).all() else None
 
 
-def _check_choice(table: Table, roles: Roles, ignored: dict[str, str]) -> None:
+def _check_choice(table: TextTable, roles: Roles, ignored: dict[str, str]) -> None:
     if not roles.factors:
         listed = [f"{block.name}: it is a block" for block in roles.blocks]
         listed += [f"{name}: {reason}" for name, reason in ignored.items()]
@@ -110,7 +117,9 @@ def _check_choice(table: Table, roles: Roles, ignored: dict[str, str]) -> None:
             find(table.names, factor.name, table.source)  # Refuses a name that two columns share.
 
 
-def _account(table: Table, factors: list[Levels], codes: Runs, values: Measured) -> Iterator[str]:
+def _account(
+    table: TextTable, factors: list[Levels], codes: Runs, values: Measured
+) -> Iterator[str]:
     """Set aside every row that is not a run with a value, and yield the note on centre points."""
 
     def names(hit: NDArray[np.bool_]) -> str:
@@ -144,7 +153,7 @@ def _account(table: Table, factors: list[Levels], codes: Runs, values: Measured)
 def _doubts(roles: Roles) -> Iterator[str]:
     """Point out the roles that a name leaves open."""
     for block in roles.blocks:
-        if vocabulary.words(block.name) in ("iter", "iteration", "round"):
+        if vocabulary.is_iteration(block.name):
             last = flag("where", f"{block.name}={block.labels[-1]}")
             yield f"{block.name} is read as numbering repeats. If it is progress, pass {last}."
     for factor in roles.factors:
@@ -152,3 +161,27 @@ def _doubts(roles: Roles) -> Iterator[str]:
             off = flag("where", f"{factor.name}={factor.labels[0]}")
             if roles.cells.max() + 1 < roles.rows or roles.blocks:
                 yield f"{factor.name} is read as a setting. If it marks warm-up rows, pass {off}."
+
+
+def _unused(table: TextTable, stated: Stated, values: Measured) -> Iterator[str]:
+    """Point out columns that could tell the noise, if an option said so."""
+    name = values.responses[0].name
+    if stated.replicates or stated.sd or len(stated.responses) > 1:
+        return
+    repeats = [
+        other for other in table.names if _NUMBERED.sub("", other) == _NUMBERED.sub("", name)
+    ]
+    if len(repeats) > 1 and re.match(r"(?i)(rep|run|trial|seed|fold|split|obs|y)", name):
+        listed = flag("replicates", ",".join(repeats))
+        yield f"Only {name} is analysed. If the columns like it are its repeats, pass {listed}."
+    spreads = [
+        other
+        for other in table.names
+        if vocabulary.words(other) in ("sd", "std", "stdev", "stddev")
+    ]
+    counts = [
+        other for other in table.names if vocabulary.words(other) in ("n", "count", "runs", "reps")
+    ]
+    if spreads and counts:
+        options = f"{flag('sd', spreads[0])} {flag('n', counts[0])}"
+        yield f"If {name} is a mean of repeats, pass {options}, so that they tell the noise."

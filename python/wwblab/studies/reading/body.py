@@ -9,7 +9,7 @@ from wwblab.studies.phrases import rows_named
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.declaration import is_declaration
 from wwblab.studies.reading.sheet import (
-    Grid,
+    RawRows,
     Row,
     Sheet,
     check_size,
@@ -39,7 +39,7 @@ class Part:
     """The rows after it that belong to a table without the response."""
 
 
-def sheet_of(part: Part, grid: Grid, source: str, response: str | None) -> Sheet:
+def sheet_of(part: Part, grid: RawRows, source: str, response: str | None) -> Sheet:
     """Keep the rows that are runs."""
     separator, names, rows = grid.separator, part.names, part.rows
     aligned = separator in (" ", "  ")
@@ -49,14 +49,18 @@ def sheet_of(part: Part, grid: Grid, source: str, response: str | None) -> Sheet
     check_size(source, len(rows), len(header))
     sheet = Sheet(source, header, separator=separator or ",", numbered=grid.numbered)
     sheet.title, sheet.unwritable = part.title, grid.unwritable
-    declared = any(map(is_declaration, header))
+    stamp = next((place for place, name in enumerate(header) if is_declaration(name)), None)
+    declared = stamp is not None
     found = [] if response is None else matches(header, response)
     skipped, short, section = [], {}, ""
     for line, cells in rows:
         filled = list(filter(None, map(str.strip, cells)))
         if not filled or not "".join(cells[: len(header)]).strip():
             continue  # A worksheet's notes, off to the right of the table.
-        if _is_remark(filled, aligned and len(cells) != len(header), len(header), declared):
+        written = stamp is not None and len(cells) == len(header) and cells[stamp]
+        if not written and _is_remark(
+            filled, aligned and len(cells) != len(header), len(header), declared
+        ):
             skipped.append(line)
             if len(filled) == 1 and not filled[0].startswith(("#", "`")) and filled[0][0].isalnum():
                 section = tidy(filled[0])

@@ -20,7 +20,7 @@ from wwblab.studies.reading.frames import parquet_sheet
 from wwblab.studies.reading.layout import chosen_sheet, sheets_in
 from wwblab.studies.reading.sheet import (
     MAX_FILE_BYTES,
-    Grid,
+    RawRows,
     Sheet,
     check_bytes,
     matches,
@@ -198,7 +198,7 @@ def _from_text(content: str, source: str, response: str | None) -> list[Sheet]:
     raise no_header(source, response, headers if drawn else text.first_rows(content))
 
 
-def _aligned_or_none(grid: Grid, source: str, response: str | None) -> list[Sheet]:
+def _aligned_or_none(grid: RawRows, source: str, response: str | None) -> list[Sheet]:
     """Read a table under lines that look like another format, as a program's settings do."""
     try:
         sheets = sheets_in(grid, source, response)
@@ -226,7 +226,7 @@ def _from_workbook(
     return sheets
 
 
-def _in_grids(grids: Iterable[Grid], source: str, response: str | None) -> list[Sheet]:
+def _in_grids(grids: Iterable[RawRows], source: str, response: str | None) -> list[Sheet]:
     return [sheet for grid in grids for sheet in sheets_in(grid, source, response)]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import zip_longest
 
-from wwblab.studies.reading.sheet import MAX_COLUMNS, Grid, Row
+from wwblab.studies.reading.sheet import MAX_COLUMNS, RawRows, Row
 
 TICK, CROSS = "\N{CHECK MARK}", "\N{BALLOT X}"
 
@@ -36,7 +36,7 @@ _COMMAND = re.compile(r"\\(ding\{\d\d\}|[A-Za-z]{1,40})(\s?\{(?!\}))?")
 _POWER = re.compile(r"(?:([\d.]{1,20}) ?(?:\\times|\\cdot) ?|(?<![\d.]))10\^\{?([+-]?\d{1,3})\}?")
 
 
-def latex_tables(text: str) -> list[Grid]:
+def latex_tables(text: str) -> list[RawRows]:
     """Return each ``tabular``, or the rows of one that was pasted without its environment."""
     text = re.sub(r"(?<!\\)%.*", "", re.sub(r"\r\n?", "\n", text))
     bodies, depth, start = [], 0, 0
@@ -56,7 +56,7 @@ def latex_tables(text: str) -> list[Grid]:
     for (start, end), title in zip(bodies, titles, strict=True):
         line, counted = line + text.count("\n", counted, start), start
         rows = _with_one_header(list(_latex_rows(text[start:end], line)))
-        tables.append(Grid(rows, "&", title, unwritable="LaTeX"))
+        tables.append(RawRows(rows, "&", title, unwritable="LaTeX"))
     return tables
 
 

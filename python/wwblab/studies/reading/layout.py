@@ -10,7 +10,7 @@ from wwblab.studies.reading.body import RULE, Part, sheet_of
 from wwblab.studies.reading.declaration import is_declaration
 from wwblab.studies.reading.sheet import (
     HEADER_SEARCH_ROWS,
-    Grid,
+    RawRows,
     Row,
     Sheet,
     check_size,
@@ -24,7 +24,7 @@ ALL_TABLES = "all"
 MAX_TABLES = 1_000
 
 
-def sheets_in(grid: Grid, source: str, response: str | None) -> list[Sheet]:
+def sheets_in(grid: RawRows, source: str, response: str | None) -> list[Sheet]:
     """Return each table of ``grid`` that has the response."""
     rows = iter(grid.rows)
     top = list(islice(rows, HEADER_SEARCH_ROWS))
@@ -110,7 +110,7 @@ def _transposed(top: Sequence[Row], start: int, response: str) -> Part | None:
 
 
 def _parts(
-    rows: Iterator[Row], title: str, grid: Grid, source: str, response: str | None
+    rows: Iterator[Row], title: str, grid: RawRows, source: str, response: str | None
 ) -> list[Part]:
     """Split rows at each further header. One that only repeats, as in a log, starts no table."""
     line, cells = next(rows)

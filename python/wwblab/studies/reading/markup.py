@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from wwblab.studies.reading.latex import CROSS, SYMBOLS, TICK, without_latex
-from wwblab.studies.reading.sheet import MAX_COLUMNS, Grid, Row, check_size
+from wwblab.studies.reading.sheet import MAX_COLUMNS, RawRows, Row, check_size
 from wwblab.studies.spelling import tidy
 
 _BARS = str.maketrans(dict.fromkeys("\u2502\u2503\u2551\u2506\u2507\u250a\u250b\uff5c", "|"))
@@ -21,7 +21,7 @@ _EMOJI = dict.fromkeys((":x:", ":heavy_multiplication_x:", ":negative_squared_cr
 _EMOJI |= dict.fromkeys((":heavy_check_mark:", ":white_check_mark:", ":check:"), TICK)
 
 
-def drawn_tables(text: str, source: str) -> list[Grid]:
+def drawn_tables(text: str, source: str) -> list[RawRows]:
     """Return the tables whose cells stand between bars, under or above a ruled line."""
     tables, title, ruled = [], "", False
     rows: list[Row] = []
@@ -36,7 +36,7 @@ def drawn_tables(text: str, source: str) -> list[Grid]:
             rows.append((number, list(map(without_markdown, cells))))
         else:
             if ruled and len(rows) > 1:
-                tables.append(Grid(_squared(rows), "|", title.strip("#*: ")))
+                tables.append(RawRows(_squared(rows), "|", title.strip("#*: ")))
             if rows:
                 rows, title = [], ""
             ruled = False

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from wwblab.studies.factors import MAX_FACTORS
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.table import Column
+from wwblab.studies.reading.table import TextColumn
 from wwblab.studies.spelling import is_missing
 
 Parts = dict[str, str]
@@ -23,7 +23,7 @@ _FILE_TYPE = re.compile(r"\.(json|log|txt|csv|pt|pth|ckpt|out)$")
 _UNTREATED = ("(1)", "1", "(-1)", "0", "-", "control", "none", "nil")
 
 
-def settings_in(column: Column) -> list[Column]:
+def settings_in(column: TextColumn) -> list[TextColumn]:
     """Return a column for each setting that the names in ``column`` spell, if they spell any."""
     texts = [text for text in column.texts if not is_missing(text)]
     if len(texts) < 2 or max(map(len, texts)) > _LONGEST:
@@ -44,8 +44,8 @@ def settings_in(column: Column) -> list[Column]:
 
 
 def _columns(
-    column: Column, parsed: dict[str, Parts], keys: Sequence[str], how: str
-) -> list[Column]:
+    column: TextColumn, parsed: dict[str, Parts], keys: Sequence[str], how: str
+) -> list[TextColumn]:
     columns = []
     for key in keys:
         name = f"{column.name}[{key}]" if key.isdecimal() else key or column.name
@@ -125,7 +125,7 @@ def _of_glued(text: str) -> Parts:
     return {"": _GLUED.sub("", text).strip("_-/")} | dict(found)
 
 
-def _of_letters(column: Column, texts: list[str]) -> list[Column]:
+def _of_letters(column: TextColumn, texts: list[str]) -> list[TextColumn]:
     """Read Yates's labels, in which a letter says that its factor is on: (1), a, b, ab."""
     untreated = [text for text in texts if text.casefold() in _UNTREATED]
     labels = {text: text.casefold() for text in texts if text not in untreated}
@@ -150,7 +150,7 @@ def _of_letters(column: Column, texts: list[str]) -> list[Column]:
     return _columns(column, parsed, keys, f"on where its letter stands in {column.name}")
 
 
-def without_levels(column: Column, factors: Sequence[Column]) -> Column:
+def without_levels(column: TextColumn, factors: Sequence[TextColumn]) -> TextColumn:
     """Return what is left of each name once the words that are its row's levels are taken out."""
     stems = []
     first = dict(zip(column.which.tolist()[::-1], range(len(column.which))[::-1], strict=True))

@@ -13,7 +13,7 @@ from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.sheet import check_size
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Column, Table
+from wwblab.studies.reading.table import TextColumn, TextTable
 from wwblab.studies.reading.values import Numbers, read_numbers, spreads_of
 from wwblab.studies.schema import Block, Response
 
@@ -32,7 +32,7 @@ class Measured:
     """Which column a repeat stood in, if the columns are named as seeds, folds or blocks."""
 
 
-def measured_columns(table: Table, stated: Stated) -> list[str]:
+def measured_columns(table: TextTable, stated: Stated) -> list[str]:
     """Name the columns that hold the responses, their repeats, spreads and counts."""
     responses = list(stated.responses)[bool(stated.replicates) :]
     names = [table[name].name for name in (*stated.replicates, *responses)]
@@ -42,7 +42,7 @@ def measured_columns(table: Table, stated: Stated) -> list[str]:
     return names + [table[name].name for name in extra]
 
 
-def unit_columns(table: Table, spared: set[str]) -> list[Column]:
+def unit_columns(table: TextTable, spared: set[str]) -> list[TextColumn]:
     """Return the columns that say what a row's numbers are measured in."""
     return [
         column
@@ -54,7 +54,7 @@ def unit_columns(table: Table, spared: set[str]) -> list[Column]:
     ]
 
 
-def applies_to(unit: Column, response: str) -> bool:
+def applies_to(unit: TextColumn, response: str) -> bool:
     """Tell whether a column of units, such as time_unit, is that of this response."""
     owner, name = vocabulary.words(unit.name).rpartition("_")[0], vocabulary.words(response)
     if owner == "time":
@@ -64,17 +64,17 @@ def applies_to(unit: Column, response: str) -> bool:
 
 
 def read_responses(
-    table: Table,
+    table: TextTable,
     stated: Stated,
     statuses: NDArray[np.str_],
-    unit_of: list[Column],
+    unit_of: list[TextColumn],
     declared_units: Mapping[str, str],
     separator: str,
 ) -> Measured:
     """Read every response. ``statuses`` has what other columns say of each row."""
     counted, decimal = statuses == "done", stated.decimal
 
-    def read(column: Column, name: str) -> Numbers:
+    def read(column: TextColumn, name: str) -> Numbers:
         nonlocal decimal
         numbers = read_numbers(table, column, counted, decimal, separator)
         if stated.decimal is None and any("," in text for text in column.texts):
@@ -121,7 +121,7 @@ def _is_impossible(text: str) -> bool:
 
 
 def _response(
-    table: Table,
+    table: TextTable,
     stated: Stated,
     name: str,
     lower: bool | None,
@@ -142,7 +142,7 @@ def _response(
     return Response(name, numbers.values, bool(minimize), unit, stated.log)
 
 
-def _in_units(table: Table, numbers: Numbers, column: Column, counted: Flags) -> Numbers:
+def _in_units(table: TextTable, numbers: Numbers, column: TextColumn, counted: Flags) -> Numbers:
     """Convert values by a column of units to the smallest of them."""
     valued = ~np.isnan(numbers.values) & counted[numbers.rows]
     own = column.at(numbers.rows[valued])
@@ -161,7 +161,7 @@ def _in_units(table: Table, numbers: Numbers, column: Column, counted: Flags) ->
     return numbers._replace(values=values, unit=unit)
 
 
-def _converted(table: Table, parts: list[Numbers], names: str) -> tuple[list[Floats], str]:
+def _converted(table: TextTable, parts: list[Numbers], names: str) -> tuple[list[Floats], str]:
     """Bring several columns to one unit."""
     ratios = units.conversions({part.unit for part in parts} - {""})
     if ratios is None:
@@ -171,7 +171,7 @@ def _converted(table: Table, parts: list[Numbers], names: str) -> tuple[list[Flo
 
 
 def _side_by_side(
-    table: Table, parts: list[Numbers], columns: list[Column], stem: str
+    table: TextTable, parts: list[Numbers], columns: list[TextColumn], stem: str
 ) -> tuple[Numbers, Block | None]:
     """Stack columns of repeats. A row may have fewer than the others."""
     scaled, unit = _converted(table, parts, some([column.name for column in columns]))
@@ -188,7 +188,7 @@ def _side_by_side(
     return numbers, Block(stem, tuple(column.name for column in columns), origins[kept])
 
 
-def _aligned(table: Table, name: str, later: Numbers, first: Numbers) -> Numbers:
+def _aligned(table: TextTable, name: str, later: Numbers, first: Numbers) -> Numbers:
     """Give a later response an entry for each repeat of the first. One value counts once."""
     if np.array_equal(later.rows, first.rows):
         return later
@@ -203,7 +203,7 @@ def _aligned(table: Table, name: str, later: Numbers, first: Numbers) -> Numbers
 
 
 def _with_spread(
-    table: Table, stated: Stated, response: Response, means: Numbers, spreads: Numbers
+    table: TextTable, stated: Stated, response: Response, means: Numbers, spreads: Numbers
 ) -> Response:
     """Attach each mean's standard deviation and count of repeats."""
     valued = ~np.isnan(means.values)

@@ -12,6 +12,7 @@ from wwblab.studies.reading import rows, vocabulary
 from wwblab.studies.reading.assembly import reference_of, schema_of
 from wwblab.studies.reading.casting import cast, named_in, unfold
 from wwblab.studies.reading.declaration import Declaration, declaration_in
+from wwblab.studies.reading.levels import Levels
 from wwblab.studies.reading.merged import as_above
 from wwblab.studies.reading.response import (
     Measured,
@@ -24,10 +25,12 @@ from wwblab.studies.reading.roles import Roles, warm_up_rows
 from wwblab.studies.reading.rows import TELLS_STATUS
 from wwblab.studies.reading.sheet import Sheet
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Column, Table
+from wwblab.studies.reading.table import TextColumn, TextTable
 from wwblab.studies.schema import Schema
 
 __all__ = ["TELLS_STATUS", "Results", "read_results"]
+
+_PROGRESS = "it tells how far a run had come"
 
 
 class Results(NamedTuple):
@@ -36,7 +39,7 @@ class Results(NamedTuple):
     schema: Schema
     sheet: Sheet
     decimal: str
-    columns: list[Column]
+    columns: list[TextColumn]
     """Each factor's."""
     declaration: Declaration | None = None
 
@@ -57,7 +60,7 @@ class Results(NamedTuple):
 
 def read_results(sheet: Sheet, stated: Stated) -> Results:
     """Give each column a role and code the rows. What is ``stated`` beats the file's own word."""
-    table = Table.of(sheet)
+    table = TextTable.of(sheet)
     declaration = None
     if found := declaration_in(sheet.header, sheet.rows, sheet.source):
         declaration = found[1]
@@ -87,7 +90,7 @@ def _mentioned(stated: Stated) -> list[str]:
     return [name for names in roles for name in names]
 
 
-def _declared(table: Table, column: int, declaration: Declaration, stated: Stated) -> Stated:
+def _declared(table: TextTable, column: int, declaration: Declaration, stated: Stated) -> Stated:
     table.columns = [c for c in table.columns if c.place != (column, None)]
     stated = stated.over(declaration)
     others = [
@@ -107,7 +110,7 @@ def _declared(table: Table, column: int, declaration: Declaration, stated: State
 
 
 def _prepare(
-    table: Table, stated: Stated, measured: list[str], declared: bool
+    table: TextTable, stated: Stated, measured: list[str], declared: bool
 ) -> dict[str, str] | None:
     """Leave the rows that are runs, and a column for each setting. See `unfold` for the result."""
     spared = {*measured, *named_in(table, _mentioned(stated))}
@@ -128,7 +131,7 @@ def _prepare(
 
 
 def _read(
-    table: Table, stated: Stated, measured: list[str], units: dict[str, str], separator: str
+    table: TextTable, stated: Stated, measured: list[str], units: dict[str, str], separator: str
 ) -> tuple[Measured, Roles]:
     """Read the responses and assign the roles; again, if the roles show rows that are no runs."""
     notes = len(table.notes)
@@ -148,9 +151,7 @@ def _read(
     ]
     reasons = dict.fromkeys((column.name for column in telling), TELLS_STATUS)
     reasons |= dict.fromkeys((column.name for column in unit_of), "it gives the unit")
-    reasons |= dict.fromkeys(
-        (column.name for column in progress), "it tells how far a run had come"
-    )
+    reasons |= dict.fromkeys((column.name for column in progress), _PROGRESS)
     table.ignored |= reasons
     table.roles = {c.name: "status" for c in telling} | {c.name: "unit" for c in unit_of}
     table.roles |= {table[name].name: "replicates" for name in stated.replicates}
@@ -159,13 +160,17 @@ def _read(
             table.roles[table[name].name] = role
     roles = cast(table, stated, {*measured, *table.ignored}, values.decimal, done)
     said, table.notes[notes:] = table.notes[notes:], []
+    for block in [b for b in roles.blocks if b.name not in chosen and _trends(b, values)]:
+        table.ignored[block.name] = _PROGRESS
+        roles = cast(table, stated, {*measured, *table.ignored}, values.decimal, done)
+        progress.append(block.column)
     if _drop_by_roles(table, roles, progress, chosen, values.decimal):
         return _read(table, stated, measured, units, separator)
     table.notes += dict.fromkeys(said)
     return values, roles
 
 
-def _is_progress(column: Column, decimal: str) -> bool:
+def _is_progress(column: TextColumn, decimal: str) -> bool:
     if column.marked or not vocabulary.is_progress(column.name) or len(column.texts) < 3:
         return False
     steps = [spelling.number(text, decimal) for text in column.texts if text]
@@ -179,8 +184,23 @@ def _is_progress(column: Column, decimal: str) -> bool:
     )
 
 
+def _trends(block: Levels, values: Measured) -> bool:
+    """Tell whether an iteration is a run's progress, and no repeat: the response follows it."""
+    if not vocabulary.is_iteration(block.name) or not block.numeric or len(block.labels) < 5:
+        return False
+    done = (values.statuses == "done") & (block.codes[values.rows] >= 0)
+    codes, response = block.codes[values.rows][done], values.responses[0].values[done]
+    steps, codes = np.unique(codes, return_inverse=True)
+    means = np.bincount(codes, response) / np.bincount(codes)
+    if len(steps) < 5 or not np.ptp(means):
+        return False
+    ranks = np.searchsorted(np.sort(means), means)
+    least = 0.99 if len(steps) < 7 else 0.85 if len(steps) < 20 else 0.7  # Rare by chance.
+    return bool(abs(np.corrcoef(ranks, np.arange(len(steps)))[0, 1]) > least)
+
+
 def _drop_by_roles(
-    table: Table, roles: Roles, progress: Sequence[Column], chosen: set[str], decimal: str
+    table: TextTable, roles: Roles, progress: Sequence[TextColumn], chosen: set[str], decimal: str
 ) -> bool:
     """Drop all but the last row of each run in a log, or else warm-up rows. Tell if there were."""
     for column in sorted(progress, key=lambda column: (-len(column.texts), column.name)):

@@ -19,7 +19,7 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.designs import centre_rows, products, with_centre_points
 from wwblab.studies.reading.levels import Levels
 from wwblab.studies.reading.names import without_levels
-from wwblab.studies.reading.table import Table, crossed, determines
+from wwblab.studies.reading.table import TextTable, crossed, determines
 from wwblab.studies.reading.traits import (
     MOST_GUESSED_LEVELS,
     doubt,
@@ -28,6 +28,7 @@ from wwblab.studies.reading.traits import (
     is_even,
     is_named_block,
     is_named_outcome,
+    is_numbering,
     is_orthogonal,
     is_round,
     is_switch,
@@ -46,7 +47,7 @@ _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 class Roles:
     """The factors and blocks among some columns, and why the others are neither."""
 
-    table: Table
+    table: TextTable
     factors: list[Levels] = field(default_factory=list)
     blocks: list[Levels] = field(default_factory=list)
     ignored: dict[Levels, str] = field(default_factory=dict)
@@ -204,7 +205,7 @@ def _judge(roles: Roles, column: Levels) -> None:
             f"({some(column.labels)}). Keep one, as with "
             f"{flag('where', f'{column.name}={column.labels[0]}')}"
         )
-    elif len(roles.factors) > 1 and _is_nested(roles, column) and not column.column.marked:
+    elif not column.column.marked and _is_nested(roles, column):
         roles.add(column, roles.blocks)
     elif len(column.labels) <= MOST_GUESSED_LEVELS:
         roles.add(column, roles.factors)
@@ -217,8 +218,19 @@ def _judge(roles: Roles, column: Levels) -> None:
 
 
 def _is_nested(roles: Roles, column: Levels) -> bool:
-    """Tell whether a column only groups the rows of each setting, as the name of a run does."""
-    return len(column.labels) > 3 and all(determines(column.codes, f.codes) for f in roles.factors)
+    """Tell whether a column only groups the runs of a setting, as a whole plot does."""
+    held = _held_by(roles, column)
+    if len(held) == len(roles.factors) > 1:
+        return len(column.labels) > 3
+    groups = crossed([factor.codes for factor in held], roles.rows).max() + 1
+    return (
+        bool(held) and is_numbering(column) and is_even(column) and len(column.labels) >= 2 * groups
+    )
+
+
+def _held_by(roles: Roles, column: Levels) -> list[Levels]:
+    """Return the factors that never change while this column stays the same."""
+    return [factor for factor in roles.factors if determines(column.codes, factor.codes)]
 
 
 def _take_the_only_name(roles: Roles, columns: Sequence[Levels]) -> None:
@@ -237,7 +249,6 @@ def _take_the_only_name(roles: Roles, columns: Sequence[Levels]) -> None:
 
 
 def _judge_blocks(roles: Roles, named: Sequence[Levels], counters: Sequence[Levels]) -> None:
-    settings = crossed([factor.codes for factor in roles.factors], roles.rows)
     for column in sorted([*named, *counters], key=lambda c: (c in counters, len(c.labels), c.name)):
         if column in roles.factors:
             continue
@@ -245,7 +256,7 @@ def _judge_blocks(roles: Roles, named: Sequence[Levels], counters: Sequence[Leve
         room = MOST_BLOCKS - sum(len(block.labels) for block in roles.blocks)
         if 3 * levels > 2 * column.counts.sum() or levels > room:
             roles.leave(column, its_values(column) + ", which name the rows")
-        elif not explains and determines(column.codes, settings):
+        elif not explains and _only_labels(roles, column, column in named):
             roles.leave(column, "it follows from the factors")
         elif explains or column in named or not np.ptp(column.counts):
             if any(determines(block.codes, column.codes) for block in roles.blocks):
@@ -254,6 +265,16 @@ def _judge_blocks(roles: Roles, named: Sequence[Levels], counters: Sequence[Leve
                 roles.add(column, roles.blocks)
         else:
             roles.leave(column, its_values(column) + ", and tells no repeats apart", doubtful=True)
+
+
+def _only_labels(roles: Roles, column: Levels, named: bool) -> bool:
+    """Tell whether a column is another name for a setting of some factors.
+
+    A day on which one factor changed is still a block, so that the analysis names the confounding.
+    """
+    held = _held_by(roles, column)
+    settings = crossed([factor.codes for factor in held], roles.rows)
+    return len(held) > named and determines(settings, column.codes)
 
 
 def _judge_outsider(roles: Roles, column: Levels, closed: bool) -> None:

@@ -10,7 +10,7 @@ from wwblab.studies import spelling
 from wwblab.studies.factors import Flags, Integers, Level, key_of, label
 from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import order, vocabulary
-from wwblab.studies.reading.table import Column, Table, crossed, determines
+from wwblab.studies.reading.table import TextColumn, TextTable, crossed, determines
 from wwblab.studies.spelling import Status
 
 TELLS_STATUS = "it tells which runs gave a value"
@@ -32,7 +32,7 @@ _MEASURED = re.compile(
 _PHASE = re.compile(r"(\w+_)?(phase|stage|kind|run_type|iter|iteration|run|rep|trial)|type")
 
 
-def keep_where(table: Table, where: Mapping[str, Sequence[Level]]) -> None:
+def keep_where(table: TextTable, where: Mapping[str, Sequence[Level]]) -> None:
     """Keep the rows that hold one of the given values in each of the given columns."""
     for name, values in where.items():
         column, kept = table[name], np.zeros(len(table.lines), dtype=bool)
@@ -53,7 +53,7 @@ def keep_where(table: Table, where: Mapping[str, Sequence[Level]]) -> None:
         table.keep(kept)
 
 
-def drop_non_runs(table: Table, spared: Collection[str]) -> None:
+def drop_non_runs(table: TextTable, spared: Collection[str]) -> None:
     """Set aside warm-up rows, and the means and spreads that a tool writes among its runs."""
     for index in range(len(table.columns)):
         column = table.columns[index]
@@ -65,7 +65,7 @@ def drop_non_runs(table: Table, spared: Collection[str]) -> None:
             table.keep(~warm, f"Warm-up runs by {column.name}, so not counted")
 
 
-def _summaries(column: Column) -> Flags | None:
+def _summaries(column: TextColumn) -> Flags | None:
     """Find Google Benchmark's aggregates, and the totals of groups."""
     texts = set(column.texts)
     if vocabulary.is_counter(column.name) or vocabulary.is_block(column.name):
@@ -82,7 +82,7 @@ def _summaries(column: Column) -> Flags | None:
     return column.each(extra.__contains__) if extra else None
 
 
-def _warm_ups(column: Column) -> Flags | None:
+def _warm_ups(column: TextColumn) -> Flags | None:
     name = vocabulary.words(column.name)
     if re.fullmatch(r"(is|was|in)_warm_?up|warm_?up_(run|row|iteration)", name):
         warm = column.each(lambda text: order.switch(text) is True)
@@ -95,7 +95,7 @@ def _warm_ups(column: Column) -> Flags | None:
     return None
 
 
-def drop_copies(table: Table, responses: Sequence[str]) -> None:
+def drop_copies(table: TextTable, responses: Sequence[str]) -> None:
     """Count a row once if it is copied whole, with its id or its seed."""
     columns = [c for c in table.columns if not re.fullmatch(r"column 1|Unnamed: 0", c.name)]
     rows = len(table.lines)
@@ -107,7 +107,7 @@ def drop_copies(table: Table, responses: Sequence[str]) -> None:
     others = [column for column in columns if column.name not in responses]
     varied = 2 * len(table[responses[0]].texts) > first.sum()
 
-    def identifies(column: Column) -> bool:
+    def identifies(column: TextColumn) -> bool:
         wordy = not any(map(spelling.is_number, column.texts[:5])) and len(others) > 1
         return (vocabulary.is_identity(column.name) or wordy) and len(column.texts) == first.sum()
 
@@ -130,7 +130,9 @@ def drop_copies(table: Table, responses: Sequence[str]) -> None:
     table.keep(~copies, "Exact copies of earlier rows (duplicates), so counted once")
 
 
-def unfinished(table: Table, spared: Collection[str]) -> tuple[NDArray[np.str_], list[Column]]:
+def unfinished(
+    table: TextTable, spared: Collection[str]
+) -> tuple[NDArray[np.str_], list[TextColumn]]:
     """Return each row's status by the columns that tell it, and those columns.
 
     Trackers keep a crashed run's last value, or a 0, in the response.
@@ -144,7 +146,7 @@ def unfinished(table: Table, spared: Collection[str]) -> tuple[NDArray[np.str_],
     return statuses, telling
 
 
-def _said(column: Column) -> dict[str, Status] | None:
+def _said(column: TextColumn) -> dict[str, Status] | None:
     """Return the status that each text gives, if this column tells statuses."""
     name, texts = column.name, column.texts
     if (
@@ -202,7 +204,9 @@ def _status(text: str) -> Status | None:
     return status if status != "pending" else None
 
 
-def earlier_rows(table: Table, progress: Column, runs: Integers, decimal: str) -> Flags | None:
+def earlier_rows(
+    table: TextTable, progress: TextColumn, runs: Integers, decimal: str
+) -> Flags | None:
     """In a log with a row for each epoch or step, find those before each run's last.
 
     None if the column only tells where each run ended.

@@ -20,7 +20,7 @@ Row = tuple[int, list[str]]
 
 
 @dataclass
-class Grid:
+class RawRows:
     """The rows of a file that hold anything, each with its number, before a header is found."""
 
     rows: Iterable[Row]

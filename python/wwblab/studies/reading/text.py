@@ -9,7 +9,7 @@ from itertools import chain, islice
 from wwblab.studies.reading.sheet import (
     HEADER_SEARCH_ROWS,
     MAX_ROWS,
-    Grid,
+    RawRows,
     Row,
     check_size,
     header_index,
@@ -33,7 +33,7 @@ def check_lines(text: str, source: str) -> None:
         raise ValueError(f"{source} has a line above the limit of {MAX_LINE:,} characters")
 
 
-def separated(text: str, source: str, response: str | None) -> Grid | None:
+def separated(text: str, source: str, response: str | None) -> RawRows | None:
     """Split text so that most rows fit a header with the response. None if no row names it."""
     layouts = []
     for separator in _SEPARATORS:
@@ -51,7 +51,7 @@ def separated(text: str, source: str, response: str | None) -> Grid | None:
     # Counting lines is far quicker than splitting them, so a file too large is refused now.
     filled = sum(1 for _ in islice(re.finditer(r"\w[^\r\n]*", text), 2 * MAX_ROWS))
     check_size(source, filled - start - 1, width - numbered)
-    return Grid(_split(text, separator, source), separator, numbered=numbered)
+    return RawRows(_split(text, separator, source), separator, numbered=numbered)
 
 
 def first_rows(text: str) -> Iterator[Row]:

@@ -22,6 +22,12 @@ def is_count(column: Levels) -> bool:
     return sizes[0] in (0, 1) and all(s == i for i, s in enumerate(sizes, int(sizes[0] or 0)))
 
 
+def is_numbering(column: Levels) -> bool:
+    """Tell whether the levels only number things, as 1, 2, 3 or P1, P2, P3 do."""
+    stems = {re.sub(r"\d+", "", label) for label in column.labels[:50]}
+    return is_count(column) if column.numeric else len(stems) == 1
+
+
 def is_named_block(column: Levels) -> bool:
     name = vocabulary.words(column.name)
     if not vocabulary.is_block(column.name) or column.labels[1].casefold() in ("true", "yes", "on"):
@@ -29,7 +35,9 @@ def is_named_block(column: Levels) -> bool:
     if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
         return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
     # "blocks", "days" or "cv" with the levels 3 and 7 says how many, and not which.
-    counted = re.fullmatch(r"blocks?|days|(\w+_)?k?folds|cv|n_\w+|num_\w+", name) and column.numeric
+    counted = (
+        re.fullmatch(r"blocks?|days|shift|(\w+_)?k?folds|cv|n_\w+|num_\w+", name) and column.numeric
+    )
     return not counted or is_count(column)
 
 
@@ -39,11 +47,12 @@ def is_counter(column: Levels) -> bool:
     if len(column.labels) == 2 and vocabulary.words(column.name) in ("batch", "sample"):
         return False
     if column.numeric:
-        reached = vocabulary.words(column.name).startswith("iter") and not is_even(column)
+        reached = vocabulary.is_iteration(column.name) and (
+            len(column.labels) > 4 or not is_even(column)
+        )
         return reached or is_count(column) or len(column.labels) > MOST_GUESSED_LEVELS
-    stems = {re.sub(r"\d+", "", label) for label in column.labels[:50]}
     named = re.search(r"id$|^run|^job|^trial|^batch$|^plot", vocabulary.words(column.name))
-    return bool(named) or len(stems) == 1
+    return bool(named) or is_numbering(column)
 
 
 def doubt(column: Levels) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wwblab.studies import spelling, units
 from wwblab.studies.factors import MAX_VALUE, Flags, Floats, Integers
-from wwblab.studies.reading.table import Column, Table
+from wwblab.studies.reading.table import TextColumn, TextTable
 
 _PLUS_MINUS = re.compile(r"(?<=\S) ?\(? ?(?:\xb1|\+/?-|\$?\\pm\$?) ?(\.?\d[^()]*)\)?")
 _ASIDE = re.compile(r"(?<=\S) ?(\([^()]*\d[^()]*\)|\[[^\[\]]*\d\]|[\u2191\u2193][\d.,%]*)$")
@@ -32,7 +32,7 @@ class Numbers(NamedTuple):
 
 
 def read_numbers(
-    table: Table, column: Column, counted: Flags, decimal: str | None, separator: str
+    table: TextTable, column: TextColumn, counted: Flags, decimal: str | None, separator: str
 ) -> Numbers:
     """Read the cells of the rows that are ``counted``. What the others hold does not matter."""
     used = np.zeros(len(column.texts), dtype=bool)
@@ -79,13 +79,13 @@ def read_numbers(
     return Numbers(rows, values, statuses, converted[1], decimal)
 
 
-def spreads_of(column: Column) -> Column:
+def spreads_of(column: TextColumn) -> TextColumn:
     """Return what stands after the plus-minus sign in each cell."""
     found = (_PLUS_MINUS.search(text) for text in column.texts)
     return column.respelled(match[1].strip() if match else "" for match in found)
 
 
-def _as_outcomes(table: Table, name: str, texts: list[str]) -> list[str]:
+def _as_outcomes(table: TextTable, name: str, texts: list[str]) -> list[str]:
     """Spell yes and no, or pass and fail, as 1 and 0."""
     if len(texts) > 20:
         return texts
@@ -97,7 +97,7 @@ def _as_outcomes(table: Table, name: str, texts: list[str]) -> list[str]:
     return texts
 
 
-def _split(table: Table, name: str, texts: list[str]) -> list[list[str]]:
+def _split(table: TextTable, name: str, texts: list[str]) -> list[list[str]]:
     """Return the values in each cell: one, without what follows it, or a list of repeats."""
     cells, trimmed = [], False
     for text in texts:
@@ -145,7 +145,7 @@ def _listed(text: str) -> list[str] | None:
     return None
 
 
-def _decimal_mark(table: Table, name: str, items: Sequence[str], separator: str) -> str:
+def _decimal_mark(table: TextTable, name: str, items: Sequence[str], separator: str) -> str:
     """Decide what 1,250 and 1.250 mean, from the other numbers of the column or the file."""
     texts = [numeral for item in items for numeral in units.numerals(item)]
     if any("," in text for text in texts):

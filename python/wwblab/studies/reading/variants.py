@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wwblab.studies.factors import MAX_FACTORS
-from wwblab.studies.reading.table import Column
+from wwblab.studies.reading.table import TextColumn
 from wwblab.studies.spelling import folded, is_missing, is_number, plain
 
 WITHOUT, WITH = "without", "with"
@@ -28,11 +28,11 @@ _LEADING = re.compile(r"(\(\w{1,3}\)|\w\)|\d{1,2}\.) +")
 class Variants(NamedTuple):
     """A column for each part, and the name of the run that the others are compared with."""
 
-    columns: list[Column]
+    columns: list[TextColumn]
     reference: str
 
 
-def variants_in(column: Column) -> Variants | None:
+def variants_in(column: TextColumn) -> Variants | None:
     """Split a column that names a system and its variants into a column for each part."""
     if not 3 <= len(column.texts) <= 2 * MAX_FACTORS or max(map(len, column.texts)) > 200:
         return None

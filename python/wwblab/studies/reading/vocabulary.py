@@ -23,7 +23,7 @@ _SEED = _any_of(
 )
 _BLOCK = _any_of(
     rf"(blocks?|blk|bloc|bloque|data_?sets?|corpus|corpora|days?|date|lot|wp|(whole|main)_?plots?"
-    rf"|subject|participant|rep|replicate|replication|repetition){_NUMBERED}",
+    rf"|subject|participant|shift|session|rep|replicate|replication|repetition){_NUMBERED}",
     r"(test|eval|evaluation)_(data_?)?set",
 )
 _COUNTER = _any_of(
@@ -130,6 +130,11 @@ def is_identity(name: str) -> bool:
 def is_progress(name: str) -> bool:
     """How far a run had come."""
     return bool(_PROGRESS.fullmatch(words(name)))
+
+
+def is_iteration(name: str) -> bool:
+    """A run's progress, or the number of a repeat."""
+    return words(name) in ("iter", "iteration", "round")
 
 
 def is_remark(name: str) -> bool:

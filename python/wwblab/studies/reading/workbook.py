@@ -9,10 +9,10 @@ from typing import Any
 from wwblab.studies.phrases import some
 from wwblab.studies.reading.frames import spell
 from wwblab.studies.reading.layout import ALL_TABLES
-from wwblab.studies.reading.sheet import HEADER_SEARCH_ROWS, MAX_ROWS, Grid, Row, check_bytes
+from wwblab.studies.reading.sheet import HEADER_SEARCH_ROWS, MAX_ROWS, RawRows, Row, check_bytes
 
 
-def worksheets(content: bytes, source: str, wanted: str | None) -> list[Grid]:
+def worksheets(content: bytes, source: str, wanted: str | None) -> list[RawRows]:
     """Return the sheet that has the title ``wanted`` or, without one, every sheet."""
     import openpyxl
 
@@ -27,7 +27,7 @@ def worksheets(content: bytes, source: str, wanted: str | None) -> list[Grid]:
         pages = {wanted: pages[wanted]}
     elif wanted is not None and wanted != ALL_TABLES and not wanted.isdecimal():
         raise ValueError(f"{source} has no sheet {wanted!r}; it has {some(list(pages))}")
-    return [Grid(_rows(page, source), "", title) for title, page in pages.items()]
+    return [RawRows(_rows(page, source), "", title) for title, page in pages.items()]
 
 
 def _rows(page: Any, source: str) -> Iterator[Row]:

@@ -188,16 +188,18 @@ def test_a_switch_that_marks_the_first_runs_of_every_setting(write):
     check(read(write(lines)), runs=8)
 
 
-@pytest.mark.parametrize("name", ["epoch", "step", "global_step", "_step", "training_iteration"])
+@pytest.mark.parametrize(
+    "name", ["epoch", "step", "global_step", "_step", "iteration", "training_iteration"]
+)
 @pytest.mark.parametrize("run", ["", "r{a}{b}"])
 def test_a_log_counts_each_runs_last_row(write, name, run):
     def row(a, b, y, i, r):
-        return f"{run.format(a=a, b=b)},{a},{b},{100 * (r + 1)},{1 / (1 + i):.4f},{y * (r == 4)}"
+        return f"{run.format(a=a, b=b)},{a},{b},{100 * (r + 1)},{1 / (1 + i):.4f},{y * r / 4}"
 
     path = write(table(f"run,a,b,{name},loss,y", row, 5))
     check(schema := read(path))
     assert f"its last {name} (500)" in said(schema)
-    assert not any(effects(read(path, where={name: [200]})).values())
+    assert not any(effects(read(path, where={name: [100]})).values())
 
 
 def test_a_log_of_several_runs_a_setting_that_end_at_different_epochs(write):
@@ -254,3 +256,19 @@ def test_a_product_column_is_no_factor(write, name):
 def test_a_generated_factor_is_one(write):
     lines = table("a,b,c=ab,y", lambda a, b, y, **_: f"{a},{b},{int(a == b)},{y}")
     assert read(write(lines)).space.names == ["a", "b", "c=ab"]
+
+
+def test_iterations_without_a_trend_are_repeats(write):
+    lines = table("a,b,iteration,y", lambda a, b, r, **_: f"{a},{b},{r},{value(a, b, r % 2)}", 6)
+    check(read(write(lines)), runs=24, blocks=["iteration"])
+
+
+def test_a_whole_plot_of_any_name_is_a_block(write):
+    lines = table("firing,a,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{a},{b},{y}", 3)
+    check(read(write(lines)), runs=12, blocks=["firing"])
+
+
+def test_a_name_for_a_setting_is_no_block_but_a_confounded_day_is(write):
+    schema = read(write(table("run,a,b,c,y", lambda a, b, y, i, r: f"{i % 4},{a},{b},{r},{y}", 2)))
+    assert (schema.space.names, schema.blocks) == (["a", "b", "c"], ())
+    check(read(write(table("day,a,b,y", "{a},{a},{b},{y}"))), blocks=["day"])

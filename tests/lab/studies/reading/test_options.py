@@ -1,0 +1,75 @@
+"""The options of `wwb analyze` and of `analyze`, and a file that needs none."""
+
+import math
+
+import pandas as pd
+import pytest
+from tests.lab.studies.reading.schemas import check, read, table
+from tests.lab.studies.tables import document, invoke, mains
+
+from wwblab.studies import analyze
+
+pytestmark = pytest.mark.usefixtures("without_model")
+
+
+def estimates(found):
+    return {name: effect["estimate"] for name, effect in found["main_effects"].items()}
+
+
+def test_several_responses_with_their_own_directions(write):
+    path = write(table("a,b,y,cost", "{a},{b},{y},{b}", 2))
+    for given in (["cost"], {"cost": True}):
+        schema = analyze(path, ["y", "cost"], minimize=given).schema
+        assert [(r.name, r.minimize) for r in schema.responses] == [("y", False), ("cost", True)]
+        assert schema.space.names == ["a", "b"]
+    found = document("analyze", path, "--response", "y:max", "--response", "cost", "--minimize")
+    assert (found["minimize"], estimates(found)) == (False, {"a": 4, "b": -1})
+
+
+def test_where_block_log_and_baseline(write):
+    path = write(table("a,b,site,y", "{a},{b},s{r},1{a}", 3))
+    options = ["--where", "site=s0", "--where", "site=s2", "--block", "site", "--log"]
+    found = document("analyze", path, "--response", "y", *options, "--baseline", "a=1")
+    assert estimates(found) == pytest.approx({"a": math.log(1.1), "b": 0})
+    assert (found["runs"], found["baseline"]["setting"]) == (8, {"a": "1", "b": "0"})
+    found = analyze(pd.read_csv(path), "y", where={"site": "s1"})
+    assert (mains(found), found.runs) == ({"a": 1, "b": 0}, 4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"response": None}, "does not say which column was measured.*--response"),
+        ({"where": {"a": 7}}, "a is never '7'"),
+        ({"blocks": "y"}, "'y' cannot be both"),
+        ({"blocks": "a", "factors": ["a", "b"]}, "'a' cannot be both"),
+        ({"sd": "b"}, "--sd and --n go together"),
+        ({"replicates": ["y"]}, "two or more columns"),
+        ({"response": "b", "log": True}, "row 2: b is 0, and --log needs values above zero"),
+        ({"baseline": {"a": 5}}, "'a' is '0' or '1', not 5"),
+        ({"minimize": ["z"]}, "not among the responses"),
+    ],
+)
+def test_options_that_cannot_hold_are_refused(write, options, message):
+    with pytest.raises(ValueError, match=message):
+        analyze(write(table("a,b,y", "{a},{b},{y}")), **{"response": "y"} | options)
+
+
+def test_columns_that_could_tell_the_noise_are_pointed_out(write):
+    path = write(table("a,b,y1,y2", "{a},{b},{y},{y}3"))
+    assert "--replicates y1,y2" in read(path, "y1").notes[0]
+    assert "--sd sd --n n" in read(write(table("a,b,y,sd,n", "{a},{b},{y},0.{i}1,5"))).notes[0]
+
+
+def test_a_declared_file_needs_no_options(write, tmp_path):
+    options = ["--factor", "a=high,# low", "--factor", "b=NA,3.10", "--response", "y:min"]
+    header, *rows = invoke(
+        "suggest", tmp_path / "new.csv", *options, "--count", 4
+    ).stdout.splitlines()
+    filled = [row + str(10 + 4 * ("low" in row) - ("3.10" in row)) for row in rows]
+    path = write([header, *filled])
+    check(schema := read(path, None))
+    assert (schema.responses[0].minimize, schema.planned, schema.ignored) == (True, True, {})
+    assert estimates(document("analyze", path)) == {"a": 4, "b": -1}
+    assert mains(analyze(pd.read_csv(path, dtype=str, keep_default_na=False))) == {"a": 4, "b": -1}
+    assert mains(analyze(path, levels={"b": ["3.10", "NA"]})) == {"a": 4, "b": 1}
