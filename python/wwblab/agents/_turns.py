@@ -160,7 +160,7 @@ class Link(Protocol):
     retries: int
 
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
-        """Return the model's next turn, or raise a `RequestFailure`. Excuse the library's own retries."""
+        """Return the model's next turn, or raise `RequestFailure`. Excuse a library's retries."""
 
     def adapt(self, trouble: Trouble) -> bool:
         """Change the form of later requests to avoid this trouble, and tell whether that helps."""
