@@ -12,13 +12,13 @@ from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.levels import MISSING, OTHER, Levels, checked
 from wwblab.studies.reading.response import (
-    Measured,
+    Readings,
 )
 from wwblab.studies.reading.roles import Roles
 from wwblab.studies.reading.rows import TELLS_STATUS
 from wwblab.studies.reading.sheet import find
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import TextTable
+from wwblab.studies.reading.table import CodedTable
 from wwblab.studies.schema import CENTRE, Block, Schema
 
 _NUMBERED = re.compile(r"\d+")
@@ -29,7 +29,7 @@ _WITHOUT_VALUE = {
 }
 
 
-def schema_of(table: TextTable, stated: Stated, values: Measured, roles: Roles) -> Schema:
+def schema_of(table: CodedTable, stated: Stated, values: Readings, roles: Roles) -> Schema:
     """Code each repeat that has a level of every factor."""
     ignored = table.ignored | {column.name: reason for column, reason in roles.ignored.items()}
     _check_choice(table, roles, ignored)
@@ -62,14 +62,12 @@ def schema_of(table: TextTable, stated: Stated, values: Measured, roles: Roles) 
         set_aside=table.set_aside,
         roles=table.roles,
         notes=list(dict.fromkeys([*table.notes, *notes])),
-        spare=tuple(
-            _block(column, values) for column in roles.spare if column not in roles.factors
-        ),
+        spare=tuple(_block(column, values) for column in roles.spare if column in roles.ignored),
     )
     return schema.at((runs >= 0).all(axis=1) | centre)
 
 
-def _block(column: Levels, values: Measured) -> Block:
+def _block(column: Levels, values: Readings) -> Block:
     """Rows that name no block make one of their own."""
     codes, labels = column.codes[values.rows], column.labels
     if (codes < 0).any():
@@ -99,7 +97,7 @@ def reference_of(schema: Schema, levels: dict[str, str] | None) -> Codes | None:
     return run if ((schema.runs != run).sum(axis=1) <= 1).all() else None
 
 
-def _check_choice(table: TextTable, roles: Roles, ignored: dict[str, str]) -> None:
+def _check_choice(table: CodedTable, roles: Roles, ignored: dict[str, str]) -> None:
     if not roles.factors:
         listed = [f"{block.name}: it is a block" for block in roles.blocks]
         listed += [f"{name}: {reason}" for name, reason in ignored.items()]
@@ -118,7 +116,7 @@ def _check_choice(table: TextTable, roles: Roles, ignored: dict[str, str]) -> No
 
 
 def _account(
-    table: TextTable, factors: list[Levels], codes: Runs, values: Measured
+    table: CodedTable, factors: list[Levels], codes: Runs, values: Readings
 ) -> Iterator[str]:
     """Set aside every row that is not a run with a value, and yield the note on centre points."""
 
@@ -157,13 +155,16 @@ def _doubts(roles: Roles) -> Iterator[str]:
             last = flag("where", f"{block.name}={block.labels[-1]}")
             yield f"{block.name} is read as numbering repeats. If it is progress, pass {last}."
     for factor in roles.factors:
-        if vocabulary.words(factor.name) in ("warmup", "warm_up") and factor.declared is None:
+        if (
+            vocabulary.words(factor.name) in ("warmup", "warm_up")
+            and factor.declared is None
+            and factor.column.place
+        ):
             off = flag("where", f"{factor.name}={factor.labels[0]}")
-            if roles.cells.max() + 1 < roles.rows or roles.blocks:
-                yield f"{factor.name} is read as a setting. If it marks warm-up rows, pass {off}."
+            yield f"{factor.name} is read as a setting. If it marks warm-up rows, pass {off}."
 
 
-def _unused(table: TextTable, stated: Stated, values: Measured) -> Iterator[str]:
+def _unused(table: CodedTable, stated: Stated, values: Readings) -> Iterator[str]:
     """Point out columns that could tell the noise, if an option said so."""
     name = values.responses[0].name
     if stated.replicates or stated.sd or len(stated.responses) > 1:

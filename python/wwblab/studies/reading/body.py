@@ -37,6 +37,8 @@ class Part:
     rows: list[Row] = field(default_factory=list)
     others: list[int] = field(default_factory=list)
     """The rows after it that belong to a table without the response."""
+    joints: list[int] = field(default_factory=list)
+    """The rows at which the header comes again, after an empty one."""
 
 
 def sheet_of(part: Part, grid: RawRows, source: str, response: str | None) -> Sheet:
@@ -71,6 +73,11 @@ def sheet_of(part: Part, grid: RawRows, source: str, response: str | None) -> Sh
         sheet.rows.append(cells[: len(header)] + [""] * (len(header) - len(cells)))
         sheet.lines.append(line)
         sheet.sections.append(section)
+    if part.joints and not declared:
+        sheet.notes.append(
+            f"The header comes again in {rows_named(part.joints)}, and all rows count alike. If "
+            "these are several tables, put a title above each."
+        )
     if part.others:
         sheet.notes.append(
             f"Skipped as another table, without {response}: {rows_named(part.others)}."

@@ -8,26 +8,31 @@ import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies import spelling
-from wwblab.studies.factors import Flags, NamedFactor
+from wwblab.studies.factors import Flags, Floats, NamedFactor
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading import masks, vocabulary
 from wwblab.studies.reading.levels import Levels, declared_levels, read_levels
-from wwblab.studies.reading.names import settings_in
+from wwblab.studies.reading.names import settings_in, without_seed
 from wwblab.studies.reading.roles import Roles, assign
 from wwblab.studies.reading.rows import TELLS_STATUS
 from wwblab.studies.reading.sheet import matches
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import TextColumn, TextTable, crossed, determines
+from wwblab.studies.reading.table import CodedColumn, CodedTable, crossed, determines
 from wwblab.studies.reading.variants import variants_in
 
 
-def unfold(table: TextTable, spared: Collection[str]) -> dict[str, str] | None:
+def unfold(table: CodedTable, spared: Collection[str]) -> dict[str, str] | None:
     """Replace each column whose names spell settings by those settings, unless they have columns.
 
     For a leave-one-out table, return the levels of the system that the variants change.
     """
     reference = None
     prefixed = any(column.marked and len(column.texts) > 1 for column in table.columns)
+    for column in [] if prefixed else list(table.columns):
+        split = [] if column.name in spared else without_seed(column)
+        if split and not matches(table.names, split[1].name):
+            at = table.columns.index(column)
+            table.columns[at : at + 1] = split
     for column in sorted(table.columns, key=lambda column: column.name):
         if column.name in spared or not _may_hold_names(column):
             continue
@@ -54,13 +59,13 @@ def unfold(table: TextTable, spared: Collection[str]) -> dict[str, str] | None:
     return reference
 
 
-def _may_hold_names(column: TextColumn) -> bool:
+def _may_hold_names(column: CodedColumn) -> bool:
     kinds = (vocabulary.is_remark, vocabulary.is_record, vocabulary.is_block)
     numeric = any(spelling.is_number(text) for text in column.texts[:20] if len(text) > 1)
     return not numeric and not any(is_kind(column.name) for is_kind in kinds)
 
 
-def _new_settings(column: TextColumn, others: Sequence[TextColumn]) -> list[TextColumn]:
+def _new_settings(column: CodedColumn, others: Sequence[CodedColumn]) -> list[CodedColumn]:
     """Return the settings inside a column's names, less those that have a column already."""
     parts = settings_in(column)
     varying = [part for part in parts if len(part.texts) > 1 and not part.incidental]
@@ -74,24 +79,24 @@ def _new_settings(column: TextColumn, others: Sequence[TextColumn]) -> list[Text
     if (len(varying) > 1 and all(twins.values())) or len(varying) < (1 if named else 2):
         return []
 
-    def same(part: TextColumn, twin: TextColumn) -> bool:
+    def same(part: CodedColumn, twin: CodedColumn) -> bool:
         return bool(matches([twin.name], part.name)) or set(twin.texts) == set(part.texts)
 
     fresh = [part for part in varying if not any(same(part, twin) for twin in twins[part])]
     return [part for part in parts if part in fresh or (fresh and part.incidental)]
 
 
-def _spelled_out(names: TextColumn, others: Sequence[TextColumn]) -> bool:
+def _spelled_out(names: CodedColumn, others: Sequence[CodedColumn]) -> bool:
     """Tell whether columns of ticks beside the variants' names already say what each one has."""
     ticks = [c.which for c in others if len(c.texts) == 2 and determines(names.which, c.which)]
     return len(ticks) > 1 and determines(crossed(ticks, len(names.which)), names.which)
 
 
 def cast(
-    table: TextTable, stated: Stated, spared: Collection[str], decimal: str, done: Flags
+    table: CodedTable, stated: Stated, spared: Collection[str], decimal: str, response: Floats
 ) -> Roles:
     """Give a role to each column but those in ``spared``, which have one."""
-    roles = Roles(table)
+    roles, done = Roles(table, response), ~np.isnan(response)
     given = {table[name]: factor for name, factor in stated.levels.items()}
     named = list(dict.fromkeys([*(table[name] for name in stated.factors or ()), *given]))
     blocks = list(dict.fromkeys(table[name] for name in stated.blocks))
@@ -139,14 +144,14 @@ def cast(
 
 
 def _position(
-    column: TextColumn, places: dict[tuple[int, int | None] | str, int]
+    column: CodedColumn, places: dict[tuple[int, int | None] | str, int]
 ) -> tuple[int, int]:
     if column.place is None:
         return places.get(column.name, len(places)), 0
     return places[column.place[0], None], column.place[1] or 0
 
 
-def _named(column: TextColumn, table: TextTable, decimal: str) -> list[Levels]:
+def _named(column: CodedColumn, table: CodedTable, decimal: str) -> list[Levels]:
     """Read a column that the user chose as a factor, without giving its levels."""
     found = masks.positions(column, table, named=True)
     if isinstance(found, str):
@@ -161,7 +166,7 @@ def _named(column: TextColumn, table: TextTable, decimal: str) -> list[Levels]:
     return levels
 
 
-def _completed(factor: Levels, roles: Roles, table: TextTable, decimal: str) -> Levels:
+def _completed(factor: Levels, roles: Roles, table: CodedTable, decimal: str) -> Levels:
     """Find the levels of a named column that has shown at most one so far."""
     if len(factor.labels) > 1:
         return factor
@@ -179,7 +184,7 @@ def _completed(factor: Levels, roles: Roles, table: TextTable, decimal: str) -> 
     return declared_levels(factor.column, completed, decimal, table.source)
 
 
-def _only_in_finished_runs(column: TextColumn, done: Flags) -> bool:
+def _only_in_finished_runs(column: CodedColumn, done: Flags) -> bool:
     """Tell whether a column is filled in just where there is a value, or only elsewhere."""
     if column.marked or done.all() or not done.any() or "" not in column.texts:
         return False
@@ -199,6 +204,6 @@ def _repeat(positions: Sequence[Levels], others: Sequence[Levels]) -> bool:
     )
 
 
-def named_in(table: TextTable, names: Collection[str]) -> set[str]:
+def named_in(table: CodedTable, names: Collection[str]) -> set[str]:
     """Return the table's names for those of ``names`` that it has so far."""
     return {table.names[place] for name in names for place in matches(table.names, name)}

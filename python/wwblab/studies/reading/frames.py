@@ -48,7 +48,7 @@ def _flattened(frame: Any, source: str, depth: int) -> Iterator[tuple[str, list[
             yield name, cells
             continue
         for field, values in _flattened(frame_of(records, source), source, depth + 1):
-            yield (name if field == "value" else f"{name}.{field}"), values
+            yield f"{name}.{field}", values
 
 
 def _records(cells: list[Any]) -> list[Mapping[Any, Any]] | None:

@@ -127,6 +127,8 @@ def _parts(
             names, title = [tidy(cell) for cell in cells], _taken_title(part) if ours else ""
             if sorted(names) != sorted(part.names) or title not in ("", part.title) or not ours:
                 parts.append(Part(title, names))
+            elif after_gap and part.rows:
+                part.joints.append(number)
             ours = True
         elif not ours or (after_gap and part.rows and _heads_another(cells, column)):
             ours = False

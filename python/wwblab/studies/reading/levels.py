@@ -13,7 +13,7 @@ from wwblab.studies import spelling, units
 from wwblab.studies.factors import Integers, NamedFactor, key_of, label
 from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import order, vocabulary
-from wwblab.studies.reading.table import TextColumn, TextTable
+from wwblab.studies.reading.table import CodedColumn, CodedTable
 
 # What a row holds, besides a level's code or CENTRE.
 MISSING, OTHER = -2, -3
@@ -32,7 +32,7 @@ Key = float | str
 class Levels:
     """A column's levels in their order, and each row's code."""
 
-    column: TextColumn
+    column: CodedColumn
     labels: tuple[str, ...]
     codes: Integers
     sizes: tuple[float | None, ...]
@@ -71,7 +71,7 @@ class Levels:
         return NamedFactor(self.name, self.labels, ordered)
 
 
-def declared_levels(column: TextColumn, factor: NamedFactor, decimal: str, source: str) -> Levels:
+def declared_levels(column: CodedColumn, factor: NamedFactor, decimal: str, source: str) -> Levels:
     """Code a column by levels that the user gave. They keep their order."""
     spelled = {
         spelling.bare(spelling.tidy(label(level))): code for code, level in enumerate(factor.levels)
@@ -104,7 +104,7 @@ def declared_levels(column: TextColumn, factor: NamedFactor, decimal: str, sourc
     return Levels(column, labels, codes, sizes, declared=replace(factor, name=column.name))
 
 
-def read_levels(column: TextColumn, decimal: str) -> Levels:
+def read_levels(column: CodedColumn, decimal: str) -> Levels:
     """Find a column's levels. Past the most that a factor can have, each text is one."""
     texts, tally = column.texts, np.bincount(column.which, minlength=len(column.texts))
     if len(texts) > _MOST_SPELLINGS:
@@ -139,7 +139,7 @@ def read_levels(column: TextColumn, decimal: str) -> Levels:
     )
 
 
-def _many(column: TextColumn, decimal: str) -> Levels:
+def _many(column: CodedColumn, decimal: str) -> Levels:
     sample = [units.amount(t, decimal) for t in column.texts[:50] if not spelling.status_of(t)]
     known = [amount.value for amount in sample if amount] if all(sample) else []
     # Only the kind of such a column matters, so a sample of its sizes stands for all.
@@ -147,7 +147,7 @@ def _many(column: TextColumn, decimal: str) -> Levels:
     return Levels(column, tuple(column.texts), column.which, sizes)
 
 
-def _blank_is_level(column: TextColumn, keys: dict[str, Key], blanks: int) -> bool:
+def _blank_is_level(column: CodedColumn, keys: dict[str, Key], blanks: int) -> bool:
     """A tool writes None as a blank, and a paper leaves out the tick. A few gaps are only gaps."""
     levels, rows = len(set(keys.values())), len(column.which)
     if not levels or column.marked:
@@ -190,7 +190,7 @@ def _are_versions(texts: list[str], name: str) -> bool:
     return bool({"10", "20"} & set(minors)) and any(len(minor) == 1 for minor in minors)
 
 
-def checked(levels: Levels, table: TextTable) -> list[str]:
+def checked(levels: Levels, table: CodedTable) -> list[str]:
     """Stop at levels that cannot be what was meant, and return notes on those that may not be."""
     name, labels, counts = levels.name, levels.labels, levels.counts
     if levels.declared is not None:

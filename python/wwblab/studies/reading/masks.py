@@ -9,7 +9,7 @@ from wwblab.studies import spelling, units
 from wwblab.studies.factors import MAX_FACTORS
 from wwblab.studies.reading.levels import MISSING, Levels
 from wwblab.studies.reading.order import in_order
-from wwblab.studies.reading.table import TextColumn, TextTable
+from wwblab.studies.reading.table import CodedColumn, CodedTable
 
 _MASK_NAME = re.compile(r"(mask|genotype|haplotype|bit.?string|pattern)s?$", re.IGNORECASE)
 _LISTED_BITS = re.compile(r"[(\[]?[01]((, ?|[ _-])[01]){2,}[)\]]?")
@@ -17,7 +17,7 @@ _DATE_OR_TIME = re.compile(r"\d+([-/.:])\d+\1\d+.*|\d+:\d\d.*")
 _WIDEST = 5_000
 
 
-def positions(column: TextColumn, table: TextTable, named: bool) -> list[Levels] | str:
+def positions(column: CodedColumn, table: CodedTable, named: bool) -> list[Levels] | str:
     """Split masks into their varying positions. Empty if these are not such; or why they cannot be.
 
     ``named`` tells that the user chose this column as a factor.
@@ -77,6 +77,6 @@ def positions(column: TextColumn, table: TextTable, named: bool) -> list[Levels]
         before = sum(map(str.isdigit, letters[0, :position])) if listed else position
         place = column.place and (column.place[0], position)
         codes = np.array(held, dtype=np.int64)[column.which]
-        part = TextColumn(f"{column.name}[{before + 1}]", [off, on], codes, place, column.marked)
+        part = CodedColumn(f"{column.name}[{before + 1}]", [off, on], codes, place, column.marked)
         found.append(Levels(part, (off, on), codes, (0.0, 1.0), notes))
     return found

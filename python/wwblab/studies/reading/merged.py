@@ -8,12 +8,12 @@ import numpy as np
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies.factors import Flags
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.table import TextColumn, TextTable
+from wwblab.studies.reading.table import CodedColumn, CodedTable
 
 _DITTO = ('"', "''", "\u3003", "\u201d", "ditto")
 
 
-def as_above(table: TextTable, spared: Sequence[TextColumn]) -> None:
+def as_above(table: CodedTable, spared: Sequence[CodedColumn]) -> None:
     """Fill the blanks of a merged table, in which a value is written only where it changes."""
     filled = {
         column: column.each(lambda text: text != "" and text not in _DITTO)
@@ -33,7 +33,7 @@ def as_above(table: TextTable, spared: Sequence[TextColumn]) -> None:
             )
 
 
-def _heads_groups(column: TextColumn, filled: Flags, unevenness: int) -> bool:
+def _heads_groups(column: CodedColumn, filled: Flags, unevenness: int) -> bool:
     """Tell whether each value heads a group of blanks. Uneven groups need a value each."""
     heads = np.flatnonzero(filled)
     lengths, held = np.diff(heads, append=len(filled)), column.which[heads]
@@ -42,14 +42,14 @@ def _heads_groups(column: TextColumn, filled: Flags, unevenness: int) -> bool:
     return bool(lengths.max() <= unevenness * lengths.min() and np.diff(held).all())
 
 
-def _inside_groups(column: TextColumn, filled: Flags, starts: Flags) -> bool:
+def _inside_groups(column: CodedColumn, filled: Flags, starts: Flags) -> bool:
     """Tell whether a column is merged within the groups of another, which begin at ``starts``."""
     heads = np.flatnonzero(filled)
     written_twice = (np.diff(column.which[heads]) == 0) & ~starts[heads[1:]]
     return bool(filled[starts].all() and not written_twice.any())
 
 
-def _may_be_merged(column: TextColumn) -> bool:
+def _may_be_merged(column: CodedColumn) -> bool:
     blanks = {"", *_DITTO}.intersection(column.texts)
     if not blanks or column.texts[column.which[0]] in blanks or vocabulary.is_remark(column.name):
         return False

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from wwblab.studies.factors import MAX_FACTORS
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.table import TextColumn
+from wwblab.studies.reading.table import CodedColumn
 from wwblab.studies.spelling import is_missing
 
 Parts = dict[str, str]
@@ -19,11 +19,12 @@ _BEFORE_KEY = re.compile(r"[,;/&|\s(\[{]")
 _ARGUMENT = re.compile(r"(?<!\S)--?([A-Za-z][\w-]*)(?:(?:=| (?!--?[A-Za-z]))(\S+))?")
 _GLUED = re.compile(rf"(?:^|[_/-])([A-Za-z]+)[_-]?({_NUMBER})(?=$|[_/-])")
 _POSITIONAL = re.compile(r"([A-Za-z_][\w.:]*(?:<[^<>]*>)?)(?:/([^\s]+)|\[([^\[\]]+)\])")
+_SEEDED = re.compile(r"([^=]{1,200}?)[ _/,-]{1,2}(seed|fold|rep)[ _-]?(\d+)", re.IGNORECASE)
 _FILE_TYPE = re.compile(r"\.(json|log|txt|csv|pt|pth|ckpt|out)$")
 _UNTREATED = ("(1)", "1", "(-1)", "0", "-", "control", "none", "nil")
 
 
-def settings_in(column: TextColumn) -> list[TextColumn]:
+def settings_in(column: CodedColumn) -> list[CodedColumn]:
     """Return a column for each setting that the names in ``column`` spell, if they spell any."""
     texts = [text for text in column.texts if not is_missing(text)]
     if len(texts) < 2 or max(map(len, texts)) > _LONGEST:
@@ -43,9 +44,24 @@ def settings_in(column: TextColumn) -> list[TextColumn]:
     return _of_letters(column, texts)
 
 
+def without_seed(column: CodedColumn) -> list[CodedColumn]:
+    """Split names such as no_ema_seed2 into the name and the seed. Empty if they are not such."""
+    if not all(map(_SEEDED.fullmatch, column.texts)):
+        return []
+    found = [match for text in column.texts if (match := _SEEDED.fullmatch(text))]
+    if len({match[2].lower() for match in found}) != 1 or len({m[1] for m in found}) == len(found):
+        return []
+    name = found[0][2]
+    note = f"{name} is a part of the names in {column.name}."
+    return [
+        column.respelled((match[1] for match in found), place=None),
+        column.respelled((match[3] for match in found), name=name, place=None, note=note),
+    ]
+
+
 def _columns(
-    column: TextColumn, parsed: dict[str, Parts], keys: Sequence[str], how: str
-) -> list[TextColumn]:
+    column: CodedColumn, parsed: dict[str, Parts], keys: Sequence[str], how: str
+) -> list[CodedColumn]:
     columns = []
     for key in keys:
         name = f"{column.name}[{key}]" if key.isdecimal() else key or column.name
@@ -125,7 +141,7 @@ def _of_glued(text: str) -> Parts:
     return {"": _GLUED.sub("", text).strip("_-/")} | dict(found)
 
 
-def _of_letters(column: TextColumn, texts: list[str]) -> list[TextColumn]:
+def _of_letters(column: CodedColumn, texts: list[str]) -> list[CodedColumn]:
     """Read Yates's labels, in which a letter says that its factor is on: (1), a, b, ab."""
     untreated = [text for text in texts if text.casefold() in _UNTREATED]
     labels = {text: text.casefold() for text in texts if text not in untreated}
@@ -150,7 +166,7 @@ def _of_letters(column: TextColumn, texts: list[str]) -> list[TextColumn]:
     return _columns(column, parsed, keys, f"on where its letter stands in {column.name}")
 
 
-def without_levels(column: TextColumn, factors: Sequence[TextColumn]) -> TextColumn:
+def without_levels(column: CodedColumn, factors: Sequence[CodedColumn]) -> CodedColumn:
     """Return what is left of each name once the words that are its row's levels are taken out."""
     stems = []
     first = dict(zip(column.which.tolist()[::-1], range(len(column.which))[::-1], strict=True))

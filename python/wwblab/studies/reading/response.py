@@ -13,7 +13,7 @@ from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.sheet import check_size
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import TextColumn, TextTable
+from wwblab.studies.reading.table import CodedColumn, CodedTable
 from wwblab.studies.reading.values import Numbers, read_numbers, spreads_of
 from wwblab.studies.schema import Block, Response
 
@@ -21,7 +21,7 @@ _TIMED = re.compile(r"time|duration|elapsed|latency|mean|median|wall|cpu|real|sc
 
 
 @dataclass(frozen=True)
-class Measured:
+class Readings:
     """The responses, with an entry for each repeat. ``rows`` has its row of the table."""
 
     rows: Integers
@@ -32,7 +32,7 @@ class Measured:
     """Which column a repeat stood in, if the columns are named as seeds, folds or blocks."""
 
 
-def measured_columns(table: TextTable, stated: Stated) -> list[str]:
+def measured_columns(table: CodedTable, stated: Stated) -> list[str]:
     """Name the columns that hold the responses, their repeats, spreads and counts."""
     responses = list(stated.responses)[bool(stated.replicates) :]
     names = [table[name].name for name in (*stated.replicates, *responses)]
@@ -42,7 +42,7 @@ def measured_columns(table: TextTable, stated: Stated) -> list[str]:
     return names + [table[name].name for name in extra]
 
 
-def unit_columns(table: TextTable, spared: set[str]) -> list[TextColumn]:
+def unit_columns(table: CodedTable, spared: set[str]) -> list[CodedColumn]:
     """Return the columns that say what a row's numbers are measured in."""
     return [
         column
@@ -54,7 +54,7 @@ def unit_columns(table: TextTable, spared: set[str]) -> list[TextColumn]:
     ]
 
 
-def applies_to(unit: TextColumn, response: str) -> bool:
+def applies_to(unit: CodedColumn, response: str) -> bool:
     """Tell whether a column of units, such as time_unit, is that of this response."""
     owner, name = vocabulary.words(unit.name).rpartition("_")[0], vocabulary.words(response)
     if owner == "time":
@@ -64,17 +64,17 @@ def applies_to(unit: TextColumn, response: str) -> bool:
 
 
 def read_responses(
-    table: TextTable,
+    table: CodedTable,
     stated: Stated,
     statuses: NDArray[np.str_],
-    unit_of: list[TextColumn],
+    unit_of: list[CodedColumn],
     declared_units: Mapping[str, str],
     separator: str,
-) -> Measured:
+) -> Readings:
     """Read every response. ``statuses`` has what other columns say of each row."""
     counted, decimal = statuses == "done", stated.decimal
 
-    def read(column: TextColumn, name: str) -> Numbers:
+    def read(column: CodedColumn, name: str) -> Numbers:
         nonlocal decimal
         numbers = read_numbers(table, column, counted, decimal, separator)
         if stated.decimal is None and any("," in text for text in column.texts):
@@ -107,7 +107,7 @@ def read_responses(
     merged = np.where(told == "done", first.statuses, told)
     merged[table[stated.landmark or ""].each(_is_impossible)[first.rows]] = "impossible"
     responses = [replace(r, values=np.where(merged == "done", r.values, np.nan)) for r in responses]
-    return Measured(first.rows, merged, tuple(responses), first.decimal, block)
+    return Readings(first.rows, merged, tuple(responses), first.decimal, block)
 
 
 def _stem(names: list[str]) -> str:
@@ -121,7 +121,7 @@ def _is_impossible(text: str) -> bool:
 
 
 def _response(
-    table: TextTable,
+    table: CodedTable,
     stated: Stated,
     name: str,
     lower: bool | None,
@@ -142,7 +142,7 @@ def _response(
     return Response(name, numbers.values, bool(minimize), unit, stated.log)
 
 
-def _in_units(table: TextTable, numbers: Numbers, column: TextColumn, counted: Flags) -> Numbers:
+def _in_units(table: CodedTable, numbers: Numbers, column: CodedColumn, counted: Flags) -> Numbers:
     """Convert values by a column of units to the smallest of them."""
     valued = ~np.isnan(numbers.values) & counted[numbers.rows]
     own = column.at(numbers.rows[valued])
@@ -161,7 +161,7 @@ def _in_units(table: TextTable, numbers: Numbers, column: TextColumn, counted: F
     return numbers._replace(values=values, unit=unit)
 
 
-def _converted(table: TextTable, parts: list[Numbers], names: str) -> tuple[list[Floats], str]:
+def _converted(table: CodedTable, parts: list[Numbers], names: str) -> tuple[list[Floats], str]:
     """Bring several columns to one unit."""
     ratios = units.conversions({part.unit for part in parts} - {""})
     if ratios is None:
@@ -171,7 +171,7 @@ def _converted(table: TextTable, parts: list[Numbers], names: str) -> tuple[list
 
 
 def _side_by_side(
-    table: TextTable, parts: list[Numbers], columns: list[TextColumn], stem: str
+    table: CodedTable, parts: list[Numbers], columns: list[CodedColumn], stem: str
 ) -> tuple[Numbers, Block | None]:
     """Stack columns of repeats. A row may have fewer than the others."""
     scaled, unit = _converted(table, parts, some([column.name for column in columns]))
@@ -188,7 +188,7 @@ def _side_by_side(
     return numbers, Block(stem, tuple(column.name for column in columns), origins[kept])
 
 
-def _aligned(table: TextTable, name: str, later: Numbers, first: Numbers) -> Numbers:
+def _aligned(table: CodedTable, name: str, later: Numbers, first: Numbers) -> Numbers:
     """Give a later response an entry for each repeat of the first. One value counts once."""
     if np.array_equal(later.rows, first.rows):
         return later
@@ -203,7 +203,7 @@ def _aligned(table: TextTable, name: str, later: Numbers, first: Numbers) -> Num
 
 
 def _with_spread(
-    table: TextTable, stated: Stated, response: Response, means: Numbers, spreads: Numbers
+    table: CodedTable, stated: Stated, response: Response, means: Numbers, spreads: Numbers
 ) -> Response:
     """Attach each mean's standard deviation and count of repeats."""
     valued = ~np.isnan(means.values)

@@ -15,7 +15,7 @@ from wwblab.studies.reading.declaration import Declaration, declaration_in
 from wwblab.studies.reading.levels import Levels
 from wwblab.studies.reading.merged import as_above
 from wwblab.studies.reading.response import (
-    Measured,
+    Readings,
     applies_to,
     measured_columns,
     read_responses,
@@ -25,7 +25,7 @@ from wwblab.studies.reading.roles import Roles, warm_up_rows
 from wwblab.studies.reading.rows import TELLS_STATUS
 from wwblab.studies.reading.sheet import Sheet
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import TextColumn, TextTable
+from wwblab.studies.reading.table import CodedColumn, CodedTable
 from wwblab.studies.schema import Schema
 
 __all__ = ["TELLS_STATUS", "Results", "read_results"]
@@ -39,7 +39,7 @@ class Results(NamedTuple):
     schema: Schema
     sheet: Sheet
     decimal: str
-    columns: list[TextColumn]
+    columns: list[CodedColumn]
     """Each factor's."""
     declaration: Declaration | None = None
 
@@ -60,7 +60,7 @@ class Results(NamedTuple):
 
 def read_results(sheet: Sheet, stated: Stated) -> Results:
     """Give each column a role and code the rows. What is ``stated`` beats the file's own word."""
-    table = TextTable.of(sheet)
+    table = CodedTable.of(sheet)
     declaration = None
     if found := declaration_in(sheet.header, sheet.rows, sheet.source):
         declaration = found[1]
@@ -90,7 +90,7 @@ def _mentioned(stated: Stated) -> list[str]:
     return [name for names in roles for name in names]
 
 
-def _declared(table: TextTable, column: int, declaration: Declaration, stated: Stated) -> Stated:
+def _declared(table: CodedTable, column: int, declaration: Declaration, stated: Stated) -> Stated:
     table.columns = [c for c in table.columns if c.place != (column, None)]
     stated = stated.over(declaration)
     others = [
@@ -110,7 +110,7 @@ def _declared(table: TextTable, column: int, declaration: Declaration, stated: S
 
 
 def _prepare(
-    table: TextTable, stated: Stated, measured: list[str], declared: bool
+    table: CodedTable, stated: Stated, measured: list[str], declared: bool
 ) -> dict[str, str] | None:
     """Leave the rows that are runs, and a column for each setting. See `unfold` for the result."""
     spared = {*measured, *named_in(table, _mentioned(stated))}
@@ -131,8 +131,8 @@ def _prepare(
 
 
 def _read(
-    table: TextTable, stated: Stated, measured: list[str], units: dict[str, str], separator: str
-) -> tuple[Measured, Roles]:
+    table: CodedTable, stated: Stated, measured: list[str], units: dict[str, str], separator: str
+) -> tuple[Readings, Roles]:
     """Read the responses and assign the roles; again, if the roles show rows that are no runs."""
     notes = len(table.notes)
     chosen = named_in(table, [*(stated.factors or ()), *stated.levels, *stated.blocks])
@@ -145,7 +145,8 @@ def _read(
         or vocabulary.words(column.name) == "time_unit"
     ]
     values = read_responses(table, stated, statuses, unit_of, units, separator)
-    done = np.bincount(values.rows, values.statuses == "done", len(table.lines)) > 0
+    response = np.full(len(table.lines), np.nan)
+    np.fmax.at(response, values.rows, values.responses[0].values)
     progress = [
         c for c in table.columns if c.name not in spared and _is_progress(c, values.decimal)
     ]
@@ -158,11 +159,11 @@ def _read(
     for role, name in [("sd", stated.sd), ("n", stated.n)]:
         if isinstance(name, str):
             table.roles[table[name].name] = role
-    roles = cast(table, stated, {*measured, *table.ignored}, values.decimal, done)
+    roles = cast(table, stated, {*measured, *table.ignored}, values.decimal, response)
     said, table.notes[notes:] = table.notes[notes:], []
     for block in [b for b in roles.blocks if b.name not in chosen and _trends(b, values)]:
         table.ignored[block.name] = _PROGRESS
-        roles = cast(table, stated, {*measured, *table.ignored}, values.decimal, done)
+        roles = cast(table, stated, {*measured, *table.ignored}, values.decimal, response)
         progress.append(block.column)
     if _drop_by_roles(table, roles, progress, chosen, values.decimal):
         return _read(table, stated, measured, units, separator)
@@ -170,7 +171,7 @@ def _read(
     return values, roles
 
 
-def _is_progress(column: TextColumn, decimal: str) -> bool:
+def _is_progress(column: CodedColumn, decimal: str) -> bool:
     if column.marked or not vocabulary.is_progress(column.name) or len(column.texts) < 3:
         return False
     steps = [spelling.number(text, decimal) for text in column.texts if text]
@@ -184,7 +185,7 @@ def _is_progress(column: TextColumn, decimal: str) -> bool:
     )
 
 
-def _trends(block: Levels, values: Measured) -> bool:
+def _trends(block: Levels, values: Readings) -> bool:
     """Tell whether an iteration is a run's progress, and no repeat: the response follows it."""
     if not vocabulary.is_iteration(block.name) or not block.numeric or len(block.labels) < 5:
         return False
@@ -200,7 +201,7 @@ def _trends(block: Levels, values: Measured) -> bool:
 
 
 def _drop_by_roles(
-    table: TextTable, roles: Roles, progress: Sequence[TextColumn], chosen: set[str], decimal: str
+    table: CodedTable, roles: Roles, progress: Sequence[CodedColumn], chosen: set[str], decimal: str
 ) -> bool:
     """Drop all but the last row of each run in a log, or else warm-up rows. Tell if there were."""
     for column in sorted(progress, key=lambda column: (-len(column.texts), column.name)):

@@ -13,13 +13,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
-from wwblab.studies.factors import Flags, Integers
+from wwblab.studies.factors import Flags, Floats, Integers
 from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.designs import centre_rows, products, with_centre_points
 from wwblab.studies.reading.levels import Levels
 from wwblab.studies.reading.names import without_levels
-from wwblab.studies.reading.table import TextTable, crossed, determines
+from wwblab.studies.reading.table import CodedTable, crossed, determines
 from wwblab.studies.reading.traits import (
     MOST_GUESSED_LEVELS,
     doubt,
@@ -40,6 +40,7 @@ MOST_BLOCKS = 2_000
 NOT_GIVEN = "it is not among the factors given"
 
 _LISTS = re.compile(r"(?i)(times|timings|scores|losses|acc(s|uracies)|values|results|history)$")
+_IN_A_RECORD = re.compile(r"(?i)(config|hparams?|hyperparameters)\.")
 _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 
 
@@ -47,7 +48,9 @@ _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 class Roles:
     """The factors and blocks among some columns, and why the others are neither."""
 
-    table: TextTable
+    table: CodedTable
+    response: Floats
+    """Each row's value of the first response, or NaN."""
     factors: list[Levels] = field(default_factory=list)
     blocks: list[Levels] = field(default_factory=list)
     ignored: dict[Levels, str] = field(default_factory=dict)
@@ -144,6 +147,25 @@ def _is_balanced(roles: Roles) -> bool:
     return len(counts) == np.prod([len(f.labels) for f in roles.factors]) and not np.ptp(counts)
 
 
+def _grades_the_response(roles: Roles, column: Levels) -> bool:
+    """Tell whether a column cuts the response at a threshold, and is no part of a balanced plan."""
+    valued = ~np.isnan(roles.response)
+    off, on = (roles.response[valued & (column.codes == code)] for code in (0, 1))
+    if min(len(off), len(on)) < 2 or len(off) + len(on) < 8:
+        return False
+    cuts = off.max() < on.min() or on.max() < off.min()
+    # A factor with a large effect cuts it too, but leaves a gap.
+    gap = max(on.min() - off.max(), off.min() - on.max())
+    close = gap < 0.3 * np.ptp(roles.response[valued])
+    return bool(
+        cuts
+        and close
+        and _is_balanced(roles)
+        and not is_orthogonal(column, roles.factors)
+        and roles.explains(column)
+    )
+
+
 def _why_no_setting(roles: Roles, column: Levels) -> str | None:
     """Return why a column is no setting: it was measured, names its row, or follows from others."""
     levels, explains = len(column.labels), roles.explains(column)
@@ -169,6 +191,8 @@ def _why_no_setting(roles: Roles, column: Levels) -> str | None:
         regular = is_even(column) and not np.ptp(column.counts) and is_round(column)
         if not (explains and (planned or (regular and is_orthogonal(column, roles.factors)))):
             return "it is named as something measured"
+    if levels == 2 and _grades_the_response(roles, column):
+        return "it only says whether the response is high or low"
     if levels == 2:
         rare = "" in column.labels and 4 * column.counts[1] <= roles.rows
         return (
@@ -296,6 +320,9 @@ def _judge_outsider(roles: Roles, column: Levels, closed: bool) -> None:
             f"{name} differs between rows that count as repeats. If it matters, name it in "
             f"--factors, or pass {flag('block', name)} or --where."
         )
+    elif any(_IN_A_RECORD.match(factor.name) for factor in roles.factors):
+        del roles.ignored[column]  # People nest some of their settings, and not others.
+        _judge(roles, column)
     else:
         raise _unexplained(roles, column, "is not marked as a setting")
 

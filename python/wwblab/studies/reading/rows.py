@@ -10,7 +10,7 @@ from wwblab.studies import spelling
 from wwblab.studies.factors import Flags, Integers, Level, key_of, label
 from wwblab.studies.phrases import flag, some
 from wwblab.studies.reading import order, vocabulary
-from wwblab.studies.reading.table import TextColumn, TextTable, crossed, determines
+from wwblab.studies.reading.table import CodedColumn, CodedTable, crossed, determines
 from wwblab.studies.spelling import Status
 
 TELLS_STATUS = "it tells which runs gave a value"
@@ -32,7 +32,7 @@ _MEASURED = re.compile(
 _PHASE = re.compile(r"(\w+_)?(phase|stage|kind|run_type|iter|iteration|run|rep|trial)|type")
 
 
-def keep_where(table: TextTable, where: Mapping[str, Sequence[Level]]) -> None:
+def keep_where(table: CodedTable, where: Mapping[str, Sequence[Level]]) -> None:
     """Keep the rows that hold one of the given values in each of the given columns."""
     for name, values in where.items():
         column, kept = table[name], np.zeros(len(table.lines), dtype=bool)
@@ -53,7 +53,7 @@ def keep_where(table: TextTable, where: Mapping[str, Sequence[Level]]) -> None:
         table.keep(kept)
 
 
-def drop_non_runs(table: TextTable, spared: Collection[str]) -> None:
+def drop_non_runs(table: CodedTable, spared: Collection[str]) -> None:
     """Set aside warm-up rows, and the means and spreads that a tool writes among its runs."""
     for index in range(len(table.columns)):
         column = table.columns[index]
@@ -65,7 +65,7 @@ def drop_non_runs(table: TextTable, spared: Collection[str]) -> None:
             table.keep(~warm, f"Warm-up runs by {column.name}, so not counted")
 
 
-def _summaries(column: TextColumn) -> Flags | None:
+def _summaries(column: CodedColumn) -> Flags | None:
     """Find Google Benchmark's aggregates, and the totals of groups."""
     texts = set(column.texts)
     if vocabulary.is_counter(column.name) or vocabulary.is_block(column.name):
@@ -82,7 +82,7 @@ def _summaries(column: TextColumn) -> Flags | None:
     return column.each(extra.__contains__) if extra else None
 
 
-def _warm_ups(column: TextColumn) -> Flags | None:
+def _warm_ups(column: CodedColumn) -> Flags | None:
     name = vocabulary.words(column.name)
     if re.fullmatch(r"(is|was|in)_warm_?up|warm_?up_(run|row|iteration)", name):
         warm = column.each(lambda text: order.switch(text) is True)
@@ -95,7 +95,7 @@ def _warm_ups(column: TextColumn) -> Flags | None:
     return None
 
 
-def drop_copies(table: TextTable, responses: Sequence[str]) -> None:
+def drop_copies(table: CodedTable, responses: Sequence[str]) -> None:
     """Count a row once if it is copied whole, with its id or its seed."""
     columns = [c for c in table.columns if not re.fullmatch(r"column 1|Unnamed: 0", c.name)]
     rows = len(table.lines)
@@ -107,7 +107,7 @@ def drop_copies(table: TextTable, responses: Sequence[str]) -> None:
     others = [column for column in columns if column.name not in responses]
     varied = 2 * len(table[responses[0]].texts) > first.sum()
 
-    def identifies(column: TextColumn) -> bool:
+    def identifies(column: CodedColumn) -> bool:
         wordy = not any(map(spelling.is_number, column.texts[:5])) and len(others) > 1
         return (vocabulary.is_identity(column.name) or wordy) and len(column.texts) == first.sum()
 
@@ -131,8 +131,8 @@ def drop_copies(table: TextTable, responses: Sequence[str]) -> None:
 
 
 def unfinished(
-    table: TextTable, spared: Collection[str]
-) -> tuple[NDArray[np.str_], list[TextColumn]]:
+    table: CodedTable, spared: Collection[str]
+) -> tuple[NDArray[np.str_], list[CodedColumn]]:
     """Return each row's status by the columns that tell it, and those columns.
 
     Trackers keep a crashed run's last value, or a 0, in the response.
@@ -146,7 +146,7 @@ def unfinished(
     return statuses, telling
 
 
-def _said(column: TextColumn) -> dict[str, Status] | None:
+def _said(column: CodedColumn) -> dict[str, Status] | None:
     """Return the status that each text gives, if this column tells statuses."""
     name, texts = column.name, column.texts
     if (
@@ -174,14 +174,23 @@ def _said(column: TextColumn) -> dict[str, Status] | None:
             return failing(lambda text: not order.is_none(text))  # A message, or nothing.
     if len(filled) > 200 or not filled:
         return None
-    if vocabulary.words(name).endswith("status") and all(map(str.isdecimal, filled)):
+    if re.search(r"(status|^code)$", vocabulary.words(name)) and all(map(str.isdecimal, filled)):
         codes = {int(text[:9]) for text in filled}
-        good_code = 200 if 200 in codes else 0 if 0 in codes and max(codes) > 2 else None
+        least = 124 if vocabulary.words(name) == "code" else 3  # A shell's codes start at 124.
+        good_code = 200 if 200 in codes else 0 if 0 in codes and max(codes) >= least else None
         return None if good_code is None else failing(lambda text: int(text[:9]) != good_code)
     said = {text: _status(text) for text in filled}
-    known = set(said.values()) - {None}
+    if vocabulary.is_remark(name):  # Only a bare word counts: "error bars redone" is no failure.
+        bad = {text for text in filled if spelling.status_of(spelling.folded(text)) == "failed"}
+        return failing(bad.__contains__) if bad else None
     # Beside "pass", a "fail" is a verdict on a value that was measured.
-    if not known or {"pass", "passed"} & {text.casefold() for text in filled}:
+    if {"pass", "passed"} & {text.casefold() for text in filled}:
+        verdicts = [t for t in filled if re.fullmatch(r"(?i)(pass|fail)(ed)?", t)]
+        if len(verdicts) == len(filled):
+            return None
+        said |= dict.fromkeys(verdicts, "done")
+    known = set(said.values()) - {None}
+    if not known:
         return None
     if not vocabulary.is_status(name) and (None in said.values() or "done" not in known):
         return None
@@ -205,7 +214,7 @@ def _status(text: str) -> Status | None:
 
 
 def earlier_rows(
-    table: TextTable, progress: TextColumn, runs: Integers, decimal: str
+    table: CodedTable, progress: CodedColumn, runs: Integers, decimal: str
 ) -> Flags | None:
     """In a log with a row for each epoch or step, find those before each run's last.
 

@@ -19,7 +19,7 @@ _CLEAN = re.compile(r"[A-Za-z0-9.+-]*")
 
 
 @dataclass(frozen=True, eq=False)
-class TextColumn:
+class CodedColumn:
     """One column of a file, or one that was spelled inside another's cells."""
 
     name: str
@@ -35,7 +35,7 @@ class TextColumn:
     """What to say of how it was read, if it is used."""
 
     @classmethod
-    def of(cls, name: str, cells: Iterable[str], **fields: Any) -> "TextColumn":
+    def of(cls, name: str, cells: Iterable[str], **fields: Any) -> "CodedColumn":
         listed = list(cells)
         seen = {text: code for code, text in enumerate(dict.fromkeys(listed))}
         which = np.fromiter(map(seen.__getitem__, listed), np.int64, len(listed))
@@ -45,22 +45,22 @@ class TextColumn:
         """Apply a function to each row's text."""
         return np.array(list(map(function, self.texts)), dtype=dtype)[self.which]
 
-    def respelled(self, texts: Iterable[str], **changes: Any) -> "TextColumn":
+    def respelled(self, texts: Iterable[str], **changes: Any) -> "CodedColumn":
         """Put another text in the place of each one. Those that become the same are joined."""
-        new = TextColumn.of("", texts)
+        new = CodedColumn.of("", texts)
         return replace(self, texts=new.texts, which=new.which[self.which], **changes)
 
-    def at(self, rows: Flags | Integers) -> "TextColumn":
+    def at(self, rows: Flags | Integers) -> "CodedColumn":
         used, which = np.unique(self.which[rows], return_inverse=True)
         return replace(self, texts=[self.texts[i] for i in used], which=which)
 
 
 @dataclass
-class TextTable:
+class CodedTable:
     """The columns and rows that are still in play, and an account of those that are not."""
 
     source: str
-    columns: list[TextColumn]
+    columns: list[CodedColumn]
     lines: Integers
     notes: list[str]
     set_aside: list[SetAside]
@@ -68,12 +68,12 @@ class TextTable:
     roles: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "TextTable":
+    def of(cls, sheet: Sheet) -> "CodedTable":
         columns, settings = [], sheet.settings or vocabulary.marked_settings(sheet.header)
         for index, name in enumerate(sheet.header):
             marked = name in settings
             cells = [row[index] for row in sheet.rows]
-            raw = TextColumn.of(
+            raw = CodedColumn.of(
                 name or f"column {index + 1}", cells, place=(index, None), marked=marked
             )
             column = raw
@@ -83,7 +83,7 @@ class TextTable:
                 columns.append(column)
         if len(set(sheet.sections)) > 1:
             note = "The headings inside the table are read as a column, section."
-            columns.append(TextColumn.of("section", sheet.sections, incidental=True, note=note))
+            columns.append(CodedColumn.of("section", sheet.sections, incidental=True, note=note))
         lines = np.array(sheet.lines, dtype=np.int64)
         return cls(sheet.source, columns, lines, list(sheet.notes), list(sheet.set_aside))
 
@@ -91,7 +91,7 @@ class TextTable:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def __getitem__(self, name: str) -> TextColumn:
+    def __getitem__(self, name: str) -> CodedColumn:
         """Return the column that the user means by ``name``."""
         return self.columns[find(self.names, name, self.source)]
 

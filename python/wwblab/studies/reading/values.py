@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from wwblab.studies import spelling, units
 from wwblab.studies.factors import MAX_VALUE, Flags, Floats, Integers
-from wwblab.studies.reading.table import TextColumn, TextTable
+from wwblab.studies.reading.table import CodedColumn, CodedTable
 
 _PLUS_MINUS = re.compile(r"(?<=\S) ?\(? ?(?:\xb1|\+/?-|\$?\\pm\$?) ?(\.?\d[^()]*)\)?")
 _ASIDE = re.compile(r"(?<=\S) ?(\([^()]*\d[^()]*\)|\[[^\[\]]*\d\]|[\u2191\u2193][\d.,%]*)$")
+_TRIPLES = re.compile(r"\d{3}([ ,]\d{3}){2,}")
 _FOOTNOTE = "*\u2020\u2021 "
 _LISTED = re.compile(r"(?:c|list)?\((.*[,; ].*)\)|\[(.*)\]|\{(.*)\}", re.DOTALL)
 _INNER = re.compile(r"(?:\w{1,9}\.)?\w{1,12}\(([^(),]*)[^()]*\)")
@@ -32,7 +33,7 @@ class Numbers(NamedTuple):
 
 
 def read_numbers(
-    table: TextTable, column: TextColumn, counted: Flags, decimal: str | None, separator: str
+    table: CodedTable, column: CodedColumn, counted: Flags, decimal: str | None, separator: str
 ) -> Numbers:
     """Read the cells of the rows that are ``counted``. What the others hold does not matter."""
     used = np.zeros(len(column.texts), dtype=bool)
@@ -79,13 +80,13 @@ def read_numbers(
     return Numbers(rows, values, statuses, converted[1], decimal)
 
 
-def spreads_of(column: TextColumn) -> TextColumn:
+def spreads_of(column: CodedColumn) -> CodedColumn:
     """Return what stands after the plus-minus sign in each cell."""
     found = (_PLUS_MINUS.search(text) for text in column.texts)
     return column.respelled(match[1].strip() if match else "" for match in found)
 
 
-def _as_outcomes(table: TextTable, name: str, texts: list[str]) -> list[str]:
+def _as_outcomes(table: CodedTable, name: str, texts: list[str]) -> list[str]:
     """Spell yes and no, or pass and fail, as 1 and 0."""
     if len(texts) > 20:
         return texts
@@ -97,9 +98,11 @@ def _as_outcomes(table: TextTable, name: str, texts: list[str]) -> list[str]:
     return texts
 
 
-def _split(table: TextTable, name: str, texts: list[str]) -> list[list[str]]:
+def _split(table: CodedTable, name: str, texts: list[str]) -> list[list[str]]:
     """Return the values in each cell: one, without what follows it, or a list of repeats."""
     cells, trimmed = [], False
+    if _are_close_triples(texts):
+        texts = [text.replace(",", ";").replace(" ", ";") for text in texts]
     for text in texts:
         if spelling.is_number(text):
             cells.append([text])
@@ -127,6 +130,15 @@ def _split(table: TextTable, name: str, texts: list[str]) -> list[list[str]]:
     return cells
 
 
+def _are_close_triples(texts: list[str]) -> bool:
+    """Tell repeats such as 120 130 125 from millions, whose groups of digits are not all alike."""
+    filled = [text for text in texts if text]
+    if len(filled) < 4 or not all(map(_TRIPLES.fullmatch, filled)):
+        return False
+    groups = [list(map(int, re.split("[ ,]", text))) for text in filled]
+    return all(max(group) < 1.5 * min(group) for group in groups)
+
+
 def _listed(text: str) -> list[str] | None:
     """Split a list of repeats, in brackets or not. None if ``text`` is not one."""
     if text.startswith("[1] "):  # As R prints a vector.
@@ -145,7 +157,7 @@ def _listed(text: str) -> list[str] | None:
     return None
 
 
-def _decimal_mark(table: TextTable, name: str, items: Sequence[str], separator: str) -> str:
+def _decimal_mark(table: CodedTable, name: str, items: Sequence[str], separator: str) -> str:
     """Decide what 1,250 and 1.250 mean, from the other numbers of the column or the file."""
     texts = [numeral for item in items for numeral in units.numerals(item)]
     if any("," in text for text in texts):

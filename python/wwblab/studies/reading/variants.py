@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wwblab.studies.factors import MAX_FACTORS
-from wwblab.studies.reading.table import TextColumn
+from wwblab.studies.reading import vocabulary
+from wwblab.studies.reading.order import is_none
+from wwblab.studies.reading.table import CodedColumn
 from wwblab.studies.spelling import folded, is_missing, is_number, plain
 
 WITHOUT, WITH = "without", "with"
@@ -22,17 +24,18 @@ _MARK = re.compile(
 _SUFFIX = re.compile(r"(.+?)[\s_-](?:removed|ablated|disabled|dropped|off)", re.IGNORECASE)
 _FULL = re.compile(r"\b(full|all|complete|ours|proposed|everything|final)\b", re.IGNORECASE)
 _BASE = re.compile(r"\b(base(line)?|vanilla|plain|default|original|reference|control|none)\b", re.I)
+_REMOVED = re.compile(r"(\w+_)?(removed|ablated|left_out|without)(_\w+)?")
 _LEADING = re.compile(r"(\(\w{1,3}\)|\w\)|\d{1,2}\.) +")
 
 
 class Variants(NamedTuple):
     """A column for each part, and the name of the run that the others are compared with."""
 
-    columns: list[TextColumn]
+    columns: list[CodedColumn]
     reference: str
 
 
-def variants_in(column: TextColumn) -> Variants | None:
+def variants_in(column: CodedColumn) -> Variants | None:
     """Split a column that names a system and its variants into a column for each part."""
     if not 3 <= len(column.texts) <= 2 * MAX_FACTORS or max(map(len, column.texts)) > 200:
         return None
@@ -43,6 +46,10 @@ def variants_in(column: TextColumn) -> Variants | None:
     column = column.respelled(usual[folded(text)] for text in column.texts)
     texts = [text for text in column.texts if not is_missing(text)]
     parsed = {text: _changes(text) for text in texts}
+    if _REMOVED.fullmatch(vocabulary.words(column.name)):
+        for text, (stem, found) in parsed.items():
+            if not (found or is_none(text) or _FULL.search(_spaced(text))):
+                parsed[text] = stem, {text: False}
     stems = {stem for stem, changes in parsed.values() if changes} - {""}
     unmarked = [text for text, (_, changes) in parsed.items() if not changes]
     marks = [added for _, changes in parsed.values() for added in changes.values()]

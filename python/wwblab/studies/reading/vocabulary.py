@@ -61,7 +61,7 @@ _OUTCOME = _any_of(
     r"(real|cpu|user|sys|system|wall|fit|score|train|training|total|run)_time(_\w+)?",
     r"(num_|n_|total_|trainable_)?param(s|eters)?(_(count|[mbk]|millions?))?",
     r"n_(replicates|repeats|runs|obs) count cnt min max user system gen_?\d p_?\d\d",
-    r"\w+_per_sec(ond)?",
+    r"\w+_per_sec(ond)? (early_)?stop(ped)?_epoch gpu_mem\w*",
 )
 _SETTING = _any_of(
     r"(\w+_)?(lr|learning_rate|weight_decay|wd|momentum|dropout|alpha|beta_?\d?|gamma|lambda"
@@ -73,7 +73,7 @@ _EXIT = _any_of(r"(\w+_)?(exit|return|ret)_?(codes?|status|value|val) exit rc re
 _BAD = _any_of(
     r"((is|was|has|did)_)?(failed|failure|crashed|error(ed|_occurred)?|timed_?out|oom|killed|pruned"
     r"|cancell?ed|aborted|abandoned|pre_?empted|early_?stopped|stopped_early|diverged|skipped"
-    r"|interrupted|exception)"
+    r"|interrupted|exception|stopped)"
 )
 _GOOD = _any_of(r"((is|was|has|did)_)?(finished|completed?|done|succeeded|success(ful)?|ok)")
 _STACKED = _any_of(
@@ -82,9 +82,10 @@ _STACKED = _any_of(
 
 
 def marked_settings(names: Iterable[str]) -> set[str]:
-    """Return the names that carry a tool's prefix. By itself, param_count has none."""
+    """Return the names that carry a tool's prefix. Alone, param_count or param_sharing has none."""
     marked = {name for name in names if _PREFIX.match(name)}
-    return set() if all(map(_MODEL_SIZE.fullmatch, marked)) else marked
+    own = (_MODEL_SIZE.fullmatch(name) or name.endswith(("_sharing", "_tying")) for name in marked)
+    return set() if all(own) else marked
 
 
 def _without_prefix(name: str) -> str:

@@ -233,3 +233,34 @@ def test_variants_beside_their_ticks_or_flags_beside_a_default_are_not_split(wri
     path = write(f"name,BN,EMA,y\nfull,{TICK},{TICK},9\nno_bn,,{TICK},5\nno_ema,{TICK},,8\n")
     assert read(path).space.names == ["BN", "EMA"]
     assert read(write("opt,y\ndefault,1\n-O2,2\n-O3,3\n")).space.names == ["opt"]
+
+
+def test_variants_with_their_seeds_or_under_a_name_that_says_removed(write):
+    rows = [f"{name}_seed{s},{len(name)}{s}" for name in ("full", "no_a", "no_bn") for s in (1, 2)]
+    schema = read(write(["run,y", *rows]))
+    assert (schema.space.names, schema.reference, schema.blocks[0].name) == (
+        ["a", "bn"],
+        (1, 1),
+        "seed",
+    )
+    assert read(write("removed,y\nnone,3\nbn,2\nema,1\n")).reference == (1, 1)
+
+
+def test_three_close_repeats_are_not_millions(write):
+    check(
+        read(
+            write(
+                table(
+                    "a,b,y",
+                    lambda a, b, **_: (
+                        f"{a},{b},{' '.join(str(110 + 4 * a - b + r) for r in range(3))}"
+                    ),
+                )
+            )
+        ),
+        runs=12,
+    )
+    check(
+        read(write(table("a,b,y", lambda a, b, **_: f"{a},{b},{110 + 4 * a - b} 500 250"))),
+        scale=1e6,
+    )

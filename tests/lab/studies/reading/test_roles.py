@@ -153,6 +153,12 @@ def test_measurements_of_one_run_are_grouped(write):
         *[("error_occurred", "", "true"), ("error", "", "CUDA out of memory"), ("oom", "0", "1")],
         *[("success", "True", "False"), ("finished", "yes", "no"), ("timed_out", "False", "True")],
         *[("phase", "measure", "warmup"), ("kind", "timed", "Warm-up"), ("is_warmup", "0", "1")],
+        *[
+            ("stopped", "no", "yes"),
+            ("stop_reason", "max_epochs", "preempted"),
+            ("code", "0", "139"),
+        ],
+        *[("status", "PASS", "TIMEOUT"), ("note", "", "crashed"), ("state", "Finished.", "killed")],
         *[("IterationStage", "Actual", "Warmup"), ("x", "steady", "warmup 2")],
     ],
 )
@@ -272,3 +278,10 @@ def test_a_name_for_a_setting_is_no_block_but_a_confounded_day_is(write):
     schema = read(write(table("run,a,b,c,y", lambda a, b, y, i, r: f"{i % 4},{a},{b},{r},{y}", 2)))
     assert (schema.space.names, schema.blocks) == (["a", "b", "c"], ())
     check(read(write(table("day,a,b,y", "{a},{a},{b},{y}"))), blocks=["day"])
+
+
+def test_a_grade_of_the_response_is_no_factor(write):
+    lines = table(
+        "a,b,grade,y", lambda a, b, y, **_: f"{a},{b},{'good' if y > 10.6 else 'poor'},{y}", 3
+    )
+    check(read(write(lines)), runs=12)

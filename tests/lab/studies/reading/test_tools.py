@@ -233,3 +233,8 @@ def test_a_grouped_data_frame(write):
     check(read_results(sheet_from_frame(grouped), Stated({"y mean": None})).schema)
     check(read(write(grouped.to_csv()), "mean"))
     check(read(write(frame.set_index(["a", "b"]).to_latex())))
+
+
+def test_a_setting_beside_a_record_of_settings(write):
+    lines = records(lambda a, b, y, **_: json.dumps({"config": {"a": a}, "b": b, "y": y}))
+    check(read(write(lines, "runs.jsonl")), "config.a")
