@@ -9,7 +9,7 @@ from wwblab.cli._shared import JsonOption, print_json
 from wwblab.cli._study_options import DecimalOption, EncodingOption, SheetOption, report
 
 if TYPE_CHECKING:
-    from wwblab.catalog.building.from_results import Measured
+    from wwblab.catalog.building.from_results import ResultRows
     from wwblab.studies.schema import Schema
 
 _RANGE_HELP = "The response's lowest and highest possible value. Default: 0 1, if it fits."
@@ -77,16 +77,16 @@ def print_written(folder: Path, names: list[str], as_json: bool) -> None:
         print(f"{len(names)} {noun} in {folder}")
 
 
-def _measured(schema: "Schema") -> "Measured":
+def _measured(schema: "Schema") -> "ResultRows":
     import numpy as np
 
-    from wwblab.catalog.building.from_results import Measured
+    from wwblab.catalog.building.from_results import ResultRows
     from wwblab.studies.factors import label
 
     response = schema.responses[0]
     kept = schema.done & ~schema.centre & ~np.isnan(response.values)
     levels = {one.name: [label(level) for level in one.levels] for one in schema.space.factors}
-    return Measured(
+    return ResultRows(
         levels, schema.runs[kept], response.values[kept], response.name, response.minimize
     )
 

@@ -17,7 +17,7 @@ from wwblab.catalog.task import ROUNDING, Factor, Task
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class ResultRows:
     """Rows of results. Rows that repeat a run are averaged."""
 
     levels: Mapping[str, Sequence[str]]
@@ -30,7 +30,7 @@ class Measured:
 
 
 def task_from(
-    measured: Measured, name: str, family: str, score_range: tuple[float, float] | None
+    measured: ResultRows, name: str, family: str, score_range: tuple[float, float] | None
 ) -> tuple[Task, str]:
     """Return the task, and a sentence on how its utilities came from the rows."""
     check_name(name)
@@ -88,7 +88,7 @@ def _same(stored: Task, new: Task) -> bool:
     return contents(stored) == contents(new)
 
 
-def _means(measured: Measured) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def _means(measured: ResultRows) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Return each mask's mean and its number of rows, if the rows cover every mask."""
     for factor, labels in measured.levels.items():
         if len(labels) != 2:
@@ -116,7 +116,7 @@ def _means(measured: Measured) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
 
 
 def _scale(
-    measured: Measured, means: NDArray[np.float64], stated: tuple[float, float] | None
+    measured: ResultRows, means: NDArray[np.float64], stated: tuple[float, float] | None
 ) -> tuple[tuple[float, float], bool]:
     """Return the worst and the best score, and whether a method may know them."""
     low, high = float(means.min()), float(means.max())
