@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import numbers
 import operator
+from collections import deque
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +30,8 @@ MAX_THREADS = 1024
 MAX_SEED = 2**63 - 1
 # Sums over a table of such values stay finite.
 MAX_MAGNITUDE = 1e300
+
+_LISTS = list, tuple, deque
 
 
 def as_integer(value: Any, name: str, lowest: int = 0, highest: int | None = None) -> int:
@@ -81,11 +85,15 @@ def check_size(cells: int, name: str) -> None:
         )
 
 
+def _are_numbers(items: Iterable[Any]) -> bool:
+    return set(map(type, items)) <= {float, int, np.float64}
+
+
 def _has_masked_cells(values: Any, depth: int = 32) -> bool:
     """Look into lists too, since NumPy drops the masks of the arrays in them."""
-    if not isinstance(values, list | tuple):
+    if not isinstance(values, _LISTS):
         return hasattr(values, "recordmask") and np.ma.is_masked(values)
-    if not depth or set(map(type, values)) <= {float, int}:
+    if not depth or _are_numbers(values):
         return False
     return any(_has_masked_cells(item, depth - 1) for item in values)
 
@@ -132,6 +140,8 @@ def as_values(values: ArrayLike, name: str) -> Floats:
 
 
 def as_number(value: Any, name: str, lowest: float = -math.inf) -> float:
+    if isinstance(value, float) and lowest <= value and abs(value) <= MAX_MAGNITUDE:
+        return float(value)  # each measurement comes this way, and the full check is slow
     array = as_values(value, name)
     if array.ndim:
         raise ValueError(f"{name} must be one number, got shape {array.shape}")
@@ -161,11 +171,15 @@ def factors_in(tables: NDArray[Any]) -> int:
 
 def as_table_array(tables: ArrayLike, name: str) -> NDArray[Any]:
     """As ``as_array``, with the last axis in the order of the masks that pandas labels it by."""
-    if isinstance(tables, list | tuple) and tables and is_labelled(tables[0]):
-        tables = [as_table_array(table, name) for table in tables]
-    array = as_array(tables, name)
+    return as_array(_in_mask_order(tables, name), name)
+
+
+def _in_mask_order(tables: Any, name: str, depth: int = 32) -> Any:
+    if isinstance(tables, _LISTS) and depth and not _are_numbers(tables):
+        return [_in_mask_order(item, name, depth - 1) for item in tables]
     if not is_labelled(tables):
-        return array
+        return tables
+    array = as_array(tables, name)
     order = label_order(tables, np.arange(array.shape[-1]), name)
     return array if order is None else array[..., order]
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MASK_NAMES = ("mask", "masks")
+_DIGITS = {-1: "0", 0: "0", 1: "1"}
 
 
 def is_labelled(values: object) -> bool:
@@ -19,8 +20,7 @@ def label_order(values: Any, masks: NDArray[np.int64], name: str) -> NDArray[np.
     """Return where each mask lies along the last axis, or None if it is to be read by position."""
     index = values.axes[-1]
     named = str(index.name).lower() in _MASK_NAMES
-    plain = index.dtype.kind in "iu" and index.nlevels == 1
-    labels = index.to_numpy() if plain else np.array([_as_mask(label) for label in index])
+    labels, plain = _as_masks(index)
     if (labels < 0).any() or np.array_equal(labels, masks):
         return None
     if plain and not named and np.array_equal(labels, np.arange(len(labels))):
@@ -38,10 +38,20 @@ def label_order(values: Any, masks: NDArray[np.int64], name: str) -> NDArray[np.
     return None
 
 
+def _as_masks(index: Any) -> tuple[NDArray[Any], bool]:
+    """Return each label as a mask or -1, and whether they are numbers, as row numbers are too."""
+    labels = index.to_numpy()
+    if labels.dtype.kind in "iuf":
+        return labels, True
+    if all(isinstance(label, numbers.Real) for label in labels):
+        return labels.astype(float), True
+    return np.array([_as_mask(label) for label in labels]), False
+
+
 def _as_mask(label: Any) -> int:
-    """Read text such as '0110', or a tuple of 0s and 1s. Any other label gives -1."""
-    if isinstance(label, tuple) and all(isinstance(part, numbers.Integral) for part in label):
-        label = "".join(str(int(part)) if part in (0, 1) else "?" for part in label)
+    """Read text such as '0110', or a tuple of levels. Any other label gives -1."""
+    if isinstance(label, tuple):
+        label = "".join(_DIGITS.get(part, "?") for part in label)
     if isinstance(label, str) and 0 < len(label) < 63 and not label.strip("01"):
         return int(label, 2)
     return -1

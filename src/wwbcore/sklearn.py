@@ -62,7 +62,11 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """Predict rows of level codes. A run that was measured gives its mean measurement."""
         check_is_fitted(self)
-        runs = self._runs(validate_data(self, X, reset=False))
+        columns = validate_data(self, X, reset=False)
+        # OrdinalEncoder may give -1 for a level that it has not seen, which is not level 0.
+        if self._known is None and max(self._levels) > 2 and (columns == -1).any():
+            raise ValueError("level codes count from 0, got -1, which is off only on two levels")
+        runs = self._runs(columns)
         if self.levels is None and (unseen := np.argwhere(runs >= self._levels)).size:
             row, factor = unseen[0]
             raise ValueError(

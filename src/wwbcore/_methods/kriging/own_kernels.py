@@ -20,6 +20,8 @@ from wwbcore._space.space import Space
 
 UserKernel = Callable[[Runs, Runs], ArrayLike]
 
+_ROUNDING = 1e-6  # a kernel may work in single precision
+
 
 @dataclass(frozen=True)
 class KernelGP(KernelGrid):
@@ -87,4 +89,20 @@ def _checked(kernel: UserKernel, first: Runs, second: Runs) -> Floats:
     matrix = as_values(kernel(first.copy(), second.copy()), "a kernel's covariances")
     if matrix.shape != shape:
         raise ValueError(f"a kernel must return the shape {shape} here, got {matrix.shape}")
+    if np.array_equal(first, second):
+        _check_covariance(matrix)
     return matrix
+
+
+def _check_covariance(matrix: Floats) -> None:
+    """Refuse what would give negative variances, which would otherwise be clipped to zero."""
+    slack = _ROUNDING * len(matrix) * (np.abs(matrix).max() or 1.0)
+    if np.abs(matrix - matrix.T).max() > slack:
+        raise ValueError("a kernel must be symmetric, and this one is not")
+    try:
+        np.linalg.cholesky(matrix + slack * np.eye(len(matrix)))
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            "a kernel must be positive semidefinite, and this one gives a negative variance: "
+            "is it a distance, and not a covariance?"
+        ) from None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from wwbcore._checks import Floats, Masks, as_values
+from wwbcore._checks import Floats, Masks, as_table_array, as_values
 from wwbcore._methods.episodes import Episodes
 from wwbcore._methods.evidence import Evidence, late_evidence
 from wwbcore._methods.plugins.functions import PLUGIN_TRAITS, UserFunction, measurements_of, name_of
@@ -53,7 +53,7 @@ class FunctionEstimator(UserFunction):
 
     def _checked(self, predicted: Any, shape: tuple[int, ...]) -> Floats:
         name = f"the predictions of {name_of(self.function)}"
-        table = as_values(predicted, name)
+        table = as_values(as_table_array(predicted, name), name)
         if table.shape != shape:
             each = "" if len(shape) == 1 else f" for each of {shape[0]} episodes"
             raise ValueError(f"{name} must be {shape[-1]} values{each}, got shape {table.shape}")

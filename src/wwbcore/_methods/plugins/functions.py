@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from wwbcore._checks import MAX_FACTORS, as_array
@@ -18,7 +19,7 @@ PLUGIN_TRAITS = Traits(seeded=True, max_cells=2**MAX_FACTORS, cost=1e-4)
 _PER_RUN = ("blocks", "counts", "variances")
 
 
-class _Declaration(NamedTuple):
+class _Calling(NamedTuple):
     batched: bool = False
     reads_budget: bool = False
 
@@ -45,7 +46,7 @@ def declare(*, batched: bool = False, reads_budget: bool = False) -> Callable[[P
 
     def decorate(plugin: Plugin) -> Plugin:
         try:
-            plugin._wwb_declaration = _Declaration(bool(batched), bool(reads_budget))  # type: ignore[attr-defined]
+            plugin._wwb_calling = _Calling(bool(batched), bool(reads_budget))  # type: ignore[attr-defined]
         except AttributeError:
             raise ValueError(
                 f"declare takes a function or a class, not {type(plugin).__name__}"
@@ -64,8 +65,12 @@ class UserFunction(Interpreted):
     function: Callable[[Evidence], Any]
 
     @property
-    def _declared(self) -> _Declaration:
-        return getattr(self.function, "_wwb_declaration", _Declaration())
+    def _declared(self) -> _Calling:
+        function = self.function
+        while isinstance(function, partial) and not hasattr(function, "_wwb_calling"):
+            function = function.func
+        of_its_call = getattr(type(function).__call__, "_wwb_calling", _Calling())
+        return getattr(function, "_wwb_calling", of_its_call)
 
     def _ask(self, space: Space, seed: int, budget: int | None, **arrays: Any) -> Any:
         """Show the function copies of one episode's arrays."""
