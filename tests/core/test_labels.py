@@ -1,5 +1,7 @@
 """Values whose position is not their mask."""
 
+from collections import deque
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,11 @@ ORDER = [5, 0, 7, 2, 1, 6, 3, 4]
 INDEXES = [
     pd.Index(wwbcore.format_masks(ORDER, 3)),
     pd.Index(ORDER, name="Mask"),
+    pd.Index(ORDER, dtype=object, name="mask"),
+    pd.Index(ORDER, dtype=float, name="mask"),
+    pd.CategoricalIndex(ORDER, name="mask"),
     pd.MultiIndex.from_arrays(wwbcore.masks_to_bits(ORDER, 3).T),
+    pd.MultiIndex.from_arrays(2.0 * wwbcore.masks_to_bits(ORDER, 3).T - 1),
     pd.MultiIndex.from_arrays(wwbcore.masks_to_bits(ORDER, 3).T.astype(bool)),
 ]
 CALLS = [
@@ -32,6 +38,7 @@ def test_a_table_is_read_by_its_masks(call, index):
     series = pd.Series(TABLE[ORDER], index)
     assert_array_equal(call(series), call(TABLE))
     assert_array_equal(call([series, series.sort_index()]), call([TABLE, TABLE]))
+    assert_array_equal(call([[TABLE, series]]), call([[TABLE, TABLE]]))
     assert_array_equal(call(pd.DataFrame([series, series])), call([TABLE, TABLE]))
 
 
@@ -39,6 +46,15 @@ def test_a_table_is_read_by_its_masks(call, index):
 def test_values_are_paired_by_their_masks(index):
     values, masks = pd.Series(TABLE[ORDER], index)[:5], sorted(ORDER[:5])
     assert_array_equal(wwbcore.fit(masks, values, 3, "gp").table[masks], TABLE[masks])
+
+
+@pytest.mark.parametrize("index", INDEXES)
+def test_flags_and_predictions_are_read_by_their_masks(index):
+    series = pd.Series(TABLE[ORDER], index)
+    assert wwbcore.Explorer(3, "gp-effect", allowed=series == 9).propose(8) == [5]
+    assert_array_equal(wwbcore.fit([0], [0.0], 3, lambda evidence: series).table, TABLE)
+    method = wwbcore.Method("random", lambda evidence: series)
+    assert wwbcore.sweep(TABLE, [method], [0]).grid_mae.item() == 0
 
 
 def test_row_numbers_are_not_taken_for_masks():
@@ -60,6 +76,8 @@ def test_row_numbers_are_not_taken_for_masks():
         (lambda: wwbcore.fit({(0,), (1,)}, [1, 2], wwbcore.Space([3])), "a set has no order"),
         (lambda: wwbcore.main_effects([[np.ma.masked_equal(TABLE, 7)]]), "no masked cells"),
         (lambda: wwbcore.score(TABLE, (TABLE, np.ma.masked_equal(TABLE, 7))), "no masked cells"),
+        (lambda: wwbcore.main_effects(deque([np.ma.masked_equal(TABLE, 7)])), "no masked cells"),
+        (lambda: wwbcore.Space({3, 2}), "levels must list"),
         (lambda: wwbcore.fit([0, 1], [1.0, np.ma.masked], 1, "gp"), "no masked cells"),
     ],
 )

@@ -1,6 +1,7 @@
 """The contract in spaces with more levels and more factors, and the controls there."""
 
 import itertools
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -195,3 +196,50 @@ def test_a_regressor_takes_a_columns_values_as_its_levels():
 def test_scikit_learns_checks(regressor):
     results = check_estimator(regressor(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 45
+
+
+@pytest.mark.parametrize("levels", [None, SPACE.levels])
+def test_an_encoder_s_unknown_level_is_not_taken_for_the_first(levels):
+    regressor = RidgeRegressor(levels=levels).fit(CELLS, CELLS.sum(axis=1))
+    with pytest.raises(ValueError, match="count from 0, got -1"):
+        regressor.predict([[-1, 1, 1]])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (lambda a, b: np.abs(a[:, None] - b).sum(axis=2), "positive semidefinite"),
+        (lambda a, b: (a[:, None] >= b).all(axis=2), "symmetric"),
+    ],
+)
+def test_a_kernel_that_is_no_covariance_is_refused(kernel, message):
+    with pytest.raises(ValueError, match=message):
+        wwbcore.fit(CELLS, CELLS.sum(axis=1), SPACE, KernelGP(kernel))
+
+
+def test_the_lasso_refuses_too_many_columns_before_anything_is_measured():
+    with pytest.raises(ValueError, match="at most 128 columns"):
+        wwbcore.explore(lambda run: pytest.fail("measured"), Space([32] * 5), 2, "lasso")
+
+
+@pytest.mark.parametrize("factors", [40, [3, 4, 2]])
+def test_who_needs_a_space_is_told_so(factors):
+    with pytest.raises(ValueError, match="give a Space"):
+        Explorer(factors)
+
+
+def test_pending_runs_that_are_no_list_are_refused():
+    with pytest.raises(ValueError, match="a level code for each of 3 factors"):
+        Explorer(SPACE, "gp-effect").propose(pending=5)
+
+
+def test_a_regressor_predicts_no_runs():
+    assert wwbcore.fit(CELLS, CELLS[:, 0], SPACE, LinearRegression()).predict([]).shape == (0,)
+
+
+def test_an_episode_on_a_large_cube_lists_its_classes_once(monkeypatch):
+    listed = Mock(wraps=wwbcore.representatives)
+    monkeypatch.setattr("wwbcore._space.cube.representatives", listed)
+    method = Method(FIRST.design, FIRST.estimator, equivalence=True)
+    wwbcore.explore(float, 13, 5, method, rules=[Rule(12, {1: 0})])
+    assert listed.call_count == 1

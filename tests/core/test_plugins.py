@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -242,3 +243,22 @@ def test_the_lasso_finds_a_few_terms_among_many():
     lasso, ridge = wwbcore.sweep(truth, ["lasso", "random-pair"], [24]).recovery.ravel()
     assert lasso > 0.95 > 0.5 > ridge
     wwbcore.check_method("gp-effect+lasso")
+
+
+def test_a_declaration_holds_in_a_partial_and_on_a_call_method():
+    seen = []
+
+    @wwbcore.declare(reads_budget=True)
+    def planner(evidence, place):
+        seen.append(evidence.budget)
+        return evidence.candidates[place]
+
+    class Planner:
+        @wwbcore.declare(reads_budget=True)
+        def __call__(self, evidence):
+            return planner(evidence, 0)
+
+    for design in partial(planner, place=-1), Planner(), partial(Planner()):
+        seen.clear()
+        wwbcore.sweep(TABLES[0], [Method(design, "gp")], [1, 2])
+        assert seen == [1, 2, 1]

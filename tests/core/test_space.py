@@ -112,3 +112,12 @@ def test_a_switch_with_many_dependants_is_not_listed():
 def test_the_error_names_the_cause(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_a_sample_finds_the_classes_behind_many_guards():
+    # Each factor acts only while the one before is at its last level, so two classes end at each.
+    rules = [Rule(i + 1, {i: level}) for i in range(19) for level in (0, 1)]
+    space = Space([3] * 20, rules=rules)
+    every = space.sample(100)
+    assert len(np.unique(space.canonical(every), axis=0)) == len(every) == 2 * 20 + 1
+    assert space.sample(5, excluding=every[every.sum(axis=1) < 40]).tolist() == [[2] * 20]

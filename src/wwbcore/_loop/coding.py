@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from wwbcore._checks import Runs, as_array, as_factor_count
+from wwbcore._checks import MAX_FACTORS, Runs, as_factor_count, as_table_array
 from wwbcore._methods.parts import Parts
 from wwbcore._space.cube import FlaggedSpace, two_level_space
 from wwbcore._space.masks import as_masks
@@ -49,11 +50,11 @@ class Coding:
 
     def read(self, runs: Any) -> Runs:
         if self.as_masks:
-            return self.space.at(as_masks(runs, self.space.n_factors))
+            return self.space._at(as_masks(runs, self.space.n_factors))
         return as_runs(runs, self.space.levels)
 
     def write(self, runs: Runs) -> list[Any]:
-        return self.space.index(runs).tolist() if self.as_masks else list(map(tuple, runs.tolist()))
+        return self.space._index(runs).tolist() if self.as_masks else [*map(tuple, runs.tolist())]
 
     def spell(self, run: Runs) -> str:
         codes = run.tolist()
@@ -67,13 +68,18 @@ def mask_space(
     use_rules: bool,
     allowed: ArrayLike | None = None,
 ) -> Space:
-    d = as_factor_count(n_factors)
+    try:
+        d = as_factor_count(n_factors)
+    except ValueError as error:
+        if np.iterable(n_factors) or (isinstance(n_factors, int) and n_factors > MAX_FACTORS):
+            raise ValueError(f"{error}: for more factors or levels, give a Space") from None
+        raise
     parts.check_masks(d)
     checked = as_rules(rules, d)
     used = checked if use_rules else ()
     if allowed is None:
         return two_level_space(d, used)
-    flags = as_array(allowed, "allowed").copy()
+    flags = as_table_array(allowed, "allowed").copy()
     if flags.dtype != bool or flags.shape != (2**d,):
         raise ValueError(f"allowed must be {2**d} booleans, one for each mask")
     return FlaggedSpace(d, used, flags)

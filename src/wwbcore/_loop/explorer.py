@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterable
 from typing import Any
@@ -23,7 +24,7 @@ from wwbcore._checks import (
 from wwbcore._loop.coding import Coding
 from wwbcore._loop.fit import Fit
 from wwbcore._loop.state import MethodState
-from wwbcore._methods.evidence import Evidence, evidence_of, taken_runs
+from wwbcore._methods.evidence import Evidence, late_evidence, taken_runs
 from wwbcore._methods.protocols import Goal
 from wwbcore._methods.registry import DEFAULT, Method
 from wwbcore._space.rules import Rule
@@ -86,7 +87,7 @@ class Explorer:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            state = MethodState(self._state.parts, self._state.space, self._state.seed)
+            state = copy.copy(self._state)
             return {**vars(self), "_measured": list(self._measured), "_state": state, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -125,20 +126,23 @@ class Explorer:
 
         The list is shorter than ``count`` once no candidate is left.
         """
-        waiting = self._coding.read(pending if self._coding.as_masks else list(pending))
-        return self._propose(as_integer(count, "count"), waiting)
+        if isinstance(pending, Iterable) and not self._coding.as_masks:
+            pending = list(pending)
+        return self._propose(as_integer(count, "count"), self._coding.read(pending))
 
     def predict(self, runs: ArrayLike | None = None) -> Floats:
         """Estimate some runs, or else every cell. Measured classes hold their mean value."""
         fit = self._fit()
         return fit.table if runs is None else fit.predict(runs)
 
-    def _propose(self, count: int, waiting: ArrayLike = (), budget: int | None = None) -> list[Any]:
+    def _propose(
+        self, count: int, waiting: Runs | None = None, budget: int | None = None
+    ) -> list[Any]:
         with self._lock:
             evidence, parts = self._evidence(waiting, budget), self._state.parts
-            taken = taken_runs(evidence)
-            if len(taken) + count > parts.traits.max_runs:
+            if len(evidence.runs) + len(evidence.pending_runs) + count > parts.traits.max_runs:
                 # Asking for more than is left is no error, so see what is left.
+                taken = taken_runs(evidence)
                 count = len(evidence.space.sample(min(count, parts.traits.max_runs + 1), 0, taken))
                 parts.check_runs(len(taken) + count)
             return self._coding.write(self._state.propose(evidence, count, self._goal))
@@ -148,6 +152,14 @@ class Explorer:
             fitted = self._state.fitted(self._evidence())
             return Fit(fitted, self._coding, self.runs, self.values, self._bounds)
 
-    def _evidence(self, pending: ArrayLike = (), budget: int | None = None) -> Evidence:
-        space, seed = self._coding.space, self._state.seed
-        return evidence_of(space, self.runs, self.values, pending=pending, budget=budget, seed=seed)
+    def _evidence(self, waiting: Runs | None = None, budget: int | None = None) -> Evidence:
+        space, runs = self._coding.space, self.runs
+        waiting = runs[:0] if waiting is None else waiting.reshape(-1, space.n_factors)
+        return late_evidence(
+            space,
+            self._state.seed,
+            runs=space._canonical(runs),
+            values=self.values,
+            pending_runs=space._canonical(waiting),
+            budget=budget,
+        )

@@ -12,6 +12,7 @@ from wwbcore._checks import Runs
 from wwbcore._methods.evidence import Evidence
 from wwbcore._methods.parts import Parts
 from wwbcore._methods.protocols import Fitted, Goal
+from wwbcore._space.cube import cube_of, is_cube
 from wwbcore._space.space import Space
 
 
@@ -25,9 +26,11 @@ class MethodState:
         parts.check_space(space)
         self.parts, self.space, self.seed = parts, space, seed
         self._kept: dict[str, tuple[Any, Evidence]] = {}
+        # While this is held, the parts do not list a large cube's classes again at each step.
+        self._cube = cube_of(space) if is_cube(space) else None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_kept": {}}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MethodState, (self.parts, self.space, self.seed)
 
     def propose(self, evidence: Evidence, count: int, goal: Goal = "effects") -> Runs:
         """Return ``count`` allowed runs that are not measured or pending, or all that are left."""

@@ -95,7 +95,7 @@ class Stepping:
 
     def widen_pool(self, evidence: Evidence) -> None:
         """Start again if the cube's sample of candidates lacks a measured or a pending mask."""
-        wider = self._cube.with_pool_holding([*evidence.masks, *evidence.pending])
+        wider = self._cube.with_pool_holding(evidence.masks, evidence.pending)
         if wider is not self._cube:
             self._cube, self._stepper = wider, None
 

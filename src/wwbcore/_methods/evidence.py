@@ -115,7 +115,9 @@ def _candidates(evidence: Evidence) -> Masks:
     if space.size > 2**MAX_FACTORS:
         raise ValueError(f"a space of {space.size:.3g} cells is too large to list the candidates")
     if is_cube(space):
-        return np.flatnonzero(cube_of(space).open_masks(evidence.masks, evidence.pending))
+        return np.flatnonzero(
+            cube_of(space).open_masks(evidence.masks, evidence.pending).view(bool)
+        )
     return space.index(space.canonical(space.sample(space.size, excluding=taken_runs(evidence))))
 
 
@@ -127,8 +129,8 @@ def _generator(evidence: Any) -> np.random.Generator:
 
 
 _LATE_FIELDS = {
-    "masks": lambda evidence: evidence.space.index(vars(evidence)["runs"]),
-    "pending": lambda evidence: evidence.space.index(vars(evidence)["pending_runs"]),
+    "masks": lambda evidence: evidence.space._index(vars(evidence)["runs"]),
+    "pending": lambda evidence: evidence.space._index(vars(evidence)["pending_runs"]),
     "candidates": _candidates,
     "rng": _generator,
 }

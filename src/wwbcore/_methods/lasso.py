@@ -31,11 +31,6 @@ class PairLasso:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LassoCV
 
-        if columns.shape[1] > MAX_COLUMNS:
-            raise ValueError(
-                f"the lasso takes at most {MAX_COLUMNS} columns, one for each factor or "
-                f"categorical level, got {columns.shape[1]}"
-            )
         terms, unit = _terms(columns), float(np.ptp(values))
         self._coefficients, self._level = np.zeros(terms.shape[1]), float(values.mean())
         if unit and len(values) > 2:

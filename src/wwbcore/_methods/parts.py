@@ -32,6 +32,7 @@ class Parts:
             max_factors=min(design.max_factors, estimator.max_factors),
             max_mask_factors=min(design.max_mask_factors, estimator.max_mask_factors),
             max_cells=min(listed, default=None),
+            max_columns=estimator.max_columns,
             max_runs=min(design.max_runs, estimator.max_runs),
             cost=max(design.cost, estimator.cost),
         )
@@ -61,7 +62,12 @@ class Parts:
                 f"{self.name} has to list every cell, so it takes at most "
                 f"{self.traits.max_cells:,} of them, and this space has {space.size:.3g}"
             )
+        if self.traits.max_columns is not None and space._columns > self.traits.max_columns:
+            raise ValueError(
+                f"{self.name} takes at most {self.traits.max_columns} columns, one for each "
+                f"factor or categorical level, got {space._columns}"
+            )
 
     def check_runs(self, count: int) -> None:
         if count > (most := self.traits.max_runs):
-            raise ValueError(f"one fit takes at most {most:,} measurements, not {count:,}")
+            raise ValueError(f"one fit takes at most {most:,} measurements, got {count:,}")

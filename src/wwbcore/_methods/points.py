@@ -26,7 +26,7 @@ class PointFit(Fitted):
         self._refuse()
 
     def predict(self, runs: Runs) -> Floats:
-        return self._estimate(self.space.canonical(runs))
+        return self._estimate(self.space._canonical(runs))
 
     def std(self, runs: Runs, noisy: bool = False) -> Floats:
         self._refuse()
@@ -52,7 +52,7 @@ class TableFit(PointFit):
         return self._table[lowest_cells(self.space)] if self.space.rules else self._table.copy()
 
     def _look_up(self, runs: Runs) -> Floats:
-        return self._table[self.space.index(runs)]
+        return self._table[self.space._index(runs)]
 
 
 @dataclass

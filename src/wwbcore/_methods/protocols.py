@@ -48,6 +48,8 @@ class Traits:
     """The most factors where runs are masks, and so the answer is a whole table."""
     max_cells: int | None = None
     """The largest space, for a part that has to list it."""
+    max_columns: int | None = None
+    """For a regressor, the most columns that the factors may be coded as."""
     max_runs: int = MAX_MEASUREMENTS
     cost: float = 1e-6
     """Roughly the seconds that one purchase takes at six factors, for planning work."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,10 +71,17 @@ class Cube:
             return self.classes
         return np.unique(self.canonical(np.flatnonzero(self.allowed)))
 
+    @cached_property
+    def _candidate_flags(self) -> NDArray[np.uint8]:
+        if not self.rules and self.allowed is None:
+            return np.ones(self.size, dtype=np.uint8)
+        flags = np.zeros(self.size, dtype=np.uint8)
+        flags[self.candidates] = 1
+        return flags
+
     def open_masks(self, *taken: Masks) -> NDArray[np.uint8]:
         """Return a byte for each mask, which is 1 for the candidates that are not taken."""
-        still_open = np.zeros(self.size, dtype=np.uint8)
-        still_open[self.candidates] = 1
+        still_open = self._candidate_flags.copy()
         for masks in taken:
             still_open[masks] = 0
         return still_open
@@ -84,7 +92,7 @@ class Cube:
         for i, mask in enumerate(masks):
             if allowed is not None and not allowed[mask]:
                 masks[i] = int(np.argmax(allowed & (self.representative == mask)))
-        return self.space.at(masks)
+        return self.space._at(np.array(masks, np.int64))
 
     @property
     def sampled(self) -> bool:
@@ -99,9 +107,9 @@ class Cube:
         sample = np.random.default_rng(0).choice(self.candidates, count, replace=False)
         return np.union1d(sample, [0, self.canonical(self.size - 1), *self.extra])
 
-    def with_pool_holding(self, masks: Iterable[int]) -> Cube:
+    def with_pool_holding(self, *taken: Masks) -> Cube:
         """Return this cube, or a wider one if its pool lacks any of the representatives."""
-        missing = np.setdiff1d(list(masks), self.pool).tolist() if self.sampled else []
+        missing = np.setdiff1d(np.hstack(taken), self.pool).tolist() if self.sampled else []
         return replace(self, extra=self.extra | set(missing)) if missing else self
 
     @cached_property
@@ -126,7 +134,7 @@ class FlaggedSpace(Space):
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     def _allows(self, runs: Runs) -> Flags:
-        return self.flags[runs @ self._strides]
+        return self.flags[self._index(runs)]
 
     def _draw(self, count: int, random: np.random.Generator) -> Runs:
         masks = np.flatnonzero(self.flags)
@@ -144,11 +152,17 @@ def is_cube(space: Space, max_factors: int = MAX_FACTORS) -> bool:
 
 
 def cube_of(space: Space) -> Cube:
-    """Return a space's cube. Small ones are kept, with what was compiled for them."""
-    return _kept_cube(space) if space.size <= POOL_SIZE else Cube(space)
+    """Return a space's cube. Small ones are kept, with what was compiled for them.
+
+    A large one is shared only while somebody holds it, since its arrays may take hundreds of MB.
+    """
+    if space.size <= POOL_SIZE:
+        return _kept_cube(space)
+    return _held_cubes.setdefault(space, Cube(space))
 
 
 _kept_cube = lru_cache(maxsize=32)(Cube)
+_held_cubes: WeakValueDictionary[Space, Cube] = WeakValueDictionary()
 
 
 def lowest_cells(space: Space) -> Masks:

@@ -25,6 +25,8 @@ from wwbcore._labels import is_labelled, label_order
 
 def as_masks(masks: Any, n_factors: int) -> Masks:
     """Return masks, given as integers or text, as an int64 array of the same shape."""
+    if type(masks) is int and 0 <= masks < 2**n_factors:
+        return np.array(masks, np.int64)
     whole = isinstance(masks, str | bytes | range) or hasattr(masks, "__array__")
     if isinstance(masks, Iterable) and not whole:
         # NumPy would turn the integers in a mixed list into text, and True into 1.

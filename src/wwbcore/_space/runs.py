@@ -8,28 +8,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._checks import Flags, Runs, as_values
+from wwbcore._checks import Flags, Runs, as_array, as_values
 
 
 def as_runs(runs: Any, levels: Sequence[int]) -> Runs:
     """Check rows of level codes, under any leading axes. An empty list is no runs."""
     if isinstance(runs, set | frozenset):
         raise ValueError("runs must be in a list or an array, since a set has no order")
-    codes = as_values(runs, "runs")
+    codes = as_array(runs, "runs")
+    whole = codes.dtype.kind in "iu"
+    if not whole:
+        codes = as_values(codes, "runs")
     if codes.shape == (0,):
         codes = codes.reshape(0, len(levels))
     if codes.shape[-1:] != (len(levels),):
         raise ValueError(
             f"a run needs a level code for each of {len(levels)} factors, got shape {codes.shape}"
         )
-    stray = (codes < 0) | (codes >= levels) | (codes != np.floor(codes))
+    stray = (codes < 0) | (codes >= levels)
+    if not whole:
+        stray |= codes != np.floor(codes)
     if stray.any():
         place = tuple(np.argwhere(stray)[0])
         factor = place[-1]
         raise ValueError(
             f"factor {factor} has the level codes 0 to {levels[factor] - 1}, got {codes[place]:g}"
         )
-    return codes.astype(np.int64)
+    return codes.astype(np.int64, order="C")
 
 
 def keys_of(runs: Runs) -> NDArray[np.bytes_]:

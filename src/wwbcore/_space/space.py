@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wwbcore._checks import (
-    MAX_LEVELS,
-    MAX_SPACE_FACTORS,
     Flags,
     Masks,
     Runs,
@@ -24,13 +19,11 @@ from wwbcore._checks import (
     as_integer,
     check_size,
 )
+from wwbcore._space.arguments import Pattern, as_levels, as_ordered, as_patterns
 from wwbcore._space.classes import Classes
 from wwbcore._space.rules import Rule, as_rules
 from wwbcore._space.runs import among, as_runs, first_of_each, matching
 
-Pattern: TypeAlias = tuple[tuple[int, int], ...]
-
-MAX_FORBIDDEN = 100_000
 # Up to this many cells, a sample is taken from a list of them all, and so never misses the last.
 LISTED_CELLS = 2**14
 _REPAIRS = 64
@@ -73,11 +66,11 @@ class Space:
         rules: Iterable[Rule] = (),
         forbidden: Iterable[Mapping[int, int] | Pattern] = (),
     ) -> None:
-        counts = _as_levels(levels)
+        counts = as_levels(levels)
         object.__setattr__(self, "levels", counts)
-        object.__setattr__(self, "ordered", _as_ordered(ordered, len(counts)))
+        object.__setattr__(self, "ordered", as_ordered(ordered, len(counts)))
         object.__setattr__(self, "rules", as_rules(rules, counts))
-        object.__setattr__(self, "forbidden", _as_patterns(forbidden, counts))
+        object.__setattr__(self, "forbidden", as_patterns(forbidden, counts))
 
     @property
     def n_factors(self) -> int:
@@ -95,12 +88,11 @@ class Space:
 
     def canonical(self, runs: ArrayLike) -> Runs:
         """Return the lowest run of each run's class: its inactive factors are at level 0."""
-        checked = as_runs(runs, self.levels)
-        return self._classes.lowest(checked) if self.rules else checked
+        return self._canonical(as_runs(runs, self.levels))
 
     def index(self, runs: ArrayLike) -> Masks:
         """Return each run's place in a table, in C order. On two levels, that is its mask."""
-        return as_runs(runs, self.levels) @ self._strides
+        return self._index(as_runs(runs, self.levels))
 
     def at(self, index: ArrayLike) -> Runs:
         """Return the runs at places in a table. Shapes: ``(...)`` to ``(..., d)``."""
@@ -109,8 +101,7 @@ class Space:
             places.dtype.kind in "iu" and places.min() >= 0 and places.max() < self.size
         ):
             raise ValueError(f"a place in a table is a whole number from 0 to {self.size - 1:,}")
-        check_size(places.size * self.n_factors, "the runs")
-        return places.astype(np.int64)[..., None] // self._strides % self.levels
+        return self._at(places.astype(np.int64))
 
     def sample(self, count: int, rng: Seed = 0, excluding: ArrayLike = ()) -> Runs:
         """Draw ``count`` allowed runs from distinct classes, none from those of ``excluding``.
@@ -118,7 +109,7 @@ class Space:
         Where no more than ``count`` are left, it returns them all.
         """
         count, random = as_integer(count, "count"), as_generator(rng)
-        taken = self.canonical(excluding)
+        taken = self.canonical(excluding).reshape(-1, self.n_factors)
         if self.size <= max(LISTED_CELLS, 2 * (count + len(taken))):
             runs, classes = self._listed
             runs = runs[~np.isin(classes, taken @ self._strides)]
@@ -126,11 +117,26 @@ class Space:
         check_size(count * self.n_factors, "the sample")
         found = np.empty((0, self.n_factors), np.int64)
         for _ in range(_ATTEMPTS):
-            if len(found) >= count:
+            if (before := len(found)) >= count:
                 break
-            found = self._distinct(np.vstack([found, self._draw(count + 16, random)]))
-            found = found[~among(self.canonical(found), taken)]
-        return found[:count]
+            found = self._joined(found, self._draw(count + 16, random), taken)
+            if len(found) == before:
+                break
+        return self._with_neighbours(found, taken, count)[:count]
+
+    # The next four take what is already checked.
+
+    def _at(self, places: Masks) -> Runs:
+        check_size(places.size * self.n_factors, "the runs")
+        if self.size == 2**self.n_factors:  # several times as fast as division
+            return (places[..., None] & self._strides != 0).astype(np.int64)
+        return places[..., None] // self._strides % self.levels
+
+    def _canonical(self, runs: Runs) -> Runs:
+        return self._classes.lowest(runs) if self.rules else runs
+
+    def _index(self, runs: Runs) -> Masks:
+        return runs @ self._strides
 
     def _allows(self, runs: Runs) -> Flags:
         whole, partial = self._forbidden_parts
@@ -155,10 +161,28 @@ class Space:
             wrong = wrong[~self._allows(runs[wrong])]
         return np.delete(runs, wrong, axis=0)
 
-    def _distinct(self, runs: Runs) -> Runs:
-        """Keep one run of each class: its lowest, unless that is forbidden."""
-        lowest = self.canonical(runs)
-        return np.where(self._allows(lowest)[:, None], lowest, runs)[first_of_each(lowest)]
+    def _with_neighbours(self, found: Runs, taken: Runs, count: int) -> Runs:
+        """Add runs that are one change from a known one, until there are ``count`` or no more.
+
+        Draws miss the classes that lie behind many guards, since those hold few of the cells.
+        """
+        factors = np.repeat(np.arange(self.n_factors), self.levels)
+        codes = np.concatenate([np.arange(size) for size in self.levels])
+        visited = 0
+        while len(found) < count and visited < len(found) + len(taken):
+            start = taken[visited] if visited < len(taken) else found[visited - len(taken)]
+            near = np.tile(start, (len(codes), 1))
+            near[np.arange(len(codes)), factors] = codes
+            found, visited = self._joined(found, near[self._allows(near)], taken), visited + 1
+        return found
+
+    def _joined(self, found: Runs, more: Runs, taken: Runs) -> Runs:
+        """Keep one run of each class that is not taken: its lowest, unless that is forbidden."""
+        runs = np.vstack([found, more])
+        lowest = self._canonical(runs)
+        first = first_of_each(lowest)
+        first = first[~among(lowest[first], taken)]
+        return np.where(self._allows(lowest[first])[:, None], lowest[first], runs[first])
 
     @cached_property
     def _listed(self) -> tuple[Runs, Masks]:
@@ -175,6 +199,12 @@ class Space:
         return as_runs(whole, self.levels), [p for p in self.forbidden if len(p) < self.n_factors]
 
     @cached_property
+    def _columns(self) -> int:
+        """How many a regressor is given: one for each level of a categorical factor, else one."""
+        pairs = zip(self.levels, self.ordered, strict=True)
+        return sum(1 if ordered or count == 2 else count for count, ordered in pairs)
+
+    @cached_property
     def _classes(self) -> Classes:
         return Classes(self.levels, self.rules)
 
@@ -183,55 +213,3 @@ class Space:
         if self.size >= 2**63:
             raise ValueError(f"a space of {self.size:.3g} cells is too large to number them")
         return np.array([math.prod(self.levels[i + 1 :]) for i in range(self.n_factors)])
-
-
-def _as_levels(levels: Any) -> tuple[int, ...]:
-    if isinstance(levels, str) or not isinstance(levels, Iterable):
-        raise ValueError(
-            f"levels must list each factor's number of levels, such as [2, 3], got {levels!r:.60}"
-        )
-    counts = tuple(islice(levels, MAX_SPACE_FACTORS + 1))
-    if not 1 <= len(counts) <= MAX_SPACE_FACTORS:
-        got = "more" if counts else "none"
-        raise ValueError(f"a space has 1 to {MAX_SPACE_FACTORS} factors, got {got}")
-    return tuple(
-        as_integer(count, f"the number of levels of factor {factor}", 2, MAX_LEVELS)
-        for factor, count in enumerate(counts)
-    )
-
-
-def _as_ordered(ordered: Any, n_factors: int) -> tuple[bool, ...]:
-    if not isinstance(ordered, Iterable):
-        raise ValueError(f"ordered must be a list of factors, got {ordered!r:.60}")
-    given = list(ordered)
-    if given and all(isinstance(item, bool | np.bool_) for item in given):
-        if len(given) != n_factors:
-            raise ValueError(f"ordered needs {n_factors} booleans, got {len(given)}")
-        return tuple(map(bool, given))
-    factors = [as_integer(item, "an ordered factor", 0, n_factors - 1) for item in given]
-    if len(set(factors)) < len(factors):
-        raise ValueError(f"ordered names a factor twice; for flags, use True and False: {factors}")
-    return tuple(factor in factors for factor in range(n_factors))
-
-
-def _as_patterns(forbidden: Any, levels: tuple[int, ...]) -> tuple[Pattern, ...]:
-    if isinstance(forbidden, Mapping) or not isinstance(forbidden, Iterable):
-        raise ValueError("forbidden must be a list of combinations, such as [{0: 1, 2: 0}]")
-    given = list(islice(forbidden, MAX_FORBIDDEN + 1))
-    if len(given) > MAX_FORBIDDEN:
-        raise ValueError(f"at most {MAX_FORBIDDEN:,} combinations can be forbidden")
-    return tuple(_as_pattern(pattern, levels) for pattern in given)
-
-
-def _as_pattern(pattern: Any, levels: tuple[int, ...]) -> Pattern:
-    try:
-        pairs = dict(pattern)
-    except (TypeError, ValueError):
-        pairs = {}
-    if not pairs:
-        raise ValueError(f"a forbidden combination maps factors to levels, got {pattern!r:.60}")
-    for factor, level in pairs.items():
-        count = levels[as_integer(factor, "a forbidden combination's factor", 0, len(levels) - 1)]
-        if not isinstance(level, numbers.Integral) or not 0 <= int(level) < count:
-            raise ValueError(f"factor {factor} has the level codes 0 to {count - 1}, got {level!r}")
-    return tuple(sorted((int(factor), int(level)) for factor, level in pairs.items()))

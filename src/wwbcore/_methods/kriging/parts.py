@@ -132,7 +132,7 @@ class CubeFit(TableFit):
         return amplitude * math.sqrt(self._grid._nuggets[point % len(self._grid._nuggets)])
 
     def std(self, runs: Runs, noisy: bool = False) -> Floats:
-        std = self._stds[self.space.index(self.space.canonical(runs))]
+        std = self._stds[self.space._index(self.space._canonical(runs))]
         return np.hypot(std, self.noise) if noisy else std
 
     def draws(self, runs: Runs, count: int) -> Floats:

@@ -11,8 +11,10 @@ import numpy as np
 from wwbcore._checks import Floats, Runs, as_values
 from wwbcore._methods.evidence import Evidence
 from wwbcore._methods.interpreted import Interpreted
+from wwbcore._methods.lasso import MAX_COLUMNS, PairLasso
 from wwbcore._methods.plugins.functions import PLUGIN_TRAITS, name_of
 from wwbcore._methods.points import PointFit, Refitting
+from wwbcore._methods.protocols import Traits
 from wwbcore._space.space import Space
 
 
@@ -26,7 +28,10 @@ class RegressorEstimator(Interpreted):
 
     regressor: Any
 
-    traits = replace(PLUGIN_TRAITS, max_cells=None, cost=1e-3)
+    @property
+    def traits(self) -> Traits:
+        most = MAX_COLUMNS if isinstance(self.regressor, PairLasso) else None
+        return replace(PLUGIN_TRAITS, max_cells=None, max_columns=most, cost=1e-3)
 
     def start(self, space: Space, seed: int) -> Refitting:
         return Refitting(self._fit, seed)
@@ -51,6 +56,8 @@ class RegressorEstimator(Interpreted):
 
 def columns_of(space: Space, runs: Runs) -> Floats:
     """Code a two-level or an ordered factor as one column from 0 to 1, and any other one-hot."""
+    if space._columns == space.n_factors:
+        return runs / np.subtract(space.levels, 1.0)
     return np.hstack(
         [
             codes / (count - 1) if ordered or count == 2 else np.eye(count)[codes[:, 0]]
@@ -62,6 +69,8 @@ def columns_of(space: Space, runs: Runs) -> Floats:
 
 
 def _predict(model: Any, space: Space, runs: Runs) -> Floats:
+    if not len(runs):  # which scikit-learn refuses
+        return np.empty(0)
     name = f"the predictions of {name_of(model)}"
     predicted = as_values(model.predict(columns_of(space, runs)), name).ravel()
     if len(predicted) != len(runs):
