@@ -5,6 +5,7 @@ from wwbcore._loop.conformance import check_method
 from wwbcore._loop.explore import Run, explore
 from wwbcore._loop.explorer import Explorer
 from wwbcore._loop.fit import Fit, fit
+from wwbcore._loop.shapley import estimate_shapley
 from wwbcore._loop.sweep import SweepResult, sweep
 from wwbcore._methods.evidence import Evidence
 from wwbcore._methods.kriging.models import HammingGP, Ridge
@@ -71,6 +72,7 @@ __all__ = [
     "conditional_effects",
     "declare",
     "edges",
+    "estimate_shapley",
     "explore",
     "fit",
     "format_masks",

@@ -31,8 +31,9 @@ class Oracle:
         self.warp = lambda y: np.log((y + below) / (1 + above - y))
         self.slope = lambda y: 1 / (y + below) + 1 / (1 + above - y)
         self.unwarp = lambda t: (1 + below + above) / (1 + np.exp(-t)) - below
-        plain = self.shared["PLAIN_NOISE"] / (self.warp(1) - self.warp(0)) ** 2
-        errors = self.total * (self.shared["NOISE"] + plain * self.slope(y) ** 2) / weights
+        stretch = (self.slope(y) / (self.warp(1) - self.warp(0))) ** 2
+        plain = self.shared["PLAIN_NOISE"] * stretch / (1 + chosen.plain_limit * stretch)
+        errors = self.total * (self.shared["NOISE"] + plain) / weights
         shifts = (self.blocks[:, None] == self.blocks) - 1 / (self.blocks.max() + 1)
         matrix = (
             self.kernel(self.runs, self.runs) + self.total * self.shared["BLOCK_SHIFT"] * shifts
@@ -149,7 +150,8 @@ def test_likelihoods_and_estimates(backend, space, repeats, blocks):
         np.testing.assert_allclose(values[p], oracle.unwarp(mean), atol=5e-3, rtol=5e-3)
         high = oracle.unwarp(mean + np.sqrt(np.diag(covariance)))
         np.testing.assert_allclose(values[GROUP + p], high, atol=0.02, rtol=0.02)
-    np.testing.assert_allclose(mixture.predict(cells), np.median(values[:GROUP], axis=0), atol=1e-3)
+    middle = np.sort(values[:GROUP], axis=0)[GROUP // 4 : -GROUP // 4]
+    np.testing.assert_allclose(mixture.predict(cells), middle.mean(axis=0), atol=1e-3)
 
 
 @pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)

@@ -97,6 +97,13 @@ struct WideOf {
   Native part[native::kParts];
 
   WideOf() = default;
+  // The compiler's own copy goes by narrower pieces, and a load that spans two stores stalls.
+  WWB_INLINE WideOf(const WideOf& other) { *this = other; }
+  WWB_INLINE WideOf& operator=(const WideOf& other) {
+    WWB_UNROLL
+    for (int p = 0; p < native::kParts; ++p) part[p] = other.part[p];
+    return *this;
+  }
   WWB_INLINE WideOf(Scalar x) {
     WWB_UNROLL
     for (Native& each : part) each = x - Native{};

@@ -14,10 +14,13 @@ class EffectDesign {
   // Candidates are distinct, and neither measured nor pending.
   std::vector<int> choose(std::span<const WideWords> voters, const Measurements& data,
                           Runs candidates, Runs pending, int panel, int count) {
-    lay_out(data, candidates, pending, panel);
+    // While all values agree, the most doubtful run is best: that makes an opening D-optimal.
+    const bool by_effects = settings_.weighs_effects && data.range != 0;
+    lay_out(data, candidates, pending, by_effects ? panel : kNoPanel);
+    const bool jointly = by_effects || count > 1 || !pending.empty();
     for (std::size_t first = 0; first < voters.size(); first += settings_.slots()) {
       processes_.attach(&voters[first], data);
-      add_votes(processes_.fit() > Processes::kImpossible);
+      add_votes(processes_.fit() > Processes::kImpossible, jointly);
     }
     complete_covariance();
     for (int column = candidates_; column < columns_; ++column) condition_on(column);
@@ -26,7 +29,7 @@ class EffectDesign {
       if (!chosen.empty()) condition_on(chosen.back());
       checkpoint();
       gains_.assign(stride_, 0);
-      data.range == 0 ? gain_doubt() : gain_effects();
+      by_effects ? gain_effects() : gain_doubt();
       for (const int c : chosen) gains_[c] = -1;
       chosen.push_back(int(std::max_element(&gains_[0], &gains_[candidates_]) - &gains_[0]));
     }
@@ -35,6 +38,8 @@ class EffectDesign {
 
  private:
   static constexpr int kKnown = -1, kFree = -2;  // in place of a point's number
+
+  static constexpr int kNoPanel = -1;
 
   struct Edge {
     int low, high;  // only the lower number can be kKnown
@@ -48,7 +53,8 @@ class EffectDesign {
   // Points are the candidates, then the pending runs, then any other ends of edges. The first two
   // kinds are also the columns of the covariance.
   void lay_out(const Measurements& data, Runs candidates, Runs pending, int panel) {
-    const std::size_t codes = settings_.panel_runs.size() / settings_.panels;
+    const std::size_t codes =
+        panel == kNoPanel ? 0 : settings_.panel_runs.size() / settings_.panels;
     const Runs ends = Runs(settings_.panel_runs).subspan(panel * codes, codes);
     const std::size_t most = data.size() + (candidates.size() + pending.size() + codes) / d_;
     numbered_.assign(std::bit_ceil(2 * most), {0, kFree});
@@ -61,10 +67,11 @@ class EffectDesign {
     for (std::size_t i = 0; i < ends.size(); i += d_)
       numbers_.push_back(number(ends.subspan(i, d_)));
 
-    const int* pairs = &settings_.panel_edges[2 * panel * settings_.edge_weights.size()];
-    for (const float weight : settings_.edge_weights) {
-      const int a = numbers_[*pairs++], b = numbers_[*pairs++];
-      if (a != b) edges_.push_back({std::min(a, b), std::max(a, b), weight, 0});
+    const std::size_t edges = panel == kNoPanel ? 0 : settings_.edge_weights.size();
+    for (std::size_t i = 0; i < edges; ++i) {
+      const int* pair = &settings_.panel_edges[2 * (panel * edges + i)];
+      const int a = numbers_[pair[0]], b = numbers_[pair[1]];
+      if (a != b) edges_.push_back({std::min(a, b), std::max(a, b), settings_.edge_weights[i], 0});
     }
     stride_ = (columns_ + kWideRows + kWideLanes - 1) / kWideLanes * kWideLanes;
     covariance_.assign(std::size_t(points_.size() + 1) * stride_, 0);
@@ -91,11 +98,12 @@ class EffectDesign {
   }
 
   // Adds one group's covariances, on the scale of the values. An edge gets that of its two ends.
-  void add_votes(const WideFlags& sound) {
+  void add_votes(const WideFlags& sound, bool jointly) {
     const int count = points_.size();
     projection_.project(processes_, points_);
     Wide *scales = room(scales_, count + kWideRows), *offsets = room(offsets_, count + kWideRows);
     const Wide plain = processes_.plain_noise * processes_.amplitude * processes_.amplitude;
+    Wide *doubts = room(doubts_, count), total = 0.f;
     const float voters = std::max(sum(where(sound, 1.f, 0.f)), 1.f);
     for (int i = 0; i < count; ++i) {
       // The warp is taken as straight across one standard deviation either way.
@@ -105,8 +113,15 @@ class EffectDesign {
           (processes_.warp.value(mean + reach) - processes_.warp.value(mean - reach)) * 0.5f;
       const Wide median = where(sound, processes_.warp.value(mean), 0.f);
       scales[i] = half / unit, offsets[i] = median - sum(median) / voters;
-      variances_[i] += sum(where(sound, half * half + plain + offsets[i] * offsets[i], 0.f));
+      doubts[i] = half * half + plain + offsets[i] * offsets[i], total += doubts[i];
     }
+    // Each voter has the same say, or the most doubtful would prevail.
+    const Wide weight = 1.f / sqrt(total + 1e-20f);
+    for (int i = 0; i < count; ++i) {
+      scales[i] *= weight, offsets[i] *= weight;
+      variances_[i] += sum(where(sound, doubts[i] * weight * weight, 0.f));
+    }
+    if (!jointly) return;
     const auto vote = [&](const Wide& covariance, int a, int b) {
       return sum(where(sound, covariance * scales[a] * scales[b] + offsets[a] * offsets[b], 0.f));
     };
@@ -127,7 +142,10 @@ class EffectDesign {
     }
   }
 
+  // Real tables are rougher than the particles believe, so every run gets some doubt of its own.
   void complete_covariance() {
+    const float mean = std::accumulate(variances_.begin(), variances_.end(), 0.f) / points_.size();
+    for (float& variance : variances_) variance += mean * settings_.own_doubt;
     for (int c = 0; c < columns_; ++c) {
       row(c)[c] = variances_[c];
       for (int i = 0; i < c; ++i) row(i)[c] = row(c)[i];
@@ -140,7 +158,6 @@ class EffectDesign {
     }
   }
 
-  // While all values agree, the most doubtful run is best: that makes an opening D-optimal.
   void gain_doubt() {
     for (int c = 0; c < candidates_; ++c) gains_[c] = std::max(0.f, row(c)[c]);
   }
@@ -193,7 +210,7 @@ class EffectDesign {
   std::vector<int> numbers_;
   std::vector<Edge> edges_;
   int candidates_ = 0, columns_ = 0, stride_ = 0;
-  std::vector<Wide> scales_, offsets_;
+  std::vector<Wide> scales_, offsets_, doubts_;
   std::vector<float> covariance_, variances_, gains_;
 };
 

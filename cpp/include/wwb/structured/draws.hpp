@@ -88,7 +88,7 @@ class PathDraw {
       const Wide* root = roots.data();
       for (int f = 0; f < settings_.factors(); ++f) {
         const bool main = feature == features;
-        const Wide scale = main ? sqrt(fitted_.kernels.factor(f).extra + 1.f) : 1.f;
+        const Wide scale = main ? sqrt(fitted_.kernels.extra(f) + 1.f) : 1.f;
         const auto draw = [&] { return (main ? random_.normal() : random_.sign()) * scale; };
         Wide *shape = &shapes_[feature * width + settings_.first_level[f]], white[kMostLevels];
         if (settings_.levels[f] == 2) {

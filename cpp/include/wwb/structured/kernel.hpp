@@ -29,7 +29,7 @@ struct Placed {
 
 // Some of the factors, sorted by whether they need a table.
 struct FactorList {
-  std::vector<int> plain, tabled;
+  std::vector<std::size_t> plain, tabled;
 
   void clear() { plain.clear(), tabled.clear(); }
   void add(int factor, int levels) { (levels == 2 ? plain : tabled).push_back(factor); }
@@ -38,15 +38,15 @@ struct FactorList {
 class ParticleKernels {
  public:
   struct Factor {
-    Wide off, on;          // phi; with more levels, at rest and otherwise
-    Wide extra, variance;  // that of its main effect
+    Wide off, on;   // phi; with more levels, at rest and otherwise
+    Wide variance;  // of its main effect
     WideWords gates[2];
     int table;  // where it starts
     std::uint32_t key_step;
   };
 
   explicit ParticleKernels(const StructuredSettings& settings)
-      : settings_(settings), d_(settings.factors()), factors_(d_) {
+      : settings_(settings), d_(settings.factors()), factors_(d_), extra_(d_) {
     int entries = 0;
     for (int f = 0; f < d_; ++f) {
       const int count = settings.levels[f];
@@ -66,7 +66,7 @@ class ParticleKernels {
   }
 
   const FactorList& all() const { return all_; }
-  const Factor& factor(int f) const { return factors_[f]; }
+  const Wide& extra(int f) const { return extra_[f]; }
   const Wide* table(int f) const { return &tables_[factors_[f].table]; }
 
   void decode_shared() {
@@ -86,7 +86,7 @@ class ParticleKernels {
         where(relevance > -INFINITY, coupling_ * exp(max(relevance * spread_, kLeastLogSize)), 0.f);
     // Interactions grow with a factor's size only up to 1; its main effect takes the rest.
     const Wide excess = size * size + 1.f, step = size / sqrt(excess);
-    factor.extra = excess * boost_ - 1.f;
+    extra_[f] = excess * boost_ - 1.f;
     factor.variance = size * size * boost_;
     if (settings_.levels[f] == 2) {
       const Wide own = value(slot_of(f, kCentre));
@@ -117,54 +117,32 @@ class ParticleKernels {
   // Writes one factor's phi and its part of the keys; kAgain takes its earlier part out of them.
   template <bool kAgain>
   void place_factor(int f, Placed& placed) const {
-    const RunSet& runs = *placed.runs;
-    const Factor& factor = factors_[f];
-    const bool plain = settings_.levels[f] == 2;
-    const WideWords step = pick(factor.variance > 0.f, factor.key_step, 0u);
-    const WideWords rest_key = plain ? WideWords(0u) : step * std::uint32_t(kMostLevels);
-    const Wide off = factor.off, on = factor.on;
-    for (int first = 0; first < runs.size(); first += RunSet::kWord) {
-      // A bit for each run: whether the factor is on or, with more levels, not at rest.
-      const std::uint32_t* having = runs.having(first);
-      WideWords lit = plain ? having[settings_.first_level[f] + 2] : ~0u;
-      for (const WideWords& gate : factor.gates) {
-        const WideWords closed = gather(having, gate >> 1);
-        const WideWords rest = plain ? 0u - (gate & 1u) : WideWords(0u);
-        lit ^= (lit ^ rest) & closed;
-      }
-      const int last = std::min(first + RunSet::kWord, runs.size());
-      Wide* phi = &placed.phi[first * d_ + f];
-      WideWords *term = &placed.key_terms[first * d_ + f], *key = &placed.keys[first];
-      for (int i = first; i < last; ++i, phi += d_, term += d_, ++key, lit = lit >> 1) {
-        const WideFlags dark = (lit & 1u) == 0u;
-        const WideWords own = pick(dark, rest_key, plain ? step : step * std::uint32_t(runs[i][f]));
-        *phi = where(dark, off, on);
-        *key += kAgain ? own - *term : own;
-        *term = own;
-      }
-    }
+    settings_.levels[f] == 2 ? place_as<kAgain, true>(f, placed)
+                             : place_as<kAgain, false>(f, placed);
   }
 
   // Takes some factors' terms, between run a and kRows runs from b on, into products and sums.
   template <int kRows>
   WWB_INLINE void accumulate(const FactorList& list, const Placed& left, int a, const Placed& right,
                              int b, Wide (&product)[kRows], Wide (&total)[kRows]) const {
-    const Wide *x = &left.phi[a * d_], *y = &right.phi[b * d_];
-    for (const int f : list.plain) {
+    const Wide *x = &left.phi[a * d_], *extra = extra_.data(), *y[kRows];
+    WWB_UNROLL
+    for (int r = 0; r < kRows; ++r) y[r] = &right.phi[(b + r) * d_];
+    for (const std::size_t f : list.plain) {
       WWB_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Wide t = x[f] * y[r * d_ + f];
-        product[r] += product[r] * t, total[r] += factors_[f].extra * t;
+        const Wide t = x[f] * y[r][f];
+        product[r] += product[r] * t, total[r] += extra[f] * t;
       }
     }
     if (list.tabled.empty()) return;
     const Code *from = (*left.runs)[a].data(), *to = (*right.runs)[b].data();
-    for (const int f : list.tabled) {
+    for (const std::size_t f : list.tabled) {
       const Wide* row = table(f) + from[f] * settings_.levels[f];
       WWB_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const Wide t = x[f] * y[r * d_ + f] * row[to[r * d_ + f]];
-        product[r] += product[r] * t, total[r] += factors_[f].extra * t;
+        const Wide t = x[f] * y[r][f] * row[to[r * d_ + f]];
+        product[r] += product[r] * t, total[r] += extra[f] * t;
       }
     }
   }
@@ -216,12 +194,43 @@ class ParticleKernels {
  private:
   static constexpr float kLeastLogSize = -9;  // below it, products of terms would be subnormal
 
+  template <bool kAgain, bool kPlain>
+  WWB_INLINE void place_as(int f, Placed& placed) const {
+    const RunSet& runs = *placed.runs;
+    const Factor& factor = factors_[f];
+    const std::size_t d = d_;
+    const WideWords step = pick(factor.variance > 0.f, factor.key_step, 0u);
+    const WideWords rest_key = kPlain ? WideWords(0u) : step * std::uint32_t(kMostLevels);
+    const Wide off = factor.off, on = factor.on;
+    for (int first = 0; first < runs.size(); first += RunSet::kWord) {
+      // A bit for each run: whether the factor is on or, with more levels, not at rest.
+      const std::uint32_t* having = runs.having(first);
+      WideWords lit = kPlain ? having[settings_.first_level[f] + 2] : ~0u;
+      for (const WideWords& gate : factor.gates) {
+        const WideWords closed = gather(having, gate >> 1);
+        const WideWords rest = kPlain ? 0u - (gate & 1u) : WideWords(0u);
+        lit ^= (lit ^ rest) & closed;
+      }
+      const int last = std::min(first + RunSet::kWord, runs.size());
+      Wide* phi = &placed.phi[first * d_ + f];
+      WideWords *term = &placed.key_terms[first * d_ + f], *key = &placed.keys[first];
+      for (int i = first; i < last; ++i, phi += d, term += d, ++key, lit = lit >> 1) {
+        const WideFlags dark = (lit & 1u) == 0u;
+        const WideWords own =
+            pick(dark, rest_key, kPlain ? step : step * std::uint32_t(runs[i][f]));
+        *phi = where(dark, off, on);
+        *key += kAgain ? own - *term : own;
+        *term = own;
+      }
+    }
+  }
+
   const StructuredSettings& settings_;
   int d_;
   const WideWords* particle_ = nullptr;
   FactorList all_;
   std::vector<Factor> factors_;
-  std::vector<Wide> tables_;
+  std::vector<Wide> extra_, tables_;
   Wide coupling_, spread_, boost_, shared_centre_, gating_, roughness_, empty_cell_;
 };
 

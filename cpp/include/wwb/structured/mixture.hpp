@@ -43,7 +43,8 @@ class Mixture final : public StructuredMixture {
       const Wide own = repeated ? 0.f : fitted.kernels.own_variance(1u);
       Wide variance = 0.f;
       for (int j = 0; j < data_.size(); ++j) {
-        variance += (fitted.noise_at(j) + own) / (fitted.slopes[j] * fitted.slopes[j]);
+        variance +=
+            (fitted.noise + own) / (fitted.slopes[j] * fitted.slopes[j]) + fitted.plain_noise;
       }
       store_wide(out + g * kGroup, sqrt(variance / float(data_.size())) * fitted.amplitude);
     }
@@ -61,7 +62,7 @@ class Mixture final : public StructuredMixture {
     });
   }
 
-  // The median over particles, which the mean absolute error rewards.
+  // The mean of the middle half of the particles: as robust as their median, and steadier.
   void predict(Runs runs, double* out) override {
     const int n = data_.size(), count = groups_ * kGroup;
     std::vector<float> votes(kPart * count);
@@ -75,7 +76,7 @@ class Mixture final : public StructuredMixture {
         }
       }
       for (int i = 0; i < part_.size(); ++i) {
-        out[first + i] = data_.origin + data_.range * median(&votes[i * count], count);
+        out[first + i] = data_.origin + data_.range * middle_mean(&votes[i * count], count);
       }
     });
   }
@@ -163,10 +164,11 @@ class Mixture final : public StructuredMixture {
     fitted.kernels.matrix(placed_, fitted.placed, kernel_);
   }
 
-  static double median(float* values, int count) {
-    float* middle = values + count / 2;
-    std::nth_element(values, middle, values + count);
-    return (double(*middle) + *std::max_element(values, middle)) / 2;
+  static double middle_mean(float* values, int count) {
+    float *first = values + count / 4, *last = values + count - count / 4;
+    std::nth_element(values, first, values + count);
+    std::nth_element(first, last, values + count);
+    return std::accumulate(first, last, 0.0) / double(last - first);
   }
 
   bool same_run(int a, int b) const { return data_.entries[a].hash == data_.entries[b].hash; }

@@ -121,7 +121,12 @@ class Processes {
   }
 
   // The variance of one measurement's noise on the hidden scale.
-  WWB_INLINE Wide noise_at(int j) const { return noise + plain_noise * slopes[j] * slopes[j]; }
+  // Plain noise follows the warp's slope only so far, or a tight bound would excuse any value at
+  // it.
+  WWB_INLINE Wide noise_at(int j) const {
+    const Wide stretch = slopes[j] * slopes[j];
+    return noise + plain_noise * stretch / (stretch * plain_scale_ * settings_.plain_limit + 1.f);
+  }
 
   static constexpr float kImpossible = -1e30f;
 

@@ -68,6 +68,8 @@ class Sampler {
   void read(const History& history, int count) {
     data_.read(history, count, settings_.most_learned);
     proposals_.read(data_);
+    // Few runs leave the posterior broad, so that bolder moves are accepted.
+    further_chance_ = settings_.further_chance / (1 + data_.size() / settings_.bold_runs);
   }
 
   // Systematic resampling, by how well each particle foresaw the new observations. Survivors are
@@ -181,7 +183,7 @@ class Sampler {
       before[count++] = particle[slot];
       proposals_.change(slot, particle[slot], lanes, odds);
       processes_.changed(slot);
-    } while (count < kMostChanges && random.uniform() < settings_.further_chance);
+    } while (count < kMostChanges && random.uniform() < further_chance_);
     const Wide proposed = processes_.fit();
     const WideFlags accepted = lanes.uniform() < odds * exp(proposed - likelihood);
     likelihood = where(accepted, proposed, likelihood);
@@ -191,10 +193,11 @@ class Sampler {
     }
   }
 
-  static constexpr int kMostChanges = 4;
+  static constexpr int kMostChanges = 6;
 
   const StructuredSettings& settings_;
   int d_, slots_;
+  float further_chance_ = 0;
   Processes& processes_;
   Measurements data_;
   Proposals proposals_;

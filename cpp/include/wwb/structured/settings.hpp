@@ -79,14 +79,14 @@ struct StructuredSettings {
   std::vector<Code> panel_runs;     // (panels, points, factors)
   std::vector<int> panel_edges;     // (panels, edges, 2)
   std::vector<float> edge_weights;  // (edges)
+  bool weighs_effects;
   int panels, candidates, most_pending;
 
   int most_learned, bout_factors, bout_moves, features;
   double resolution;
-  float least_scale, jitter, resample_power;
-  float walk_chance, walk_reach, further_chance;
+  float least_scale, jitter, resample_power, plain_limit, own_doubt;
+  float walk_chance, walk_reach, further_chance, bold_runs;
   float no_gate_chance, least_effect, unseen_effect;
-  std::vector<float> tune;
 
   std::vector<int> first_level;  // the running sum of `levels`, from 0
 

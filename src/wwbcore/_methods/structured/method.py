@@ -27,7 +27,7 @@ MAX_MASK_FACTORS = 20
 LEAST_EFFORT, MOST_EFFORT = 0.01, 100
 _TRAITS = Traits(seeded=True, uncertain=True, max_mask_factors=MAX_MASK_FACTORS, cost=2.5e-4)
 _BATCH = 16  # runs that are chosen from one sample of candidates
-_OPENING = 5  # a search learns the effects until it has this many values
+_OPENING = 7  # a search learns the effects until it has this many values
 
 
 @dataclass(frozen=True, repr=False)

@@ -18,7 +18,7 @@ from wwbcore._checks import Floats
 
 QUANTILES = 256
 
-GATE_CHANCES = (0.18, 0.03)  # that a factor has a first gate, and a second; any guard is as likely
+GATE_CHANCES = (0.15, 0.02)  # that a factor has a first gate, and a second; any guard is as likely
 CLOSES_WHEN_OFF = 0.64  # for a guard with two levels; with more, any level is as likely
 RESTS_ON = 0.18  # that a closed gate leaves a two-level factor acting as on
 
@@ -61,19 +61,19 @@ class FactorSlot(IntEnum):
 
 def shared_priors(levels: tuple[int, ...]) -> dict[SharedSlot, ArrayLike]:
     z, d = _normal(), len(levels)
-    bound = _mixture((0.6, np.exp(-0.8 + 1.6 * z).clip(0.003)), (0.4, NO_BOUND))
+    bound = _mixture((0.66, np.exp(-0.85 + 1.7 * z).clip(0.003)), (0.34, NO_BOUND))
     return {
         # Interactions multiply in number with the factors, so each must be weaker.
-        SharedSlot.COUPLING: np.exp(-0.55 + 0.62 * z) * min(1, 6 / d) ** 0.5,
-        SharedSlot.SPREAD: np.exp(0.35 * z) * (1 if d <= 16 else 1.4),
-        SharedSlot.BOOST: np.exp(-1.1 + 1.55 * z),
-        SharedSlot.SHARED_CENTRE: _mixture((0.275, 0), (0.45, 0.5), (0.275, 1)),
-        SharedSlot.GATING: _mixture((0.18, 0), (0.82, 1)),
-        SharedSlot.ROUGHNESS: _mixture((0.43, 0), (0.57, np.exp(-5 + 1.4 * z))),
+        SharedSlot.COUPLING: np.exp(-0.5 + 0.6 * z) * min(1, 6 / d) ** 0.5,
+        SharedSlot.SPREAD: np.exp(0.3 * z) * (1 if d <= 16 else 1.4),
+        SharedSlot.BOOST: np.exp(-1.3 + 1.55 * z),
+        SharedSlot.SHARED_CENTRE: _mixture((0.2, 0), (0.47, 0.5), (0.33, 1)),
+        SharedSlot.GATING: _mixture((0.28, 0), (0.72, 1)),
+        SharedSlot.ROUGHNESS: _mixture((0.38, 0), (0.62, np.exp(-5 + 1.55 * z))),
         # With every feature or part off, a workflow may fall to chance.
         SharedSlot.EMPTY_CELL: _mixture((0.96, 0), (0.04, np.exp(1 + 2 * z))),
-        SharedSlot.NOISE: _mixture((0.62, np.exp(-16 + 2.1 * z)), (0.38, np.exp(-4.6 + 1.3 * z))),
-        SharedSlot.PLAIN_NOISE: _mixture((0.8, 0), (0.2, np.exp(-5.5 + 1.5 * z))),
+        SharedSlot.NOISE: _mixture((0.52, np.exp(-16 + 2.1 * z)), (0.48, np.exp(-4 + 1.6 * z))),
+        SharedSlot.PLAIN_NOISE: _mixture((0.65, 0), (0.35, np.exp(-4.6 + 1.3 * z))),
         SharedSlot.BLOCK_SHIFT: np.exp(-2 + 3 * z),
         SharedSlot.FLOOR: bound,
         SharedSlot.CEILING: bound,
@@ -82,11 +82,11 @@ def shared_priors(levels: tuple[int, ...]) -> dict[SharedSlot, ArrayLike]:
 
 def factor_priors(count: int, ordered: bool, d: int) -> dict[FactorSlot, ArrayLike]:
     """Return those of a factor with ``count`` levels, among ``d`` factors."""
-    z, idle = _normal(), 0.06 if d <= 16 else 0.4
+    z, idle = _normal(), 0.05 if d <= 16 else 0.4
     # The left tail is the longer: factors are more often negligible than overwhelming.
-    relevance = _mixture((idle, -np.inf), (1 - idle, z - 0.15 * np.minimum(z, 0) ** 2))
+    relevance = _mixture((idle, -np.inf), (1 - idle, z - 0.12 * np.minimum(z, 0) ** 2))
     if count == 2:
-        centre = _mixture((0.07, 0), (0.28, 0.5 + 0.2 * z), (0.07, 1), (0.58, np.inf))
+        centre = _mixture((0.085, 0), (0.27, 0.5 + 0.2 * z), (0.085, 1), (0.56, np.inf))
         return {FactorSlot.RELEVANCE: relevance, FactorSlot.CENTRE: centre}
     any_level = _choices(np.arange(count), np.ones(count))
     priors: dict[FactorSlot, ArrayLike] = {

@@ -10,20 +10,26 @@ from wwbcore._methods.structured.fitted import StructuredFit
 from wwbcore._space.runs import among, first_of_each
 
 _SAMPLED, _LEADERS, _DRAWS = 512, 4, 256
+_BLUR = 0.02  # as a share of the values' range
 
 
 def promising(
     fit: StructuredFit, evidence: Evidence, count: int, sign: int, random: np.random.Generator
 ) -> Runs:
-    """Pick runs in turn, each with the most expected improvement on those before it."""
+    """Pick runs in turn, each with the highest expected root of its gain on those before it.
+
+    The gain itself would let a few wild draws send the search to far corners.
+    """
     candidates = _candidates(evidence, count, sign, random)
-    draws = fit.scaled_draws(np.vstack([candidates, evidence.pending_runs]), _DRAWS)
+    draws = fit.scaled_draws(np.vstack([candidates, evidence.pending_runs]), _DRAWS, noisy=True)
     draws = draws * np.float32(sign * np.sign(fit.range))
     best = np.max(sign * (evidence.values - fit.origin)) / abs(fit.range)
-    to_beat = draws[:, len(candidates) :].max(axis=1, initial=best)
+    # Blurring the mark keeps runs ranked where the model doubts that any can beat it.
+    marks = random.normal(best, _BLUR, _DRAWS).astype(np.float32)
+    to_beat = np.column_stack([marks, draws[:, len(candidates) :]]).max(axis=1)
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
-        gains = np.maximum(draws[:, : len(candidates)] - to_beat[:, None], 0).mean(axis=0)
+        gains = np.sqrt(np.maximum(draws[:, : len(candidates)] - to_beat[:, None], 0)).mean(axis=0)
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
         to_beat = np.maximum(to_beat, draws[:, chosen[-1]])

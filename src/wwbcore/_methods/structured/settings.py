@@ -45,9 +45,12 @@ _FACTOR_WEIGHTS = {
 }
 # The panel of a space with up to this many cells holds them all. Larger ones take turns at samples.
 WHOLE_CELLS = 256
-_PANELS, _FACES, _CANDIDATES = 16, 64, 128
+_PANELS, _FACES = 16, 64
+_CANDIDATES, _QUICK_CANDIDATES = 128, 24
+_QUICK = 0.25  # up to this effort, it buys the most doubtful run and learns from runs in pairs
 _MOST_LEARNED = 384
-T = {"groups": 2, "moves": 3.3, "voters": 1, "rounds": 3, "round_moves": 1.0, "work": 2e7}
+_ONE_GROUP = 512  # above this many observations, a group's matrices take tens of megabytes
+_WORK = 2.5e7  # the most multiply-adds for the moves of one stage, with groups counted as one
 
 
 class StructuredSettings(NamedTuple):
@@ -63,6 +66,7 @@ class StructuredSettings(NamedTuple):
     panel_runs: NDArray[np.uint8]
     panel_edges: NDArray[np.int32]
     edge_weights: NDArray[np.float32]
+    weighs_effects: bool  # or else it buys the most doubtful run, which is quicker
     panels: int
     candidates: int
     rest_on_chance: float
@@ -75,19 +79,22 @@ class StructuredSettings(NamedTuple):
     least_scale: float = 1e-4  # keeps a kernel away from zero
     jitter: float = 1e-7  # and from singular, in single precision
     resample_power: float = 0.5  # below 1, weak particles get a chance to recover
+    plain_limit: float = 0.25  # 1 / how much a warp's slope can raise the variance of plain noise
+    own_doubt: float = 0.3  # a purchase adds this share of the mean variance to every run's
     walk_chance: float = 0.2  # of a step from the present value, in place of a fresh draw
     walk_reach: float = 0.215  # as a share of the prior
-    further_chance: float = 0.3  # that a move changes one more parameter
+    further_chance: float = 0.92  # that a move changes one more parameter
+    bold_runs: float = 40.0  # so many runs halve that chance
     no_gate_chance: float = 0.3  # that a gate's move proposes none
     least_effect: float = 0.01  # a gate is proposed less, the more measured effect it would deny
     unseen_effect: float = 0.08
-    tune: NDArray[np.float32] = np.zeros(16, np.float32)
 
 
 @lru_cache(maxsize=16)
 def settings(space: Space, effort: float) -> StructuredSettings:
     d, panels = space.n_factors, _panels(space)
-    quantiles, weights = _slots(space)
+    quantiles, weights = _slots(space, effort)
+    candidates = WHOLE_CELLS if space.size <= WHOLE_CELLS else _CANDIDATES
     return StructuredSettings(
         levels=np.array(space.levels, np.int32),
         priors=quantiles,
@@ -101,11 +108,12 @@ def settings(space: Space, effort: float) -> StructuredSettings:
         edge_weights=panels[0].weights.astype(np.float32),
         rest_on_chance=priors.RESTS_ON,
         panels=len(panels),
-        candidates=WHOLE_CELLS if space.size <= WHOLE_CELLS else _CANDIDATES,
+        weighs_effects=effort > _QUICK,
+        candidates=_QUICK_CANDIDATES if effort <= _QUICK else candidates,
     )
 
 
-def _slots(space: Space) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _slots(space: Space, effort: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Return each slot's quantiles, and how often it is moved: never, if it has only one value."""
     d, shared = space.n_factors, len(SharedSlot)
     quantiles = np.zeros((shared + d * len(FactorSlot), QUANTILES), np.float32)
@@ -118,7 +126,9 @@ def _slots(space: Space) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
             by_factor[[other == kind for other in kinds], parameter] = values
     if d > 1:
         by_factor[:, [FactorSlot.GATE, FactorSlot.SECOND_GATE], -1] = 1  # unread, but not fixed
-    weights = [*_SHARED_WEIGHTS.values(), *list(_FACTOR_WEIGHTS.values()) * d]
+    own = np.array(list(_FACTOR_WEIGHTS.values()))
+    own[[FactorSlot.GATE, FactorSlot.SECOND_GATE]] *= min(effort, 1) ** 0.5  # few moves find none
+    weights = [*_SHARED_WEIGHTS.values(), *np.tile(own, d)]
     varies = (quantiles != quantiles[:, :1]).any(axis=1)
     return quantiles, np.where(varies, weights, 0).astype(np.float32)
 
@@ -141,21 +151,26 @@ def _panels(space: Space) -> list[Panel]:
 
 def _efforts(space: Space, effort: float) -> NDArray[np.int32]:
     """Return a row for each number of observations, as ``Effort`` in ``settings.hpp``."""
-    d, count = space.n_factors, np.arange(MAX_MEASUREMENTS + 1)
+    d, count, quick = space.n_factors, np.arange(MAX_MEASUREMENTS + 1), effort <= _QUICK
+    # Later, one more run says little, so the population waits for several.
+    stride = 2 ** np.log2(np.maximum(count / (16 * min(effort, 1) ** 0.5), 1 + quick)).astype(int)
+
+    parameters = d + 3 + 2 * sum(levels > 2 for levels in space.levels)
+    wanted = 5.5 * parameters * (stride if quick else np.sqrt(stride))
+    wanted *= np.clip(48 / space.size, 1, 3)  # in a tiny space, fits cost little
     n = np.minimum(count, min(_MOST_LEARNED, space.size))
     fit_cost = 1500 + n**2 * (1.5 * min(d, 10) + 2) + n**3 / 6
-    wanted = T["moves"] * (d + 3 + 2 * sum(levels > 2 for levels in space.levels)) * effort
-    fits = T["work"] * effort / fit_cost
-    groups = np.where(count > 512, 1, np.clip(fits // wanted, 1, T["groups"]))
-    moves = np.clip(fits / groups, 4, wanted)
-    # Late on, one more run says little, so the population waits for several.
-    stride = 2 ** np.log2(count.clip(64) / 64).astype(int) ** 2
-    rounds = np.where(count > 512, 1, T["rounds"])
-    columns = (
-        groups,
-        np.where(count % stride, 0, moves),
-        np.full(len(n), T["voters"]),
-        rounds,
-        moves * T["round_moves"],
+    fits = effort * np.minimum(wanted, _WORK / fit_cost)
+
+    # As fits grow dear, give up particles first and moves last: a stuck particle is no use.
+    groups = np.clip(fits // (1.5 * parameters), 1, max(round(2 * effort**0.5), 1))
+    groups[count > _ONE_GROUP] = 1
+    moves = np.maximum(fits / groups, 2)
+    voters = np.minimum(groups, max(round(effort**0.5), 1))
+    rounds = np.where(count > _ONE_GROUP, 1, 2 if quick else 3)
+    # A prediction is made once. Except on small cubes, which are swept in bulk, it takes its time.
+    round_moves = moves * (
+        0.6 if space.size == 2**d <= WHOLE_CELLS else np.clip(n / 16, 1, 9 / rounds)
     )
+    columns = groups, np.where(count % stride, 0, moves), voters, rounds, round_moves
     return np.column_stack(columns).astype(np.int32)

@@ -28,25 +28,25 @@ def choose(
     count: int,
 ) -> Masks:
     """Return the positions of the candidates to buy, which are neither measured nor pending."""
-    runs = np.concatenate([data.runs, candidates, pending, settings.panel_runs[panel]])
+    # While all values agree, the most doubtful run is best: that makes an opening D-optimal.
+    ends, edges = settings.panel_runs[panel], settings.panel_edges[panel]
+    if not settings.weighs_effects or data.range == 0:
+        ends, edges = ends[:0], edges[:0]
+    runs = np.concatenate([data.runs, candidates, pending, ends])
     _, first, numbers = np.unique(hashes_of(runs), return_index=True, return_inverse=True)
     unknown = np.flatnonzero(first >= len(data.runs))
+    doubts = _covariance(Conditioned(priors, voters, data), runs[first[unknown]])
+    # Real tables are rougher than the particles believe, so every run gets some doubt of its own.
+    doubts += np.eye(len(doubts)) * (settings.own_doubt * doubts.trace() / len(doubts))
     covariance = np.zeros((len(first), len(first)))
-    covariance[unknown[:, None], unknown] = _covariance(
-        Conditioned(priors, voters, data), runs[first[unknown]]
+    covariance[unknown[:, None], unknown] = doubts
+    open_points, rest = (
+        numbers[len(data.runs) :][: len(candidates)],
+        numbers[len(data.runs) + len(candidates) :],
     )
-    open_points, waiting, ends = np.split(
-        numbers[len(data.runs) :], np.cumsum([len(candidates), len(pending)])
-    )
-    edges = ends[settings.panel_edges[panel]]
+    waiting, pairs = rest[: len(pending)], rest[len(pending) :][edges]
     return _greedy(
-        covariance,
-        edges,
-        settings.edge_weights,
-        open_points,
-        waiting,
-        min(count, len(candidates)),
-        data.range == 0,
+        covariance, pairs, settings.edge_weights, open_points, waiting, min(count, len(candidates))
     )
 
 
@@ -57,7 +57,11 @@ def _covariance(fitted: Conditioned, runs: Codes) -> Floats:
     unit = np.sqrt(seen.variances + noise.hidden[:, None])
     low, medians, high = fitted.value(seen.means + np.multiply.outer([-1, 0, 1], unit * amplitude))
     half = (high - low) / 2
-    scales, offsets = half / unit, medians - medians.mean(axis=0)
+    offsets = medians - medians.mean(axis=0)
+    doubts = half**2 + offsets**2 + noise.plain[:, None] * amplitude**2
+    # Each voter has the same say, or the most doubtful would prevail.
+    weights = 1 / np.sqrt(doubts.sum(axis=1, keepdims=True) + 1e-20)
+    scales, offsets = weights * half / unit, weights * offsets
     prior = fitted.kernel(seen.terms, seen.terms, np.arange(len(runs)) + 1)
     explained = (seen.solved * scales[..., None]).transpose(1, 0, 2).reshape(len(runs), -1)
     added = np.vstack([seen.slacks * scales, offsets])
@@ -66,9 +70,7 @@ def _covariance(fitted: Conditioned, runs: Codes) -> Floats:
         - explained @ explained.T
         + added.T @ added
     )
-    np.fill_diagonal(
-        covariance, (half**2 + offsets**2 + noise.plain[:, None] * amplitude**2).sum(axis=0)
-    )
+    np.fill_diagonal(covariance, (doubts * weights**2).sum(axis=0))
     return covariance
 
 
@@ -92,9 +94,8 @@ def _greedy(
     candidates: Masks,
     pending: Masks,
     count: int,
-    opening: bool,
 ) -> Masks:
-    """While all values agree, the most doubtful run is best: that makes an opening D-optimal."""
+    """Choose in turn. Without edges, the most doubtful run is best."""
     rounding, chosen = ROUNDING * np.diag(covariance), np.empty(count, np.int64)
     for point in pending:
         _condition_on(covariance, point, rounding[point])
@@ -111,7 +112,7 @@ def _greedy(
                 remaining[c] += weights[edge] * np.sqrt(
                     max(variance - shared**2 * precisions[c], 0.0)
                 )
-        if opening:
+        if not len(edges):
             remaining = -np.diag(covariance)
         remaining[candidates[chosen[:turn]]] = np.inf
         chosen[turn] = remaining[candidates].argmin()

@@ -30,12 +30,13 @@ class Priors(NamedTuple):
     quantiles: Floats
     least_scale: float
     jitter: float
+    plain_limit: float
 
     @classmethod
     def of(cls, settings: Any) -> "Priors":
         levels = settings.levels.astype(np.int64)
         owners = np.repeat(np.arange(len(levels)), levels)
-        scalars = settings.least_scale, settings.jitter
+        scalars = settings.least_scale, settings.jitter, settings.plain_limit
         return cls(
             levels, levels.cumsum() - levels, owners, settings.priors.astype(float), *scalars
         )

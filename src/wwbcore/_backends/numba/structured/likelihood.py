@@ -61,7 +61,9 @@ def weigh_noise(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> 
     errors, squares, cost = np.empty(slopes.shape), np.zeros(len(total)), np.zeros(len(total))
     for j in range(len(errors)):
         for p in range(len(total)):
-            errors[j, p] = (hidden[p] + plain[p] * slopes[j, p] ** 2) / data.weights[j]
+            # Plain noise follows the slope only so far, or a tight bound would excuse any value.
+            stretch = 1 / (1 / slopes[j, p] ** 2 + priors.plain_limit / warped.span[p] ** 2)
+            errors[j, p] = (hidden[p] + plain[p] * stretch) / data.weights[j]
         if data.freedom[j] > 0:
             for p in range(len(total)):
                 variance = errors[j, p] * data.weights[j]

@@ -52,16 +52,15 @@ class StructuredMixture:
         return _in_parts(out, lambda rows: keys_of(self._fitted.at(runs[rows])))
 
     def predict(self, runs: Codes) -> Floats:
-        """Return the median over particles, which the mean absolute error rewards."""
+        """Return the mean of the middle half of the particles."""
         fitted = self._fitted
 
-        def medians(rows: slice) -> Floats:
+        def middle_means(rows: slice) -> Floats:
             kernel = fitted.with_measured(fitted.at(runs[rows])).transpose(1, 2, 0)
-            return np.median(
-                fitted.value(fitted.level + weighted_sums(kernel, self._weights).T), axis=0
-            )
+            votes = np.sort(fitted.value(fitted.level + weighted_sums(kernel, self._weights).T), 0)
+            return votes[self._count // 4 : -self._count // 4].mean(axis=0)
 
-        return self.origin + self.range * _in_parts(np.empty(len(runs)), medians)
+        return self.origin + self.range * _in_parts(np.empty(len(runs)), middle_means)
 
     def quantiles(self, runs: Codes, scores: Singles, noise_scores: Singles) -> Singles:
         fitted, noisy = self._fitted, len(noise_scores) > 0

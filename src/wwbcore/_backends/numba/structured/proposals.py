@@ -20,6 +20,7 @@ class Rates(NamedTuple):
     walk_chance: float
     walk_reach: float
     further_chance: float
+    bold_runs: float
     no_gate_chance: float
     least_effect: float
     unseen_effect: float

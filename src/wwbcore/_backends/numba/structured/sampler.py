@@ -23,7 +23,7 @@ from wwbcore._backends.numba.structured.slots import GROUP, PER_FACTOR, SHARED, 
 from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 
-MOST_CHANGES = 4
+MOST_CHANGES = 6
 WORK_AT_ONCE = 2e8  # the multiply-adds between two looks for Ctrl-C
 
 
@@ -173,9 +173,11 @@ def _move(
     terms, count = decode(priors, particles, data.runs), len(likelihoods)
     warped, chosen = warp(terms, data), np.empty(MOST_CHANGES, np.int64)
     before = np.empty((MOST_CHANGES, count), np.int64)
+    # Few runs leave the posterior broad, so that bolder moves are accepted.
+    further_chance = rates.further_chance / (1 + len(data.runs) / rates.bold_runs)
     for _ in range(moves):
         odds, changes, warps = np.ones(count), 0, False
-        while changes == 0 or (changes < MOST_CHANGES and random.random() < rates.further_chance):
+        while changes == 0 or (changes < MOST_CHANGES and random.random() < further_chance):
             slot = np.searchsorted(ends, random.random() * ends[-1], side="right")
             chosen[changes] = slot
             for p in range(count):
