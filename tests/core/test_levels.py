@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import wwbcore
 from wwbcore import Explorer, HammingGP, KernelGP, Method, Ridge, Rule, Space
 from wwbcore._internal import MethodState, estimator_parts, evidence_of
+from wwbcore._methods.orders import RandomOrder
 from wwbcore.sklearn import HammingGPRegressor, RidgeRegressor, StructuredRegressor
 
 SPACE = Space([3, 4, 2], ordered=[1])
@@ -243,3 +244,16 @@ def test_an_episode_on_a_large_cube_lists_its_classes_once(monkeypatch):
     method = Method(FIRST.design, FIRST.estimator, equivalence=True)
     wwbcore.explore(float, 13, 5, method, rules=[Rule(12, {1: 0})])
     assert listed.call_count == 1
+
+
+@pytest.mark.parametrize("levels", [[2, 2, 2], [3, 2, 2]])
+def test_a_fixed_list_of_runs_is_played_in_any_space(levels):
+    runs = [[0, 1, 0], [1, 1, 0]]
+    assert wwbcore.explore(sum, Space(levels), 5, Method(runs, "gp")).runs.tolist() == runs
+
+
+def test_an_episode_shuffles_its_cube_once(monkeypatch):
+    shuffled = Mock(wraps=RandomOrder._shuffled)
+    monkeypatch.setattr(RandomOrder, "_shuffled", shuffled)
+    assert wwbcore.explore(float, 8, 200, "random-pair").bought == 200
+    assert shuffled.call_count == 1

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wwbcore._checks import Masks, Runs
 from wwbcore._methods.episodes import Episodes
@@ -14,12 +15,19 @@ from wwbcore._methods.evidence import Evidence, taken_runs
 from wwbcore._methods.interpreted import Seeded
 from wwbcore._methods.protocols import Goal, Traits
 from wwbcore._space.cube import Cube, cube_of, is_cube
-from wwbcore._space.masks import as_masks
+from wwbcore._space.masks import as_masks, bits_to_masks
 from wwbcore._space.runs import among, as_runs, first_of_each
 from wwbcore._space.space import Space
 
 # The paper's seed for its random control.
 FIRST_SEED = 20260907
+
+
+@dataclass(frozen=True)
+class Listed(Seeded):
+    """On a cube, the whole list is made once: shuffling a large one takes longer than a step."""
+
+    masks: Masks | None
 
 
 class Order(ABC):
@@ -35,16 +43,15 @@ class Order(ABC):
     def _runs(self, evidence: Evidence, count: int, seed: int) -> Runs:
         """Return the list in any other space: all of it, or ``count`` runs that are open."""
 
-    def start(self, space: Space, seed: int) -> Seeded:
-        return Seeded(seed)
+    def start(self, space: Space, seed: int) -> Listed:
+        return Listed(seed, self.masks(space.n_factors, seed) if is_cube(space) else None)
 
-    def propose(self, state: Seeded, evidence: Evidence, count: int, goal: Goal) -> Runs:
+    def propose(self, state: Listed, evidence: Evidence, count: int, goal: Goal) -> Runs:
         space = evidence.space
-        if is_cube(space):
+        if state.masks is not None:
             cube = cube_of(space)
-            masks = cube.canonical(self.masks(space.n_factors, state.seed))
-            masks = masks[cube.open_masks(evidence.masks, evidence.pending)[masks] == 1]
-            return cube.allowed_runs(_first_turns(masks, count))
+            still_open = cube.open_masks(evidence.masks, evidence.pending)
+            return cube.allowed_runs(_first_open(cube, state.masks, still_open, count))
         runs = self._runs(evidence, count, state.seed)
         runs = runs[space.allows(runs) & ~among(space.canonical(runs), taken_runs(evidence))]
         return runs[first_of_each(space.canonical(runs))[:count]]
@@ -57,17 +64,20 @@ class Order(ABC):
         return orders
 
     def _purchases(self, cube: Cube, seed: int, budget: int) -> Masks:
-        masks = cube.canonical(self.masks(cube.n_factors, seed))
-        masks = masks[(masks != 0) & (masks != cube.canonical(cube.size - 1))]
-        return _first_turns(masks, budget)
+        still_open = cube.open_masks(cube.canonical(np.array([0, cube.size - 1])))
+        return _first_open(cube, self.masks(cube.n_factors, seed), still_open, budget)
 
 
-def _first_turns(masks: Masks, count: int) -> Masks:
-    """Return the first ``count`` distinct masks. Sorting them all would be slow on a large cube."""
-    head = masks[: 4 * count]
-    while len(first := np.unique(head, return_index=True)[1]) < count and len(head) < len(masks):
-        head = masks[: 4 * len(head)]
-    return head[np.sort(first)[:count]]
+def _first_open(cube: Cube, masks: Masks, still_open: NDArray[np.uint8], count: int) -> Masks:
+    """Return the first ``count`` open classes of a list, reading little more of it than that."""
+    length = 4 * count + 64
+    while True:
+        head = cube.canonical(masks[:length])
+        head = head[still_open[head] == 1]
+        first = np.unique(head, return_index=True)[1]
+        if len(first) >= count or length >= len(masks):
+            return head[np.sort(first)[:count]]
+        length *= 4
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,8 @@ class FixedOrder(Order):
 
     def masks(self, n_factors: int, seed: int) -> Masks:
         masks = as_masks(self.order, n_factors)
+        if masks.shape[1:] == (n_factors,):
+            return bits_to_masks(masks)
         if masks.ndim != 1:
             raise ValueError(f"a fixed design must be one list of masks, got shape {masks.shape}")
         return masks
