@@ -98,7 +98,7 @@ def records(folder):
 
 def sweeps(folder):
     """Each sweep loses its later shards, as if killed. They are kept apart, for comparison."""
-    for name, sweep in work.SWEEPS.items():
+    for name, sweep in (work.SWEEPS | work.WRONG_SWEEPS).items():
         with patch("wwblab.sweeps._plan.SHARD_ROWS", 32):
             sweep(folder / name)
         shards = sorted((folder / name).glob("*.parquet"))

@@ -1,6 +1,7 @@
 """After an upgrade in place, a sweep that release 397bd06 left half done opens and resumes."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -11,9 +12,10 @@ import wwbcore
 from wwblab.reports import report
 from wwblab.sweeps import SweepFolder
 
-pytestmark = pytest.mark.parametrize("name", work.SWEEPS)
+every_sweep = pytest.mark.parametrize("name", work.SWEEPS | work.WRONG_SWEEPS)
 
 
+@every_sweep
 def test_it_opens_whole(name):
     path = FROZEN / "sweeps" / name
     folder = SweepFolder(path)
@@ -25,6 +27,7 @@ def test_it_opens_whole(name):
     assert folder.read(shard).to_pandas().equals(pd.read_parquet(path / shard.name))
 
 
+@pytest.mark.parametrize("name", work.SWEEPS)
 def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
     folder = stored(f"sweeps/{name}")
     before, kept = contents(folder), len(pd.read_parquet(folder))
@@ -42,6 +45,23 @@ def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
         pd.testing.assert_frame_equal(now[fixed], then[fixed], atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("percentages", "the clipping to [0, 1] of percent"),
+        ("namesakes", "random+<lambda>(fill=0.2)"),
+    ],
+)
+def test_one_that_the_release_got_wrong_is_not_resumed_and_not_touched(name, cause, stored):
+    folder = stored(f"sweeps/{name}")
+    before = contents(folder)
+    with pytest.raises(ValueError, match=re.escape(cause)) as refusal:
+        work.WRONG_SWEEPS[name](folder)
+    assert "Repeat its settings" not in str(refusal.value)
+    assert contents(folder) == before
+
+
+@every_sweep
 def test_a_report_reads_it(name):
     rows = pd.read_parquet(FROZEN / "sweeps" / name)
     leaderboard = report(FROZEN / "sweeps" / name).leaderboard

@@ -3,6 +3,8 @@
 The stored files depend on this text, so add to it and change nothing.
 """
 
+from dataclasses import replace
+
 from sklearn.linear_model import Ridge as SklearnRidge
 from tests.release import plugins
 
@@ -84,6 +86,22 @@ def sweep_of_generated_tables(out):
 
 
 SWEEPS = {"tasks": sweep_of_tasks, "generated": sweep_of_generated_tables}
+
+
+def sweep_of_percentages(out):
+    """The release clipped these estimates to [0, 1]."""
+    wine = load_catalog()["wine"]
+    task = replace(wine, name="percent", table=100 * wine.table)
+    return run_sweep([task], ["random-pair"], [4, 8], 32, out=out)
+
+
+def sweep_of_namesakes(out):
+    """The release played only one of the two."""
+    methods = [Method("random", lambda evidence, fill=fill: [fill] * 16) for fill in (0.2, 0.8)]
+    return run_sweep(Synthetic(32, 4), methods, [4, 8], out=out)
+
+
+WRONG_SWEEPS = {"percentages": sweep_of_percentages, "namesakes": sweep_of_namesakes}
 
 
 class Oven:

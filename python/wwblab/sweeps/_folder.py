@@ -82,9 +82,12 @@ def claim(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
 
 def _check_resumable(folder: SweepFolder, manifest: Manifest) -> None:
     if differences := folder.manifest._differences(manifest):
+        advice = "Repeat its settings to resume it, or use another folder"
+        if fault := _first_release_fault(folder.manifest, manifest):
+            advice = f"The wwbcore that began it {fault}, so use another folder"
         raise ValueError(
             f"{folder.path} holds a sweep with different settings: {'; '.join(differences)}. "
-            "Repeat its settings to resume it, or use another folder"
+            + advice
         )
     for name, now in manifest.versions.items():
         if folder.missing and (then := folder.manifest.versions.get(name)) != now:
@@ -93,3 +96,17 @@ def _check_resumable(folder: SweepFolder, manifest: Manifest) -> None:
                 "so new rows may differ from those that it would have given",
                 *(name, then, now),
             )
+
+
+def _first_release_fault(stored: Manifest, wanted: Manifest) -> str | None:
+    """Say what version 1 got wrong in this sweep, which no repeat of its settings can resume."""
+    if stored.version > 1:
+        return None
+    clipped = {task.digest for task in stored.tasks}
+    if any(task.digest in clipped and not task.bounded for task in wanted.tasks):
+        return "clipped every estimate to [0, 1]"
+    lost = set(stored.methods) - set(wanted.methods)
+    renamed = tuple(name + mark for name in lost for mark in "(#")
+    if any(name.startswith(renamed) for name in wanted.methods):
+        return "kept only one of the methods that share a name"
+    return None
