@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import wwbcore
-from wwbcore._internal import parts_of
+from wwbcore._internal import check_episode, parts_of
 from wwblab.catalog import Task
 from wwblab.sweeps._budgets import Budget, read_budgets, runs_for
 from wwblab.sweeps._identity import definition, identify
@@ -79,27 +79,29 @@ def plan(
     seeds = whole_number(seeds, "seeds", 1)
 
     synthetic, entries = None, []
-    groups: dict[tuple[str, int, object], list[str]] = defaultdict(list)
+    groups: dict[tuple[str, int, tuple[Any, ...], bool], list[str]] = defaultdict(list)
     if isinstance(tasks, Synthetic):
         if preset:
             raise ValueError("the paper preset runs the catalog's tasks, not synthetic tables")
         synthetic = SyntheticEntry(**asdict(tasks), digest=digest(tasks))
-        groups[SYNTHETIC, tasks.n_factors, ()] = []
+        groups[SYNTHETIC, tasks.n_factors, (), True] = []
     else:
         entries = [_entry(task) for task in (_on_paper_tracks(tasks) if preset else tasks)]
         for entry in entries:
-            groups[entry.track, entry.n_factors, (entry.rules, entry.bounded)].append(entry.name)
+            groups[entry.track, entry.n_factors, entry.rules, entry.bounded].append(entry.name)
 
     grids, used = [], {}
-    for (track, d, _), names in groups.items():
+    for (track, d, rules, _), names in groups.items():
         defaults = _PAPER[track] if preset else (DEFAULT_METHODS, _default_budgets(d))
+        stops = runs or runs_for(shares, d) or defaults[1]
         by_seeds = defaultdict(list)
         for method in chosen or resolve(defaults[0]):
+            # Now, and not after hours on other tables, in a folder that bars the corrected call.
+            check_episode(method, d, [wwbcore.Rule(*rule) for rule in rules], stops[-1])
             used[method.name] = method
             # The paper records a method once where the seed cannot matter.
             by_seeds[1 if preset and not (method.seeded or noise) else seeds].append(method)
         tables = synthetic.count if synthetic else len(names)
-        stops = runs or runs_for(shares, d) or defaults[1]
         grids += [
             _grid(names, tables, d, members, stops, count, purchases)
             for count, members in by_seeds.items()

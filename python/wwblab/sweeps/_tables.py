@@ -1,6 +1,7 @@
 """Whatever a sweep is given to play on, as tasks."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from string import ascii_uppercase as LETTERS
 from typing import Any
 
@@ -48,12 +49,13 @@ def _named(given: Any) -> dict[str, Any]:
 
 def _task(name: str, item: Any) -> Task:
     if isinstance(item, Task):
-        if _checked(item.table, f"the task {item.name}").shape != (2**item.n_factors,):
+        table = _checked(item.table, f"the task {item.name}")
+        if table.shape != (2**item.n_factors,):
             raise ValueError(
                 f"the task {item.name} has {item.n_factors} factors, so its table needs "
                 f"{2**item.n_factors:,} values, not the shape {np.shape(item.table)}"
             )
-        return item
+        return item if isinstance(item.table, np.ndarray) else replace(item, table=table)
     table = _checked(item, f"the table {name}")
     if table.ndim != 1:
         raise ValueError(f"the table {name} must be one row of values, not the shape {table.shape}")

@@ -131,6 +131,12 @@ def _played(explorer: Explorer, measure: Callable[[Any], float], budget: int) ->
     return explorer._fit()
 
 
+def check_episode(method: Method, n_factors: int, rules: Iterable[Rule], budget: int) -> None:
+    """Raise now what a method's limits would raise once it came to play such a table."""
+    space = mask_space(n_factors, method._parts, rules, method.equivalence)
+    spendable(method._parts, cube_of(space), budget)
+
+
 def spendable(parts: Parts, cube: Cube, budget: int) -> int:
     """Return how much of a budget the cube can take."""
     usable = min(as_integer(budget, "a budget"), cube.purchasable)

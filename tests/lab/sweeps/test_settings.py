@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from tests.lab.sweeps.helpers import rows_in
 
@@ -96,3 +97,16 @@ def test_a_design_that_reads_the_budget_has_its_own_purchases_for_each(tmp_path)
     run_sweep(TABLES[0], methods, [2, 3], out=tmp_path, purchases=True)
     bought = [list(masks) for masks in rows_in(tmp_path)["purchases"]]
     assert bought == [[2, 1], [3, 2, 1], [5, 6], [5, 6, 7]]
+
+
+def test_a_task_s_table_is_read_by_its_masks():
+    task = load_catalog()["wine"]
+    labelled = replace(task, table=pd.Series(task.table).rename_axis("mask")[::-1])
+    plain, found = (run_sweep([one], ["gp-effect"], [8]).summary for one in (task, labelled))
+    assert found.equals(plain)
+
+
+def test_a_limit_on_a_later_table_is_refused_before_any_is_played(tmp_path):
+    with pytest.raises(ValueError, match="a budget may be at most 2,046"):
+        run_sweep([TABLES[0], np.zeros(2**13)], ["gp-effect"], ["50%"], out=tmp_path)
+    assert not list(tmp_path.iterdir())
