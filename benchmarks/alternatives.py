@@ -8,6 +8,7 @@ it is measured.
 
 import argparse
 import json
+import re
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -63,7 +64,7 @@ def print_table(name: str, results: Results, methods: list[str]) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--against", nargs="+", choices=RIVALS, default=list(RIVALS))
-    parser.add_argument("--only", default="", help="measure the methods whose names start so")
+    parser.add_argument("--only", default="", help="a pattern for the 'problem: method' to measure")
     parser.add_argument("--keep", type=Path, help="a JSON file that holds what --only passes over")
     options = parser.parse_args(arguments)
     keep = options.keep
@@ -72,7 +73,7 @@ def main(arguments: list[str] | None = None) -> None:
         entries = list(RIVALS[rival].entries())
         for problem, method, seeds, play in entries:
             row = kept.setdefault(problem, {})
-            if method.startswith(options.only):
+            if re.search(options.only, f"{problem}: {method}"):
                 row[method] = measure(play, seeds)
                 if keep:
                     keep.write_text(json.dumps(kept))

@@ -67,10 +67,10 @@ def six_factor_tables() -> list[np.ndarray]:
 
 
 def switches(seed: int) -> Problem:
-    """Return a table of the catalog, scaled so that its median setting has a regret of 1."""
+    """Return a table of the catalog, scaled so that its average setting has a regret of 1."""
     tables = six_factor_tables()
     table = tables[seed % len(tables)]
-    regrets = (table.max() - table) / (table.max() - np.median(table))
+    regrets = (table.max() - table) / (table.max() - table.mean())
     return Problem(lambda x: regrets[wwbcore.bits_to_masks(x.astype(int))])
 
 
@@ -145,7 +145,7 @@ BRANIN = partial(continuous, branin, [(-5, 10), (0, 15)])
 HARTMANN = partial(continuous, hartmann, [(0, 1)] * 6)
 # A name, what makes the problem, the runs, the seeds, and the methods that sit it out.
 PROBLEMS = [
-    ("Catalog, 6 switches", switches, 16, 42, ["TPE, pruned"]),
+    ("Catalog, 6 switches", switches, 16, 28, ["TPE, pruned"]),
     ("Branin, 2 numbers", BRANIN, 30, 10, ["TPE, pruned"]),
     ("Hartmann, 6 numbers", HARTMANN, 50, 10, []),
     ("Hartmann, 6 numbers", HARTMANN, 250, 5, ["Optuna GP", "TPE, pruned"]),
