@@ -38,7 +38,9 @@ def json_sheets(text: str, source: str) -> list[Sheet]:
 def _documents(text: str, source: str) -> tuple[list[Any], list[int], int]:
     """Return the documents, the line of each, and that of a last one which was not finished."""
     decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
-    documents, lines, line, counted, end = [], [], 1, 0, 0
+    documents: list[Any] = []
+    lines: list[int] = []
+    line, counted, end = 1, 0, 0
     while (start := end + len(gap.match(text, end)[0])) < len(text):  # type: ignore[index]
         line, counted = line + text.count("\n", counted, start), start
         try:
