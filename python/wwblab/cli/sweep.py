@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -74,21 +75,23 @@ def sweep(
     from wwblab.sweeps import Synthetic, run_sweep
 
     try:
-        result = run_sweep(
-            Synthetic(synthetic, factors, kind or "mixed")
-            if synthetic and factors
-            else load_catalog(catalog).select(task, track),
-            method or None,
-            budget or None,
-            seeds,
-            preset=preset,
-            out=out,
-            purchases=purchases,
-            threads=threads,
-            scheduler=scheduler,
-            progress=True,
-            noise=noise,
-        )
+        # What a plug-in prints must not break the JSON.
+        with redirect_stdout(sys.stderr if json else sys.stdout):
+            result = run_sweep(
+                Synthetic(synthetic, factors, kind or "mixed")
+                if synthetic and factors
+                else load_catalog(catalog).select(task, track),
+                method or None,
+                budget or None,
+                seeds,
+                preset=preset,
+                out=out,
+                purchases=purchases,
+                threads=threads,
+                scheduler=scheduler,
+                progress=True,
+                noise=noise,
+            )
     except KeyboardInterrupt:
         print("interrupted; the same command resumes" if out else "interrupted", file=sys.stderr)
         raise

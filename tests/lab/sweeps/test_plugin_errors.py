@@ -1,5 +1,6 @@
 """A plug-in's exception says where it arose, wherever it ran."""
 
+import json
 import sys
 
 import numpy as np
@@ -103,3 +104,11 @@ def test_a_worker_with_another_backend_refuses(cluster, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"runs the other backend.*WWBCORE_BACKEND=planned"):
         run_sweep(Synthetic(2, 4), ["gp-effect"], out=tmp_path, scheduler=cluster)
     assert not list(tmp_path.glob("*.parquet"))
+
+
+def test_what_a_plug_in_prints_stays_out_of_the_json(tmp_path, monkeypatch, sweep_command):
+    (tmp_path / "chatty.py").write_text("def fill(e):\n    print('hello')\n    return [0] * 16\n")
+    monkeypatch.chdir(tmp_path)
+    code, out, err = sweep_command("--task", "wine", "--method", "random+chatty:fill", "--json")
+    assert (code, json.loads(out)["records"]) == (0, 1)
+    assert "hello" in err
