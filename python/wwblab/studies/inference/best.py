@@ -8,7 +8,7 @@ from wwbcore._internal import among, first_of_each
 from wwblab.studies.factors import Floats, Integers, Runs, mask_of
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.backgrounds import with_neighbours
-from wwblab.studies.inference.estimates import Measure
+from wwblab.studies.inference.estimates import Measure, reach
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.model import spread
 from wwblab.studies.inference.parts import AmongBest, Pick, RankedSetting, effect_of
@@ -122,7 +122,7 @@ class Leaders:
         lacking, pure = self._variances
         blocks = block_doubts(inquiry.estimates, inquiry.sample, runs, doubts.shape[1])
         if not lacking:
-            return doubts + blocks, inquiry.surface.freedom
+            return self._no_surer_than_effects(runs, doubts) + blocks, inquiry.surface.freedom
         trust = self._trust(cell)[:, None]
         unmeasured = inquiry.clean.regression.variance if np.isinf(lacking) else lacking
         own = np.where(cell[:, None] >= 0, trust * pure / cells.counts[cell, None], unmeasured)
@@ -130,6 +130,19 @@ class Leaders:
         normals = np.random.default_rng(0).normal(size=doubts.shape)[same]
         doubts = (1 - trust) * doubts + np.sqrt(own) * normals / spread(normals)[:, None]
         return doubts + blocks, inquiry.estimates.noise.freedom
+
+    def _no_surer_than_effects(self, runs: Runs, doubts: Floats) -> Floats:
+        """Where effects are exact contrasts, give each run at least what their noise implies."""
+        estimates, sample = self._inquiry.estimates, self._inquiry.sample
+        margins = [effect.margin() for term, effect in estimates.effects.items() if len(term) == 1]
+        if not estimates.exact or estimates.between_blocks or not margins:
+            return doubts
+        # A setting is the overall mean, plus or minus half of each main effect.
+        least = np.median(margins) / reach(np.inf) / 2 * np.sqrt(sample.space.n_factors + 1)
+        missing = np.sqrt(np.maximum(least**2 - spread(doubts) ** 2, 0.0))
+        same = np.unique(sample.space.canonical(runs), axis=0, return_inverse=True)[1]
+        normals = np.random.default_rng(2).normal(size=doubts.shape)[same]
+        return np.asarray(doubts + missing[:, None] * normals)
 
     def _trust(self, cell: Integers) -> Floats:
         """Return the weight of each cell's own mean against the model."""

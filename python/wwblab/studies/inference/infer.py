@@ -115,8 +115,9 @@ def _not_estimated(inquiry: Inquiry) -> dict[str, str]:
             found["reversals"] = found["interactions"]
     if blind := why_blind(inquiry):
         found["inactive"] = blind
-    if not stands_out(inquiry):
-        found["among_best"] = "no effect stands out from the noise, allowing for their number"
+    mains = (effect for term, effect in estimates.effects.items() if len(term) == 1)
+    if not (stands_out(inquiry) or any(effect.clear() for effect in mains)):
+        found["among_best"] = "no effect stands out from the noise"
     return found
 
 

@@ -15,6 +15,7 @@ from wwblab.studies.factors import Floats
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.backgrounds import Averager
 from wwblab.studies.inference.estimates import (
+    LEVEL,
     Estimates,
     Measure,
     Noise,
@@ -30,6 +31,8 @@ from wwblab.studies.phrases import some
 # With fewer degrees of freedom than this, a regression's intervals say next to nothing.
 LEAST_FREEDOM = 3
 _UNPROVEN = 0.1
+_FEW_SPARE_RUNS = 16
+_MISSED_SHARE = 0.4
 _MOST_VALUES = 2**23
 
 
@@ -126,17 +129,25 @@ def _corrected(
     fit = sample.regression
     missed = surface.squared_miss(sample)
     proven = float(np.clip(2 * (1 - missed / fit.variance), 0, 1)) if fit.variance else 0.0
-    at_runs = surface.predict(fit.data.runs)
-    coefficients = fit.solve(at_runs[:, None])[0][:, 0]
-    beyond = surface.values - fit.predict(surface.steps.runs, coefficients)
+    runs, count = np.vstack([surface.steps.runs, fit.data.runs]), len(surface.steps.runs)
+    # Column 0 is the model's estimate, and the others are draws of its error.
+    estimates = np.append(surface.values, surface.predict(fit.data.runs))
+    surfaces = np.column_stack([estimates, surface.doubts_at(runs, estimates, own=True)])
+    coefficients = fit.solve(surfaces[count:])[0]
+    beyond = surfaces[:count] - fit.predict(surface.steps.runs, coefficients)
+    # With few runs to spare, a regression may fit them by chance, which left-out runs show.
+    stretch = 1.0
+    if fit.freedom < _FEW_SPARE_RUNS and fit.variance > sample.resolution**2:
+        stretch = max(1.0, (_MISSED_SHARE * missed / fit.variance) ** 0.5)
     corrected = {}
     for term, effect in effects.items():
-        if (shift := surface.average(term, beyond)) is not None:
+        if (shifts := surface.average(term, beyond)) is not None:
             most = max(_UNPROVEN * effect.error, proven * effect.margin() if proven else 0.0)
-            taken = float(np.clip(shift, -most, most))
-            # Where the two still disagree, the interval grows to hold both.
-            error = max(effect.error, abs(shift - taken) / reach(effect.freedom))
-            corrected[term] = Measure(effect.estimate + taken, float(error), effect.freedom)
+            taken = float(np.clip(shifts[0], -most, most))
+            # The interval holds at least what the model thinks that the regression may miss.
+            unseen = np.quantile(np.abs(shifts[0] - taken + shifts[1:]), LEVEL)
+            error = max(stretch * effect.error, float(unseen / reach(effect.freedom)))
+            corrected[term] = Measure(effect.estimate + taken, error, effect.freedom)
     return corrected
 
 

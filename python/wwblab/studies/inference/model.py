@@ -112,8 +112,11 @@ class Surface:
         estimate = self.predict(runs)
         return estimate, estimate - reaches[0], estimate + reaches[1]
 
-    def doubts_at(self, runs: Runs, estimates: Floats | None = None) -> Floats:
-        """Return joint draws of errors, as ``(runs, draws)``. ``estimates`` spare a prediction."""
+    def doubts_at(self, runs: Runs, estimates: Floats | None = None, own: bool = False) -> Floats:
+        """Return joint draws of errors, as ``(runs, draws)``. ``estimates`` spare a prediction.
+
+        With ``own``, they are the model's alone, without the noise that it may have overlooked.
+        """
         runs = self.space.canonical(runs)
         if estimates is None or self._doubter is not self._fitted:
             centre = self._doubter.predict(runs)
@@ -121,7 +124,7 @@ class Surface:
             centre = (estimates - self._origin) / self._unit
         doubts = np.ascontiguousarray((self._doubter.draws(runs, _DRAWS) - centre).T)
         doubts *= self._doubt_unit
-        if self._overlooked:
+        if not own and self._overlooked:
             first, same = np.unique(keys_of(runs), return_index=True, return_inverse=True)[1:]
             normals = np.random.default_rng(0).standard_normal((len(first), _DRAWS), np.float32)
             doubts += self._overlooked**0.5 * normals[same]

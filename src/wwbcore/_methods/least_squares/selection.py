@@ -24,6 +24,7 @@ _FALSE_ALARM = 0.01
 _PATIENCE = 3
 _SHORTLIST_VALUES = 2**22
 _ROUNDS = 4
+_FEW_SPARE_RUNS = 12
 # Weights are not worth a second fit unless ignoring them multiplies variances by this much.
 _UNEVEN = 1.02
 
@@ -115,6 +116,8 @@ def _forward(fit: Regression, pairs: list[Pair], comparisons: int) -> list[Pair]
     sizes = np.array([_columns(coding.space, pair) for pair in pairs])
     starts, least = np.cumsum(sizes) - sizes, 1e-8 * data.weights.sum()
     room = MAX_PAIR_COLUMNS - (coding.width - int(coding.starts[-1]))
+    # A long search through few runs finds pairs that fit by chance, above all among tied values.
+    room = min(room, freedom // 2 if freedom > _FEW_SPARE_RUNS else freedom // 4)
     path: list[Pair] = []
     kept = 0
     while len(path) - kept < _PATIENCE and residuals @ residuals > exact:

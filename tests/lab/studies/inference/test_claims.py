@@ -134,6 +134,13 @@ def test_the_top_settings_against_a_baseline():
     json.dumps(analysis.as_dict(), allow_nan=False)
 
 
+def test_a_setting_is_no_surer_than_the_effects_that_it_rests_on():
+    analysis = analysed(cube("ABD").eval("y = 8 * A - 2.5 * B + 4 * A * D"), method="structured")
+    best, effect = analysis.top[0], analysis.main_effects["A"]
+    assert best.high - best.low > 0.8 * (effect.high - effect.low)
+    assert effect.clear == ("among_best" not in analysis.not_estimated)
+
+
 def test_conditional_effects_as_a_table():
     table = analysed(grid(A=3, to=2).eval("y = A * (1 + to)")).conditional_effects()
     assert list(table) == ["factor", "from", "to", "estimate", "low", "high", "A", "to_"]
