@@ -4,12 +4,13 @@ import asyncio
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
 import openai
 
 from wwblab.agents import _completions, _responses
 from wwblab.agents._blame import Trouble, trouble_of
-from wwblab.agents._secrets import redact, secrets_in
+from wwblab.agents._secrets import redact, secrets_in, secrets_in_url
 from wwblab.agents._turns import CAP_NAMES, Call, Entry, RequestFailure, Stall, Turn
 from wwblab.episodes import Tools
 
@@ -36,7 +37,7 @@ class Endpoint:
     ) -> None:
         self._tools, self._journal, self._model = tools, tools.journal, model
         self._key, self._key_name, self._timeout = key, key_name, timeout
-        self._secrets = [key, *secrets_in(request)]
+        self._secrets = [key, *secrets_in(request), *secrets_in_url(base_url)]
         self._fields = {**request, **request.get("extra_body", {})}
         self._fields.pop("extra_body", None)
         headers, query = (self._fields.pop(name, None) for name in ("extra_headers", "extra_query"))
@@ -49,11 +50,12 @@ class Endpoint:
         self._troubled = False  # The SDK has retried the current request.
         self._sent = time.monotonic()
         self._deadline = asyncio.timeout(None)
+        url = urlsplit(base_url)  # The SDK would add each request's path to the end of a query.
         self.client = openai.AsyncOpenAI(
-            base_url=base_url,
+            base_url=url._replace(query="").geturl(),
             api_key=key or "none",
             default_headers=headers,
-            default_query=query,
+            default_query={**dict(parse_qsl(url.query)), **(query or {})},
             max_retries=retries,
             # Keep-alive lines would reset the SDK's own timeout, so `_deadline` stands in for it.
             timeout=openai.Timeout(None, connect=min(timeout, 10)),

@@ -23,7 +23,7 @@ from inspect_ai.util import LimitExceededError, sample_limits
 from tenacity import RetryError
 
 from wwblab.agents._blame import Trouble
-from wwblab.agents._secrets import public_fields, public_url, secrets_in
+from wwblab.agents._secrets import public_fields, public_url, secrets_in, secrets_in_url
 from wwblab.agents._turns import Call, Entry, Receipt, RequestFailure, Stall, Turn, Usage
 from wwblab.episodes import Tools
 
@@ -62,9 +62,10 @@ class InspectLink:
     def __init__(self, state: TaskState, tools: Tools) -> None:
         self._state, self._tools = state, tools
         self._offered = [ToolInfo.model_validate(spec) for spec in tools.specs]
-        config = _config()
+        config, api = _config(), get_model().api
         self._secrets = secrets_in(config.model_dump(exclude_none=True))
-        self.cap = config.max_tokens or get_model().api.max_tokens_for_config(config)
+        self._secrets += [api.api_key or "", *secrets_in_url(api.base_url or "")]
+        self.cap = config.max_tokens or api.max_tokens_for_config(config)
         self.retries = RETRIES if config.max_retries is None else config.max_retries
         self._excused = _waited()
         state.messages = []

@@ -176,6 +176,18 @@ def test_the_sdks_options_are_sent_as_such_and_their_secrets_never_stored(play, 
     assert "made-up" not in record.path.read_text()
 
 
+def test_a_base_url_may_hold_a_password_and_a_query_and_neither_is_stored(play, endpoint):
+    def echo(handler):
+        refusal(404, f"no {handler.path} for the password made-up@word")(handler)
+
+    url = endpoint.url.replace("//", "//me:made-up%40word@") + "?key=made-up%2Fkey"
+    record = play(echo, url=url, request={"extra_query": {"code": "made-up=code"}})
+    sent = "/v1/chat/completions?key=made-up%2Fkey&code=made-up%3Dcode"
+    assert [request.path for request in endpoint.requests] == [sent]
+    assert "?key=[key]&code=[key] for the password [key]" in record.end.detail
+    assert "made-up" not in record.path.read_text()
+
+
 FIELDS = """choices message content refusal tool_calls function name arguments id finish_reason
 usage prompt_tokens total_tokens error code output type call_id summary status text""".split()  # noqa: SIM905
 DOCUMENTS = st.recursive(
