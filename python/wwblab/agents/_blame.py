@@ -37,11 +37,13 @@ class Sign(NamedTuple):
 
 
 _REFUSED = (400, 413, 422)
+# A failure that comes after the 200 may name no status of its own, so its words alone decide.
+LATE = 200
 # The first row that fits decides. A malformed call is first, as its error quotes the model's text.
 SIGNS = (
     Sign(
         Trouble.MALFORMED_CALL,
-        (400, 500),
+        (400, 500, LATE),
         (
             "tool_use_failed",  # Groq
             "error parsing tool call",  # Ollama
@@ -59,7 +61,7 @@ SIGNS = (
     ),
     Sign(
         Trouble.LONG_INPUT,
-        _REFUSED,
+        (*_REFUSED, LATE),
         (
             "input token count",  # Gemini
             "prompt is too long",  # Anthropic
@@ -67,7 +69,7 @@ SIGNS = (
     ),
     Sign(
         Trouble.NO_ROOM,
-        _REFUSED,
+        (*_REFUSED, LATE),
         (
             "context[ _](length|size|window|limit)",  # OpenAI, OpenRouter, vLLM, llama.cpp
             "is too large",  # vLLM

@@ -43,10 +43,10 @@ class Provider:
             except RequestFailure as error:
                 failure = error
             if failure.trouble is Trouble.MALFORMED_CALL:
-                cause = (failure.message or str(failure))[:_LONGEST_CAUSE]
+                cause = _shortened(failure.message or str(failure))
                 return self._accept(Turn(failure.written, finish=("malformed",), malformed=cause))
 
-            cause = str(failure)[:_LONGEST_CAUSE]
+            cause = _shortened(str(failure))
             journal.request(**usage, error=cause)
             if isinstance(failure, Stall) and not journal.seconds_left:
                 raise stop_for_time(cause, self._healthy and not failure.troubled)
@@ -87,6 +87,12 @@ class Provider:
         self._journal.request(**fields)
         self._answered = self._healthy = True
         return turn
+
+
+def _shortened(cause: str) -> str:
+    """Keep both ends, since Ollama quotes the whole of a malformed call before it says why."""
+    half = _LONGEST_CAUSE // 2
+    return cause if len(cause) <= _LONGEST_CAUSE else f"{cause[:half]} [...] {cause[-half:]}"
 
 
 def _checked(turn: Turn) -> Turn:

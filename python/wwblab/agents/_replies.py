@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from wwblab._files import parse_json
+from wwblab.agents._blame import LATE
 from wwblab.agents._secrets import redact
 from wwblab.agents._turns import RequestFailure
 
@@ -38,7 +39,7 @@ def parse_reply(body: str, shape: type[Shape], name: str, secrets: Sequence[str]
         case {"error": {"code": int(status)}} if not document.get("choices"):
             raise RequestFailure(document, status, secrets=secrets)
         case {"error": dict() | str()} if document["error"] and not document.get("choices"):
-            raise RequestFailure(document, secrets=secrets)
+            raise RequestFailure(document, LATE, secrets=secrets)
     try:
         # Python reads NaN and half a surrogate pair, but neither could be sent back.
         text = json.dumps(document, ensure_ascii=False, allow_nan=False).encode(errors="replace")

@@ -42,6 +42,11 @@ GROQ = {
 MALFORMED = {
     "groq": (fails(400, {"error": GROQ}), "Failed to call a function"),
     "ollama": (refusal(500, "error parsing tool call: raw='{\"masks', err=EOF"), "err=EOF"),
+    "ollama, a long call": (
+        refusal(500, f"error parsing tool call: raw='{'0' * 3000}', err=EOF"),
+        "err=EOF",
+    ),
+    "groq, after a router's 200": (fails(200, {"error": GROQ}), "Failed to call a function"),
     "ollama, as text": (fails(500, {"error": "error parsing tool call: \ud83d"}), "error parsing"),
     "llama.cpp": (refusal(500, "Failed to parse input at pos 12: <tool_call>{"), "pos 12"),
     "gemini": (finishes("function_call_filter: MALFORMED_FUNCTION_CALL"), "MALFORMED"),
@@ -96,6 +101,18 @@ def test_geminis_list_of_errors_can_say_that_the_input_is_too_long(play):
     record = play(says(BUY), gemini("The input token count (9000) exceeds the maximum (8192)."))
     assert outcome(record) == ("tokens", "model", True)
     assert "input token count (9000)" in record.end.detail
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("context_length_exceeded", ("tokens", "model", True)),
+        ("server_error", ("provider_error", "provider", False)),
+    ],
+)
+def test_a_failure_after_the_200_is_judged_by_its_words(play, code, expected):
+    failed = fails(200, {"status": "failed", "error": {"code": code, "message": "It failed."}})
+    assert outcome(play(says(BUY), failed)) == expected
 
 
 def test_an_outage_that_speaks_of_the_context_is_still_an_outage(play):
