@@ -48,16 +48,18 @@ def summary(name: str, values: list[float]) -> str:
     return f"{np.mean(values):.{digits}f} ± {error:.{digits}f}"
 
 
-def print_table(name: str, results: Results, methods: list[str]) -> None:
+def print_table(results: Results, methods: list[str]) -> None:
     def say(cells: Iterable[str]) -> None:
         print("|", " | ".join(cells), "|")
 
-    say([name, *methods])
-    say(["---", *["---:"] * len(methods)])
-    for problem, row in results.items():
-        found = [row.get(method, {}).get(name) for method in methods]
-        if any(found):
-            say([problem, *(summary(name, values) if values else "" for values in found)])
+    say(["Figure", "Problem", *methods])
+    say(["---", "---", *["---:"] * len(methods)])
+    names = [name for row in results.values() for figures in row.values() for name in figures]
+    for name in dict.fromkeys(names):
+        for place, (problem, row) in enumerate(results.items()):
+            found = [row.get(method, {}).get(name) for method in methods]
+            cells = [summary(name, values) if values else "" for values in found]
+            say(["" if place else name, problem, *cells])
     print(flush=True)
 
 
@@ -78,10 +80,7 @@ def main(arguments: list[str] | None = None) -> None:
                 if keep:
                     keep.write_text(json.dumps(kept))
         results = {problem: kept[problem] for problem, *_ in entries}
-        methods = list(dict.fromkeys(method for _, method, *_ in entries))
-        cells = [figures for row in results.values() for figures in row.values()]
-        for name in dict.fromkeys(name for figures in cells for name in figures):
-            print_table(name, results, methods)
+        print_table(results, list(dict.fromkeys(method for _, method, *_ in entries)))
 
 
 if __name__ == "__main__":
