@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from wwblab._text import printable
 
@@ -68,6 +69,22 @@ def stated(minimize: bool, invalid: list[str] | None, rules: list[str] | None) -
         "invalid": [parse_setting(text) for text in invalid or ()],
         "inactive_unless": parse_rules(rules or ()),
     }
+
+
+class SeveralFactors(TyperCommand):
+    """Read ``--factor a b`` as ``--factor a --factor b``, where b cannot be the file or program."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if self.name == "run":
+            end = args.index("--") if "--" in args else 0
+        else:
+            end = len(args) if args and not args[0].startswith("-") else 0
+        spread: list[str] = []
+        for word in args[:end]:
+            if spread[-2:-1] == ["--factor"] and not word.startswith("-"):
+                spread.append("--factor")
+            spread.append(word)
+        return super().parse_args(ctx, spread + args[end:])
 
 
 def report(line: str) -> None:

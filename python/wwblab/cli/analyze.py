@@ -19,6 +19,7 @@ from wwblab.cli._study_options import (
     ResponsesOption,
     RulesOption,
     SeedOption,
+    SeveralFactors,
     SheetOption,
     stated,
 )
@@ -47,7 +48,7 @@ LogOption = Annotated[bool, typer.Option("--log", help="Analyse logarithms: effe
 app = typer.Typer()
 
 
-@app.command()
+@app.command(cls=SeveralFactors)
 def analyze(
     file: FileArgument,
     response: ResponsesOption = None,

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from wwblab._text import printable
 from wwblab.cli._shared import HtmlOption, JobsOption, JsonOption, print_json
@@ -22,6 +21,7 @@ from wwblab.cli._study_options import (
     OrderedOption,
     ResponsesOption,
     RulesOption,
+    SeveralFactors,
     SheetOption,
     report,
 )
@@ -49,7 +49,7 @@ SeedOption = Annotated[
 ]
 
 
-@app.command()
+@app.command(cls=SeveralFactors)
 def suggest(
     file: FileArgument,
     response: ResponsesOption = None,
@@ -100,20 +100,7 @@ def suggest(
         typer.echo(journal.addition(file, suggestion.header, suggestion.rows, encoding), nl=False)
 
 
-class _SeveralFactors(TyperCommand):
-    """Read ``--factor a b -- COMMAND`` as ``--factor a --factor b -- COMMAND``."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        end = args.index("--") if "--" in args else 0
-        spread: list[str] = []
-        for word in args[:end]:
-            if spread[-2:-1] == ["--factor"] and not word.startswith("-"):
-                spread.append("--factor")
-            spread.append(word)
-        return super().parse_args(ctx, spread + args[end:])
-
-
-@app.command(cls=_SeveralFactors)
+@app.command(cls=SeveralFactors)
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Your program.")],
     budget: Annotated[int, typer.Option("--budget", min=2, help="How many settings to measure.")],

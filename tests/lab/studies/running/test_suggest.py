@@ -27,6 +27,14 @@ def test_rows_come_in_the_layout_of_the_file_and_read_back(write, separator):
     assert mains(analyze(write([*whole[:6], header, *filled]), "y")) == EFFECTS
 
 
+def test_one_flag_takes_several_factors_once_the_file_is_named(tmp_path):
+    path = tmp_path / "plan.csv"
+    plan = suggest(path, 4, "--factor", "a", "b=x,z")
+    assert plan.startswith("a,b,")
+    last = ["--response", "y", "--count", 4, "--factor", "a", "--factor", "b=x,z", path]
+    assert invoke("suggest", *last).stdout == plan
+
+
 def test_a_plan_from_nothing_filled_in_part_by_part(write, tmp_path):
     header, *rows = suggest(tmp_path / "new.csv", 3, "--factors", "A,B,C").splitlines()
     done = [row + str(response(*map(int, row.split(",")[:3]))) for row in rows]
