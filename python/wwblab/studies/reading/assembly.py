@@ -28,6 +28,8 @@ _WITHOUT_VALUE = {
     "impossible": "Impossible, so left out of the effects and the best pick",
 }
 
+_HELD_OUT = re.compile(r"(?i)test|val|valid|validation|dev|eval")
+
 
 def schema_of(table: CodedTable, stated: Stated, values: Readings, roles: Roles) -> Schema:
     """Code each repeat that has a level of every factor."""
@@ -162,6 +164,13 @@ def _doubts(roles: Roles) -> Iterator[str]:
         ):
             off = flag("where", f"{factor.name}={factor.labels[0]}")
             yield f"{factor.name} is read as a setting. If it marks warm-up rows, pass {off}."
+        held_out = [label for label in factor.labels if _HELD_OUT.fullmatch(label)]
+        if held_out and factor.declared is None and "train" in map(str.casefold, factor.labels):
+            kept = flag("where", f"{factor.name}={held_out[0]}")
+            yield (
+                f"{factor.name} is read as a setting, so the effects average over training and "
+                f"held-out scores. To keep one, pass {kept}."
+            )
 
 
 def _unused(table: CodedTable, stated: Stated, values: Readings) -> Iterator[str]:

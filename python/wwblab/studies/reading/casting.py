@@ -54,7 +54,7 @@ def unfold(table: CodedTable, spared: Collection[str]) -> dict[str, str] | None:
         at = table.columns.index(column)
         table.columns[at : at + 1] = parts
         if variants is not None:
-            row = int(np.argmax(column.which == column.texts.index(variants.reference)))
+            row = int(np.argmax(variants.reference))
             reference = {part.name: part.texts[part.which[row]] for part in parts}
     return reference
 

@@ -99,12 +99,13 @@ def _of_pairs(text: str) -> Parts:
     parts, key = {}, ""
     for index, piece in enumerate(pieces[:-1]):
         edge = max((match.end() for match in _BEFORE_KEY.finditer(piece)), default=0)
+        end = edge
         if not edge and index:  # The value ends at the first joint after which a name can start.
-            joint = re.search(r"(?<!^)[_-](?=[A-Za-z])", piece)
-            edge = joint.end() if joint else 0
+            joint = re.search(r"(?<!^)(?:[_+-]|(?<=\d)\.)(?=[A-Za-z])", piece)
+            end, edge = joint.span() if joint else (0, 0)
         elif not edge and (counted := re.match(r".*\d[_-]|(?:run|exp|trial)[_-](?=.)", piece)):
-            edge = counted.end()
-        parts[key], key = piece[:edge].rstrip(",;/&| ([{_-") or piece[:edge][:1], piece[edge:]
+            end = edge = counted.end()
+        parts[key], key = piece[:end].rstrip(",;/&| ([{_-") or piece[:edge][:1], piece[edge:]
         key = key.lstrip("-+")
         if not re.fullmatch(r"[^\W\d][\w.-]*", key) or key in parts:
             return {}
@@ -144,6 +145,10 @@ def _of_glued(text: str) -> Parts:
 def _of_letters(column: CodedColumn, texts: list[str]) -> list[CodedColumn]:
     """Read Yates's labels, in which a letter says that its factor is on: (1), a, b, ab."""
     untreated = [text for text in texts if text.casefold() in _UNTREATED]
+    if not untreated and "".join(texts).isalpha():  # The identity, as I or O among small letters.
+        untreated = [
+            t for t in texts if t in ("I", "O") and "".join(texts).replace(t, "").islower()
+        ]
     labels = {text: text.casefold() for text in texts if text not in untreated}
     if len(texts) < 4 or not all(re.fullmatch(r"[a-z]{1,12}", word) for word in labels.values()):
         return []

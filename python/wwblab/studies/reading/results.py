@@ -26,6 +26,7 @@ from wwblab.studies.reading.rows import TELLS_STATUS
 from wwblab.studies.reading.sheet import Sheet
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.reading.table import CodedColumn, CodedTable
+from wwblab.studies.reading.variants import if_they_add_up
 from wwblab.studies.schema import Schema
 
 __all__ = ["TELLS_STATUS", "Results", "read_results"]
@@ -77,6 +78,7 @@ def read_results(sheet: Sheet, stated: Stated) -> Results:
     values, roles = _read(table, stated, measured, dict(units), sheet.separator)
     schema = schema_of(table, stated, values, roles)
     schema = replace(schema, reference=reference_of(schema, reference))
+    schema = replace(schema, notes=[*schema.notes, *if_they_add_up(schema)])
     if declaration is not None:
         schema = replace(schema, planned=True)
         if declaration.template and schema.space.names == declaration.space.names:

@@ -41,6 +41,7 @@ NOT_GIVEN = "it is not among the factors given"
 
 _LISTS = re.compile(r"(?i)(times|timings|scores|losses|acc(s|uracies)|values|results|history)$")
 _IN_A_RECORD = re.compile(r"(?i)(config|hparams?|hyperparameters)\.")
+_WITH_SPREAD = re.compile(r"[\d.,]{1,30} ?\xb1")
 _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 
 
@@ -133,6 +134,10 @@ def _is_bookkeeping(roles: Roles, column: Levels) -> bool:
         roles.leave(column, "it tells when each run was made")
     elif not given and _LISTS.search(name) and labels[-1][:1] == "[":
         roles.leave(column, "it lists measurements")
+    elif (
+        not given and any(_WITH_SPREAD.match(label) for label in labels[:20]) and not recurs(column)
+    ):
+        roles.leave(column, "it holds measurements with their spread")
     return column in roles.ignored
 
 
@@ -223,7 +228,7 @@ def _judge(roles: Roles, column: Levels) -> None:
     """Make a column a factor, or say why not."""
     if reason := _why_no_setting(roles, column):
         roles.leave(column, reason, doubtful=not is_named_outcome(column))
-    elif holds_metrics(column):
+    elif holds_metrics(column, roles.table.names):
         raise ValueError(
             f"{roles.table.source}: by {column.name}, the rows measure different things "
             f"({some(column.labels)}). Keep one, as with "

@@ -27,9 +27,10 @@ _EXIT_CODES = re.compile(r"([\d\s.,:\[\]-]|None)+")
 _SUMMARY = re.compile(r"(.+)_(mean|median|stddev|cv|min|max|BigO|RMS)")
 _WARM_UP = re.compile(r"(workload|overhead)?[ _-]?(warm[ _-]?ups?|burn[ _-]?in)[ _#-]{0,2}\d*")
 _MEASURED = re.compile(
-    r".*(measur|actual|steady|timed|bench|result|sample).*|(run|main|real)[ _]?\d*"
+    r".*(measur|actual|steady|timed|bench|result|sample).*|(run|main|real|hot|test)[ _]?\d*"
 )
-_PHASE = re.compile(r"(\w+_)?(phase|stage|kind|run_type|iter|iteration|run|rep|trial)|type")
+_PHASE = re.compile(r"(\w+_)?(phase|stage|kind|run_type|iter|iteration|run|rep|trial|pass)|type")
+_BESIDE_WARM_UP = re.compile(r"(workload|overhead)?(pilot|jitting)")  # As in BenchmarkDotNet.
 
 
 def keep_where(table: CodedTable, where: Mapping[str, Sequence[Level]]) -> None:
@@ -90,8 +91,9 @@ def _warm_ups(column: CodedColumn) -> Flags | None:
     warming = {t for t in column.texts if t[:1] in "wWbBoO" and _WARM_UP.fullmatch(t.casefold())}
     others = [text.casefold() for text in column.texts if text not in warming] if warming else []
     # "warmup" is also the name of a learning-rate schedule.
-    if others and (_PHASE.fullmatch(name) or all(_MEASURED.fullmatch(t) for t in others)):
-        return column.each(warming.__contains__)
+    telling = _PHASE.fullmatch(name) or vocabulary.is_remark(column.name)
+    if others and (telling or all(_MEASURED.fullmatch(t) for t in others)):
+        return column.each(lambda t: t in warming or bool(_BESIDE_WARM_UP.fullmatch(t.casefold())))
     return None
 
 
@@ -174,9 +176,16 @@ def _said(column: CodedColumn) -> dict[str, Status] | None:
             return failing(lambda text: not order.is_none(text))  # A message, or nothing.
     if len(filled) > 200 or not filled:
         return None
-    if re.search(r"(status|^code)$", vocabulary.words(name)) and all(map(str.isdecimal, filled)):
+    if re.search(r"(status|^code|^signal)$", vocabulary.words(name)) and all(
+        map(str.isdecimal, filled)
+    ):
         codes = {int(text[:9]) for text in filled}
         least = 124 if vocabulary.words(name) == "code" else 3  # A shell's codes start at 124.
+        usual = 3 * column.each(lambda text: text == "0").sum() > 2 * len(column.which)
+        if vocabulary.words(name) == "signal":  # It may be a setting, unless it is mostly 0.
+            least = 2 if usual else max(codes) + 1
+        elif vocabulary.is_status(name) and usual:
+            least = 1
         good_code = 200 if 200 in codes else 0 if 0 in codes and max(codes) >= least else None
         return None if good_code is None else failing(lambda text: int(text[:9]) != good_code)
     said = {text: _status(text) for text in filled}

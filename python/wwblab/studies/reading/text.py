@@ -62,7 +62,7 @@ def first_rows(text: str) -> Iterator[Row]:
 def _has_row_names(text: str, separator: str, rows: Sequence[Row]) -> bool:
     """Tell whether rows start with a cell that has no name, as R and pandas print them."""
     (_, header), *below = rows
-    longer = [cells for _, cells in below if len(cells) == len(header) + 1]
+    longer = [c for _, c in below if len(c) == len(header) + 1 and "".join(c).strip("-= ")]
     firsts = {cells[0] for cells in longer}
     if len(firsts) <= max(2, len(below) / 2) or not any(cells[-1].strip() for cells in longer[:3]):
         return False

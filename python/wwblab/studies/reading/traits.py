@@ -115,8 +115,13 @@ def its_values(column: Levels) -> str:
     return f"it has {count} values: {some([label or 'blank' for label in column.labels], 5)}"
 
 
-def holds_metrics(column: Levels) -> bool:
+def holds_metrics(column: Levels, neighbours: Sequence[str]) -> bool:
+    """Tell whether a column says which quantity each row holds, as in a table in long form."""
     if column.numeric or column.column.marked or not vocabulary.is_stacked(column.name):
         return False
-    measures = ("precision", "time", "memory", "duration")
-    return any(vocabulary.is_outcome(label) or label in measures for label in column.labels)
+    if any(map(vocabulary.is_quantity, column.labels)):
+        return True
+    # A column that is only called "value" leaves it to another to say of what.
+    unnamed = any(vocabulary.words(name) in ("value", "val", "reading") for name in neighbours)
+    vague = vocabulary.words(column.name) in ("name", "key", "tag")
+    return unnamed and not vague and not any(map(vocabulary.is_distance, column.labels))

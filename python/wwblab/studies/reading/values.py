@@ -14,6 +14,7 @@ from wwblab.studies.reading.table import CodedColumn, CodedTable
 _PLUS_MINUS = re.compile(r"(?<=\S) ?\(? ?(?:\xb1|\+/?-|\$?\\pm\$?) ?(\.?\d[^()]*)\)?")
 _ASIDE = re.compile(r"(?<=\S) ?(\([^()]*\d[^()]*\)|\[[^\[\]]*\d\]|[\u2191\u2193][\d.,%]*)$")
 _TRIPLES = re.compile(r"\d{3}([ ,]\d{3}){2,}")
+_SLASHED = re.compile(r"-?\d*\.\d+( ?/ ?-?\d+(\.\d+)?){2,}|-?\d+( / -?\d+(\.\d+)?){2,}")
 _FOOTNOTE = "*\u2020\u2021 "
 _LISTED = re.compile(r"(?:c|list)?\((.*[,; ].*)\)|\[(.*)\]|\{(.*)\}", re.DOTALL)
 _INNER = re.compile(r"(?:\w{1,9}\.)?\w{1,12}\(([^(),]*)[^()]*\)")
@@ -101,6 +102,8 @@ def _as_outcomes(table: CodedTable, name: str, texts: list[str]) -> list[str]:
 def _split(table: CodedTable, name: str, texts: list[str]) -> list[list[str]]:
     """Return the values in each cell: one, without what follows it, or a list of repeats."""
     cells, trimmed = [], False
+    if "/" not in name:  # Under P/R/F1, the parts of a cell are different things.
+        texts = [text.replace("/", ";") if _SLASHED.fullmatch(text) else text for text in texts]
     if _are_close_triples(texts):
         texts = [text.replace(",", ";").replace(" ", ";") for text in texts]
     for text in texts:

@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from wwblab.studies.factors import MAX_FACTORS
+from wwblab.studies.factors import MAX_FACTORS, Flags
+from wwblab.studies.phrases import some
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.order import is_none
 from wwblab.studies.reading.table import CodedColumn
+from wwblab.studies.schema import Schema
 from wwblab.studies.spelling import folded, is_missing, is_number, plain
 
 WITHOUT, WITH = "without", "with"
@@ -24,21 +27,26 @@ _MARK = re.compile(
 _SUFFIX = re.compile(r"(.+?)[\s_-](?:removed|ablated|disabled|dropped|off)", re.IGNORECASE)
 _FULL = re.compile(r"\b(full|all|complete|ours|proposed|everything|final)\b", re.IGNORECASE)
 _BASE = re.compile(r"\b(base(line)?|vanilla|plain|default|original|reference|control|none)\b", re.I)
-_REMOVED = re.compile(r"(\w+_)?(removed|ablated|left_out|without)(_\w+)?")
+_REMOVED = re.compile(
+    r"(\w+_)?(removed|ablated|left_out|without|dropped|omitted|excluded|knock(ed)?_?out)(_\w+)?"
+)
+_CROWNED = re.compile(r" ?\((ours|(?P<whole>full( model)?|final))\)$", re.IGNORECASE)
+_GLUED_NO = re.compile(r"(?i)(?:^|(?<=[\s_-]))no(?=[a-z]{2})")
 _LEADING = re.compile(r"(\(\w{1,3}\)|\w\)|\d{1,2}\.) +")
 
 
 class Variants(NamedTuple):
-    """A column for each part, and the name of the run that the others are compared with."""
+    """A column for each part, and the rows of the run that the others are compared with."""
 
     columns: list[CodedColumn]
-    reference: str
+    reference: Flags
 
 
 def variants_in(column: CodedColumn) -> Variants | None:
     """Split a column that names a system and its variants into a column for each part."""
     if not 3 <= len(column.texts) <= 2 * MAX_FACTORS or max(map(len, column.texts)) > 200:
         return None
+    column = _marked(column)
     usual = {
         folded(column.texts[i]): column.texts[i]
         for i in np.argsort(np.bincount(column.which), kind="stable")
@@ -46,7 +54,8 @@ def variants_in(column: CodedColumn) -> Variants | None:
     column = column.respelled(usual[folded(text)] for text in column.texts)
     texts = [text for text in column.texts if not is_missing(text)]
     parsed = {text: _changes(text) for text in texts}
-    if _REMOVED.fullmatch(vocabulary.words(column.name)):
+    name = vocabulary.words(column.name)
+    if _REMOVED.fullmatch(name) or (name == "ablation" and any(map(is_none, texts))):
         for text, (stem, found) in parsed.items():
             if not (found or is_none(text) or _FULL.search(_spaced(text))):
                 parsed[text] = stem, {text: False}
@@ -77,14 +86,64 @@ def variants_in(column: CodedColumn) -> Variants | None:
         else:  # A change of another kind, such as "ReLU for GELU".
             changes[text], base[text] = {text: True}, False
     note = f"The names in {column.name} are read as changes to {reference!r}."
-    if sum(len(found) == 1 and all(found.values()) for found in changes.values()) > 1:
+    places = np.unique(column.which, return_index=True)[1]
+    steps = [column.texts[i] for i in column.which[np.sort(places)]]
+    steps = [text for text in steps if changes.get(text)]
+    if all(marks) and all(len(changes[text]) == 1 for text in steps) and _add_up(steps):
+        for before, text in pairwise(steps):
+            changes[text] = changes[before] | changes[text]
+        note += f" Each row keeps the parts above it, as {steps[-1]!r} shows."
+    elif sum(len(found) == 1 and all(found.values()) for found in changes.values()) > 1:
         note += " Each part is added to it alone; if they add up, name them as +A, +A+B."
     columns = []
     for part, on in base.items():
         held = (changes[text].get(part, on) if text in changes else None for text in column.texts)
         levels = ("NA" if state is None else WITH if state else WITHOUT for state in held)
         columns.append(replace(column.respelled(levels), name=part, place=None, note=note))
-    return Variants(columns, reference)
+    return Variants(columns, column.which == column.texts.index(reference))
+
+
+def _marked(column: CodedColumn) -> CodedColumn:
+    """Spell out what only the whole column shows: that a blank is "none", or noaug "no aug"."""
+    if _REMOVED.fullmatch(vocabulary.words(column.name)):
+        return column.respelled("none" if is_none(text) else text for text in column.texts)
+    glued = [text for text in column.texts if _GLUED_NO.search(text) and not is_none(text)]
+    # One or two such words may be "noise" and "normal".
+    if len(glued) == len(column.texts) - 1 > 2:
+        return column.respelled(_GLUED_NO.sub("no ", t) if t in glued else t for t in column.texts)
+    return column
+
+
+def _add_up(steps: list[str]) -> bool:
+    """Tell whether added parts pile up: the signs grow, or the last row is the full system."""
+    signs = [
+        len(text) - len(text.lstrip("+")) for text in (plain(t).replace(" ", "") for t in steps)
+    ]
+    growing = all(earlier < later for earlier, later in pairwise(signs))
+    # "(ours)" may be one of several rivals, each added alone.
+    crown = _CROWNED.search(plain(steps[-1])) if steps else None
+    return len(steps) > 1 and (growing or bool(crown and crown["whole"]))
+
+
+def if_they_add_up(schema: Schema) -> list[str]:
+    """Give the other reading of "baseline, + A, + B", in which each row keeps those above it."""
+    runs, response = schema.runs[schema.done], schema.responses[0]
+    if schema.reference is None or any(schema.reference) or set(runs.sum(axis=1)) != {0, 1}:
+        return []
+    added, values = (
+        np.where(runs.any(axis=1), runs.argmax(axis=1), -1),
+        response.values[schema.done],
+    )
+    parts = [part for part in dict.fromkeys(added.tolist()) if part >= 0]
+    if len(parts) < 2:
+        return []
+    names = [schema.space.names[part] for part in parts]
+    steps = np.diff([values[added == part].mean() for part in (-1, *parts)])
+    listed = some([f"{name} {step:+.4g}" for name, step in zip(names, steps, strict=True)])
+    return [
+        "If each row also keeps the parts above it, this analysis is wrong for all but "
+        f"{names[0]}: the steps from row to row are then {listed}."
+    ]
 
 
 def _spaced(text: str) -> str:
@@ -95,7 +154,7 @@ def _changes(text: str) -> tuple[str, dict[str, bool]]:
     """Return the name of the system, if it is spelled out, and whether each part is added."""
     text = plain(text).lstrip("\u2514\u251c\u2500\u21b3\u2003 ")
     text = text[leading.end() :] if (leading := _LEADING.match(text)) else text
-    text = re.sub(r" ?\((ours|full( model)?|final)\)$", "", text, flags=re.IGNORECASE) or text
+    text = _CROWNED.sub("", text) or text
     marks = list(_MARK.finditer(text))
     if not marks or is_number(text):
         suffixed = _SUFFIX.fullmatch(text)

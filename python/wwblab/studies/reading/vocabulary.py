@@ -77,7 +77,13 @@ _BAD = _any_of(
 )
 _GOOD = _any_of(r"((is|was|has|did)_)?(finished|completed?|done|succeeded|success(ful)?|ok)")
 _STACKED = _any_of(
-    r"(metric|measure|variable|stat|statistic|quantity|counter|event|key|tag)(_name)?"
+    r"(metric|measure|measurement|variable|stat|statistic|quantity|counter|event|key|tag)(_name)?"
+)
+_QUANTITY = _any_of(
+    r"(\w+_)?(precision|time|memory|duration|cycles|instructions|misses|bytes|energy)(_\w+)?"
+)
+_DISTANCE = _any_of(
+    r"euclid\w* manhattan cityblock minkowski chebyshev cosine hamming l[12] dot ip"
 )
 
 
@@ -173,6 +179,16 @@ def finished_when(name: str) -> bool | None:
     if _GOOD.fullmatch(words(name)):
         return True
     return False if _BAD.fullmatch(words(name)) else None
+
+
+def is_quantity(label: str) -> bool:
+    """The name of something that is measured."""
+    return is_outcome(label) or bool(_QUANTITY.fullmatch(words(label)))
+
+
+def is_distance(label: str) -> bool:
+    """A metric that is chosen, as for nearest neighbours."""
+    return bool(_DISTANCE.fullmatch(words(label)))
 
 
 def is_stacked(name: str) -> bool:

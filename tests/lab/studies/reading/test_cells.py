@@ -220,6 +220,55 @@ def test_parts_added_to_a_baseline(write):
     check(read(write("method,y\nFull,13.5\nw/o a,9.5\nw/o b,14.5\nw/o a & b,10.5\n")))
 
 
+@pytest.mark.parametrize("last", ["+ b", "+ b (ours)"])
+def test_parts_that_may_add_up_get_both_readings(write, last):
+    schema = read(write(f"method,y\nBaseline,1\n+ a,5\n{last},4\n"))
+    assert schema.runs.tolist() == [[0, 0], [1, 0], [0, 1]]
+    assert "from row to row are then a +4, b -1" in said(schema)
+
+
+@pytest.mark.parametrize("last", ["++ b", "+ b (full)", "+ a + b"])
+def test_parts_that_show_that_they_add_up(write, last):
+    schema = read(write(f"method,y\nBaseline,1\n+ a,5\n{last},4\n"))
+    assert schema.runs.tolist() == [[0, 0], [1, 0], [1, 1]]
+    assert "from row to row" not in said(schema)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "variant,full,noaug,noema,nokd",
+        "model,net,net_noaug,net_noema,net_nokd",
+        "ablation,none,aug,ema,kd",
+        "removed,,aug,ema,kd",
+        "omitted,-,aug,ema,kd",
+    ],
+)
+def test_more_ways_to_name_what_was_left_out(write, names):
+    schema = read(write([f"{name},{i or 'y'}" for i, name in enumerate(names.split(","))]))
+    assert (schema.space.names, schema.reference) == (["aug", "ema", "kd"], (1, 1, 1))
+
+
+@pytest.mark.parametrize("name", ["a={a}+b={b}", "a={a}.b={b}"])
+def test_settings_joined_by_a_plus_or_a_stop(write, name):
+    check(read(write(table("name,y", name + ",{y}"))))
+
+
+def test_yates_labels_with_a_capital_for_the_untreated(write):
+    check(read(write("tc,y\nI,10.5\na,14.5\nb,9.5\nab,13.5\n")))
+
+
+def test_repeats_between_slashes_unless_the_name_has_them_too(write):
+    check(read(write(table("a,b,y", "{a},{b},{y} / {y} / {y}"))), runs=12)
+    with pytest.raises(ValueError, match="not a number"):
+        read(write(table("a,b,P/R/F", "{a},{b},{y} / {y} / {y}")), "P/R/F")
+
+
+def test_unnamed_row_numbers_under_a_rule(write):
+    header, *rows = table("      a    b    y", "{i}    {a}    {b}    {y}")
+    check(read(write([header, "--  ---  ---  ---", *rows])))
+
+
 def test_a_variant_of_another_kind_is_a_part_of_its_own(write):
     schema = read(write("model,y\nFull,9\nw/o bn,5\nw/o ema,8\nReLU for GELU,7\n"))
     assert dict(zip(schema.space.names, schema.reference, strict=True)) == {

@@ -160,6 +160,8 @@ def test_measurements_of_one_run_are_grouped(write):
         ],
         *[("status", "PASS", "TIMEOUT"), ("note", "", "crashed"), ("state", "Finished.", "killed")],
         *[("IterationStage", "Actual", "Warmup"), ("x", "steady", "warmup 2")],
+        *[("status", "0", "1"), ("Signal", "0", "9"), ("note", "", "warm-up")],
+        *[("pass", "hot", "warmup"), ("label", "test", "Warmup")],
     ],
 )
 def test_a_row_that_is_no_finished_run_is_set_aside(write, name, good, bad):
@@ -187,6 +189,32 @@ def test_a_row_that_is_no_finished_run_is_set_aside(write, name, good, bad):
 def test_settings_that_sound_like_something_else(write, name, off, on):
     lines = table(f"{name},b,y", lambda a, b, y, **_: f"{(off, on)[a]},{b},{y}", 2)
     check(read(write(lines)), name, runs=8)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second", "response"),
+    [
+        ("measurement", "time", "memory", "y"),
+        ("event", "cycles", "cache-misses", "y"),
+        ("metric", "wall", "peak", "value"),
+    ],
+)
+def test_different_quantities_under_each_other_are_refused(write, name, first, second, response):
+    lines = table(
+        f"a,b,{name},{response}", lambda a, b, y, r, **_: f"{a},{b},{(first, second)[r]},{y}", 2
+    )
+    with pytest.raises(ValueError, match=f"by {name}, the rows measure different things"):
+        read(write(lines), response)
+
+
+def test_scores_on_training_and_test_data_are_pointed_out(write):
+    lines = table("a,b,split,y", lambda a, b, y, r, **_: f"{a},{b},{('train', 'test')[r]},{y}", 2)
+    assert "--where split=test" in said(read(write(lines)))
+
+
+def test_a_column_of_means_with_spreads_is_no_rival_to_the_names(write):
+    rows = [f"{name},{y},{y / 2} \xb1 0.1" for y, name in enumerate(["grep", "ack", "rg"], 2)]
+    assert read(write(["Command,y,Relative", *rows])).space.names == ["Command"]
 
 
 def test_a_switch_that_marks_the_first_runs_of_every_setting(write):
