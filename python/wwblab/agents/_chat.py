@@ -1,6 +1,7 @@
 """A language model as an agent: where it is reached, and with which fields."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from importlib import import_module
@@ -13,6 +14,7 @@ from wwblab.agents._turns import CAP_NAMES
 from wwblab.episodes import Tools
 
 _RESERVED = ("model", "messages", "input", "tools", "stream")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+")  # A token, in the words of RFC 9110.
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,7 @@ class ChatAgent:
 
     def __post_init__(self) -> None:
         require("agents", "openai")
-        url = urlsplit(self.base_url)
-        if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+        if not _is_address(self.base_url):
             raise ValueError("the base URL must look like http://localhost:8080/v1")
         if self.retries < 0 or not self.timeout > 0:
             raise ValueError("retries must be at least 0, and the request timeout above 0")
@@ -85,6 +86,14 @@ class ChatAgent:
             await converse(tools, endpoint, [])
 
 
+def _is_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:  # Its message may quote a password.
+        return False
+
+
 def _check_request(request: object) -> None:
     if not isinstance(request, Mapping):
         raise ValueError('the request fields must be an object, such as {"temperature": 0}')
@@ -99,6 +108,12 @@ def _check_request(request: object) -> None:
             isinstance(value, Mapping) and all(map(_is_plain, (*value, *value.values())))
         ):
             raise ValueError(f"{name} must be an object from names to printable ASCII text")
+    for name, value in request.get("extra_headers", {}).items():
+        if not _HEADER_NAME.fullmatch(name) or value != value.strip():
+            raise ValueError(
+                "extra_headers cannot be sent: a name must be one word, with no colon, and a "
+                "value must not start or end with a space"
+            )
 
 
 def _is_plain(text: object) -> bool:

@@ -197,6 +197,9 @@ def test_the_key_reaches_the_provider_and_never_the_record(play, endpoint, monke
         ({"request": [1]}, "must be an object"),
         ({"request": {"extra_body": {"model": "other"}}}, "set by the runner"),
         ({"request": {"extra_headers": {"X-Key": "a\nb"}}}, "printable ASCII"),
+        ({"request": {"extra_headers": {"X-Key:": "a"}}}, "one word"),
+        ({"request": {"extra_headers": {"X-Key": "Bearer "}}}, "end with a space"),
+        ({"base_url": "http://me:pass/word@localhost:1/v1"}, "must look like"),
         ({"timeout": 0}, "above 0"),
     ],
 )
