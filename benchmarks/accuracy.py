@@ -1,8 +1,7 @@
-"""Print the tables of docs/structured.md and draw its chart: ``python -m benchmarks.accuracy``."""
+"""Print a table of docs/structured.md and draw its chart: ``python -m benchmarks.accuracy``."""
 
 import argparse
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,14 +15,13 @@ import wwbcore
 from wwblab.catalog import load_catalog
 from wwblab.sweeps import family_macro
 
-from .baselines import gp
-
 CHART = Path(__file__).parents[1] / "docs" / "structured-recovery.svg"
 COLOURS = {"structured": "#0072b2", "gp-effect": "#d55e00", "ridge-pair": "#5b6675"}
 # For each track of the catalog: the budgets in the table, and those in the chart.
 REPORTED = {"four": (8,), "paired": (20, 32), "added": (20, 32)}
 DRAWN = {"four": range(0, 13, 2), "paired": range(0, 41, 4), "added": range(0, 41, 4)}
 SMALL_FIELD = 8
+COVERAGE_SEEDS = 3  # intervals cost far more than episodes
 
 
 class Case(NamedTuple):
@@ -85,7 +83,12 @@ def episodes(cases: Iterable[Case], seeds: int, charted: bool = False) -> pd.Dat
                 row = [*case[:3], method, budgets[i], reported, found.recovery[at], found.exact[at]]
                 masks = np.r_[0, len(case.table) - 1, found.purchases[0, 0, seed, : budgets[i]]]
                 rows.append(
-                    [*row, coverage(case.table, masks, seed) if ours and reported else np.nan]
+                    [
+                        *row,
+                        coverage(case.table, masks, seed)
+                        if ours and reported and seed < COVERAGE_SEEDS
+                        else np.nan,
+                    ]
                 )
     columns = [*Case._fields[:3], "method", "budget", "reported", "recovery", "exact", "coverage"]
     return pd.DataFrame(rows, columns=columns)
@@ -128,54 +131,18 @@ def draw(frame: pd.DataFrame, path: Path) -> None:
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def speed_table() -> list[str]:
-    small, large = wwbcore.synthetic_tables(8, 6), wwbcore.synthetic_tables(1, 12)[0]
-    masks = np.random.default_rng(0).permutation(2**12)[:100]
-
-    def suggest() -> None:
-        explorer = wwbcore.Explorer(12)
-        for mask in masks:
-            explorer.observe(mask, large[mask])
-        explorer.propose()
-
-    plain = _seconds(lambda: [gp.plain(table, 20) for table in small]) / len(small)
-    times = {
-        "An episode at d=6, B=20": _seconds(lambda: wwbcore.sweep(small, ["structured"], [20]))
-        / len(small),
-        "A suggestion from 100 runs of 12 factors": _seconds(suggest),
-    }
-    return [
-        f"| On {wwbcore.backend_name()} | Time | In plain-NumPy `gp-effect` episodes |",
-        "| --- | ---: | ---: |",
-        *(
-            f"| {name} | {1e3 * taken:.0f} ms | {taken / plain:.1f} |"
-            for name, taken in times.items()
-        ),
-    ]
-
-
-def _seconds(call: Callable[[], object]) -> float:
-    """Return the least processor time of a few calls."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--catalog", type=Path, help="a catalog folder, if not the built-in one")
     parser.add_argument("--field", type=Path, help="a folder of complete factorials, as CSV")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--chart", type=Path, default=CHART)
     options = parser.parse_args(arguments)
 
     cases = catalog_cases(options.catalog) + (field_cases(options.field) if options.field else [])
     with threadpool_limits(1):
         frame = episodes(cases, options.seeds, charted=True)
-        print(*accuracy_table(frame), "", *speed_table(), sep="\n")
+        print(*accuracy_table(frame), sep="\n")
     if frame.group.isin(DRAWN).any():
         draw(frame, options.chart)
 

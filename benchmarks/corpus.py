@@ -11,6 +11,7 @@ import runpy
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -117,17 +118,16 @@ def two_level(corpus: Corpus) -> pd.DataFrame:
     return summary(corpus.means(corpus.tables("two-level"), scores))
 
 
-def mixed_level(corpus: Corpus) -> pd.DataFrame:
-    def scores(table: RealTable, seed: int) -> dict[str, float]:
-        shape = table.space.levels
-        explorer = played(table, corpus.protocol.mixed_level_budget(shape), seed)
-        found = corpus.protocol.recovery(
-            table.values.reshape(shape), explorer.predict().reshape(shape)
-        )
-        covered = coverage(table, explorer.masks, unmeasured(table, explorer.masks), seed)[1]
-        return {"recovery": found, "coverage": covered, **table.peers[["ard-gp"]]}
+def mixed_level_scores(corpus: Corpus, table: RealTable, seed: int) -> dict[str, float]:
+    shape = table.space.levels
+    explorer = played(table, corpus.protocol.mixed_level_budget(shape), seed)
+    found = corpus.protocol.recovery(table.values.reshape(shape), explorer.predict().reshape(shape))
+    covered = coverage(table, explorer.masks, unmeasured(table, explorer.masks), seed)[1]
+    return {"recovery": found, "coverage": covered, **table.peers[["ard-gp"]]}
 
-    return summary(corpus.means(corpus.tables("mixed-level"), scores))
+
+def mixed_level(corpus: Corpus) -> pd.DataFrame:
+    return summary(corpus.means(corpus.tables("mixed-level"), partial(mixed_level_scores, corpus)))
 
 
 def wide(corpus: Corpus) -> pd.DataFrame:
@@ -196,7 +196,7 @@ def effort(corpus: Corpus) -> pd.DataFrame:
             times.append(time.process_time() - start)
         groups = corpus.means(
             iter(small), lambda t, seed, m=method: {"": recovery(corpus, t, m, seed)[0]}
-        )  # type: ignore[misc]
+        )
         gated = wwbcore.sweep(
             [case.table for case in paired], [method], REPORTED["paired"][:1], range(20)
         )

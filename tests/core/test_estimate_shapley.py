@@ -26,7 +26,7 @@ def test_it_is_close_honest_and_within_its_budget():
 
 def test_masks_of_more_than_64_players():
     exact = np.r_[3, np.zeros(64), 1]
-    estimate, low, high = estimate_shapley(lambda mask: 3 * (mask >> 65) + mask % 2, 66, 24)
+    estimate, low, high = estimate_shapley(lambda mask: 3 * (mask >> 65) + mask % 2, 66, 40)
     assert np.linalg.norm(estimate - exact) < 0.2
     assert np.mean((low - 1e-9 <= exact) & (exact <= high + 1e-9)) > 0.85
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tests.core.test_structured import AWKWARD
 
@@ -113,6 +113,7 @@ def test_units_change_nothing(exact):
 
 
 @settings(max_examples=15)
+@example(d=2, runs=[(0, -1e300), (1, 0.0), (2, 1e300)])
 @given(
     d=st.integers(1, 5),
     runs=st.lists(st.tuples(st.integers(0, 31), AWKWARD), min_size=1, max_size=8),

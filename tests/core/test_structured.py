@@ -38,6 +38,31 @@ def test_an_explorer_equals_explore(backend, d, rules):
     assert (explorer.predict() == run.table).all()
 
 
+def test_effort_is_part_of_its_identity_and_is_checked():
+    assert repr(wwbcore.Structured(effort=1)) == "Structured()"
+    assert repr(wwbcore.Structured(0.5)) == "Structured(effort=0.5)"
+    for effort in (0, 1000, np.nan, "high"):
+        with pytest.raises(ValueError, match="effort"):
+            wwbcore.Structured(effort)
+
+
+def test_less_effort_costs_some_accuracy_and_still_beats_the_controls():
+    methods = ["structured", "structured-fast", wwbcore.Structured(0.1), "gp-effect"]
+    tables = synthetic_tables(60, 5, rng=1)
+    full, fast, same, control = (sweep(tables, [each], [12]).recovery.mean() for each in methods)
+    assert full > fast == same > control + 0.05
+
+
+def test_vector_widths_change_nothing(monkeypatch):
+    pytest.importorskip("wwbcore._core")
+    space, tables = wwbcore.Space([3, 5] + [2] * 8, ordered=[1]), []
+    monkeypatch.setenv("WWBCORE_BACKEND", "native")
+    for name in ("avx2", "auto"):
+        monkeypatch.setenv("WWBCORE_ISA", name)
+        tables.append(explore(lambda run: run[0] * run[4] + run[1] ** 0.5, space, 14).table)
+    assert (tables[0] == tables[1]).all()
+
+
 def test_threads_change_nothing_and_seeds_do(backend):
     tables = synthetic_tables(3, 4)
     one, two = (sweep(tables, ["structured"], [4], [0, 1], threads=n).effect_mae for n in (1, 2))

@@ -1,10 +1,11 @@
 """The figures in docs/structured.md, less about three standard errors of their means."""
 
 import xml.etree.ElementTree as ET
+from functools import partial
 
 import numpy as np
 import pytest
-from benchmarks import accuracy
+from benchmarks import accuracy, corpus
 
 import wwbcore
 from wwblab.sweeps import family_macro
@@ -39,6 +40,14 @@ def test_recovery_and_coverage_on_the_field(shared):
     assert means.recovery["gp-effect"] == pytest.approx(0.513, abs=1e-3)
     assert means.recovery["structured"] >= 0.58
     assert 0.85 <= means.coverage["structured"] <= 0.95
+
+
+def test_recovery_and_coverage_on_real_grids(shared):
+    real = corpus.Corpus(shared / "corpus", seeds=1)
+    small = (table for table in real.tables("mixed-level") if table.space.size <= 100)
+    means = real.means(small, partial(corpus.mixed_level_scores, real)).mean()
+    assert means["recovery"] >= means["ard-gp"] + 0.06
+    assert 0.85 <= means["coverage"] <= 0.95
 
 
 def test_the_report_has_a_row_for_each_budget_and_a_chart(tmp_path):

@@ -155,10 +155,11 @@ def _buy(fit: StructuredFit, measured: Runs, count: int, random: np.random.Gener
 
     variances, shared = np.sum(doubts**2, axis=0), targets.T @ doubts
     floors, taken = _OWN_DOUBT * variances + 1e-20, among(candidates, measured)
-    chosen, basis = [], np.empty((0, len(doubts)), np.float32)
+    chosen: list[int] = []
+    basis = np.empty((0, len(doubts)), np.float32)
     for _ in range(min(count, np.count_nonzero(~taken))):
         chosen.append(
-            np.where(taken, -1, np.sum(shared**2, axis=0) / (variances + floors)).argmax()
+            int(np.where(taken, -1, np.sum(shared**2, axis=0) / (variances + floors)).argmax())
         )
         taken[chosen[-1]] = True
         news = doubts[:, chosen[-1]] - basis @ doubts[:, chosen[-1]] @ basis
@@ -193,7 +194,7 @@ def _read(
     doubts = _doubts(fit, probe.runs, runs, _READING_DRAWS) - (centre / (fit.range or 1)).astype(
         np.float32
     )
-    misses = probe.samples(doubts).mean(axis=1) * fit.range
+    misses = probe.samples(doubts).mean(axis=1, dtype=float) * fit.range
     # Where orders were sampled, their mean has an error of its own.
     misses += random.standard_normal((len(misses), len(samples))) @ (
         (samples - estimate) / len(samples)

@@ -183,7 +183,9 @@ class Posterior:
         self, measure: Callable[[Any], Floats], draws: NDArray[np.float32], level: float
     ) -> Interval:
         level = as_level(level)
-        estimate = measure(self.table[None])[0]
+        # An estimate may pass the largest value that a table can hold, so it is measured to scale.
+        scaled = (self.table - self._fit.origin) / (self._fit.range or 1)
+        estimate = measure(scaled[None])[0] * self._fit.range
         ends = quantiles(measure(draws).T, [(1 - level) / 2, (1 + level) / 2])
         ends = np.vstack([ends * self._fit.range, estimate])
         return Interval(estimate, ends.min(axis=0), ends.max(axis=0))

@@ -22,6 +22,7 @@ GATE_CHANCES = (0.15, 0.02)  # that a factor has a first gate, and a second; any
 CLOSES_WHEN_OFF = 0.64  # for a guard with two levels; with more, any level is as likely
 RESTS_ON = 0.18  # that a closed gate leaves a two-level factor acting as on
 
+_MANY = 16  # with more factors, their sizes spread further and more of them do nothing
 NO_BOUND = 100.0  # a floor or a ceiling this far away bends nothing
 
 
@@ -65,8 +66,9 @@ def shared_priors(levels: tuple[int, ...]) -> dict[SharedSlot, ArrayLike]:
     return {
         # Interactions multiply in number with the factors, so each must be weaker.
         SharedSlot.COUPLING: np.exp(-0.5 + 0.6 * z) * min(1, 6 / d) ** 0.5,
-        SharedSlot.SPREAD: np.exp(0.3 * z) * (1 if d <= 16 else 1.4),
-        SharedSlot.BOOST: np.exp(-1.3 + 1.55 * z),
+        SharedSlot.SPREAD: np.exp(0.3 * z) * (1 if d <= _MANY else 1.8),
+        # Some tables are all but additive.
+        SharedSlot.BOOST: _mixture((0.88, np.exp(-1.4 + 1.45 * z)), (0.12, np.exp(2.6 + 0.7 * z))),
         SharedSlot.SHARED_CENTRE: _mixture((0.2, 0), (0.47, 0.5), (0.33, 1)),
         SharedSlot.GATING: _mixture((0.28, 0), (0.72, 1)),
         SharedSlot.ROUGHNESS: _mixture((0.38, 0), (0.62, np.exp(-5 + 1.55 * z))),
@@ -82,7 +84,7 @@ def shared_priors(levels: tuple[int, ...]) -> dict[SharedSlot, ArrayLike]:
 
 def factor_priors(count: int, ordered: bool, d: int) -> dict[FactorSlot, ArrayLike]:
     """Return those of a factor with ``count`` levels, among ``d`` factors."""
-    z, idle = _normal(), 0.05 if d <= 16 else 0.4
+    z, idle = _normal(), 0.05 if d <= _MANY else 0.18
     # The left tail is the longer: factors are more often negligible than overwhelming.
     relevance = _mixture((idle, -np.inf), (1 - idle, z - 0.12 * np.minimum(z, 0) ** 2))
     if count == 2:
@@ -99,7 +101,8 @@ def factor_priors(count: int, ordered: bool, d: int) -> dict[FactorSlot, ArrayLi
     }
     if ordered:
         priors[FactorSlot.OWN_PART] = _mixture((0.92, np.exp(-3 + 1.3 * z).clip(max=1)), (0.08, 1))
-        priors[FactorSlot.LENGTH] = np.exp(0.1 + 0.8 * z)
+        # Whoever lists many levels expects finer detail.
+        priors[FactorSlot.LENGTH] = np.exp(0.1 + 0.8 * z) * min(1, 8 / count) ** 0.6
         priors[FactorSlot.BEND] = np.exp(0.55 * z)
     return priors
 

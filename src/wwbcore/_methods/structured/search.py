@@ -8,8 +8,9 @@ from wwbcore._checks import Runs
 from wwbcore._methods.evidence import Evidence, taken_runs
 from wwbcore._methods.structured.fitted import StructuredFit
 from wwbcore._space.runs import among, first_of_each
+from wwbcore._space.space import Space
 
-_SAMPLED, _LEADERS, _DRAWS = 512, 4, 256
+_SAMPLED, _STRAYED, _LEADERS, _DRAWS = 512, 512, 4, 256
 _BLUR = 0.02  # as a share of the values' range
 
 
@@ -43,8 +44,19 @@ def _candidates(evidence: Evidence, count: int, sign: int, random: np.random.Gen
     factors = np.repeat(np.arange(space.n_factors), space.levels)
     near = np.repeat(leaders[:, None], len(factors), axis=1)
     near[:, np.arange(len(factors)), factors] = np.concatenate([np.arange(n) for n in space.levels])
-    near = near.reshape(-1, space.n_factors)
+    near = np.vstack([near.reshape(-1, space.n_factors), _strayed(space, leaders, random)])
     runs = np.vstack([space.sample(max(count, _SAMPLED), random, taken), near[space.allows(near)]])
     classes = space.canonical(runs)
     first = first_of_each(classes)
     return runs[first[~among(classes[first], taken)]]
+
+
+def _strayed(space: Space, leaders: Runs, random: np.random.Generator) -> Runs:
+    """Change a few factors of the best runs at once: ordered ones by a short step."""
+    levels, shape = np.array(space.levels), (_STRAYED, space.n_factors)
+    starts = leaders[np.minimum(random.geometric(0.5, _STRAYED), len(leaders)) - 1]
+    steps = np.rint(random.normal(0, 0.6 + levels / 16, shape)).astype(np.int64)
+    moved = np.where(
+        space.ordered, (starts + steps).clip(0, levels - 1), random.integers(levels, size=shape)
+    )
+    return np.where(random.random(shape) < 4 / space.n_factors, moved, starts)
