@@ -115,7 +115,7 @@ def test_a_block_shifts_the_values_and_not_the_effects():
 
 
 @pytest.mark.parametrize("goal", ["effects", "max"])
-@pytest.mark.parametrize("method", METHODS, ids=str)
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: Method.of(method).name)
 def test_a_design_spends_every_allowed_class_once(method, goal):
     space = Space([3, 4, 2], rules=[Rule(1, {2: 0})], forbidden=[{0: 2, 1: 0}])
     explorer = Explorer(space, method, goal=goal)
@@ -130,7 +130,11 @@ def test_a_design_spends_every_allowed_class_once(method, goal):
     assert_array_equal(explorer.predict(CELLS), explorer.predict())
 
 
-@pytest.mark.parametrize("method", ["ridge-main", "gp-effect", LinearRegression()], ids=str)
+@pytest.mark.parametrize(
+    "method",
+    ["ridge-main", "gp-effect", LinearRegression()],
+    ids=lambda method: Method.of(method).name,
+)
 def test_a_hundred_factors_are_never_listed(method):
     space, weights = Space([2, 3] * 50), np.r_[5, 3, np.zeros(98)]
     explorer = Explorer(space, method)

@@ -27,7 +27,9 @@ def test_the_noise_is_gaussian_and_scaled_by_each_table():
 
 
 @pytest.mark.parametrize(
-    "method", ["gp-effect", "ridge-main-equiv", "random-pair", PLUGIN], ids=str
+    "method",
+    ["gp-effect", "ridge-main-equiv", "random-pair", PLUGIN],
+    ids=lambda method: Method.of(method).name,
 )
 def test_an_episode_is_that_of_explore_on_noisy_values(backend, method):
     budgets, seeds = [99, 0, 5], [3, 1]
