@@ -19,25 +19,27 @@ _NONE |= {"without", "w/o", "disabled", "disable", "absent", "inactive", "untrea
 _NONE |= {"baseline", "placebo", "nein", "non", "ohne"}
 _NEGATED = re.compile(r"(no|non|not|without|w/o)[ _-]|--?(f|m)?no-")
 _SCALES = [
-    "lowest/min/minimum lo/low/l/lower med/medium/mid/middle/m/moderate/normal "
-    "hi/high/h/higher highest/max/maximum/ultra",
+    "lowest/min/minimum/minimal lo/low/l/lower med/medium/mid/middle/m/moderate/normal "
+    "hi/high/h/higher highest/max/maximum/maximal/ultra/extreme",
     "nano micro/xs tiny mini small/s base medium/m/mid large/l/big xl/xlarge xxl/huge giant",
     "short medium long/tall",
     "slow/slower medium/normal fast/faster",
     "cold cool warm hot",
     "old new",
+    "young old",
+    "partial/half full",
     "before/pre after/post",
     "early mid late",
     "thin thick",
     "narrow wide",
     "shallow deep",
-    "weak/light/mild medium/moderate strong/heavy/severe",
+    "weak/light/mild/minimal medium/moderate strong/heavy/severe/aggressive",
     "easy medium hard",
     "few many",
     "minus plus",
     "niedrig mittel hoch",
     "bajo medio alto",
-    "one/single/first two/double/second three/triple/third four/fourth",
+    "zero one/single/first two/double/second three/triple/third four/fourth",
     "morning noon afternoon evening night",
     "mon/monday tue/tuesday wed/wednesday thu/thursday fri/friday sat/saturday sun/sunday",
     "jan feb mar apr may jun jul aug sep oct nov dec",

@@ -21,6 +21,7 @@ from wwblab.studies.factors import factor_of
             "Low (-1),High (+1)",
         ],
         *["short,long", "cold,hot", "before,after", "O0,O2,Os", "0 mM,500 uM,2 mM"],
+        *["young,old", "none,partial,full", "zero,one", "low,extreme", "minimal,aggressive"],
     ],
 )
 def test_levels_come_in_their_everyday_order(write, ordered):
