@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,3 +57,8 @@ def test_the_largest_effects_are_refused_where_their_sum_overflows():
     parity = np.where(np.bitwise_count(np.arange(2**23)) % 2, 1e300, -1e300)
     with pytest.raises(ValueError, match="23 factors overflow"):
         wwbcore.score(parity, parity / 2)
+
+
+def test_labelled_flags_are_read_by_their_masks():
+    measured = pd.Series([True, False, False, False], index=["11", "10", "01", "00"])
+    assert wwbcore.score([0, 1, 2, 5], [0, 1, 2, 9], measured).grid_mae == 0

@@ -158,7 +158,7 @@ def _as_flags(measured: Any, n_factors: int) -> Flags:
     if given.dtype == bool:
         if given.shape[-1:] != flags.shape:
             raise ValueError(f"measured must have {flags.size} booleans a table, got {given.shape}")
-        return given
+        return as_table_array(measured, "measured")
     masks = as_masks(measured, n_factors)
     if masks.ndim > 1:
         raise ValueError("measured must be one list of masks, or booleans shaped like the tables")
