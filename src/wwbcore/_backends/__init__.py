@@ -10,12 +10,13 @@ import warnings
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from wwbcore._backends.interface import Backend
     from wwbcore._core import Model as BackendModel
 
     class Stepper(Protocol):
@@ -34,15 +35,15 @@ def backend_name() -> str:
     return _resolve(os.environ.get("WWBCORE_BACKEND", ""))
 
 
-def backend() -> Any:
+def backend() -> Backend:
     if backend_name() == "numba":
-        return _load("wwbcore._backends.numba")
+        return cast("Backend", _load("wwbcore._backends.numba"))
     instruction_set = os.environ.get("WWBCORE_ISA") or "auto"
     if instruction_set not in _WIDEST:
         raise ValueError(f"WWBCORE_ISA must be auto, avx2 or baseline, got {instruction_set!r}")
     core = _load("wwbcore._core")
     core.limit_instruction_set(_WIDEST[instruction_set])
-    return core
+    return cast("Backend", core)
 
 
 _load = cache(import_module)
