@@ -24,6 +24,7 @@ _UNDER_WAY = re.compile(
     r"|started|submitted|suspended"
 )
 _EXIT_CODES = re.compile(r"([\d\s.,:\[\]-]|None)+")
+_CODE = re.compile(r"[0-9]{1,20}(\.0+)?")
 _SUMMARY = re.compile(r"(.+)_(mean|median|stddev|cv|min|max|BigO|RMS)")
 _WARM_UP = re.compile(r"(workload|overhead)?[ _-]?(warm[ _-]?ups?|burn[ _-]?in)[ _#-]{0,2}\d*")
 _MEASURED = re.compile(
@@ -176,18 +177,10 @@ def _said(column: CodedColumn) -> dict[str, Status] | None:
             return failing(lambda text: not order.is_none(text))  # A message, or nothing.
     if len(filled) > 200 or not filled:
         return None
-    if re.search(r"(status|^code|^signal)$", vocabulary.words(name)) and all(
-        map(str.isdecimal, filled)
-    ):
-        codes = {int(text[:9]) for text in filled}
-        least = 124 if vocabulary.words(name) == "code" else 3  # A shell's codes start at 124.
-        usual = 3 * column.each(lambda text: text == "0").sum() > 2 * len(column.which)
-        if vocabulary.words(name) == "signal":  # It may be a setting, unless it is mostly 0.
-            least = 2 if usual else max(codes) + 1
-        elif vocabulary.is_status(name) and usual:
-            least = 1
-        good_code = 200 if 200 in codes else 0 if 0 in codes and max(codes) >= least else None
-        return None if good_code is None else failing(lambda text: int(text[:9]) != good_code)
+    coded = re.search(r"(status|^code|^signal)$", vocabulary.words(name))
+    if coded and all(map(_CODE.fullmatch, filled)):
+        good_code = _good_code(column, {float(text) for text in filled})
+        return None if good_code is None else failing(lambda text: float(text) != good_code)
     said = {text: _status(text) for text in filled}
     if vocabulary.is_remark(name):  # Only a bare word counts: "error bars redone" is no failure.
         bad = {text for text in filled if spelling.status_of(spelling.folded(text)) == "failed"}
@@ -209,6 +202,20 @@ def _said(column: CodedColumn) -> dict[str, Status] | None:
         return None  # A state such as new or worn is a setting.
     unknown: Status = "failed" if "done" in known else "done"
     return {text: said[text] or unknown if text in said else "done" for text in texts}
+
+
+def _good_code(column: CodedColumn, codes: set[float]) -> int | None:
+    """Return the code of a run that finished. None if the numbers may be levels of a setting."""
+    name = vocabulary.words(column.name)
+    zeros = column.each(lambda text: bool(_CODE.fullmatch(text)) and not float(text))
+    mostly_zero = 3 * zeros.sum() > 2 * len(zeros)
+    if name == "signal":
+        return 0 if mostly_zero and max(codes) > 1 else None
+    if 200 in codes:
+        return 200
+    # A shell's own codes start at 124.
+    least = 124 if name == "code" else 1 if mostly_zero else 3
+    return 0 if zeros.any() and max(codes) >= least else None
 
 
 def _status(text: str) -> Status | None:

@@ -46,12 +46,11 @@ def variants_in(column: CodedColumn) -> Variants | None:
     """Split a column that names a system and its variants into a column for each part."""
     if not 3 <= len(column.texts) <= 2 * MAX_FACTORS or max(map(len, column.texts)) > 200:
         return None
-    column = _marked(column)
     usual = {
         folded(column.texts[i]): column.texts[i]
         for i in np.argsort(np.bincount(column.which), kind="stable")
     }
-    column = column.respelled(usual[folded(text)] for text in column.texts)
+    column = _marked(column.respelled(usual[folded(text)] for text in column.texts))
     texts = [text for text in column.texts if not is_missing(text)]
     parsed = {text: _changes(text) for text in texts}
     name = vocabulary.words(column.name)

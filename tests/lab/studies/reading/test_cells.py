@@ -239,6 +239,7 @@ def test_parts_that_show_that_they_add_up(write, last):
     "names",
     [
         "variant,full,noaug,noema,nokd",
+        "variant,full,noaug,noema,nokd,Full,full",
         "model,net,net_noaug,net_noema,net_nokd",
         "ablation,none,aug,ema,kd",
         "removed,,aug,ema,kd",

@@ -161,7 +161,7 @@ def test_measurements_of_one_run_are_grouped(write):
         *[("status", "PASS", "TIMEOUT"), ("note", "", "crashed"), ("state", "Finished.", "killed")],
         *[("IterationStage", "Actual", "Warmup"), ("x", "steady", "warmup 2")],
         *[("status", "0", "1"), ("Signal", "0", "9"), ("note", "", "warm-up")],
-        *[("pass", "hot", "warmup"), ("label", "test", "Warmup")],
+        *[("pass", "hot", "warmup"), ("label", "test", "Warmup"), ("status", "0.0", "1.0")],
     ],
 )
 def test_a_row_that_is_no_finished_run_is_set_aside(write, name, good, bad):
