@@ -50,6 +50,11 @@ if(NOT MSVC)
   set_source_files_properties(cpp/src/episodes.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 endif()
 
+if(WWB_SANITIZE)
+  # Its many small sizes compile slowly, and their tests are quick.
+  set_source_files_properties(cpp/src/tables.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
+
 # The narrowest set is linked first: of the standard library's templates, the linker keeps the first
 # copy that it meets, and that one must run wherever a later one would.
 add_kernels(baseline "" ${kernels})

@@ -12,7 +12,12 @@
 
 #if defined(__GNUC__) && !defined(WWB_PLAIN_LANES)
 #define WWB_VECTORS
+// Flattened and then instrumented, the kernels would take minutes to compile.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define WWB_FLATTEN
+#else
 #define WWB_FLATTEN [[gnu::flatten]]
+#endif
 #define WWB_NOINLINE [[gnu::noinline]]
 #if defined(__AVX2__)
 #include <immintrin.h>

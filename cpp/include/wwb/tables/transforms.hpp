@@ -115,7 +115,7 @@ class Convolution {
   Convolution(int factors, const double* by_order)
       : factors_(factors), by_order_(by_order), packed_(factors, by_order) {}
 
-  void operator()(double* x) const {
+  WWB_NOINLINE WWB_FLATTEN void operator()(double* x) const {
     with_fixed_size(factors_, [&]<class Factors>(Factors factors) { apply(x, factors); });
   }
 
