@@ -179,6 +179,33 @@ def test_draws_have_the_posteriors_mean_and_covariance(backend, space):
         assert abs((misses.T @ misses / each - covariance) / np.outer(std, std)).max() < 0.35
 
 
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_a_purchase_leaves_the_least_doubt_of_the_effects(backend, space):
+    # Every particle is the typical one, since no slot has a second value.
+    chosen = settings(space, 1)
+    values = chosen.priors[np.arange(len(chosen.typical)), chosen.typical]
+    fixed = np.repeat(values[:, None], priors.QUANTILES, axis=1)
+    chosen = chosen._replace(priors=fixed, efforts=np.int32([[1, 0, 1, 1, 0]]))
+    cells = space.at(np.random.default_rng(0).permutation(space.size))
+    seen = CodedEvidence.of(evidence_of(space, cells[:9], np.linspace(0, 1, 9) ** 2))
+    sampler = _backends.backend().StructuredSampler(chosen, 0)
+    sampler.observe(*seen)
+    (pick,) = sampler.choose(as_codes(cells[10:]), as_codes(cells[9:10]), 1)
+
+    _, doubt = Oracle(space, chosen.typical, seen).posterior(cells[9:])
+    doubt += chosen.own_doubt * np.diag(doubt).mean() * np.eye(len(doubt))
+    ends = space.index(chosen.panel_runs[0])[chosen.panel_edges[0]]
+    effects = np.diff(1.0 * (ends[..., None] == space.index(cells[9:])), axis=1)[:, 0]
+
+    def left(bought):
+        explained = doubt[:, bought] @ np.linalg.solve(doubt[np.ix_(bought, bought)], doubt[bought])
+        variances = np.vecdot(effects @ (doubt - explained), effects)
+        return chosen.edge_weights @ np.sqrt(variances.clip(0))
+
+    gains = left([0]) - np.array([left([0, i]) for i in range(1, len(doubt))])
+    assert gains[pick] > 0.97 * gains.max() > 1.1 * gains.mean()
+
+
 def test_keys_tell_settled_runs_apart(backend):
     space = SPACES["mixed"]
     mixture, oracles = conditioned(space)

@@ -15,10 +15,10 @@ from wwbcore._backends.numba.structured.kernel import (
 from wwbcore._backends.numba.structured.likelihood import add_blocks_and_errors, warp, weigh_noise
 from wwbcore._backends.numba.structured.measurements import Entries
 from wwbcore._backends.numba.structured.slots import Codes, Particles
+from wwbcore._backends.numba.structured.votes import FLAT_AMPLITUDE
 from wwbcore._backends.numba.threads import checkpoint
 from wwbcore._checks import Floats, Masks
 
-FLAT_AMPLITUDE = 1e-3  # for equal values, where any will do
 ROWS = 64  # runs are worked on this many at a time
 SMALL = 128  # matrices up to this size are inverted in one call
 LARGE = 512  # above it, they are held in single precision
@@ -27,11 +27,8 @@ LARGE = 512  # above it, they are held in single precision
 class Projection(NamedTuple):
     """Runs on the hidden scale, as ``(particles, runs)``. Variances are before the amplitude."""
 
-    terms: Terms
-    solved: Floats  # covariances with the measurements, whitened
     means: Floats
     variances: Floats
-    slacks: Floats  # each run's share of the unknown level
 
 
 class Conditioned:
@@ -44,7 +41,7 @@ class Conditioned:
         self.noise = weigh_noise(priors, self.terms, data, self.warped)
         self.whitener = self._whitener()
         self.ones = self.whitener.sum(axis=2, dtype=float)
-        self.precision = np.vecdot(self.ones, self.ones)[:, None] if len(data.means) else 1.0
+        self.precision = np.vecdot(self.ones, self.ones)[:, None]
         self.level, self.white = self.less_level(self.warped.hidden.T)
         squares = np.vecdot(self.white, self.white) + self.noise.squares
         freedom = len(data.means) - 1 + data.freedom.sum()
@@ -66,9 +63,9 @@ class Conditioned:
 
     def at(self, runs: Codes) -> Terms:
         checkpoint()
-        return at_runs(self.priors, self.particles, self.terms, runs)
+        return at_runs(self.priors, self.particles, self.terms.values, self.terms.tables, runs)
 
-    def kernel(
+    def between(
         self, left: Terms, right: Terms, ends: Masks | int, starts: Masks | int = 0
     ) -> Floats:
         """As ``covariances``, with the particles first."""
@@ -78,17 +75,15 @@ class Conditioned:
         )
 
     def with_measured(self, terms: Terms) -> Floats:
-        return self.kernel(terms, self.terms, len(self.data.means))
+        return self.between(terms, self.terms, len(self.data.means))
 
     def project(self, runs: Codes) -> Projection:
         terms, every = self.at(runs), np.arange(len(runs))
         solved = self.whiten(np.ascontiguousarray(self.with_measured(terms)))
         slacks = (1 - np.vecdot(solved, self.ones[:, None])) / np.sqrt(self.precision)
-        own = self.kernel(terms, terms, every + 1, every)[..., 0]
+        own = self.between(terms, terms, every + 1, every)[..., 0]
         variances = np.maximum(own - np.vecdot(solved, solved) + slacks**2, 0)
-        return Projection(
-            terms, solved, self.level + np.vecdot(solved, self.white[:, None]), variances, slacks
-        )
+        return Projection(self.level + np.vecdot(solved, self.white[:, None]), variances)
 
     def value(self, hidden: Floats) -> Floats:
         """Undo the warp of ``(..., particles, runs)``."""
@@ -102,7 +97,7 @@ class Conditioned:
         for first in range(0, n, ROWS):
             last = min(first + ROWS, n)
             part = self.terms if n <= ROWS else self.at(runs[first:last])
-            rows = self.kernel(part, self.terms, np.full(last - first, last))
+            rows = self.between(part, self.terms, np.full(last - first, last))
             add_blocks_and_errors(
                 self.priors, self.data, self.noise, first, rows.transpose(1, 2, 0)
             )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.structured.conditioned import Conditioned
-from wwbcore._backends.numba.structured.kernel import Priors, Terms, keys_of, own_variances
+from wwbcore._backends.numba.structured.kernel import Priors, Terms, own_variances
 from wwbcore._backends.numba.structured.measurements import hashes_of, scramble
 from wwbcore._checks import Flags, Floats
 
@@ -76,8 +76,8 @@ class PathDraw:
         return self._fitted.value(hidden) + second * np.sqrt(noise.plain)[:, None]
 
     def _prior(self, terms: Terms) -> Floats:
-        priors, keys = self._fitted.priors, keys_of(terms)
-        own = _normals(keys, self._seeds[0]) * np.sqrt(own_variances(priors, terms, keys))
+        priors, keys = self._fitted.priors, terms.keys
+        own = _normals(keys, self._seeds[0]) * np.sqrt(own_variances(priors, terms))
         return (own + _smooth(priors, terms, self._shapes, self._mix)).T
 
 

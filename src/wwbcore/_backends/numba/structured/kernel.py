@@ -51,40 +51,33 @@ class Terms(NamedTuple):
     variances: Floats  # of each factor's main effect
     runs: Codes
     phi: Floats  # (runs, factors, particles)
-    settled: NDArray[np.uint8]  # likewise
+    settled: NDArray[np.uint32]  # likewise
+    keys: NDArray[np.uint32]  # (runs, particles): a hash of each settled run, 0 for all off
 
 
 @kernel
 def decode(priors: Priors, particles: Particles, runs: Codes) -> Terms:
-    d, count = len(priors.levels), particles.shape[1]
-    terms = Terms(
-        np.empty(particles.shape),
-        np.empty((len(priors.factor_of), priors.levels.max(), count)),
-        np.empty((d, count)),
-        np.empty((d, count)),
-        runs,
-        np.empty((len(runs), d, count)),
-        np.empty((len(runs), d, count), np.uint8),
-    )
+    values, count = np.empty(particles.shape), particles.shape[1]
+    tables = np.empty((len(priors.factor_of), priors.levels.max(), count))
     for slot in range(len(particles)):
-        look_up(priors, particles, terms, slot)
-    for f in range(d):
-        decode_table(priors, terms, f)
-        decode_factor(priors, particles, terms, f)
-    return terms
+        look_up(priors.quantiles, particles, values, slot)
+    for f in range(len(priors.levels)):
+        decode_table(priors, values, tables, f)
+    return at_runs(priors, particles, values, tables, runs)
 
 
 @kernel
-def at_runs(priors: Priors, particles: Particles, terms: Terms, runs: Codes) -> Terms:
-    """Return the same particles, decoded for other runs."""
-    shape = len(runs), len(priors.levels), particles.shape[1]
-    phi, settled = np.empty(shape), np.empty(shape, np.uint8)
-    others = Terms(
-        terms.values, terms.tables, terms.extra.copy(), terms.variances.copy(), runs, phi, settled
-    )
-    for f in range(len(priors.levels)):
-        decode_factor(priors, particles, others, f)
-    return others
+def at_runs(
+    priors: Priors, particles: Particles, values: Floats, tables: Floats, runs: Codes
+) -> Terms:
+    """Decode the rest of some particles, for any runs."""
+    (n, d), count = runs.shape, particles.shape[1]
+    extra, variances, phi = np.empty((d, count)), np.empty((d, count)), np.empty((n, d, count))
+    settled, keys = np.zeros((n, d, count), np.uint32), np.zeros((n, count), np.uint32)
+    terms = Terms(values, tables, extra, variances, runs, phi, settled, keys)
+    for f in range(d):
+        decode_factor(priors, particles, terms, f)
+    return terms
 
 
 @kernel
@@ -93,86 +86,84 @@ def is_gate(slot: int) -> bool:
 
 
 @kernel
-def look_up(priors: Priors, particles: Particles, terms: Terms, slot: int) -> None:
+def look_up(quantiles: Floats, particles: Particles, values: Floats, slot: int) -> None:
     if not is_gate(slot):
         for p in range(particles.shape[1]):
-            terms.values[slot, p] = priors.quantiles[slot, particles[slot, p]]
+            values[slot, p] = quantiles[slot, particles[slot, p]]
 
 
 @kernel
-def decode_table(priors: Priors, terms: Terms, f: int) -> None:
+def decode_table(priors: Priors, values: Floats, tables: Floats, f: int) -> None:
     count, first, own = priors.levels[f], priors.first_level[f], SHARED + f * PER_FACTOR
     if count > 2:
-        for p in range(terms.values.shape[1]):
-            table = level_table(count, terms.values[own : own + PER_FACTOR, p])
+        for p in range(values.shape[1]):
+            table = level_table(count, values[own : own + PER_FACTOR, p])
             for a, b in np.ndindex(count, count):
-                terms.tables[first + a, b, p] = table[a, b]
+                tables[first + a, b, p] = table[a, b]
 
 
 @kernel
 def decode_factor(priors: Priors, particles: Particles, terms: Terms, f: int) -> None:
-    values, runs, phi, settled = terms.values, terms.runs, terms.phi, terms.settled
+    values, _, extra, variances, runs, phi, settled, keys = terms
+    first_level, factor_of, count = priors.first_level, priors.factor_of, particles.shape[1]
     own, plain = SHARED + f * PER_FACTOR, priors.levels[f] == 2
-    for p in range(particles.shape[1]):
-        relevance, size = values[own + slots.RELEVANCE, p], 0.0
-        if relevance > -np.inf:
-            size = values[slots.COUPLING, p] * np.exp(
-                max(relevance * values[slots.SPREAD, p], LEAST_LOG_SIZE)
-            )
+    steps, centres = np.empty(count), np.empty(count)
+    for p in range(count):
+        log_size = values[own + slots.RELEVANCE, p] * values[slots.SPREAD, p]
+        size = values[slots.COUPLING, p] * np.exp(max(log_size, LEAST_LOG_SIZE))
+        steps[p] = size if log_size > -np.inf else 0
+    for p in range(count):
         # Interactions grow with a factor's size only up to 1; its main effect takes the rest.
-        excess, boost = 1 + size**2, 1 + values[slots.BOOST, p]
-        terms.extra[f, p], terms.variances[f, p] = excess * boost - 1, size**2 * boost
+        size, boost, centre = steps[p], 1 + values[slots.BOOST, p], values[own + slots.CENTRE, p]
+        extra[f, p], variances[f, p] = (1 + size**2) * boost - 1, size**2 * boost
+        steps[p] = size / np.sqrt(1 + size**2)
+        centres[p] = centre if centre < np.inf else values[slots.SHARED_CENTRE, p]
 
-        for i in range(len(runs)):
-            settled[i, f, p] = runs[i, f] if size > 0 else 0
-        for gate in (particles[own + slots.GATE, p], particles[own + slots.SECOND_GATE, p]):
-            if gate > 0 and size > 0 and values[slots.GATING, p] > 0:
-                guard = priors.factor_of[gate // 2 - 1]
-                level = gate // 2 - 1 - priors.first_level[guard]
+    key_step = np.uint32(scramble(np.uint64(f + 1)) | np.uint64(1))
+    for i in range(len(runs)):
+        level = runs[i, f]
+        for p in range(count):
+            keys[i, p] -= key_step * settled[i, f, p]
+            settled[i, f, p] = level if steps[p] > 0 else 0
+    for slot in (own + slots.GATE, own + slots.SECOND_GATE):
+        for p in range(count):
+            gate = particles[slot, p]
+            if gate > 0 and steps[p] > 0 and values[slots.GATING, p] > 0:
+                guard, rest = factor_of[gate // 2 - 1], gate % 2 if plain else AT_REST
+                closing = gate // 2 - 1 - first_level[guard]
                 for i in range(len(runs)):
-                    if runs[i, guard] == level:
-                        settled[i, f, p] = gate % 2 if plain else AT_REST
-
-        step, centre = size / np.sqrt(excess), values[own + slots.CENTRE, p]
-        if centre == np.inf:
-            centre = values[slots.SHARED_CENTRE, p]
-        for i in range(len(runs)):
-            if plain:
-                phi[i, f, p] = 2 * step * (settled[i, f, p] - centre)
-            else:
-                phi[i, f, p] = 0 if settled[i, f, p] == AT_REST else step
-
-
-@kernel
-def keys_of(terms: Terms) -> NDArray[np.uint32]:
-    """Return a hash of each settled run, as ``(runs, particles)``. All off has 0."""
-    settled = terms.settled
-    keys = np.zeros((len(settled), settled.shape[2]), np.uint32)
-    for f in range(settled.shape[1]):
-        step = np.uint32(scramble(np.uint64(f + 1)) | np.uint64(1))
-        for i in range(len(settled)):
-            for p in range(settled.shape[2]):
-                keys[i, p] += step * settled[i, f, p]
-    return keys
+                    settled[i, f, p] = rest if runs[i, guard] == closing else settled[i, f, p]
+    for i in range(len(runs)):
+        for p in range(count):
+            keys[i, p] += key_step * settled[i, f, p]
+        if plain:
+            for p in range(count):
+                phi[i, f, p] = 2 * steps[p] * (np.int32(settled[i, f, p]) - centres[p])
+        else:
+            for p in range(count):
+                phi[i, f, p] = 0 if settled[i, f, p] == AT_REST else steps[p]
 
 
 @kernel
 def main_variance(priors: Priors, terms: Terms) -> Floats:
     """Return the variance of the main effects, to which the others are relative."""
-    total = np.full(terms.variances.shape[1], priors.least_scale)
-    for f, p in np.ndindex(terms.variances.shape):
-        total[p] += terms.variances[f, p]
+    variances = terms.variances
+    total = np.full(variances.shape[1], priors.least_scale)
+    for f in range(len(variances)):
+        for p in range(len(total)):
+            total[p] += variances[f, p]
     return total
 
 
 @kernel
-def own_variances(priors: Priors, terms: Terms, keys: NDArray[np.uint32]) -> Floats:
+def own_variances(priors: Priors, terms: Terms) -> Floats:
     """Return the variance of each settled run's own part."""
-    own, total, values = np.empty(keys.shape), main_variance(priors, terms), terms.values
+    values, keys = terms.values, terms.keys
+    own, total = np.empty(keys.shape), main_variance(priors, terms)
     for i in range(len(keys)):
         for p in range(len(total)):
-            empty = values[slots.EMPTY_CELL, p] if keys[i, p] == 0 else 0.0
-            own[i, p] = (values[slots.ROUGHNESS, p] + empty) * total[p]
+            rough, empty = values[slots.ROUGHNESS, p], values[slots.EMPTY_CELL, p]
+            own[i, p] = (rough + empty if keys[i, p] == 0 else rough) * total[p]
     return own
 
 
@@ -182,26 +173,28 @@ def covariances(priors: Priors, left: Terms, right: Terms, starts: Masks, ends: 
 
     Entries before an end are written from column 0 on, and those after it are left unset.
     """
-    x, y, extra, tables, count = left.phi, right.phi, left.extra, left.tables, left.phi.shape[2]
-    keys, other_keys = keys_of(left), keys_of(right)
-    own, product, total = own_variances(priors, left, keys), np.empty(count), np.empty(count)
+    _, tables, extra, _, runs, x, _, keys = left
+    other_runs, y, other_keys = right.runs, right.phi, right.keys
+    levels, first_level, count = priors.levels, priors.first_level, x.shape[2]
+    own, product, total = own_variances(priors, left), np.empty(count), np.empty(count)
     out = np.empty((len(x), (ends - starts).max() if len(x) else 0, count))
     for a in range(len(x)):
-        for b in range(starts[a], ends[a]):
+        for place, b in enumerate(range(starts[a], ends[a])):
             for p in range(count):
-                product[p], total[p] = 1.0, own[a, p] if keys[a, p] == other_keys[b, p] else 0.0
+                variance = own[a, p]
+                product[p], total[p] = 1.0, variance if keys[a, p] == other_keys[b, p] else 0.0
             for f in range(len(extra)):
-                if priors.levels[f] == 2:
+                if levels[f] == 2:
                     for p in range(count):
                         t = x[a, f, p] * y[b, f, p]
-                        product[p] *= 1 + t
+                        product[p] += product[p] * t
                         total[p] += extra[f, p] * t
                 else:
-                    row, column = priors.first_level[f] + left.runs[a, f], right.runs[b, f]
+                    row, column = first_level[f] + runs[a, f], other_runs[b, f]
                     for p in range(count):
                         t = x[a, f, p] * y[b, f, p] * tables[row, column, p]
-                        product[p] *= 1 + t
+                        product[p] += product[p] * t
                         total[p] += extra[f, p] * t
             for p in range(count):
-                out[a, b - starts[a], p] = product[p] - 1 + total[p]
+                out[a, place, p] = product[p] - 1 + total[p]
     return out

@@ -14,6 +14,7 @@ from wwbcore._backends.numba.structured.measurements import Entries
 from wwbcore._checks import Floats
 
 IMPOSSIBLE = -1e30
+TERMS_PER_LOG = 16  # a longer product could overflow
 
 
 class Warped(NamedTuple):
@@ -34,24 +35,44 @@ class NoiseTerms(NamedTuple):
     cost: Floats
 
 
+class Factorised(NamedTuple):
+    noise: NoiseTerms
+    lower: Floats  # the Cholesky factor, with the reciprocals of its diagonal
+    ones: Floats  # the constant, whitened
+    white: Floats  # the hidden values less their level, whitened
+    level: Floats
+    precision: Floats  # of the level
+    squares: Floats
+    log_determinant: Floats
+
+
 @kernel
 def warp(terms: Terms, data: Entries) -> Warped:
-    n, count = len(data.means), terms.values.shape[1]
-    warped = Warped(np.empty((n, count)), np.empty((n, count)), np.empty(count), np.empty(count))
-    for p in range(count):
-        floor, ceiling = 1 / terms.values[slots.FLOOR, p], 1 / (1 + terms.values[slots.CEILING, p])
-        warped.span[p] = np.log((1 + floor) / (1 - ceiling))
-        # With the level unknown, n values take n - 1 slopes: the two ends count half each.
-        total = -0.5 * np.log((floor + ceiling) ** 2 / ((1 + floor) * (1 - ceiling)))
-        for j in range(n):
-            up, down = 1 + data.means[j] * floor, 1 - data.means[j] * ceiling
-            warped.hidden[j, p], warped.slopes[j, p] = (
-                np.log(up / down),
-                (floor + ceiling) / (up * down),
-            )
-            total += (1 + data.freedom[j]) * np.log(warped.slopes[j, p])
-        warped.log_slopes[p] = total
-    return warped
+    means, freedom = data.means, data.freedom
+    floor, ceiling = 1 / terms.values[slots.FLOOR], 1 / (1 + terms.values[slots.CEILING])
+    hidden, slopes = np.empty((len(means), len(floor))), np.empty((len(means), len(floor)))
+    # With the level unknown, n values take n - 1 slopes: the two ends count half each.
+    product = np.sqrt((1 + floor) * (1 - ceiling)) / (floor + ceiling)
+    log_slopes = np.zeros(len(floor))
+    for j, mean in enumerate(means):
+        for p in range(len(floor)):
+            up, down = 1 + mean * floor[p], 1 - mean * ceiling[p]
+            hidden[j, p], slopes[j, p] = up / down, (floor[p] + ceiling[p]) / (up * down)
+        for p in range(len(floor)):
+            hidden[j, p] = np.log(hidden[j, p])
+            product[p] *= slopes[j, p]
+        if freedom[j] > 0:
+            for p in range(len(floor)):
+                log_slopes[p] += freedom[j] * np.log(slopes[j, p])
+        if (j + 1) % TERMS_PER_LOG == 0 or j + 1 == len(means):
+            _take_logs(product, log_slopes)
+    return Warped(hidden, slopes, np.log((1 + floor) / (1 - ceiling)), log_slopes)
+
+
+@kernel
+def _take_logs(products: Floats, sums: Floats) -> None:
+    for p in range(len(sums)):
+        sums[p], products[p] = sums[p] + np.log(products[p]), 1
 
 
 @kernel
@@ -59,16 +80,23 @@ def weigh_noise(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> 
     total, values, slopes = main_variance(priors, terms), terms.values, warped.slopes
     hidden, plain = values[slots.NOISE] * total, values[slots.PLAIN_NOISE] * total / warped.span**2
     errors, squares, cost = np.empty(slopes.shape), np.zeros(len(total)), np.zeros(len(total))
+    limits, weights, freedom, scatter = (
+        priors.plain_limit / warped.span**2,
+        data.weights,
+        data.freedom,
+        data.scatter,
+    )
     for j in range(len(errors)):
+        share = 1 / weights[j]
         for p in range(len(total)):
             # Plain noise follows the slope only so far, or a tight bound would excuse any value.
-            stretch = 1 / (1 / slopes[j, p] ** 2 + priors.plain_limit / warped.span[p] ** 2)
-            errors[j, p] = (hidden[p] + plain[p] * stretch) / data.weights[j]
-        if data.freedom[j] > 0:
+            stretch = slopes[j, p] ** 2 / (1 + slopes[j, p] ** 2 * limits[p])
+            errors[j, p] = (hidden[p] + plain[p] * stretch) * share
+        if freedom[j] > 0:
             for p in range(len(total)):
-                variance = errors[j, p] * data.weights[j]
-                squares[p] += slopes[j, p] ** 2 * data.scatter[j] / variance
-                cost[p] += data.freedom[j] * np.log(variance)
+                variance = errors[j, p] * weights[j]
+                squares[p] += slopes[j, p] ** 2 * scatter[j] / variance
+                cost[p] += freedom[j] * np.log(variance)
     return NoiseTerms(hidden, plain, values[slots.BLOCK_SHIFT] * total, errors, squares, cost)
 
 
@@ -77,26 +105,30 @@ def add_blocks_and_errors(
     priors: Priors, data: Entries, noise: NoiseTerms, first: int, rows: Floats
 ) -> None:
     """Complete the kernel's rows, from row ``first`` on. The errors take in the jitter."""
-    blocks = data.blocks.max() + 1
+    block_of, shift, errors = data.blocks, noise.block_shift, noise.errors
+    blocks = block_of.max() + 1 if len(block_of) else 0
     jitter = priors.jitter * np.sqrt(len(data.means) * (len(priors.levels) + 6))
     for a in range(first, first + len(rows)):
         if blocks > 1:
             # The shifts sum to zero, so that the process describes the mean block.
             for b in range(a + 1):
-                share = (1 if data.blocks[a] == data.blocks[b] else 0) - 1 / blocks
+                share = (1 if block_of[a] == block_of[b] else 0) - 1 / blocks
                 for p in range(rows.shape[2]):
-                    rows[a - first, b, p] += share * noise.block_shift[p]
+                    rows[a - first, b, p] += share * shift[p]
         for p in range(rows.shape[2]):
-            noise.errors[a, p] += jitter * (1 + rows[a - first, a, p])
-            rows[a - first, a, p] += noise.errors[a, p]
+            errors[a, p] += jitter * (1 + rows[a - first, a, p])
+            rows[a - first, a, p] += errors[a, p]
 
 
 @kernel
 def _whiten(lower: Floats, ones: Floats, white: Floats) -> Floats:
-    """Apply the inverse Cholesky factor to both columns, and return the log determinant."""
+    """Factorise in place, whiten both columns, and return the log determinant."""
     count = lower.shape[2]
     log_determinant, left, inverse = np.zeros(count), np.empty(count), np.empty(ones.shape)
+    pivots, one, value = np.ones(count), np.empty(count), np.empty(count)
     for i in range(len(lower)):
+        for p in range(count):
+            one[p], value[p] = ones[i, p], white[i, p]
         for j in range(i + 1):
             for p in range(count):
                 left[p] = lower[i, j, p]
@@ -105,38 +137,53 @@ def _whiten(lower: Floats, ones: Floats, white: Floats) -> Floats:
                     left[p] -= lower[i, k, p] * lower[j, k, p]
             if j < i:
                 for p in range(count):
-                    entry = left[p] * inverse[j, p]
-                    lower[i, j, p] = entry
+                    lower[i, j, p] = left[p] * inverse[j, p]
                 for p in range(count):
-                    ones[i, p] -= lower[i, j, p] * ones[j, p]
-                for p in range(count):
-                    white[i, p] -= lower[i, j, p] * white[j, p]
+                    one[p] -= lower[i, j, p] * ones[j, p]
+                    value[p] -= lower[i, j, p] * white[j, p]
         for p in range(count):
             inverse[i, p] = 1 / np.sqrt(left[p])
-            log_determinant[p] += np.log(left[p])
-            ones[i, p] *= inverse[i, p]
-            white[i, p] *= inverse[i, p]
+            pivots[p] *= left[p]
+        for p in range(count):
+            ones[i, p], white[i, p] = one[p] * inverse[i, p], value[p] * inverse[i, p]
+        for p in range(count):
+            lower[i, i, p] = inverse[i, p]
+        if (i + 1) % TERMS_PER_LOG == 0 or i + 1 == len(lower):
+            _take_logs(pivots, log_determinant)
     return log_determinant
+
+
+@kernel
+def factorise(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> Factorised:
+    n, noise = len(data.means), weigh_noise(priors, terms, data, warped)
+    lower = covariances(priors, terms, terms, np.zeros(n, np.int64), np.arange(1, n + 1))
+    add_blocks_and_errors(priors, data, noise, 0, lower)
+    ones, white = np.ones(warped.hidden.shape), warped.hidden.copy()
+    log_determinant, squares = _whiten(lower, ones, white), noise.squares.copy()
+    precision, level = np.full(len(squares), 0.0 if n else 1.0), np.zeros(len(squares))
+    for j in range(n):
+        for p in range(len(level)):
+            precision[p] += ones[j, p] ** 2
+            level[p] += ones[j, p] * white[j, p]
+    level /= precision
+    for j in range(n):
+        for p in range(len(level)):
+            white[j, p] -= level[p] * ones[j, p]
+            squares[p] += white[j, p] ** 2
+    return Factorised(noise, lower, ones, white, level, precision, squares, log_determinant)
 
 
 @kernel
 def log_likelihoods(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> Floats:
     """Return each particle's, up to a constant. Equal values favour none."""
-    n, found = len(data.means), np.zeros(terms.values.shape[1])
+    found, log_slopes = np.zeros(terms.values.shape[1]), warped.log_slopes
     if data.range == 0:
         return found
-    noise = weigh_noise(priors, terms, data, warped)
-    lower = covariances(priors, terms, terms, np.zeros(n, np.int64), np.arange(1, n + 1))
-    add_blocks_and_errors(priors, data, noise, 0, lower)
-    ones, white = np.ones(warped.hidden.shape), warped.hidden.copy()
-    log_determinant, freedom = _whiten(lower, ones, white), n - 1 + data.freedom.sum()
+    noise, _, _, _, _, precision, squares, log_determinant = factorise(priors, terms, data, warped)
+    freedom, of_repeats = len(data.means) - 1 + data.freedom.sum(), noise.cost
     for p in range(len(found)):
-        precision, cross, squares = 0.0, 0.0, noise.squares[p]
-        for j in range(n):
-            precision += ones[j, p] ** 2
-            cross += ones[j, p] * white[j, p]
-        for j in range(n):
-            squares += (white[j, p] - cross / precision * ones[j, p]) ** 2
-        cost = log_determinant[p] + noise.cost[p] + freedom * np.log(squares) + np.log(precision)
-        found[p] = warped.log_slopes[p] - cost / 2 if np.isfinite(cost) else IMPOSSIBLE
+        cost = (
+            log_determinant[p] + of_repeats[p] + freedom * np.log(squares[p]) + np.log(precision[p])
+        )
+        found[p] = log_slopes[p] - cost / 2 if np.isfinite(cost) else IMPOSSIBLE
     return found

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from wwbcore._backends.numba.structured import slots
 from wwbcore._backends.numba.structured.conditioned import ROWS, Conditioned
 from wwbcore._backends.numba.structured.draws import PathDraw, table_roots, weighted_sums
-from wwbcore._backends.numba.structured.kernel import Priors, keys_of, main_variance
+from wwbcore._backends.numba.structured.kernel import Priors, main_variance
 from wwbcore._backends.numba.structured.likelihood import log_likelihoods
 from wwbcore._backends.numba.structured.measurements import read_entries
 from wwbcore._backends.numba.structured.slots import Codes
@@ -49,7 +49,7 @@ class StructuredMixture:
 
     def keys(self, runs: Codes) -> NDArray[np.uint32]:
         out = np.empty((len(runs), self._count), np.uint32)
-        return _in_parts(out, lambda rows: keys_of(self._fitted.at(runs[rows])))
+        return _in_parts(out, lambda rows: self._fitted.at(runs[rows]).keys)
 
     def predict(self, runs: Codes) -> Floats:
         """Return the mean of the middle half of the particles."""

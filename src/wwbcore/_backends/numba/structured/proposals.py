@@ -53,26 +53,27 @@ def gate_proposals(priors: Priors, rates: Rates, data: Entries) -> Floats:
 
     Gates are many and few are right, so those that deny little measured effect are tried most.
     """
-    runs, d = data.runs, len(priors.levels)
-    denied = np.full((d, len(priors.factor_of)), -1.0)
+    runs, blocks, means, d = data.runs, data.blocks, data.means, len(priors.levels)
+    first_level, factor_of, closing = priors.first_level, priors.factor_of, rates.closing
+    denied = np.full((d, len(factor_of)), -1.0)
     for i in range(len(runs)):
         for j in range(i):
             differing, f = 0, 0
             for other in range(d):
                 if runs[i, other] != runs[j, other]:
                     differing, f = differing + 1, other
-            if differing == 1 and data.blocks[i] == data.blocks[j]:
+            if differing == 1 and blocks[i] == blocks[j]:
                 for guard in range(d):
-                    level = priors.first_level[guard] + runs[i, guard]
-                    denied[f, level] = max(denied[f, level], abs(data.means[i] - data.means[j]))
-    cumulative = np.zeros((d, len(priors.factor_of) + 1))
+                    level = first_level[guard] + runs[i, guard]
+                    denied[f, level] = max(denied[f, level], abs(means[i] - means[j]))
+    cumulative = np.zeros((d, len(factor_of) + 1))
     for f in range(d):
         for level, effect in enumerate(denied[f]):
-            weight = rates.closing[level] / (
+            weight = closing[level] / (
                 rates.unseen_effect if effect < 0 else effect + rates.least_effect
             )
             cumulative[f, level + 1] = cumulative[f, level] + (
-                0 if priors.factor_of[level] == f else weight
+                0 if factor_of[level] == f else weight
             )
         cumulative[f] /= cumulative[f, -1]
     return cumulative
@@ -100,12 +101,13 @@ def _change_gate(
 ) -> None:
     f, parameter = divmod(slot - SHARED, PER_FACTOR)
     present, cumulative = rates.gate_chances[parameter - GATE], gates[f]
+    closing = rates.closing
 
     def prior_over_proposal(gate: int) -> float:
         if gate == 0:
             return float((1 - present) / rates.no_gate_chance)
         proposed = (1 - rates.no_gate_chance) * (cumulative[gate // 2] - cumulative[gate // 2 - 1])
-        return float(present * rates.closing[gate // 2 - 1] / (len(gates) - 1) / proposed)
+        return float(present * closing[gate // 2 - 1] / (len(gates) - 1) / proposed)
 
     for p in range(len(held)):
         gate = 0

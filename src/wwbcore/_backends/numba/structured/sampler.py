@@ -21,7 +21,7 @@ from wwbcore._backends.numba.structured.measurements import Entries, read_entrie
 from wwbcore._backends.numba.structured.proposals import Rates, change, from_prior, gate_proposals
 from wwbcore._backends.numba.structured.slots import GROUP, PER_FACTOR, SHARED, Codes, Particles
 from wwbcore._backends.numba.threads import checkpoint
-from wwbcore._checks import Floats, Masks
+from wwbcore._checks import Flags, Floats, Masks
 
 MOST_CHANGES = 6
 WORK_AT_ONCE = 2e8  # the multiply-adds between two looks for Ctrl-C
@@ -42,6 +42,7 @@ class StructuredSampler:
     def reset(self, seed: int) -> None:
         self._seed, self._random, self._taken = seed, np.random.default_rng(seed), 0
         self.runs, self.table = np.empty((0, len(self.priors.levels)), np.uint8), np.empty((0, 5))
+        self._last_read: tuple[int, Entries] | None = None
         count = GROUP * self._effort(0)[0]
         self._population = Population(
             from_prior(self.priors, self._rates, count, self._random), np.zeros(count)
@@ -74,20 +75,27 @@ class StructuredSampler:
 
     def choose(self, candidates: Codes, pending: Codes, count: int) -> Masks:
         voters = self._caught_up().particles[:, : GROUP * self._effort(len(self.runs))[2]].copy()
-        data = read_entries(self.runs, self.table, self.settings.resolution, len(self.runs))
+        # Plain loops over thousands of runs take minutes, so it votes on those that it learns from.
+        data = self._read(len(self.runs))
         if data.range == 0:  # draws from the prior would make a lopsided opening
             voters = self.settings.typical[:, None].astype(np.int64)
         panel = self.turn(len(pending)) % self.settings.panels
-        return choose(self.settings, self.priors, voters, data, candidates, pending, panel, count)
+        return choose(
+            self.settings, self.priors, voters, data, self.runs, candidates, pending, panel, count
+        )
 
     def _effort(self, observed: int) -> list[int]:
         return self.settings.efforts[min(observed, len(self.settings.efforts) - 1)].tolist()
 
     def _read(self, count: int) -> Entries:
-        settings = self.settings
-        return read_entries(
-            self.runs[:count], self.table[:count], settings.resolution, settings.most_learned
-        )
+        """Read the first observations. A stage and the purchase after it want the same."""
+        if self._last_read is None or self._last_read[0] != count:
+            seen = self.runs[:count], self.table[:count]
+            self._last_read = (
+                count,
+                read_entries(*seen, self.settings.resolution, self.settings.most_learned),
+            )
+        return self._last_read[1]
 
     def _caught_up(self) -> Population:
         while self._taken < len(self.runs):
@@ -102,16 +110,8 @@ class StructuredSampler:
     def _resampled(
         self, population: Population, data: Entries, groups: int, random: np.random.Generator
     ) -> Population:
-        """Resample systematically, by how well each particle foresaw the new observations."""
-        particles, before = population
-        terms = decode(self.priors, particles, data.runs)
-        now = log_likelihoods(self.priors, terms, data, warp(terms, data))
-        gains = np.where(np.minimum(now, before) > IMPOSSIBLE, now - before, IMPOSSIBLE)
-        ends = np.exp(self.settings.resample_power * (gains - gains.max())).cumsum()
-        # Survivors are dealt to the groups in turn, so that each group is an even sample.
-        places = np.arange(groups * GROUP).reshape(GROUP, groups).T.ravel() + random.random()
-        parents = ends[:-1].searchsorted(places * ends[-1] / len(places), side="right")
-        return Population(particles.take(parents, axis=1), now[parents])
+        power, start = self.settings.resample_power, random.random()
+        return Population(*_resample(self.priors, data, *population, groups, power, start))
 
     def _moved(
         self, population: Population, data: Entries, moves: int, random: np.random.Generator
@@ -142,18 +142,48 @@ class StructuredSampler:
 
 
 @kernel
-def _decode_again(priors: Priors, particles: Particles, terms: Terms, changed: Masks) -> None:
-    """Work out what depends on some slots."""
-    for slot in changed:
-        look_up(priors, particles, terms, slot)
-    for slot in changed:
-        f, parameter = divmod(slot - SHARED, PER_FACTOR)
-        if slot <= slots.GATING:
-            for every in range(len(priors.levels)):
-                decode_factor(priors, particles, terms, every)
-        elif slot >= SHARED and priors.levels[f] > 2 and parameter >= slots.CENTRE:
-            decode_table(priors, terms, f)
-        elif slot >= SHARED:
+def _resample(
+    priors: Priors,
+    data: Entries,
+    particles: Particles,
+    before: Floats,
+    groups: int,
+    power: float,
+    start: float,
+) -> tuple[Particles, Floats]:
+    """Resample systematically, by how well each particle foresaw the new observations."""
+    terms = decode(priors, particles, data.runs)
+    now = log_likelihoods(priors, terms, data, warp(terms, data))
+    gains = np.where(np.minimum(now, before) > IMPOSSIBLE, now - before, IMPOSSIBLE)
+    ends, count = np.exp(power * (gains - gains.max())).cumsum(), groups * GROUP
+    survivors, likelihoods, parent = np.empty((len(particles), count), np.int64), np.empty(count), 0
+    for i in range(count):
+        while parent < len(ends) - 1 and ends[parent] <= (i + start) * ends[-1] / count:
+            parent += 1
+        # Survivors are dealt to the groups in turn, so that each group is an even sample.
+        p = i % groups * GROUP + i // groups
+        likelihoods[p] = now[parent]
+        for slot in range(len(particles)):
+            survivors[slot, p] = particles[slot, parent]
+    return survivors, likelihoods
+
+
+@kernel
+def _decode_again(priors: Priors, particles: Particles, terms: Terms, stale: Flags) -> None:
+    """Work out what depends on the stale slots."""
+    levels, quantiles, values, tables = priors.levels, priors.quantiles, terms.values, terms.tables
+    factors = np.full(len(levels), stale[: slots.GATING + 1].any())
+    shapes = np.zeros(len(levels), np.bool_)
+    for slot in range(len(stale)):
+        if stale[slot]:
+            look_up(quantiles, particles, values, slot)
+            f, parameter = divmod(slot - SHARED, PER_FACTOR)
+            if f >= 0:
+                (shapes if levels[f] > 2 and parameter >= slots.CENTRE else factors)[f] = True
+    for f in range(len(levels)):
+        if shapes[f]:
+            decode_table(priors, values, tables, f)
+        if factors[f]:
             decode_factor(priors, particles, terms, f)
 
 
@@ -175,23 +205,26 @@ def _move(
     before = np.empty((MOST_CHANGES, count), np.int64)
     # Few runs leave the posterior broad, so that bolder moves are accepted.
     further_chance = rates.further_chance / (1 + len(data.runs) / rates.bold_runs)
+    stale = np.zeros(len(particles), np.bool_)
     for _ in range(moves):
-        odds, changes, warps = np.ones(count), 0, False
+        odds, changes = np.ones(count), 0
         while changes == 0 or (changes < MOST_CHANGES and random.random() < further_chance):
             slot = np.searchsorted(ends, random.random() * ends[-1], side="right")
-            chosen[changes] = slot
+            chosen[changes], stale[slot] = slot, True
             for p in range(count):
                 before[changes, p] = particles[slot, p]
             change(rates, gates, slot, particles[slot], odds, random)
-            changes, warps = changes + 1, warps or slots.FLOOR <= slot <= slots.CEILING
-        _decode_again(priors, particles, terms, chosen[:changes])
-        proposed = log_likelihoods(priors, terms, data, warp(terms, data) if warps else warped)
+            changes += 1
+        _decode_again(priors, particles, terms, stale)
+        if stale[slots.FLOOR] or stale[slots.CEILING]:
+            warped = warp(terms, data)
+        proposed = log_likelihoods(priors, terms, data, warped)
         for p in range(count):
             if random.random() < odds[p] * np.exp(proposed[p] - likelihoods[p]):
                 likelihoods[p] = proposed[p]
             else:
                 for i in range(changes - 1, -1, -1):
                     particles[chosen[i], p] = before[i, p]
-        _decode_again(priors, particles, terms, chosen[:changes])
-        if warps:
-            warped = warp(terms, data)
+        stale[:] = False
+        for slot in chosen[:changes]:
+            stale[slot] = True  # some particles have gone back
