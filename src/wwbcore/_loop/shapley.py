@@ -33,6 +33,7 @@ _DRAWN_RUNS, _READING_RUNS = 2**12, 2**15  # the runs at which the model is draw
 _CANDIDATES = 1024  # where they cannot all be weighed
 _BUYING_DRAWS, _READING_DRAWS = 384, 512
 _LARGEST_BATCH = 64  # each purchase uses up one dimension of the draws
+_WIDENING = 1.3  # runs bought for the Shapley values leave the model too sure of them
 _OWN_DOUBT = 0.02  # the share of a run's variance that a batch's other runs cannot explain
 
 
@@ -157,7 +158,7 @@ def _buy(fit: StructuredFit, measured: Runs, count: int, random: np.random.Gener
     floors, taken = _OWN_DOUBT * variances + 1e-20, among(candidates, measured)
     chosen: list[int] = []
     basis = np.empty((0, len(doubts)), np.float32)
-    for _ in range(min(count, np.count_nonzero(~taken))):
+    for _ in range(min(count, int(np.count_nonzero(~taken)))):
         chosen.append(
             int(np.where(taken, -1, np.sum(shared**2, axis=0) / (variances + floors)).argmax())
         )
@@ -194,7 +195,7 @@ def _read(
     doubts = _doubts(fit, probe.runs, runs, _READING_DRAWS) - (centre / (fit.range or 1)).astype(
         np.float32
     )
-    misses = probe.samples(doubts).mean(axis=1, dtype=float) * fit.range
+    misses = probe.samples(doubts).mean(axis=1, dtype=float) * (fit.range * _WIDENING)
     # Where orders were sampled, their mean has an error of its own.
     misses += random.standard_normal((len(misses), len(samples))) @ (
         (samples - estimate) / len(samples)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -95,6 +96,8 @@ def settings(space: Space, effort: float) -> StructuredSettings:
     d, panels = space.n_factors, _panels(space)
     quantiles, weights = _slots(space, effort)
     candidates = WHOLE_CELLS if space.size <= WHOLE_CELLS else _CANDIDATES
+    if effort <= _QUICK:
+        candidates = min(max(space.size * 3 // 8, _QUICK_CANDIDATES), _CANDIDATES)
     return StructuredSettings(
         levels=np.array(space.levels, np.int32),
         priors=quantiles,
@@ -109,7 +112,7 @@ def settings(space: Space, effort: float) -> StructuredSettings:
         rest_on_chance=priors.RESTS_ON,
         panels=len(panels),
         weighs_effects=effort > _QUICK,
-        candidates=_QUICK_CANDIDATES if effort <= _QUICK else candidates,
+        candidates=candidates,
     )
 
 
@@ -158,6 +161,9 @@ def _efforts(space: Space, effort: float) -> NDArray[np.int32]:
     parameters = d + 3 + 2 * sum(levels > 2 for levels in space.levels)
     wanted = 5.5 * parameters * (stride if quick else np.sqrt(stride))
     wanted *= np.clip(48 / space.size, 1, 3)  # in a tiny space, fits cost little
+    if quick:
+        # Small spaces can afford more moves, and large ones need them. The least is at 64 cells.
+        wanted *= min(1 + abs(math.log2(space.size) - 6), 2.5)
     n = np.minimum(count, min(_MOST_LEARNED, space.size))
     fit_cost = 1500 + n**2 * (1.5 * min(d, 10) + 2) + n**3 / 6
     fits = effort * np.minimum(wanted, _WORK / fit_cost)
