@@ -44,7 +44,7 @@ def test_a_table_is_read_by_its_masks(call, index):
 
 @pytest.mark.parametrize("index", INDEXES)
 def test_values_are_paired_by_their_masks(index):
-    values, masks = pd.Series(TABLE[ORDER], index)[:5], sorted(ORDER[:5])
+    values, masks = pd.Series(TABLE[ORDER], index).iloc[:5], sorted(ORDER[:5])
     assert_array_equal(wwbcore.fit(masks, values, 3, "gp").table[masks], TABLE[masks])
 
 
