@@ -15,13 +15,11 @@ from wwbcore._loop.state import MethodState
 from wwbcore._methods.evidence import evidence_of
 from wwbcore._methods.protocols import Fitted
 from wwbcore._methods.registry import DEFAULT, estimator_parts
-from wwbcore._space.cube import lowest_cells
+from wwbcore._space.cube import at_every_cell, lowest_cells
 from wwbcore._space.masks import as_measurements
 from wwbcore._space.rules import Rule, mean_by_mask
 from wwbcore._space.runs import keys_of
 from wwbcore._space.space import Space
-
-_STD_ROWS = 2**14
 
 
 class Fit:
@@ -63,9 +61,7 @@ class Fit:
     @cached_property
     def std(self) -> Floats:
         """The posterior standard deviation of every cell, in the values' units."""
-        space, size = self._coding.space, len(self.table)
-        parts = np.array_split(np.arange(size), -(-size // _STD_ROWS))
-        return np.concatenate([self._fitted.std(space.at(part)) for part in parts])
+        return at_every_cell(self._coding.space, self._fitted.std)
 
     def predict(self, runs: ArrayLike, return_std: bool = False) -> Any:
         """Return what ``table`` holds for some runs, without making the table.

@@ -23,11 +23,11 @@ from wwbcore._checks import (
 )
 from wwbcore._methods.episodes import Episodes, Outputs
 from wwbcore._methods.evidence import Evidence
+from wwbcore._space.cube import at_every_cell
 from wwbcore._space.space import Space
 
 Goal: TypeAlias = Literal["effects", "max", "min"]
 
-_TABLE_ROWS = 2**14  # a table is predicted in parts, which bounds the work space
 _CONTRAST_DRAWS = 256
 
 
@@ -106,14 +106,7 @@ class Fitted(Protocol):
 
     def table(self) -> Floats:
         """Return the estimate of every cell, in C order."""
-        size = self.space.size
-        if size > 2**MAX_FACTORS:
-            raise ValueError(
-                f"a table holds at most {2**MAX_FACTORS:,} cells, and this space has {size:.3g}: "
-                "predict the runs that you need"
-            )
-        parts = np.array_split(np.arange(size), -(-size // _TABLE_ROWS))
-        return np.concatenate([self.predict(self.space.at(part)) for part in parts])
+        return at_every_cell(self.space, self.predict)
 
 
 class Learner(Protocol):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -17,6 +17,7 @@ from wwbcore._space.space import Space
 
 # Ridge and GP designs weigh every candidate up to 12 factors, and a sample of this size above.
 POOL_SIZE = 4096
+_TABLE_ROWS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,5 +170,15 @@ def lowest_cells(space: Space) -> Masks:
     """Return, for each cell of a table, the place of the lowest cell of its class."""
     if is_cube(space) and space.rules:
         return cube_of(space).representative
-    parts = np.array_split(np.arange(space.size), -(-space.size // POOL_SIZE))
-    return np.concatenate([space.index(space.canonical(space.at(part))) for part in parts])
+    return at_every_cell(space, lambda runs: space.index(space.canonical(runs)))
+
+
+def at_every_cell(space: Space, function: Callable[[Runs], NDArray[Any]]) -> NDArray[Any]:
+    """Return a table of a function of runs. It is called on parts, which bounds the work space."""
+    if space.size > 2**MAX_FACTORS:
+        raise ValueError(
+            f"a table holds at most {2**MAX_FACTORS:,} cells, and this space has {space.size:.3g}: "
+            "predict the runs that you need"
+        )
+    parts = np.array_split(np.arange(space.size), -(-space.size // _TABLE_ROWS))
+    return np.concatenate([function(space.at(part)) for part in parts])
