@@ -1,14 +1,15 @@
-"""What release 397bd06 left behind. ``freeze.py`` wrote it."""
+"""What each release left behind. The ``freeze`` scripts wrote it, and it is never edited."""
 
 import json
 from pathlib import Path
 
-FROZEN = Path(__file__).resolve().parents[1] / "fixtures" / "397bd06"
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+FIRST, SECOND = FIXTURES / "397bd06", FIXTURES / "a8027cd"
 
 
-def answers(name):
+def answers(release, name):
     """Return what the release itself said about a part of the stored work."""
-    return json.loads((FROZEN / f"{name}.answers.json").read_text(encoding="utf-8"))
+    return json.loads((release / f"{name}.answers.json").read_text(encoding="utf-8"))
 
 
 def contents(folder):

@@ -1,12 +1,12 @@
-"""Every example in the docs of release 397bd06 still runs, unchanged."""
+"""Every example in the docs of release a8027cd still runs, unchanged."""
 
 import pytest
 from tests.examples import run_examples
-from tests.release.frozen import FROZEN
+from tests.release.frozen import SECOND
 
-PAGES = "README agents catalog episodes library reports structured studies sweeps"
+PAGES = sorted((SECOND / "examples").iterdir())
 
 
-@pytest.mark.parametrize("page", PAGES.split())
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_examples(page, tmp_path, monkeypatch):
-    run_examples(FROZEN / "examples" / f"{page}.txt", tmp_path, monkeypatch)
+    run_examples(page, tmp_path, monkeypatch)

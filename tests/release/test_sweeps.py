@@ -1,12 +1,13 @@
-"""After an upgrade in place, a sweep that release 397bd06 left half done opens and resumes."""
+"""After an upgrade in place, the sweep folders of each release open and resume."""
 
 import json
 import re
 
 import pandas as pd
 import pytest
-from tests.release import work
-from tests.release.frozen import FROZEN, contents
+from tests.release import work_397bd06 as work
+from tests.release import work_a8027cd as second_work
+from tests.release.frozen import FIRST, SECOND, answers, contents
 
 import wwbcore
 from wwblab.reports import report
@@ -17,19 +18,19 @@ every_sweep = pytest.mark.parametrize("name", work.SWEEPS | work.WRONG_SWEEPS)
 
 @every_sweep
 def test_it_opens_whole(name):
-    path = FROZEN / "sweeps" / name
+    path = FIRST / "sweeps" / name
     folder = SweepFolder(path)
     manifest = json.loads((path / "_manifest.json").read_text())
     assert folder.manifest.model_dump(mode="json", exclude_unset=True) == manifest
     assert (folder.manifest.noise, folder.manifest.shares) == (0, ())
-    assert folder.missing == len(contents(FROZEN / "sweeps" / f"{name}-rest"))
+    assert folder.missing == len(contents(FIRST / "sweeps" / f"{name}-rest"))
     [shard] = folder.shards
     assert folder.read(shard).to_pandas().equals(pd.read_parquet(path / shard.name))
 
 
 @pytest.mark.parametrize("name", work.SWEEPS)
 def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
-    folder = stored(f"sweeps/{name}")
+    folder = stored(FIRST / f"sweeps/{name}")
     before, kept = contents(folder), len(pd.read_parquet(folder))
     sweep = work.SWEEPS[name](folder)
     assert sweep.resumed == kept < sweep.records
@@ -38,7 +39,7 @@ def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
     assert "damaged" not in caplog.text
     assert SweepFolder(folder).missing == 0
 
-    for shard in (FROZEN / "sweeps" / f"{name}-rest").iterdir():
+    for shard in (FIRST / "sweeps" / f"{name}-rest").iterdir():
         now, then = pd.read_parquet(folder / shard.name), pd.read_parquet(shard)
         # Only `structured` is free to give other seeded results.
         fixed = ~then["method"].str.contains("structured")
@@ -53,7 +54,7 @@ def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
     ],
 )
 def test_one_that_the_release_got_wrong_is_not_resumed_and_not_touched(name, cause, stored):
-    folder = stored(f"sweeps/{name}")
+    folder = stored(FIRST / f"sweeps/{name}")
     before = contents(folder)
     with pytest.raises(ValueError, match=re.escape(cause)) as refusal:
         work.WRONG_SWEEPS[name](folder)
@@ -63,7 +64,35 @@ def test_one_that_the_release_got_wrong_is_not_resumed_and_not_touched(name, cau
 
 @every_sweep
 def test_a_report_reads_it(name):
-    rows = pd.read_parquet(FROZEN / "sweeps" / name)
-    leaderboard = report(FROZEN / "sweeps" / name).leaderboard
+    rows = pd.read_parquet(FIRST / "sweeps" / name)
+    leaderboard = report(FIRST / "sweeps" / name).leaderboard
     assert leaderboard["attempts"].sum() == len(rows)
     assert set(leaderboard["contestant"]) == set(rows["method"])
+
+
+@pytest.mark.parametrize("name", second_work.SWEEPS)
+def test_a_finished_folder_of_version_2_gives_its_rows(name, stored):
+    path = stored(SECOND / "sweeps" / name)
+    before, folder = contents(path), SweepFolder(path)
+    assert (len(folder.shards), folder.missing) == (2, 0)
+    for shard in folder.shards:
+        assert folder.read(shard).to_pandas().equals(pd.read_parquet(path / shard.name))
+    sweep, then = second_work.SWEEPS[name](path), pd.DataFrame(answers(SECOND, "sweeps")[name])
+    assert sweep.resumed == sweep.records == len(pd.read_parquet(path))
+    pd.testing.assert_frame_equal(sweep.summary[then.columns], then)
+    assert contents(path) == before
+    assert set(report(path).leaderboard["contestant"]) == set(then["method"])
+
+
+@pytest.mark.parametrize("name", second_work.SWEEPS)
+def test_an_unfinished_folder_of_version_2_resumes(name, stored):
+    path, shard = stored(SECOND / "sweeps" / name), "shard-0000001.parquet"
+    (path / shard).unlink()
+    before = contents(path)
+    sweep = second_work.SWEEPS[name](path)
+    assert sweep.resumed == sweep.records / 2
+    assert contents(path).items() > before.items()
+    assert SweepFolder(path).missing == 0
+    now, then = pd.read_parquet(path / shard), pd.read_parquet(SECOND / "sweeps" / name / shard)
+    fixed = ~then["method"].str.contains("structured", case=False)
+    pd.testing.assert_frame_equal(now[fixed], then[fixed], atol=1e-9)

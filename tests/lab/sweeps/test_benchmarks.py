@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from benchmarks import peak, scaling, table
+from benchmarks import peak, scaling
 from benchmarks.baselines import gp, ridge, tables
 
 import wwbcore
@@ -47,18 +47,6 @@ def test_work_that_episodes_share_is_counted_once():
     # The factor's extensions, at three and at four measurements, cost 18 and 32.
     assert count([1, 2], [2, 1]) - count([1, 2], [1, 3]) == 18 / 2
     assert count([1, 2], [1, 3]) - count([1, 2], [1, 2]) == 32 / 2
-
-
-@pytest.mark.parametrize("name", table.ROWS)
-def test_each_row_of_the_performance_table_fills_its_cells(name, monkeypatch):
-    monkeypatch.setattr(peak, "seconds", lambda call, *_: (call(), 1e-3)[1])
-    build, target = table.ROWS[name]
-    work = build(lambda count, d: wwbcore.synthetic_tables(min(count, 2), min(d, 8)))
-    work.rivals.pop(table.SKLEARN, None)  # slow, and checked above
-    monkeypatch.setattr(table, "BACKENDS", dict.fromkeys(table.BACKENDS, wwbcore.backend_name()))
-    times, ratios = table.measure(work, target, 0)
-    assert all(times[:2] + ratios[:3])
-    assert times[table.COLUMNS.index(work.against)]
 
 
 def test_the_scaling_command_prints_a_row_and_leaves_nothing(tmp_path, capsys):

@@ -12,7 +12,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from tests.lab.sweeps.helpers import rows_in
 from tests.release import plugins
-from tests.release.frozen import FROZEN
+from tests.release.frozen import FIRST
 
 import wwbcore
 from wwbcore import Method
@@ -98,7 +98,7 @@ def test_a_name_says_nothing_of_being_built_in(tmp_path):
 
 
 def test_version_1_gives_the_identities_that_it_can(tmp_path):
-    then = SweepFolder(FROZEN / "sweeps" / "tasks").manifest
+    then = SweepFolder(FIRST / "sweeps" / "tasks").manifest
     methods = ["gp-effect", "ridge-pair-equiv", "gp-grid+ridge-main", "structured+ridge-pair"]
     run_sweep(TABLES, methods, [2], out=tmp_path)
     assert {name: then.identity(name) for name in methods} == SweepFolder(
