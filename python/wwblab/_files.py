@@ -35,6 +35,19 @@ def atomic_path(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
+@contextmanager
+def sole_writer(lock: Path, refusal: str) -> Iterator[None]:
+    """Hold the file ``lock`` for the block, or raise ``refusal`` if another process holds it."""
+    from filelock import FileLock, Timeout
+
+    try:
+        held = FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise ValueError(refusal) from None
+    with held:
+        yield
+
+
 def write_text(path: Path, text: str) -> None:
     """Replace ``path`` atomically."""
     with atomic_path(path) as scratch:

@@ -1,10 +1,25 @@
-"""Checking a parsed document: its format and version, then its fields, with one-line errors."""
+"""What stored documents share: a format and a version, checked fields, and software versions."""
 
+import platform
+from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+@cache
+def software_versions(*packages: str) -> dict[str, str]:
+    """Return the versions of Python and of those ``packages`` that are installed."""
+    from importlib import metadata
+
+    versions = {"python": platform.python_version()}
+    for name in packages:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
 
 
 def check_format(document: Any, name: str, known: int, source: object) -> None:

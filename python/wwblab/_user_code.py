@@ -1,6 +1,7 @@
 """Telling a user's own code from ours and from installed libraries."""
 
 import site
+import sys
 import sysconfig
 import traceback
 from functools import cache
@@ -25,6 +26,13 @@ def is_users(filename: str | None) -> bool:
         any(path.is_relative_to(folder) for folder in (*_OURS, *libraries))
         or {"site-packages", "dist-packages"}.intersection(path.parts)
     )
+
+
+def is_users_module(name: str) -> bool:
+    """Tell the same of a module. A prompt, a notebook and code that was executed have no file."""
+    if name == "__main__" or name not in sys.modules:
+        return True
+    return is_users(getattr(sys.modules[name], "__file__", None))
 
 
 def users_frames(error: BaseException) -> list[traceback.FrameSummary]:

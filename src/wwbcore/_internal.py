@@ -1,6 +1,13 @@
 """What ``wwblab`` needs of the core and users do not. It is outside the promise to users."""
 
-from wwbcore._checks import MAX_LEVELS, MAX_MEASUREMENTS, MAX_SPACE_FACTORS, Floats, Runs
+from wwbcore._checks import (
+    MAX_LEVELS,
+    MAX_MEASUREMENTS,
+    MAX_SPACE_FACTORS,
+    Floats,
+    Runs,
+    as_integer,
+)
 from wwbcore._loop.explore import check_episode
 from wwbcore._loop.state import MethodState
 from wwbcore._loop.sweep import named_sweep
@@ -47,6 +54,7 @@ __all__ = [
     "Traits",
     "WeightedSums",
     "among",
+    "as_integer",
     "check_episode",
     "crossed_pairs",
     "estimator_parts",

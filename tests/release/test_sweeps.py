@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -21,7 +22,12 @@ def test_it_opens_whole(name):
     path = FIRST / "sweeps" / name
     folder = SweepFolder(path)
     manifest = json.loads((path / "_manifest.json").read_text())
-    assert folder.manifest.model_dump(mode="json", exclude_unset=True) == manifest
+    opened = folder.manifest.model_dump(mode="json", exclude_unset=True, exclude={"identities"})
+    definitions = manifest.pop("definitions")
+    assert opened == manifest
+    for method, identity in folder.manifest.identities.items():
+        assert identity.design or definitions[method].startswith(identity.design_label)
+        assert identity.estimator or identity.estimator_label in definitions[method]
     assert (folder.manifest.noise, folder.manifest.shares) == (0, ())
     assert folder.missing == len(contents(FIRST / "sweeps" / f"{name}-rest"))
     [shard] = folder.shards
@@ -32,7 +38,7 @@ def test_it_opens_whole(name):
 def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
     folder = stored(FIRST / f"sweeps/{name}")
     before, kept = contents(folder), len(pd.read_parquet(folder))
-    sweep = work.SWEEPS[name](folder)
+    sweep = work.SWEEPS[name](folder, same_methods=name == "tasks")  # It has plug-ins.
     assert sweep.resumed == kept < sweep.records
     assert contents(folder).items() >= before.items()
     assert f"began with wwbcore 1.0.0 and goes on with {wwbcore.__version__}" in caplog.text
@@ -56,9 +62,8 @@ def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
 def test_one_that_the_release_got_wrong_is_not_resumed_and_not_touched(name, cause, stored):
     folder = stored(FIRST / f"sweeps/{name}")
     before = contents(folder)
-    with pytest.raises(ValueError, match=re.escape(cause)) as refusal:
+    with pytest.raises(ValueError, match=re.escape(cause)):
         work.WRONG_SWEEPS[name](folder)
-    assert "Repeat its settings" not in str(refusal.value)
     assert contents(folder) == before
 
 
@@ -71,7 +76,7 @@ def test_a_report_reads_it(name):
 
 
 @pytest.mark.parametrize("name", second_work.SWEEPS)
-def test_a_finished_folder_of_version_2_gives_its_rows(name, stored):
+def test_a_finished_folder_of_version_2_gives_its_rows(name, stored, caplog):
     path = stored(SECOND / "sweeps" / name)
     before, folder = contents(path), SweepFolder(path)
     assert (len(folder.shards), folder.missing) == (2, 0)
@@ -81,6 +86,7 @@ def test_a_finished_folder_of_version_2_gives_its_rows(name, stored):
     assert sweep.resumed == sweep.records == len(pd.read_parquet(path))
     pd.testing.assert_frame_equal(sweep.summary[then.columns], then)
     assert contents(path) == before
+    assert ("may have changed" in caplog.text) == (name == "plugins")
     assert set(report(path).leaderboard["contestant"]) == set(then["method"])
 
 
@@ -89,10 +95,46 @@ def test_an_unfinished_folder_of_version_2_resumes(name, stored):
     path, shard = stored(SECOND / "sweeps" / name), "shard-0000001.parquet"
     (path / shard).unlink()
     before = contents(path)
-    sweep = second_work.SWEEPS[name](path)
+    if name == "plugins":
+        with pytest.raises(ValueError, match=r"paired may have changed.* --same-methods"):
+            second_work.SWEEPS[name](path)
+        assert contents(path) == before
+    sweep = second_work.SWEEPS[name](path, same_methods=name == "plugins")
     assert sweep.resumed == sweep.records / 2
     assert contents(path).items() > before.items()
     assert SweepFolder(path).missing == 0
     now, then = pd.read_parquet(path / shard), pd.read_parquet(SECOND / "sweeps" / name / shard)
     fixed = ~then["method"].str.contains("structured", case=False)
     pd.testing.assert_frame_equal(now[fixed], then[fixed], atol=1e-9)
+
+
+def test_of_version_1_only_the_plugins_need_the_flag(stored, caplog):
+    folder = stored(FIRST / "sweeps/tasks")
+    with pytest.raises(ValueError, match=r"farthest\+MeanFill may have changed.* --same-methods"):
+        work.sweep_of_tasks(folder)
+    for shard in (FIRST / "sweeps/tasks-rest").iterdir():
+        shutil.copy(shard, folder)
+    sweep = work.sweep_of_tasks(folder)
+    assert sweep.resumed == sweep.records
+    assert re.findall(r"(\S+) may have changed", caplog.text) == [
+        "farthest+MeanFill",
+        "random+Ridge",
+        "tests.release.plugins:PAIRED",
+    ]
+
+
+def test_a_built_in_method_of_version_2_with_changed_settings_is_refused(stored, monkeypatch):
+    def other_lengths(design, estimator, **options):
+        design = wwbcore.HammingGP(lengths=[1, 3]) if "name" in options else design
+        return wwbcore.Method(design, estimator, **options)
+
+    monkeypatch.setattr(second_work, "Method", other_lengths)
+    with pytest.raises(ValueError, match="the definition of gp-short has changed"):
+        second_work.sweep_of_other_settings(stored(SECOND / "sweeps/other-settings"))
+
+
+def test_a_damaged_shard_is_not_replaced_by_a_plugin_that_may_have_changed(stored):
+    folder = stored(SECOND / "sweeps/plugins")
+    (folder / "shard-0000001.parquet").write_bytes(b"")
+    with pytest.raises(ValueError, match="--same-methods"):
+        second_work.sweep_of_plugins(folder)

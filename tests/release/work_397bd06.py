@@ -18,7 +18,7 @@ PLUGINS = "tests.release.plugins"
 MCP_SETTINGS = Settings(model="client", cohort="first", budget=6)
 
 
-def sweep_of_tasks(out):
+def sweep_of_tasks(out, **options):
     short = HammingGP(lengths=[1, 2])
     methods = [
         "gp-effect",
@@ -37,11 +37,11 @@ def sweep_of_tasks(out):
         f"{PLUGINS}:PAIRED",
     ]
     tasks = load_catalog().select(["wine", "co2", "wine__d6"])
-    return run_sweep(tasks, methods, [2, 4], out=out, purchases=True)
+    return run_sweep(tasks, methods, [2, 4], out=out, purchases=True, **options)
 
 
-def sweep_of_generated_tables(out):
-    return run_sweep(Synthetic(8, 4), ["gp-effect", "random-pair"], [4, 8], 2, out=out)
+def sweep_of_generated_tables(out, **options):
+    return run_sweep(Synthetic(8, 4), ["gp-effect", "random-pair"], [4, 8], 2, out=out, **options)
 
 
 SWEEPS = {"tasks": sweep_of_tasks, "generated": sweep_of_generated_tables}

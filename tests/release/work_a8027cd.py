@@ -69,7 +69,10 @@ def sweep_of_plugins(out, **options):
 
 
 def sweep_of_noise_and_shares(out, **options):
-    tables = {"latency": [212, 180, 205, 131, 240, 199, 236, 150], "ramp": np.arange(16) ** 1.5}
+    # The release swept np.arange(16) ** 1.5, whose last digits depend on the processor.
+    ramp = np.sqrt(np.arange(16) ** 3)
+    ramp[7] = 18.520259177452132
+    tables = {"latency": [212, 180, 205, 131, 240, 199, 236, 150], "ramp": ramp}
     methods = ["gp-effect", "random-pair"]
     return run_sweep(tables, methods, ["25%", "50%"], 3, out=out, noise=0.2, **options)
 

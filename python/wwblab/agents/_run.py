@@ -11,8 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from wwblab._files import sole_writer
 from wwblab._runner import run_jobs
 from wwblab._stored import validate
 from wwblab.agents import _plan
@@ -121,12 +120,8 @@ def run_agent(
     folder.mkdir(parents=True, exist_ok=True)
     # Two runs of the same attempts would pay twice; runs of other settings may share the folder.
     run = hashlib.sha256(settings.model_dump_json(exclude={"endpoint"}).encode()).hexdigest()
-    lock = FileLock(folder / f".{run[:12]}.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ValueError(f"another run of {settings.model} is writing to {folder}") from None
-    try:
+    refusal = f"another run of {settings.model} is writing to {folder}"
+    with sole_writer(folder / f".{run[:12]}.lock", refusal):
         records = _plan.standing(_plan.read_folder(folder))
         run_jobs(
             partial(_play, agent, folder),
@@ -136,8 +131,6 @@ def run_agent(
             workers=jobs,
             label=settings.model if progress else None,
         )
-    finally:
-        lock.release()
     return [records[key] for key in attempts]
 
 

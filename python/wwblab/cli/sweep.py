@@ -31,6 +31,7 @@ _METHOD_HELP = (
 _BUDGET_HELP = "Runs beyond the two anchors, or a share of each table, such as 25%. Repeatable."
 _NOISE_HELP = "Add to each measurement Gaussian noise of S times its table's standard deviation."
 _SEEDS_HELP = "Run the seeds 0 to N-1. By default 1, or 20 in the preset."
+_SAME_HELP = "Resume although a method's digest has changed: you know that it plays as it did."
 _KIND_HELP = "The generated tables' kind: mixed (the default), sparse, gated, saturating or noisy."
 
 
@@ -49,17 +50,18 @@ def sweep(
     method: Annotated[list[str] | None, Option(help=_METHOD_HELP)] = None,
     budget: Annotated[list[str] | None, Option(metavar="B", help=_BUDGET_HELP)] = None,
     seeds: Annotated[int | None, Option(min=1, metavar="N", help=_SEEDS_HELP)] = None,
+    noise: Annotated[float, Option(metavar="S", help=_NOISE_HELP)] = 0.0,
     preset: Annotated[str | None, Option(help="paper: the paper's 4,206 control records.")] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Keep a row per episode here, or resume.")
     ] = None,
+    same_methods: Annotated[bool, Option("--same-methods", help=_SAME_HELP)] = False,
     purchases: Annotated[
         bool, Option("--purchases", help="Keep the masks bought in each row.")
     ] = False,
     threads: Annotated[int, Option(min=1, help="Threads here, or for each job on a cluster.")] = 1,
     scheduler: SchedulerOption = None,
     json: JsonOption = False,
-    noise: Annotated[float, Option(metavar="S", help=_NOISE_HELP)] = 0.0,
 ) -> None:
     """Play methods on tasks or generated tables, and print how well each recovers the effects."""
     if synthetic is None and (factors or kind):
@@ -91,6 +93,7 @@ def sweep(
                 scheduler=scheduler,
                 progress=True,
                 noise=noise,
+                same_methods=same_methods,
             )
     except KeyboardInterrupt:
         print("interrupted; the same command resumes" if out else "interrupted", file=sys.stderr)

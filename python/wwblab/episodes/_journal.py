@@ -5,18 +5,15 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import platform
 import threading
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wwblab._files import append_json_line, write_text
-from wwblab._stored import validate
+from wwblab._stored import software_versions, validate
 from wwblab.episodes._endings import Ending, Fault, HostError
 from wwblab.episodes._host import bounds_of
 from wwblab.episodes._reading import read_record
@@ -35,6 +32,8 @@ from wwblab.episodes._settings import Settings
 
 if TYPE_CHECKING:
     from wwblab.catalog import Task
+
+_PACKAGES = ("wwbcore", "numpy", "scipy", "scikit-learn", "openai", "mcp", "inspect-ai")
 
 
 def attempt_key(task: Task, settings: Settings, evidence: Iterable[str] = ()) -> str:
@@ -66,7 +65,7 @@ def new_header(
         n_factors=task.n_factors,
         reference_hash=task.digest,
         scorer=wwbcore.SCORER_VERSION,
-        versions=_versions(),
+        versions=software_versions(*_PACKAGES),
         factor_order=order,
         evidence=evidence,
         driver=driver,
@@ -202,14 +201,3 @@ def _without_secrets(text: str) -> str:
 def _identity(header: Header) -> tuple[str, dict[str, Any]]:
     # The cohort defaults to the date, and an attempt may be continued past midnight.
     return header.reference_hash, header.settings.model_dump(exclude={"cohort"})
-
-
-@cache
-def _versions() -> dict[str, str]:
-    from importlib import metadata
-
-    versions = {"python": platform.python_version()}
-    for name in ("wwbcore", "numpy", "scipy", "scikit-learn", "openai", "mcp", "inspect-ai"):
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions

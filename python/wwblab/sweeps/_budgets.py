@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from wwblab.sweeps._synthetic import whole_number
+from wwbcore._internal import as_integer
 
 MAX_BUDGET = 2**24
 
@@ -41,7 +41,7 @@ def _read(budget: object) -> int | float:
     if isinstance(budget, float | np.floating) and 0 < budget < 1:
         return float(budget)
     if not isinstance(budget, str):
-        return whole_number(budget, "a budget", 0, MAX_BUDGET)
+        return as_integer(budget, "a budget", 0, MAX_BUDGET)
     text = budget.strip()
     try:
         if not text.endswith("%"):

@@ -1,21 +1,27 @@
 """A sweep's folder: opening one to read, and claiming one to write."""
 
+import hashlib
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
-from filelock import FileLock, Timeout
+from pydantic_core import to_json
 
-from wwblab._files import write_text
-from wwblab.sweeps._manifest import MANIFEST, Manifest, Shard, read_manifest
-from wwblab.sweeps._shards import read_shard, write_shard
+import wwbcore
+from wwblab._files import read_json, sole_writer, write_text
+from wwblab._stored import check_format, validate
+from wwblab.sweeps._manifest import VERSION, Manifest, Shard
+from wwblab.sweeps._migration import is_same_method, upgrade
+from wwblab.sweeps._shards import read_shard, schema, write_shard
 
+MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
 LOCK = ".lock"
 _SHARD_NAME = re.compile(r"shard-([0-9]{7})\.parquet")
+_log = logging.getLogger(__name__)
 
 
 class SweepFolder:
@@ -26,9 +32,15 @@ class SweepFolder:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path)
-        self.manifest = read_manifest(self.path)
-        self._fingerprint = self.manifest._fingerprint()
+        self.path, file = Path(path), Path(path, MANIFEST)
+        if not file.is_file():
+            raise ValueError(f"{path} is not a sweep folder: it has no {MANIFEST}")
+        stored, damaged = read_json(file), f"{file} is damaged"
+        check_format(stored, "wwb-sweep", VERSION, file)
+        self.manifest = validate(Manifest, upgrade(stored, damaged), damaged)
+        # Each shard carries a hash of the stored manifest, without the software's versions.
+        del stored["versions"]
+        self._fingerprint = hashlib.sha256(to_json(stored)).hexdigest()
         # Going by the files, since a sweep that has just begun may plan millions more.
         found = map(_SHARD_NAME.fullmatch, os.listdir(self.path))
         self.shards = list(self.manifest.shards(sorted(int(name[1]) for name in found if name)))
@@ -36,10 +48,18 @@ class SweepFolder:
 
     def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the rows of one of ``shards``. A ValueError names a damaged or foreign file."""
-        return read_shard(self.path, self.manifest, self._fingerprint, shard, columns)
+        manifest = self.manifest
+        expected = schema(manifest.synthetic is not None, manifest.purchases, bool(manifest.shares))
+        if unknown := set(columns or ()) - set(expected.names):
+            raise ValueError(f"the sweep in {self.path} has no column {min(unknown)!r}")
+        return read_shard(self.path, shard, expected.with_metadata(self._stamp(shard)), columns)
 
     def _write(self, shard: Shard, rows: pa.Table) -> None:
-        write_shard(self.path, self.manifest.version, self._fingerprint, shard, rows)
+        write_shard(self.path / shard.name, rows.replace_schema_metadata(self._stamp(shard)))
+
+    def _stamp(self, shard: Shard) -> dict[str, str]:
+        version, number = str(self.manifest.version), str(shard.number)
+        return {"wwb.version": version, "wwb.sweep": self._fingerprint, "wwb.shard": number}
 
 
 def is_sweep_folder(path: str | os.PathLike[str]) -> bool:
@@ -59,16 +79,16 @@ def claim(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
     visible = [name for name in os.listdir(path) if not name.startswith(".")]
     if visible and not is_sweep_folder(path):
         raise ValueError(f"{path} holds {min(visible)} but no {MANIFEST}: use an empty folder")
-    try:
-        lock = FileLock(path / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise ValueError(f"another sweep is writing to {path}") from None
-    with lock:
+    with sole_writer(path / LOCK, f"another sweep is writing to {path}"):
         new = not is_sweep_folder(path)
         if new:
             write_text(path / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
         folder = SweepFolder(path)
-        _check_resumable(folder, manifest)
+        if differences := folder.manifest._differences(manifest):
+            raise ValueError(
+                f"{path} holds a sweep with different settings: {'; '.join(differences)}. "
+                "Only the same sweep resumes, so use another folder for this one"
+            )
         for scratch in [*path.glob(".shard-*.tmp"), *path.glob(f".{MANIFEST}.*.tmp")]:
             scratch.unlink()  # left by a sweep that was killed
         try:
@@ -80,33 +100,35 @@ def claim(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
             raise
 
 
-def _check_resumable(folder: SweepFolder, manifest: Manifest) -> None:
-    if differences := folder.manifest._differences(manifest):
-        advice = "Repeat its settings to resume it, or use another folder"
-        if fault := _first_release_fault(folder.manifest, manifest):
-            advice = f"The wwbcore that began it {fault}, so use another folder"
+def check_methods(
+    folder: SweepFolder, planned: Manifest, methods: Mapping[str, wwbcore.Method], finished: bool
+) -> None:
+    """Refuse a method whose digest is not the one in the folder.
+
+    Other software gives a plug-in another digest, which says nothing of the plug-in. A finished
+    folder then still gives its rows, since none is added to them.
+    """
+    for name, method in methods.items():
+        then, now = folder.manifest.identity(name), planned.identity(name)
+        if is_same_method(then, method):
+            continue
+        cause = f"the definition of {name} has changed since {folder.path} began"
+        if then.hashed_by and now.hashed_by and then.hashed_by != now.hashed_by:
+            cause = f"{name} may have changed, since {folder.path} knows it by {then.hashed_by}"
+            if finished:
+                _log.warning("warning: %s. These are the rows that it gave then", cause)
+                continue
         raise ValueError(
-            f"{folder.path} holds a sweep with different settings: {'; '.join(differences)}. "
-            + advice
+            f"{cause}. If it is the same method, add --same-methods (in Python, "
+            "same_methods=True). Otherwise use another folder"
         )
-    for name, now in manifest.versions.items():
-        if folder.missing and (then := folder.manifest.versions.get(name)) != now:
-            logging.getLogger(__name__).warning(
+
+
+def warn_of_other_versions(then: Mapping[str, str], now: Mapping[str, str]) -> None:
+    for name in now:
+        if then.get(name) != now[name]:
+            _log.warning(
                 "warning: this sweep began with %s %s and goes on with %s, "
                 "so new rows may differ from those that it would have given",
-                *(name, then, now),
+                *(name, then.get(name), now[name]),
             )
-
-
-def _first_release_fault(stored: Manifest, wanted: Manifest) -> str | None:
-    """Say what version 1 got wrong in this sweep, which no repeat of its settings can resume."""
-    if stored.version > 1:
-        return None
-    clipped = {task.digest for task in stored.tasks}
-    if any(task.digest in clipped and not task.bounded for task in wanted.tasks):
-        return "clipped every estimate to [0, 1]"
-    lost = set(stored.methods) - set(wanted.methods)
-    renamed = tuple(name + mark for name in lost for mark in "(#")
-    if any(name.startswith(renamed) for name in wanted.methods):
-        return "kept only one of the methods that share a name"
-    return None

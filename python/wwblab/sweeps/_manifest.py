@@ -1,31 +1,21 @@
 """The manifest: what a sweep runs, and how that is cut into shards."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from itertools import product
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from wwblab._files import read_json
-from wwblab._stored import check_format, validate
 from wwblab._text import first_few
-from wwblab.sweeps._identity import Identity, identity_in_version_1
+from wwblab.sweeps._identity import Identity
 
-MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
-VERSION = 2
+VERSION = 3
 SYNTHETIC = "synthetic"  # the family, source and track of generated tables
 MAX_SHARDS = 10_000_000
+MAX_COUNT = 2**53  # as large as any JSON reader keeps exact
 
-Count = Annotated[int, Field(ge=1, le=2**53)]
+Count = Annotated[int, Field(ge=1, le=MAX_COUNT)]
 Share = Annotated[float, Field(ge=0, le=1)]
-_SINCE_VERSION_2: dict[str, Any] = {
-    "noise": True,
-    "shares": True,
-    "identities": True,
-    "tasks": {"__all__": {"bounded"}},
-}
 
 
 class _ManifestPart(BaseModel):
@@ -106,25 +96,23 @@ class Shard(NamedTuple):
 class Manifest(_ManifestPart):
     """The settings of a sweep, and the versions that began it.
 
-    ``shares`` are the budgets as parts of each table, if they were given so. Version 1 has no
-    noise, shares or identities. It has ``definitions``: the ``repr`` of each method whose name
-    alone does not say what it is. Its folders stay at version 1, since their shards hash it.
+    ``shares`` are the budgets as parts of each table, if they were given so. ``version`` is that
+    of the folder on disk, which its shards carry. The other fields are today's in any version.
     """
 
     format: Literal["wwb-sweep"] = "wwb-sweep"
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     scorer: int
     versions: dict[str, str]
     bounds: tuple[float, float]
     tolerance: float
     purchases: bool
-    definitions: dict[str, str] = {}
     synthetic: SyntheticEntry | None
     grids: tuple[Grid, ...] = Field(min_length=1)
     tasks: tuple[TaskEntry, ...]
     noise: float = Field(default=0.0, ge=0)
     shares: tuple[Share, ...] = ()
-    identities: dict[str, Identity] = {}
+    identities: dict[str, Identity]
 
     @model_validator(mode="after")
     def _check_grids(self) -> Self:
@@ -135,11 +123,8 @@ class Manifest(_ManifestPart):
                 raise ValueError("a grid does not match the tasks")
             if self.shares and len(grid.budgets) != len(self.shares):
                 raise ValueError("a grid does not have a budget for each share")
-            if self.version > 1 and not self.identities.keys() >= set(grid.methods):
+            if not self.identities.keys() >= set(grid.methods):
                 raise ValueError("a method has no identity")
-        unbounded = not all(task.bounded for task in self.tasks)
-        if self.version == 1 and (self.noise or self.shares or self.identities or unbounded):
-            raise ValueError("it has settings that version 1 did not have")
         if self.shard_count > MAX_SHARDS:
             raise ValueError(f"it has more than {MAX_SHARDS:,} shards")
         return self
@@ -159,18 +144,7 @@ class Manifest(_ManifestPart):
 
     def identity(self, method: str) -> Identity:
         """Return what the method of this name really was."""
-        if self.version == 1:
-            return identity_in_version_1(method, self.definitions.get(method))
         return self.identities[method]
-
-    def _fingerprint(self) -> str:
-        """A hash of all that decides the rows of each shard. Every shard carries it.
-
-        Shards on users' disks hold this hash of their version's fields, in their order. So a new
-        field needs a new version, and must stay out of the hash of the earlier ones.
-        """
-        left_out = {"versions": True} | (_SINCE_VERSION_2 if self.version == 1 else {})
-        return hashlib.sha256(self.model_dump_json(exclude=left_out).encode()).hexdigest()
 
     def shards(self, numbers: Iterable[int] | None = None) -> Iterator[Shard]:
         """Yield every shard in order, or those of the ascending ``numbers`` that the sweep has."""
@@ -199,23 +173,15 @@ class Manifest(_ManifestPart):
         if changed:
             return changed
         if altered := set(self.tasks) ^ set(other.tasks):
-            clipping = len({(task.name, task.digest, task.bounded) for task in altered}) > len(
-                {(task.name, task.digest) for task in altered}
-            )
+            same_tables = {t.digest for t in self.tasks} == {t.digest for t in other.tasks}
+            clipping = same_tables and len({task.bounded for task in altered}) > 1
             what = "clipping to [0, 1]" if clipping else "contents"
             return [f"the {what} of {_show({task.name for task in altered}, set())}"]
-        if redefined := {name for name in self.methods if not self._same_method(name, other)}:
-            return [f"the definition of {_show(redefined, set())}"]
         if self.synthetic != other.synthetic:
             return ["the generator of the synthetic tables"]
         if self._cells() != other._cells():
             return ["which methods, budgets and seeds each task gets"]
         return []
-
-    def _same_method(self, name: str, other: "Manifest") -> bool:
-        if self.version == 1:
-            return self.definitions.get(name) == other.definitions.get(name)
-        return self.identities[name].digest == other.identities[name].digest
 
     def _settings(self) -> dict[str, object]:
         return {
@@ -238,16 +204,6 @@ class Manifest(_ManifestPart):
             for grid in self.grids
             for task, method in product(grid.tasks or [SYNTHETIC], grid.methods)
         }
-
-
-def read_manifest(folder: Path) -> Manifest:
-    """Read the manifest in ``folder``, refusing a damaged or a newer one."""
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise ValueError(f"{folder} is not a sweep folder: it has no {MANIFEST}")
-    document = read_json(path)
-    check_format(document, "wwb-sweep", VERSION, path)
-    return validate(Manifest, document, f"{path} is damaged")
 
 
 def _show(value: object, other: object) -> str:

@@ -1,94 +1,92 @@
 """The methods of a sweep, each once and under a name of its own."""
 
-import dataclasses
 import inspect
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from enum import Enum
 from functools import partial
-from types import FunctionType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import wwbcore
-from wwblab.sweeps._digest import enclosed
-from wwblab.sweeps._identity import digest_of, label_of, parameters_of, without_addresses
+from wwblab._hashing import Hasher
+from wwblab.sweeps._identity import hash_key, label_of, parameters_of
 
 MAX_VALUE_LENGTH = 40
 MAX_SETTINGS_SHOWN = 4
 DIGITS_SHOWN = 6
 
 
-class _Given(NamedTuple):
-    method: wwbcore.Method
-    digest: str
-    named: bool  # by the user, and not after its parts
-
-
-def resolve(methods: Iterable[Any], stored: Container[str] = ()) -> list[wwbcore.Method]:
+def resolve(methods: Iterable[Any], stored: Sequence[str] = ()) -> list[wwbcore.Method]:
     """Drop repeats, and rename different methods that would share a name.
 
-    Version 1 called ``"module:object"`` by that text. Where it is among the ``stored`` names of
-    a folder, the method goes on under it.
+    ``stored`` holds the names in the folder that is being resumed, which the methods keep.
     """
     alone = isinstance(methods, str) or not isinstance(methods, Iterable) or hasattr(methods, "fit")
-    distinct: dict[tuple[object, ...], _Given] = {}
+    distinct: dict[tuple[str, str, object], tuple[wwbcore.Method, bool]] = {}
     for given in [methods] if alone else methods:
-        method = wwbcore.Method.of(given)
-        named = isinstance(given, str) or getattr(given, "_is_named", False)
+        method, hasher = wwbcore.Method.of(given), Hasher()
         name = given if isinstance(given, str) and given in stored else method.name
-        if name != method.name or name != without_addresses(name):
-            method = replace(method, name=without_addresses(name))
-        digest, complete = digest_of(method)
-        # What a digest could not read may differ, so then only the very same objects are one.
-        objects = None if complete else (id(method.design), id(method.estimator))
-        distinct.setdefault((method.name, digest, objects), _Given(method, digest, named))
+        digest = hasher.hash(hash_key(method))
+        # What could not be hashed may differ, so then only the very same objects are one method.
+        objects = None if hasher.complete else (id(method.design), id(method.estimator))
+        named_by_user = isinstance(given, str) or getattr(given, "_is_named", False)
+        distinct.setdefault((name, digest, objects), (method, named_by_user))
     if not distinct:
         raise ValueError("a sweep needs at least one method")
 
-    namesakes = defaultdict(list)
-    for one in distinct.values():
-        namesakes[one.method.name].append(one)
-    names = {name: iter(_names(group)) for name, group in namesakes.items()}
-    resolved = []
-    for method, *_ in distinct.values():
-        name = next(names[method.name])
-        resolved.append(method if name == method.name else replace(method, name=name))
-    [(name, count)] = Counter(method.name for method in resolved).most_common(1)
-    if count > 1:
+    names, digests, _ = map(list, zip(*distinct, strict=True))
+    kept, named = map(list, zip(*distinct.values(), strict=True))
+    for group in _namesakes(names):
+        for index, name in zip(group, _with_settings([kept[i] for i in group]), strict=True):
+            names[index] = names[index] if named[index] else name
+    for group in _namesakes(names):
+        unnamed = [index for index in group if not named[index]]
+        tagged = _with_digests(names[group[0]], [digests[index] for index in unnamed], stored)
+        for index, name in zip(unnamed, tagged, strict=True):
+            names[index] = name
+    if clashes := _namesakes(names):
+        name = names[clashes[0][0]]
         raise ValueError(f"two methods are named {name!r}: give each its own Method(..., name=...)")
-    return resolved
+    return [m if m.name == n else replace(m, name=n) for m, n in zip(kept, names, strict=True)]
 
 
-def _names(group: list[_Given]) -> list[str]:
-    """Add to a shared name the settings that differ, or else the start of the digest."""
-    if len(group) == 1:
-        return [group[0].method.name]
-    settings = [_settings(one.method) for one in group]
+def _namesakes(names: list[str]) -> list[list[int]]:
+    """Return the positions of each name that occurs more than once."""
+    positions = defaultdict(list)
+    for index, name in enumerate(names):
+        positions[name].append(index)
+    return [group for group in positions.values() if len(group) > 1]
+
+
+def _with_digests(name: str, digests: list[str], stored: Sequence[str]) -> list[str]:
+    """Add the start of each digest to a name, and a count where those are alike too."""
+    names, met = [], Counter[str]()
+    for digest in digests:
+        met[digest] += 1
+        names.append(f"{name}#{digest[:DIGITS_SHOWN]}" + f"-{met[digest]}" * (met[digest] > 1))
+    # Where digests have changed since a folder began, only the order tells which method is which.
+    before = [other for other in stored if other.startswith(f"{name}#")]
+    return before if len(before) == len(names) and set(before) != set(names) else names
+
+
+def _with_settings(methods: list[wwbcore.Method]) -> list[str]:
+    """Add to each name the settings in which the methods differ."""
+    settings = list(map(_settings, methods))
     keys = sorted({key for own in settings for key in own})
     differing = [key for key in keys if len({own.get(key) for own in settings}) > 1]
     names = []
-    for one, own in zip(group, settings, strict=True):
+    for method, own in zip(methods, settings, strict=True):
+        name = method.name
+        for part in (method.design, method.estimator):
+            if isinstance(part, partial):
+                name = name.replace("partial", label_of(part), 1)
         shown = [f"{key}={own[key]}" for key in differing[:MAX_SETTINGS_SHOWN] if key in own]
-        name = _stem(one.method) + (f"({', '.join(shown)})" if shown else "")
-        names.append(one.method.name if one.named else name)
-    counts, met = Counter(names), Counter[str]()
-    for index, one in enumerate(group):
-        if counts[names[index]] > 1 and not one.named:
-            name = f"{names[index]}#{one.digest[:DIGITS_SHOWN]}"
-            met[name] += 1
-            names[index] = name if met[name] == 1 else f"{name}-{met[name]}"
+        names.append(f"{name}({', '.join(shown)})" if shown else name)
     return names
-
-
-def _stem(method: wwbcore.Method) -> str:
-    name = method.name
-    for part in (method.design, method.estimator):
-        if isinstance(part, partial):
-            name = name.replace("partial", label_of(part), 1)
-    return name
 
 
 def _settings(method: wwbcore.Method) -> dict[str, str]:
@@ -101,23 +99,18 @@ def _settings(method: wwbcore.Method) -> dict[str, str]:
 
 
 def _parameters(part: Any) -> dict[str, Any]:
-    if isinstance(part, partial):
-        try:
+    # A name can do without what has no signature, or a variable that was never assigned.
+    with suppress(TypeError, ValueError):
+        if isinstance(part, partial):
             bound = inspect.signature(part.func).bind_partial(*part.args).arguments
-        except (TypeError, ValueError):  # no signature, or arguments that will fail when it plays
-            bound = {}
-        return _parameters(part.func) | dict(bound) | part.keywords
-    if isinstance(part, FunctionType):
-        parameters = inspect.signature(part).parameters.values()
-        return enclosed(part) | {p.name: p.default for p in parameters if p.default is not p.empty}
-    if isinstance(part, MethodType):
-        part = part.__self__
-    if (declared := parameters_of(part, deep=True)) is not None:
-        return declared
-    if dataclasses.is_dataclass(part):
-        return {field.name: getattr(part, field.name, None) for field in dataclasses.fields(part)}
-    slots = {name: getattr(part, name, None) for name in getattr(part, "__slots__", ())}
-    return slots | dict(getattr(part, "__dict__", {}))
+            return _parameters(part.func) | dict(bound) | part.keywords
+        if inspect.isfunction(part):
+            parameters = inspect.signature(part).parameters.values()
+            defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+            return {**inspect.getclosurevars(part).nonlocals, **defaults}
+    part = part.__self__ if inspect.ismethod(part) else part
+    names = [*getattr(part, "__slots__", ()), *getattr(part, "__dict__", ())]
+    return parameters_of(part, deep=True) or {name: getattr(part, name, None) for name in names}
 
 
 def _text(value: Any) -> str | None:
@@ -125,10 +118,8 @@ def _text(value: Any) -> str | None:
         value = value.tolist()
     if isinstance(value, float):
         return f"{value:.6g}"
-    if isinstance(value, str):
-        return value if value.isprintable() else None
-    if isinstance(value, int | None):
-        return str(value)
+    if isinstance(value, str | int | None):
+        return str(value) if str(value).isprintable() else None
     if isinstance(value, list | tuple) and len(value) <= MAX_VALUE_LENGTH:
         items = [None if isinstance(item, list | tuple) else _text(item) for item in value]
         return None if None in items else f"[{', '.join(map(str, items))}]"

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 import wwbcore
-from wwbcore._internal import check_episode, parts_of
+from wwbcore._internal import as_integer, check_episode
 from wwblab.catalog import Task
 from wwblab.sweeps._budgets import Budget, read_budgets, runs_for
-from wwblab.sweeps._identity import definition, identify
+from wwblab.sweeps._identity import identify, traits_of
 from wwblab.sweeps._manifest import (
+    MAX_COUNT,
     MAX_SHARDS,
     SYNTHETIC,
     Grid,
@@ -24,7 +25,7 @@ from wwblab.sweeps._manifest import (
     TaskEntry,
 )
 from wwblab.sweeps._names import resolve
-from wwblab.sweeps._synthetic import Synthetic, block_size, digest, whole_number
+from wwblab.sweeps._synthetic import Synthetic, block_size, digest
 
 BOUNDS = (0.0, 1.0)
 TOLERANCE = 0.1
@@ -59,24 +60,22 @@ def plan(
     seeds: int | None,
     preset: str | None,
     purchases: bool,
-    noise: float = 0.0,
-    begun: Manifest | None = None,
+    noise: float,
+    stored: Sequence[str],
 ) -> tuple[Manifest, dict[str, wwbcore.Method]]:
     """Check a request, and return its manifest with the methods that it names.
 
-    ``begun`` is the manifest of the folder that the request would resume.
+    ``stored`` holds the methods' names in the folder that the request would resume.
     """
     if preset not in (None, "paper"):
         raise ValueError(f"unknown preset {preset!r}: the only one is paper")
     if not isinstance(noise, int | float | np.integer | np.floating) or not 0 <= noise < math.inf:
         raise ValueError(f"noise must be a finite number from 0 up, got {noise!r:.60}")
-    first_version = begun if begun and begun.version == 1 else None
-    stored = first_version.methods if first_version else ()
     chosen = None if methods is None else resolve(methods, stored)
     runs, shares = ((), ()) if budgets is None else read_budgets(budgets)
     if seeds is None:
         seeds = _PAPER_SEEDS if preset else 1
-    seeds = whole_number(seeds, "seeds", 1)
+    seeds = as_integer(seeds, "seeds", 1, MAX_COUNT)
 
     synthetic, entries = None, []
     groups: dict[tuple[str, int, tuple[Any, ...], bool], list[str]] = defaultdict(list)
@@ -119,7 +118,6 @@ def plan(
         bounds=BOUNDS,
         tolerance=TOLERANCE,
         purchases=purchases,
-        definitions=_definitions(used.values()) if first_version else {},
         synthetic=synthetic,
         grids=tuple(grids),
         tasks=tuple(entries),
@@ -170,7 +168,7 @@ def _grid(
     if rows > MAX_METHOD_BUDGETS:
         raise ValueError(f"methods times budgets is {rows:,}; the limit is {MAX_METHOD_BUDGETS:,}")
     steps = max(1, min(budgets[-1], 2**n_factors))
-    costs = (parts_of(method).traits.cost for method in methods)
+    costs = (traits_of(method).cost for method in methods)
     work = sum(SLOW if cost > QUICK_SECONDS else 1 for cost in costs) * steps * 2**n_factors
     limits = [SHARD_ROWS // rows, max(SHARD_WORK // work, SHARD_EPISODES)]
     if purchases:
@@ -189,12 +187,3 @@ def _grid(
         tables_per_shard=tables_per_shard,
         seeds_per_shard=min(seeds, pairs // tables_per_shard),
     )
-
-
-def _definitions(methods: Iterable[wwbcore.Method]) -> dict[str, str]:
-    """Return what version 1 would have stored of the methods, to compare with its folders."""
-    return {
-        method.name: definition(method)
-        for method in methods
-        if method.name not in wwbcore.METHODS or method != wwbcore.Method.of(method.name)
-    }

@@ -9,7 +9,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import wwbcore
-from wwbcore._internal import named_sweep, parts_of
+from wwbcore._internal import named_sweep
+from wwblab.sweeps._identity import traits_of
 from wwblab.sweeps._manifest import SYNTHETIC, Shard, TaskEntry
 from wwblab.sweeps._plan import BOUNDS, TOLERANCE
 from wwblab.sweeps._shards import SCORES, schema
@@ -68,7 +69,7 @@ def play(job: Job) -> pa.Table:
     if isinstance(tables, Synthetic):
         tables = tables.tables(shard.tables.start, shard.tables.stop, job.threads)
     calls = [(job.methods, budgets)]
-    if job.purchases and any(parts_of(method).traits.reads_budget for method in job.methods):
+    if job.purchases and any(traits_of(method).reads_budget for method in job.methods):
         # One call gives one order of purchases, and such a design has another for each budget.
         calls = [([method], (budget,)) for method in job.methods for budget in budgets]
     rows = pa.concat_tables([_played(job, tables, *call) for call in calls])

@@ -14,17 +14,24 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+import wwbcore
+from wwbcore._internal import as_integer
 from wwblab._runner import run_jobs
 from wwblab.catalog import Task
 from wwblab.sweeps._budgets import Budget
-from wwblab.sweeps._folder import SweepFolder, claim, is_sweep_folder
-from wwblab.sweeps._identity import note_played
-from wwblab.sweeps._manifest import Shard, read_manifest
+from wwblab.sweeps._folder import (
+    SweepFolder,
+    check_methods,
+    claim,
+    is_sweep_folder,
+    warn_of_other_versions,
+)
+from wwblab.sweeps._manifest import Shard
 from wwblab.sweeps._plan import plan
 from wwblab.sweeps._rows import Job, play, play_on_worker
 from wwblab.sweeps._shards import DamagedShardError
 from wwblab.sweeps._summary import Tally
-from wwblab.sweeps._synthetic import Synthetic, whole_number
+from wwblab.sweeps._synthetic import Synthetic
 from wwblab.sweeps._tables import tasks_of
 
 MAX_THREADS = 1024
@@ -55,6 +62,7 @@ def run_sweep(
     scheduler: str | None = None,
     progress: bool = False,
     noise: float = 0.0,
+    same_methods: bool = False,
 ) -> Sweep:
     """Play every method on every task, at every budget, for the seeds 0 to ``seeds - 1``.
 
@@ -83,6 +91,8 @@ def run_sweep(
         Show progress on standard error.
     noise : float
         Each measurement gets Gaussian noise of this many times its table's standard deviation.
+    same_methods : bool
+        Resume although a method's digest has changed: you know that it plays as it did.
 
     Examples
     --------
@@ -92,13 +102,13 @@ def run_sweep(
     """
     if purchases and out is None:
         raise ValueError("purchases are kept in the rows, so they need a folder: give --out")
-    threads = whole_number(threads, "threads", 1, MAX_THREADS)
+    threads = as_integer(threads, "threads", 1, MAX_THREADS)
     source = tasks if isinstance(tasks, Synthetic) else tasks_of(tasks)
-    begun = read_manifest(Path(out)) if out is not None and is_sweep_folder(out) else None
-    manifest, resolved = plan(source, methods, budgets, seeds, preset, purchases, noise, begun)
+    stored = SweepFolder(out).manifest.methods if out is not None and is_sweep_folder(out) else []
+    planned, resolved = plan(source, methods, budgets, seeds, preset, purchases, noise, stored)
+    manifest = planned
     tables = {} if isinstance(source, Synthetic) else {task.name: task.table for task in source}
     entries = {entry.name: entry for entry in manifest.tasks}
-    version = manifest.versions["wwbcore"]
     tally = Tally(manifest)
 
     def job(shard: Shard) -> Job:
@@ -114,18 +124,21 @@ def run_sweep(
             noise=manifest.noise,
             shares=manifest.shares,
             # A sweep resumes after an upgrade, but a cluster keeps to the backend that it states.
-            versions={"backend": "native", **manifest.versions, "wwbcore": version},
+            versions={**planned.versions, **manifest.versions, "wwbcore": wwbcore.__version__},
         )
 
     with ExitStack() as stack:
-        for name, method in resolved.items():
-            stack.callback(note_played, method, manifest.identities[name])
         done: set[int] = set()
         write = None
         if out is not None:
             folder = stack.enter_context(claim(Path(out), manifest))
             manifest = folder.manifest
             done = _count_finished(folder, tally, progress)
+            finished = len(done) == manifest.shard_count
+            if not same_methods:
+                check_methods(folder, planned, resolved, finished)
+            if not finished:
+                warn_of_other_versions(manifest.versions, planned.versions)
             write = stack.enter_context(_writer(folder))
         resumed = tally.rows
 

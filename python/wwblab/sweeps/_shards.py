@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wwblab._files import atomic_path
-from wwblab.sweeps._manifest import VERSION, Manifest, Shard
+from wwblab.sweeps._manifest import VERSION, Shard
 
 LABEL = pa.dictionary(pa.int32(), pa.string())
 LABELS = ("family", "source", "track", "method")
@@ -55,13 +55,12 @@ def schema(synthetic: bool, purchases: bool, shares: bool) -> pa.Schema:
     return pa.schema([pa.field(name, kind, nullable=False) for name, kind in columns.items()])
 
 
-def write_shard(folder: Path, version: int, fingerprint: str, shard: Shard, rows: pa.Table) -> None:
-    """Write one shard atomically, stamped with its sweep and its place in it."""
+def write_shard(path: Path, rows: pa.Table) -> None:
     labels = [field.name for field in rows.schema if field.type == LABEL]
     counters = [name for name in ("task", *_COUNTERS) if name not in labels]
-    with atomic_path(folder / shard.name) as scratch, pa.OSFile(str(scratch), "wb") as file:
+    with atomic_path(path) as scratch, pa.OSFile(str(scratch), "wb") as file:
         pq.write_table(
-            rows.replace_schema_metadata(_stamp(version, fingerprint, shard)),
+            rows,
             file,
             compression={"purchases.list.element": "lz4"},
             use_dictionary=[*labels, "share"],
@@ -73,17 +72,10 @@ def write_shard(folder: Path, version: int, fingerprint: str, shard: Shard, rows
 
 
 def read_shard(
-    folder: Path,
-    manifest: Manifest,
-    fingerprint: str,
-    shard: Shard,
-    columns: Sequence[str] | None = None,
+    folder: Path, shard: Shard, expected: pa.Schema, columns: Sequence[str] | None
 ) -> pa.Table:
-    """Read one shard, checking its stamp, its columns, its length and its checksums."""
+    """Read one shard, checking its metadata, its columns, its length and its checksums."""
     path = folder / shard.name
-    expected = schema(manifest.synthetic is not None, manifest.purchases, bool(manifest.shares))
-    if unknown := set(columns or ()) - set(expected.names):
-        raise ValueError(f"the sweep in {folder} has no column {min(unknown)!r}")
     with _blaming(path):
         file = pq.ParquetFile(path, page_checksum_verification=True)
     with file:
@@ -92,7 +84,7 @@ def read_shard(
         stamp = found.metadata or {}
         if stamp.get(b"wwb.version", b"1") not in [b"%d" % (v + 1) for v in range(VERSION)]:
             raise ValueError(f"{path} has a format version above {VERSION}: upgrade wwbcore")
-        if not stamp.items() >= _stamp(manifest.version, fingerprint, shard).items():
+        if not stamp.items() >= expected.metadata.items():
             raise ValueError(f"{path} is not shard {shard.number} of this sweep: move it away")
         with _blaming(path):
             if not found.equals(expected):
@@ -107,14 +99,6 @@ def read_shard(
             ):
                 raise ValueError("its purchases are not as many as were bought")
     return rows.replace_schema_metadata()
-
-
-def _stamp(version: int, fingerprint: str, shard: Shard) -> dict[bytes, bytes]:
-    return {
-        b"wwb.version": b"%d" % version,
-        b"wwb.sweep": fingerprint.encode(),
-        b"wwb.shard": b"%d" % shard.number,
-    }
 
 
 @contextmanager

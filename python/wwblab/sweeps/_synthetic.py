@@ -1,7 +1,6 @@
 """Generated tables, any stretch of which can be drawn without those before it."""
 
 import hashlib
-import operator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -9,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wwbcore
+from wwbcore._internal import as_integer
+from wwblab.sweeps._manifest import MAX_COUNT
 
 # Tables are drawn in blocks of this many values, each block from a stream of its own. Changing
 # it changes every table.
@@ -33,7 +34,7 @@ class Synthetic:
 
     def __post_init__(self) -> None:
         for name, least in (("count", 1), ("n_factors", 1), ("rng", 0)):
-            object.__setattr__(self, name, whole_number(getattr(self, name), name, least))
+            object.__setattr__(self, name, as_integer(getattr(self, name), name, least, MAX_COUNT))
         wwbcore.synthetic_tables(0, self.n_factors, self.kind)  # refuses a bad size or kind
 
     def tables(self, start: int, stop: int, threads: int = 1) -> NDArray[np.float64]:
@@ -62,13 +63,3 @@ def digest(synthetic: Synthetic) -> str:
     """Hash the first tables, rounded so that another processor's last digits do not count."""
     first = Synthetic(16, min(synthetic.n_factors, 6), synthetic.kind, synthetic.rng).tables(0, 16)
     return hashlib.sha256(np.rint(first * 1e4).astype("<i8").tobytes()).hexdigest()
-
-
-def whole_number(value: object, name: str, least: int, most: int = 2**53) -> int:
-    """Return ``value`` as an int, or say what is wrong with it."""
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
-        if value > most:
-            raise ValueError(f"{name} must be at most {most:,}, got {value:,}")
-        if value >= least:
-            return operator.index(value)
-    raise ValueError(f"{name} must be a whole number from {least} up, got {value!r}")

@@ -40,7 +40,7 @@ def test_different_methods_of_one_name_both_stand(tmp_path):
 
 def test_results_that_contradict_each_other_are_two_methods(tmp_path, monkeypatch):
     """As when a library behind a plug-in was upgraded, which its identity does not show."""
-    monkeypatch.setattr("wwblab.sweeps._digest.Digester.digest", lambda *_: "alike")
+    monkeypatch.setattr("wwblab._hashing.Hasher.hash", lambda *_: "alike")
     monkeypatch.setattr("wwblab.sweeps._identity._built_in_names", dict)
     means = [swept(tmp_path / str(weight), [filler(weight)])[0] for weight in (1.0, 0.99)]
     assert sorted(report(tmp_path).leaderboard["recovery"]) == approx(sorted(means))

@@ -97,7 +97,7 @@ def test_a_plugin_beside_the_user_runs_with_the_compiled_methods(
         ("--method absent.module:name", "cannot load 'absent.module:name'"),
         ("--task whine", "unknown task 'whine'"),
         ("--track five", "unknown track 'five'"),
-        ("--budget -1", "a budget must be a whole number from 0 up, got -1"),
+        ("--budget -1", "a budget must not be negative, got -1"),
         (f"--budget {2**24 + 1}", "a budget must be at most 16,777,216"),
         ("--budget 101%", "a share of the table from 0% to 100%"),
         ("--budget nan%", "a share of the table from 0% to 100%"),

@@ -59,10 +59,6 @@ def test_resuming_computes_only_what_is_missing(finished, monkeypatch):
         ({"tasks": Synthetic(65, 4)}, "synthetic tables"),
         ({"tasks": Synthetic(64, 4, "noisy")}, "synthetic tables"),
         ({"tasks": None}, "tasks"),
-        (
-            {"methods": ["random-pair", wwbcore.Method([1], "gp", name="gp-effect")]},
-            "the definition of gp-effect",
-        ),
     ],
 )
 def test_different_settings_are_refused(finished, change, cause):
@@ -70,6 +66,12 @@ def test_different_settings_are_refused(finished, change, cause):
     with pytest.raises(ValueError, match=f"different settings: {cause}"):
         run_sweep(**SETTINGS | change, out=finished)
     assert {path: path.read_bytes() for path in finished.iterdir()} == before
+
+
+def test_another_method_under_the_same_name_is_refused(finished):
+    methods = ["random-pair", wwbcore.Method([1], "gp", name="gp-effect")]
+    with pytest.raises(ValueError, match="the definition of gp-effect has changed"):
+        run_sweep(**SETTINGS | {"methods": methods}, out=finished)
 
 
 def test_a_changed_table_is_refused(tmp_path):
@@ -143,12 +145,11 @@ def test_settings_that_cannot_run_do_not_claim_the_folder(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 3}, "upgrade wwbcore"),
-        ({"version": 1}, "settings that version 1 did not have"),
+        ({"version": 4}, "upgrade wwbcore"),
         ({"identities": {}}, "a method has no identity"),
         ({"shares": [0.5]}, "a budget for each share"),
         ({"grids": []}, "is damaged: grids"),
-        ({"definitions": {"gp": "\ud800"}}, "is damaged: definitions"),
+        ({"versions": {"numpy": "\ud800"}}, "is damaged: versions"),
         ({"synthetic": None}, "a grid does not match the tasks"),
     ],
 )
@@ -177,7 +178,7 @@ def test_files_that_the_plan_lacks_are_passed_over(finished):
 
 def test_a_newer_shard_is_refused(finished):
     folder = SweepFolder(finished)
-    newer = pa.table({"other": [1]}, metadata={"wwb.version": "3"})
+    newer = pa.table({"other": [1]}, metadata={"wwb.version": "4"})
     pq.write_table(newer, finished / folder.shards[0].name)
     with pytest.raises(ValueError, match="upgrade wwbcore"):
         folder.read(folder.shards[0])

@@ -1,5 +1,6 @@
 """A method is what it does, and not what it is called."""
 
+import functools
 import json
 import os
 import subprocess
@@ -10,6 +11,8 @@ from functools import partial
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from tests.lab.sweeps.helpers import rows_in
 from tests.release import plugins
 from tests.release.frozen import FIRST
@@ -17,6 +20,7 @@ from tests.release.frozen import FIRST
 import wwbcore
 from wwbcore import Method
 from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
+from wwblab.sweeps._identity import identify
 
 TABLES = Synthetic(3, 4)
 
@@ -104,7 +108,10 @@ def test_version_1_gives_the_identities_that_it_can(tmp_path):
     assert {name: then.identity(name) for name in methods} == SweepFolder(
         tmp_path
     ).manifest.identities
-    assert len({then.identity(name).digest for name in then.methods}) == len(then.methods)
+    # Only one method is there twice, as gp-short and under the name that its settings give it.
+    assert len({then.identity(name).digest for name in then.methods}) == len(then.methods) - 1
+    short = wwbcore.HammingGP(lengths=[1, 2])
+    assert then.identity("gp-short").digest == identify(Method.of(short)).digest
     assert then.identity("gp-then-structured").estimator == "structured"
     regressor = then.identity("random+Ridge")
     assert (regressor.design, regressor.estimator, regressor.built_in) == ("random", None, None)
@@ -114,16 +121,58 @@ def test_an_imported_method_keeps_its_name():
     assert names_of([f"{plugins.__name__}:PAIRED", plugins.PAIRED]) == ["paired"]
 
 
-def test_a_plugin_that_keeps_notes_as_it_plays_still_resumes(tmp_path):
+def test_a_plugin_that_keeps_notes_as_it_plays_resumes_on_the_users_word(tmp_path):
     calls = []
 
     def counting(evidence):
         calls.append(1)
         return fill(evidence)
 
-    for resumed in (0, 3, 3):
-        assert run_sweep(TABLES, [Method("random", counting)], [4], out=tmp_path).resumed == resumed
-    assert len(calls) == 3
+    sweep = partial(run_sweep, TABLES, [Method("random", counting)], [4], out=tmp_path)
+    sweep()
+    with pytest.raises(ValueError, match="same_methods=True"):
+        sweep()
+    assert sweep(same_methods=True).resumed == len(calls) == 3
+
+
+def test_playing_changes_no_digest(tmp_path):
+    short = wwbcore.HammingGP(lengths=[1, 2])
+    inner = Method(short, short)
+    methods = [
+        inner,
+        Ridge(),
+        wwbcore.KernelGP(lambda a, b: 1.0 + a @ b.T),
+        Method("random", lambda e: wwbcore.fit(e.masks, e.values, 4, inner).table),
+    ]
+    assert [run_sweep(TABLES, methods, [4], out=tmp_path).resumed for _ in range(2)] == [0, 12]
+
+
+def test_built_in_methods_keep_their_digests():
+    """Stored folders hold these, so neither wwbcore nor joblib may move them."""
+    methods = ["gp-effect", wwbcore.HammingGP(lengths=[1, 2]), Method([1, 2], "gp")]
+    assert [identify(Method.of(method)).digest[:8] for method in methods] == [
+        "85949471",
+        "88649d4e",
+        "9c38f71e",
+    ]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda level: wwbcore.KernelGP(lambda a, b: level + a @ b.T),
+        lambda level: Method("random", wwbcore.declare(batched=True)(filler(level))),
+        lambda level: Method("random", functools.singledispatch(filler(level))),
+        lambda level: Method("random", np.vectorize(filler(level))),
+        lambda level: Method("random", partial(fill, level={filler(level)})),
+        lambda level: Method("random", Fill([threading.Lock(), level])),
+        lambda level: Method("random", Fill(np.full(5000, 0.5) + level * (np.arange(5000) == 9))),
+        lambda level: Method.of(make_pipeline(FunctionTransformer(filler(level)), Ridge())),
+    ],
+)
+def test_a_setting_counts_wherever_it_is_held(make):
+    one, again, other = (identify(Method.of(make(level))).digest for level in (0.25, 0.25, 0.75))
+    assert one == again != other
 
 
 SOURCE = """
@@ -176,3 +225,55 @@ def test_a_digest_is_the_same_in_another_process_and_folder(tmp_path):
         manifests.append((folder / "rows" / "_manifest.json").read_text())
     assert manifests[0] == manifests[1]
     assert json.loads(manifests[0])["identities"]["random+mine:flat"]["digest"]
+
+
+OWN_MODULES = {
+    "mine.py": """
+import abc, enum, typing
+import helper
+class Kind(enum.Enum):
+    FLAT = 1
+class Pair(typing.NamedTuple):
+    low: float
+    high: float
+class Base(abc.ABC):
+    @property
+    def level(self):
+        return helper.level(2) * self.scale()
+    @staticmethod
+    def scale():
+        return Pair(0.5, 1.0).low
+class Flat(Base):
+    kind = Kind.FLAT
+    def __init__(self):
+        super().__init__()
+    def __call__(self, evidence):
+        return [self.level for _ in range(2**evidence.n_factors)]
+""",
+    "helper.py": "def level(depth):\n    return level(depth - 1) if depth else 0.75\n",
+}
+
+
+def test_the_command_resumes_until_a_module_of_the_plugin_is_edited(tmp_path, wwb):
+    for name, source in OWN_MODULES.items():
+        (tmp_path / name).write_text(source)
+    command = [
+        "sweep",
+        "--synthetic",
+        "2",
+        "--factors",
+        "3",
+        "--method",
+        "random+mine:Flat",
+        "--out",
+        "rows",
+    ]
+    # The second process has other hashes of text, and loads the modules from their bytecode.
+    sweep = partial(wwb, *command, cwd=tmp_path)
+    assert sweep(env={"PYTHONHASHSEED": "1", "PYTHONDONTWRITEBYTECODE": ""}).returncode == 0
+    assert "2 records were already" in sweep(env={"PYTHONHASHSEED": "2"}).stderr
+    (tmp_path / "helper.py").write_text(OWN_MODULES["helper.py"].replace("0.75", "0.5"))
+    refused = sweep()
+    assert refused.returncode != 0
+    assert "add --same-methods" in refused.stderr
+    assert "2 records were already" in sweep("--same-methods").stderr

@@ -102,7 +102,8 @@ def test_shards_are_small_and_cover_the_sweep_once(count, d, seeds, budgets, pur
     assert grid.tables_per_shard * grid.seeds_per_shard * 2 * len(budgets) <= 2**17
     assert grid.tables_per_shard << d <= 2**21
     if grid.shard_count < 5000:
-        manifest, _ = _plan.plan(Synthetic(count, d), METHODS, budgets, seeds, None, purchases)
+        tables = Synthetic(count, d)
+        manifest, _ = _plan.plan(tables, METHODS, budgets, seeds, None, purchases, 0.0, ())
         shards = list(manifest.shards())
         assert sum(shard.rows for shard in shards) == count * 2 * len(budgets) * seeds
         assert len({(shard.tables, shard.seeds) for shard in shards}) == manifest.shard_count

@@ -1,13 +1,10 @@
 """Running configurations, for the built-in workflows and for users' functions alike."""
 
 import hashlib
-import platform
 import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache, partial
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wwblab._runner import run_jobs
+from wwblab._stored import software_versions
 from wwblab.catalog.storage.progress import Cell, Progress, ProgressLine
 
 Switches = dict[str, bool]
@@ -83,7 +81,8 @@ def run_workload(workload: Workload) -> Outcome:
             failures.append(Failure(task, mask, message))
         else:
             cells.setdefault(task, {})[mask] = cell
-    entry = partial(ProgressLine, libraries=library_versions(), code_sha256=workload.code_sha256)
+    libraries = software_versions(*_LIBRARIES)
+    entry = partial(ProgressLine, libraries=libraries, code_sha256=workload.code_sha256)
     return {task: entry(cells=found) for task, found in cells.items()}, failures
 
 
@@ -162,13 +161,3 @@ def _describe(error: Exception) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     text = " ".join(str(error).split())
     return f"{type(error).__name__}: {text:.300} (at {Path(frame.filename).name}:{frame.lineno})"
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    """Return the versions of Python and of the installed libraries that can move a result."""
-    found = {"python": platform.python_version()}
-    for name in _LIBRARIES:
-        with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
