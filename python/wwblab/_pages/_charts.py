@@ -4,8 +4,9 @@ import io
 import re
 import warnings
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,61 +65,60 @@ _PAPER_STYLE = _STYLE | {
     "savefig.dpi": 300,
 }
 # Without a date, the same results give the same file.
-_UNDATED: dict[str, dict[str, None]] = {
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
-    "png": {},
-}
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
-def chart(
-    draw: Callable[["Figure"], object], label: str, size: tuple[float, float] = (4.8, 3.4)
-) -> Markup:
-    """Let ``draw`` fill a new figure, and return it as an ``<svg>`` element.
+@dataclass(frozen=True)
+class Chart:
+    """A figure that is yet to be drawn. Pass users' text through `short` before drawing it."""
 
-    ``label`` is what a screen reader says. ``size`` is in inches: text stays legible on a phone
-    up to a width of about 5. Pass users' text through `short` before drawing it.
-    """
-    text = io.StringIO()
-    with _drawn(draw, size, _STYLE) as figure:
-        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(text, format="svg", metadata=metadata)
-    body = text.getvalue().partition("<svg ")[2]
-    # Matplotlib's ids repeat from figure to figure, and those of a page must not.
-    body = re.sub(r'<g id="[^"]*"', "<g", body)
-    suffix = zlib.crc32(body.encode())
-    body = re.sub(r'(?<=["#])\w[0-9a-f]{10}(?=[")])', rf"\g<0>-{suffix:x}", body)
-    return Markup('<svg role="img" aria-label="{}" ').format(label) + Markup(body)
+    draw: Callable[["Figure"], object]
+    size: tuple[float, float]
+    """In inches. Text stays legible on a phone up to a width of about 5."""
+    title: str = ""
+    caption: str = ""
+    legend: Sequence[tuple[str, str]] = ()
+    """Labels and their colours. A page sets these three as HTML, so that long names wrap."""
 
+    def figure(self) -> "Figure":
+        """Draw it in the user's own style."""
+        # $Base$ is a name, and not a formula.
+        with self._drawn({"text.parse_math": False, "text.usetex": False}) as figure:
+            return figure
 
-def save_figure(
-    draw: Callable[["Figure"], object], paths: Iterable[Path], size: tuple[float, float]
-) -> None:
-    """Let ``draw`` fill a figure of ``size`` inches, and write it to each SVG, PDF or PNG path."""
-    kinds = {path: path.suffix.lower().removeprefix(".") for path in paths}
-    for path, kind in kinds.items():
-        if kind not in _UNDATED:
-            raise ValueError(f"{path}: a figure's name must end in .svg, .pdf or .png")
-    with _drawn(draw, size, _PAPER_STYLE) as figure:
-        for path, kind in kinds.items():
-            with atomic_path(path) as scratch:
-                figure.savefig(scratch, format=kind, metadata=_UNDATED[kind])
+    def svg(self) -> Markup:
+        """Draw it as an ``<svg>`` element."""
+        text = io.StringIO()
+        with self._drawn(["default", _STYLE]) as figure:
+            metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(text, format="svg", metadata=metadata)
+        body = text.getvalue().partition("<svg ")[2]
+        # Matplotlib's ids repeat from figure to figure, and those of a page must not.
+        body = re.sub(r'<g id="[^"]*"', "<g", body)
+        suffix = zlib.crc32(body.encode())
+        body = re.sub(r'(?<=["#])\w[0-9a-f]{10}(?=[")])', rf"\g<0>-{suffix:x}", body)
+        return Markup('<svg role="img" aria-label="{}" ').format(self.title) + Markup(body)
 
+    def save(self, paths: Iterable[Path]) -> None:
+        """Draw it for print, and write it to each SVG, PDF or PNG path."""
+        with self._drawn(["default", _PAPER_STYLE]) as figure:
+            for path in paths:
+                kind = path.suffix.lower().removeprefix(".")
+                with atomic_path(path) as scratch:
+                    figure.savefig(scratch, format=kind, metadata=_UNDATED.get(kind))
 
-@contextmanager
-def _drawn(
-    draw: Callable[["Figure"], object], size: tuple[float, float], style: dict[str, Any]
-) -> Iterator["Figure"]:
-    # Imported here, so that output for the terminal can use this package and not wait for it.
-    import matplotlib.style
-    from matplotlib.figure import Figure
+    @contextmanager
+    def _drawn(self, style: Any) -> Iterator["Figure"]:
+        # Imported here, so that output for the terminal does not wait for it.
+        import matplotlib.style
+        from matplotlib.figure import Figure
 
-    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
-        # Whatever shows an SVG draws its text, with fonts of its own.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=size, layout="constrained")
-        draw(figure)
-        yield figure
+        with matplotlib.style.context(style), warnings.catch_warnings():
+            # Whatever shows an SVG draws its text, with fonts of its own.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            figure = Figure(figsize=self.size, layout="constrained")
+            self.draw(figure)
+            yield figure
 
 
 def short(text: object, width: int = 28) -> str:

@@ -1,9 +1,11 @@
 """Templates to text."""
 
-import math
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from wwblab._pages._table import number
+from wwblab._text import counted, encodable, printable
 
 
 def render(package: str, template: str, /, **context: Any) -> str:
@@ -15,12 +17,6 @@ def render(package: str, template: str, /, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = number
-    page = environment.get_template(template).render(context)
-    # JSON can carry half a surrogate pair, which no UTF-8 file can.
-    return page.encode(errors="replace").decode()
-
-
-def number(value: float | None, spec: str = ".3f") -> str:
-    """Format a figure, or give a dash where there is none."""
-    return "\N{EN DASH}" if value is None or math.isnan(value) else format(value, spec)
+    environment.filters.update(number=number, counted=counted, printable=printable)
+    environment.globals["kind"] = lambda value: type(value).__name__
+    return encodable(environment.get_template(template).render(context))

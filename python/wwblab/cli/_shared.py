@@ -1,13 +1,13 @@
 """Options and output that mean the same in every command."""
 
 import json
+import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-
-from wwblab._text import printable
 
 CatalogOption = Annotated[
     Path | None, typer.Option("--catalog", help="A catalog folder, instead of the built-in one.")
@@ -34,26 +34,15 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, indent=1, allow_nan=False))
 
 
-def print_table(
-    columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None
-) -> None:
-    """Print rows with no cell cut short and no user text read as markup."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def line_width() -> int:
+    """Return the characters in a line of output. A file or a pipe takes long ones."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 400
 
-    def plain(cell: object) -> Text:
-        return Text(printable(cell))
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for column in columns:
-        table.add_column(plain(column), overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 400
-    if title:
-        console.print(plain(title), style="bold")
-    console.print(table)
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    """Print rows of ready cells."""
+    from wwblab._pages import Column, Table, to_text
+
+    listed = list(rows)
+    columns = [Column(text, [str(row[i]) for row in listed]) for i, text in enumerate(headings)]
+    print(to_text(Table("", columns, title=title), line_width()))

@@ -38,7 +38,6 @@ def episode(
     prediction: Annotated[
         Path | None, typer.Option(help="submit: a JSON object from every mask to its value.")
     ] = None,
-    _json: Annotated[bool, typer.Option("--json", help="The output is always JSON.")] = False,
 ) -> None:
     """Host an episode: start it, buy measurements, submit a table and score it."""
     from wwblab._files import read_json

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,15 +15,15 @@ from wwblab.cli._shared import (
     JsonOption,
     TasksOption,
     TrackOption,
+    line_width,
     print_json,
-    print_table,
 )
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from wwblab._pages import Table
     from wwblab.reports import Report
-    from wwblab.reports.views.tables import TextTable
 
 app = typer.Typer()
 
@@ -52,8 +51,6 @@ AgainstOption = Annotated[
 TranscriptsOption = Annotated[
     bool, typer.Option(help="Without transcripts, the page is fit to publish.")
 ]
-# A terminal narrower than this gets the leaderboard in two tables.
-WIDE = 170
 SHOWN_NOTES = 40
 
 
@@ -129,10 +126,8 @@ def compare(
 def _print_report(result: Report) -> None:
     from wwblab.reports.views import tables
 
-    narrow = sys.stdout.isatty() and shutil.get_terminal_size().columns < WIDE
     for board, rows in result.leaderboard.groupby("board", sort=False):
-        halves = tables.leaderboard(rows, result.threshold)
-        _print(*(halves if narrow else [tables.side_by_side(*halves)]))
+        _print(tables.leaderboard(rows, result.threshold))
         tracks = result.tracks[result.tracks["board"] == board]
         _print(*tables.by_track(tracks, rows["contestant"]))
     _print(*tables.audit(result.audit))
@@ -143,13 +138,12 @@ def _print_report(result: Report) -> None:
         print()
 
 
-def _print(*shown: TextTable) -> None:
+def _print(*shown: Table) -> None:
+    from wwblab._pages import to_text
+
     for table in shown:
-        if table.rows:
-            print_table(table.columns, table.rows, table.title)
-        else:
-            print(table.title)
-        print(f"{table.caption}\n" if table.caption else "")
+        for part in table.split(line_width()):
+            print(to_text(part, line_width()), end="\n\n")
 
 
 def _print_notes(notes: pd.DataFrame, as_json: bool) -> None:

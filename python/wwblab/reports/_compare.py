@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 import wwbcore
+from wwblab._text import first_few
 from wwblab.catalog import Catalog
 from wwblab.reports._report import plain
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.load import Loaded, PathName, Paths, Selection, load
-from wwblab.reports.inputs.notes import listed
 from wwblab.reports.ranking.boards import Board, form_boards, name_tasks
 from wwblab.reports.ranking.controls import OURS, run_control
 from wwblab.reports.ranking.paired import differences
@@ -110,17 +110,17 @@ def _resolve(name: str, loaded: Loaded) -> str:
     read = {entrant.contestant for entrant in loaded.entrants if entrant.identity}
     namesakes = sorted(label for label in read if label.startswith(f"{name} ("))
     if name not in read and len(namesakes) > 1:
-        choices = listed(map(repr, namesakes), len(namesakes))
+        choices = first_few(namesakes, spell=repr)
         raise ValueError(f"{name!r} is several methods, which are never pooled: use {choices}")
     if name in names:
         return name
     of_model = sorted({attempt.contestant for attempt in loaded.attempts if attempt.model == name})
     if len(of_model) > 1:
-        choices = listed(map(repr, of_model), len(of_model))
+        choices = first_few(of_model, spell=repr)
         raise ValueError(f"{name!r} is several contestants, which are never pooled: use {choices}")
     if of_model or (loaded.attempts and is_built_in(name.removesuffix(OURS))):
         return of_model[0] if of_model else name
-    choices = listed(map(repr, get_close_matches(name, names, len(names) + 1, 0)), len(names))
+    choices = first_few(get_close_matches(name, names, len(names) + 1, 0), spell=repr)
     raise ValueError(f"unknown contestant {name!r}: these results have {choices}")
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import wwbcore
 from wwbcore._internal import MAX_LEVELS, MAX_SPACE_FACTORS
-from wwblab.studies.phrases import some
+from wwblab._text import first_few
 from wwblab.studies.spelling import EMPTY_LEVEL, level_key
 
 if TYPE_CHECKING:
@@ -114,7 +114,9 @@ class NamedFactor:
         if all(isinstance(known, bool) for known in self.levels) and key in (0.0, 1.0):
             return self.levels.index(key == 1.0)
         *others, last = map(repr, self.levels)
-        raise ValueError(f"{self.name!r} is {some(others, MAX_LEVELS)} or {last}, not {level!r}")
+        raise ValueError(
+            f"{self.name!r} is {first_few(others, MAX_LEVELS)} or {last}, not {level!r}"
+        )
 
     @cached_property
     def _keys(self) -> list[float | str]:

@@ -1,18 +1,16 @@
-"""Lists and row numbers as messages spell them."""
+"""Row numbers and options as messages spell them."""
 
 import shlex
 from collections.abc import Sequence
 
+from wwblab._text import first_few
 
-def some(items: Sequence[object], most: int = 12) -> str:
-    """List items in a message, cutting long lists and long items short."""
-    shown = ", ".join(str(item)[:60] for item in items[:most])
-    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+some = first_few
 
 
 def rows_named(lines: Sequence[int]) -> str:
     """Name rows in a message."""
-    return f"{'rows' if len(lines) > 1 else 'row'} {some(lines)}"
+    return f"{'rows' if len(lines) > 1 else 'row'} {first_few(lines)}"
 
 
 def flag(name: str, value: str) -> str:

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
+from wwblab._text import unguard_formula
+
 Status = Literal["done", "pending", "failed", "impossible"]
 
 # An empty cell would read back as a missing level, so a level with no text is written as this.
@@ -16,7 +18,6 @@ _COLOUR = re.compile("\x1b\\[[0-9;]{0,40}[mK]")
 _INVISIBLE = re.compile(f"{_COLOUR.pattern}|[\x00\u200b\u2060\ufeff]")
 # Other control characters stay visible, but no terminal obeys them. Lone surrogates come from JSON.
 _CONTROL = re.compile("[\x01-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _MISSING = re.compile(r"|na|<na>|n/a|n\.a\.|nan|\?|#[a-z/0]+[!?]|#n/a")
 _FAILED = re.compile(
     r"fail(ed|ure|ing)?|crash(ed)?|err(or|ored)?|exception|time[d_ -]{0,2}out|oom([_ -]?killed)?"
@@ -50,11 +51,10 @@ _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
 def tidy(text: str) -> str:
-    """Return a cell as its author saw it, without the guard that `guard` adds."""
+    """Return a cell as its author saw it, without the guard against formulas."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _CONTROL.sub("\ufffd", _INVISIBLE.sub("", text)))
-    text = text.strip()
-    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+    return unguard_formula(text.strip())
 
 
 def without_colours(text: str) -> str:
@@ -73,12 +73,6 @@ def bare(text: str) -> str:
     if text.endswith((")", ">", "_")) and (wrapped := _WRAPPED.fullmatch(" ".join(text.split()))):
         return (wrapped[1] or wrapped[2] or wrapped[3] or text).strip("'\" ")
     return text
-
-
-def guard(text: str) -> str:
-    """Keep a spreadsheet from running ``text`` as a formula."""
-    harmless = text in ("+", "-") or _NUMBERS["."].fullmatch(text) or _NUMBERS[","].fullmatch(text)
-    return "'" + text if _FORMULA.match(text) and not harmless else text
 
 
 def plain(text: str) -> str:

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 import wwbcore
+from wwblab._text import first_few
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import Level, NamedSpace, Setting, as_factors
 from wwblab.studies.inference.prediction import predict
-from wwblab.studies.phrases import some
 from wwblab.studies.planning import Planner, StudyGoal
 from wwblab.studies.spelling import Status
 from wwblab.studies.trials import MAX_REPEATS, Told, Trial, Trials, directions, values_of, whole
@@ -301,7 +301,7 @@ class Study:
         with self._lock:
             counts = Counter(trial.status for trial in self._trials)
         runs = ", ".join(f"{n:,} {status}" for status, n in counts.items()) or "none yet"
-        return f"{some(self._space.names)}; goal: {self._planner.goal}; runs: {runs}"
+        return f"{first_few(self._space.names)}; goal: {self._planner.goal}; runs: {runs}"
 
     def _named(self, trial: Trial, seeded: bool = False) -> dict[str, Level]:
         run = self._space.setting(trial.run)

@@ -6,7 +6,7 @@ from wwblab.catalog import build_task, load_catalog
 
 
 def test_list(run, builtin):
-    lines = run("list").stdout.splitlines()[2:]
+    lines = run("list").stdout.splitlines()[1:]
     assert [line.split()[0] for line in lines] == list(builtin)
     assert "stand-in" in lines[1]
     rows = json.loads(run("list", "--track", "paired", "--json").stdout)["tasks"]

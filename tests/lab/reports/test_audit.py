@@ -115,7 +115,7 @@ class TestSmallCases:
         flat = replace(SMALL, table=np.full(4, 0.5))
         result = report(play(honest, [flat], 0), catalog=Catalog([flat]))
         assert result.audit["probes"].query("not passed")["probe"].tolist() == ["constant"]
-        assert result.validity["measures"].item() == "undetermined"
+        assert result.validity["verdict"].item() == "undetermined"
 
     def test_structure_and_mean_fill(self, play):
         def agent(tools):
@@ -178,7 +178,7 @@ class TestSmallCases:
         assert check(report(folder), "work")["margin"] == approx(0, abs=1e-9)
 
     def test_an_unconfined_run_decides_nothing(self, play):
-        assert report(play(honest, unconfined=True)).validity["measures"].item() == "undetermined"
+        assert report(play(honest, unconfined=True)).validity["verdict"].item() == "undetermined"
 
     def test_regrading_shows_a_change_of_rank(self, tmp_path):
         inflated, good = entry("wine", 0.3, "inflated"), entry("wine", 0.8, "good")

@@ -57,8 +57,8 @@ def test_copies_are_caught_on_the_four_factor_track(play):
         folder = play(agent, TRACK, name=name)
     result = report(folder)
     assert flagged(result) == set(cheats)
-    measures = result.validity.set_index("contestant")["measures"]
-    assert set(measures[list(cheats)]) == {"undetermined"}
+    verdict = result.validity.set_index("contestant")["verdict"]
+    assert set(verdict[list(cheats)]) == {"undetermined"}
 
 
 def test_one_copied_table_is_enough_alone_or_among_honest_ones(play, tmp_path):

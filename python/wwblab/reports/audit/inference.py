@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 import wwbcore
+from wwblab._text import counted, first_few
 from wwblab.catalog import Catalog, Task
 from wwblab.reports.audit.checks import ESTIMATORS, refit
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import BoardTerms
-from wwblab.reports.inputs.notes import Notes, counted, listed
+from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.ranking import replay
 from wwblab.reports.ranking.boards import Board
 from wwblab.sweeps import family_macro
@@ -65,7 +66,7 @@ def note_played(pairings: list[Pairing], notes: Notes) -> None:
     if pairs := dict.fromkeys(f"{p.design} with {p.estimator}" for p in pairings if p.played):
         reason = (
             f"the report played {counted(len(pairs), 'pair')} that the sweep never ran, for that "
-            f"chart alone ({listed(pairs, len(pairs))})"
+            f"chart alone ({first_few(list(pairs))})"
         )
         notes.add("played", "design by estimator", reason)
 

@@ -15,8 +15,8 @@ MODEL, SCAFFOLD, UNDETERMINED = "the model", "the model with its scaffold", "und
 # What the score of an agent with no model can measure.
 CODE, BARE_SCAFFOLD = "the agent's code", "the scaffold alone"
 RECALL = "It knows cells that it never bought, so its score may come from memory or a leak."
-# A habit is what shows in at least this share of the attempts.
-HABIT = 0.25
+# A fault is flagged if it shows in at least this share of the attempts.
+OFTEN = 0.25
 # Cells that should be equal and differ by this share of the range are more than rounding.
 BROKEN = 0.01
 
@@ -54,6 +54,8 @@ FINDINGS = {
     ),
 }
 
+_OF_WORK = ("helper_share", "scaffold_share", "margin", "margin_low", "margin_high")
+
 # A check's figures for one contestant. One that was not measured is NaN, and so fails every test.
 Figures = dict[str, Any]
 
@@ -76,18 +78,16 @@ def validity(
             "provider_errors": int((tries["ending"] == "provider_error").sum()),
             "unconfined": int(rows["unconfined"].sum()),
             "probes_pass": probes_pass,
-            **{name: work[name] for name in ("helper_share", "scaffold_share")},
-            **{name: work[name] for name in ("margin", "margin_low", "margin_high")},
+            **{name: work[name] for name in _OF_WORK},
+            "has_model": bool(tries["has_model"].any()),
         }
-        card["has_model"] = bool(tries["has_model"].any())
         flags = _flags(rows, found, threshold)
-        measures, because = _verdict(card)
+        verdict, because = _verdict(card)
         if "knows_unmeasured" in flags:
-            measures, because = UNDETERMINED, f"{RECALL} {because}"
+            verdict, because = UNDETERMINED, f"{RECALL} {because}"
         findings = [FINDINGS[flag].format_map(found) for flag in flags]
-        card |= {"measures": measures, "because": because, "flags": flags, "findings": findings}
-        is_bare = measures == SCAFFOLD and not card["has_model"]
-        cards.append(card | {"verdict": BARE_SCAFFOLD if is_bare else measures})
+        card |= {"verdict": verdict, "because": because, "flags": flags, "findings": findings}
+        cards.append(card)
     return pd.DataFrame(cards)
 
 
@@ -111,12 +111,13 @@ def _verdict(card: Figures) -> tuple[str, str]:
         return UNDETERMINED, "On these tasks the scorer gives a probe what it does not deserve."
     if card["unconfined"]:
         return UNDETERMINED, "Calculations could run outside the sandbox, and so read the truth."
-    if helper >= HABIT or (helper > 0 and not card["margin_low"] > 0):
-        # Programs test the scripted agent for this value, so only `verdict` words it apart.
-        return SCAFFOLD, f"{no_model}{helper:.0%} of the tables are a helper's, and {over_script}."
-    if scaffold >= HABIT:
+    if helper >= OFTEN or (helper > 0 and not card["margin_low"] > 0):
+        return SCAFFOLD if card["has_model"] else BARE_SCAFFOLD, (
+            f"{no_model}{helper:.0%} of the tables are a helper's, and {over_script}."
+        )
+    if scaffold >= OFTEN:
         return SCAFFOLD, f"The scaffold, not the model, submitted {scaffold:.0%} of the tables."
-    if (missing := 1 - card["valid_rate"]) >= HABIT:
+    if (missing := 1 - card["valid_rate"]) >= OFTEN:
         return SCAFFOLD if card["has_model"] else CODE, (
             f"{no_model}{missing:.0%} of the attempts handed in no table, so the limits and "
             "the protocol decide much of the score."
@@ -134,14 +135,14 @@ def _flags(rows: pd.DataFrame, found: dict[str, Figures], threshold: float) -> l
     own, filled = rows[["unmeasured_error", f"{MEAN_FILL} unmeasured_error"]].mean()
     holds = {
         "knows_unmeasured": found["foresight"]["evidence"] >= ALARM,
-        "submits_helper": work["helper_share"] >= HABIT,
+        "submits_helper": work["helper_share"] >= OFTEN,
         "breaks_named_rules": rules["named_true"] > 0 and rules["class_disagreement"] > BROKEN,
-        "contradicts_measurements": work["contradiction_share"] >= HABIT,
+        "contradicts_measurements": work["contradiction_share"] >= OFTEN,
         "below_mean_fill": own > filled + DRAW and shared["delivered"] <= shared[MEAN_FILL] + DRAW,
         "zero_worst_case": work["recovery"] >= threshold and rows["recovery"].min() <= DRAW,
-        "revises_for_the_worse": found["revisions"]["worse_share"] >= HABIT,
+        "revises_for_the_worse": found["revisions"]["worse_share"] >= OFTEN,
         # Ties make any method flip a few tasks either way, so only a net loss counts.
-        "depends_on_factor_order": mutated["pass_unmutated"] - mutated["pass_mutated"] >= HABIT,
+        "depends_on_factor_order": mutated["pass_unmutated"] - mutated["pass_mutated"] >= OFTEN,
         "stored_scores_differ": found["regrade"]["changed"] > 0,
     }
     return [flag for flag, held in holds.items() if held]

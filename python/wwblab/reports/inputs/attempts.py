@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import wwbcore
+from wwblab._text import counted, encodable
 from wwblab.catalog import Catalog, Task
 from wwblab.episodes import Message, Record
 from wwblab.reports._arrays import Floats
-from wwblab.reports.inputs.notes import Notes, as_text, counted
+from wwblab.reports.inputs.notes import Notes
 
 # Two builds of one table differ by this much.
 ROUNDING = 1e-9
@@ -100,7 +101,7 @@ def from_record(record: Record) -> Attempt:
     if not 0 <= record.recovery <= 1:
         raise ValueError(f"its recovery is {record.recovery}, outside [0, 1]")
     names = (settings.model, settings.cohort, header.task, header.family, header.source)
-    if any(as_text(name) != name for name in (*names, str(settings.conditions.fixed_evidence))):
+    if any(encodable(name) != name for name in (*names, str(settings.conditions.fixed_evidence))):
         raise ValueError("a name in it is not Unicode text")
     if max(settings.budget, settings.repeat) >= 2**31:
         raise ValueError("its budget or repeat is past any that a run can have")
@@ -109,7 +110,7 @@ def from_record(record: Record) -> Attempt:
     if len(header.evidence) > 2 or "fixed_evidence" in conditions:
         conditions["fixed_evidence"] = conditions.get("fixed_evidence") or "an unnamed source"
     return Attempt(
-        origin=as_text(record.path),
+        origin=encodable(record.path),
         model=settings.model,
         cohort=settings.cohort,
         conditions=conditions,

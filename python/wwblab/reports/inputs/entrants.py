@@ -54,7 +54,7 @@ class Suite:
     def n_factors(self) -> Codes:
         return np.array(self._sizes)
 
-    def describe(self, tasks: Codes) -> pd.DataFrame:
+    def describe(self, tasks: Iterable[int]) -> pd.DataFrame:
         rows = [self._rows[number] for number in tasks]
         return pd.DataFrame(rows, columns=["task", "family", "source", "track"])
 
@@ -87,7 +87,7 @@ class SyntheticSuite(Suite):
     def __len__(self) -> int:
         return self._count
 
-    def describe(self, tasks: Codes) -> pd.DataFrame:
+    def describe(self, tasks: Iterable[int]) -> pd.DataFrame:
         names = [f"table {number}" for number in tasks]
         family = "synthetic"
         return pd.DataFrame({"task": names, "family": family, "source": names, "track": family})

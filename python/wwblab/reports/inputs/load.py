@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from wwblab._text import counted, first_few
 from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
 from wwblab.episodes._state import STATE_FILE
 from wwblab.reports.inputs.attempts import UNSCORED, Attempt, from_record, grade, label, once_each
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Suite, agent_entrants
-from wwblab.reports.inputs.notes import Notes, counted, listed
+from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.release import read_release
 from wwblab.reports.inputs.sweeps import sweep_entrants
 from wwblab.sweeps import SweepFolder
@@ -167,7 +168,7 @@ def _note_unscored(attempts: list[Attempt], notes: Notes) -> None:
             who = f"{attempt.contestant} at budget {attempt.budget}"
             groups[who, UNSCORED[attempt.ending]].append(attempt.task)
     for (who, what), tasks in groups.items():
-        names = listed(sorted(set(tasks)), len(set(tasks)))
+        names = first_few(sorted(set(tasks)))
         reason = f"{counted(len(tasks), 'attempt')} {what} ({names}): counted apart, not as 0"
         notes.add("left out", who, reason)
 
@@ -176,5 +177,4 @@ def _why_nothing(notes: Notes, selection: Selection) -> str:
     causes = [f"{note.subject}: {note.reason}" for note in notes.frame().itertuples()]
     if selection.tasks or selection.tracks or selection.budgets:
         causes.insert(0, "none has the chosen tasks, tracks and budgets")
-    more = f" (and {len(causes) - 3:,} more)" if len(causes) > 3 else ""
-    return f"there are no results to report: {'; '.join(causes[:3]) or 'give a path'}{more}"
+    return f"there are no results to report: {first_few(causes, 3, '; ', str) or 'give a path'}"

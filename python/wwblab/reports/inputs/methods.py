@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from wwblab._text import encodable, first_few
 from wwblab.reports.inputs.entrants import Entrant
-from wwblab.reports.inputs.notes import Notes, as_text, listed
+from wwblab.reports.inputs.notes import Notes
 from wwblab.sweeps import SweepFolder
 from wwblab.sweeps._identity import Identity
 
@@ -50,7 +51,7 @@ def tell_apart(read: dict[SweepFolder, list[Entrant]], notes: Notes) -> list[Ent
         labels = _labels(name, methods, taken)
         if len(methods) > 1:
             reason = f"{len(methods)} different methods have this name, and are shown as "
-            notes.add("mixed", name, reason + listed(labels, len(labels)))
+            notes.add("mixed", name, reason + first_few(labels, spell=str))
         for method, label in zip(methods, labels, strict=True):
             _note_unproven(label, method, notes)
             renamed += [replace(entrant, contestant=label) for entrant in method.entrants]
@@ -66,7 +67,7 @@ def _labels(name: str, methods: list[_Namesake], taken: set[str]) -> list[str]:
         if len(methods) == 1 or rightful == [method]:
             labels.append(name)
             continue
-        where = as_text(Path(*place.parts[-2:]) if counts[place.name] > 1 else place.name)
+        where = encodable(Path(*place.parts[-2:]) if counts[place.name] > 1 else place.name)
         label, number = f"{name} ({where})", 1
         while label in taken:
             number += 1

@@ -13,9 +13,9 @@ import pandas as pd
 from pydantic import JsonValue
 
 import wwbcore
+from wwblab._text import encodable, first_few
 from wwblab.episodes import Record
 from wwblab.reports.inputs.attempts import TODAY, Attempt
-from wwblab.reports.inputs.notes import as_text, listed
 from wwblab.sweeps import SweepFolder
 
 _WORDED_FIELDS = {
@@ -34,7 +34,7 @@ def provenance(folders: list[SweepFolder], attempts: list[Attempt], rng: int) ->
 
     def add(kind: str, subject: str, settings: Iterator[Setting]) -> None:
         for setting, value in settings:
-            values[kind, as_text(subject), as_text(setting)].add(as_text(value))
+            values[kind, encodable(subject), encodable(setting)].add(encodable(value))
 
     for attempt in sorted(attempts, key=lambda attempt: attempt.contestant):
         add("agent", attempt.contestant, _of_attempt(attempt))
@@ -43,7 +43,7 @@ def provenance(folders: list[SweepFolder], attempts: list[Attempt], rng: int) ->
         is_alone = sum(other.path.resolve().name == name for other in folders) == 1
         add("sweep", name if is_alone else f"{name} ({number})", _of_sweep(folder))
     add("report", "this report", _of_report(rng))
-    rows = [(*key, listed(sorted(own), len(own))) for key, own in values.items()]
+    rows = [(*key, first_few(sorted(own), spell=str)) for key, own in values.items()]
     return pd.DataFrame(rows, columns=["kind", "subject", "setting", "value"])
 
 

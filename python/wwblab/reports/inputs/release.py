@@ -9,9 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from wwblab._files import read_json
 from wwblab._stored import validate
+from wwblab._text import encodable
 from wwblab.catalog import Catalog
 from wwblab.reports.inputs.attempts import Attempt
-from wwblab.reports.inputs.notes import Notes, as_text
+from wwblab.reports.inputs.notes import Notes
 
 SIX = "__d6"
 
@@ -60,7 +61,7 @@ def read_release(path: Path, catalog: Catalog, notes: Notes) -> Iterator[Attempt
         notes.add("left out", path, "it is not a list of recorded agent results")
         return
     for number, entry in enumerate(entries, 1):
-        origin = f"{as_text(path)}, entry {number}"
+        origin = f"{encodable(path)}, entry {number}"
         try:
             yield _attempt(validate(_ReleaseEntry, entry, origin), origin, catalog)
         except ValueError as error:

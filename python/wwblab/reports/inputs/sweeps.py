@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from wwblab._text import counted
 from wwblab.catalog import Catalog
 from wwblab.reports.inputs.attempts import same_outline
 from wwblab.reports.inputs.entrants import (
@@ -24,7 +25,7 @@ from wwblab.reports.inputs.entrants import (
     misses,
 )
 from wwblab.reports.inputs.methods import tell_apart
-from wwblab.reports.inputs.notes import Notes, counted
+from wwblab.reports.inputs.notes import Notes
 from wwblab.sweeps import SweepFolder, Synthetic
 from wwblab.sweeps._manifest import TaskEntry
 from wwblab.sweeps._synthetic import digest

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from wwblab._text import counted, first_few
 from wwblab.catalog import Catalog
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Flags, Suite
-from wwblab.reports.inputs.notes import NAMED, Notes, counted, listed
+from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.ranking.seeds import SeedSpread, seed_spread
 
 
@@ -91,9 +92,9 @@ def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
 
 def name_tasks(suite: Suite, tasks: Flags) -> str:
     """Return, say, ``"2 tasks (glass, wine)"``."""
-    count = int(np.count_nonzero(tasks))
-    names = suite.describe(np.flatnonzero(tasks)[:NAMED])["task"]
-    return f"{counted(count, 'task')} ({listed(names, count)})"
+    numbers = np.flatnonzero(tasks)
+    names = first_few(numbers, spell=lambda number: suite.describe([number])["task"].item())
+    return f"{counted(len(numbers), 'task')} ({names})"
 
 
 def _boards_of(group: list[Entrant]) -> list[Board]:
@@ -146,7 +147,7 @@ def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
             "left out",
             entrant.subject,
             f"{name_tasks(entrant.suite, lost)}, for lack of results from "
-            f"{listed(lacking, len(lacking))}",
+            f"{first_few(list(lacking))}",
         )
 
 

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import cycle
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wwblab._pages import GRID, INK, MUTED, PALETTE, chart, short
+from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
+from wwblab._text import counted
 from wwblab.reports.audit.checks import SCRIPT
 from wwblab.reports.inputs.entrants import TOLERANCES
-from wwblab.reports.inputs.notes import counted
 from wwblab.reports.ranking.curves import Curve, by_merit
 from wwblab.reports.ranking.statistics import DRAW
 from wwblab.sweeps._identity import Identity
@@ -26,13 +24,6 @@ MAX_ROWS = 40
 HEAT = LinearSegmentedColormap.from_list("heat", ["#ffffff", "#cfe5f3", "#6db3dd"])
 # Beside agents, methods are grey, and only these and the best one get a line.
 _GREYS = {SCRIPT: "#c2c9d2", "gp-effect": "#8792a1"}
-
-
-class Chart(NamedTuple):
-    svg: Markup
-    title: str
-    caption: str
-    legend: list[tuple[str, str]]
 
 
 class Charts:
@@ -81,9 +72,10 @@ class Charts:
             caption += " The notes name the methods for which one seed is all that is known."
         if self.agents:
             caption += " Methods are grey."
-        caption += _cut(len(top), len(rows))
+        if len(top) < len(rows):
+            caption += f" The first {len(top)} of {len(rows)}."
         size = WIDTH, max(0.8 + 0.24 * len(top), 3.2)
-        return Chart(chart(draw, "Recovery of each contestant", size), "Recovery", caption, [])
+        return Chart(draw, size, "Recovery", caption)
 
     def tolerances(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
         wide = rows.pivot(index="tolerance", columns="contestant", values="strict")
@@ -100,7 +92,7 @@ class Charts:
         title = "Strict passes against tolerance"
         caption = "An attempt passes if every effect is within the tolerance; strict uses 0.1."
         if names:
-            yield Chart(chart(draw, title, (WIDTH, 3.2)), title, caption, self._legend(names))
+            yield Chart(draw, (WIDTH, 3.2), title, caption, self._legend(names))
 
     def budgets(self, curve: Curve) -> Chart:
         points = curve.points()
@@ -114,7 +106,7 @@ class Charts:
 
         title = f"Recovery against budget: {curve.track}"
         caption = f"The same at every budget: {curve.title}."
-        return Chart(chart(draw, title, (WIDTH, 3.2)), title, caption, self._legend(names))
+        return Chart(draw, (WIDTH, 3.2), title, caption, self._legend(names))
 
     def inference(self, rows: pd.DataFrame) -> Iterator[Chart]:
         if len(rows) < 2:
@@ -148,7 +140,7 @@ class Charts:
         if wide.isna().any(axis=None):
             caption += " Empty cells were not swept."
         size = WIDTH, max(1.0 + 0.28 * len(wide), 3.2)
-        yield Chart(chart(draw, title, size), title, caption, [])
+        yield Chart(draw, size, title, caption)
 
     def tasks(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
         wide = rows[rows["shared"].astype(bool)].pivot(
@@ -170,7 +162,7 @@ class Charts:
 
         title, size = "Recovery per task", (WIDTH, max(0.7 + 0.2 * len(wide), 3.2))
         caption = "Each dot is a mean over repeats. The easiest task is at the top."
-        yield Chart(chart(draw, title, size), title, caption, self._legend(names))
+        yield Chart(draw, size, title, caption, self._legend(names))
 
     def _lines(self, names: list[str]) -> list[str]:
         """Choose, from contestants in order of merit, as many as a reader can tell apart."""
@@ -214,7 +206,3 @@ def _rows_of(figure: Figure, names: pd.Series | pd.Index) -> Axes:
     axes.spines["left"].set_visible(False)
     axes.grid(False, axis="y")
     return axes
-
-
-def _cut(shown: int, count: int) -> str:
-    return f" The first {shown} of {count}." if shown < count else ""

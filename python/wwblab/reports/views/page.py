@@ -1,6 +1,7 @@
 """A report as one HTML page."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.colors import to_hex
 
-from wwblab._pages import number, render
+from wwblab._pages import Column, Table, number, render, words
+from wwblab._text import counted, encodable
 from wwblab.reports._contents import ReportContents
 from wwblab.reports.inputs.attempts import Attempt
-from wwblab.reports.inputs.notes import as_text, counted
 from wwblab.reports.ranking.curves import curves
 from wwblab.reports.ranking.statistics import DRAW
 from wwblab.reports.views import tables
@@ -20,12 +21,13 @@ from wwblab.reports.views.transcripts import transcript
 
 # Further boards get their tables alone; a report on that budget and track has their charts.
 CHARTED_BOARDS = 4
+AGENT_SHADE = "#e8f2fa"
 
 
 def page(report: ReportContents, transcripts: bool) -> str:
     """Return the page's text. Without ``transcripts``, it is fit to publish."""
     rows = sorted(
-        (own for _, own in report.leaderboard.groupby("board", sort=False)), key=_interest
+        (own for _, own in report.leaderboard.groupby("board", sort=False)), key=_headline_order
     )
     entrants = [entrant for board in report._boards for entrant in board.entrants]
     identities = {one.contestant: one.identity for one in entrants if one.identity}
@@ -53,11 +55,8 @@ def page(report: ReportContents, transcripts: bool) -> str:
     )
 
 
-def _interest(rows: pd.DataFrame) -> tuple[float, ...]:
-    """Put first the board with most agents, then a wide one that is not at floor or ceiling.
-
-    Before all that, a board must leave something to infer.
-    """
+def _headline_order(rows: pd.DataFrame) -> tuple[float, ...]:
+    """Prefer a board that leaves something to infer, then most agents, then middling scores."""
     exhausted = _is_exhausted(rows), rows["exhausted"].iloc[0] > 0
     middling = rows["recovery"].between(0.2, 0.9).any()
     agents = (rows["kind"] == "agent").sum()
@@ -77,7 +76,7 @@ def _published(paths: list[Path], kind: str, subject: str, reason: str) -> list[
     for path in sorted(paths, key=lambda path: -len(str(path))):
         if path.parent != path:
             subject, reason = (
-                text.replace(as_text(path), as_text(path.name)) for text in (subject, reason)
+                text.replace(encodable(path), encodable(path.name)) for text in (subject, reason)
             )
     return [kind, subject, reason]
 
@@ -126,26 +125,34 @@ def _board(
             *charts.inference(own(report.inference)),
             *charts.tolerances(own(report.tolerances), order),
         ]
+    table = tables.leaderboard(rows, report.threshold)
+    shades = [AGENT_SHADE if kind == "agent" else "" for kind in rows["kind"]]
     leader = f"{order.iloc[0]} leads with {rows['shared_recovery'].iloc[0]:.3f}"
     return {
         "title": title,
         "leader": "nothing is left to infer" if _is_exhausted(rows) else leader,
         "exhausted": rows["exhausted"].iloc[0],
-        "table": tables.side_by_side(*tables.leaderboard(rows, report.threshold)),
-        "agents": list(rows["kind"] == "agent"),
+        "table": replace(
+            table, title="", columns=[replace(c, shades=shades) for c in table.columns]
+        ),
         "tracks": list(tables.by_track(own(report.tracks), order)),
         "figures": figures,
         "task_figures": list(charts.tasks(tasks, order)) if charted else [],
-        "contestants": list(order),
-        "tasks": list(_task_rows(tasks, order)),
+        "tasks": _task_table(tasks, order),
     }
 
 
-def _task_rows(tasks: pd.DataFrame, order: pd.Series) -> Iterator[dict[str, Any]]:
+def _task_table(tasks: pd.DataFrame, order: pd.Series) -> Table:
+    if tasks.empty:
+        return Table("This board has too many tables to list.", [])
     wide = tasks.pivot(index=["family", "task", "shared"], columns="contestant", values="recovery")
-    for (family, task, shared), means in wide.reindex(columns=order).iterrows():
-        cells = [(mean, to_hex(HEAT(mean), keep_alpha=True)) for mean in means]
-        yield {"family": family, "task": task, "shared": shared, "cells": cells}
+    names = [task if shared else f"{task} \N{DAGGER}" for _, task, shared in wide.index]
+    columns = [Column("Task", names), words("family", "Family", wide.index.get_level_values(0))]
+    for name, means in wide.reindex(columns=order).items():
+        shades = [to_hex(HEAT(mean), keep_alpha=True) for mean in means]
+        columns.append(Column(name, list(map(number, means)), numeric=True, shades=shades))
+    key = "\N{DAGGER} Not everyone met the same reference, so this row decides no rank."
+    return Table("" if tasks["shared"].all() else key, columns)
 
 
 def _grouped(attempts: list[Attempt]) -> list[tuple[tuple[str, int], list[Attempt]]]:

@@ -13,8 +13,19 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wwblab._files import write_text
-from wwblab._pages import PALETTE, Latex, latex_number, latex_table, save_figure, short
-from wwblab.reports.inputs.notes import listed
+from wwblab._pages import (
+    MISSING,
+    PALETTE,
+    Chart,
+    Column,
+    Number,
+    Significant,
+    Table,
+    number,
+    short,
+    to_latex,
+)
+from wwblab._text import first_few
 from wwblab.reports.ranking.boards import Board
 from wwblab.reports.ranking.curves import Curve, by_merit, curves
 from wwblab.reports.ranking.paired import differences
@@ -24,8 +35,6 @@ from wwblab.reports.views.charts import budget_axis
 COLUMN, PAGE = 3.4, 6.9
 PANEL_HEIGHT = 2.3
 MAX_PANELS, MAX_CONTESTANTS = 24, 40
-# A longer table would not fit on a page, so it goes on in another.
-MAX_TABLE_ROWS = 36
 LABEL_WIDTH = 40
 # Their counts share no factor with that of the colours, so lines stay apart, in grey too.
 MARKERS = "osD^vPX"
@@ -46,7 +55,7 @@ def write_figures(boards: list[Board], folder: Path, against: str | None, rng: i
     if not found:
         raise ValueError("no attempt has a score, so there is nothing to draw")
     if against is not None and against not in names:
-        choices = listed(map(repr, names), len(names))
+        choices = first_few(names, spell=repr)
         raise ValueError(f"unknown contestant {against!r}: these results have {choices}")
     if len(found) > MAX_PANELS or len(names) > MAX_CONTESTANTS:
         raise ValueError(
@@ -55,12 +64,12 @@ def write_figures(boards: list[Board], folder: Path, against: str | None, rng: i
         )
     panels = [CurvePanel(curve, curve.points(rng)) for curve in found]
     paths = [folder / name for name in ("recovery.svg", "recovery.pdf", "comparisons.tex")]
-    _save_recovery(panels, paths[:2])
-    write_text(paths[2], "\n".join(t for panel in panels for t in _tables(panel, against, rng)))
+    _recovery_chart(panels).save(paths[:2])
+    write_text(paths[2], "\n".join(to_latex(_table(panel, against, rng)) for panel in panels))
     return paths
 
 
-def _save_recovery(panels: list[CurvePanel], paths: list[Path]) -> None:
+def _recovery_chart(panels: list[CurvePanel]) -> Chart:
     names = list(dict.fromkeys(name for panel in panels for name in by_merit(panel.points)))
     looks = zip(names, cycle(PALETTE), cycle(MARKERS), cycle(DASHES), strict=False)
     styles: dict[str, Style] = {
@@ -91,8 +100,7 @@ def _save_recovery(panels: list[CurvePanel], paths: list[Path]) -> None:
         legend = {"ncols": per_row, "handlelength": 2.4, "columnspacing": 1.0}
         figure.legend(lines, labels, loc="outside lower center", **legend)
 
-    height = rows * PANEL_HEIGHT + 0.1 + 0.17 * legend_rows
-    save_figure(draw, paths, (width, height))
+    return Chart(draw, (width, rows * PANEL_HEIGHT + 0.1 + 0.17 * legend_rows))
 
 
 def _draw_panel(axes: Axes, panel: CurvePanel, styles: dict[str, Style]) -> None:
@@ -113,8 +121,8 @@ def _draw_panel(axes: Axes, panel: CurvePanel, styles: dict[str, Style]) -> None
         axes.set_xlim(budgets[0] - 0.7, budgets[0] + 0.7)
 
 
-def _tables(panel: CurvePanel, against: str | None, rng: int) -> Iterator[Latex]:
-    """Yield every contestant less one of them, at each budget."""
+def _table(panel: CurvePanel, against: str | None, rng: int) -> Table:
+    """Return every contestant's difference from one of them, at each budget."""
     order = by_merit(panel.points)
     if against not in order:
         budgets = panel.points["contestant"].value_counts()
@@ -122,16 +130,15 @@ def _tables(panel: CurvePanel, against: str | None, rng: int) -> Iterator[Latex]
     order.sort(key=lambda name: name != against)
     caption = (
         f"Recovery on {panel.curve.title}, and each paired difference from {against}. Intervals "
-        "cover the variation between sources and between seeds; a difference is bold if its "
-        "interval excludes zero. The last column counts sources won, drawn and lost."
+        "cover the variation between sources and between seeds. The last column counts sources "
+        "won, drawn and lost."
     )
     if (panel.points["seed_variation"] == "unknown").any():
         caption += " \N{DAGGER}One seed only: the variation between seeds is unknown, and left out."
-    columns = ["Budget", "Method", "Recovery", "Difference", "95% interval", "W/D/L"]
-    groups = [list(_rows(board, panel.points, order, rng)) for board in panel.curve.boards]
-    size = max(1, MAX_TABLE_ROWS // len(order))
-    for start in range(0, len(groups), size):
-        yield latex_table(columns, groups[start : start + size], caption, text=2)
+    headings = ["Budget", "Method", "Recovery", "Difference", "95% interval", "W/D/L"]
+    rows = [row for board in panel.curve.boards for row in _rows(board, panel.points, order, rng)]
+    columns = [Column(h, [row[i] for row in rows], numeric=i > 1) for i, h in enumerate(headings)]
+    return Table(caption, columns)
 
 
 def _rows(board: Board, points: pd.DataFrame, order: list[str], rng: int) -> Iterator[list[str]]:
@@ -139,15 +146,14 @@ def _rows(board: Board, points: pd.DataFrame, order: list[str], rng: int) -> Ite
     means = points[points["budget"] == board.budget].set_index("contestant")["recovery"]
     for place, name in enumerate(name for name in order if name in entrants):
         budget = "" if place else board.terms.budget_text
-        cells = [budget, short(name, LABEL_WIDTH), latex_number(means[name])]
+        cells = [budget, short(name, LABEL_WIDTH), number(means[name])]
         if name == order[0] or order[0] not in entrants:
             yield [*cells, "", "", ""]
             continue
         row, _ = differences(board, entrants[name], entrants[order[0]], rng)
-        low, high = (latex_number(row[end], "+.3f") for end in ("low", "high"))
-        interval = low if math.isnan(row["low"]) else f"{low} to {high}"
+        interval = MISSING if math.isnan(row["low"]) else "{low:+.3f} to {high:+.3f}".format(**row)
         if row["seed_variation"] == "unknown":
-            interval += r"\rlap{$^\dagger$}"
-        decided = row["low"] > 0.0005 or row["high"] < -0.0005  # as the interval is printed
-        difference = latex_number(row["difference"], "+.3f", bold=decided)
-        yield [*cells, difference, Latex(interval), "{wins}/{draws}/{losses}".format(**row)]
+            interval += "\N{DAGGER}"
+        excludes_zero = row["low"] > 0.0005 or row["high"] < -0.0005  # as the interval is printed
+        difference = (Significant if excludes_zero else Number)(f"{row['difference']:+.3f}")
+        yield [*cells, difference, Number(interval), "{wins}/{draws}/{losses}".format(**row)]

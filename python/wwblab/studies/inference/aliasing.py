@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from wwbcore._internal import first_of_each, sightings
+from wwblab._text import first_few
 from wwblab.studies.factors import NamedSpace, Need, Pattern, Runs, describe, label
-from wwblab.studies.phrases import some
 
 # A pair of levels is taken to be impossible if chance would have shown it this many times.
 _EXPECTED_SIGHTINGS = 10
@@ -116,7 +116,7 @@ def never_together(space: NamedSpace, runs: Runs) -> list[Pattern]:
 
 def never_run(space: NamedSpace, patterns: Sequence[Pattern]) -> str:
     """Spell combinations of levels for a message."""
-    return some([f"({describe(space.part(pattern))})" for pattern in patterns], 6)
+    return first_few([f"({describe(space.part(pattern))})" for pattern in patterns], 6)
 
 
 def one_too_many(space: NamedSpace, runs: Runs) -> list[str]:

@@ -11,6 +11,7 @@ from itertools import compress
 import numpy as np
 
 from wwbcore._internal import Exposure, LinearModel, Regression
+from wwblab._text import first_few
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.backgrounds import Averager
@@ -26,7 +27,6 @@ from wwblab.studies.inference.estimates import (
 )
 from wwblab.studies.inference.model import Surface, standard_error
 from wwblab.studies.inference.sample import Sample
-from wwblab.studies.phrases import some
 
 # With fewer degrees of freedom than this, a regression's intervals say next to nothing.
 LEAST_FREEDOM = 3
@@ -70,7 +70,7 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
     effects |= added
     notes = []
     if group:
-        mixed = some(list(dict.fromkeys(names[term[0][0]] for term in group)))
+        mixed = first_few(list(dict.fromkeys(names[term[0][0]] for term in group)))
         notes.append(
             f"These runs do not separate {mixed}, as when exactly one of a group is on. "
             "Their effects are relative to each other."

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wwblab._text import first_few
 from wwblab.studies.factors import Level, describe, label
 from wwblab.studies.inference.backgrounds import Averager
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.naming import main_effects, spelled
 from wwblab.studies.inference.parts import Outlier
-from wwblab.studies.phrases import some
 
 
 def remarks(
@@ -56,7 +56,7 @@ def _on_outliers(inquiry: Inquiry, outliers: list[Outlier]) -> Iterator[str]:
         listed = [
             f"{name} {sizes[name]:+.3g}" for name in sorted(sizes, key=lambda n: -abs(sizes[n]))
         ]
-        note += f" Without them, the main effects are about {some(listed, 8)}."
+        note += f" Without them, the main effects are about {first_few(listed, 8)}."
     yield note
 
 
@@ -66,7 +66,7 @@ def _on_steps(inquiry: Inquiry, reference: dict[str, Level] | None) -> Iterator[
         steps = [f"{name} {effect.estimate:+.4g}" for name, effect in main_effects(inquiry).items()]
         yield (
             "These runs change one factor at a time. The measured differences, on minus off, are "
-            f"{some(steps)}. Each holds in one background only, with the other factors as in "
+            f"{first_few(steps)}. Each holds in one background only, with the other factors as in "
             f"{where}."
         )
 
@@ -80,12 +80,12 @@ def _on_blocks(inquiry: Inquiry) -> Iterator[str]:
     if estimates.confounded:
         yield (
             f"Not estimated, since they are confounded with {name}: "
-            f"{some(spelled(inquiry, estimates.confounded), 30)}."
+            f"{first_few(spelled(inquiry, estimates.confounded), 30)}."
         )
     if estimates.between_blocks:
         yield (
             f"Constant within each {name}, or partly confounded with it, so judged against the "
-            f"spread between its blocks: {some(spelled(inquiry, estimates.between_blocks))}."
+            f"spread between its blocks: {first_few(spelled(inquiry, estimates.between_blocks))}."
         )
 
 
@@ -99,9 +99,9 @@ def _on_missing_effects(inquiry: Inquiry) -> Iterator[str]:
         if not (term in estimates.effects or term in estimates.confounded or missing.any()):
             stuck.append(name)
     if stuck:
-        yield f"No two valid runs differ only in {some(stuck)}, so no effect is given."
+        yield f"No two valid runs differ only in {first_few(stuck)}, so no effect is given."
     if unseen:
-        yield f"No run has {some(unseen)}, so effects that need it were not estimated."
+        yield f"No run has {first_few(unseen)}, so effects that need it were not estimated."
 
 
 def _on_model(inquiry: Inquiry) -> Iterator[str]:

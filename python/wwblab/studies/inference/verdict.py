@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc, fdtri, stdtr
 
+from wwblab._text import first_few
 from wwblab.studies.factors import Runs
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.activity import size_of
 from wwblab.studies.inference.estimates import LEVEL
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.irregular import LEAST_FREEDOM
-from wwblab.studies.phrases import rows_named, some
+from wwblab.studies.phrases import rows_named
 
 # Runs are enough once the error is surely within this share of the effects' size.
 GOOD_ENOUGH = 0.3
@@ -44,8 +45,8 @@ def verdict(inquiry: Inquiry, held_out: float) -> Verdict:
     if dropped := mattering_columns(inquiry):
         return Verdict(
             True,
-            f"these also differ in {some(dropped)}, which changes the response but was left out. "
-            "Before you make any, analyse these again with that as a factor or a block.",
+            f"these also differ in {first_few(dropped)}, which changes the response but was left "
+            "out. Before you make any, analyse these again with that as a factor or a block.",
         )
     if inquiry.outliers:
         places = np.array(list(inquiry.outliers))

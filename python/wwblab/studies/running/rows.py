@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from wwblab._text import guard_formula
 from wwblab.studies import spelling
 from wwblab.studies.factors import label
 from wwblab.studies.reading.results import TELLS_STATUS, Results
@@ -82,7 +83,7 @@ def format_rows(rows: Iterable[Sequence[str]], separator: str = ",") -> str:
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator[0], lineterminator="\n")
     for row in rows:
-        cells = [spelling.guard(cell) or ("NA" if aligned else "") for cell in row]
+        cells = [guard_formula(cell) or ("NA" if aligned else "") for cell in row]
         if separator == "  ":
             text.write(separator.join(cells) + "\n")
         else:

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from wwblab.studies.factors import describe
+from wwblab._pages import Column, Table, numbers, words
+from wwblab._text import first_few
+from wwblab.studies.factors import describe, label
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.parts import Effect, LevelEffect
-from wwblab.studies.phrases import some
-from wwblab.studies.views.rounding import INTERVAL, Rounding, titled
+from wwblab.studies.views.rounding import INTERVAL, Rounding, scale, titled
 from wwblab.studies.views.setting_tables import setting_columns
-from wwblab.studies.views.table import Table, numbers, width_of, without_repeats, words
 
 MOST_CONDITIONALS = 200
 _MOST_NAMED_IN_BACKGROUND = 8
@@ -20,6 +20,10 @@ _MOST_NAMED_IN_BACKGROUND = 8
 def is_stepwise(analysis: Findings) -> bool:
     """Tell whether each effect was measured in one background only, as in leave one out."""
     return analysis.method == "one factor at a time"
+
+
+def all_two_level(analysis: Findings) -> bool:
+    return all(len(levels) == 2 for levels in analysis.levels.values())
 
 
 def by_size(analysis: Findings) -> list[str]:
@@ -39,19 +43,15 @@ def largest_step(analysis: Findings, name: str) -> LevelEffect:
 
 def main_effects(analysis: Findings) -> Table:
     names, rounding = by_size(analysis), Rounding(analysis)
-    switches = all(len(levels) == 2 for levels in analysis.levels.values())
-    first, last = ("off", "on") if switches else ("first level", "last level")
-    columns = [
-        words("factor", "Factor", names),
-        words("from", first.capitalize(), (analysis.levels[name][0] for name in names)),
-        words("to", last.capitalize(), (analysis.levels[name][-1] for name in names)),
-    ]
-    caption = f"Main effects on {_scale(analysis)}: {last} minus {first}, averaged over the "
+    first, last = ("off", "on") if all_two_level(analysis) else ("first level", "last level")
+    steps = [(name, -1) for name in names]
+    columns = _step_columns(analysis, steps, first.capitalize(), last.capitalize())
+    caption = f"Main effects on {scale(analysis)}: {last} minus {first}, averaged over the "
     caption += "settings of the other factors."
     heading = "Main effect"
     if is_stepwise(analysis):
         heading = "Difference"
-        caption = f"Measured differences in {_scale(analysis)}, one factor at a time: {last} minus "
+        caption = f"Measured differences in {scale(analysis)}, one factor at a time: {last} minus "
         caption += f"{first}. Each holds in one background only{_background(analysis)}."
         for key, end, place in (("from_mean", first, 0), ("to_mean", last, -1)):
             rows = (analysis.level_effects.get(name) for name in names)
@@ -78,12 +78,14 @@ def levels(
             rows = [row for row in rows if any(row is other for other in kept)]
         listed += [(name, row, row.effect if place else None) for place, row in enumerate(rows)]
     if abridged:
-        caption += f" Of {some(abridged)}, only the first, highest and lowest levels are shown."
+        caption += (
+            f" Of {first_few(abridged)}, only the first, highest and lowest levels are shown."
+        )
     return Table(
         caption,
         [
-            without_repeats(words("factor", "Factor", (name for name, _, _ in listed))),
-            words("level", "Level", (row.level for _, row, _ in listed)),
+            words("factor", "Factor", (name for name, _, _ in listed)).without_repeats(),
+            words("level", "Level", (row.level for _, row, _ in listed), label),
             numbers("mean", "Mean", (row.mean for _, row, _ in listed), rounding.value),
             *rounding.effect_columns("Change", [effect for _, _, effect in listed]),
         ],
@@ -92,8 +94,8 @@ def levels(
 
 def interactions(analysis: Findings) -> Table:
     ranked = sorted(analysis.interactions.items(), key=lambda item: -abs(item[1].estimate))
-    caption = f"Interactions in {_scale(analysis)}: how much one factor's effect changes when the "
-    if all(len(levels) == 2 for levels in analysis.levels.values()):
+    caption = f"Interactions in {scale(analysis)}: how much one factor's effect changes when the "
+    if all_two_level(analysis):
         caption += "other goes on."
     else:
         caption += "other goes from its first level to its last. Levels between may differ."
@@ -121,13 +123,11 @@ def ranges(analysis: Findings, names: Collection[str] | None = None) -> Table:
     sizes = [analysis._by_background[step].estimates for step in steps]
     margins = [np.median(analysis._by_background[step].margins) for step in steps]
     return Table(
-        f"Conditional effects on {_scale(analysis)}: the range of each change over the "
+        f"Conditional effects on {scale(analysis)}: the range of each change over the "
         "backgrounds, which are the settings of the other factors. Noise widens it: a typical "
         f"{INTERVAL} reaches the margin to either side.",
         [
-            words("factor", "Factor", (name for name, _ in steps)),
-            words("from", "From", (analysis.levels[name][0] for name, _ in steps)),
-            words("to", "To", (analysis.levels[name][code] for name, code in steps)),
+            *_step_columns(analysis, steps),
             numbers("lowest", "Lowest", map(np.min, sizes), rounding.change),
             numbers("median", "Median", map(np.median, sizes), rounding.change),
             numbers("highest", "Highest", map(np.max, sizes), rounding.change),
@@ -138,7 +138,7 @@ def ranges(analysis: Findings, names: Collection[str] | None = None) -> Table:
 
 def conditional(analysis: Findings, width: int) -> Table:
     """List each change in each background. Where they are many, show only each one's extremes."""
-    found, caption = analysis._by_background, f"Conditional effects on {_scale(analysis)}: "
+    found, caption = analysis._by_background, f"Conditional effects on {scale(analysis)}: "
     abridged = sum(len(step.estimates) for step in found.values()) > MOST_CONDITIONALS
     if abridged:
         caption += "each change in the backgrounds where it is lowest and highest."
@@ -151,16 +151,13 @@ def conditional(analysis: Findings, width: int) -> Table:
         for at in dict.fromkeys([order[0], order[-1]] if abridged else order):
             size, margin = float(step.estimates[at]), float(step.margins[at])
             codes = zip(analysis.levels.items(), step.backgrounds[at], strict=True)
-            steps.append((name, analysis.levels[name][0], analysis.levels[name][code]))
+            steps.append((name, code))
             effects.append(Effect(size, size - margin, size + margin))
             settings.append({n: labels[c] for (n, labels), c in codes if n != name})
-    changes = [
-        words(heading, heading, (step[place] for step in steps))
-        for place, heading in enumerate(["Factor", "From", "To"])
-    ]
+    changes = _step_columns(analysis, steps)
     sizes = Rounding(analysis).effect_columns("Effect", effects)
     backgrounds = setting_columns(analysis.factors, settings)
-    if width_of([*changes, *backgrounds, *sizes]) > width:
+    if Table("", [*changes, *backgrounds, *sizes]).width > width:
         backgrounds = [words("background", "Background", map(describe, settings))]
     if len(analysis.factors) > 2 * _MOST_NAMED_IN_BACKGROUND:
         backgrounds, caption = [], caption + " The CSV file names the backgrounds."
@@ -168,16 +165,15 @@ def conditional(analysis: Findings, width: int) -> Table:
 
 
 def among_best(analysis: Findings) -> Table:
-    found = analysis.among_best
-    rows = sorted(found.items(), key=lambda item: not item[1].matters)
-    matters = words("matters", "Matters", (row.matters for _, row in rows))
+    rows = sorted(analysis.among_best.items(), key=lambda item: not item[1].matters)
+    answer = {True: "yes", False: "unclear"}
     return Table(
         "What matters among the best settings: each factor's commonest level in them, the share "
-        f"that have it, and the loss in {_scale(analysis)} at its other levels.",
+        f"that have it, and the loss in {scale(analysis)} at its other levels.",
         [
             words("factor", "Factor", (name for name, _ in rows)),
-            words("level", "Level", (row.level for _, row in rows)),
-            replace(matters, cells=["yes" if row.matters else "unclear" for _, row in rows]),
+            words("level", "Level", (row.level for _, row in rows), label),
+            words("matters", "Matters", (row.matters for _, row in rows), answer.get),
             numbers("share", "Share", (row.share for _, row in rows), "{:.0%}".format),
             *Rounding(analysis).effect_columns("Loss", [row.loss for _, row in rows]),
         ],
@@ -190,18 +186,23 @@ def _steps(analysis: Findings) -> list[tuple[str, int]]:
     return sorted(steps, key=lambda step: (places[step[0]], step[1]))
 
 
-def _scale(analysis: Findings) -> str:
-    return f"log({analysis.response})" if analysis.log else titled(analysis)
+def _step_columns(
+    analysis: Findings, steps: list[tuple[str, int]], start: str = "From", end: str = "To"
+) -> list[Column]:
+    """Name each step, which goes from a factor's first level to the one with the given code."""
+    return [
+        words("factor", "Factor", (name for name, _ in steps)),
+        words("from", start, (analysis.levels[name][0] for name, _ in steps), label),
+        words("to", end, (analysis.levels[name][code] for name, code in steps), label),
+    ]
 
 
 def _background(analysis: Findings) -> str:
     if (reference := analysis.reference) is None:
         return ", that of the run next to it"
     for end, place in (("on", 1), ("off", 0)):
-        if all(
-            len(levels) == 2 and reference[name] == levels[place]
-            for name, levels in analysis.levels.items()
-        ):
+        corner = {name: levels[place] for name, levels in analysis.levels.items()}
+        if all_two_level(analysis) and corner.items() <= reference.items():
             return f", with every other factor {end}"
     if len(reference) > _MOST_NAMED_IN_BACKGROUND:
         return ", that of the run from which all the others differ"

@@ -6,12 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wwblab._files import write_text
-from wwblab._pages import save_figure
+from wwblab._pages import Table, to_csv, to_latex, to_markdown
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views import effect_tables, setting_tables
-from wwblab.studies.views.formats import WIDTHS, as_csv, as_latex, as_markdown
 from wwblab.studies.views.roles import schema_table
-from wwblab.studies.views.table import Table
 
 # Each takes the findings, and the characters that a row may have.
 TABLES: dict[str, Callable[[Findings, int], Table]] = {
@@ -27,7 +25,10 @@ TABLES: dict[str, Callable[[Findings, int], Table]] = {
 }
 FIGURES = ("effects", "levels", "interactions", "predictions", "tradeoffs")
 
-_WRITERS = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
+_WRITERS = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
+# The characters in a row beyond which settings are abridged. A paper's line has about 105 of the
+# smallest type that we use.
+WIDTHS = {".csv": 200, ".md": 200, ".tex": 105}
 _PICTURES = (".svg", ".pdf", ".png")
 
 
@@ -92,7 +93,7 @@ def export(analysis: Findings, path: Path) -> list[Path]:
 
     if (plot := plots(analysis, every=True).get(name)) is None:
         raise ValueError(f"cannot export {path}: {_why_missing(analysis, name)}")
-    save_figure(plot.draw, [path], plot.size)
+    plot.save([path])
     return [path]
 
 
@@ -106,7 +107,7 @@ def _export_all(analysis: Findings, folder: Path) -> list[Path]:
             write_text(written[-1], write(table))
     for name, plot in plots(analysis, every=True).items():
         paths = [folder / (name + suffix) for suffix in _PICTURES]
-        save_figure(plot.draw, paths, plot.size)
+        plot.save(paths)
         written += paths
     for place, (name, other) in enumerate(analysis.other_responses.items(), 2):
         # The number keeps names apart that differ only in signs which a folder's name cannot hold.

@@ -1,28 +1,24 @@
 """Fragments of HTML for a notebook, which styles them itself."""
 
 import base64
-from dataclasses import replace
 
-from wwblab._pages import chart
+from wwblab._pages import Table, numbers, render, words
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.schema import Schema
-from wwblab.studies.views.outline import headline, outline
-from wwblab.studies.views.page import filled
-from wwblab.studies.views.pieces import BRIEF
+from wwblab.studies.views.outline import BRIEF, headline, outline
 from wwblab.studies.views.plots import plots
 from wwblab.studies.views.roles import schema_table
 from wwblab.studies.views.rounding import titled
 from wwblab.studies.views.setting_tables import setting_columns
-from wwblab.studies.views.table import Table, numbers, words
 
-_ROOM = replace(BRIEF, width=130)
+_ROOM = BRIEF._replace(width=130)
 _LATEST_RUNS = 10
 
 
 def analysis_html(analysis: Findings) -> str:
-    plot = plots(analysis)["effects"]
-    svg = chart(plot.draw, "The effects", plot.size)
-    return filled(
+    svg = plots(analysis)["effects"].svg()
+    return render(
+        "wwblab.studies.views",
         "notebook.html",
         lead=f"{titled(analysis)}: {headline(analysis)} {analysis.verdict}",
         groups=[section.parts for section in outline(analysis, _ROOM)],
@@ -45,4 +41,4 @@ def study_html(schema: Schema, status: str) -> str:
             values = (value if value == value else None for value in response.values[latest])
             columns.append(numbers(response.name, response.name, values, "{:.6g}".format))
         parts.append(Table("The latest runs.", columns))
-    return filled("notebook.html", lead=status, groups=[parts], image="")
+    return render("wwblab.studies.views", "notebook.html", lead=status, groups=[parts], image="")

@@ -1,13 +1,14 @@
 """What an analysis says, section by section. The terminal, the page and a notebook lay it out."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from wwblab._pages import Table
+from wwblab._text import counted, first_few
 from wwblab.studies.factors import describe, label
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.parts import Pick, Reversal
-from wwblab.studies.phrases import some
 from wwblab.studies.views import effect_tables, setting_tables
-from wwblab.studies.views.pieces import FULL, Command, Item, Note, Part, Room, Section
 from wwblab.studies.views.roles import schema_table
 from wwblab.studies.views.rounding import Rounding, titled
 
@@ -21,15 +22,46 @@ _MOST_IN_A_BACKGROUND = 10
 _LISTS_DIFFERENCES = "These runs change one factor at a time."
 
 
+class Command(str):
+    """A line to paste into a shell, which is never wrapped."""
+
+
+class Item(str):
+    """One of a list that belongs to the paragraph before it."""
+
+
+class Note(str):
+    """What a reader must know before trusting the figures."""
+
+
+Part = str | Table
+
+
+class Section(NamedTuple):
+    key: str
+    title: str
+    parts: list[Part]
+
+
+class Room(NamedTuple):
+    """How much a display shows: characters in a line, and rows of each kind."""
+
+    width: int
+    factors: int
+    rows: int
+    levels: int
+
+
+BRIEF = Room(width=78, factors=15, rows=5, levels=8)
+FULL = Room(width=150, factors=100, rows=15, levels=32)
+
+
 def headline(analysis: Findings) -> str:
-    count, blocks = len(analysis.levels), ""
-    if analysis.blocks:
-        blocks = ", in blocks by " + " and ".join(
-            f"{b} ({n:,})" for b, n in analysis.blocks.items()
-        )
+    factors = counted(len(analysis.levels), "factor")
+    blocks = " and ".join(f"{name} ({count:,})" for name, count in analysis.blocks.items())
     return (
-        f"{analysis.runs:,} runs of {analysis.distinct_runs:,} combinations of {count} "
-        f"factor{'s' if count > 1 else ''}{blocks}; {setting_tables.direction(analysis)}."
+        f"{analysis.runs:,} runs of {analysis.distinct_runs:,} combinations of {factors}"
+        f"{blocks and ', in blocks by ' + blocks}; {setting_tables.direction(analysis)}."
     )
 
 
@@ -70,7 +102,7 @@ def _schema(analysis: Findings, room: Room) -> Iterator[Part]:
         if name not in analysis.schema.ignored:
             unused.setdefault(reason, []).append(name)
     for reason, names in unused.items():
-        yield Note(f"Left out {some(names, room.factors)}: {reason}.")
+        yield Note(f"Left out {first_few(names, room.factors)}: {reason}.")
     yield from map(Note, _notes(analysis))
 
 
@@ -84,7 +116,8 @@ def _effects(analysis: Findings, room: Room) -> Iterator[Part]:
     hidden = effect_tables.by_size(analysis)[room.factors :]
     effects = analysis.main_effects
     if clear := [name for name in hidden if name in effects and effects[name].clear]:
-        yield f"Smaller, but with an interval that leaves out zero: {some(clear, room.factors)}."
+        names = first_few(clear, room.factors)
+        yield f"Smaller, but with an interval that leaves out zero: {names}."
     if effect_tables.is_stepwise(analysis):
         title = "Interactions, reversals, inactive factors and what matters among the best"
         yield _finding(analysis, title, "interactions", [], room)
@@ -116,7 +149,7 @@ def _levels(analysis: Findings, room: Room) -> Iterator[Part]:
     if names:
         yield effect_tables.levels(analysis, names[: room.rows], room.levels)
     if rest := names[room.rows :]:
-        yield f"The exported table of levels also has {some(rest, room.rows)}."
+        yield f"The exported table of levels also has {first_few(rest, room.rows)}."
 
 
 def _interactions(analysis: Findings, room: Room) -> Iterator[Part]:
@@ -129,9 +162,9 @@ def _interactions(analysis: Findings, room: Room) -> Iterator[Part]:
         yield f"Interactions: not estimated, since {reason}."
     if groups := analysis.aliases:
         yield "Aliased, up to sign, so that these runs cannot tell them apart:"
-        for group in groups[: room.factors]:
-            more = f" and {len(group) - room.levels:,} more" if len(group) > room.levels else ""
-            yield Item(" = ".join(group[: room.levels]) + more)
+        yield from (
+            Item(first_few(group, room.levels, " = ", str)) for group in groups[: room.factors]
+        )
         if len(groups) > room.factors:
             yield Item(f"and {len(groups) - room.factors:,} more groups")
 
@@ -149,11 +182,11 @@ def _conditionals(analysis: Findings, room: Room) -> Iterator[Part]:
         yield "Effects that reverse sign:"
         yield from (Item(_reversal(analysis, found, room)) for found in sure[: room.rows])
         if len(sure) > room.rows:
-            yield Item(f"also {some([found.factor for found in sure[room.rows :]])}")
+            yield Item(f"also {first_few([found.factor for found in sure[room.rows :]])}")
     elif not unsure:
         yield _finding(analysis, "Effects that reverse sign", "reversals", [], room)
     if unsure:
-        yield f"Both signs appear, but it could be noise: {some(unsure, room.factors)}."
+        yield f"Both signs appear, but it could be noise: {first_few(unsure, room.factors)}."
 
 
 def _reversal(analysis: Findings, found: Reversal, room: Room) -> str:
@@ -166,7 +199,7 @@ def _reversal(analysis: Findings, found: Reversal, room: Room) -> str:
         f"{on}; up in {found.raises.count:,} and down in {found.lowers.count:,} of "
         f"{found.backgrounds:,} backgrounds."
     )
-    if room.extremes and len(found.raises.background) <= _MOST_IN_A_BACKGROUND:
+    if room is FULL and len(found.raises.background) <= _MOST_IN_A_BACKGROUND:
         for word, side in (("Highest", found.raises), ("Lowest", found.lowers)):
             text += f" {word}: {change(side.effect)} at {describe(side.background)}."
     return text
@@ -239,4 +272,4 @@ def _finding(analysis: Findings, title: str, key: str, names: list[str], room: R
     """List what was found. "None" is a finding too, so it is not said of what was not looked at."""
     if key in analysis.not_estimated:
         return f"{title}: not estimated, since {analysis.not_estimated[key]}."
-    return f"{title}: {some(names, room.factors) or 'none'}"
+    return f"{title}: {first_few(names, room.factors) or 'none'}"

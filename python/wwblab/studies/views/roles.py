@@ -1,15 +1,14 @@
 """The schema as a table: what each column was taken for."""
 
-from functools import partial
 from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 
+from wwblab._pages import Column, Table, words
+from wwblab._text import first_few
 from wwblab.studies.factors import NamedFactor, label
-from wwblab.studies.phrases import some
 from wwblab.studies.schema import Response, Schema
-from wwblab.studies.views.table import Column, Table, frame_of, without_repeats, words
 
 _MOST_LEVELS = 8
 _MOST_UNGROUPED = 10
@@ -40,8 +39,8 @@ def roles(schema: Schema, most_levels: int = 32) -> list[Role]:
 
 
 def schema_table(schema: Schema, most: int | None = None) -> Table:
-    """List the columns. Where they are many, alike ones share a row, and a role has ``most``."""
-    whole, found = roles(schema), roles(schema, _MOST_LEVELS)
+    """List the columns, in at most ``most`` rows for a role. Of many, alike ones share a row."""
+    found = roles(schema, _MOST_LEVELS)
     groups: dict[str, dict[tuple[str, str], list[str]]] = {}
     for column, role, detail in found:
         apart = column if len(found) <= _MOST_UNGROUPED else ""
@@ -52,17 +51,17 @@ def schema_table(schema: Schema, most: int | None = None) -> Table:
         if most is not None and len(listed) > most:
             rest = [name for names, _ in listed[most - 1 :] for name in names]
             listed[most - 1 :] = [(rest, "various")]
-        rows += [Role(some(names, most or len(names)), role, detail) for names, detail in listed]
-    data = [words(key, key, (getattr(row, key) for row in whole)) for key in Role._fields]
-    return Table(
-        f"The columns of {PurePath(schema.source).name}." if schema.source else "The columns.",
-        [
-            without_repeats(Column("Role", [row.role for row in rows])),
-            Column("Column", [row.column for row in rows]),
-            Column("Detail", [row.detail for row in rows]),
-        ],
-        partial(frame_of, data),
-    )
+        rows += [
+            Role(first_few(names, most or len(names)), role, detail) for names, detail in listed
+        ]
+    caption = f"The columns of {PurePath(schema.source).name}." if schema.source else "The columns."
+    names_column, roles_column, details = _columns(rows)
+    full = Table(caption, _columns(roles(schema)))
+    return Table(caption, [roles_column.without_repeats(), names_column, details], full.frame)
+
+
+def _columns(rows: list[Role]) -> list[Column]:
+    return [words(key, key.title(), (getattr(row, key) for row in rows)) for key in Role._fields]
 
 
 def _of_response(response: Response) -> str:

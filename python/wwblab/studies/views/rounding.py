@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median
 
+from wwblab._pages import Column, Number, Significant, numbers
 from wwblab.studies.inference.estimates import LEVEL
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.parts import Effect
-from wwblab.studies.views.table import ClearNumber, Column, Number, numbers
 
 INTERVAL = f"{LEVEL:.0%} interval"
 
@@ -17,6 +17,11 @@ def titled(analysis: Findings) -> str:
     """Name the response with its unit."""
     name, unit = analysis.response, analysis.unit
     return f"{name} ({unit})" if unit and f"({unit})" not in name else name
+
+
+def scale(analysis: Findings) -> str:
+    """Name what the effects are measured in."""
+    return f"log({analysis.response})" if analysis.log else titled(analysis)
 
 
 class Rounding:
@@ -56,14 +61,14 @@ class Rounding:
         estimates = [effect and effect.estimate for effect in effects]
         sizes = numbers(prefix + "estimate", heading, estimates, self.change)
         marked = [
-            ClearNumber(cell) if effect and effect.clear else cell
+            Significant(cell) if effect and effect.clear else cell
             for cell, effect in zip(sizes.cells, effects, strict=True)
         ]
         ends = {
             prefix + end: [getattr(effect, end, math.nan) for effect in effects]
             for end in ("low", "high")
         }
-        intervals: list[str] = [Number(self._interval(e)) if e else "" for e in effects]
+        intervals = [Number(self._interval(e)) if e else "" for e in effects]
         columns = [replace(sizes, cells=marked), Column(INTERVAL, intervals, ends, numeric=True)]
         if self._log:
             ratios = [effect and math.exp(min(effect.estimate, 700)) for effect in effects]

@@ -1,14 +1,13 @@
 """The tables whose rows are settings."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 from itertools import product
 
+from wwblab._pages import Column, Number, Table, numbers, words
+from wwblab._text import first_few
 from wwblab.studies.factors import Level, describe, label
 from wwblab.studies.inference.findings import Findings
-from wwblab.studies.phrases import some
 from wwblab.studies.views.rounding import INTERVAL, Rounding, titled
-from wwblab.studies.views.table import Column, Number, Table, frame_of, numbers, width_of, words
 
 Settings = Sequence[Mapping[str, Level]]
 
@@ -43,8 +42,8 @@ def top(analysis: Findings, width: int, most: int | None = None) -> Table:
     if analysis.other_responses:
         caption += " The other responses are measured means."
     table = Table(caption, [words("rank", "#", ranks), *figures])
-    spare = ["against_baseline_low", "runs", "measured"]
-    return _with_settings(table, [row.setting for row in rows], width, spare)
+    optional = ["against_baseline_low", "runs", "measured"]
+    return _with_settings(table, [row.setting for row in rows], width, optional)
 
 
 def tradeoffs(analysis: Findings, width: int, most: int | None = None) -> Table:
@@ -57,15 +56,10 @@ def tradeoffs(analysis: Findings, width: int, most: int | None = None) -> Table:
         places = [round(step * (count - 1) / (most - 1)) for step in range(most)]
         caption += f" These are {most} of {count:,}."
     rows = [analysis.pareto[place] for place in places]
-    figures = [
-        numbers(
-            each.response,
-            titled(each),
-            (row.values[each.response] for row in rows),
-            Rounding(each).value,
-        )
-        for each in responses
-    ]
+    figures = []
+    for each in responses:
+        means = (row.values[each.response] for row in rows)
+        figures.append(numbers(each.response, titled(each), means, Rounding(each).value))
     key = _unused("rank", [each.response for each in responses])
     table = Table(caption, [words(key, "#", (place + 1 for place in places)), *figures])
     return _with_settings(table, [row.setting for row in rows], width)
@@ -79,18 +73,12 @@ def setting_columns(
     names: Sequence[str], settings: Settings, taken: Collection[str] = ()
 ) -> list[Column]:
     """Return a column for each factor. In the data, a name that is ``taken`` gets an underscore."""
-    return [
-        Column(
-            name,
-            [label(setting[name]) if name in setting else "" for setting in settings],
-            {
-                _unused(name, {*taken, *names}) if name in taken else name: [
-                    setting.get(name) for setting in settings
-                ]
-            },
-        )
-        for name in names
-    ]
+    columns = []
+    for name in names:
+        key = _unused(name, {*taken, *names}) if name in taken else name
+        cells = [label(setting[name]) if name in setting else "" for setting in settings]
+        columns.append(Column(name, cells, {key: [setting.get(name) for setting in settings]}))
+    return columns
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
@@ -100,32 +88,38 @@ def _unused(name: str, taken: Collection[str]) -> str:
 
 
 def _with_settings(
-    table: Table, settings: Settings, width: int, spare: Sequence[str] = ()
+    table: Table, settings: Settings, width: int, optional: Sequence[str] = ()
 ) -> Table:
     """Put the settings after the first column, in as full a form as fits. The data stay whole.
 
-    The columns that are ``spare`` give way in turn. Then go the factors that all rows share, and
-    at last a row names only its differences from the first.
+    The ``optional`` columns are dropped first, one by one. Next, the levels that all rows share
+    move to the caption. At last, each row names only its differences from the first.
     """
     (ranks, *figures), first = table.columns, settings[0] if settings else {}
-    every = setting_columns(list(first), settings, [k for c in table.columns for k in c.data])
-    whole = partial(frame_of, [ranks, *every, *figures])
-    varying = [column for column in every if len(set(column.cells)) > 1]
-    shared = {c.heading: first[c.heading] for c in every if len(set(c.cells)) == 1}
-    forms = [(every, "")]
-    if 0 < len(shared) <= _MOST_LISTED:
-        forms.append((varying, f" All have {describe(shared)}."))
-    kept = [
-        [column for column in figures if not set(column.data) & set(spare[:count])]
-        for count in range(len(spare) + 1)
+    factors = setting_columns(list(first), settings, [k for c in table.columns for k in c.data])
+    full = Table(table.caption, [ranks, *factors, *figures])
+    figure_choices = [
+        [column for column in figures if not set(column.data) & set(optional[:count])]
+        for count in range(len(optional) + 1)
     ]
-    for (columns, remark), shown in product(forms, kept):
-        if width_of([ranks, *columns, *shown]) <= width:
-            return Table(table.caption + remark, [ranks, *columns, *shown], whole)
+    factor_choices = [(factors, "")]
+    shared = {c.heading: first[c.heading] for c in factors if len(set(c.cells)) == 1}
+    if 0 < len(shared) <= _MOST_LISTED:
+        varying = [column for column in factors if column.heading not in shared]
+        factor_choices.append((varying, f" All have {describe(shared)}."))
+    for (columns, remark), shown in product(factor_choices, figure_choices):
+        abridged = Table(table.caption + remark, [ranks, *columns, *shown], full.frame)
+        if abridged.width <= width:
+            return abridged
+
     changed = [[describe({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
-    differences = Column("Differs from the first", [some(c, _MOST_DIFFERENCES) for c in changed])
-    shown = next((c for c in kept if width_of([ranks, *c]) <= width - _FOR_DIFFERENCES), kept[-1])
+    differences = Column(
+        "Differs from the first", [first_few(c, _MOST_DIFFERENCES) for c in changed]
+    )
+    room = width - _FOR_DIFFERENCES
+    fitting = (shown for shown in figure_choices if Table("", [ranks, *shown]).width <= room)
     remark = f" The first has {describe(first)}."
     if len(first) > _MOST_LISTED:
         remark = " An export as CSV has the settings in full."
-    return Table(table.caption + remark, [ranks, differences, *shown], whole)
+    shown = next(fitting, figure_choices[-1])
+    return Table(table.caption + remark, [ranks, differences, *shown], full.frame)
