@@ -36,12 +36,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def sole_writer(lock: Path, refusal: str) -> Iterator[None]:
+def sole_writer(lock: Path, refusal: str, wait_seconds: float = 0) -> Iterator[None]:
     """Hold the file ``lock`` for the block, or raise ``refusal`` if another process holds it."""
     from filelock import FileLock, Timeout
 
     try:
-        held = FileLock(lock).acquire(blocking=False)
+        held = FileLock(lock).acquire(timeout=wait_seconds)
     except Timeout:
         raise ValueError(refusal) from None
     with held:

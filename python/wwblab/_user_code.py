@@ -1,15 +1,32 @@
-"""Telling a user's own code from ours and from installed libraries."""
+"""A user's own code: importing it, and telling it from ours and from installed libraries."""
 
+import pkgutil
 import site
 import sys
 import sysconfig
 import traceback
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import wwbcore
 
 _OURS = (Path(wwbcore.__file__).resolve().parent, Path(__file__).resolve().parent)
+
+
+def load_callable(name: str) -> Callable[..., Any]:
+    """Import ``module:name``, looking in the working folder too, or ``file.py:name``."""
+    module, colon, attribute = name.partition(".py:")
+    sys.path.append(str((Path(module).parent if colon else Path()).absolute()))
+    try:
+        found = pkgutil.resolve_name(f"{Path(module).name}:{attribute}" if colon else name)
+    except Exception as error:  # Importing runs the user's code.
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"cannot import {name!r} as MODULE:NAME: {cause}") from error
+    if not callable(found):
+        raise ValueError(f"{name!r} is a {type(found).__name__}, not a callable: use MODULE:NAME")
+    return found
 
 
 @cache

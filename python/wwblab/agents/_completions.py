@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from wwblab.agents._replies import Details, Loose, Tokens, arguments_of, parse_reply, text_of
+from wwblab.agents._replies import Loose, arguments_of, parse_reply, text_of
 from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage
 
 API = "chat"
@@ -36,18 +36,10 @@ class _Choice(Loose):
     native_finish_reason: str | None = None
 
 
-class _CompletionUsage(Loose):
-    prompt_tokens: Tokens | None = None
-    completion_tokens: Tokens | None = None
-    total_tokens: Tokens | None = None
-    prompt_tokens_details: Details | None = None
-    completion_tokens_details: Details | None = None
-
-
 class _Completion(Loose):
     model: str | None = None
     choices: list[_Choice] = Field(min_length=1)
-    usage: _CompletionUsage | None = None
+    usage: Usage | None = None
 
 
 def request(
@@ -83,7 +75,7 @@ def _message(entry: Entry) -> dict[str, Any]:
 def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
     """Return the turn in a reply. Calls that have no id are numbered from ``first_id``."""
     reply = parse_reply(body, _Completion, "chat completion", secrets)
-    choice, usage = reply.choices[0], reply.usage or _CompletionUsage()
+    choice = reply.choices[0]
     message = choice.message or _CompletionMessage()
     extra = message.model_extra or {}
     thoughts = {name: extra[name] for name in _REASONING_FIELDS if extra.get(name) is not None}
@@ -101,13 +93,7 @@ def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
         calls=tuple(calls),
         reasoning=next((text for text in thoughts.values() if isinstance(text, str)), None),
         finish=tuple(filter(None, [choice.finish_reason, choice.native_finish_reason])),
-        usage=Usage(
-            input=usage.prompt_tokens,
-            output=usage.completion_tokens,
-            total=usage.total_tokens,
-            cached=(usage.prompt_tokens_details or Details()).cached_tokens,
-            reasoning=(usage.completion_tokens_details or Details()).reasoning_tokens,
-        ),
+        usage=reply.usage or Usage(),
         model=reply.model,
         api=API,
         echo=thoughts,

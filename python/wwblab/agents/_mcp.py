@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
+from wwblab._files import sole_writer
 from wwblab.agents._blame import Stop, conclude
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Settings, Tools
@@ -90,18 +90,16 @@ class Session:
 
 def serve(episode: Episode, folder: Path, settings: Settings) -> None:
     """Answer one client on standard input and output. A later client carries on where it left."""
-    try:
-        with FileLock(folder / "record.lock", timeout=HANDOVER_SECONDS):
-            tools = Tools(episode, settings, folder / RECORD_FILE, driver="mcp")
-            session = Session(tools)
-            ending: Exception = Stop("gave_up", "the client left without a submission")
-            try:
-                asyncio.run(session.serve())
-            except Exception as error:
-                ending = error
-                raise
-            finally:
-                if session.has_begun:
-                    conclude(tools, ending)
-    except Timeout:
-        raise ValueError(f"another wwb mcp is serving {folder}") from None
+    refusal = f"another wwb mcp is serving {folder}"
+    with sole_writer(folder / "record.lock", refusal, HANDOVER_SECONDS):
+        tools = Tools(episode, settings, folder / RECORD_FILE, driver="mcp")
+        session = Session(tools)
+        ending: Exception = Stop("gave_up", "the client left without a submission")
+        try:
+            asyncio.run(session.serve())
+        except Exception as error:
+            ending = error
+            raise
+        finally:
+            if session.has_begun:
+                conclude(tools, ending)

@@ -2,25 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from wwblab._files import parse_json
 from wwblab.agents._blame import LATE
 from wwblab.agents._secrets import redact
 from wwblab.agents._turns import RequestFailure
 
-Tokens = Annotated[int, Field(ge=0, lt=2**40)]
-
 
 class Loose(BaseModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
-
-
-class Details(Loose):
-    cached_tokens: Tokens | None = None
-    reasoning_tokens: Tokens | None = None
 
 
 Shape = TypeVar("Shape", bound=Loose)

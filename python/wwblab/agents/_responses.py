@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from wwblab.agents._replies import Details, Loose, Tokens, arguments_of, parse_reply, text_of
+from wwblab.agents._replies import Loose, arguments_of, parse_reply, text_of
 from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage
 
 API = "responses"
@@ -23,14 +23,6 @@ class _OutputItem(Loose):
     arguments: Any = None
 
 
-class _ResponseUsage(Loose):
-    input_tokens: Tokens | None = None
-    output_tokens: Tokens | None = None
-    total_tokens: Tokens | None = None
-    input_tokens_details: Details | None = None
-    output_tokens_details: Details | None = None
-
-
 class _Incomplete(Loose):
     reason: str | None = None
 
@@ -40,7 +32,7 @@ class _ResponseBody(Loose):
     status: str | None = None
     incomplete_details: _Incomplete | None = None
     output: list[_OutputItem]
-    usage: _ResponseUsage | None = None
+    usage: Usage | None = None
 
 
 def request(
@@ -102,7 +94,6 @@ def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
             thoughts.append(text_of(item.content) or text_of(item.summary))
     while echo and echo[-1]["type"] == "reasoning":  # It is refused without what it led to.
         echo.pop()
-    usage = reply.usage or _ResponseUsage()
     reason = (reply.incomplete_details or _Incomplete()).reason or reply.status
     text = "\n".join(filter(None, texts))
     return Turn(
@@ -110,13 +101,7 @@ def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
         calls=tuple(calls),
         reasoning="\n".join(filter(None, thoughts)) or None,
         finish=tuple(filter(None, ["length" if reason == "max_output_tokens" else reason])),
-        usage=Usage(
-            input=usage.input_tokens,
-            output=usage.output_tokens,
-            total=usage.total_tokens,
-            cached=(usage.input_tokens_details or Details()).cached_tokens,
-            reasoning=(usage.output_tokens_details or Details()).reasoning_tokens,
-        ),
+        usage=reply.usage or Usage(),
         model=reply.model,
         api=API,
         echo=echo if calls or text.strip() else None,

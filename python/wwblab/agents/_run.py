@@ -2,8 +2,6 @@
 
 import asyncio
 import hashlib
-import pkgutil
-import sys
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,11 +12,13 @@ from typing import Any
 from wwblab._files import sole_writer
 from wwblab._runner import run_jobs
 from wwblab._stored import validate
+from wwblab._user_code import load_callable
 from wwblab.agents import _plan
 from wwblab.agents._blame import conclude, require_sandbox
 from wwblab.agents._chat import ChatAgent
 from wwblab.agents._scripted import scripted_agent
 from wwblab.catalog import Task
+from wwblab.catalog.task import each_task
 from wwblab.episodes import Conditions, Limits, Record, Settings, Tools
 
 Agent = Callable[[Tools], object]
@@ -90,7 +90,7 @@ def run_agent(
         If the host fails, as on a full disk. The attempts that it cut short are not scored.
     """
     folder, budgets = Path(out), list(dict.fromkeys(budgets))
-    tasks = list(tasks.values() if isinstance(tasks, Mapping) else tasks)
+    tasks = list(each_task(tasks))
     if not tasks or not all(isinstance(task, Task) for task in tasks):
         raise ValueError("a run needs tasks, such as load_catalog().select(['wine'])")
     if conditions and conditions.fixed_evidence is not None:
@@ -138,19 +138,9 @@ def load_agent(name: str) -> Agent:
     """Return the agent called ``scripted``, ``module:callable`` or ``file.py:callable``."""
     if name == "scripted":
         return scripted_agent
-    module, _, attribute = name.rpartition(":")
-    if not module:
+    if ":" not in name:
         raise ValueError(f"unknown agent {name!r}: use scripted, or module:callable")
-    file = Path(module)
-    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
-    sys.path.append(str(folder.absolute()))
-    try:
-        agent = pkgutil.resolve_name(f"{module}:{attribute}")
-    except Exception as error:  # Importing runs the user's code.
-        raise ValueError(f"cannot load the agent {name}: {type(error).__name__}: {error}") from None
-    if not callable(agent):
-        raise ValueError(f"the agent {name} is a {type(agent).__name__}, not a callable")
-    return agent
+    return load_callable(name)
 
 
 def _name_of(agent: Agent) -> str:

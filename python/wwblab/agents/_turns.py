@@ -4,7 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
+
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from wwblab._files import parse_json
 from wwblab.agents._blame import Trouble, trouble_of
@@ -33,14 +35,27 @@ class Call:
         return self.arguments if isinstance(document, dict) else "{}"
 
 
-class Usage(NamedTuple):
-    """A reply's tokens as the provider counts them. None is a count that it did not send."""
+Tokens = Annotated[int, Field(ge=0, lt=2**40)] | None
 
-    input: int | None = None
-    output: int | None = None
-    total: int | None = None
-    cached: int | None = None
-    reasoning: int | None = None
+
+def _count(*paths: str) -> Any:
+    """Return a field that is read from the first of these dotted paths that a reply has."""
+    choices = (AliasPath(*path.split(".")) for path in paths)
+    return Field(None, validation_alias=AliasChoices(*choices))
+
+
+class Usage(BaseModel, frozen=True, populate_by_name=True):
+    """A reply's tokens, from either of OpenAI's interfaces. None is a count that was not sent."""
+
+    input: Tokens = _count("prompt_tokens", "input_tokens")
+    output: Tokens = _count("completion_tokens", "output_tokens")
+    total: Tokens = _count("total_tokens")
+    cached: Tokens = _count(
+        "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens"
+    )
+    reasoning: Tokens = _count(
+        "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The benchmark's 36 task names, their tracks and their six equivalence rules."""
 
 from pathlib import Path
-from string import ascii_uppercase as LETTERS
 
 FOLDER = Path(__file__).with_name("tables")
 TRACKS = ("four", "paired", "added", "custom")
@@ -28,12 +27,12 @@ TASKS = {
     **{source + SIX: (6, "added") for source in _ADDED},
 }
 
-# name -> (factor, guard, level): the factor does nothing while the guard is at that level.
-_RULES = {
-    "concrete__d6": (("E", "C", 0), ("F", "B", 0)),
-    "wine__d6": (("E", "C", 0),),
-    "astronaut__d6": (("E", "B", 0), ("F", "A", 0)),
-    "scifact__d6": (("C", "E", 1),),
+# name -> {factor: {guard: level}}: the factor does nothing while the guard is at that level.
+RULES = {
+    "concrete__d6": {"E": {"C": 0}, "F": {"B": 0}},
+    "wine__d6": {"E": {"C": 0}},
+    "astronaut__d6": {"E": {"B": 0}, "F": {"A": 0}},
+    "scifact__d6": {"C": {"E": 1}},
 }
 
 
@@ -41,13 +40,3 @@ def track_of(name: str, n_factors: int) -> str:
     """Return the track of the built-in task with this name and size, or ``custom``."""
     size, track = TASKS.get(name, (0, "custom"))
     return track if size == n_factors else "custom"
-
-
-def rules_of(name: str, n_factors: int) -> list[tuple[int, dict[int, int]]]:
-    """Return the rules registered under a task's name, each as ``(factor, {guard: level})``."""
-    if track_of(name, n_factors) == "custom":
-        return []
-    return [
-        (LETTERS.index(factor), {LETTERS.index(guard): level})
-        for factor, guard, level in _RULES.get(name, ())
-    ]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from string import ascii_uppercase as LETTERS
 
 import numpy as np
+from numpy.typing import NDArray
 
 import wwbcore
-from wwblab.catalog.task import Task
+from wwblab.catalog.task import ROUNDING, Task
 
 MAX_GUARDS = 5
 
@@ -54,21 +55,27 @@ def equivalent_pairs(n_factors: int, rules: Sequence[wwbcore.Rule]) -> list[tupl
     return sorted(pairs)
 
 
+def obeys(table: NDArray[np.float64], rule: wwbcore.Rule) -> bool:
+    """Tell whether the masks that ``rule`` makes equivalent have the same utility."""
+    classes = wwbcore.representatives(len(table).bit_length() - 1, [rule])
+    return bool(np.abs(table - table[classes]).max() <= ROUNDING)
+
+
 def named_rules(
-    rules: Mapping[str, Mapping[str, bool]], factors: Sequence[str]
+    rules: Iterable[tuple[str, Mapping[str, int]]], factors: Sequence[str]
 ) -> tuple[wwbcore.Rule, ...]:
-    """Turn ``{factor: {guard: level}}``, by name, into rules by position."""
-    for factor, when in rules.items():
+    """Turn pairs of a factor and ``{guard: level}``, by name, into rules by position."""
+    found = []
+    for factor, when in rules:
         if not isinstance(when, Mapping) or any(level not in (0, 1) for level in when.values()):
             raise ValueError(
                 f"a rule is factor: {{guard: True or False}}, got {factor!r}: {when!r}"
             )
         if unknown := {factor, *when}.difference(factors):
             raise ValueError(f"a rule names the unknown factor {min(unknown)!r}")
-    return tuple(
-        wwbcore.Rule(factors.index(factor), when={factors.index(g): int(when[g]) for g in when})
-        for factor, when in rules.items()
-    )
+        guards = {factors.index(guard): int(level) for guard, level in when.items()}
+        found.append(wwbcore.Rule(factors.index(factor), when=guards))
+    return tuple(found)
 
 
 def describe_rule(rule: wwbcore.Rule, names: Sequence[str] = LETTERS) -> str:

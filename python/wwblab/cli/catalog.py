@@ -173,13 +173,13 @@ def replay_tasks(
 
     A utility may be off by 1e-9, or by 3e-3 in classification without scaling.
     """
+    from wwblab._user_code import load_callable
     from wwblab.catalog import load_catalog, replay
     from wwblab.catalog._describe import describe_replay
-    from wwblab.catalog.building.from_function import find_function
 
     chosen = load_catalog(catalog).select(task, track)
     with redirect_stdout(sys.stderr):  # a user's function may print
-        score = None if function is None else find_function(function)
+        score = None if function is None else load_callable(function)
         results = replay(chosen, data=data, function=score, out=out, jobs=jobs, scheduler=scheduler)
     report = describe_replay(results)
     if as_json:

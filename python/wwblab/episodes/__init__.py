@@ -3,12 +3,7 @@
 from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._host import Episode
 from wwblab.episodes._reading import read_record
-from wwblab.episodes._record import (
-    Message,
-    Record,
-    Request,
-    ToolCall,
-)
+from wwblab.episodes._record import Message, Record, Request, ToolCall
 from wwblab.episodes._settings import Conditions, Limits, Settings
 from wwblab.episodes._tools import Tools
 
@@ -25,4 +20,3 @@ __all__ = [
     "Tools",
     "read_record",
 ]
-SCORER_VERSION = 1

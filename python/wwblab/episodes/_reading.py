@@ -6,6 +6,7 @@ from typing import Any
 
 from wwblab._files import read_json_lines
 from wwblab._stored import check_format, validate
+from wwblab.episodes._migration import upgrade
 from wwblab.episodes._record import VERSION, End, Event, Header, Message, Record, Request, ToolCall
 
 _EVENTS: dict[str, type[Event]] = {
@@ -21,24 +22,12 @@ _SOLE_BUYERS = ("python", "chat", "inspect")
 def read_record(path: str | PathLike[str]) -> Record:
     """Read a record, leaving out a last line that a crash cut short.
 
-    Parameters
-    ----------
-    path : path
-        The record's file, of any version up to the current one.
-
-    Returns
-    -------
-    Record
-
-    Raises
-    ------
-    ValueError
-        If the file is no record or contradicts itself, as by spending more than its budget.
+    A ValueError says that the file is no record or contradicts itself, as by overspending.
     """
     path = Path(path)
     first, *lines = read_json_lines(path) or [None]
     check_format(first, "wwb-record", VERSION, path)
-    header = validate(Header, first, f"{path}, line 1")
+    header = validate(Header, upgrade(first, path), f"{path}, line 1")
     events = tuple(_event(line, f"{path}, line {n}") for n, line in enumerate(lines, 2))
     record = Record(path, header, events)
     if fault := _bad_shape(record) or _bad_amount(record) or _bad_receipt(record):

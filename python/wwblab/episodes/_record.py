@@ -3,9 +3,6 @@
 Messages, arguments and receipts are kept as the agent saw them. The host's own fields
 (``evidence``, ``bought``, ``failed``, ``table``, ``rules``, ``score``) are in the task's factor
 order, whatever the mutation.
-
-Version 2 added ``driver`` and ``bounds`` to the header, ``api`` and ``warning`` to a request, and
-``fault`` to the end. Their defaults are what version 1 meant, so the same models read both.
 """
 
 from dataclasses import dataclass
@@ -15,7 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from wwblab.episodes._endings import FAULTS, Ending, Fault
-from wwblab.episodes._settings import UNIT, Bounds, Settings, Stored
+from wwblab.episodes._settings import Bounds, Settings, Stored
 
 VERSION = 2
 
@@ -28,7 +25,7 @@ class Header(Stored):
     """The first line of a record."""
 
     format: Literal["wwb-record"] = "wwb-record"
-    version: Literal[1, 2] = 2
+    version: Literal[2] = 2
     key: str
     """The same for every try of one attempt."""
     retry: Count = 0
@@ -48,7 +45,7 @@ class Header(Stored):
     """What was measured at the start: the anchors, then any fixed evidence."""
     driver: Driver | None = None
     """How the agent was connected, if one of the runners connected it."""
-    bounds: Bounds = UNIT
+    bounds: Bounds
     """The range that the agent was told its values lie in, if any."""
 
 

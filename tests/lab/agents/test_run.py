@@ -222,7 +222,7 @@ def test_the_command_fails_until_the_provider_is_back(command, endpoint):
     [
         ("--model fake", "no default host"),
         ("--agent nobody", "unknown agent"),
-        ("--agent no_such_module:play", "cannot load"),
+        ("--agent no_such_module:play", "cannot import"),
         ("--agent json:__doc__", "not a callable"),
         ("--agent scripted --budget 20", "must be from 0 to 14"),
         ("--agent scripted --view all", "'blind', 'code' or 'rules'"),

@@ -4,8 +4,6 @@ import hashlib
 import inspect
 import logging
 import math
-import pkgutil
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wwblab.catalog._builtin import track_of
-from wwblab.catalog._equivalence import describe_rule, named_rules
+from wwblab.catalog._equivalence import describe_rule, named_rules, obeys
 from wwblab.catalog.building.workloads import (
     Failure,
     Switches,
@@ -28,7 +26,7 @@ from wwblab.catalog.building.workloads import (
     raise_failures,
     run_workloads,
 )
-from wwblab.catalog.storage.load import check_name, load_reference, obeys
+from wwblab.catalog.storage.load import check_name, load_reference
 from wwblab.catalog.storage.progress import Cell, Progress
 from wwblab.catalog.storage.save import save
 from wwblab.catalog.task import ROUNDING, Factor, Task
@@ -72,7 +70,7 @@ def build_task(
     worst, best = score_range
     if worst == best or not math.isfinite(best - worst):
         raise ValueError(f"score_range needs two different finite numbers, got {score_range}")
-    declared = named_rules(rules or {}, names)
+    declared = named_rules((rules or {}).items(), names)
 
     root = Path(folder)
     root.mkdir(parents=True, exist_ok=True)
@@ -140,18 +138,6 @@ def recompute(
         progress,
         [],
     )
-
-
-def find_function(name: str) -> Callable[..., Any]:
-    """Import ``module:function``, looking in the working folder too."""
-    sys.path.append(str(Path.cwd()))
-    try:
-        function = pkgutil.resolve_name(name)
-    except Exception as error:  # the user's module may raise anything
-        raise ValueError(f"cannot import {name!r} as MODULE:NAME: {error}") from error
-    if not callable(function):
-        raise ValueError(f"{name!r} is not a function: use the form MODULE:NAME")
-    return function
 
 
 def _run(

@@ -139,7 +139,7 @@ def _task(recipe: Recipe, summary: dict[str, Any], progress: Progress) -> Task:
             Factor(name, flow.factors[name].format(**settings._asdict())) for name in recipe.factors
         ),
         # The rules of a built-in task go by its name, and are not stored.
-        rules=named_rules(flow.rules, recipe.factors) if generated else (),
+        rules=named_rules(flow.rules.items(), recipe.factors) if generated else (),
         native_metric=flow.native_metric,
         native_values=np.array([cell.native_value for cell in cells]),
         prediction_hashes=tuple(str(cell.prediction_sha256) for cell in cells),

@@ -4,8 +4,9 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, NonNegativeInt
 
+from wwblab._stored import validate
 from wwblab.catalog import _builtin
 from wwblab.catalog._workflows import workflow
 from wwblab.catalog.building.sources import Prepared, sources
@@ -82,11 +83,7 @@ def recipe_of(task: Task) -> Recipe | None:
         return builtin_recipe(task.name)
     if "recipe" not in task.provenance:
         return None
-    try:
-        recipe = Recipe.model_validate(task.provenance["recipe"])
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise ValueError(f"{task.file}: its recipe is broken at {first['loc']}") from None
+    recipe = validate(Recipe, task.provenance["recipe"], f"{task.file}: its recipe is broken")
     if recipe.seed is None or recipe.source not in VARIED_SOURCES.get(recipe.family, ()):
         raise ValueError(f"{task.file}: no task is generated from its recipe's family and source")
     flow = workflow(recipe.family)

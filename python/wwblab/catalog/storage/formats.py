@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from wwblab._files import read_json
 from wwblab._stored import check_version, validate
 
 FORMAT_VERSION = 1
@@ -59,11 +58,6 @@ class Card(Versioned):
 
 
 Model = TypeVar("Model", bound=Versioned)
-
-
-def read(model: type[Model], path: Path) -> Model:
-    """Read and check one file. The error names the file and the first key at fault."""
-    return parse(model, read_json(path), path)
 
 
 def parse(model: type[Model], document: Any, source: object) -> Model:

@@ -16,10 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wwbcore
-from wwblab._files import parse_json, read_text
+from wwblab._files import parse_json, read_json, read_text
 from wwblab._text import first_few
 from wwblab.catalog import _builtin
-from wwblab.catalog.storage.formats import CARDS, REFERENCES, Card, Reference, parse, read
+from wwblab.catalog._equivalence import named_rules, obeys
+from wwblab.catalog.storage.formats import CARDS, REFERENCES, Card, Reference, parse
 from wwblab.catalog.task import ROUNDING, Factor, Task, mask_texts
 
 MAX_FACTORS = 20
@@ -135,12 +136,6 @@ def check_name(name: str) -> None:
         )
 
 
-def obeys(table: NDArray[np.float64], rule: wwbcore.Rule) -> bool:
-    """Tell whether the masks that ``rule`` makes equivalent have the same utility."""
-    classes = wwbcore.representatives(len(table).bit_length() - 1, [rule])
-    return bool(np.abs(table - table[classes]).max() <= ROUNDING)
-
-
 def _as_list(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
@@ -191,25 +186,18 @@ def _native(reference: Reference, n_factors: int) -> dict[str, Any]:
 def _rules(
     reference: Reference, table: NDArray[np.float64], n_factors: int
 ) -> tuple[wwbcore.Rule, ...]:
-    index = {letter: position for position, letter in enumerate(LETTERS[:n_factors])}
-    declared = []
-    for stored in reference.declared_rules:
-        if unknown := {stored.factor, *stored.when} - index.keys():
-            raise ValueError(f"a rule names the unknown factor {min(unknown)!r}")
-        when = {index[guard]: int(level) for guard, level in stored.when.items()}
-        declared.append(wwbcore.Rule(index[stored.factor], when=when))
-        if not obeys(table, declared[-1]):
-            raise ValueError(f"the table breaks its rule that {stored.factor} is inactive")
-    if declared:
-        return tuple(declared)
-
-    registered = _builtin.rules_of(reference.instance, n_factors)
-    rules = tuple(wwbcore.Rule(factor, when=when) for factor, when in registered)
+    letters, name = LETTERS[:n_factors], reference.instance
+    declared = named_rules([(rule.factor, rule.when) for rule in reference.declared_rules], letters)
+    for rule in declared:
+        if not obeys(table, rule):
+            raise ValueError(f"the table breaks its rule that {letters[rule.factor]} is inactive")
+    if declared or _builtin.track_of(name, n_factors) == "custom":
+        return declared
+    rules = named_rules(_builtin.RULES.get(name, {}).items(), letters)
     if all(obeys(table, rule) for rule in rules):
         return rules
     logging.getLogger(__name__).warning(
-        "warning: %s breaks the rules of the built-in task of that name, so it gets none",
-        reference.instance,
+        "warning: %s breaks the rules of the built-in task of that name, so it gets none", name
     )
     return ()
 
@@ -223,7 +211,7 @@ def _card(
         # A bare copy of a built-in task has that task's workflow, but perhaps not its data.
         file = _builtin.FOLDER / CARDS / f"{name}.json"
         keys.remove("data")
-    card = read(Card, file) if file.is_file() else Card()
+    card = parse(Card, read_json(file), file) if file.is_file() else Card()
     if card.instance not in (None, name):
         raise ValueError(f"{file} is the card of {card.instance!r}, not of {name!r}")
     order = list(card.factor_order or sorted(card.factors) or LETTERS[:n_factors])
