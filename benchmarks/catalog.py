@@ -72,7 +72,7 @@ WAYS = {"shared": shared, "from scratch": from_scratch}
 
 def warm_up(tasks):
     """Load the libraries, so that the way that runs first does not pay for both."""
-    import wwblab.catalog.building.second_opinion  # noqa: F401
+    import wwblab.catalog.building.independent_metrics  # noqa: F401
 
     builtin_recipe(tasks[0].name).prepare(None)
 

@@ -17,12 +17,12 @@ from wwblab.episodes._prompts import may_calculate
 from wwblab.episodes._sandbox import sandbox_problem
 
 
-class Trouble(Enum):
+class FailureKind(Enum):
     """What went wrong with one request."""
 
     MALFORMED_CALL = auto()  # The model wrote a call that the provider could not read.
     LONG_INPUT = auto()  # The conversation alone does not fit the context.
-    NO_ROOM = auto()  # The conversation and the output cap do not fit together.
+    CONTEXT_OVERFLOW = auto()  # The conversation and the output cap do not fit together.
     HIGH_CAP = auto()  # The cap is refused, whatever the conversation.
     CAP_NAME = auto()  # The cap has another name here.
     NEEDS_RESPONSES = auto()  # The model takes tools only through the Responses API.
@@ -30,20 +30,20 @@ class Trouble(Enum):
     OUTAGE = auto()
 
 
-class Sign(NamedTuple):
-    trouble: Trouble
+class ErrorPattern(NamedTuple):
+    kind: FailureKind
     statuses: Container[int]
-    words: tuple[str, ...] = ("",)  # Patterns, of which any will do.
+    patterns: tuple[str, ...] = ("",)  # Any one of them must match.
 
 
 _REFUSED = (400, 413, 422)
 # A failure that comes after the 200 may name no status of its own, so its words alone decide.
-LATE = 200
+AFTER_200 = 200
 # The first row that fits decides. A malformed call is first, as its error quotes the model's text.
-SIGNS = (
-    Sign(
-        Trouble.MALFORMED_CALL,
-        (400, 500, LATE),
+ERROR_PATTERNS = (
+    ErrorPattern(
+        FailureKind.MALFORMED_CALL,
+        (400, 500, AFTER_200),
         (
             "tool_use_failed",  # Groq
             "error parsing tool call",  # Ollama
@@ -51,25 +51,25 @@ SIGNS = (
             "MALFORMED_FUNCTION_CALL",  # Gemini
         ),
     ),
-    Sign(
-        Trouble.NEEDS_RESPONSES,
+    ErrorPattern(
+        FailureKind.NEEDS_RESPONSES,
         (400, 404),
         (
             "v1/responses",  # OpenAI's Codex and pro models
             "Function tools with reasoning_effort",  # gpt-5.4 and later
         ),
     ),
-    Sign(
-        Trouble.LONG_INPUT,
-        (*_REFUSED, LATE),
+    ErrorPattern(
+        FailureKind.LONG_INPUT,
+        (*_REFUSED, AFTER_200),
         (
             "input token count",  # Gemini
             "prompt is too long",  # Anthropic
         ),
     ),
-    Sign(
-        Trouble.NO_ROOM,
-        (*_REFUSED, LATE),
+    ErrorPattern(
+        FailureKind.CONTEXT_OVERFLOW,
+        (*_REFUSED, AFTER_200),
         (
             "context[ _](length|size|window|limit)",  # OpenAI, OpenRouter, vLLM, llama.cpp
             "is too large",  # vLLM
@@ -79,33 +79,33 @@ SIGNS = (
         ),
     ),
     # OpenAI's reasoning models take only this newer name, and many other servers only the older.
-    Sign(Trouble.CAP_NAME, _REFUSED, ("max_completion_tokens",)),
-    Sign(Trouble.HIGH_CAP, _REFUSED, ("max_(completion_|output_|new_)?tokens",)),
-    Sign(Trouble.BAD_REQUEST, (*_REFUSED, 401, 403, 404, 405)),
+    ErrorPattern(FailureKind.CAP_NAME, _REFUSED, ("max_completion_tokens",)),
+    ErrorPattern(FailureKind.HIGH_CAP, _REFUSED, ("max_(completion_|output_|new_)?tokens",)),
+    ErrorPattern(FailureKind.BAD_REQUEST, (*_REFUSED, 401, 403, 404, 405)),
 )
 # A reply's finish reasons that are no ordinary end of a turn. Again the first that fits decides.
-FINISHES = {
-    "MALFORMED_FUNCTION_CALL": Trouble.MALFORMED_CALL,  # Gemini, also through OpenRouter
-    "^(aborted|insufficient_system_resource)$": Trouble.OUTAGE,  # DeepSeek
-    "^error$": Trouble.OUTAGE,  # OpenRouter
-    "^model_length$": Trouble.LONG_INPUT,  # Mistral, and Inspect for any provider
-    "^(failed|cancelled|queued|in_progress)$": Trouble.OUTAGE,  # The Responses API
+FINISH_PATTERNS = {
+    "MALFORMED_FUNCTION_CALL": FailureKind.MALFORMED_CALL,  # Gemini, also through OpenRouter
+    "^(aborted|insufficient_system_resource)$": FailureKind.OUTAGE,  # DeepSeek
+    "^error$": FailureKind.OUTAGE,  # OpenRouter
+    "^model_length$": FailureKind.LONG_INPUT,  # Mistral, and Inspect for any provider
+    "^(failed|cancelled|queued|in_progress)$": FailureKind.OUTAGE,  # The Responses API
 }
 
 
-def trouble_of(status: int | None, text: str) -> Trouble:
+def classify_error(status: int | None, text: str) -> FailureKind:
     """Return what an error with this HTTP status and text means."""
-    for sign in SIGNS:
-        if status in sign.statuses and re.search("|".join(sign.words), text, re.IGNORECASE):
-            return sign.trouble
-    return Trouble.OUTAGE
+    for row in ERROR_PATTERNS:
+        if status in row.statuses and re.search("|".join(row.patterns), text, re.IGNORECASE):
+            return row.kind
+    return FailureKind.OUTAGE
 
 
-def trouble_of_finish(reasons: tuple[str, ...]) -> Trouble | None:
-    """Return what a reply's finish reasons own up to, if anything."""
-    for words, trouble in FINISHES.items():
-        if any(re.search(words, reason, re.IGNORECASE) for reason in reasons):
-            return trouble
+def classify_finish(reasons: tuple[str, ...]) -> FailureKind | None:
+    """Return what a reply's finish reasons say went wrong, if anything."""
+    for pattern, kind in FINISH_PATTERNS.items():
+        if any(re.search(pattern, reason, re.IGNORECASE) for reason in reasons):
+            return kind
     return None
 
 
@@ -124,14 +124,14 @@ class ProviderError(Stop):
         super().__init__("provider_error", detail)
 
 
-def stop_for(trouble: Trouble, cause: str, answered: bool) -> Stop:
-    """Return the ending of a trouble that outlasted its remedy.
+def stop_for(kind: FailureKind, cause: str, answered: bool) -> Stop:
+    """Return the ending of a failure that retrying or adjusting the request did not cure.
 
-    ``answered`` tells whether the model has had a turn, and so a hand in the conversation's length.
+    ``answered`` tells whether the model has had a turn, and so has added to the conversation.
     """
-    if trouble is Trouble.OUTAGE:
+    if kind is FailureKind.OUTAGE:
         return ProviderError(cause)
-    if trouble in (Trouble.LONG_INPUT, Trouble.NO_ROOM):
+    if kind in (FailureKind.LONG_INPUT, FailureKind.CONTEXT_OVERFLOW):
         if answered:
             return Stop("tokens", f"the conversation outgrew the context. {cause}")
         cause = f"the task alone does not fit: raise the model's context length. {cause}"

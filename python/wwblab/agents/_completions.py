@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from wwblab.agents._replies import Loose, arguments_of, parse_reply, text_of
+from wwblab.agents._replies import LenientModel, arguments_of, parse_reply, text_of
 from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage
 
 API = "chat"
@@ -13,30 +13,30 @@ API = "chat"
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 
 
-class _Function(Loose):
+class _Function(LenientModel):
     name: str | None = None
     arguments: Any = None
 
 
-class _CompletionCall(Loose):
+class _CompletionCall(LenientModel):
     id: str | None = None
     function: _Function = _Function()
     extra_content: Any = None  # Gemini's signature of its thoughts.
 
 
-class _CompletionMessage(Loose):
+class _CompletionMessage(LenientModel):
     content: str | list[Any] | None = None
     refusal: str | None = None
     tool_calls: list[_CompletionCall] | None = None
 
 
-class _Choice(Loose):
+class _Choice(LenientModel):
     message: _CompletionMessage | None = None  # Gemini may leave it out after a malformed call.
     finish_reason: str | None = None
     native_finish_reason: str | None = None
 
 
-class _Completion(Loose):
+class _Completion(LenientModel):
     model: str | None = None
     choices: list[_Choice] = Field(min_length=1)
     usage: Usage | None = None

@@ -4,7 +4,7 @@ import json
 
 from wwblab.agents._blame import Stop
 from wwblab.agents._provider import Provider
-from wwblab.agents._turns import Entry, Link, Receipt
+from wwblab.agents._turns import Connection, Entry, Receipt
 from wwblab.episodes import Tools
 
 # A model that writes this many turns in a row with no tool call has given up.
@@ -19,17 +19,17 @@ MALFORMED = (
 )
 
 
-async def converse(tools: Tools, link: Link, history: list[Entry]) -> None:
+async def converse(tools: Tools, connection: Connection, history: list[Entry]) -> None:
     """Let the model play until the attempt is over, adding to ``history``, or raise a `Stop`."""
     journal, idle = tools.journal, 0
-    provider = Provider(link, journal)
+    provider = Provider(connection, journal)
     history.append(tools.prompt)
     journal.message("host", "user", tools.prompt)
-    nudge = None
+    reminder = None
     while not journal.over and journal.tokens_left:
-        if nudge:
-            history.append(nudge)
-            journal.message("scaffold", "user", nudge)
+        if reminder:
+            history.append(reminder)
+            journal.message("scaffold", "user", reminder)
         turn = await provider.turn(history)
         history.append(turn)
         made = [{"name": call.name, "arguments": call.arguments} for call in turn.calls]
@@ -37,12 +37,12 @@ async def converse(tools: Tools, link: Link, history: list[Entry]) -> None:
         for call in turn.calls:
             if journal.over:
                 return
-            history.append(Receipt(call, json.dumps(await link.run(call))))
+            history.append(Receipt(call, json.dumps(await connection.run(call))))
         if turn.calls:
-            idle, nudge = 0, None
+            idle, reminder = 0, None
             continue
         idle += 1
-        nudge = MALFORMED.format(cause=turn.malformed) if turn.malformed else REMINDER
+        reminder = MALFORMED.format(cause=turn.malformed) if turn.malformed else REMINDER
         if idle == MAX_IDLE_TURNS:
             last = f"; the last had a malformed one ({turn.malformed})" if turn.malformed else ""
             raise Stop("gave_up", f"{MAX_IDLE_TURNS} turns in a row had no tool call{last}")

@@ -1,4 +1,4 @@
-"""The link to an OpenAI-compatible endpoint, through the SDK and under a deadline."""
+"""The connection to an OpenAI-compatible endpoint, through the SDK and under a deadline."""
 
 import asyncio
 import time
@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, urlsplit
 import openai
 
 from wwblab.agents import _completions, _responses
-from wwblab.agents._blame import Trouble, trouble_of
+from wwblab.agents._blame import FailureKind, classify_error
 from wwblab.agents._secrets import redact, secrets_in, secrets_in_url
-from wwblab.agents._turns import CAP_NAMES, Call, Entry, RequestFailure, Stall, Turn
+from wwblab.agents._turns import CAP_NAMES, Call, Entry, ReplyTimeout, RequestFailure, Turn
 from wwblab.episodes import Tools
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -47,7 +47,7 @@ class Endpoint:
         self.cap: int | None = min(caps, default=tools.settings.limits.output_tokens)
         self.retries = retries
         self._uses_responses = False
-        self._troubled = False  # The SDK has retried the current request.
+        self._failed_before = False  # The SDK has retried the current request.
         self._sent = time.monotonic()
         self._deadline = asyncio.timeout(None)
         url = urlsplit(base_url)  # The SDK would add each request's path to the end of a query.
@@ -80,15 +80,15 @@ class Endpoint:
             cause = f"{error} {error.__cause__ or ''}"
             raise RequestFailure(cause, retried=True, secrets=self._secrets) from None
         except TimeoutError:
-            raise Stall(time.monotonic() - self._sent, self._troubled) from None
+            raise ReplyTimeout(time.monotonic() - self._sent, self._failed_before) from None
         # Only the key is blanked in a turn: a header's value may be a word that the model writes.
         turn: Turn = api.read(redact(body, [self._key]), len(history), self._secrets)
         return turn
 
-    def adapt(self, trouble: Trouble) -> bool:
-        if trouble is Trouble.CAP_NAME and self._cap_name == "max_tokens":
+    def adapt(self, kind: FailureKind) -> bool:
+        if kind is FailureKind.CAP_NAME and self._cap_name == "max_tokens":
             self._cap_name = "max_completion_tokens"
-        elif trouble is Trouble.NEEDS_RESPONSES and not self._uses_responses:
+        elif kind is FailureKind.NEEDS_RESPONSES and not self._uses_responses:
             self._uses_responses, self._cap_name = True, "max_output_tokens"
         else:
             return False
@@ -99,7 +99,7 @@ class Endpoint:
 
     async def _fetch(self, request: Any) -> str:
         body = bytearray()
-        self._sent, self._troubled = time.monotonic(), False
+        self._sent, self._failed_before = time.monotonic(), False
         self._deadline = asyncio.timeout(min(self._timeout, self._journal.seconds_left))
         async with self._deadline, request as response:
             try:
@@ -115,7 +115,7 @@ class Endpoint:
         self._journal.request(
             error=f"HTTP {event.status_code}" if event.status_code else "no connection"
         )
-        self._troubled = True
+        self._failed_before = True
         lost, self._sent = self._sent, time.monotonic() + event.planned_delay
         self._journal.excuse(self._sent - lost)
         allowed = min(self._timeout + event.planned_delay, self._journal.seconds_left)
@@ -133,5 +133,5 @@ async def _retry_outages(response: Any) -> None:
     """Keep the SDK from retrying a 5xx that is the model's own turn: that would be a free try."""
     if response.status_code >= 500:
         await response.aread()
-        if trouble_of(response.status_code, response.text) is not Trouble.OUTAGE:
+        if classify_error(response.status_code, response.text) is not FailureKind.OUTAGE:
             response.headers["x-should-retry"] = "false"

@@ -15,7 +15,7 @@ from wwblab._stored import validate
 from wwblab.agents import _plan
 from wwblab.agents._blame import Stop, conclude, require_sandbox
 from wwblab.agents._conversation import converse
-from wwblab.agents._inspect_link import InspectLink, model_settings
+from wwblab.agents._inspect_connection import InspectConnection, model_settings
 from wwblab.agents._turns import Entry
 from wwblab.catalog import load_catalog
 from wwblab.episodes import Record, Settings, Tools
@@ -100,8 +100,8 @@ def _solver(attempts: dict[str, _plan.PlannedAttempt], folder: Path | None) -> S
 async def _play(state: TaskState, tools: Tools) -> None:
     history: list[Entry] = []
     try:
-        link = InspectLink(state, tools)
-        await converse(tools, link, history)
+        connection = InspectConnection(state, tools)
+        await converse(tools, connection, history)
     except anyio.get_cancelled_exc_class():
         # Inspect's clock also runs while the provider fails, and the model is not told of it.
         cause = "Inspect cancelled the sample, as it does at a time limit of its own"
@@ -116,7 +116,7 @@ async def _play(state: TaskState, tools: Tools) -> None:
             raise  # As a sample's error, so that Inspect can retry it.
     else:
         _keep(state, conclude(tools))
-    link.show(history)
+    connection.show(history)
 
 
 def _keep(state: TaskState, record: Record) -> None:

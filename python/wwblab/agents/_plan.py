@@ -55,7 +55,7 @@ def read_folder(folder: Path) -> Iterator[Record]:
             logging.getLogger(__name__).warning("warning: left out: %s", error)
 
 
-def standing(records: Iterable[Record]) -> dict[str, Record]:
+def latest_tries(records: Iterable[Record]) -> dict[str, Record]:
     """Return the last try of each attempt, by key."""
     return {r.header.key: r for r in sorted(records, key=lambda record: record.header.retry)}
 
@@ -88,9 +88,10 @@ def replays(
 ) -> list[PlannedAttempt]:
     """Return attempts that start from the purchases in ``source``, a record or a folder."""
     path, by_name = Path(source), {task.name: task for task in tasks}
+    tries = read_folder(path) if path.is_dir() else [read_record(path)]
     records = [
         record
-        for record in standing(read_folder(path) if path.is_dir() else [read_record(path)]).values()
+        for record in latest_tries(tries).values()
         if record.header.task in by_name
         and (not budgets or record.settings.budget in budgets)
         and (record.finished or not path.is_dir())

@@ -1,4 +1,4 @@
-"""Getting one turn from a model: mending a request that can be mended, and retrying an outage."""
+"""Getting one turn from a model: adjusting a request that was refused, and retrying an outage."""
 
 import logging
 from collections.abc import Sequence
@@ -7,12 +7,13 @@ from typing import Any
 
 import anyio
 
-from wwblab.agents._blame import Trouble, stop_for, stop_for_time, trouble_of_finish
-from wwblab.agents._turns import Entry, Link, RequestFailure, Stall, Turn
+from wwblab.agents._blame import FailureKind, classify_finish, stop_for, stop_for_time
+from wwblab.agents._turns import Connection, Entry, ReplyTimeout, RequestFailure, Turn
 from wwblab.episodes._journal import Journal
 
 FIRST_PAUSE_SECONDS = 0.5
 SMALLEST_CAP = 128  # A turn with fewer tokens could hardly hold a call.
+_ABOUT_CAP = (FailureKind.CONTEXT_OVERFLOW, FailureKind.HIGH_CAP, FailureKind.CAP_NAME)
 _LONGEST_CAUSE = 1000
 _CUT = (
     "the provider counted {now:,} input tokens after {before:,}, so it may be dropping the oldest "
@@ -24,8 +25,8 @@ _CUT = (
 class Provider:
     """One attempt's requests. Each goes into the record, and a failed one's time is excused."""
 
-    def __init__(self, link: Link, journal: Journal) -> None:
-        self._link, self._journal, self._cap = link, journal, link.cap
+    def __init__(self, connection: Connection, journal: Journal) -> None:
+        self._connection, self._journal, self._cap = connection, journal, connection.cap
         self._answered = False  # Some request has been answered.
         self._healthy = False  # One has, and there has been no outage since.
         self._input_tokens = 0
@@ -37,39 +38,38 @@ class Provider:
         while True:
             seconds_before, usage = journal.seconds_left, {}
             try:
-                turn = await self._link.send(history, self._cap)
+                turn = await self._connection.send(history, self._cap)
                 usage = turn.request_fields()
                 return self._accept(_checked(turn))
             except RequestFailure as error:
                 failure = error
-            if failure.trouble is Trouble.MALFORMED_CALL:
+            if failure.kind is FailureKind.MALFORMED_CALL:
                 cause = _shortened(failure.message or str(failure))
                 return self._accept(Turn(failure.written, finish=("malformed",), malformed=cause))
 
             cause = _shortened(str(failure))
             journal.request(**usage, error=cause)
-            if isinstance(failure, Stall) and not journal.seconds_left:
-                raise stop_for_time(cause, self._healthy and not failure.troubled)
+            if isinstance(failure, ReplyTimeout) and not journal.seconds_left:
+                raise stop_for_time(cause, self._healthy and not failure.failed_before)
             pause = 0.0
-            if failure.trouble is Trouble.OUTAGE:
+            if failure.kind is FailureKind.OUTAGE:
                 self._healthy = False
-                can_go_on = not failure.retried and outages < self._link.retries
+                can_go_on = not failure.retried and outages < self._connection.retries
                 pause = min(FIRST_PAUSE_SECONDS * 2 ** min(outages, 10), 8)
                 outages += 1
             else:
-                can_go_on = self._mend(failure.trouble)
+                can_go_on = self._adjust(failure.kind)
             if not can_go_on:
-                raise stop_for(failure.trouble, cause, self._answered)
+                raise stop_for(failure.kind, cause, self._answered)
             journal.excuse(max(seconds_before - journal.seconds_left, 0) + pause)
             await anyio.sleep(pause)
 
-    def _mend(self, trouble: Trouble) -> bool:
+    def _adjust(self, kind: FailureKind) -> bool:
         """Change the next request so that it may pass, and tell whether anything was changed."""
-        if self._link.adapt(trouble):
+        if self._connection.adapt(kind):
             return True
-        about_cap = trouble in (Trouble.NO_ROOM, Trouble.HIGH_CAP, Trouble.CAP_NAME)
         cap = min(self._cap or 0, self._journal.tokens_left)
-        if not about_cap or cap <= SMALLEST_CAP:
+        if kind not in _ABOUT_CAP or cap <= SMALLEST_CAP:
             return False
         self._cap = max(cap // 2, SMALLEST_CAP)
         return True
@@ -97,12 +97,12 @@ def _shortened(cause: str) -> str:
 
 def _checked(turn: Turn) -> Turn:
     """Return a reply that is the model's turn, and raise one that is the provider's failure."""
-    trouble, reasons = trouble_of_finish(turn.finish), ", ".join(dict.fromkeys(turn.finish))
-    if trouble is Trouble.MALFORMED_CALL:
+    kind, reasons = classify_finish(turn.finish), ", ".join(dict.fromkeys(turn.finish))
+    if kind is FailureKind.MALFORMED_CALL:
         return replace(turn, malformed=reasons)
-    if trouble:
+    if kind:
         failure = RequestFailure(f"the provider cut the reply short ({reasons})")
-        failure.trouble = trouble
+        failure.kind = kind
         raise failure
     if turn.is_blank:
         raise RequestFailure(

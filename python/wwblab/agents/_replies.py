@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from wwblab._files import parse_json
-from wwblab.agents._blame import LATE
+from wwblab.agents._blame import AFTER_200
 from wwblab.agents._secrets import redact
 from wwblab.agents._turns import RequestFailure
 
 
-class Loose(BaseModel):
+class LenientModel(BaseModel):
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
 
-Shape = TypeVar("Shape", bound=Loose)
+Shape = TypeVar("Shape", bound=LenientModel)
 
 
 def parse_reply(body: str, shape: type[Shape], name: str, secrets: Sequence[str]) -> Shape:
@@ -32,7 +32,7 @@ def parse_reply(body: str, shape: type[Shape], name: str, secrets: Sequence[str]
         case {"error": {"code": int(status)}} if not document.get("choices"):
             raise RequestFailure(document, status, secrets=secrets)
         case {"error": dict() | str()} if document["error"] and not document.get("choices"):
-            raise RequestFailure(document, LATE, secrets=secrets)
+            raise RequestFailure(document, AFTER_200, secrets=secrets)
     try:
         # Python reads NaN and half a surrogate pair, but neither could be sent back.
         text = json.dumps(document, ensure_ascii=False, allow_nan=False).encode(errors="replace")

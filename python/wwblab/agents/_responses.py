@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from wwblab.agents._replies import Loose, arguments_of, parse_reply, text_of
+from wwblab.agents._replies import LenientModel, arguments_of, parse_reply, text_of
 from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage
 
 API = "responses"
@@ -14,7 +14,7 @@ _MOVED = {"reasoning_effort": ("reasoning", "effort"), "verbosity": ("text", "ve
 _STATELESS = {"store": False, "include": ["reasoning.encrypted_content"]}
 
 
-class _OutputItem(Loose):
+class _OutputItem(LenientModel):
     type: str
     content: str | list[Any] | None = None
     summary: list[Any] | None = None
@@ -23,11 +23,11 @@ class _OutputItem(Loose):
     arguments: Any = None
 
 
-class _Incomplete(Loose):
+class _Incomplete(LenientModel):
     reason: str | None = None
 
 
-class _ResponseBody(Loose):
+class _ResponseBody(LenientModel):
     model: str | None = None
     status: str | None = None
     incomplete_details: _Incomplete | None = None

@@ -122,7 +122,7 @@ def run_agent(
     run = hashlib.sha256(settings.model_dump_json(exclude={"endpoint"}).encode()).hexdigest()
     refusal = f"another run of {settings.model} is writing to {folder}"
     with sole_writer(folder / f".{run[:12]}.lock", refusal):
-        records = _plan.standing(_plan.read_folder(folder))
+        records = _plan.latest_tries(_plan.read_folder(folder))
         run_jobs(
             partial(_play, agent, folder),
             list(attempts.items()),

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from wwblab._files import parse_json
-from wwblab.agents._blame import Trouble, trouble_of
+from wwblab.agents._blame import FailureKind, classify_error
 from wwblab.agents._secrets import redact
 
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -151,7 +151,7 @@ class RequestFailure(Exception):
         more = _clean(details and json.dumps(details, default=str), secrets)
         text = f"{self.message} {more}".strip()
         super().__init__(text if status is None else f"HTTP {status}: {text}")
-        self.trouble, self.retried = trouble_of(status, text), retried
+        self.kind, self.retried = classify_error(status, text), retried
 
 
 def _clean(value: object, secrets: Sequence[str]) -> str:
@@ -159,15 +159,15 @@ def _clean(value: object, secrets: Sequence[str]) -> str:
     return redact(str(value or ""), secrets).encode(errors="replace").decode()
 
 
-class Stall(RequestFailure):
-    """No whole reply came in time. ``troubled`` tells that this request had failed before."""
+class ReplyTimeout(RequestFailure):
+    """No whole reply came in time. ``failed_before`` tells that this request had failed before."""
 
-    def __init__(self, seconds: float, troubled: bool) -> None:
+    def __init__(self, seconds: float, failed_before: bool) -> None:
         super().__init__(f"no whole reply came in {seconds:.3g} seconds")
-        self.troubled = troubled
+        self.failed_before = failed_before
 
 
-class Link(Protocol):
+class Connection(Protocol):
     """One attempt's connection to a model, through a library that retries outages itself."""
 
     cap: int | None
@@ -177,8 +177,8 @@ class Link(Protocol):
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
         """Return the model's next turn, or raise `RequestFailure`. Excuse a library's retries."""
 
-    def adapt(self, trouble: Trouble) -> bool:
-        """Change the form of later requests to avoid this trouble, and tell whether that helps."""
+    def adapt(self, kind: FailureKind) -> bool:
+        """Change the form of later requests to avoid this failure, and tell whether that helps."""
 
     async def run(self, call: Call) -> dict[str, Any]:
         """Return the host's receipt for a call."""

@@ -53,7 +53,7 @@ class Episode:
         check_budget(task, budget)
         free = as_batch(["0" * d, "1" * d, *evidence], d)
         episode = cls(folder)
-        reference, digest = ("", "") if episode.folder is None else _pin(task)
+        reference, digest = ("", "") if episode.folder is None else _reference_of(task)
         state = State(
             instance=task.name,
             n_factors=d,
@@ -90,14 +90,14 @@ class Episode:
         """Return ``instance``, ``observations``, ``credits_remaining`` and ``closed``."""
         return _status(self._read())
 
-    def _price(self, masks: Iterable[str]) -> list[str]:
+    def _new_masks(self, masks: Iterable[str]) -> list[str]:
         """Return the masks of a batch that would cost a credit, or refuse as `observe` would."""
-        return _quote(self._read(), masks)
+        return _new_masks(self._read(), masks)
 
     def observe(self, masks: Iterable[str]) -> dict[str, Any]:
         """Buy a batch, at one credit for each distinct new mask, and return the status."""
         with self._changing() as state:
-            if new := _quote(state, masks):
+            if new := _new_masks(state, masks):
                 state = self._store.add(state, bought=_measure(self._truth(state), new))
             return _status(state)
 
@@ -179,7 +179,7 @@ def check_budget(task: Task, budget: int) -> None:
         raise RefusedError(f"the budget of {task.name} must be from 0 to {most}, got {budget}")
 
 
-def _pin(task: Task) -> tuple[str, str]:
+def _reference_of(task: Task) -> tuple[str, str]:
     """Return the path and the hash of the file in which other processes will find the task."""
     from wwblab.catalog import load_reference
 
@@ -213,7 +213,7 @@ def _check_open(state: State) -> None:
         raise RefusedError("the episode is closed: a prediction was already submitted")
 
 
-def _quote(state: State, masks: Iterable[str]) -> list[str]:
+def _new_masks(state: State, masks: Iterable[str]) -> list[str]:
     _check_open(state)
     new = [mask for mask in as_batch(masks, state.n_factors) if mask not in state.observations]
     if len(new) > state.credits_remaining:

@@ -86,7 +86,7 @@ class Request(Event):
     api: Literal["chat", "responses"] | None = None
     """Which of OpenAI's two interfaces `ChatAgent` used."""
     warning: str | None = None
-    """A sign that a setting spoilt this turn, such as a context that was silently cut."""
+    """A sign that a setting spoiled this turn, such as a context that was silently cut."""
 
 
 class NamedRule(Stored):

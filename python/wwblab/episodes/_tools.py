@@ -105,17 +105,17 @@ class Tools:
                     raise RefusedError(f"the attempt is over: {over[1]}")
                 model, handle = self._tool(name)
                 parsed = _parse(text, model)
-                receipt, facts = handle(parsed)
+                receipt, fields = handle(parsed)
                 kept = parsed.model_dump(exclude_none=True)
             except ValueError as error:
                 if isinstance(error, NoSandboxError):
                     self.journal._denied = str(error)
-                receipt, facts = {"error": str(error)}, {}
+                receipt, fields = {"error": str(error)}, {}
             except Exception as error:  # No argument of an agent's should get this far.
                 raise self.journal._fail(error) from error
             ok = "error" not in receipt
             self.journal._tool_call(
-                by=by, name=name[:100], arguments=kept, receipt=receipt, ok=ok, **facts
+                by=by, name=name[:100], arguments=kept, receipt=receipt, ok=ok, **fields
             )
             return receipt
 
@@ -147,7 +147,7 @@ class Tools:
             "seconds_remaining": round(self.journal.seconds_left, 1),
             "calculations_remaining": self.settings.limits.calculations - self._calculations,
         }
-        return receipt, self._news(status)
+        return receipt, self._unrecorded(status)
 
     def _observe(self, batch: _prompts.Batch) -> Outcome:
         conditions = self._conditions
@@ -158,7 +158,7 @@ class Tools:
             had_batch = self._failed or self.journal.record.credits_spent
             if had_batch and set(masks) - self._failed - self._recorded:
                 raise RefusedError("the one batch has been bought: now submit")
-        new = self._episode._price(masks) if conditions.faults else []
+        new = self._episode._new_masks(masks) if conditions.faults else []
         failed = [mask for mask in new if self._fails(mask)]
         self._failed.update(failed)
         delivered = [mask for mask in masks if mask not in failed]
@@ -170,11 +170,11 @@ class Tools:
         if failed:
             receipt["failed"] = [self._view.to_agent(mask) for mask in failed]
             receipt["note"] = "the masks under failed were not measured or charged: ask again"
-        return receipt, self._news(status) | {"failed": failed or None}
+        return receipt, self._unrecorded(status) | {"failed": failed or None}
 
     def _fails(self, mask: str) -> bool:
-        luck = draw("fault", self.settings.seed, self._task.name, self.settings.repeat, mask)
-        return mask not in self._failed and luck < self._conditions.faults
+        uniform = draw("fault", self.settings.seed, self._task.name, self.settings.repeat, mask)
+        return mask not in self._failed and uniform < self._conditions.faults
 
     def _calculate(self, calculation: _prompts.Calculation) -> Outcome:
         limits = self.settings.limits
@@ -213,8 +213,8 @@ class Tools:
         measured = [int(mask, 2) for mask in status["observations"]]
         scores = wwbcore.score(self._task.table, table, measured).as_dict()
         score = {name: value.item() for name, value in scores.items()}
-        facts = {"table": table, "estimator": submission.estimator, "score": score}
-        return {"accepted": True, "closed": True}, facts | self._news(status)
+        fields = {"table": table, "estimator": submission.estimator, "score": score}
+        return {"accepted": True, "closed": True}, fields | self._unrecorded(status)
 
     def _table(self, given: _prompts.Submission) -> list[float]:
         """Return the table that a submission stands for, in the task's factor order."""
@@ -235,7 +235,7 @@ class Tools:
         estimator = given.estimator.replace("_", "-")
         return wwbcore.fit(masks, values, d, estimator, bounds=self._bounds).table.tolist()
 
-    def _news(self, status: dict[str, Any]) -> dict[str, Any]:
+    def _unrecorded(self, status: dict[str, Any]) -> dict[str, Any]:
         """Return the purchases that the record lacks, whichever process made them."""
         bought = {
             m: value for m, value in status["observations"].items() if m not in self._recorded

@@ -1,4 +1,4 @@
-"""A sweep's folder: opening one to read, and claiming one to write."""
+"""A sweep's folder: opening one to read or to write."""
 
 import hashlib
 import logging
@@ -68,7 +68,7 @@ def is_sweep_folder(path: str | os.PathLike[str]) -> bool:
 
 
 @contextmanager
-def claim(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
+def open_for_writing(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
     """Lock ``path`` and begin the sweep there, or resume it if it has the same settings.
 
     A resumed folder keeps its own manifest, and so its own cut into shards.

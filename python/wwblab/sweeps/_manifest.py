@@ -68,7 +68,7 @@ class Grid(_ManifestPart):
 
     @property
     def seed_blocks(self) -> int:
-        """How many shards share each stretch of tables."""
+        """How many shards share each range of tables."""
         return len(range(0, self.seeds, self.seeds_per_shard))
 
     @property

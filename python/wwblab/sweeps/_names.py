@@ -40,21 +40,21 @@ def resolve(methods: Iterable[Any], stored: Sequence[str] = ()) -> list[wwbcore.
 
     names, digests, _ = map(list, zip(*distinct, strict=True))
     kept, named = map(list, zip(*distinct.values(), strict=True))
-    for group in _namesakes(names):
+    for group in _duplicates(names):
         for index, name in zip(group, _with_settings([kept[i] for i in group]), strict=True):
             names[index] = names[index] if named[index] else name
-    for group in _namesakes(names):
+    for group in _duplicates(names):
         unnamed = [index for index in group if not named[index]]
         tagged = _with_digests(names[group[0]], [digests[index] for index in unnamed], stored)
         for index, name in zip(unnamed, tagged, strict=True):
             names[index] = name
-    if clashes := _namesakes(names):
+    if clashes := _duplicates(names):
         name = names[clashes[0][0]]
         raise ValueError(f"two methods are named {name!r}: give each its own Method(..., name=...)")
     return [m if m.name == n else replace(m, name=n) for m, n in zip(kept, names, strict=True)]
 
 
-def _namesakes(names: list[str]) -> list[list[int]]:
+def _duplicates(names: list[str]) -> list[list[int]]:
     """Return the positions of each name that occurs more than once."""
     positions = defaultdict(list)
     for index, name in enumerate(names):

@@ -37,7 +37,7 @@ SHARD_CELLS = 2**21  # values in its tables, and also masks in its purchases
 SHARD_WORK = 2**27  # purchases times cells, summed over its episodes: about two seconds
 SHARD_EPISODES = 16  # however slow they are, so that threads have some to share
 QUICK_SECONDS = 1e-5  # the most that a purchase costs with a control
-SLOW = 2**9  # what it costs with any dearer method, against a control
+SLOW = 2**9  # what it costs with any slower method, against a control
 
 _PLAIN = ("ridge-main", "ridge-pair", "random-pair", "gp-grid", "gp-effect")
 DEFAULT_METHODS = (*_PLAIN, "structured")

@@ -22,15 +22,15 @@ from wwblab.sweeps._budgets import Budget
 from wwblab.sweeps._folder import (
     SweepFolder,
     check_methods,
-    claim,
     is_sweep_folder,
+    open_for_writing,
     warn_of_other_versions,
 )
 from wwblab.sweeps._manifest import Shard
 from wwblab.sweeps._plan import plan
 from wwblab.sweeps._rows import Job, play, play_on_worker
 from wwblab.sweeps._shards import DamagedShardError
-from wwblab.sweeps._summary import Tally
+from wwblab.sweeps._summary import RunningSummary
 from wwblab.sweeps._synthetic import Synthetic
 from wwblab.sweeps._tables import tasks_of
 
@@ -109,7 +109,7 @@ def run_sweep(
     manifest = planned
     tables = {} if isinstance(source, Synthetic) else {task.name: task.table for task in source}
     entries = {entry.name: entry for entry in manifest.tasks}
-    tally = Tally(manifest)
+    totals = RunningSummary(manifest)
 
     def job(shard: Shard) -> Job:
         names = shard.grid.tasks[shard.tables.start : shard.tables.stop]
@@ -131,21 +131,21 @@ def run_sweep(
         done: set[int] = set()
         write = None
         if out is not None:
-            folder = stack.enter_context(claim(Path(out), manifest))
+            folder = stack.enter_context(open_for_writing(Path(out), manifest))
             manifest = folder.manifest
-            done = _count_finished(folder, tally, progress)
+            done = _add_finished(folder, totals, progress)
             finished = len(done) == manifest.shard_count
             if not same_methods:
                 check_methods(folder, planned, resolved, finished)
             if not finished:
                 warn_of_other_versions(manifest.versions, planned.versions)
             write = stack.enter_context(_writer(folder))
-        resumed = tally.rows
+        resumed = totals.rows
 
         def keep(shard: Shard, rows: pa.Table) -> None:
             if write:
                 write(shard, rows)
-            tally.add(shard, rows)
+            totals.add(shard, rows)
 
         run_jobs(
             play if scheduler is None else play_on_worker,
@@ -156,15 +156,15 @@ def run_sweep(
             total=manifest.rows - resumed,
             weight=lambda job: job.shard.rows,
         )
-    return Sweep(tally.summary(), tally.rows, resumed)
+    return Sweep(totals.summary(), totals.rows, resumed)
 
 
-def _count_finished(folder: SweepFolder, tally: Tally, progress: bool) -> set[int]:
-    """Add the sound shards to the tally, and return their numbers."""
+def _add_finished(folder: SweepFolder, totals: RunningSummary, progress: bool) -> set[int]:
+    """Add the undamaged shards to the totals, and return their numbers."""
     done = set()
 
     def keep(shard: Shard, rows: pa.Table) -> None:
-        tally.add(shard, rows)
+        totals.add(shard, rows)
         done.add(shard.number)
 
     def failed(shard: Shard, error: Exception) -> None:

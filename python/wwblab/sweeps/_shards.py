@@ -76,17 +76,17 @@ def read_shard(
 ) -> pa.Table:
     """Read one shard, checking its metadata, its columns, its length and its checksums."""
     path = folder / shard.name
-    with _blaming(path):
+    with _as_damage(path):
         file = pq.ParquetFile(path, page_checksum_verification=True)
     with file:
-        with _blaming(path):
+        with _as_damage(path):
             found = file.schema_arrow
         stamp = found.metadata or {}
         if stamp.get(b"wwb.version", b"1") not in [b"%d" % (v + 1) for v in range(VERSION)]:
             raise ValueError(f"{path} has a format version above {VERSION}: upgrade wwbcore")
         if not stamp.items() >= expected.metadata.items():
             raise ValueError(f"{path} is not shard {shard.number} of this sweep: move it away")
-        with _blaming(path):
+        with _as_damage(path):
             if not found.equals(expected):
                 raise ValueError("its columns are not those of a sweep")
             rows = file.read(columns, use_threads=False)
@@ -102,7 +102,7 @@ def read_shard(
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _as_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, ValueError) as error:

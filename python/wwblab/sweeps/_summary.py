@@ -35,7 +35,7 @@ def family_macro(
     return families.groupby(level=keys, **options).mean() if keys else families.mean()
 
 
-class Tally:
+class RunningSummary:
     """Running sums by track, method, budget and family. Its size does not grow with the rows."""
 
     def __init__(self, manifest: Manifest) -> None:

@@ -1,4 +1,4 @@
-"""Generated tables, any stretch of which can be drawn without those before it."""
+"""Generated tables, any range of which can be drawn without those before it."""
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor

@@ -7,7 +7,7 @@ import pytest
 import wwbcore
 from wwblab.catalog import export, load_catalog, replay
 from wwblab.catalog._workflows import workflow
-from wwblab.catalog.building import from_recipe, second_opinion
+from wwblab.catalog.building import from_recipe, independent_metrics
 from wwblab.catalog.building.recipe import builtin_recipe
 from wwblab.catalog.building.replay import tolerances
 
@@ -81,7 +81,7 @@ def test_a_table_that_is_off_fails(run, builtin, edit, tmp_path):
 
 
 def test_metrics_that_disagree_fail(builtin, monkeypatch):
-    monkeypatch.setitem(second_opinion.METRICS, "forecasting", lambda *arguments: 0.0)
+    monkeypatch.setitem(independent_metrics.METRICS, "forecasting", lambda *arguments: 0.0)
     [problem] = replay([builtin["nile"]])["nile"].problems
     assert "two implementations of mae differ" in problem
 

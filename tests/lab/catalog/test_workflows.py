@@ -10,8 +10,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from wwblab.catalog._equivalence import named_rules
 from wwblab.catalog._stages import shared, sharing
 from wwblab.catalog._workflows import beat_detection, forecasting, regression, retrieval, workflow
+from wwblab.catalog.building.independent_metrics import METRICS
 from wwblab.catalog.building.recipe import builtin_recipe
-from wwblab.catalog.building.second_opinion import METRICS
 from wwblab.catalog.building.workloads import configuration
 
 
@@ -32,7 +32,7 @@ def test_the_shown_code_can_have_its_factors_renamed(family):
 def test_the_registered_rules_are_those_of_the_workflows(builtin):
     for task in builtin.select(tracks=["paired", "added"]):
         names = [factor.name for factor in task.factors]
-        assert named_rules(workflow(task.family).rules, names) == task.rules
+        assert named_rules(workflow(task.family).rules.items(), names) == task.rules
 
 
 @pytest.mark.parametrize("name", ["wine__d6", "co2__d6", "coffee"])

@@ -89,6 +89,13 @@ def test_an_ending_of_version_1_gets_its_usual_fault(tmp_path, ending, fault):
     assert (record.header.driver, record.header.bounds) == (None, (0, 1))
 
 
+def test_version_1_knew_an_mcp_client_by_the_files_name(tmp_path):
+    (path := tmp_path / "record.jsonl").write_bytes(FIXTURE.read_bytes())
+    header = read_record(path).header
+    assert (header.version, header.driver) == (2, "mcp")
+    assert path.read_bytes() == FIXTURE.read_bytes()
+
+
 def test_version_2_opens_whole():
     path = FIXTURE.parents[1] / "v2" / "attempt.jsonl"
     record = read_record(path)

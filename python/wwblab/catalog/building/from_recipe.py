@@ -92,7 +92,7 @@ def compute(
 
 def measure(recipe: Recipe, prepared: Prepared, switches: Switches) -> Cell:
     """Run one configuration, and compute its metric both ways."""
-    from wwblab.catalog.building.second_opinion import METRICS
+    from wwblab.catalog.building.independent_metrics import METRICS
 
     flow = workflow(recipe.family)
     with warnings.catch_warnings(record=True) as caught:

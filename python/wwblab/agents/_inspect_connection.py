@@ -1,4 +1,4 @@
-"""The link to a model that Inspect drives."""
+"""The connection to a model that Inspect drives."""
 
 import json
 import time
@@ -22,9 +22,9 @@ from inspect_ai.tool import ToolInfo
 from inspect_ai.util import LimitExceededError, sample_limits
 from tenacity import RetryError
 
-from wwblab.agents._blame import Trouble
+from wwblab.agents._blame import FailureKind
 from wwblab.agents._secrets import public_fields, public_url, secrets_in, secrets_in_url
-from wwblab.agents._turns import Call, Entry, Receipt, RequestFailure, Stall, Turn, Usage
+from wwblab.agents._turns import Call, Entry, Receipt, ReplyTimeout, RequestFailure, Turn, Usage
 from wwblab.episodes import Tools
 
 RETRIES = 3  # Unless told otherwise, Inspect retries for ever.
@@ -56,7 +56,7 @@ def model_settings() -> dict[str, Any]:
     }
 
 
-class InspectLink:
+class InspectConnection:
     """One sample's connection. Calls go straight to the host, so that it records bad ones too."""
 
     def __init__(self, state: TaskState, tools: Tools) -> None:
@@ -90,7 +90,7 @@ class InspectLink:
             group.cancel_scope.cancel()
         self._excuse_waits()
         if outcome is None:
-            raise Stall(time.monotonic() - sent, troubled=False)
+            raise ReplyTimeout(time.monotonic() - sent, failed_before=False)
         if isinstance(outcome, LimitExceededError):
             raise outcome
         if isinstance(outcome, Exception):
@@ -98,7 +98,7 @@ class InspectLink:
         self._state.output = outcome
         return _turn(outcome)
 
-    def adapt(self, trouble: Trouble) -> bool:
+    def adapt(self, kind: FailureKind) -> bool:
         return False  # Inspect's providers choose the interface and the cap's name themselves.
 
     async def run(self, call: Call) -> dict[str, Any]:
@@ -151,7 +151,7 @@ def _turn(output: ModelOutput) -> Turn:
         raise RequestFailure(output.error or "the reply was blank")
     if output.stop_reason == "model_length":
         refusal = RequestFailure(output.completion, 400)  # Inspect puts the provider's words here.
-        if refusal.trouble is Trouble.NO_ROOM:
+        if refusal.kind is FailureKind.CONTEXT_OVERFLOW:
             raise refusal
     message, usage = output.message, Usage()
     if counted := output.usage:
