@@ -212,7 +212,7 @@ JSON = st.recursive(
 )
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
 @given(data=st.data(), value=JSON)
 def test_any_edit_to_a_manifest_opens_or_is_refused_by_name(tmp_path, version, data, value):
     path = shutil.copytree(FIXTURE.parent / version, tmp_path / "copy", dirs_exist_ok=True)
@@ -231,8 +231,9 @@ def test_any_edit_to_a_manifest_opens_or_is_refused_by_name(tmp_path, version, d
     assert outcome
 
 
-def test_version_2_opens_whole():
-    folder = SweepFolder(FIXTURE.parent / "v2")
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_later_versions_open_whole(version):
+    folder = SweepFolder(FIXTURE.parent / version)
     manifest, rows = folder.manifest, folder.read(folder.shards[0]).to_pydict()
     assert (manifest.noise, manifest.shares, folder.missing) == (0.1, (0.25, 0.5), 0)
     assert (rows["share"][-1], rows["budget"][-1], len(rows["task"])) == (0.5, 8, 8)
