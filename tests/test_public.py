@@ -1,6 +1,6 @@
-"""The public names, signatures and flags. Programs rely on them, so lines may only be added.
+"""The public names, signatures and flags. Programs rely on them, so a change must be meant.
 
-After adding to the interface, run this file as a script to rewrite ``public.txt``.
+After changing the interface, run this file as a script to rewrite ``public.txt``.
 """
 
 import importlib
@@ -56,7 +56,6 @@ RESULTS = {
     "Record",
     "Replayed",
     "Report",
-    "Run",
     "Scores",
     "Sweep",
     "SweepResult",

@@ -44,7 +44,7 @@ void check_priors(const StructuredSettings& settings) {
   require(within(settings.move_weights, 0, 1e6) && weight(kCoupling) > 0 && weight(kNoise) > 1e-6 &&
               within(settings.closing, 1e-6, 1) && within(settings.gate_chances, 0, 1) &&
               within(std::array{settings.least_effect, settings.unseen_effect}, 1e-6, 1e6) &&
-              within(std::array{settings.walk_reach}, 0, 1),
+              within(std::array{settings.walk_width}, 0, 1),
           "the sampler's rates are out of range");
   require(
       settings.factors() > 1 || (within(settings.gate_chances, 0, 0) &&
@@ -103,9 +103,9 @@ SharedSettings structured_settings(const py::object& from) {
       .jitter = real("jitter"),
       .resample_power = real("resample_power"),
       .plain_limit = real("plain_limit"),
-      .own_doubt = real("own_doubt"),
+      .design_nugget = real("design_nugget"),
       .walk_chance = real("walk_chance"),
-      .walk_reach = real("walk_reach"),
+      .walk_width = real("walk_width"),
       .further_chance = real("further_chance"),
       .bold_runs = real("bold_runs"),
       .no_gate_chance = real("no_gate_chance"),
@@ -277,12 +277,12 @@ void bind_mixture(py::module_& module) {
                                        });
            })
       .def("draws", [](Self& self, const Array<Code>& codes, const Array<std::uint8_t>& noisy,
-                       const Array<float>& stretches, std::uint64_t seed) {
+                       const Array<float>& amplitudes, std::uint64_t seed) {
         const Runs runs = checked_runs(*self.settings, codes);
-        require(noisy.size() == self.count(runs) && stretches.size() % kGroup == 0,
+        require(noisy.size() == self.count(runs) && amplitudes.size() % kGroup == 0,
                 "draws must fill whole groups, and each run needs a flag");
-        return self.filled<float>({self.count(runs), stretches.size()},
-                                  [&, flags = view(noisy), by = view(stretches)](float* out) {
+        return self.filled<float>({self.count(runs), amplitudes.size()},
+                                  [&, flags = view(noisy), by = view(amplitudes)](float* out) {
                                     self.compiled->draws(runs, flags, by, seed, out);
                                   });
       });

@@ -28,11 +28,11 @@ void define(py::module_& module, const char* name, TableKernel* TableKernels::* 
     const Mask count = rows.size() / in_size;
     require_shape(rows, {count, in_size});
     Array<double> result = on_cache_lines(count, out_size);
-    std::atomic<bool> doubtful = false;
+    std::atomic<bool> needs_check = false;
     const TableBatch batch{factors,  rows.data(), in_size, result.mutable_data(),
-                           out_size, &doubtful};
+                           out_size, &needs_check};
     run(count, threads, [&] { return (WWB_FASTEST(kTableKernels).*member)(batch); });
-    return py::make_tuple(result, doubtful.load());
+    return py::make_tuple(result, needs_check.load());
   });
 }
 

@@ -65,7 +65,7 @@ class Learner final : public StructuredSampler {
   Processes processes_;
   Sampler sampler_;
   EffectDesign design_;
-  Measurements data_;
+  TrainingData data_;
   std::vector<WideWords> typical_;
 };
 
@@ -82,7 +82,7 @@ class MaskLearner final : public Stepper {
     learner_.observe(runs_of({&mask, 1}, runs_), {&observation, 1});
   }
 
-  // Candidates are the first open masks of a walk that visits all, as in `panels.py`.
+  // Candidates are the first open masks of a walk that visits all, as in `method.py`.
   Mask propose(std::span<const std::uint8_t> open, std::span<const Mask> pending) override {
     const std::uint64_t stride = 0x9E3779B97F4A7C15 >> (64 - cube_.factors) | 1;
     const std::uint64_t start = learner_.turn(pending.size()) * (settings_.candidates + 1);

@@ -12,7 +12,7 @@ WWB_FLATTEN void each_row(const TableBatch& batch, auto& kernel, Mask first, Mas
   Intake intake;
   for (Mask row = first; row < last; ++row)
     kernel(intake, batch.rows + row * batch.row_size, batch.out + row * batch.out_size);
-  if (!intake.is_plausible()) *batch.doubtful = true;
+  if (!intake.is_plausible()) *batch.needs_check = true;
 }
 
 #define WWB_BATCHED(make_kernel)                                                        \

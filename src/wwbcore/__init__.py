@@ -1,19 +1,23 @@
 """Pick a few runs of an experiment, reconstruct every outcome, and score the result."""
 
 from wwbcore._backends import backend_name
+from wwbcore._contract.evidence import Evidence
+from wwbcore._contract.fit import Fit
+from wwbcore._contract.intervals import Interval
+from wwbcore._contract.protocols import Design, Estimator, Traits
 from wwbcore._loop.conformance import check_method
-from wwbcore._loop.explore import Run, explore
+from wwbcore._loop.explore import explore
 from wwbcore._loop.explorer import Explorer
-from wwbcore._loop.fit import Fit, fit
+from wwbcore._loop.fit import fit, posterior
 from wwbcore._loop.shapley import estimate_shapley
 from wwbcore._loop.sweep import SweepResult, sweep
-from wwbcore._methods.evidence import Evidence
-from wwbcore._methods.kriging.models import HammingGP, Ridge
-from wwbcore._methods.kriging.own_kernels import KernelGP
-from wwbcore._methods.plugins.functions import declare
+from wwbcore._methods.functions import declare
 from wwbcore._methods.registry import METHODS, Method
-from wwbcore._methods.structured.method import Structured
-from wwbcore._methods.structured.posterior import Interval, Posterior, posterior
+from wwbcore._models.kriging.models import HammingGP, Ridge
+from wwbcore._models.kriging.own_kernels import KernelGP
+from wwbcore._models.structured.method import Structured
+from wwbcore._models.structured.posterior import Posterior
+from wwbcore._space.factors import Range
 from wwbcore._space.masks import (
     bits_to_masks,
     edges,
@@ -48,6 +52,8 @@ __version__ = "2.0.0"
 __all__ = [
     "METHODS",
     "SCORER_VERSION",
+    "Design",
+    "Estimator",
     "Evidence",
     "Explorer",
     "Fit",
@@ -57,14 +63,15 @@ __all__ = [
     "KernelGP",
     "Method",
     "Posterior",
+    "Range",
     "Ridge",
     "Rule",
-    "Run",
     "Scores",
     "SobolIndices",
     "Space",
     "Structured",
     "SweepResult",
+    "Traits",
     "backend_name",
     "banzhaf_values",
     "bits_to_masks",

@@ -16,7 +16,7 @@ from wwbcore._labels import is_labelled, label_order
 
 Floats: TypeAlias = NDArray[np.float64]
 Masks: TypeAlias = NDArray[np.int64]
-Runs: TypeAlias = NDArray[np.int64]  # level codes, a factor a column
+Runs: TypeAlias = NDArray[Any]  # a column for each factor: integers, or floats if one is a range
 Flags: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 Bounds: TypeAlias = tuple[float | None, float | None] | None
@@ -32,6 +32,11 @@ MAX_SEED = 2**63 - 1
 MAX_MAGNITUDE = 1e300
 
 _LISTS = list, tuple, deque
+
+
+def name_of(plugin: object) -> str:
+    """Return what to call a user's function or object in a message."""
+    return getattr(plugin, "__name__", type(plugin).__name__)
 
 
 def as_integer(value: Any, name: str, lowest: int = 0, highest: int | None = None) -> int:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from wwbcore._checks import MAX_LEVELS, Floats, Seed, as_seed
 from wwbcore._loop.fit import fit
-from wwbcore._methods.kriging.models import HammingGP, Ridge
+from wwbcore._models.kriging.models import HammingGP, Ridge
 from wwbcore._space.rules import Rule
 from wwbcore._space.space import Space
 
@@ -60,7 +60,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Predict rows of level codes. A run that was measured gives its mean measurement."""
+        """Predict rows of level codes. Measured runs are shown as ``wwbcore.Fit`` says."""
         check_is_fitted(self)
         columns = validate_data(self, X, reset=False)
         # OrdinalEncoder may give -1 for a level that it has not seen, which is not level 0.
@@ -73,7 +73,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
                 f"factor {factor} was fitted with the level codes 0 to {self._levels[factor] - 1}, "
                 f"got {runs[row, factor]:g}: pass levels= to say how many each factor has"
             )
-        return self.fit_.predict(runs, return_std)
+        return self.fit_.predict(runs, return_std=return_std)
 
     def _runs(self, columns: Floats) -> Floats:
         if self._known is not None:

@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
 from wwbcore._backends import backend
-from wwbcore._methods.kriging.settings import LeverageSettings
-from wwbcore._methods.registry import parts_of
-from wwbcore._space.cube import Cube, two_level_space
+from wwbcore._models.kriging.settings import LeverageSettings
+from wwbcore._space.cube import Cube
 from wwbcore._tables.scores import SETTINGS
 
 FOLDER = Path(wwbcore.__file__).parent / "_backends/numba"
@@ -49,7 +48,7 @@ def rules(request):
 
 @pytest.fixture
 def model(build, rules):
-    return parts_of("gp-effect").design.model(Cube(two_level_space(4, tuple(rules))))
+    return wwbcore.HammingGP()._design_model(Cube(4, tuple(rules)))
 
 
 def refuse(mask, result):

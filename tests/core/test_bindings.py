@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wwbcore
-from wwbcore._methods.registry import parts_of
-from wwbcore._methods.structured.settings import settings as structured_settings
-from wwbcore._space.cube import Cube, two_level_space
+from wwbcore._models.structured.settings import settings as structured_settings
+from wwbcore._space.cube import Cube
 
 core = pytest.importorskip("wwbcore._core", reason="the extension is not built")
 
@@ -86,21 +85,23 @@ def test_damaged_arguments_raise_or_pass_but_never_crash(use, victim, data):
         patch.setenv("WWBCORE_BACKEND", "native")
         damager = Damager(core, data.draw, [victim])
         patch.setattr(wwbcore._backends, "_load", lambda name: damager)
-        patch.setattr(wwbcore._space.cube, "_kept_cube", Cube)  # or damage would outlive the case
+        patch.setattr(
+            wwbcore._space.space, "_kept_space", wwbcore.Space
+        )  # or damage would outlive the case
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):
             use()
     assert core.main_effects(np.array([[1.0, 3.0]]), 1, 1)[0] == 2
 
 
-@pytest.mark.parametrize("change", [{"bout_moves": 0}, {"walk_reach": 2.0}, {"candidates": 0}])
+@pytest.mark.parametrize("change", [{"bout_moves": 0}, {"walk_width": 2.0}, {"candidates": 0}])
 def test_settings_under_which_the_sampler_would_go_astray_are_refused(change):
     with pytest.raises(ValueError, match="out of range"):
-        core.StructuredSampler(structured_settings(two_level_space(2), 1)._replace(**change), 0)
+        core.StructuredSampler(structured_settings(wwbcore.Space([2, 2]), 1)._replace(**change), 0)
 
 
 def test_an_output_that_would_be_copied_is_refused(monkeypatch):
     monkeypatch.setenv("WWBCORE_BACKEND", "native")
-    model = parts_of("gp-effect").design.model(Cube(two_level_space(4)))
+    model = wwbcore.HammingGP()._design_model(Cube(4))
     strided = np.zeros((1, 3, 4), np.int64)[..., ::2]
     with pytest.raises(TypeError, match="incompatible function arguments"):
         model.run(

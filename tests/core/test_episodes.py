@@ -16,10 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
 from wwbcore import Explorer, Method, Rule
-from wwbcore._methods.compiled import Stepping
-from wwbcore._methods.episodes import Episodes, Outputs
-from wwbcore._methods.registry import parts_of
-from wwbcore._space.cube import Cube, two_level_space
+from wwbcore._contract.episodes import Episodes, Outputs
 from wwbcore._tables.scores import KERNEL_ROWS
 
 pytestmark = pytest.mark.usefixtures("backend")
@@ -155,8 +152,8 @@ def test_a_copy_of_an_explorer_goes_on_by_itself(method, clone):
 
 
 def test_an_interrupted_explorer_counts_no_measurement_twice(monkeypatch):
-    def interrupted(stepping, evidence, catch_up=Stepping.caught_up):
-        catch_up(stepping, evidence).observe(5, 100.0)
+    def interrupted(stepper, masks, values):
+        stepper.observe(5, 100.0)
         raise KeyboardInterrupt
 
     explorer = Explorer(5, "gp-effect")
@@ -164,7 +161,7 @@ def test_an_interrupted_explorer_counts_no_measurement_twice(monkeypatch):
     explorer.predict()
     explorer.observe(31, 1.0)
     with monkeypatch.context() as patch:
-        patch.setattr(Stepping, "caught_up", interrupted)
+        patch.setattr("wwbcore._models.kriging.cubes._observe", interrupted)
         with pytest.raises(KeyboardInterrupt):
             explorer.predict()
     assert_array_equal(explorer.predict(), wwbcore.fit([0, 31], [0, 1], 5, "gp").table)
@@ -227,12 +224,12 @@ def test_ctrl_c_does_not_wait_for_the_end_of_a_slow_episode(d, budgets):
     table, method = np.random.default_rng(0).random((1, 2**d)), Method.of("structured")
     wwbcore.sweep(table, [method], [1])
     seeds, budgets = np.zeros(1, np.uint64), np.array(budgets)
-    batch = Episodes(Cube(two_level_space(d)), table, seeds, budgets, (0.0, 1.0), 1, None)
+    batch = Episodes(wwbcore.Space([2] * d), table, seeds, budgets, (0.0, 1.0), 1, None)
     scores = np.full((KERNEL_ROWS, len(budgets), 1, 1), np.nan)
 
     def play():
         threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        parts_of(method).design.estimate(batch, None, Outputs(scores))
+        method.design._play(batch, None, Outputs(scores))
 
     with pytest.raises(KeyboardInterrupt):
         play()

@@ -5,15 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wwbcore import Rule, Space
+from wwbcore import Evidence, Explorer, Method, Rule, Space
 from wwbcore._internal import (
     CellMeans,
     LinearModel,
-    MethodState,
-    Observations,
     Regression,
-    evidence_of,
-    parts_of,
+    WeightedRuns,
     regress,
 )
 
@@ -21,8 +18,7 @@ SPACE = Space([2, 3, 4])
 
 
 def fitted(space, runs, values, **known):
-    state = MethodState(parts_of("least-squares"), space, 0)
-    return state.fitted(evidence_of(space, runs, values, **known))
+    return Method.of("least-squares").estimator.estimate(Evidence.of(space, runs, values, **known))
 
 
 def dummies(*columns):
@@ -36,16 +32,16 @@ def test_a_regression_with_blocks_and_weights_is_the_plain_one(seed):
     blocks = [rng.integers(3, size=44), rng.integers(2, size=44)]
     values, weights = rng.normal(size=44), rng.integers(1, 4, size=44).astype(float)
     model = LinearModel(SPACE, ((0, 1),))
-    fit = Regression(model, Observations(runs, values, weights, blocks))
+    fit = Regression(model, WeightedRuns(runs, values, weights, blocks))
 
     plain = dummies(runs[:, 2], runs[:, 0] * 3 + runs[:, 1], *blocks) * np.sqrt(weights)[:, None]
     inverse = np.linalg.pinv(plain, rcond=1e-10)
     step = inverse[3] - inverse[0]
     contrast = np.diff(model.rows(np.array([[0, 0, 0], [0, 0, 3]])), axis=0)
     assert contrast @ fit.coefficients == pytest.approx(step @ (values * np.sqrt(weights)))
-    assert fit.exposure(contrast).within == pytest.approx(step @ step)
+    assert fit.contrast_variance(contrast).within == pytest.approx(step @ step)
     assert fit.leverages == pytest.approx(np.diag(plain @ inverse))
-    assert fit.freedom == 44 - np.linalg.matrix_rank(plain)
+    assert fit.dof == 44 - np.linalg.matrix_rank(plain)
 
 
 @given(st.integers(0, 2**32))
@@ -58,7 +54,7 @@ def test_cell_means_with_uneven_blocks_are_the_plain_ones(seed):
     inverse, contrast = np.linalg.pinv(plain, rcond=1e-10), np.array([-1.0, 1, -1, 1])
     weights = contrast @ inverse[:4]
     assert contrast @ cells.means == pytest.approx(weights @ values)
-    assert cells.exposure(contrast).within == pytest.approx(weights @ weights)
+    assert cells.contrast_variance(contrast).within == pytest.approx(weights @ weights)
     assert cells.scatter == pytest.approx(np.sum((values - plain @ inverse @ values) ** 2))
 
 
@@ -67,14 +63,14 @@ def test_means_with_counts_stand_for_their_repeats():
     variances = repeats.var(axis=1, ddof=1) / 5
     short = fitted(SPACE, runs, repeats.mean(axis=1), counts=[5] * 24, variances=variances)
     long = fitted(SPACE, np.repeat(runs, 5, axis=0), repeats.ravel())
-    assert (short.noise, *short.table()) == pytest.approx((long.noise, *long.table()))
+    assert (short.noise, *short.table) == pytest.approx((long.noise, *long.table))
 
 
 def test_a_pair_is_found_among_a_hundred_factors():
     rng, space = np.random.default_rng(0), Space([2] * 99 + [3])
     runs = rng.integers(space.levels, size=(200, 100))
     values = 4.0 * (runs[:, 7] ^ (runs[:, 99] == 1)) + rng.normal(size=200)
-    assert regress(space, Observations(runs, values, np.ones(200))).coding.pairs == ((7, 99),)
+    assert regress(space, WeightedRuns(runs, values, np.ones(200))).coding.pairs == ((7, 99),)
 
 
 def test_a_hundred_thousand_rows_in_blocks():
@@ -83,29 +79,30 @@ def test_a_hundred_thousand_rows_in_blocks():
     blocks[runs[:, 0] == 1] //= 2
     values = runs[:, 0] + 10.0 * blocks + rng.normal(size=100_000)
     fit = fitted(space, runs, values, blocks=blocks)
-    step = fit.contrasts(np.array([[0] * 5, [1, 0, 0, 0, 0]]), np.array([[-1.0, 1.0]]))
-    assert step.estimate[0] == pytest.approx(1, abs=4 * step.std[0])
-    assert (step.std[0] < 0.05, fit.noise) == (True, pytest.approx(1, abs=0.01))
+    steps = np.diff(fit.sample(2000, [[0] * 5, [1, 0, 0, 0, 0]]))
+    assert steps.mean() == pytest.approx(1, abs=4 * steps.std())
+    assert (steps.std() < 0.05, fit.noise) == (True, pytest.approx(1, abs=0.01))
 
 
 def test_draws_have_the_stated_spread():
     runs = SPACE.sample(18)
     fit = fitted(SPACE, runs, np.random.default_rng(0).normal(size=18))
-    assert fit.draws(runs, 4000).std(axis=0) == pytest.approx(fit.std(runs), rel=0.06)
+    assert fit.draws_at(runs, 4000).std(axis=0) == pytest.approx(fit.stds_at(runs), rel=0.06)
 
 
 def test_a_rule_gives_a_class_one_value():
     space = Space([2, 3, 2], rules=[Rule(1, when={0: 0})])
     runs = space.sample(8)
-    table = fitted(space, runs, np.arange(8.0) ** 2).table().reshape(2, 3, 2)
+    table = fitted(space, runs, np.arange(8.0) ** 2).table.reshape(2, 3, 2)
     assert not np.ptp(table[0], axis=0).any()
 
 
 @pytest.mark.parametrize("goal", ["effects", "max"])
 def test_the_design_buys_every_allowed_run_once(goal):
     space = Space([2, 3, 4], forbidden=[{0: 1, 1: 2}])
-    state, runs = MethodState(parts_of("least-squares"), space, 0), np.empty((0, 3), int)
-    while len(more := state.propose(evidence_of(space, runs, runs.sum(axis=1)), 3, goal)):
-        runs = np.vstack([runs, more])
+    explorer = Explorer(space, "least-squares", goal=goal)
+    while batch := explorer.propose(3):
+        for run in batch:
+            explorer.observe(run, sum(run))
     allowed = [run for run in product(range(2), range(3), range(4)) if run[:2] != (1, 2)]
-    assert sorted(map(tuple, runs.tolist())) == allowed
+    assert sorted(map(tuple, explorer.runs.tolist())) == allowed

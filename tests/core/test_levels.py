@@ -13,9 +13,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import check_estimator
 
 import wwbcore
-from wwbcore import Explorer, HammingGP, KernelGP, Method, Ridge, Rule, Space
-from wwbcore._internal import MethodState, estimator_parts, evidence_of
-from wwbcore._methods.orders import RandomOrder
+from wwbcore import Evidence, Explorer, HammingGP, KernelGP, Method, Ridge, Rule, Space
+from wwbcore._designs import orders
+from wwbcore._internal import MethodState
 from wwbcore.sklearn import HammingGPRegressor, RidgeRegressor, StructuredRegressor
 
 SPACE = Space([3, 4, 2], ordered=[1])
@@ -33,8 +33,8 @@ METHODS = [
 
 
 def fitted(estimator, space, runs, values, **known):
-    evidence = evidence_of(space, runs, values, **known)
-    return MethodState(estimator_parts(estimator), space, 0).fitted(evidence)
+    evidence = Evidence.of(space, runs, values, **known)
+    return MethodState(Method("random", estimator)).fit(evidence)
 
 
 def kriged(kernel, nugget, runs, values, asked):
@@ -67,11 +67,11 @@ def test_the_gp_on_levels(cells, seed):
     fit = fitted(HammingGP(lengths=[2], nuggets=nuggets), SPACE, runs, values)
     mean, covariance = kriged(kernel, nuggets[best], runs, values, CELLS)
     assert fit.parameters["nugget"] == nuggets[best]
-    assert_allclose(fit.table(), mean, atol=1e-9)
-    assert_allclose(fit.held_out(), held_out[best], atol=1e-9)
+    assert_allclose(fit.means_at(CELLS), mean, atol=1e-9)
+    assert_allclose(fit.held_out, held_out[best], atol=1e-9)
     amplitude = fit.parameters["amplitude"]
-    assert_allclose(fit.std(CELLS), amplitude * covariance.diagonal() ** 0.5, atol=1e-9)
-    assert_allclose(np.cov(fit.draws(CELLS, 20000).T) / amplitude**2, covariance, atol=0.08)
+    assert_allclose(fit.stds_at(CELLS), amplitude * covariance.diagonal() ** 0.5, atol=1e-9)
+    assert_allclose(np.cov(fit.draws_at(CELLS, 20000).T) / amplitude**2, covariance, atol=0.08)
 
 
 @pytest.mark.parametrize("estimator", ["ridge-main", "ridge-pair", "gp"])
@@ -86,8 +86,8 @@ def test_numpy_and_the_backend_agree_on_two_levels(estimator):
     # Counts of 1 change nothing, but the backends do not take them.
     interpreted = fitted(estimator, space, runs, table[masks], counts=np.ones(len(masks)))
     assert interpreted.parameters == pytest.approx(compiled.parameters, rel=1e-5)
-    assert_allclose(interpreted.table(), compiled.table(), atol=1e-7)
-    assert_allclose(interpreted.std(runs ^ 1), compiled.std(runs ^ 1), rtol=1e-4)
+    assert_allclose(interpreted.table, compiled.table, atol=1e-7)
+    assert_allclose(interpreted.stds_at(runs ^ 1), compiled.stds_at(runs ^ 1), rtol=1e-4)
     assert_array_equal(
         wwbcore.fit(runs, table[masks], space, estimator).table,
         wwbcore.fit(masks, table[masks], 5, estimator).table,
@@ -111,7 +111,7 @@ def test_a_block_shifts_the_values_and_not_the_effects():
     runs, blocks = CELLS[np.r_[0:16, 8:24]], np.repeat([0, 1], 16)
     truth = CELLS @ [1.0, 0.5, -2]
     fit = fitted("ridge-main", SPACE, runs, truth[SPACE.index(runs)] + 9 * blocks, blocks=blocks)
-    assert_allclose(fit.table() - fit.table()[0], truth, atol=0.01)
+    assert_allclose(fit.table - fit.table[0], truth, atol=0.01)
 
 
 @pytest.mark.parametrize("goal", ["effects", "max"])
@@ -160,16 +160,16 @@ def test_a_search_finds_the_best_of_a_slope(goal, best):
 
 
 def test_a_snapshot_does_not_change():
-    state = MethodState(estimator_parts("gp"), Space([2] * 3), 0)
-    runs, values = state.space.at([0, 7, 1, 2]), [0.0, 3, 1, 9]
-    early = state.fitted(evidence_of(state.space, runs[:3], values[:3]))
-    state.fitted(evidence_of(state.space, runs, values))
-    fresh = fitted("gp", state.space, runs[:3], values[:3])
-    assert_array_equal(early.table(), fresh.table())
-    assert_array_equal(early.std(runs), fresh.std(runs))
+    state, space = MethodState(Method.of("gp")), Space([2] * 3)
+    runs, values = space.at([0, 7, 1, 2]), [0.0, 3, 1, 9]
+    early = state.fit(Evidence.of(space, runs[:3], values[:3]))
+    state.fit(Evidence.of(space, runs, values))
+    fresh = fitted("gp", space, runs[:3], values[:3])
+    assert_array_equal(early.table, fresh.table)
+    assert_array_equal(early.stds_at(runs), fresh.stds_at(runs))
     # Evidence that does not extend the last starts again.
-    again = state.fitted(evidence_of(state.space, runs[:3], values[:3]))
-    assert_array_equal(again.table(), fresh.table())
+    again = state.fit(Evidence.of(space, runs[:3], values[:3]))
+    assert_array_equal(again.table, fresh.table)
 
 
 def test_a_gp_with_the_hamming_kernel_is_the_hamming_gp():
@@ -257,7 +257,7 @@ def test_a_fixed_list_of_runs_is_played_in_any_space(levels):
 
 
 def test_an_episode_shuffles_its_cube_once(monkeypatch):
-    shuffled = Mock(wraps=RandomOrder._shuffled)
-    monkeypatch.setattr(RandomOrder, "_shuffled", shuffled)
-    assert wwbcore.explore(float, 8, 200, "random-pair").bought == 200
+    shuffled = Mock(wraps=orders._shuffled)
+    monkeypatch.setattr(orders, "_shuffled", shuffled)
+    assert wwbcore.explore(float, 8, 200, "random-pair", rng=77).bought == 200
     assert shuffled.call_count == 1

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wwbcore import Rule, Space
-from wwbcore._methods.openings.opening import opening
+from wwbcore._designs.openings.opening import opening
 
 # The widest arrays of each size, as (runs, {levels: factors}).
 ARRAYS = [

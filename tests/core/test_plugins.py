@@ -50,8 +50,8 @@ def test_a_plugin_is_shown_copies_of_what_was_bought_and_no_more():
 
     def vandal(evidence):
         seen.append((evidence.masks.tolist(), evidence.values.tolist()))
-        arrays = {k for k, v in vars(evidence).items() if isinstance(v, np.ndarray)}
-        assert arrays == {"masks", "values", "candidates", "pending"}
+        arrays = {k for k, v in vars(evidence).items() if isinstance(v, np.ndarray) and v.size}
+        assert arrays == {"runs", "masks", "values", "candidates"}
         assert evidence.values.base is None
         evidence.values[:] = evidence.masks[:] = 0
         return evidence.candidates[0]
@@ -185,7 +185,7 @@ def test_a_batched_plugin_is_called_once_for_all_tables():
         (lambda e: e.candidates[0, :2], batched_mean_fill, "each of 3 episodes"),
         (lambda e: e.masks[:, 0], batched_mean_fill, "one of evidence.candidates, got 0"),
         (lambda e: e.candidates[:, 0] - 99, batched_mean_fill, "out of range"),
-        (lambda e: e.candidates[:, 0], lambda e: np.zeros(16), "16 values for each of 3"),
+        (lambda e: e.candidates[:, 0], lambda e: np.zeros(16), "one result for each of 3"),
     ],
 )
 def test_a_batched_plugins_wrong_answer_is_named(design, estimator, message):

@@ -100,13 +100,13 @@ def test_a_switch_with_many_dependants_is_not_listed():
         (lambda: Space([1]), "at least 2"),
         (lambda: Space([3, 3], ordered=[2]), "an ordered factor must be at most 1"),
         (lambda: Space([3, 3, 3], ordered=[1, 0, 1]), "use True and False"),
-        (lambda: Space([3, 3], rules=[Rule(0, {1: 3})]), "factor 1 must be 0 to 2"),
+        (lambda: Space([3, 3], rules=[Rule(0, {1: 3})]), "factor 1 has the level codes 0 to 2"),
         (lambda: Space([3, 3], forbidden={0: 1}), "a list of combinations"),
         (lambda: Space([3, 3], forbidden=[{0: 3}]), "codes 0 to 2, got 3"),
         (lambda: Space([3, 3]).allows([[0, 1.5]]), "factor 1 has the level codes 0 to 2, got 1.5"),
         (lambda: Space([3, 3]).allows([0, 1, 2]), "each of 2 factors"),
         (lambda: Space([2] * 70).index([0] * 70), "too large to number"),
-        (lambda: wwbcore.representatives(2, [Rule(0, {1: 2})]), "must be 0 or 1"),
+        (lambda: wwbcore.representatives(2, [Rule(0, {1: 2})]), "has the level codes 0 to 1"),
     ],
 )
 def test_the_error_names_the_cause(make, message):

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from wwbcore import Space, _backends
-from wwbcore._methods.evidence import evidence_of
-from wwbcore._methods.structured import priors
-from wwbcore._methods.structured.observations import CodedEvidence, as_codes
-from wwbcore._methods.structured.priors import FactorSlot, SharedSlot
-from wwbcore._methods.structured.settings import GROUP, settings
+from wwbcore import Evidence, Space, _backends
+from wwbcore._models.structured import priors
+from wwbcore._models.structured.observations import as_codes, observations_of
+from wwbcore._models.structured.priors import FactorSlot, SharedSlot
+from wwbcore._models.structured.settings import GROUP, settings
 
 SPACES = {"switches": Space([2] * 5), "mixed": Space([2, 4, 3, 2], ordered=[1])}
 NO_SCORES = np.empty(0, np.float32)
@@ -26,7 +25,7 @@ class Oracle:
         self.total = chosen.least_scale + (1 + self.shared["BOOST"]) * np.sum(self.sizes**2)
 
         # Every observation keeps its own row: repeats are not merged.
-        self.runs, (y, weights, _, _, self.blocks) = seen.codes, seen.table.T
+        self.runs, (y, weights, _, _, self.blocks) = seen[0], seen[1].T
         below, above = self.shared["FLOOR"], self.shared["CEILING"]
         self.warp = lambda y: np.log((y + below) / (1 + above - y))
         self.slope = lambda y: 1 / (y + below) + 1 / (1 + above - y)
@@ -90,7 +89,7 @@ class Oracle:
         return smooth + self.total * own * (left[:, None] == right).all(axis=2)
 
     def krige(self, cross, kept=slice(None)):
-        """Return the hidden means, and what kriging takes off the prior covariance."""
+        """Return the latent means, and what kriging takes off the prior covariance."""
         bordered = np.pad(self.matrix[kept][:, kept], (0, 1), constant_values=1)
         bordered[-1, -1] = 0
         cross = np.pad(cross[:, kept], ((0, 0), (0, 1)), constant_values=1)
@@ -98,8 +97,8 @@ class Oracle:
         return weights[:, :-1] @ self.warp(self.y[kept]), weights @ cross.T
 
     def squares_and_precision(self):
-        inverse, hidden = np.linalg.inv(self.matrix), self.warp(self.y)
-        centred = hidden - inverse.sum(0) @ hidden / inverse.sum()
+        inverse, latent = np.linalg.inv(self.matrix), self.warp(self.y)
+        centred = latent - inverse.sum(0) @ latent / inverse.sum()
         return centred @ inverse @ centred, inverse.sum()
 
     def likelihood(self):
@@ -114,15 +113,18 @@ class Oracle:
         return mean, variance * (self.kernel(runs, runs) - explained)
 
 
+def coded(space, runs, values, **known):
+    evidence = Evidence.of(space, runs, values, **known)
+    return as_codes(evidence.runs), observations_of(evidence)
+
+
 def conditioned(space, repeats=0, blocks=None, noise_quantile=200):
     """A group of particles from the prior, with enough noise for single precision to be close."""
     random = np.random.default_rng(3)
     runs = space.sample(14, random)
     y = np.r_[0, 1, random.uniform(0.1, 0.9, 12)]
     runs, y = np.vstack([runs, runs[2:][:repeats]]), np.r_[y, y[2:][:repeats] + 1e-3]
-    seen = CodedEvidence.of(
-        evidence_of(space, runs, y, blocks=blocks, counts=random.integers(1, 3, len(y)))
-    )
+    seen = coded(space, runs, y, blocks=blocks, counts=random.integers(1, 3, len(y)))
     kernels, chosen = _backends.backend(), settings(space, 1)
     particles = kernels.StructuredSampler(chosen, 5).particles(False)[:1]
     particles[0, SharedSlot.NOISE] = chosen.priors[SharedSlot.NOISE].argsort()[noise_quantile:][
@@ -167,8 +169,8 @@ def test_a_held_out_run_is_left_out_of_every_block(backend, space):
 def test_draws_have_the_posteriors_mean_and_covariance(backend, space):
     mixture, oracles = conditioned(space, 0, [0, 1] * 7)
     runs, each, stretch = as_codes(space.sample(8, 1)), 600, 0.05  # small, to stay inside the warp
-    stretches = np.full(each * GROUP, stretch, np.float32)
-    draws = mixture.draws(runs, np.zeros(len(runs), np.uint8), stretches, 0).astype(float)
+    amplitudes = np.full(each * GROUP, stretch, np.float32)
+    draws = mixture.draws(runs, np.zeros(len(runs), np.uint8), amplitudes, 0).astype(float)
     for p, oracle in enumerate(oracles):
         mean, covariance = oracle.posterior(runs)
         misses, std = (
@@ -187,13 +189,13 @@ def test_a_purchase_leaves_the_least_doubt_of_the_effects(backend, space):
     fixed = np.repeat(values[:, None], priors.QUANTILES, axis=1)
     chosen = chosen._replace(priors=fixed, efforts=np.int32([[1, 0, 1, 1, 0]]))
     cells = space.at(np.random.default_rng(0).permutation(space.size))
-    seen = CodedEvidence.of(evidence_of(space, cells[:9], np.linspace(0, 1, 9) ** 2))
+    seen = coded(space, cells[:9], np.linspace(0, 1, 9) ** 2)
     sampler = _backends.backend().StructuredSampler(chosen, 0)
     sampler.observe(*seen)
     (pick,) = sampler.choose(as_codes(cells[10:]), as_codes(cells[9:10]), 1)
 
     _, doubt = Oracle(space, chosen.typical, seen).posterior(cells[9:])
-    doubt += chosen.own_doubt * np.diag(doubt).mean() * np.eye(len(doubt))
+    doubt += chosen.design_nugget * np.diag(doubt).mean() * np.eye(len(doubt))
     ends = space.index(chosen.panel_runs[0])[chosen.panel_edges[0]]
     effects = np.diff(1.0 * (ends[..., None] == space.index(cells[9:])), axis=1)[:, 0]
 

@@ -9,9 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.core.test_structured import AWKWARD
 
-from wwbcore import Explorer, Rule, Space, posterior
-from wwbcore._methods.evidence import evidence_of
-from wwbcore._methods.structured.method import StructuredPart
+from wwbcore import Evidence, Explorer, Rule, Space, Structured, posterior
 
 MIXED = Space([3, 6, 2, 4], ordered=[1])
 CELLS = MIXED.at(np.arange(MIXED.size))
@@ -25,9 +23,7 @@ def mixed(runs):
 
 
 def fitted(space, runs, values, **known):
-    state = StructuredPart().start(space, 0)
-    state.observe(evidence_of(space, runs, values, **known))
-    return state.fitted()
+    return Structured().estimate(Evidence.of(space, runs, values, **known))
 
 
 def test_it_learns_levels_and_their_rule(backend):
@@ -62,7 +58,9 @@ def test_answers_depend_on_the_evidence_and_not_on_earlier_calls(backend):
 
 def test_a_draw_is_one_function_wherever_it_is_read(backend):
     fit = fitted(MIXED, RUNS[:20], mixed(RUNS[:20]))
-    np.testing.assert_allclose(fit.draws(CELLS, 40)[:7, 70:], fit.draws(CELLS[70:], 7), atol=1e-5)
+    np.testing.assert_allclose(
+        fit.draws_at(CELLS, 40)[:7, 70:], fit.draws_at(CELLS[70:], 7), atol=1e-5
+    )
 
 
 def test_blocks_shift_values_and_no_estimate(backend):
@@ -110,7 +108,7 @@ def test_a_hundred_factors_are_never_listed():
     found = posterior(runs, truth(runs), space)
     assert abs(found.predict(others).estimate - truth(others)).mean() < 0.1
     assert found.relevance[[7, 99]].sum() > 0.8
-    with pytest.raises(ValueError, match="use predict on the runs that you need"):
+    with pytest.raises(ValueError, match="predict the runs that you need"):
         found.cells()
     with pytest.raises(ValueError, match="main_effects needs two levels"):
         found.main_effects()
@@ -133,10 +131,14 @@ def test_threads_and_copies_get_the_same_answers(backend):
 def test_no_valid_input_fails(backend, factors, values, goal):
     space = Space(*zip(*factors, strict=True))
     runs = np.random.default_rng(0).integers(space.levels, size=(len(values), len(factors)))
-    evidence, part = evidence_of(space, runs, values), StructuredPart(0.2)
-    state = part.start(space, 0)
-    state.observe(evidence)
-    proposed, fit = part.propose(state, evidence, 2, goal), state.fitted()
+    evidence, part = Evidence.of(space, runs, values, goal=goal), Structured(0.2)
+    fit = part.estimate(evidence)
+    proposed = part.propose(fit, evidence, 2)
     runs = np.vstack([runs, proposed])
-    results = fit.std(runs), fit.interval(runs, 0.9, True), fit.draws(runs, 3), fit.held_out()
+    results = (
+        fit.stds_at(runs),
+        fit.intervals_at(runs, 0.9, True),
+        fit.draws_at(runs, 3),
+        fit.held_out,
+    )
     assert all(np.isfinite(result).all() for result in (*results, fit.noise))

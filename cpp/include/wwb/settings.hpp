@@ -15,7 +15,7 @@ struct TableBatch {
   std::int64_t row_size;
   double* out;
   std::int64_t out_size;
-  std::atomic<bool>* doubtful;  // set if a value may be NaN, or beyond kMaxMagnitude
+  std::atomic<bool>* needs_check;  // set if a value may be NaN, or beyond kMaxMagnitude
 };
 
 struct ScoreSettings {

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wwbcore import Method
 from wwblab._files import write_text
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.infer import infer
@@ -111,6 +112,6 @@ class Analysis(Findings):
         printer.text(str(self))
 
 
-def analysis_of(schema: Schema, method: str = "structured", seed: int = 0) -> Analysis:
+def analysis_of(schema: Schema, method: Any = "structured", seed: int = 0) -> Analysis:
     """Analyse a schema with the estimator of ``method``."""
-    return infer(schema, method, seed, Analysis)
+    return infer(schema, Method.of(method), seed, Analysis)

@@ -94,14 +94,6 @@ class NamedFactor:
                     f"{self.name!r} needs {count} different levels, got {level!r} twice"
                 )
 
-    @property
-    def off(self) -> Level:
-        return self.levels[0]
-
-    @property
-    def on(self) -> Level:
-        return self.levels[-1]
-
     def code(self, level: object) -> int:
         """Return a level's place among the levels, however a file spells it."""
         if None in self.levels and str(level) in ("nan", "<NA>") and not isinstance(level, str):

@@ -3,44 +3,36 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from wwbcore import Space
-from wwbcore._internal import (
-    CellMeans,
-    Goal,
-    MethodState,
-    among,
-    evidence_of,
-    first_of_each,
-    opening,
-    parts_of,
-)
-from wwblab.studies.factors import Codes, Floats, Integers, NamedSpace, Runs
-from wwblab.studies.inference.model import FALLBACK, takes
+from wwbcore import Evidence, Fit, Method, Space
+from wwbcore._internal import MethodState, among, first_of_each, opening
+from wwblab.studies.factors import Codes, NamedSpace
+from wwblab.studies.inference.model import FALLBACK, within_limits
+from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
 from wwblab.studies.trials import Trial, Trials
 
 StudyGoal = Literal["effects", "best"]
 
 # The other methods are controls, whose every purchase is part of what they are.
-_OPENING_DESIGNS = ("structured", "structured-fast", FALLBACK)
+_OPENING_DESIGNS = ("structured", "structured-fast", FALLBACK.name)
 
 
 class Planner:
     """Keeps the method's state from call to call. Its answers depend on the trials alone."""
 
-    def __init__(self, method: str, seed: int, goal: StudyGoal, repeats: int) -> None:
+    def __init__(self, method: Any, seed: int, goal: StudyGoal, repeats: int) -> None:
         self.method, self.seed, self.goal, self.repeats = method, seed, goal, repeats
-        self._parts = parts_of(method)
         self._space: NamedSpace | None = None
-        self._state: MethodState | None = None
+        self._state = MethodState(Method.of(method))
+        self._fallback = MethodState(FALLBACK)
         self.notes: list[str] = []
         """What the user should be told, once."""
 
-    def __reduce__(self) -> tuple[type["Planner"], tuple[str, int, StudyGoal, int]]:
+    def __reduce__(self) -> tuple[type["Planner"], tuple[Any, int, StudyGoal, int]]:
         return Planner, (self.method, self.seed, self.goal, self.repeats)
 
     @property
@@ -64,11 +56,14 @@ class Planner:
             batch += [group for group in stubborn if group[0].run not in chosen]
         return batch[:count]
 
+    def fit(self, schema: Schema) -> Fit:
+        """Return the method's fit to the first response, in the space of all settings."""
+        state, evidence = self._shown(schema, schema.space.core, 0)
+        return state.fit(evidence)
+
     def _next_runs(self, schema: Schema, count: int, persist: bool) -> list[Codes]:
         """Return up to ``count`` valid runs, none equivalent to a measured or pending one."""
-        if (possible := schema.possible_space()) != self._space:
-            self._space, self._state = possible, None
-        space = self._space.core
+        space = self._possible(schema)
         pending = set(map(tuple, schema.runs[schema.statuses == "pending"].tolist()))
         tries = {run: math.ceil(n / self.repeats) for run, n in _crashes(schema, space).items()}
         batch = [run for run, times in tries.items() if times == 1][:count]
@@ -78,9 +73,13 @@ class Planner:
         if self._opens(schema, count):
             return _opening(space, count, self.seed, schema.baseline)
         if left := count - len(batch):
-            # Counting them as pending also steers the design away from their neighbours.
-            busy = schema.space.runs(sorted([*pending, *batch, *stubborn]))
-            batch += map(tuple, self._propose(schema, space, busy, left).tolist())
+            busy, failed = (
+                schema.space.runs(sorted(runs)) for runs in ([*pending, *batch], stubborn)
+            )
+            state, evidence = self._shown(
+                schema, space, len(busy) + len(failed) + left, busy, failed
+            )
+            batch += map(tuple, state.propose(evidence, left).tolist())
         if persist:
             batch += stubborn[: count - len(batch)]
         return batch
@@ -88,28 +87,32 @@ class Planner:
     def _opens(self, schema: Schema, count: int) -> bool:
         first = count > 1 and (schema.statuses == "impossible").all()
         return bool(
-            first and self.goal == "effects" and self._parts.design_name in _OPENING_DESIGNS
+            first and self.goal == "effects" and self._state.method.design_name in _OPENING_DESIGNS
         )
 
-    def _propose(self, schema: Schema, space: Space, pending: Runs, count: int) -> Runs:
-        parts, planned = self._parts, len(pending) + count
+    def _possible(self, schema: Schema) -> Space:
+        # An equal space is not made again, since it keeps what has been worked out for it.
+        if (possible := schema.possible_space()) != self._space:
+            self._space = possible
+        return self._space.core
+
+    def _shown(
+        self, schema: Schema, space: Space, planned: int, pending: Any = (), failed: Any = ()
+    ) -> tuple[MethodState, Evidence]:
+        """Return the method that takes the finished runs and ``planned`` more, and what it sees."""
         done = schema.at(schema.done)
-        runs, values, counts = done.runs, done.responses[0].values, None
-        distinct = len(first_of_each(space.canonical(runs)))
-        if not takes(parts.traits, space, distinct + planned):
-            parts = parts_of(FALLBACK)
-            if not self.notes and self._parts.name != parts.name:
-                self.notes.append(
-                    f"{distinct + planned:,} settings of these factors are past the limits of "
-                    f"{self.method}, so least squares chooses the runs."
-                )
-        if done.blocks or (len(runs) and len(runs) + planned > parts.traits.max_runs):
-            runs, values, counts = _means(done, space)
-        if self._state is None or self._state.parts.name != parts.name:
-            self._state = MethodState(parts, space, self.seed)
-        evidence = evidence_of(space, runs, values, pending=pending, counts=counts, seed=self.seed)
-        best: Goal = "min" if done.responses[0].minimize else "max"
-        return self._state.propose(evidence, count, best if self.goal == "best" else "effects")
+        distinct = len(first_of_each(space.canonical(done.runs)))
+        method, notes = within_limits(self._state.method, space, distinct + planned)
+        self.notes = self.notes or notes
+        best = "min" if done.responses[0].minimize else "max"
+        evidence = Sample.of(done, space, done.runs).evidence(
+            method.traits.max_runs - planned,
+            pending_runs=pending,
+            failed_runs=failed,
+            seed=self.seed,
+            goal=best if self.goal == "best" else "effects",
+        )
+        return self._fallback if notes else self._state, evidence
 
 
 def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> list[Codes]:
@@ -123,18 +126,6 @@ def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> lis
         runs = opening(space, count, seed)
         runs = (runs - runs[0] + baseline) % space.levels
     return list(map(tuple, runs.tolist()))
-
-
-def _means(done: Schema, space: Space) -> tuple[Runs, Floats, Integers]:
-    """Return each setting, in the order of its first run, with its mean free of blocks' shifts."""
-    values = done.responses[0].values
-    cells = CellMeans(space, done.runs, values, blocks=[block.codes for block in done.blocks])
-    means = np.bincount(cells.cell, values) / cells.counts
-    # Complete blocks move no mean. Last bits that changed would make the method start again.
-    if not np.allclose(means, cells.means, rtol=0, atol=1e-9 * np.ptp(values)):
-        means = cells.means
-    order = np.argsort(np.unique(cells.cell, return_index=True)[1])
-    return cells.runs[order], means[order], cells.counts[order]
 
 
 def _crashes(schema: Schema, space: Space) -> dict[Codes, int]:

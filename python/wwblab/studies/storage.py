@@ -87,6 +87,8 @@ def read_state(path: Path) -> StoredStudy:
 def write_state(path: Path, trials: Trials, planner: Planner) -> None:
     """Replace ``path``, unless what would be written could not be read back."""
     refusal = f"{path} was not written, since it could not be loaded"
+    if not isinstance(planner.method, str):
+        raise ValueError(f"{refusal}: a file can name only a built-in method")
     text = json.dumps(_document(trials, planner), indent=1, allow_nan=False) + "\n"
     if len(text) > MAX_STATE_BYTES:
         raise ValueError(

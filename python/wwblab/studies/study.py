@@ -2,7 +2,6 @@
 
 import copy
 import math
-import numbers
 import threading
 import warnings
 from collections import Counter
@@ -13,14 +12,14 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-import wwbcore
+from wwbcore._internal import MAX_SEED, as_integer, as_level
 from wwblab._text import first_few
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import Level, NamedSpace, Setting, as_factors
-from wwblab.studies.inference.prediction import predict
+from wwblab.studies.inference.model import FALLBACK
 from wwblab.studies.planning import Planner, StudyGoal
 from wwblab.studies.spelling import Status
-from wwblab.studies.trials import MAX_REPEATS, Told, Trial, Trials, directions, values_of, whole
+from wwblab.studies.trials import MAX_REPEATS, Told, Trial, Trials, directions, values_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,8 +48,8 @@ class Study:
         Combinations of levels that cannot be run.
     inactive_unless : dict, optional
         ``{"a": {"b": True}}`` says that a changes nothing unless b is True.
-    method : str
-        The name of the method that chooses and models the runs.
+    method : str, or as for ``wwbcore.Method.of``
+        The method that chooses and models the runs. Only a built-in one's name can be saved.
     seed : int
         The same seed and the same values give the same runs.
     response : str, or list of str
@@ -77,20 +76,18 @@ class Study:
         minimize: bool | Iterable[str] = False,
         invalid: Iterable[Setting] = (),
         inactive_unless: Mapping[str, Setting] | None = None,
-        method: str = "structured",
+        method: Any = "structured",
         seed: int = 0,
         response: str | Sequence[str] = "value",
         goal: StudyGoal = "effects",
         repeats: int = 1,
     ) -> None:
         self._space = NamedSpace.of(as_factors(factors), invalid, inactive_unless)
-        if not isinstance(method, str):
-            raise ValueError(f"a study stores its method by name, so give one, not {method!r}")
-        wwbcore.Method.of(method)
         if goal not in get_args(StudyGoal):
             raise ValueError(f"the goal is 'effects' or 'best', not {goal!r:.60}")
         self._trials = Trials(self._space, directions(response, minimize, self._space.names))
-        seed, repeats = whole(seed, "the seed"), whole(repeats, "repeats", 1, MAX_REPEATS)
+        seed = as_integer(seed, "the seed", 0, MAX_SEED)
+        repeats = as_integer(repeats, "repeats", 1, MAX_REPEATS)
         self._planner = Planner(method, seed, goal, repeats)
         self._lock = threading.RLock()
 
@@ -198,7 +195,7 @@ class Study:
         save : path, optional
             A file that is written at the start, and after every run.
         """
-        budget = whole(budget, "the budget", 0, math.inf)
+        budget = as_integer(budget, "the budget")
         if save is not None:
             self.save(save)
         for _ in range(budget):
@@ -226,7 +223,7 @@ class Study:
     def predict(
         self, frame: "pd.DataFrame | Sequence[Setting]", level: float = 0.95, *, noisy: bool = True
     ) -> "pd.DataFrame":
-        """Estimate the first response at any settings, measured or not.
+        """Estimate the first response at any settings, as ``wwbcore.fit`` does from the same runs.
 
         Parameters
         ----------
@@ -245,17 +242,22 @@ class Study:
         """
         import pandas as pd
 
-        if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
-            raise ValueError(f"the level lies between 0 and 1, such as 0.95, got {level!r:.60}")
         if not isinstance(frame, pd.DataFrame):
             if not isinstance(frame, list | tuple):
                 raise ValueError(f"settings are a DataFrame or a list of runs, not {frame!r:.60}")
             frame = pd.DataFrame(frame, columns=None if frame else self._space.names, dtype=object)
-        runs, planner = self._space.runs_in(frame), self._planner
+        runs, level = self._space.runs_in(frame), as_level(level)
         with self._lock:
             schema = self._trials.schema()
-        columns = predict(schema, planner.method, planner.seed, runs, float(level), noisy)
-        return pd.DataFrame(np.column_stack(columns), frame.index, ["estimate", "low", "high"])
+            if (count := np.count_nonzero(schema.done)) < 2:
+                name = schema.responses[0].name
+                raise ValueError(f"a prediction needs at least two values of {name}, got {count}")
+            fit = self._planner.fit(schema)
+            # Where the estimator gives no uncertainty, the intervals' widths are least squares'.
+            wide = fit if fit.uncertain else FALLBACK.estimator.estimate(fit.evidence)
+        interval = np.array(wide.predict(runs, level, noisy))
+        columns = interval - interval[0] + fit.predict(runs) if wide is not fit else interval
+        return pd.DataFrame(columns.T, frame.index, ["estimate", "low", "high"])
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row a run: each factor's level, any seed, the responses and the status."""
@@ -318,7 +320,7 @@ class Study:
 
     def _next(self, count: int, persist: bool) -> list[Trial]:
         """Mark the next runs as pending. ``persist``: end with those that keep crashing."""
-        count = whole(count, "the size of a batch", 0, MAX_BATCH)
+        count = as_integer(count, "the size of a batch", 0, MAX_BATCH)
         with self._lock:
             said = len(self._planner.notes)
             groups = self._planner.next_trials(self._trials, count, persist)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from wwbcore._internal import MAX_SEED, as_integer
 from wwblab.studies.factors import MAX_VALUE, Codes, NamedSpace, Setting, describe
 from wwblab.studies.schema import Block, Response, Schema
 from wwblab.studies.spelling import Status
@@ -30,6 +31,8 @@ class Trial(NamedTuple):
     status: Status = "pending"
     values: tuple[float, ...] = ()
     """Once it is done, a value for each response, with NaN for none. The first is never NaN."""
+    block: int = 0
+    """What else shifted its value, such as the day, if a file says so."""
 
 
 def seed_name(taken: Iterable[str]) -> str:
@@ -68,7 +71,7 @@ class Trials:
         seed = levels.pop(name)
         if isinstance(seed, float) and seed.is_integer():  # As in a DataFrame's row.
             seed = int(seed)
-        return self.space.codes(levels), whole(seed, f"a run's {name}")
+        return self.space.codes(levels), as_integer(seed, f"a run's {name}", 0, MAX_SEED)
 
     def implied_seed(self, run: Codes, repeats: int) -> int:
         """Return the seed of a run that is told without one."""
@@ -134,6 +137,9 @@ class Trials:
         if len({trial.seed for trial in trials if trial.status == "done"}) > 1:
             seeds, codes = np.unique([trial.seed for trial in trials], return_inverse=True)
             blocks.append(Block(self.seed_name, tuple(map(str, seeds)), codes))
+        if any(others := [trial.block for trial in trials]):
+            labels, codes = np.unique(others, return_inverse=True)
+            blocks.append(Block("block", tuple(map(str, labels)), codes))
         return Schema(
             self.space,
             self.space.runs(trial.run for trial in trials),
@@ -219,15 +225,3 @@ def _finite(value: Any) -> float:
     if not -MAX_VALUE <= cast(float, value) <= MAX_VALUE:
         raise ValueError(f"a value must lie within {MAX_VALUE:g} of 0; tell a crash as None")
     return float(value)
-
-
-def whole(value: object, name: str, least: int = 0, most: float = 2**63 - 1) -> int:
-    """Check a count or a seed."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, numbers.Integral)
-        or not least <= int(value) <= most
-    ):
-        span = f"of {least} or more" if most == math.inf else f"from {least} to {most:,}"
-        raise ValueError(f"{name} must be a whole number {span}, got {value!r}")
-    return int(value)

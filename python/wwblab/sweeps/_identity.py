@@ -6,7 +6,6 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 import wwbcore
-from wwbcore._internal import Traits, parts_of
 from wwblab._hashing import digest, hashed_by
 
 
@@ -62,12 +61,11 @@ def hash_key(method: wwbcore.Method) -> tuple[Any, Any, bool]:
 
 def part_names(method: wwbcore.Method) -> tuple[str | None, str | None]:
     """Return the names of the design and the estimator, where each is built in and unaltered."""
-    parts = parts_of(method)
-    return parts.design_name, parts.estimator_name
+    return method.design_name, method.estimator_name
 
 
-def traits_of(method: wwbcore.Method) -> Traits:
-    return parts_of(method).traits
+def traits_of(method: wwbcore.Method) -> wwbcore.Traits:
+    return method.traits
 
 
 def label_of(part: Any) -> str:

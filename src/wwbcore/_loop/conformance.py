@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from wwbcore._checks import Floats
-from wwbcore._loop.explore import Run, explore
+from wwbcore._checks import Floats, as_values
+from wwbcore._contract.fit import Fit
+from wwbcore._loop.explore import explore
 from wwbcore._methods.registry import Method
 from wwbcore._tables.synthetic import synthetic_tables
 
@@ -42,8 +43,10 @@ def check_method(method: Any) -> None:
         )
 
 
-def _episode(method: Method, table: Floats, budget: int, case: str) -> Run:
+def _episode(method: Method, table: Floats, budget: int, case: str) -> Fit:
     try:
-        return explore(table.__getitem__, len(table).bit_length() - 1, budget, method)
+        fit = explore(table.__getitem__, len(table).bit_length() - 1, budget, method)
+        as_values(fit.table, "its estimates")
+        return fit
     except Exception as error:
         raise AssertionError(f"{method.name} failed with {case}: {error}") from error

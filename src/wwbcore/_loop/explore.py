@@ -3,59 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any
 
-from wwbcore._checks import Bounds, Floats, Masks, Seed, as_bounds, as_integer, as_number, as_seed
-from wwbcore._loop.coding import mask_space
+from wwbcore._checks import Bounds, Seed, as_bounds, as_integer, as_number, as_seed
+from wwbcore._contract.episodes import ANCHORS
+from wwbcore._contract.evidence import Evidence
+from wwbcore._contract.fit import Fit, Handover
 from wwbcore._loop.explorer import Explorer
-from wwbcore._loop.fit import Fit
-from wwbcore._methods.episodes import ANCHORS
-from wwbcore._methods.parts import Parts
+from wwbcore._loop.notation import Notation, mask_space
 from wwbcore._methods.registry import DEFAULT, Method
-from wwbcore._space.cube import Cube, cube_of
 from wwbcore._space.rules import Rule
 from wwbcore._space.space import Space
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """A finished episode."""
-
-    table: Floats
-    """The estimate of every mask; measured ones hold their measurement."""
-    masks: Masks
-    """What was measured, in order, the two anchors first."""
-    values: Floats
-
-    @property
-    def bought(self) -> int:
-        """How much of the budget was spent."""
-        return len(self.masks) - ANCHORS
-
-
-@overload
-def explore(
-    measure: Callable[[int], float],
-    n_factors: int,
-    budget: int,
-    method: Any = ...,
-    bounds: Bounds = ...,
-    rng: Seed = ...,
-    *,
-    rules: Iterable[Rule] = ...,
-) -> Run: ...
-@overload
-def explore(
-    measure: Callable[[tuple[int, ...]], float],
-    n_factors: Space,
-    budget: int,
-    method: Any = ...,
-    bounds: Bounds = ...,
-    rng: Seed = ...,
-    *,
-    rules: Iterable[Rule] = ...,
-) -> Fit: ...
 def explore(
     measure: Callable[[Any], float],
     n_factors: int | Space,
@@ -65,13 +25,13 @@ def explore(
     rng: Seed = 0,
     *,
     rules: Iterable[Rule] = (),
-) -> Run | Fit:
+) -> Fit:
     """Measure up to ``budget`` runs of the method's choosing, then estimate all the others.
 
     Parameters
     ----------
     measure : function
-        It takes a mask as an integer, or in a ``Space`` a tuple of level codes.
+        It takes a mask as an integer, or in a ``Space`` a tuple.
     n_factors : int or Space
         With a number of two-level factors, all off and all on are measured first, and are free.
         A space has no such anchors.
@@ -85,10 +45,6 @@ def explore(
     rules : list of Rule
         Only ``-equiv`` methods use them.
 
-    Returns
-    -------
-    Run, or for a ``Space`` a Fit, which makes its table only when asked.
-
     Examples
     --------
     >>> run = explore(lambda mask: mask.bit_count(), 4, budget=4, method="ridge-main")
@@ -100,46 +56,54 @@ def explore(
     if not callable(measure):
         raise ValueError(f"measure must be a function of a mask, got {type(measure).__name__}")
     resolved, seed = Method.of(method), as_seed(rng)
-    parts = resolved._parts
     if isinstance(n_factors, Space):
         explorer = Explorer(n_factors, resolved, rules=rules, bounds=bounds, rng=seed)
         budget = min(as_integer(budget, "a budget", 1), n_factors.size)
-        parts.check_runs(budget)
-        return _played(explorer, measure, budget)
+        resolved._check_limits(n_factors, budget)
+        explorer._play(measure, budget)
+        return explorer.fit()
 
-    space = mask_space(n_factors, parts, rules, resolved.equivalence)
-    d, cube = space.n_factors, cube_of(space)
-    budget = spendable(parts, cube, budget)
-    if parts.compiled:
-
-        def check(mask: int, value: Any) -> float:
-            return as_number(value, f"the value of mask {mask:0{d}b}")
-
-        model = parts.compiled.kept_model(cube)
-        masks, values, table = model.explore(measure, seed, budget, as_bounds(bounds), check)
-        return Run(table, masks, values)
-    explorer = Explorer(d, resolved, rules=space.rules, bounds=bounds, rng=seed)
-    for anchor in (0, space.size - 1):
-        explorer.observe(anchor, measure(anchor))
-    return Run(_played(explorer, measure, budget).table, explorer.masks, explorer.values)
+    space = mask_space(n_factors, resolved, rules, resolved.equivalence)
+    budget = spendable(resolved, space, budget)
+    if resolved._compiled:
+        return _compiled_episode(resolved, space, measure, budget, as_bounds(bounds), seed)
+    explorer = Explorer(Notation(space, as_masks=True), resolved, bounds=bounds, rng=seed)
+    explorer._play(measure, budget, anchored=True)
+    return explorer.fit()._handed_over(Handover(explorer.runs, True, ANCHORS))
 
 
-def _played(explorer: Explorer, measure: Callable[[Any], float], budget: int) -> Fit:
-    while budget and (proposal := explorer._propose(1, budget=budget)):
-        explorer.observe(proposal[0], measure(proposal[0]))
-        budget -= 1
-    return explorer._fit()
+def _compiled_episode(
+    method: Method,
+    space: Space,
+    measure: Callable[[int], float],
+    budget: int,
+    bounds: tuple[float, float],
+    seed: int,
+) -> Fit:
+    def check(mask: int, value: Any) -> float:
+        return as_number(value, f"the value of mask {mask:0{space.n_factors}b}")
+
+    assert method._compiled
+    assert space._cube
+    model = method._compiled._kept_model(space._cube)
+    masks, values, table = model.explore(measure, seed, budget, bounds, check)
+    runs, none = space._at(masks), space._no_runs
+    evidence = Evidence(space, space._canonical(runs), values, none, none, seed, None, bounds)
+    # The compiled models fit only when asked, so one that is given its table costs nothing more.
+    fit = method._estimator.estimate(evidence, None)
+    vars(fit).update(table=table, _handover=Handover(runs, True, ANCHORS))
+    return fit
 
 
 def check_episode(method: Method, n_factors: int, rules: Iterable[Rule], budget: int) -> None:
     """Raise now what a method's limits would raise once it came to play such a table."""
-    space = mask_space(n_factors, method._parts, rules, method.equivalence)
-    spendable(method._parts, cube_of(space), budget)
+    spendable(method, mask_space(n_factors, method, rules, method.equivalence), budget)
 
 
-def spendable(parts: Parts, cube: Cube, budget: int) -> int:
-    """Return how much of a budget the cube can take."""
-    usable = min(as_integer(budget, "a budget"), cube.purchasable)
-    if usable > (most := parts.traits.max_runs - ANCHORS):
+def spendable(method: Method, space: Space, budget: int) -> int:
+    """Return how much of a budget a space of masks can take."""
+    assert space._cube
+    usable = min(as_integer(budget, "a budget"), space._cube.purchasable)
+    if usable > (most := method.traits.max_runs - ANCHORS):
         raise ValueError(f"a budget may be at most {most:,}, got {budget:,}")
     return usable

@@ -1,11 +1,11 @@
-"""One episode, with the user in control of each step."""
+"""The ask-and-tell loop."""
 
 from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,11 +21,10 @@ from wwbcore._checks import (
     as_number,
     as_seed,
 )
-from wwbcore._loop.coding import Coding
-from wwbcore._loop.fit import Fit
+from wwbcore._contract.evidence import Evidence, Goal
+from wwbcore._contract.fit import Fit, Handover
+from wwbcore._loop.notation import Notation
 from wwbcore._loop.state import MethodState
-from wwbcore._methods.evidence import Evidence, late_evidence, taken_runs
-from wwbcore._methods.protocols import Goal
 from wwbcore._methods.registry import DEFAULT, Method
 from wwbcore._space.rules import Rule
 from wwbcore._space.space import Space
@@ -40,8 +39,8 @@ class Explorer:
     Parameters
     ----------
     n_factors : int or Space
-        With a number of two-level factors, runs are masks. With a space, they are tuples of level
-        codes, and its rules always hold.
+        With a number of two-level factors, runs are masks. With a space, they are tuples, and
+        its rules always hold.
     method : str, Method or model
         As for ``Method.of``.
     rules : list of Rule
@@ -54,7 +53,7 @@ class Explorer:
         The seed.
     goal : "effects", "max" or "min"
         Whether to learn the effects, or to search for the highest or the lowest value. Random
-        designs, lists and plug-ins take no notice of it.
+        designs and lists take no notice of it.
 
     Examples
     --------
@@ -67,7 +66,7 @@ class Explorer:
 
     def __init__(
         self,
-        n_factors: int | Space,
+        n_factors: int | Space | Notation,
         method: Any = DEFAULT,
         *,
         rules: Iterable[Rule] = (),
@@ -77,89 +76,118 @@ class Explorer:
         goal: Goal = "effects",
     ) -> None:
         resolved = Method.of(method)
-        if goal not in ("effects", "max", "min"):
+        if goal not in get_args(Goal):
             raise ValueError(f"goal must be 'effects', 'max' or 'min', got {goal!r:.60}")
-        self._coding = Coding.of(n_factors, resolved._parts, rules, resolved.equivalence, allowed)
-        self._bounds, self._goal = as_bounds(bounds), goal
-        self._state = MethodState(resolved._parts, self._coding.space, as_seed(rng))
-        self._measured: list[tuple[Runs, float]] = []
+        self._notation = Notation.of(n_factors, resolved, rules, resolved.equivalence, allowed)
+        self._bounds, self._goal, self._seed = as_bounds(bounds), goal, as_seed(rng)
+        self._state = MethodState(resolved)
+        self._outcomes: list[tuple[Runs, float | None]] = []
         self._lock = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             state = copy.copy(self._state)
-            return {**vars(self), "_measured": list(self._measured), "_state": state, "_lock": None}
+            return {**vars(self), "_outcomes": list(self._outcomes), "_state": state, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
     @property
     def runs(self) -> Runs:
-        """The observed runs, in order, as a row of level codes each."""
-        with self._lock:
-            runs = np.array([run for run, _ in self._measured], dtype=np.int64)
-        return runs.reshape(-1, self._coding.space.n_factors)
+        """The runs that gave a value, in order, as a row each."""
+        return self._runs(failed=False)
 
     @property
     def masks(self) -> Masks:
-        """The observed masks, in order. In any other space, each run's place in the table."""
-        return self._coding.space.index(self.runs)
+        """The same as masks. In any other space, each run's place in the table."""
+        return self._notation.space._index(self.runs)
 
     @property
     def values(self) -> Floats:
         """The observed values, in order."""
         with self._lock:
-            return np.array([value for _, value in self._measured], dtype=np.float64)
+            return np.array([value for _, value in self._outcomes if value is not None], float)
 
-    def observe(self, mask: int | str | ArrayLike, value: float) -> None:
-        """Take one measurement, of a mask or of a row of level codes."""
-        run = self._coding.read(mask)
+    def observe(self, mask: int | str | ArrayLike, value: float | None) -> None:
+        """Take one measurement, of a mask or of a row. A value of None says that the run failed."""
+        notation = self._notation
+        run = notation.read(mask)
         if run.ndim != 1:
-            raise ValueError(f"observe takes one {self._coding.noun}, got {mask!r:.60}")
-        value = as_number(value, f"the value of {self._coding.spell(run)}")
+            noun = "mask" if notation.as_masks else "run"
+            raise ValueError(f"observe takes one {noun}, got {mask!r:.60}")
+        if value is not None:
+            value = as_number(value, f"the value of {notation.spell(run)}")
         with self._lock:
-            self._state.parts.check_runs(len(self._measured) + 1)
-            self._measured.append((run, value))
+            self._state.method._check_limits(notation.space, len(self._outcomes) + 1)
+            self._outcomes.append((run, value))
 
     def propose(self, count: int = 1, pending: Iterable[Any] = ()) -> list[Any]:
-        """Pick distinct unmeasured runs, allowing for ``pending`` ones that have no value yet.
+        """Pick distinct new runs, allowing for ``pending`` ones that have no value yet.
 
         The list is shorter than ``count`` once no candidate is left.
         """
-        if isinstance(pending, Iterable) and not self._coding.as_masks:
+        if isinstance(pending, Iterable) and not self._notation.as_masks:
             pending = list(pending)
-        return self._propose(as_integer(count, "count"), self._coding.read(pending))
+        return self._propose(as_integer(count, "count"), self._notation.read(pending))
+
+    def fit(self) -> Fit:
+        """Return the estimator's fit to all that has been observed."""
+        with self._lock:
+            fit = self._state.fit(self._evidence())
+            return fit._handed_over(Handover(self.runs, self._notation.as_masks))
 
     def predict(self, runs: ArrayLike | None = None) -> Floats:
-        """Estimate some runs, or else every cell. Measured classes hold their mean value."""
-        fit = self._fit()
-        return fit.table if runs is None else fit.predict(runs)
+        """Estimate some runs, or else every cell, as ``fit`` does."""
+        return self.fit().table if runs is None else self.fit().predict(runs)
+
+    def _play(
+        self, measure: Callable[[Any], float], budget: int, anchored: bool = False, batch: int = 1
+    ) -> None:
+        """Ask, measure and tell until the budget is spent. The anchors come first, and are free."""
+        notation = self._notation
+
+        def tell(runs: list[Any]) -> None:
+            for run in runs:
+                # A function that returns None has more likely forgotten its value than failed.
+                if (value := measure(run)) is None:
+                    raise ValueError(f"the value of {notation.spell(notation.read(run))} is None")
+                self.observe(run, value)
+
+        if anchored:
+            tell(notation.write(np.repeat([[0], [1]], notation.space.n_factors, axis=1)))
+        while budget and (runs := self._propose(min(batch, budget), budget=budget)):
+            tell(runs)
+            budget -= len(runs)
 
     def _propose(
-        self, count: int, waiting: Runs | None = None, budget: int | None = None
+        self, count: int, pending: Runs | None = None, budget: int | None = None
     ) -> list[Any]:
         with self._lock:
-            evidence, parts = self._evidence(waiting, budget), self._state.parts
-            if len(evidence.runs) + len(evidence.pending_runs) + count > parts.traits.max_runs:
+            evidence, method = self._evidence(pending, budget), self._state.method
+            if (taken := len(evidence.taken_runs)) + count > method.traits.max_runs:
                 # Asking for more than is left is no error, so see what is left.
-                taken = taken_runs(evidence)
-                count = len(evidence.space.sample(min(count, parts.traits.max_runs + 1), 0, taken))
-                parts.check_runs(len(taken) + count)
-            return self._coding.write(self._state.propose(evidence, count, self._goal))
+                wanted = min(count, method.traits.max_runs + 1)
+                count = len(evidence.sample(wanted, np.random.default_rng(0)))
+                method._check_limits(evidence.space, taken + count)
+            return self._notation.write(self._state.propose(evidence, count))
 
-    def _fit(self) -> Fit:
+    def _runs(self, failed: bool) -> Runs:
+        none = self._notation.space._no_runs
         with self._lock:
-            fitted = self._state.fitted(self._evidence())
-            return Fit(fitted, self._coding, self.runs, self.values, self._bounds)
+            runs = [run for run, value in self._outcomes if (value is None) == failed]
+        return np.array(runs, none.dtype).reshape(-1, none.shape[1])
 
-    def _evidence(self, waiting: Runs | None = None, budget: int | None = None) -> Evidence:
-        space, runs = self._coding.space, self.runs
-        waiting = runs[:0] if waiting is None else waiting.reshape(-1, space.n_factors)
-        return late_evidence(
+    def _evidence(self, pending: Runs | None = None, budget: int | None = None) -> Evidence:
+        space = self._notation.space
+        pending = space._no_runs if pending is None else pending.reshape(-1, space.n_factors)
+        return Evidence(
             space,
-            self._state.seed,
-            runs=space._canonical(runs),
+            runs=space._canonical(self.runs),
             values=self.values,
-            pending_runs=space._canonical(waiting),
+            pending_runs=space._canonical(pending),
+            failed_runs=space._canonical(self._runs(failed=True)),
+            seed=self._seed,
             budget=budget,
+            bounds=self._bounds,
+            goal=self._goal,
         )

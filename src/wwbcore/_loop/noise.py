@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from wwbcore._backends import backend
 from wwbcore._checks import Floats, Masks, as_values
+from wwbcore._contract.episodes import Episodes, Outputs
 from wwbcore._loop.batch import play
-from wwbcore._methods.episodes import Episodes, Outputs
-from wwbcore._methods.parts import Parts
+from wwbcore._methods.registry import Method
 from wwbcore._tables.scores import SETTINGS, Scores
 
 _UNMEASURED_ROW = [field.name for field in fields(Scores)].index("unmeasured_error")
@@ -19,7 +19,7 @@ _PART_CELLS = 2**20
 _KEY_STEPS = 2**20  # a table's key reads its values to this share of their range
 
 
-def play_with_noise(parts: Parts, episodes: Episodes, scores: Floats, noise: float) -> Masks:
+def play_with_noise(method: Method, episodes: Episodes, scores: Floats, noise: float) -> Masks:
     """As ``play``. The method sees the noisy tables alone, and measured cells keep their noise."""
     all_orders = episodes.blank_orders()
     for rows, clean in episodes.in_parts(_PART_CELLS // len(episodes.budgets)):
@@ -27,7 +27,7 @@ def play_with_noise(parts: Parts, episodes: Episodes, scores: Floats, noise: flo
             tables = noisy_tables(clean.tables, noise, seed)
             noisy = replace(clean, tables=tables, seeds=clean.seeds[s : s + 1])
             estimates = np.empty((len(noisy.budgets), 1, *tables.shape))
-            orders = play(parts, noisy, Outputs(None, estimates, noisy.blank_orders()))
+            orders = play(method, noisy, Outputs(None, estimates, noisy.blank_orders()))
             assert orders is not None
             all_orders[s, rows] = orders[0]
             for b, budget in enumerate(noisy.budgets.tolist()):

@@ -1,69 +1,66 @@
-"""The states of a method's two parts, kept alive while the evidence grows."""
+"""The one place that calls a design and an estimator."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
 
-import numpy as np
-
-from wwbcore._checks import Runs
-from wwbcore._methods.evidence import Evidence
-from wwbcore._methods.parts import Parts
-from wwbcore._methods.protocols import Fitted, Goal
-from wwbcore._space.cube import cube_of, is_cube
-from wwbcore._space.space import Space
+from wwbcore._checks import Runs, name_of
+from wwbcore._contract.evidence import Evidence
+from wwbcore._contract.fit import Fit
+from wwbcore._contract.protocols import Estimator
+from wwbcore._methods.registry import Method
 
 
 class MethodState:
-    """Answers for any evidence in one space, and updates where it extends the evidence before.
+    """A method with its last fits, which it builds on where new evidence extends theirs.
 
-    It takes no lock. A copy starts from nothing, since compiled states cannot be copied.
+    Its answers depend on the evidence alone. It takes no lock, and a copy starts from nothing.
     """
 
-    def __init__(self, parts: Parts, space: Space, seed: int) -> None:
-        parts.check_space(space)
-        self.parts, self.space, self.seed = parts, space, seed
-        self._kept: dict[str, tuple[Any, Evidence]] = {}
-        # While this is held, the parts do not list a large cube's classes again at each step.
-        self._cube = cube_of(space) if is_cube(space) else None
+    def __init__(self, method: Method) -> None:
+        self.method = method
+        self._last: dict[int, Fit] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MethodState, (self.parts, self.space, self.seed)
+    def __reduce__(self) -> tuple[type[MethodState], tuple[Method]]:
+        return MethodState, (self.method,)
 
-    def propose(self, evidence: Evidence, count: int, goal: Goal = "effects") -> Runs:
-        """Return ``count`` allowed runs that are not measured or pending, or all that are left."""
-        if not count:
-            return np.empty((0, self.space.n_factors), np.int64)
-        with self._caught_up("design", evidence) as state:
-            return self.parts.design.propose(state, evidence, count, goal)
-
-    def fitted(self, evidence: Evidence) -> Fitted:
+    def fit(self, evidence: Evidence) -> Fit:
+        """Return the estimator's fit."""
         if not len(evidence.values):
             raise ValueError("nothing has been measured, so there is nothing to predict from")
-        with self._caught_up("design" if self.parts.shared else "estimator", evidence) as state:
-            return state.fitted()
+        return self._fit_of(self.method._estimator, evidence)
 
-    @contextmanager
-    def _caught_up(self, role: str, evidence: Evidence) -> Iterator[Any]:
-        self.parts.check_runs(len(evidence.values))
-        # Taken out meanwhile, so that Ctrl-C cannot leave a state that is half updated.
-        kept = self._kept.pop(role, None)
-        if kept is not None and _extends(evidence, kept[1]):
-            state = kept[0]
-        else:
-            state = getattr(self.parts, role).start(self.space, self.seed)
-        state.observe(evidence)
-        yield state
-        self._kept[role] = state, evidence
+    def propose(self, evidence: Evidence, count: int) -> Runs:
+        """Return ``count`` runs that can be bought, or all that the design has left."""
+        method, space = self.method, evidence.space
+        if not count:
+            return space._no_runs
+        method._check_limits(space, len(evidence.values))
+        if not method.traits.reads_budget:
+            evidence = replace(evidence, budget=None)
+        guide = method._guide if len(evidence.values) else None
+        fit = None if guide is None else self._fit_of(guide, evidence)
+        proposed = method._design.propose(fit, evidence, count)
+        try:
+            runs = space._checked(proposed)
+            if runs.ndim != 2 or len(runs) > count:
+                raise ValueError(f"it was asked for {count}, and gave the shape {runs.shape}")
+            if len(evidence.purchasable(runs)) < len(runs):
+                raise ValueError("one is forbidden, already taken, or in the list twice")
+        except ValueError as error:
+            name = name_of(method.design)
+            raise ValueError(f"the design {name} must return runs to buy: {error}") from None
+        return runs
 
-
-def _extends(evidence: Evidence, earlier: Evidence) -> bool:
-    for name in ("values", "runs", "blocks", "counts", "variances"):
-        now, before = getattr(evidence, name), getattr(earlier, name)
-        if (now is None) != (before is None):
-            return False
-        if now is not None and not np.array_equal(now[: len(before)], before):
-            return False
-    return True
+    def _fit_of(self, estimator: Estimator, evidence: Evidence) -> Fit:
+        self.method._check_limits(evidence.space, len(evidence.values))
+        last = self._last.get(id(estimator))
+        fit = estimator.estimate(
+            evidence, last if last and evidence._extends(last.evidence) else None
+        )
+        if not isinstance(fit, Fit) or getattr(fit, "evidence", None) is not evidence:
+            raise ValueError(
+                f"{name_of(estimator)}.estimate must return a Fit of the evidence that it is given"
+            )
+        self._last[id(estimator)] = fit
+        return fit

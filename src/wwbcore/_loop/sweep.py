@@ -22,14 +22,12 @@ from wwbcore._checks import (
     as_threads,
     check_size,
 )
+from wwbcore._contract.episodes import NO_MASK, Episodes, Outputs
 from wwbcore._loop.batch import play
-from wwbcore._loop.coding import mask_space
 from wwbcore._loop.explore import spendable
 from wwbcore._loop.noise import play_with_noise
-from wwbcore._methods.episodes import NO_MASK, Episodes, Outputs
-from wwbcore._methods.parts import Parts
+from wwbcore._loop.notation import mask_space
 from wwbcore._methods.registry import DEFAULT, Method
-from wwbcore._space.cube import cube_of
 from wwbcore._space.rules import Rule, as_rules
 from wwbcore._tables.batches import checked_tables
 from wwbcore._tables.scores import KERNEL_ROWS, TOLERANCE, Scores, score_fields
@@ -130,10 +128,7 @@ def named_sweep(
     tolerance, rules = as_number(tolerance, "tolerance", 0), as_rules(rules, d)
     limits, threads, noise = as_bounds(bounds), as_threads(threads), as_number(noise, "noise", 0)
 
-    plans = [
-        (method._parts, cube_of(mask_space(d, method._parts, rules, method.equivalence)))
-        for method in resolved
-    ]
+    plans = [(method, mask_space(d, method, rules, method.equivalence)) for method in resolved]
     spent = np.array([[spendable(*pair, budget) for budget in asked] for pair in plans])
     bought_masks = None
     if purchases:
@@ -141,18 +136,18 @@ def named_sweep(
         bought_masks = np.full((shape[0], *shape[2:], spent.max()), NO_MASK)
     scores = np.empty((shape[0], KERNEL_ROWS, *shape[1:]))
     bought = np.empty(shape, dtype=np.int16)
-    for index, (parts, cube) in enumerate(plans):
+    for index, (method, space) in enumerate(plans):
         # One run serves every budget, and every seed too where the method has no use for them.
         stops, stop_of = np.unique(spent[index], return_inverse=True)
-        seeded = parts.traits.seeded or noise > 0
+        seeded = method.traits.seeded or noise > 0
         played = np.array(seed_list if seeded else seed_list[:1], dtype=np.uint64)
         direct = len(played) == len(seed_list) and np.array_equal(stops, spent[index])
         out = (
             scores[index] if direct else np.empty((KERNEL_ROWS, len(stops), len(played), len(rows)))
         )
-        describe = partial(_describe, parts.name, name_table)
-        episodes = Episodes(cube, rows, played, stops, limits, threads, describe)
-        orders = _scored(parts, episodes, out, purchases, noise)
+        describe = partial(_describe, method.name, name_table)
+        episodes = Episodes(space, rows, played, stops, limits, threads, describe)
+        orders = _scored(method, episodes, out, purchases, noise)
         if not direct:
             scores[index] = out[:, stop_of]
         most = stops[-1] if orders is None else (orders != NO_MASK).sum(axis=-1)
@@ -183,20 +178,20 @@ def _sized(items: Any) -> Any:
 
 
 def _scored(
-    parts: Parts, episodes: Episodes, scores: Floats, purchases: bool, noise: float
+    method: Method, episodes: Episodes, scores: Floats, purchases: bool, noise: float
 ) -> Masks | None:
     """Fill ``scores``. Return the orders of the last budget, if they were wanted or needed."""
-    if parts.traits.reads_budget and len(episodes.budgets) > 1:
+    if method.traits.reads_budget and len(episodes.budgets) > 1:
         for b in range(len(episodes.budgets)):
             alone = replace(episodes, budgets=episodes.budgets[b : b + 1])
             own = np.empty_like(scores[:, :1])
-            orders = _scored(parts, alone, own, purchases, noise)
+            orders = _scored(method, alone, own, purchases, noise)
             scores[:, b : b + 1] = own
         return orders
     if noise:
-        return play_with_noise(parts, episodes, scores, noise)
+        return play_with_noise(method, episodes, scores, noise)
     kept = episodes.blank_orders() if purchases else None
-    return play(parts, episodes, Outputs(scores, purchases=kept))
+    return play(method, episodes, Outputs(scores, purchases=kept))
 
 
 def _describe(

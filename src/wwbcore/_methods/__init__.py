@@ -1,1 +1,1 @@
-"""Designs and estimators: the contract, the registry, and the methods that keep it."""
+"""Methods by name, and the adapters of functions and regressors to the contract."""

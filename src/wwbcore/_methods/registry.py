@@ -10,41 +10,41 @@ from typing import Any
 
 import numpy as np
 
-from wwbcore._methods.compiled import BuiltIn
-from wwbcore._methods.kriging.models import HammingGP, Ridge
-from wwbcore._methods.lasso import PairLasso
-from wwbcore._methods.least_squares.method import LeastSquares
-from wwbcore._methods.orders import FixedOrder, Order, RandomOrder
-from wwbcore._methods.parts import Parts
-from wwbcore._methods.plugins.designs import FunctionDesign
-from wwbcore._methods.plugins.estimators import FunctionEstimator
-from wwbcore._methods.plugins.functions import name_of
-from wwbcore._methods.plugins.regressors import RegressorEstimator, is_regressor
-from wwbcore._methods.protocols import Design, Estimator
-from wwbcore._methods.structured.method import Structured
+from wwbcore._checks import name_of
+from wwbcore._contract.protocols import Design, Estimator, Traits, traits_of
+from wwbcore._designs.adaptive import Adaptive
+from wwbcore._designs.orders import FixedOrder, RandomOrder
+from wwbcore._methods.functions import FunctionDesign, FunctionEstimator
+from wwbcore._methods.regressors import RegressorEstimator, columns_of, is_regressor
+from wwbcore._models.compiled import Compiled
+from wwbcore._models.kriging.fits import KernelGrid
+from wwbcore._models.kriging.models import HammingGP, Ridge
+from wwbcore._models.linear.lasso import PairLasso
+from wwbcore._models.linear.least_squares import LeastSquares
+from wwbcore._models.structured.method import Structured
+from wwbcore._space.space import Space
 
 EQUIV = "-equiv"
 DEFAULT = "structured"
 
 # Each method's design and estimator.
-_METHODS: dict[str, tuple[Any, BuiltIn]] = {
+_METHODS: dict[str, tuple[Any, Any]] = {
     "ridge-main": (Ridge(1), Ridge(1)),
     "ridge-pair": (Ridge(2), Ridge(2)),
     "random-pair": (RandomOrder(), Ridge(2)),
     "gp-grid": (HammingGP("grid"), HammingGP("grid")),
     "gp-effect": (HammingGP("effect"), HammingGP("effect")),
     "structured": (Structured(), Structured()),
+    "structured-fast": (Structured(effort=0.1), Structured(effort=0.1)),
+    "least-squares": (LeastSquares(), LeastSquares()),
 }
-_FIRST_NAMES = (*_METHODS, *(name + EQUIV for name in _METHODS))
-_METHODS["structured-fast"] = Structured(effort=0.1), Structured(effort=0.1)
-_METHODS["least-squares"] = LeastSquares(), LeastSquares()
 # Where a part has several names, the first is the one that it goes by.
-_DESIGNS = {"random": RandomOrder()} | {name: design for name, (design, _) in _METHODS.items()}
+_DESIGNS: dict[str, Any] = {"random": RandomOrder(), "adaptive": Adaptive()}
+_DESIGNS |= {name: design for name, (design, _) in _METHODS.items()}
 _ESTIMATORS: dict[str, Any] = {"gp": HammingGP(), "lasso": PairLasso()}
-_ESTIMATORS |= {name: fitter for name, (_, fitter) in _METHODS.items()}
+_ESTIMATORS |= {name: estimator for name, (_, estimator) in _METHODS.items()}
 
-# Programs may count on a name's place, so later methods follow those of the first release.
-METHODS = tuple(dict.fromkeys([*_FIRST_NAMES, *_METHODS, *(name + EQUIV for name in _METHODS)]))
+METHODS = (*_METHODS, *(name + EQUIV for name in _METHODS))
 
 
 @dataclass(frozen=True, init=False)
@@ -53,11 +53,11 @@ class Method:
 
     Parameters
     ----------
-    design : str, model, function or list
-        A name, a model such as ``HammingGP(lengths=...)``, a function of ``Evidence``, or a fixed
-        list of masks or runs.
-    estimator : str, model, function or regressor
-        A name, a model, a function of ``Evidence``, or any scikit-learn regressor.
+    design : str, Design, function or list
+        A name, a ``Design`` such as ``HammingGP(lengths=...)``, a function of ``Evidence``, or a
+        fixed list of masks or runs.
+    estimator : str, Estimator, function or regressor
+        A name, an ``Estimator``, a function of ``Evidence``, or any scikit-learn regressor.
     equivalence : bool
         Both parts work on the classes of the rules that they are given.
     name : str
@@ -81,8 +81,8 @@ class Method:
             raise ValueError(f"equivalence must be True or False, got {equivalence!r:.60}")
         if not isinstance(name, str | None):
             raise ValueError(f"a method's name must be text, got {name!r:.60}")
-        object.__setattr__(self, "design", as_design(design))
-        object.__setattr__(self, "estimator", as_estimator(estimator))
+        object.__setattr__(self, "design", _as_design(design))
+        object.__setattr__(self, "estimator", _as_estimator(estimator))
         object.__setattr__(self, "equivalence", bool(equivalence))
         label = f"{_label(design)}+{_label(estimator)}{EQUIV if equivalence else ''}"
         object.__setattr__(self, "name", name or label)
@@ -90,19 +90,21 @@ class Method:
 
     @classmethod
     def of(cls, method: Any) -> Method:
-        """Resolve a name, ``"design+estimator"``, ``"pkg.module:name"``, a model or a method.
+        """Resolve a name, ``"design+estimator"``, ``"pkg.module:name"``, an object or a method.
 
-        An estimator alone is paired with the random design.
+        An object that is a design and an estimator plays both parts. An estimator alone is paired
+        with the random design.
 
         >>> Method.of("gp-effect+ridge-pair").estimator.degree
         2
         """
         if isinstance(method, Method):
             return method
-        if isinstance(method, BuiltIn):
-            return cls(method, method, name=_label(method))
         if not isinstance(method, str):
-            if is_regressor(method):
+            if _estimates(method) and _proposes(method):
+                model = _as_estimator(method)
+                return replace(cls(model, model), name=_label(model))
+            if _estimates(method) or is_regressor(method):
                 return cls("random", method)
             raise ValueError(
                 f"{name_of(method)} is not a method: pair a design with an estimator, "
@@ -117,11 +119,8 @@ class Method:
         elif ":" in base:
             resolved = cls.of(found := _imported(base))
             if getattr(found, "_is_named", False):
-                name = (
-                    resolved.name
-                    if resolved.equivalence or base == method
-                    else resolved.name + EQUIV
-                )
+                gains_rules = base != method and not resolved.equivalence
+                name = resolved.name + EQUIV * gains_rules
         elif base in _ESTIMATORS:
             resolved = cls("random", base)
         else:
@@ -134,29 +133,90 @@ class Method:
     @property
     def seeded(self) -> bool:
         """Whether the seed can change an episode."""
-        return self._parts.traits.seeded
+        return self.traits.seeded
 
     @cached_property
-    def _parts(self) -> Parts:
-        return Parts(
-            self.name,
-            _adapted_design(self.design),
-            _adapted_estimator(self.estimator),
-            _built_in_name(self.design, _DESIGNS),
-            _built_in_name(self.estimator, _ESTIMATORS),
+    def traits(self) -> Traits:
+        """What holds of the design and the estimator together."""
+        design, estimator = traits_of(self._design), traits_of(self._estimator)
+        listed = [part.max_cells for part in (design, estimator) if part.max_cells is not None]
+        return replace(
+            design,
+            seeded=design.seeded or estimator.seeded,
+            max_runs=min(design.max_runs, estimator.max_runs),
+            max_cells=min(listed, default=None),
+            max_columns=estimator.max_columns,
+            max_mask_factors=min(design.max_mask_factors, estimator.max_mask_factors),
+            cost=max(design.cost, estimator.cost),
         )
 
+    @property
+    def design_name(self) -> str | None:
+        """The design's built-in name, or None for your own or one with other settings."""
+        return _built_in_name(self.design, _DESIGNS)
 
-def parts_of(method: Any) -> Parts:
-    """Return the parts of anything that ``Method.of`` takes."""
-    return Method.of(method)._parts
+    @property
+    def estimator_name(self) -> str | None:
+        """The same for the estimator."""
+        return _built_in_name(self.estimator, _ESTIMATORS)
+
+    @cached_property
+    def _design(self) -> Design:
+        return self.design if _proposes(self.design) else FunctionDesign(self.design)
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        if is_regressor(self.estimator):
+            return RegressorEstimator(self.estimator)
+        return self.estimator if _estimates(self.estimator) else FunctionEstimator(self.estimator)
+
+    @cached_property
+    def _guide(self) -> Estimator | None:
+        """The estimator whose fit the design is given."""
+        if not self.traits.reads_fit:
+            return None
+        same = self.design_name is not None and self.design == self.estimator
+        return self.design if _estimates(self.design) and not same else self._estimator
+
+    @cached_property
+    def _compiled(self) -> Compiled | None:
+        """The model that plays this method's whole episodes in its backend, if there is one."""
+        model = self.design
+        whole = isinstance(model, Compiled) and model._buyer_estimates and model == self.estimator
+        return model if whole else None
+
+    def _beyond_limits(self, space: Space, runs: int = 0) -> str | None:
+        """Say why this method does not take so many measurements in a space, if it does not."""
+        traits, name = self.traits, self.name
+        if runs > traits.max_runs:
+            return f"{name} takes at most {traits.max_runs:,} measurements, got {runs:,}"
+        if traits.max_cells is not None and space.size > traits.max_cells:
+            return (
+                f"{name} has to list every cell, so it takes at most {traits.max_cells:,} of them, "
+                f"and this space has {space.size:.3g}"
+            )
+        if (
+            traits.max_columns
+            and (got := columns_of(space, space._no_runs).shape[1]) > traits.max_columns
+        ):
+            return (
+                f"{name} takes at most {traits.max_columns} columns, one for each factor or "
+                f"categorical level, got {got}"
+            )
+        return None
+
+    def _check_limits(self, space: Space, runs: int = 0) -> None:
+        if reason := self._beyond_limits(space, runs):
+            raise ValueError(reason)
 
 
-def estimator_parts(estimator: Any) -> Parts:
-    """Return the parts of a method that only estimates, from anything that names an estimator."""
+def estimating(estimator: Any) -> Method:
+    """Return a method that only estimates, from anything that names an estimator."""
+    if isinstance(estimator, str) and ":" not in estimator:
+        return _built_in_estimator(estimator.removesuffix(EQUIV))
     name = estimator.removesuffix(EQUIV) if isinstance(estimator, str) else None
-    estimator = as_estimator(name or estimator)
-    return Method((), estimator, name=name or name_of(estimator))._parts
+    resolved = _as_estimator(name or estimator)
+    return Method((), resolved, name=name or name_of(resolved))
 
 
 @cache
@@ -165,48 +225,52 @@ def _built_in(name: str) -> Method:
     return Method(*_METHODS[base], equivalence=base != name, name=name)
 
 
-def _adapted_design(design: Any) -> Design:
-    if isinstance(design, BuiltIn):
-        return design._parts()[0]
-    return design if isinstance(design, Order) else FunctionDesign(design)
+@cache
+def _built_in_estimator(name: str) -> Method:
+    return Method((), name, name=name)
 
 
-def _adapted_estimator(estimator: Any) -> Estimator:
-    if isinstance(estimator, BuiltIn):
-        return estimator._parts()[1]
-    if is_regressor(estimator):
-        return RegressorEstimator(estimator)
-    return FunctionEstimator(estimator)
+def _proposes(part: object) -> bool:
+    return callable(getattr(part, "propose", None))
+
+
+def _estimates(part: object) -> bool:
+    return callable(getattr(part, "estimate", None))
 
 
 def _built_in_name(part: Any, known: dict[str, Any]) -> str | None:
-    if not isinstance(part, BuiltIn | RandomOrder | PairLasso):
-        return None
-    return next((name for name, built_in in known.items() if built_in == part), None)
+    same = (name for name, ours in known.items() if type(ours) is type(part) and ours == part)
+    return next(same, None)
 
 
-def as_design(design: Any) -> Any:
+def _as_design(design: Any) -> Any:
     if isinstance(design, str):
         design = _named(design, _DESIGNS, "design")
     if isinstance(design, Method):
         return design.design
-    if isinstance(design, BuiltIn | Order) or (callable(design) and not isinstance(design, type)):
+    if isinstance(design, type) and _proposes(design):
+        design = design()
+    if _proposes(design) or (callable(design) and not isinstance(design, type)):
         return design
     if isinstance(design, Iterable) and not is_regressor(design):
         return FixedOrder(tuple(design))
-    raise ValueError(f"a design is a name, a list of masks or a function, got {design!r:.60}")
+    raise ValueError(
+        f"a design is a name, a list of masks, a function or a Design, got {design!r:.60}"
+    )
 
 
-def as_estimator(estimator: Any) -> Any:
+def _as_estimator(estimator: Any) -> Any:
     if isinstance(estimator, str):
         estimator = _named(estimator, _ESTIMATORS, "estimator")
     if isinstance(estimator, Method):
         return estimator.estimator
     if isinstance(estimator, type):
         estimator = estimator()
-    if isinstance(estimator, BuiltIn) or is_regressor(estimator) or callable(estimator):
+    if _estimates(estimator) or is_regressor(estimator) or callable(estimator):
         return estimator
-    raise ValueError(f"an estimator is a name, a regressor or a function, got {estimator!r:.60}")
+    raise ValueError(
+        f"an estimator is a name, a regressor, a function or an Estimator, got {estimator!r:.60}"
+    )
 
 
 def _named(name: str, known: dict[str, Any], role: str) -> Any:
@@ -230,6 +294,9 @@ def _label(part: Any) -> str:
         return part
     if isinstance(part, Method):
         return part.name
-    if isinstance(part, BuiltIn | RandomOrder):
-        return next((name for name, pair in _METHODS.items() if pair[0] == part), repr(part))
-    return name_of(part) if callable(part) or is_regressor(part) else "fixed"
+    if name := _built_in_name(part, {name: pair[0] for name, pair in _METHODS.items()} | _DESIGNS):
+        return name
+    if isinstance(part, Compiled | KernelGrid):
+        return repr(part)
+    is_list = isinstance(part, Iterable | FixedOrder) and not is_regressor(part)
+    return "fixed" if is_list and not callable(part) else name_of(part)

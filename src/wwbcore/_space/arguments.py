@@ -10,28 +10,34 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from wwbcore._checks import MAX_LEVELS, MAX_SPACE_FACTORS, as_integer
+from wwbcore._space.factors import Categorical, Factor, Ordered
 
 Pattern: TypeAlias = tuple[tuple[int, int], ...]
 
 MAX_FORBIDDEN = 100_000
 
 
-def as_levels(levels: Any) -> tuple[int, ...]:
+def as_factors(levels: Any, ordered: Any) -> tuple[Factor, ...]:
     if isinstance(levels, str | Set | Mapping) or not isinstance(levels, Iterable):
         raise ValueError(
             f"levels must list each factor's number of levels, such as [2, 3], got {levels!r:.60}"
         )
-    counts = tuple(islice(levels, MAX_SPACE_FACTORS + 1))
-    if not 1 <= len(counts) <= MAX_SPACE_FACTORS:
-        got = "more" if counts else "none"
+    given = tuple(islice(levels, MAX_SPACE_FACTORS + 1))
+    if not 1 <= len(given) <= MAX_SPACE_FACTORS:
+        got = "more" if given else "none"
         raise ValueError(f"a space has 1 to {MAX_SPACE_FACTORS} factors, got {got}")
-    return tuple(
-        as_integer(count, f"the number of levels of factor {factor}", 2, MAX_LEVELS)
-        for factor, count in enumerate(counts)
-    )
+    flags = _as_ordered(ordered, len(given))
+    return tuple(_as_factor(item, flags[place], place) for place, item in enumerate(given))
 
 
-def as_ordered(ordered: Any, n_factors: int) -> tuple[bool, ...]:
+def _as_factor(item: Any, ordered: bool, place: int) -> Factor:
+    if isinstance(item, Factor):
+        return item
+    count = as_integer(item, f"the number of levels of factor {place}", 2, MAX_LEVELS)
+    return Ordered(count) if ordered else Categorical(count)
+
+
+def _as_ordered(ordered: Any, n_factors: int) -> tuple[bool, ...]:
     if not isinstance(ordered, Iterable):
         raise ValueError(f"ordered must be a list of factors, got {ordered!r:.60}")
     given = list(ordered)
@@ -45,24 +51,26 @@ def as_ordered(ordered: Any, n_factors: int) -> tuple[bool, ...]:
     return tuple(factor in factors for factor in range(n_factors))
 
 
-def as_patterns(forbidden: Any, levels: tuple[int, ...]) -> tuple[Pattern, ...]:
+def as_patterns(forbidden: Any, factors: tuple[Factor, ...]) -> tuple[Pattern, ...]:
     if isinstance(forbidden, Mapping) or not isinstance(forbidden, Iterable):
         raise ValueError("forbidden must be a list of combinations, such as [{0: 1, 2: 0}]")
     given = list(islice(forbidden, MAX_FORBIDDEN + 1))
     if len(given) > MAX_FORBIDDEN:
         raise ValueError(f"at most {MAX_FORBIDDEN:,} combinations can be forbidden")
-    return tuple(_as_pattern(pattern, levels) for pattern in given)
+    return tuple(_as_pattern(pattern, factors) for pattern in given)
 
 
-def _as_pattern(pattern: Any, levels: tuple[int, ...]) -> Pattern:
+def _as_pattern(pattern: Any, factors: tuple[Factor, ...]) -> Pattern:
     try:
         pairs = dict(pattern)
     except (TypeError, ValueError):
         pairs = {}
     if not pairs:
         raise ValueError(f"a forbidden combination maps factors to levels, got {pattern!r:.60}")
-    for factor, level in pairs.items():
-        count = levels[as_integer(factor, "a forbidden combination's factor", 0, len(levels) - 1)]
-        if not isinstance(level, numbers.Integral) or not 0 <= int(level) < count:
-            raise ValueError(f"factor {factor} has the level codes 0 to {count - 1}, got {level!r}")
+    for place, level in pairs.items():
+        factor = factors[as_integer(place, "a forbidden combination's factor", 0, len(factors) - 1)]
+        if not factor.has_levels:
+            raise ValueError(f"only levels can be forbidden, and factor {place} is a range")
+        if not isinstance(level, numbers.Integral) or not 0 <= int(level) < factor.size:
+            raise ValueError(f"factor {place} has {factor.domain}, got {level!r}")
     return tuple(sorted((int(factor), int(level)) for factor, level in pairs.items()))

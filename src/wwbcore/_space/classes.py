@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wwbcore._checks import Masks, Runs
+from wwbcore._space.factors import Factor
 from wwbcore._space.rules import Rule
 from wwbcore._space.runs import matching
 
@@ -19,22 +20,28 @@ MAX_CIRCULAR_CELLS = 2**24
 class Classes:
     """Maps runs to the lowest run that changes of inactive factors lead to."""
 
-    def __init__(self, levels: Sequence[int], rules: Sequence[Rule]) -> None:
+    def __init__(self, factors: Sequence[Factor], rules: Sequence[Rule]) -> None:
         guards: dict[int, set[int]] = {}
         for rule in rules:
             guards.setdefault(rule.factor, set()).update(dict(rule.when))
+        self._resting = np.array([factor.low for factor in factors])
         self._lowest: Masks | None = None
         try:
             order = list(graphlib.TopologicalSorter(guards).static_order())
             self._rules = sorted(rules, key=lambda rule: order.index(rule.factor))
         except graphlib.CycleError:
             self._listed = sorted(set(guards).union(*guards.values()))
-            self._shape = tuple(levels[factor] for factor in self._listed)
+            if not all(factors[factor].has_levels for factor in self._listed):
+                raise ValueError(
+                    "where factors guard each other, no rule can name a range"
+                ) from None
+            self._shape = tuple(factors[factor].size for factor in self._listed)
             self._lowest = self._list_lowest(rules)
 
     def lowest(self, runs: Runs) -> Runs:
         if self._lowest is not None:
-            cells = np.ravel_multi_index(np.moveaxis(runs[..., self._listed], -1, 0), self._shape)
+            codes = np.moveaxis(runs[..., self._listed].astype(np.int64), -1, 0)
+            cells = np.ravel_multi_index(codes, self._shape)
             settled = runs.copy()
             settled[..., self._listed] = np.stack(
                 np.unravel_index(self._lowest[cells], self._shape), axis=-1
@@ -47,7 +54,7 @@ class Classes:
             for guard, level in rule.when:
                 closed &= matching(runs, [(guard, level)]) | inactive[..., guard]
             inactive[..., rule.factor] |= closed
-        return np.where(inactive, 0, runs)
+        return np.where(inactive, self._resting, runs)
 
     def _list_lowest(self, rules: Sequence[Rule]) -> Masks:
         if (size := math.prod(self._shape)) > MAX_CIRCULAR_CELLS:

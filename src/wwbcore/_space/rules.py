@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from wwbcore._backends import backend
 from wwbcore._checks import (
@@ -18,9 +19,11 @@ from wwbcore._checks import (
     as_integer,
     as_tables,
 )
+from wwbcore._space.factors import Categorical, Factor
 from wwbcore._space.masks import as_measurements
 
 MAX_RULES = 1024
+_TWO_LEVELS = Categorical(2)
 
 
 @dataclass(frozen=True, init=False)
@@ -57,9 +60,9 @@ class Rule:
         object.__setattr__(self, "when", tuple(sorted(levels.items())))
 
 
-def as_rules(rules: Iterable[Rule], levels: int | Sequence[int]) -> tuple[Rule, ...]:
-    """Check rules against each factor's number of levels, or a number of two-level factors."""
-    levels = (2,) * levels if isinstance(levels, int) else levels
+def as_rules(rules: Iterable[Rule], factors: int | Sequence[Factor]) -> tuple[Rule, ...]:
+    """Check rules against some factors, or against a number of two-level factors."""
+    factors = (_TWO_LEVELS,) * factors if isinstance(factors, int) else factors
     listed = tuple(rules) if isinstance(rules, Iterable) else (rules,)
     if len(listed) > MAX_RULES:
         raise ValueError(f"at most {MAX_RULES:,} rules can be given, got {len(listed):,}")
@@ -68,12 +71,13 @@ def as_rules(rules: Iterable[Rule], levels: int | Sequence[int]) -> tuple[Rule, 
             raise ValueError(
                 f"a rule must be a Rule(factor, when={{guard: level}}), got {rule!r:.60}"
             )
-        if (highest := max([rule.factor, *dict(rule.when)])) >= len(levels):
-            raise ValueError(f"{rule} names factor {highest}, but there are only {len(levels)}")
+        if (highest := max([rule.factor, *dict(rule.when)])) >= len(factors):
+            raise ValueError(f"{rule} names factor {highest}, but there are only {len(factors)}")
         for guard, level in rule.when:
-            if level >= levels[guard]:
-                known = "0 or 1" if levels[guard] == 2 else f"0 to {levels[guard] - 1}"
-                raise ValueError(f"{rule}: the level of factor {guard} must be {known}")
+            if not factors[guard].has_levels:
+                raise ValueError(f"{rule}: a guard needs levels, and factor {guard} is a range")
+            if level >= factors[guard].size:
+                raise ValueError(f"{rule}: factor {guard} has {factors[guard].domain}")
     return listed
 
 
@@ -96,7 +100,7 @@ def representatives(n_factors: int, rules: Iterable[Rule]) -> Masks:
     return backend().representatives(n_factors, np.array(packed, dtype=np.int64).reshape(-1, 3))
 
 
-def mean_by_mask(masks: Masks, values: Floats) -> tuple[Masks, Floats]:
+def mean_by_mask(masks: NDArray[Any], values: Floats) -> tuple[NDArray[Any], Floats]:
     """Return the distinct masks and their mean values. Equal repeats stay exactly as they are."""
     distinct, first, group = np.unique(masks, return_index=True, return_inverse=True)
     offsets = np.bincount(group, values - values[first][group]) / np.bincount(group)

@@ -1,47 +1,24 @@
-"""Runs: rows of level codes, one column a factor."""
+"""Comparing runs, which are rows with an entry for each factor."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._checks import Flags, Runs, as_array, as_values
-
-
-def as_runs(runs: Any, levels: Sequence[int]) -> Runs:
-    """Check rows of level codes, under any leading axes. An empty list is no runs."""
-    if isinstance(runs, set | frozenset):
-        raise ValueError("runs must be in a list or an array, since a set has no order")
-    codes = as_array(runs, "runs")
-    whole = codes.dtype.kind in "iu"
-    if not whole:
-        codes = as_values(codes, "runs")
-    if codes.shape == (0,):
-        codes = codes.reshape(0, len(levels))
-    if codes.shape[-1:] != (len(levels),):
-        raise ValueError(
-            f"a run needs a level code for each of {len(levels)} factors, got shape {codes.shape}"
-        )
-    stray = (codes < 0) | (codes >= levels)
-    if not whole:
-        stray |= codes != np.floor(codes)
-    if stray.any():
-        place = tuple(np.argwhere(stray)[0])
-        factor = place[-1]
-        raise ValueError(
-            f"factor {factor} has the level codes 0 to {levels[factor] - 1}, got {codes[place]:g}"
-        )
-    return codes.astype(np.int64, order="C")
+from wwbcore._checks import Flags, Runs
 
 
 def keys_of(runs: Runs) -> NDArray[np.bytes_]:
     """Return one value for each run that sorts and compares as the run does, at any width."""
-    # NumPy drops the trailing zero bytes of a string, so codes count from 1.
-    codes = np.ascontiguousarray(runs + 1, dtype=np.uint8)
-    return codes.view(f"S{codes.shape[-1]}")[..., 0]
+    if runs.dtype.kind == "f":
+        # The bits of floats sort as the floats do once the sign, or all of a negative, is flipped.
+        bits = (runs + 0.0).view(np.int64)
+        codes = np.ascontiguousarray(bits ^ (bits >> 63 | np.int64(-(2**63))), dtype=">i8")
+    else:
+        codes = np.ascontiguousarray(runs, dtype=np.uint8)
+    return codes.view(f"S{codes.shape[-1] * codes.itemsize}")[..., 0]
 
 
 def among(runs: Runs, others: Runs) -> Flags:

@@ -43,7 +43,7 @@ def per_table(
     reals, result_shape = as_reals(array, name), (*array.shape[:-1], *shape(d))
     check_size(math.prod(result_shape), "the result")
     # Searching for a bad value would take longer than most kernels, which notice one as they read.
-    rows, doubtful = kernel(reals.reshape(-1, 2**d), d, as_threads(threads))
-    if doubtful:
+    rows, needs_check = kernel(reals.reshape(-1, 2**d), d, as_threads(threads))
+    if needs_check:
         as_values(reals, name)
     return rows.reshape(result_shape)

@@ -90,8 +90,8 @@ def table_from_effects(effects: ArrayLike, origin: ArrayLike = 0.0, *, threads: 
     if not 1 <= d <= MAX_FACTORS or checked.shape[-1] != 2 ** (d - 1):
         raise ValueError(f"effects need the shape (..., d, 2**(d - 1)), got {checked.shape}")
     batch, rows = checked.shape[:-2], checked.reshape(-1, d * 2 ** (d - 1))
-    built, doubtful = backend().table_from_effects(rows, d, as_threads(threads))
-    if doubtful:
+    built, needs_check = backend().table_from_effects(rows, d, as_threads(threads))
+    if needs_check:
         as_values(checked, "effects")
     tables: Floats = built.reshape(*batch, 2**d)
     tables += _one_per_table(origin, "origin", batch)

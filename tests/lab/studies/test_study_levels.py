@@ -12,7 +12,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from wwblab.studies import Categorical, ImpossibleRun, Ordered, Study, planning
+import wwbcore
+from wwblab.studies import Categorical, ImpossibleRun, Ordered, Study
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "study"
 FACTORS = {
@@ -159,10 +160,12 @@ def test_a_save_that_could_not_be_loaded_overwrites_nothing(write, monkeypatch):
     assert path.read_text() == "earlier work"
 
 
-def test_past_the_method_s_limit_least_squares_chooses_and_says_so(monkeypatch):
-    monkeypatch.setattr(planning, "takes", lambda traits, space, runs: runs <= 5)
-    study = Study(FACTORS).optimize(measure, 5)
-    with pytest.warns(UserWarning, match="least squares chooses") as said:
+def test_past_the_method_s_limit_least_squares_chooses_and_says_so():
+    class Small(wwbcore.Structured):
+        traits = wwbcore.Traits(max_runs=5)
+
+    study = Study(FACTORS, method=Small()).optimize(measure, 5)
+    with pytest.warns(UserWarning, match="Least squares stands in") as said:
         study.optimize(measure, 3)
     assert (len(said), len(study.to_frame())) == (1, 8)
 

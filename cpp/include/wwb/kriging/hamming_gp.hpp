@@ -124,12 +124,12 @@ class VarianceGain {
     const auto gain_with = [&](int c, double spread) {
       return gain(terms, point, c, Single(spread))[0];
     };
-    const double doubt = kRounding * terms.prior_spread();
+    const double rounding = kRounding * terms.prior_spread();
     const double rival =
-        gain_with(leader, terms.spread()[leader] - doubt) * (1 - settings_.gain_tie);
+        gain_with(leader, terms.spread()[leader] - rounding) * (1 - settings_.gain_tie);
     contenders_.clear();
     for (int c = 0; c < count_; ++c) {
-      if (open[settings_.pool[c]] && gain_with(c, terms.spread()[c] + doubt) >= rival)
+      if (open[settings_.pool[c]] && gain_with(c, terms.spread()[c] + rounding) >= rival)
         contenders_.push_back(c);
     }
     if (contenders_.size() <= 1) return leader;

@@ -1,5 +1,5 @@
 // Buys the run that most lowers the summed standard deviation of a panel of conditional effects,
-// under the covariance of the whole mixture: what each particle doubts, and where they disagree.
+// under the covariance of the whole mixture: that within each particle, and that between them.
 #pragma once
 
 #include "wwb/structured/process.hpp"
@@ -12,9 +12,9 @@ class EffectDesign {
       : settings_(settings), d_(settings.factors()), processes_(processes), points_(settings) {}
 
   // Candidates are distinct, and neither measured nor pending.
-  std::vector<int> choose(std::span<const WideWords> voters, const Measurements& data,
+  std::vector<int> choose(std::span<const WideWords> voters, const TrainingData& data,
                           Runs candidates, Runs pending, int panel, int count) {
-    // While all values agree, the most doubtful run is best: that makes an opening D-optimal.
+    // While all values agree, the most uncertain run is best: that makes an opening D-optimal.
     const bool by_effects = settings_.weighs_effects && data.range != 0;
     lay_out(data, candidates, pending, by_effects ? panel : kNoPanel);
     const bool jointly = by_effects || count > 1 || !pending.empty();
@@ -29,7 +29,7 @@ class EffectDesign {
       if (!chosen.empty()) condition_on(chosen.back());
       checkpoint();
       gains_.assign(stride_, 0);
-      by_effects ? gain_effects() : gain_doubt();
+      by_effects ? gain_effects() : gain_variance();
       for (const int c : chosen) gains_[c] = -1;
       chosen.push_back(int(std::max_element(&gains_[0], &gains_[candidates_]) - &gains_[0]));
     }
@@ -52,14 +52,14 @@ class EffectDesign {
 
   // Points are the candidates, then the pending runs, then any other ends of edges. The first two
   // kinds are also the columns of the covariance.
-  void lay_out(const Measurements& data, Runs candidates, Runs pending, int panel) {
+  void lay_out(const TrainingData& data, Runs candidates, Runs pending, int panel) {
     const std::size_t codes =
         panel == kNoPanel ? 0 : settings_.panel_runs.size() / settings_.panels;
     const Runs ends = Runs(settings_.panel_runs).subspan(panel * codes, codes);
     const std::size_t most = data.size() + (candidates.size() + pending.size() + codes) / d_;
     numbered_.assign(std::bit_ceil(2 * most), {0, kFree});
     points_.clear(), edges_.clear(), numbers_.clear();
-    for (const Measurements::Entry& entry : data.entries) find(entry.hash) = {entry.hash, kKnown};
+    for (const TrainingData::Entry& entry : data.entries) find(entry.hash) = {entry.hash, kKnown};
     for (std::size_t i = 0; i < candidates.size(); i += d_) add_point(candidates.subspan(i, d_));
     candidates_ = points_.size();
     for (std::size_t i = 0; i < pending.size(); i += d_) number(pending.subspan(i, d_));
@@ -98,32 +98,32 @@ class EffectDesign {
   }
 
   // Adds one group's covariances, on the scale of the values. An edge gets that of its two ends.
-  void add_votes(const WideFlags& sound, bool jointly) {
+  void add_votes(const WideFlags& valid, bool jointly) {
     const int count = points_.size();
     projection_.project(processes_, points_);
     Wide *scales = room(scales_, count + kWideRows), *offsets = room(offsets_, count + kWideRows);
     const Wide plain = processes_.plain_noise * processes_.amplitude * processes_.amplitude;
-    Wide *doubts = room(doubts_, count), total = 0.f;
-    const float voters = std::max(sum(where(sound, 1.f, 0.f)), 1.f);
+    Wide *predictive = room(predictive_, count), total = 0.f;
+    const float voters = std::max(sum(where(valid, 1.f, 0.f)), 1.f);
     for (int i = 0; i < count; ++i) {
       // The warp is taken as straight across one standard deviation either way.
       const Wide unit = sqrt(projection_.variances[i] + processes_.noise);
-      const Wide mean = projection_.means[i], reach = unit * processes_.amplitude;
+      const Wide mean = projection_.means[i], spread = unit * processes_.amplitude;
       const Wide half =
-          (processes_.warp.value(mean + reach) - processes_.warp.value(mean - reach)) * 0.5f;
-      const Wide median = where(sound, processes_.warp.value(mean), 0.f);
+          (processes_.warp.value(mean + spread) - processes_.warp.value(mean - spread)) * 0.5f;
+      const Wide median = where(valid, processes_.warp.value(mean), 0.f);
       scales[i] = half / unit, offsets[i] = median - sum(median) / voters;
-      doubts[i] = half * half + plain + offsets[i] * offsets[i], total += doubts[i];
+      predictive[i] = half * half + plain + offsets[i] * offsets[i], total += predictive[i];
     }
-    // Each voter has the same say, or the most doubtful would prevail.
+    // Each voter has the same say, or the most uncertain would prevail.
     const Wide weight = 1.f / sqrt(total + 1e-20f);
     for (int i = 0; i < count; ++i) {
       scales[i] *= weight, offsets[i] *= weight;
-      variances_[i] += sum(where(sound, doubts[i] * weight * weight, 0.f));
+      variances_[i] += sum(where(valid, predictive[i] * weight * weight, 0.f));
     }
     if (!jointly) return;
     const auto vote = [&](const Wide& covariance, int a, int b) {
-      return sum(where(sound, covariance * scales[a] * scales[b] + offsets[a] * offsets[b], 0.f));
+      return sum(where(valid, covariance * scales[a] * scales[b] + offsets[a] * offsets[b], 0.f));
     };
     for (int i = 0; i < count; ++i) {
       if (i % 64 == 63) checkpoint();
@@ -142,10 +142,10 @@ class EffectDesign {
     }
   }
 
-  // Real tables are rougher than the particles believe, so every run gets some doubt of its own.
+  // Real tables are rougher than the particles believe, so every run gets a nugget.
   void complete_covariance() {
     const float mean = std::accumulate(variances_.begin(), variances_.end(), 0.f) / points_.size();
-    for (float& variance : variances_) variance += mean * settings_.own_doubt;
+    for (float& variance : variances_) variance += mean * settings_.design_nugget;
     for (int c = 0; c < columns_; ++c) {
       row(c)[c] = variances_[c];
       for (int i = 0; i < c; ++i) row(i)[c] = row(c)[i];
@@ -158,7 +158,7 @@ class EffectDesign {
     }
   }
 
-  void gain_doubt() {
+  void gain_variance() {
     for (int c = 0; c < candidates_; ++c) gains_[c] = std::max(0.f, row(c)[c]);
   }
 
@@ -210,7 +210,7 @@ class EffectDesign {
   std::vector<int> numbers_;
   std::vector<Edge> edges_;
   int candidates_ = 0, columns_ = 0, stride_ = 0;
-  std::vector<Wide> scales_, offsets_, doubts_;
+  std::vector<Wide> scales_, offsets_, predictive_;
   std::vector<float> covariance_, variances_, gains_;
 };
 

@@ -14,10 +14,10 @@ class PathDraw {
  public:
   // `roots` are from `table_roots`.
   PathDraw(const StructuredSettings& settings, const Processes& fitted, std::span<const Wide> roots,
-           const Wide& stretch, Random& seeds)
+           const Wide& amplitude, Random& seeds)
       : settings_(settings),
         fitted_(fitted),
-        amplitude_(fitted.amplitude * stretch),
+        amplitude_(fitted.amplitude * amplitude),
         random_(seeds) {
     own_seeds_ = random_.next(), noise_seeds_ = random_.next();
     draw_features(roots);
@@ -44,8 +44,8 @@ class PathDraw {
   }
 
   // Writes how far each measurement lies from the prior draw's version of it.
-  void misses(Wide* out) {
-    const Measurements& data = fitted_.data();
+  void residuals(Wide* out) {
+    const TrainingData& data = fitted_.data();
     std::vector<Wide> shifts(data.blocks, 0.f);
     Wide mean_shift = 0.f;
     if (data.blocks > 1) {
@@ -57,26 +57,26 @@ class PathDraw {
       const Wide error = random_.normal() * sqrt(fitted_.errors[j]);
       const Wide drawn =
           prior(fitted_.placed, j) + error + (shifts[data.entries[j].block] - mean_shift);
-      out[j] = (fitted_.hidden[j] - fitted_.level) - drawn * amplitude_;
+      out[j] = (fitted_.latent[j] - fitted_.level) - drawn * amplitude_;
     }
   }
 
-  // Takes the misses, whitened, and turns them into kriging weights where they lie.
-  void correct(Wide* misses) {
+  // Takes the residuals, whitened, and turns them into kriging weights where they lie.
+  void correct(Wide* residuals) {
     const Wide* ones = fitted_.ones();
-    const Wide shift = dot(ones, misses, fitted_.size()) / fitted_.precision;
-    for (int j = 0; j < fitted_.size(); ++j) misses[j] -= shift * ones[j];
-    fitted_.cholesky.back_substitute(misses);
-    level_ = fitted_.level + shift, weights_ = misses;
+    const Wide shift = dot(ones, residuals, fitted_.size()) / fitted_.precision;
+    for (int j = 0; j < fitted_.size(); ++j) residuals[j] -= shift * ones[j];
+    fitted_.cholesky.back_substitute(residuals);
+    level_ = fitted_.level + shift, weights_ = residuals;
   }
 
   // `kernel` holds the run's covariances with the measurements.
   Wide value(const Placed& placed, int run, const Wide* kernel, bool noisy) const {
-    Wide hidden = level_ + dot(kernel, weights_, fitted_.size()) + prior(placed, run) * amplitude_;
-    if (!noisy) return fitted_.warp.value(hidden);
+    Wide latent = level_ + dot(kernel, weights_, fitted_.size()) + prior(placed, run) * amplitude_;
+    if (!noisy) return fitted_.warp.value(latent);
     WideRandom noise(WideRandom::mix(noise_seeds_ ^ std::uint32_t(hash_of((*placed.runs)[run]))));
-    hidden += noise.normal() * sqrt(fitted_.noise) * amplitude_;
-    return fitted_.warp.value(hidden) + noise.normal() * sqrt(fitted_.plain_noise) * amplitude_;
+    latent += noise.normal() * sqrt(fitted_.noise) * amplitude_;
+    return fitted_.warp.value(latent) + noise.normal() * sqrt(fitted_.plain_noise) * amplitude_;
   }
 
  private:

@@ -23,7 +23,7 @@ class StructuredSampler {
   virtual std::vector<int> choose(Runs candidates, Runs pending, int count) = 0;
 };
 
-// Particles conditioned on observations. Values are on the scale of `Measurements`, and results
+// Particles conditioned on observations. Values are on the scale of `TrainingData`, and results
 // have a row for each run, and a column for each particle, score or draw.
 class StructuredMixture {
  public:
@@ -40,7 +40,7 @@ class StructuredMixture {
                          std::span<const float> noise_scores, float* out) = 0;
   // Joint draws. Draw i is from particle i modulo their number, with its amplitude stretched.
   virtual void draws(Runs runs, std::span<const std::uint8_t> noisy,
-                     std::span<const float> stretches, std::uint64_t seed, float* out) = 0;
+                     std::span<const float> amplitudes, std::uint64_t seed, float* out) = 0;
 };
 
 // Each object refers to the settings, which must outlive it.

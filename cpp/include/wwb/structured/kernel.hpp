@@ -205,20 +205,20 @@ class ParticleKernels {
     for (int first = 0; first < runs.size(); first += RunSet::kWord) {
       // A bit for each run: whether the factor is on or, with more levels, not at rest.
       const std::uint32_t* having = runs.having(first);
-      WideWords lit = kPlain ? having[settings_.first_level[f] + 2] : ~0u;
+      WideWords active = kPlain ? having[settings_.first_level[f] + 2] : ~0u;
       for (const WideWords& gate : factor.gates) {
         const WideWords closed = gather(having, gate >> 1);
-        const WideWords rest = kPlain ? 0u - (gate & 1u) : WideWords(0u);
-        lit ^= (lit ^ rest) & closed;
+        const WideWords resting = kPlain ? 0u - (gate & 1u) : WideWords(0u);
+        active ^= (active ^ resting) & closed;  // behind a closed gate, take the resting bit
       }
       const int last = std::min(first + RunSet::kWord, runs.size());
       Wide* phi = &placed.phi[first * d_ + f];
       WideWords *term = &placed.key_terms[first * d_ + f], *key = &placed.keys[first];
-      for (int i = first; i < last; ++i, phi += d, term += d, ++key, lit = lit >> 1) {
-        const WideFlags dark = (lit & 1u) == 0u;
+      for (int i = first; i < last; ++i, phi += d, term += d, ++key, active = active >> 1) {
+        const WideFlags is_off = (active & 1u) == 0u;
         const WideWords own =
-            pick(dark, rest_key, kPlain ? step : step * std::uint32_t(runs[i][f]));
-        *phi = where(dark, off, on);
+            pick(is_off, rest_key, kPlain ? step : step * std::uint32_t(runs[i][f]));
+        *phi = where(is_off, off, on);
         *key += kAgain ? own - *term : own;
         *term = own;
       }

@@ -75,21 +75,21 @@ struct History {
 
 // One entry for each distinct run in each block, on a scale that runs from 0 to 1. Entries are
 // sorted by the hash of their run, so the first of them are an even sample.
-struct Measurements {
+struct TrainingData {
   struct Entry {
     std::uint64_t hash;
     int block;
     float mean, weight;
-    float freedom, scatter;  // of its repeats: degrees of freedom, and squared deviations
+    float dof, scatter;  // of its repeats: degrees of freedom, and squared deviations
   };
 
   RunSet runs;
   std::vector<Entry> entries;
   std::vector<int> entry_of;  // for each observation
   int blocks = 0;
-  double origin = 0, range = 0, freedom = 0;
+  double origin = 0, range = 0, dof = 0;
 
-  explicit Measurements(const StructuredSettings& settings) : runs(settings), settings_(settings) {}
+  explicit TrainingData(const StructuredSettings& settings) : runs(settings), settings_(settings) {}
 
   int size() const { return int(entries.size()); }
 
@@ -97,7 +97,7 @@ struct Measurements {
   void read(const History& history, int count, int most) {
     const auto seen = std::span(history.observations).first(count);
     runs.clear(), entries.clear(), entry_of.resize(count), order_.resize(count);
-    blocks = 0, freedom = -1;
+    blocks = 0, dof = -1;
     set_scale(seen);
     std::iota(order_.begin(), order_.end(), 0);
     const auto place = [&](int i) { return std::pair(history.hashes[i], seen[i].block); };
@@ -110,7 +110,7 @@ struct Measurements {
       entries.push_back(merge(seen, std::span(order_).subspan(first, last - first)));
       entries.back().hash = history.hashes[i];
       blocks = std::max(blocks, entries.back().block + 1);
-      freedom += 1 + entries.back().freedom;
+      dof += 1 + entries.back().dof;
     }
   }
 
@@ -138,9 +138,9 @@ struct Measurements {
     for (const int i : repeats) {
       const double value = scaled(seen[i].value - origin), step = value - mean;
       const double spread = std::min(std::abs(scaled(seen[i].spread)), kWidestSpread);
-      weight += seen[i].weight, spare += 1 + seen[i].freedom;
+      weight += seen[i].weight, spare += 1 + seen[i].dof;
       mean += step * seen[i].weight / weight;
-      scatter += seen[i].weight * step * (value - mean) + seen[i].freedom * spread * spread;
+      scatter += seen[i].weight * step * (value - mean) + seen[i].dof * spread * spread;
     }
     return {
         0, int(seen[repeats[0]].block), float(mean), float(weight), float(spare), float(scatter)};

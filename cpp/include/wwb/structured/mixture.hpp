@@ -35,7 +35,7 @@ class Mixture final : public StructuredMixture {
 
   // Only repeats tell noise from a run's own part, so without any both count.
   void noises(float* out) override {
-    bool repeated = data_.freedom >= data_.size();
+    bool repeated = data_.dof >= data_.size();
     for (int j = 1; j < data_.size(); ++j)
       repeated |= data_.entries[j].hash == data_.entries[j - 1].hash;
     for (int g = 0; g < groups_; ++g) {
@@ -71,8 +71,8 @@ class Mixture final : public StructuredMixture {
         const Processes& fitted = fitted_[g];
         fill_kernel(fitted);
         for (int i = 0; i < part_.size(); ++i) {
-          const Wide hidden = fitted.level + dot(kernel_[i], weights_[g], n);
-          store_wide(&votes[i * count + g * kGroup], fitted.warp.value(hidden));
+          const Wide latent = fitted.level + dot(kernel_[i], weights_[g], n);
+          store_wide(&votes[i * count + g * kGroup], fitted.warp.value(latent));
         }
       }
       for (int i = 0; i < part_.size(); ++i) {
@@ -91,9 +91,9 @@ class Mixture final : public StructuredMixture {
         const Wide plain = sqrt(fitted.plain_noise) * fitted.amplitude;
         for (int i = 0; i < part_.size(); ++i) {
           const Wide variance = projection_.variances[i] + (noisy ? fitted.noise : 0.f);
-          const Wide reach = sqrt(variance) * fitted.amplitude;
+          const Wide spread = sqrt(variance) * fitted.amplitude;
           for (std::size_t at = g * kGroup; at < scores.size(); at += groups_ * kGroup) {
-            Wide value = fitted.warp.value(projection_.means[i] + reach * load_wide(&scores[at]));
+            Wide value = fitted.warp.value(projection_.means[i] + spread * load_wide(&scores[at]));
             if (noisy) value += plain * load_wide(&noise_scores[at]);
             store_wide(out + (first + i) * scores.size() + at, value);
           }
@@ -102,18 +102,18 @@ class Mixture final : public StructuredMixture {
     });
   }
 
-  void draws(Runs runs, std::span<const std::uint8_t> noisy, std::span<const float> stretches,
+  void draws(Runs runs, std::span<const std::uint8_t> noisy, std::span<const float> amplitudes,
              std::uint64_t seed, float* out) override {
     constexpr std::size_t kTogether = 32;  // draws that share their kernel rows
     for (int g = 0; g < groups_; ++g) {
       const Processes& fitted = fitted_[g];
       const std::vector<Wide> roots = PathDraw::table_roots(settings_, fitted.kernels);
-      for (std::size_t at = g * kGroup, step = groups_ * kGroup; at < stretches.size();) {
+      for (std::size_t at = g * kGroup, step = groups_ * kGroup; at < amplitudes.size();) {
         std::vector<PathDraw> paths;
         const std::size_t start = at;
-        for (; at < stretches.size() && paths.size() < kTogether; at += step) {
+        for (; at < amplitudes.size() && paths.size() < kTogether; at += step) {
           Random seeds{Random::mix(seed + Random::mix(at))};
-          paths.emplace_back(settings_, fitted, roots, load_wide(&stretches[at]), seeds);
+          paths.emplace_back(settings_, fitted, roots, load_wide(&amplitudes[at]), seeds);
         }
         correct(fitted, paths);
         in_parts(runs, [&](std::size_t first) {
@@ -121,7 +121,7 @@ class Mixture final : public StructuredMixture {
           for (std::size_t k = 0; k < paths.size(); ++k) {
             for (int i = 0; i < part_.size(); ++i) {
               const Wide value = paths[k].value(placed_, i, kernel_[i], noisy[first + i]);
-              store_wide(out + (first + i) * stretches.size() + start + k * step, value);
+              store_wide(out + (first + i) * amplitudes.size() + start + k * step, value);
             }
           }
         });
@@ -176,7 +176,7 @@ class Mixture final : public StructuredMixture {
   void correct(const Processes& fitted, std::span<PathDraw> paths) {
     const int count = int(paths.size());
     solved_.reshape(count, data_.size());
-    for (int k = 0; k < count; ++k) checkpoint(), paths[k].misses(solved_[k]);
+    for (int k = 0; k < count; ++k) checkpoint(), paths[k].residuals(solved_[k]);
     fitted.cholesky.whiten(solved_, count);
     for (int k = 0; k < count; ++k) checkpoint(), paths[k].correct(solved_[k]);
   }
@@ -212,13 +212,13 @@ class Mixture final : public StructuredMixture {
       inner.factorise(count, 1, errors.data());
       inner.back_substitute(inner.rows[count]);
       for (int j = a; j < b; ++j)
-        out[j] = fitted.warp.value(fitted.hidden[j] - inner.rows[count][j - a]);
+        out[j] = fitted.warp.value(fitted.latent[j] - inner.rows[count][j - a]);
     }
   }
 
   const StructuredSettings& settings_;
   int d_, groups_ = 0;
-  Measurements data_;
+  TrainingData data_;
   std::vector<WideWords> particles_;
   std::deque<Processes> fitted_;
   std::vector<Wide> likelihoods_;

@@ -1,4 +1,4 @@
-// A group of Gaussian processes on a hidden scale, each with its level and its amplitude integrated
+// A group of Gaussian processes on a latent scale, each with its level and its amplitude integrated
 // out. A sampler changes a few parameters at a time, so only what they touch is worked out again.
 #pragma once
 
@@ -6,18 +6,18 @@
 
 namespace wwb::WWB_ISA {
 
-// The hidden scale of a value y is log((1 + y / below) / (1 - y / (1 + above))).
+// The latent scale of a value y is log((1 + y / below) / (1 - y / (1 + above))).
 struct Warp {
   Wide floor, ceiling;  // 1 / below and 1 / (1 + above)
 
-  WWB_INLINE Wide hidden(const Wide& y) const {
+  WWB_INLINE Wide latent(const Wide& y) const {
     return log((y * floor + 1.f) / (1.f - y * ceiling));
   }
   WWB_INLINE Wide slope(const Wide& y) const {
     return (floor + ceiling) / ((y * floor + 1.f) * (1.f - y * ceiling));
   }
-  WWB_INLINE Wide value(const Wide& hidden) const {
-    const Wide ratio = exp(hidden);
+  WWB_INLINE Wide value(const Wide& latent) const {
+    const Wide ratio = exp(latent);
     return (ratio - 1.f) / (ratio * ceiling + floor);
   }
 };
@@ -28,27 +28,27 @@ class Processes {
   Placed placed;
   Cholesky cholesky;
   Warp warp;
-  // Variances, before the amplitude. Plain noise is added to the values, and not on the hidden
+  // Variances, before the amplitude. Plain noise is added to the values, and not on the latent
   // scale.
   Wide noise, plain_noise, block_shift;
   Wide level, precision, amplitude;          // the level's estimate and its precision
-  std::vector<Wide> hidden, slopes, errors;  // for each measurement
+  std::vector<Wide> latent, slopes, errors;  // for each measurement
 
   explicit Processes(const StructuredSettings& settings)
       : kernels(settings), settings_(settings), d_(settings.factors()), stale_(d_) {}
 
-  const Measurements& data() const { return *data_; }
+  const TrainingData& data() const { return *data_; }
   int size() const { return data_->size(); }
   // The constant and the values less their level, each times the inverse of the Cholesky factor.
   const Wide* ones() const { return cholesky.rows[size()]; }
   const Wide* white() const { return cholesky.rows[size() + 1]; }
 
   // Both must stay where they are until the next call.
-  void attach(const WideWords* particle, const Measurements& data) {
+  void attach(const WideWords* particle, const TrainingData& data) {
     data_ = &data;
     kernels.attach(particle);
     cholesky.rows.reshape(size() + 2);
-    room(hidden, size()), room(slopes, size()), room(errors, size());
+    room(latent, size()), room(slopes, size()), room(errors, size());
     for (const int f : kernels.all().tabled) kernels.decode_table(f);
     std::ranges::fill(stale_, kFresh);
     stale_factors_.clear();
@@ -104,23 +104,23 @@ class Processes {
     fill_kernel(total);
     Wide squares = 0.f, cost = weigh_noise(squares);
     Wide *ones = cholesky.rows[n], *white = cholesky.rows[n + 1];
-    for (int j = 0; j < n; ++j) ones[j] = 1.f, white[j] = hidden[j] - hidden[0];
+    for (int j = 0; j < n; ++j) ones[j] = 1.f, white[j] = latent[j] - latent[0];
     cost += cholesky.factorise(n, 2, errors.data());
 
     precision = n > 0 ? dot(ones, ones, n) : 1.f;
     level = dot(ones, white, n) / precision;
     for (int j = 0; j < n; ++j) white[j] -= level * ones[j], squares += white[j] * white[j];
-    if (n > 0) level += hidden[0];
+    if (n > 0) level += latent[0];
     // Equal values favour no particle, and any amplitude will do for choosing a run.
     if (!any(squares > 0.f)) return amplitude = kFlatAmplitude, 0.f;
-    const float freedom = float(data_->freedom);
-    amplitude = sqrt(squares * (1 / freedom));
-    cost += log(squares) * freedom + log(precision);
-    const Wide sound = where(precision > 0.f, squares * precision, INFINITY);
-    return where(sound < INFINITY, log_slopes_ - cost * 0.5f, kImpossible);
+    const float dof = float(data_->dof);
+    amplitude = sqrt(squares * (1 / dof));
+    cost += log(squares) * dof + log(precision);
+    const Wide valid = where(precision > 0.f, squares * precision, INFINITY);
+    return where(valid < INFINITY, log_slopes_ - cost * 0.5f, kImpossible);
   }
 
-  // The variance of one measurement's noise on the hidden scale.
+  // The variance of one measurement's noise on the latent scale.
   // Plain noise follows the warp's slope only so far, or a tight bound would excuse any value at
   // it.
   WWB_INLINE Wide noise_at(int j) const {
@@ -155,16 +155,16 @@ class Processes {
 
   void warp_values() {
     warp = {1.f / kernels.value(kFloor), 1.f / (kernels.value(kCeiling) + 1.f)};
-    const Wide span = warp.hidden(1.f);
+    const Wide span = warp.latent(1.f);
     plain_scale_ = 1.f / (span * span);
     // With the level unknown, n values take n - 1 slopes: the two ends count half each.
     log_slopes_ = log(warp.slope(0.f) * warp.slope(1.f)) * -0.5f;
     LogSum singles;
     for (int j = 0; j < size(); ++j) {
-      const Measurements::Entry& entry = data_->entries[j];
-      hidden[j] = warp.hidden(entry.mean), slopes[j] = warp.slope(entry.mean);
+      const TrainingData::Entry& entry = data_->entries[j];
+      latent[j] = warp.latent(entry.mean), slopes[j] = warp.slope(entry.mean);
       singles.add_log_of(slopes[j]);
-      if (entry.freedom > 0) log_slopes_ += log(slopes[j]) * entry.freedom;
+      if (entry.dof > 0) log_slopes_ += log(slopes[j]) * entry.dof;
     }
     log_slopes_ += singles.total();
   }
@@ -197,19 +197,19 @@ class Processes {
     const float jitter = settings_.jitter * std::sqrt(float(size() * (d_ + 6)));
     Wide cost = 0.f;
     for (int j = 0; j < size(); ++j) {
-      const Measurements::Entry& entry = data_->entries[j];
+      const TrainingData::Entry& entry = data_->entries[j];
       const Wide variance = noise_at(j);
       errors[j] = variance * (1 / entry.weight) + (cholesky.rows[j][j] + 1.f) * jitter;
-      if (entry.freedom == 0) continue;
+      if (entry.dof == 0) continue;
       squares += slopes[j] * slopes[j] * entry.scatter / variance;
-      cost += log(variance) * entry.freedom;
+      cost += log(variance) * entry.dof;
     }
     return cost;
   }
 
   const StructuredSettings& settings_;
   int d_;
-  const Measurements* data_ = nullptr;
+  const TrainingData* data_ = nullptr;
   std::vector<std::uint8_t> stale_;
   std::vector<int> stale_factors_;
   bool stale_shared_ = true, stale_warp_ = true, frozen_ = false;
@@ -218,30 +218,30 @@ class Processes {
   Wide log_slopes_, plain_scale_;
 };
 
-// Fitted processes at other runs, on the hidden scale. Variances are before the amplitude.
+// Fitted processes at other runs, on the latent scale. Variances are before the amplitude.
 struct Projection {
   Placed placed;
-  Rows solved;                                 // covariances with the measurements, whitened
-  std::vector<Wide> means, variances, slacks;  // slack: a run's share of the unknown level
+  Rows solved;  // covariances with the measurements, whitened
+  std::vector<Wide> means, variances, level_loadings;  // loadings on the unknown level
 
   void project(const Processes& fitted, const RunSet& runs) {
     const int n = fitted.size(), count = runs.size();
     const ParticleKernels& kernels = fitted.kernels;
     kernels.place(runs, placed);
     solved.reshape(count, n);
-    room(means, count), room(variances, count), room(slacks, count + kWideRows);
+    room(means, count), room(variances, count), room(level_loadings, count + kWideRows);
     kernels.matrix(placed, fitted.placed, solved);
     fitted.cholesky.whiten(solved, count);
     const Wide level_std = 1.f / sqrt(fitted.precision), *ones = fitted.ones(),
                *white = fitted.white();
     for (int i = 0; i < count; ++i) {
       const Wide* row = solved[i];
-      Wide mean = fitted.level, slack = 1.f, variance = kernels.between(placed, i, i);
+      Wide mean = fitted.level, level_loading = 1.f, variance = kernels.between(placed, i, i);
       for (int j = 0; j < n; ++j) {
-        mean += row[j] * white[j], slack -= row[j] * ones[j], variance -= row[j] * row[j];
+        mean += row[j] * white[j], level_loading -= row[j] * ones[j], variance -= row[j] * row[j];
       }
-      means[i] = mean, slacks[i] = slack * level_std;
-      variances[i] = max(variance + slacks[i] * slacks[i], 0.f);
+      means[i] = mean, level_loadings[i] = level_loading * level_std;
+      variances[i] = max(variance + level_loadings[i] * level_loadings[i], 0.f);
     }
   }
 
@@ -252,7 +252,8 @@ struct Projection {
     const Wide *x = solved[a], *y[kRows];
     Wide odd[kRows];
     WWB_UNROLL
-    for (int r = 0; r < kRows; ++r) y[r] = solved[b + r], odd[r] = slacks[a] * slacks[b + r];
+    for (int r = 0; r < kRows; ++r)
+      y[r] = solved[b + r], odd[r] = level_loadings[a] * level_loadings[b + r];
     const int n = fitted.size();
     int j = 0;
     for (; j + 1 < n; j += 2) {

@@ -13,7 +13,7 @@ class Proposals {
       : settings_(settings), d_(settings.factors()), guards_(d_) {}
 
   // Finds the measured effects: the pairs of runs that differ in one factor.
-  void read(const Measurements& data) {
+  void read(const TrainingData& data) {
     data_ = &data;
     for (Guards& guards : guards_) guards.effects.clear(), guards.weighed = false;
     for (int i = 0; i < data.size(); ++i) {
@@ -54,7 +54,7 @@ class Proposals {
   void change(int slot, WideWords& held, WideRandom& random, Wide& odds) {
     if (is_gate(slot)) return change_gate(slot, held, random, odds);
     const Wide uniform = random.uniform(), choice = random.uniform();
-    Wide step = to_reals(held) + 0.5f + (uniform * 2.f - 1.f) * (settings_.walk_reach * kQuantiles);
+    Wide step = to_reals(held) + 0.5f + (uniform * 2.f - 1.f) * (settings_.walk_width * kQuantiles);
     step = min(abs(step), 2.f * kQuantiles - step);  // reflected at both ends
     const Wide next = where(choice < settings_.walk_chance, step, uniform * float(kQuantiles));
     held = to_words(min(next, kQuantiles - 1.f));
@@ -123,7 +123,7 @@ class Proposals {
 
   const StructuredSettings& settings_;
   int d_;
-  const Measurements* data_ = nullptr;
+  const TrainingData* data_ = nullptr;
   std::vector<Guards> guards_;
 };
 

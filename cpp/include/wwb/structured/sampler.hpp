@@ -199,7 +199,7 @@ class Sampler {
   int d_, slots_;
   float further_chance_ = 0;
   Processes& processes_;
-  Measurements data_;
+  TrainingData data_;
   Proposals proposals_;
   std::vector<int> factors_, listed_;
   std::vector<float> cumulative_, now_, weights_;

@@ -1,4 +1,4 @@
-// What Python hands the structured model. `wwbcore/_methods/structured/priors.py` says what each
+// What Python hands the structured model. `wwbcore/_models/structured/priors.py` says what each
 // parameter means, and `settings.py` beside it what each setting does.
 #pragma once
 
@@ -84,8 +84,8 @@ struct StructuredSettings {
 
   int most_learned, bout_factors, bout_moves, features;
   double resolution;
-  float least_scale, jitter, resample_power, plain_limit, own_doubt;
-  float walk_chance, walk_reach, further_chance, bold_runs;
+  float least_scale, jitter, resample_power, plain_limit, design_nugget;
+  float walk_chance, walk_width, further_chance, bold_runs;
   float no_gate_chance, least_effect, unseen_effect;
 
   std::vector<int> first_level;  // the running sum of `levels`, from 0
@@ -97,8 +97,8 @@ struct StructuredSettings {
 
 struct Observation {
   double value;
-  double weight = 1;               // its noise has this many times less variance than one run's
-  double freedom = 0, spread = 0;  // of repeats that it stands for: see `Measurements`
+  double weight = 1;           // its noise has this many times less variance than one run's
+  double dof = 0, spread = 0;  // of repeats that it stands for: see `TrainingData`
   double block = 0;
 };
 

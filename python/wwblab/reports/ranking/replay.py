@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 import wwbcore
-from wwbcore._internal import parts_of
 from wwblab.catalog import Catalog, Task
 from wwblab.reports._arrays import Floats
 from wwblab.reports.inputs.attempts import TODAY
@@ -54,7 +53,7 @@ def is_part_name(name: str) -> bool:
 
 def buys_at_random(method: str | wwbcore.Method) -> bool:
     """Tell whether the seed alone decides what a method buys."""
-    traits = parts_of(method).design.traits
+    traits = wwbcore.Method.of(method).traits
     return traits.seeded and not traits.reads_values
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from scipy import stats
 
 import wwbcore
-from wwbcore._internal import parts_of
 from wwblab.catalog import Catalog
 from wwblab.reports._arrays import Codes, Floats
 from wwblab.reports.inputs.attempts import TODAY
@@ -120,7 +119,7 @@ def _replayed(entrant: Entrant, averaged: int, catalog: Catalog) -> SeedSpread |
     if method is None or terms.scorer != TODAY:
         return None
     tasks: Codes = np.flatnonzero(entrant.covered)
-    seconds = parts_of(method).traits.cost * max(int(entrant.rows["credits"].max()), 1)
+    seconds = wwbcore.Method.of(method).traits.cost * max(int(entrant.rows["credits"].max()), 1)
     affordable = int(REPLAY_SECONDS / seconds)
     seeds = int(np.clip(affordable // len(tasks), LEAST_REPLAYED, MOST_REPLAYED))
     most = int(np.clip(affordable // seeds, LEAST_TASKS, MOST_TASKS))

@@ -33,7 +33,7 @@ def why_blind(inquiry: Inquiry) -> str | None:
     estimates, fit = inquiry.estimates, inquiry.sample.regression
     if estimates.complete:
         return None
-    if fit.freedom < _LEAST_SPARE_RUNS:
+    if fit.dof < _LEAST_SPARE_RUNS:
         return "there are too few runs to check a model against"
     if _hidden(inquiry) > _MOST_HIDDEN * strongest(estimates):
         return "too much is unexplained to rule out that a factor acts together with others"

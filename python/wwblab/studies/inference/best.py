@@ -8,11 +8,11 @@ from wwbcore._internal import among, first_of_each
 from wwblab.studies.factors import Floats, Integers, Runs, mask_of
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.backgrounds import with_neighbours
-from wwblab.studies.inference.estimates import Measure, reach
+from wwblab.studies.inference.estimates import Measure, t_quantile
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.model import spread
 from wwblab.studies.inference.parts import AmongBest, Pick, RankedSetting, effect_of
-from wwblab.studies.inference.whole_plots import block_doubts
+from wwblab.studies.inference.whole_plots import block_error_draws
 
 TOP = 10
 # The best settings are this share of the space, but at most so many.
@@ -29,9 +29,9 @@ class Leaders:
         runs = self._candidates()
         sample, space = inquiry.sample, inquiry.sample.space
         # A setting whose only value is an outlier has nothing to vouch for it.
-        doubtful = sample.runs[list(inquiry.outliers)]
-        doubtful = doubtful[inquiry.clean.cells.holding(doubtful) < 0]
-        runs = runs[~among(space.canonical(runs), space.canonical(doubtful))]
+        suspect = sample.runs[list(inquiry.outliers)]
+        suspect = suspect[inquiry.clean.cells.holding(suspect) < 0]
+        runs = runs[~among(space.canonical(runs), space.canonical(suspect))]
         runs = runs[first_of_each(space.canonical(runs))]
         self.runs = runs[_ranking(runs, inquiry.sign * self._estimates(runs))[:_MOST_BEST]]
 
@@ -48,11 +48,13 @@ class Leaders:
         inquiry, runs = self._inquiry, self.runs[:TOP]
         if (baseline := inquiry.schema.baseline) is not None:
             runs = np.vstack([runs, inquiry.view.shorten(np.array(baseline))])
-        values, doubts, freedom = self._estimates(runs), *self._doubts(runs)
+        values, error_draws, dof = self._estimates(runs), *self._error_draws(runs)
         cells, rows = inquiry.sample.unshifted, []
-        for run, value, doubt, cell in zip(runs, values, doubts, cells.holding(runs), strict=True):
-            gain = Measure(float(value - values[-1]), float(spread(doubt - doubts[-1])), freedom)
-            own = effect_of(Measure(float(value), float(spread(doubt)), freedom))
+        for run, value, errors, cell in zip(
+            runs, values, error_draws, cells.holding(runs), strict=True
+        ):
+            gain = Measure(float(value - values[-1]), float(spread(errors - error_draws[-1])), dof)
+            own = effect_of(Measure(float(value), float(spread(errors)), dof))
             pick = self._pick(run, value)
             rows.append(
                 RankedSetting(
@@ -72,7 +74,7 @@ class Leaders:
         inquiry, space, found = self._inquiry, self._inquiry.sample.space, {}
         best = self.runs[: int(np.clip(min(space.size, 2**20) * _BEST_SHARE, 1, _MOST_BEST))]
         runs, places = with_neighbours(space, best)
-        values, doubts, freedom = self._estimates(runs), *self._doubts(runs)
+        values, error_draws, dof = self._estimates(runs), *self._error_draws(runs)
         for factor, place in enumerate(places):
             level = int(np.argmax(np.bincount(best[:, factor])))
             holders = best[:, factor] == level
@@ -82,7 +84,9 @@ class Leaders:
                 continue
             others = others[others >= 0]
             size = inquiry.sign * float(np.mean(values[own] - values[others])) + 0.0
-            loss = Measure(size, float(spread(np.mean(doubts[own] - doubts[others], 0))), freedom)
+            loss = Measure(
+                size, float(spread(np.mean(error_draws[own] - error_draws[others], 0))), dof
+            )
             matters = size > max(loss.margin(len(places)), 1e-3 * np.ptp(inquiry.clean.values))
             label = inquiry.view.space.factors[factor].levels[level]
             found[factor] = AmongBest(label, float(holders.mean()), effect_of(loss), bool(matters))
@@ -115,34 +119,34 @@ class Leaders:
         cell = cells.holding(runs)
         return values + self._trust(cell) * (cells.means[cell] - values)
 
-    def _doubts(self, runs: Runs) -> tuple[Floats, float]:
+    def _error_draws(self, runs: Runs) -> tuple[Floats, float]:
         """Return joint draws of the errors of `_estimates`, and their degrees of freedom."""
         inquiry, cells = self._inquiry, self._inquiry.clean.unshifted
-        doubts, cell = inquiry.surface.doubts_at(runs), cells.holding(runs)
+        error_draws, cell = inquiry.surface.error_draws_at(runs), cells.holding(runs)
         lacking, pure = self._variances
-        blocks = block_doubts(inquiry.estimates, inquiry.sample, runs, doubts.shape[1])
+        blocks = block_error_draws(inquiry.estimates, inquiry.sample, runs, error_draws.shape[1])
         if not lacking:
-            return self._no_surer_than_effects(runs, doubts) + blocks, inquiry.surface.freedom
+            return self._no_surer_than_effects(runs, error_draws) + blocks, inquiry.surface.dof
         trust = self._trust(cell)[:, None]
         unmeasured = inquiry.clean.regression.variance if np.isinf(lacking) else lacking
         own = np.where(cell[:, None] >= 0, trust * pure / cells.counts[cell, None], unmeasured)
         _, same = np.unique(cells.space.canonical(runs), axis=0, return_inverse=True)
-        normals = np.random.default_rng(0).normal(size=doubts.shape)[same]
-        doubts = (1 - trust) * doubts + np.sqrt(own) * normals / spread(normals)[:, None]
-        return doubts + blocks, inquiry.estimates.noise.freedom
+        normals = np.random.default_rng(0).normal(size=error_draws.shape)[same]
+        error_draws = (1 - trust) * error_draws + np.sqrt(own) * normals / spread(normals)[:, None]
+        return error_draws + blocks, inquiry.estimates.noise.dof
 
-    def _no_surer_than_effects(self, runs: Runs, doubts: Floats) -> Floats:
+    def _no_surer_than_effects(self, runs: Runs, error_draws: Floats) -> Floats:
         """Where effects are exact contrasts, give each run at least what their noise implies."""
         estimates, sample = self._inquiry.estimates, self._inquiry.sample
         margins = [effect.margin() for term, effect in estimates.effects.items() if len(term) == 1]
         if not estimates.exact or estimates.between_blocks or not margins:
-            return doubts
+            return error_draws
         # A setting is the overall mean, plus or minus half of each main effect.
-        least = np.median(margins) / reach(np.inf) / 2 * np.sqrt(sample.space.n_factors + 1)
-        missing = np.sqrt(np.maximum(least**2 - spread(doubts) ** 2, 0.0))
+        least = np.median(margins) / t_quantile(np.inf) / 2 * np.sqrt(sample.space.n_factors + 1)
+        missing = np.sqrt(np.maximum(least**2 - spread(error_draws) ** 2, 0.0))
         same = np.unique(sample.space.canonical(runs), axis=0, return_inverse=True)[1]
-        normals = np.random.default_rng(2).normal(size=doubts.shape)[same]
-        return np.asarray(doubts + missing[:, None] * normals)
+        normals = np.random.default_rng(2).normal(size=error_draws.shape)[same]
+        return np.asarray(error_draws + missing[:, None] * normals)
 
     def _trust(self, cell: Integers) -> Floats:
         """Return the weight of each cell's own mean against the model."""

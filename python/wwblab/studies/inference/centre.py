@@ -30,11 +30,11 @@ class CentrePoints:
         group = np.unique(keys, axis=0, return_inverse=True)[1]
         means = np.bincount(group, self._counts * self._values) / np.bincount(group, self._counts)
         scatter = self._counts @ (self._values - means[group]) ** 2
-        freedom = len(group) - len(means)
+        dof = len(group) - len(means)
         if self._variances is not None:
             scatter += np.sum((self._counts - 1) * self._counts * self._variances)
-            freedom += int(np.sum(self._counts - 1))
-        return replace(sample, centre_error=(float(scatter), freedom))
+            dof += int(np.sum(self._counts - 1))
+        return replace(sample, centre_error=(float(scatter), dof))
 
     def curvature(self, sample: Sample, fallback: Noise) -> tuple[dict[str, float], Curvature]:
         """Compare the centre with what straight lines between the corners give there."""
@@ -44,13 +44,13 @@ class CentrePoints:
         mean = float(shares @ (self._values - shifts))
         between = float(f"{contrast[0] @ fit.coefficients:.14g}")  # Less the solver's last bits.
         noise = from_repeats(sample, least=2) or fallback
-        corners = fit.exposure(contrast)._replace(between=np.zeros(1))
+        corners = fit.contrast_variance(contrast)._replace(between=np.zeros(1))
         if sample.blocks:  # Each block is compared within itself, so its shift cancels.
             within = np.array([1 / sample.cells.counts.sum()])
         else:
             within = corners.within / repeats_in_unit(sample)
-        exposure = corners._replace(within=within + 1 / self._counts.sum())
-        [gap] = noise.measures(np.array([mean - between]), exposure, None)
+        variance_parts = corners._replace(within=within + 1 / self._counts.sum())
+        [gap] = noise.measures(np.array([mean - between]), variance_parts, None)
         size, error = abs(gap.estimate), max(gap.error, sample.resolution, 1e-300)
         points = {"runs": len(self._runs), "mean": mean, "corner_mean": between}
-        return points, Curvature(effect_of(gap), float(2 * stdtr(gap.freedom, -size / error)))
+        return points, Curvature(effect_of(gap), float(2 * stdtr(gap.dof, -size / error)))

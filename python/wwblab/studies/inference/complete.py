@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from wwbcore._internal import (
-    ENOUGH_FREEDOM,
+    ENOUGH_DOF,
     MAX_PAIR_COLUMNS,
-    Exposure,
+    ContrastVariance,
     LinearModel,
     Regression,
     crossed_pairs,
@@ -41,7 +41,7 @@ def complete_estimates(sample: Sample, names: list[str]) -> Estimates | None:
         (term, *lattice.compared(term))
         for term in main_terms(space.levels) + pair_terms(space.levels)
     )
-    terms, sizes, exposure = contrasts_of(
+    terms, sizes, variance_parts = contrasts_of(
         sample,
         (
             (term, np.bincount(cell[places].ravel(), np.repeat(signs, count), len(cells)) / count)
@@ -49,46 +49,54 @@ def complete_estimates(sample: Sample, names: list[str]) -> Estimates | None:
             if (count := places.shape[1])
         ),
     )
-    if partly_confounded(exposure):
+    if partly_confounded(variance_parts):
         return None
     steps = Steps.listed(space, lattice)
     noise = noises.from_repeats(sample)
     if noise is None:
-        noise = noises.with_few_repeats(sample, _residual(sample), standardized(sizes, exposure))
+        noise = noises.with_few_repeats(
+            sample, _residual(sample), standardized(sizes, variance_parts)
+        )
         noise = _steadiest(sample, steps, cell, noise, names)
     return Estimates(
         "complete factorial",
-        dict(zip(terms, noise.measures(sizes, exposure, cells.shifts), strict=True)),
+        dict(zip(terms, noise.measures(sizes, variance_parts, cells.shifts), strict=True)),
         measured_conditionals(sample, steps, cell, noise),
         noise,
         complete=True,
         exact=True,
-        between_blocks=[term for term, part in zip(terms, exposure.between, strict=True) if part],
+        between_blocks=[
+            term for term, part in zip(terms, variance_parts.between, strict=True) if part
+        ],
     )
 
 
 def contrasts_of(
     sample: Sample, weighted: Iterable[tuple[Term, Floats]]
-) -> tuple[list[Term], Floats, Exposure]:
+) -> tuple[list[Term], Floats, ContrastVariance]:
     """Apply each term's weights to the cells' means."""
     cells, terms, rows = sample.cells, [], []
     centred = cells.means - cells.means[0]
     for term, weights in weighted:
         terms.append(term)
-        rows.append([weights @ centred, *np.ravel(cells.exposure(weights))])
+        rows.append([weights @ centred, *np.ravel(cells.contrast_variance(weights))])
     sizes, within, between = np.reshape(rows, (-1, 3)).T
-    return terms, sizes, Exposure(within, between)
+    return terms, sizes, ContrastVariance(within, between)
 
 
-def partly_confounded(exposure: Exposure) -> bool:
+def partly_confounded(variance_parts: ContrastVariance) -> bool:
     """Tell whether blocks cut across a contrast unevenly, so that a regression does better."""
-    return bool(np.any((exposure.between > 0) & (exposure.within > 1e-6 * exposure.between)))
+    return bool(
+        np.any(
+            (variance_parts.between > 0) & (variance_parts.within > 1e-6 * variance_parts.between)
+        )
+    )
 
 
-def standardized(sizes: Floats, exposure: Exposure) -> Floats:
+def standardized(sizes: Floats, variance_parts: ContrastVariance) -> Floats:
     """Scale the contrasts that are free of blocks to the variance of one run."""
-    free = (exposure.between == 0) & (exposure.within > 0)
-    return np.asarray(sizes[free] / np.sqrt(exposure.within[free]))
+    free = (variance_parts.between == 0) & (variance_parts.within > 0)
+    return np.asarray(sizes[free] / np.sqrt(variance_parts.within[free]))
 
 
 def measured_conditionals(
@@ -98,11 +106,9 @@ def measured_conditionals(
     cells, found = sample.unshifted, []
     for ((factor, level),), sides in steps.sides.items():
         low, high = cell[sides]
-        errors, _ = noise.errors(cells.step_exposure(low, high), cells.shifts)
+        errors, _ = noise.errors(cells.difference_variance(low, high), cells.shifts)
         change = cells.means[high] - cells.means[low]
-        found.append(
-            Conditional(factor, level, steps.runs[sides[0]], change, errors, noise.freedom)
-        )
+        found.append(Conditional(factor, level, steps.runs[sides[0]], change, errors, noise.dof))
     return found
 
 
@@ -127,7 +133,7 @@ def _steadiest(
     for ((factor, _),), sides in steps.sides.items():
         low, high = np.unique(cell[sides], axis=1) if sample.space.rules else cell[sides]
         changes = (means[high] - means[low])[low != high]
-        if len(changes) >= 2 * ENOUGH_FREEDOM:
+        if len(changes) >= 2 * ENOUGH_DOF:
             sd = float(np.std(changes, ddof=1)) / 2**0.5
             if sd < noise.sd / 3:
                 source = f"how little the effect of {names[factor]} varies"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from wwbcore._internal import BlockShifts, Exposure
+from wwbcore._internal import BlockShifts, ContrastVariance
 from wwblab.studies.factors import Floats, Pattern, Runs
 
 LEVEL = 0.95
@@ -32,9 +32,9 @@ def pair_terms(levels: Sequence[int], found: Sequence[tuple[int, int]] = ()) -> 
     return [((i, levels[i] - 1), (j, levels[j] - 1)) for i, j in pairs]
 
 
-def reach(freedom: Any, comparisons: float = 1) -> Any:
+def t_quantile(dof: Any, comparisons: float = 1) -> Any:
     """Return how many standard errors an interval spans on each side."""
-    return stdtrit(freedom, 1 - (1 - LEVEL) / 2 / comparisons)
+    return stdtrit(dof, 1 - (1 - LEVEL) / 2 / comparisons)
 
 
 class Measure(NamedTuple):
@@ -42,10 +42,10 @@ class Measure(NamedTuple):
 
     estimate: float
     error: float
-    freedom: float
+    dof: float
 
     def margin(self, comparisons: float = 1) -> float:
-        return float(reach(self.freedom, comparisons) * self.error)
+        return float(t_quantile(self.dof, comparisons) * self.error)
 
     def clear(self, comparisons: float = 1) -> bool:
         return abs(self.estimate) > self.margin(comparisons)
@@ -56,29 +56,35 @@ class Noise:
     """The standard deviation of one run, and how it was judged."""
 
     sd: float
-    freedom: float
+    dof: float
     source: str
 
-    def errors(self, exposure: Exposure, shifts: BlockShifts | None) -> tuple[Floats, Floats]:
+    def errors(
+        self, variance_parts: ContrastVariance, shifts: BlockShifts | None
+    ) -> tuple[Floats, Floats]:
         """Return standard errors and their degrees of freedom, after Satterthwaite.
 
         An error is infinite where blocks are confounded with a contrast and have no spread left.
         """
-        within, freedom = self.sd**2 * exposure.within, np.full(len(exposure.within), self.freedom)
-        if shifts is None or not (hit := exposure.between > 0).any():
-            return np.sqrt(within), freedom
-        if not shifts.between_freedom:
-            return np.where(hit, np.inf, np.sqrt(within)), freedom
-        variance = within + shifts.between_square * exposure.between
+        within, dof = (
+            self.sd**2 * variance_parts.within,
+            np.full(len(variance_parts.within), self.dof),
+        )
+        if shifts is None or not (hit := variance_parts.between > 0).any():
+            return np.sqrt(within), dof
+        if not shifts.between_dof:
+            return np.where(hit, np.inf, np.sqrt(within)), dof
+        variance = within + shifts.between_square * variance_parts.between
         share = np.divide(within, variance, out=np.ones(len(within)), where=variance > 0)
-        looseness = share**2 / self.freedom + (1 - share) ** 2 / shifts.between_freedom
+        looseness = share**2 / self.dof + (1 - share) ** 2 / shifts.between_dof
         return np.sqrt(variance), 1 / looseness
 
     def measures(
-        self, sizes: Floats, exposure: Exposure, shifts: BlockShifts | None
+        self, sizes: Floats, variance_parts: ContrastVariance, shifts: BlockShifts | None
     ) -> list[Measure]:
         return [
-            Measure(*row) for row in np.transpose([sizes, *self.errors(exposure, shifts)]).tolist()
+            Measure(*row)
+            for row in np.transpose([sizes, *self.errors(variance_parts, shifts)]).tolist()
         ]
 
 
@@ -91,7 +97,7 @@ class Conditional:
     backgrounds: Runs
     estimates: Floats
     errors: Floats
-    freedom: float
+    dof: float
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wwbcore._internal import Exposure, LinearModel, Observations, Regression, sightings
+from wwbcore._internal import ContrastVariance, LinearModel, Regression, WeightedRuns, sightings
 from wwblab.studies.factors import Floats, Runs
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.complete import contrasts_of, partly_confounded, standardized
@@ -35,8 +35,8 @@ def fraction_estimates(sample: Sample) -> Estimates | None:
     columns = np.array([_signs(cells.runs, term) for term in wanted])
     weights = columns * shares
     weights *= [[2 ** len(term)] for term in wanted] / np.abs(weights).sum(axis=1, keepdims=True)
-    _, sizes, exposure = contrasts_of(sample, zip(wanted, weights, strict=True))
-    if partly_confounded(exposure):
+    _, sizes, variance_parts = contrasts_of(sample, zip(wanted, weights, strict=True))
+    if partly_confounded(variance_parts):
         return None
     leaders, mixed = _overlaps(wanted, columns * np.sqrt(shares))
     distinct = leaders == np.arange(len(wanted))
@@ -48,7 +48,7 @@ def fraction_estimates(sample: Sample) -> Estimates | None:
             for term, kept in zip(wanted, basis, strict=True)
             if kept and len(term) == 2
         ]
-        free = Exposure(exposure.within[basis], exposure.between[basis])
+        free = ContrastVariance(variance_parts.within[basis], variance_parts.between[basis])
         residual = _residual(sample, pairs, by_run=bool(np.ptp(shares)))
         noise = noises.with_few_repeats(sample, residual, standardized(sizes[basis], free))
     groups = [
@@ -56,12 +56,14 @@ def fraction_estimates(sample: Sample) -> Estimates | None:
     ]
     return Estimates(
         "orthogonal fraction",
-        dict(zip(wanted, noise.measures(sizes, exposure, cells.shifts), strict=True)),
+        dict(zip(wanted, noise.measures(sizes, variance_parts, cells.shifts), strict=True)),
         [],
         noise,
         exact=True,
         aliases=[group for group in groups if len(group) > 1],
-        between_blocks=[term for term, part in zip(wanted, exposure.between, strict=True) if part],
+        between_blocks=[
+            term for term, part in zip(wanted, variance_parts.between, strict=True) if part
+        ],
         notes=[_PARTLY] if mixed.any() else [],
     )
 
@@ -98,6 +100,6 @@ def _residual(sample: Sample, pairs: list[tuple[int, int]], by_run: bool) -> Noi
     if not by_run:
         return noises.from_residuals(sample, Regression(coding, fit.data))
     fit = Regression(
-        coding, Observations(sample.runs, sample.values, sample.cells.weights, sample.blocks)
+        coding, WeightedRuns(sample.runs, sample.values, sample.cells.weights, sample.blocks)
     )
-    return Noise(fit.variance**0.5, fit.freedom, noises.RESIDUALS)
+    return Noise(fit.variance**0.5, fit.dof, noises.RESIDUALS)

@@ -5,12 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from wwbcore import Method
 from wwblab.studies.inference import naming
 from wwblab.studies.inference.activity import inactive_factors, why_blind
 from wwblab.studies.inference.best import Leaders
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.irregular import LEAST_FREEDOM
+from wwblab.studies.inference.irregular import LEAST_DOF
 from wwblab.studies.inference.parts import HeldOut, Outlier
 from wwblab.studies.inference.remarks import remarks
 from wwblab.studies.inference.reversals import reversals
@@ -21,7 +22,7 @@ from wwblab.studies.schema import Schema
 Kind = TypeVar("Kind", bound=Findings)
 
 
-def infer(schema: Schema, method: str, seed: int, kind: type[Kind]) -> Kind:
+def infer(schema: Schema, method: Method, seed: int, kind: type[Kind]) -> Kind:
     """Analyse a schema with the estimator of ``method``. ``kind`` is the class to return."""
     notes = [*schema.notes, *map(str, schema.set_aside)]
     try:
@@ -111,7 +112,7 @@ def _not_estimated(inquiry: Inquiry) -> dict[str, str]:
         found["interactions"] = "these runs cannot tell them from the main effects"
         if any(len(term) == 2 for term in estimates.confounded):
             found["interactions"] = "they are confounded with blocks"
-        if estimates.confounded or inquiry.sample.regression.freedom < LEAST_FREEDOM:
+        if estimates.confounded or inquiry.sample.regression.dof < LEAST_DOF:
             found["reversals"] = found["interactions"]
     if blind := why_blind(inquiry):
         found["inactive"] = blind

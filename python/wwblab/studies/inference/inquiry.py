@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wwbcore import Method
 from wwbcore._internal import first_of_each
 from wwblab.studies.factors import Runs
 from wwblab.studies.inference.aliasing import Separable, never_run, never_together, one_too_many
@@ -35,7 +36,7 @@ class Inquiry:
         The sample less its outliers. The model is fitted to it, and effects to the whole sample.
     """
 
-    def __init__(self, schema: Schema, method: str, seed: int) -> None:
+    def __init__(self, schema: Schema, method: Method, seed: int) -> None:
         self.schema, self.response, self.notes = schema, schema.responses[0], list[str]()
         space, valued = schema.possible_space(), schema.done & ~np.isnan(self.response.values)
         corners = schema.at(valued & ~schema.centre)

@@ -10,7 +10,7 @@ from itertools import compress
 
 import numpy as np
 
-from wwbcore._internal import Exposure, LinearModel, Regression
+from wwbcore._internal import ContrastVariance, LinearModel, Regression
 from wwblab._text import first_few
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference import noise as noises
@@ -23,13 +23,13 @@ from wwblab.studies.inference.estimates import (
     Term,
     main_terms,
     pair_terms,
-    reach,
+    t_quantile,
 )
 from wwblab.studies.inference.model import Surface, standard_error
 from wwblab.studies.inference.sample import Sample
 
 # With fewer degrees of freedom than this, a regression's intervals say next to nothing.
-LEAST_FREEDOM = 3
+LEAST_DOF = 3
 _UNPROVEN = 0.1
 _FEW_SPARE_RUNS = 16
 _MISSED_SHARE = 0.4
@@ -48,13 +48,13 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
         for term in main_terms(levels) + pair_terms(levels, fit.coding.pairs)
         if all(seen[factor][[0, level]].all() for factor, level in term)
     ]
-    if fit.freedom < LEAST_FREEDOM and surface.uncertain and not surface.is_regression:
-        noise = noises.from_repeats(sample) or Noise(surface.noise, surface.freedom, "the model")
+    if fit.dof < LEAST_DOF and surface.uncertain and not surface.is_regression:
+        noise = noises.from_repeats(sample) or Noise(surface.noise, surface.dof, "the model")
         return Estimates(surface.method, _from_model(sample, surface, wanted), [], noise)
     averager, noise = Averager(sample.space), regression_noise(sample, fit)
     fitted = [term for term in wanted if len(term) == 1 or _pair(term) in fit.coding.pairs]
     terms, contrasts = _contrasts(averager, fit.coding, fitted)
-    exposure, determined = fit.exposure(contrasts), fit.determines(contrasts)
+    variance_parts, determined = fit.contrast_variance(contrasts), fit.determines(contrasts)
     effects = dict(zip(terms, measures_of(sample, fit, noise, contrasts), strict=True))
     tied = [term for term, known in zip(terms, determined, strict=True) if not known]
     # Those that only an interaction in unmeasured combinations leaves open are the model's to say.
@@ -81,7 +81,7 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
         [],
         noise,
         aliases=[group] if group else [],
-        between_blocks=[t for t, part in zip(terms, exposure.between, strict=True) if part],
+        between_blocks=[t for t, part in zip(terms, variance_parts.between, strict=True) if part],
         confounded=confounded,
         notes=notes,
     )
@@ -89,7 +89,7 @@ def irregular_estimates(sample: Sample, surface: Surface, names: list[str]) -> E
 
 def regression_noise(sample: Sample, fit: Regression) -> Noise:
     """Return the noise behind a regression's intervals: what it lacks, as well as pure error."""
-    if fit.freedom:
+    if fit.dof:
         residual = replace(noises.from_residuals(sample, fit), source="the residuals")
         return noises.pooled(sample, residual) or residual
     spread = np.var(sample.unshifted.means, ddof=1) * noises.repeats_in_unit(sample)
@@ -98,7 +98,7 @@ def regression_noise(sample: Sample, fit: Regression) -> Noise:
 
 def measures_of(sample: Sample, fit: Regression, noise: Noise, contrasts: Floats) -> list[Measure]:
     return _in_units(sample, noise).measures(
-        contrasts @ fit.coefficients, fit.exposure(contrasts), fit.shifts
+        contrasts @ fit.coefficients, fit.contrast_variance(contrasts), fit.shifts
     )
 
 
@@ -132,12 +132,12 @@ def _corrected(
     runs, count = np.vstack([surface.steps.runs, fit.data.runs]), len(surface.steps.runs)
     # Column 0 is the model's estimate, and the others are draws of its error.
     estimates = np.append(surface.values, surface.predict(fit.data.runs))
-    surfaces = np.column_stack([estimates, surface.doubts_at(runs, estimates, own=True)])
+    surfaces = np.column_stack([estimates, surface.error_draws_at(runs, estimates, own=True)])
     coefficients = fit.solve(surfaces[count:])[0]
     beyond = surfaces[:count] - fit.predict(surface.steps.runs, coefficients)
     # With few runs to spare, a regression may fit them by chance, which left-out runs show.
     stretch = 1.0
-    if fit.freedom < _FEW_SPARE_RUNS and fit.variance > sample.resolution**2:
+    if fit.dof < _FEW_SPARE_RUNS and fit.variance > sample.resolution**2:
         stretch = max(1.0, (_MISSED_SHARE * missed / fit.variance) ** 0.5)
     corrected = {}
     for term, effect in effects.items():
@@ -146,8 +146,8 @@ def _corrected(
             taken = float(np.clip(shifts[0], -most, most))
             # The interval holds at least what the model thinks that the regression may miss.
             unseen = np.quantile(np.abs(shifts[0] - taken + shifts[1:]), LEVEL)
-            error = max(stretch * effect.error, float(unseen / reach(effect.freedom)))
-            corrected[term] = Measure(effect.estimate + taken, error, effect.freedom)
+            error = max(stretch * effect.error, float(unseen / t_quantile(effect.dof)))
+            corrected[term] = Measure(effect.estimate + taken, error, effect.dof)
     return corrected
 
 
@@ -169,7 +169,7 @@ def _one_at_a_time(
                 [found[term]] = measures_of(sample, wider, noise, contrasts)
     terms = [term for term in terms if not _ruled(sample, term)]
     step = max(_MOST_VALUES // len(data.runs), 1)
-    for start in range(0, len(terms) if fit.freedom else 0, step):
+    for start in range(0, len(terms) if fit.dof else 0, step):
         part = terms[start : start + step]
         columns = np.transpose([_column(data.runs, term) for term in part])
         _, offsets, left = fit.solve(columns)
@@ -182,9 +182,9 @@ def _one_at_a_time(
                 if moved > 1e-6:
                     confounded.append(term)
             elif not sample.space.forbidden or averager.contrast(fit.coding, term) is not None:
-                exposure = Exposure(np.array([16 / norm]), np.zeros(1))
+                variance_parts = ContrastVariance(np.array([16 / norm]), np.zeros(1))
                 [found[term]] = _in_units(sample, noise).measures(
-                    np.array([4 * slope]), exposure, None
+                    np.array([4 * slope]), variance_parts, None
                 )
     return found, confounded
 
@@ -209,9 +209,9 @@ def _from_model(sample: Sample, surface: Surface, terms: list[Term]) -> dict[Ter
     effects, least = {}, 2 * noises.least_variance(sample, 0) / len(sample.runs)
     for term in terms:
         if (size := surface.average(term, surface.values)) is not None:
-            error = float(standard_error(surface.average(term, surface.doubts)))
+            error = float(standard_error(surface.average(term, surface.error_draws)))
             error = max(error, 2 ** len(term) * least**0.5)
-            effects[term] = Measure(float(size), error, surface.freedom)
+            effects[term] = Measure(float(size), error, surface.dof)
     return effects
 
 

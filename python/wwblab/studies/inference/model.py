@@ -4,33 +4,26 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri
 
-from wwbcore import Space
-from wwbcore._internal import (
-    Fitted,
-    LeastSquaresFitted,
-    Traits,
-    evidence_of,
-    first_of_each,
-    keys_of,
-    parts_of,
-)
+from wwbcore import Fit, Method, Space
+from wwbcore._internal import LinearFit, MethodState, keys_of
 from wwblab.studies.factors import Floats, Runs
 from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.backgrounds import Steps
 from wwblab.studies.inference.estimates import LEVEL, Conditional, Term
 from wwblab.studies.inference.sample import Sample
 
-FALLBACK = "least-squares"
+FALLBACK = Method.of("least-squares")
 
 _DRAWS = 192
 
 
-def takes(traits: Traits, space: Space, runs: int) -> bool:
-    """Tell whether a method that declares these traits takes so many distinct runs of a space."""
-    listed = traits.max_cells is None or space.size <= traits.max_cells
-    return listed and space.n_factors <= traits.max_factors and runs <= traits.max_runs
+def within_limits(method: Method, space: Space, settings: int) -> tuple[Method, list[str]]:
+    """Return the method if it takes so many settings, or else least squares and a note on why."""
+    if method == FALLBACK or not (reason := method._beyond_limits(space, settings)):
+        return method, []
+    return FALLBACK, [f"Least squares stands in for the model, since {reason}."]
 
 
 class Surface:
@@ -42,47 +35,42 @@ class Surface:
         The model's name, and what an analysis that rests on it is called.
     """
 
-    def __init__(self, sample: Sample, method: str, seed: int) -> None:
-        parts, cells = parts_of(method), sample.unshifted
-        self.space, self._sample, self.notes = sample.space, sample, list[str]()
-        traits = parts.estimator.traits
-        self.name = parts.estimator_name or parts.name
-        self.is_regression = parts.estimator == parts_of(FALLBACK).estimator
-        if not self.is_regression and not takes(traits, self.space, len(cells)):
-            self.is_regression = True
-            self.notes.append(_past_limits(self.name, traits, self.space, len(cells)))
-        self.uncertain = self.is_regression or traits.uncertain
-        self._origin, self._unit = 0.0, 1.0
-        regression = LeastSquaresFitted(sample.cells, sample.regression, seed)
-        first = np.unique(cells.cell, return_index=True)[1]
-        self._held_out = regression.held_out()[first]
-        self._fitted: Fitted = regression
-        self._doubter: Fitted = regression
-        self.freedom: float = max(sample.regression.freedom, 1)
+    def __init__(self, sample: Sample, method: Method, seed: int) -> None:
+        self.space, self._sample = sample.space, sample
+        method, self.notes = within_limits(method, self.space, len(sample.cells))
+        self.name = method.estimator_name or method.name
+        self.is_regression = self.name == FALLBACK.name
+        evidence = sample.evidence(method.traits.max_runs, seed=seed)
+        regression = LinearFit(evidence, (sample.cells, sample.regression))
+        self._held_out = regression.held_out[np.unique(sample.cells.cell, return_index=True)[1]]
+        self._fit: Fit = regression if self.is_regression else MethodState(method).fit(evidence)
+        self.uncertain = self._fit.uncertain
+        self._uncertain_fit = self._fit if self.uncertain else regression
+        self.dof: float = max(sample.regression.dof, 1)
         if self.is_regression:
             self.method = "least squares"
             self.name = "least squares" + (" with pairs" if sample.regression.coding.pairs else "")
             return
         self.method = f"{self.name} model"
-        evidence, first = self._evidence(traits, seed)
-        state = parts.estimator.start(self.space, seed)
-        state.observe(evidence)
-        self._fitted = state.fitted()
-        if self.uncertain:
-            self._doubter, self.freedom = self._fitted, np.inf
-            self._held_out = self._origin + self._unit * self._fitted.held_out()[first]
-        else:
+        if not self.uncertain:
             self.notes.append(
                 f"{self.name} gives no uncertainty, so intervals and the held-out error are "
                 "those of least squares."
             )
+            return
+        self.dof = np.inf
+        if (held_out := self._fit.held_out) is not None:
+            # Held-out values lie in their runs' blocks, so each cell's mean error is what counts.
+            cell = sample.cells.holding(evidence.runs)
+            errors = np.bincount(cell, held_out - evidence.values) / np.bincount(cell)
+            self._held_out = sample.unshifted.means + errors
 
     @property
     def noise(self) -> float:
-        return self._doubter.noise * self._doubt_unit
+        return self._uncertain_fit.noise
 
     def predict(self, runs: Runs) -> Floats:
-        return self._origin + self._unit * self._fitted.predict(self.space.canonical(runs))
+        return self._fit.means_at(self.space.canonical(runs))
 
     def held_out(self, sample: Sample) -> Floats:
         """Predict each cell of a sample from the others, whether or not the model has seen it."""
@@ -98,49 +86,36 @@ class Surface:
         """Return the mean square by which `held_out` misses the cells' means."""
         return float(np.mean((self.held_out(sample) - sample.unshifted.means) ** 2))
 
-    def interval(self, runs: Runs, level: float, noisy: bool) -> tuple[Floats, Floats, Floats]:
-        """Return estimates and their intervals. ``noisy``: of one more run, in a new block."""
-        runs, sample = self.space.canonical(runs), self._sample
-        centre, ends = self._doubter.predict(runs), self._doubter.interval(runs, level, noisy)
-        reaches = np.abs(np.array(ends) - centre) * self._doubt_unit
-        normal = ndtri((1 + level) / 2)
-        reaches *= stdtrit(self.freedom, (1 + level) / 2) / normal
-        if noises.least_variance(sample, 0):
-            reaches = np.hypot(reaches, normal * self._overlooked**0.5)
-        if noisy and sample.blocks:
-            reaches = np.hypot(reaches, normal * np.std(sample.values - sample.unshifted.adjusted))
-        estimate = self.predict(runs)
-        return estimate, estimate - reaches[0], estimate + reaches[1]
-
-    def doubts_at(self, runs: Runs, estimates: Floats | None = None, own: bool = False) -> Floats:
+    def error_draws_at(
+        self, runs: Runs, estimates: Floats | None = None, own: bool = False
+    ) -> Floats:
         """Return joint draws of errors, as ``(runs, draws)``. ``estimates`` spare a prediction.
 
         With ``own``, they are the model's alone, without the noise that it may have overlooked.
         """
         runs = self.space.canonical(runs)
-        if estimates is None or self._doubter is not self._fitted:
-            centre = self._doubter.predict(runs)
-        else:
-            centre = (estimates - self._origin) / self._unit
-        doubts = np.ascontiguousarray((self._doubter.draws(runs, _DRAWS) - centre).T)
-        doubts *= self._doubt_unit
+        if estimates is None or not self.uncertain:
+            estimates = self._uncertain_fit.means_at(runs)
+        error_draws = np.ascontiguousarray(
+            (self._uncertain_fit.draws_at(runs, _DRAWS) - estimates).T
+        )
         if not own and self._overlooked:
             first, same = np.unique(keys_of(runs), return_index=True, return_inverse=True)[1:]
             normals = np.random.default_rng(0).standard_normal((len(first), _DRAWS), np.float32)
-            doubts += self._overlooked**0.5 * normals[same]
-        return doubts
+            error_draws += self._overlooked**0.5 * normals[same]
+        return error_draws
 
     @cached_property
     def _overlooked(self) -> float:
         """The variance of a cell's mean that the model may have taken for structure."""
         sample, fit = self._sample, self._sample.regression
-        if self._doubter is not self._fitted or self.is_regression:
+        if not self.uncertain or self.is_regression:
             return 0.0
         repeats, pure = noises.repeats_in_unit(sample), noises.from_repeats(sample)
-        if least := noises.least_variance(sample, fit.freedom):
+        if least := noises.least_variance(sample, fit.dof):
             # Passes and fails look like a floor and a ceiling, at which a model is sure.
             return max(fit.variance, least / repeats)
-        if pure is None and not fit.freedom:
+        if pure is None and not fit.dof:
             return 0.0
         seen = pure.sd**2 / repeats if pure else min(fit.variance, self.squared_miss(sample))
         return max(seen - self.noise**2 / repeats, 0.0)
@@ -155,8 +130,8 @@ class Surface:
         return self.predict(self.steps.runs)
 
     @cached_property
-    def doubts(self) -> Floats:
-        return self.doubts_at(self.steps.runs, self.values)
+    def error_draws(self) -> Floats:
+        return self.error_draws_at(self.steps.runs, self.values)
 
     def average(self, term: Term, values: Floats) -> Any:
         """Return a term's mean over backgrounds, given values at ``steps.runs``, or None."""
@@ -175,30 +150,9 @@ class Surface:
         for ((factor, level),), (low, high) in self.steps.sides.items():
             changes = (classes[low] != classes[high]).any(axis=1)
             sizes = np.where(changes, self.values[high] - self.values[low], 0.0)
-            errors = np.where(changes, spread(self.doubts[high] - self.doubts[low]), 0.0)
-            found.append(Conditional(factor, level, runs[low], sizes, errors, self.freedom))
+            errors = np.where(changes, spread(self.error_draws[high] - self.error_draws[low]), 0.0)
+            found.append(Conditional(factor, level, runs[low], sizes, errors, self.dof))
         return found
-
-    @property
-    def _doubt_unit(self) -> float:
-        return self._unit if self._doubter is self._fitted else 1.0
-
-    def _evidence(self, traits: Traits, seed: int) -> tuple[Any, Any]:
-        """Return the evidence in standard units, and the place in it of a run of each cell."""
-        sample, cells = self._sample, self._sample.unshifted
-        runs, values, counts, variances = sample.runs, cells.adjusted, None, None
-        self._origin, self._unit = float(np.median(values)), float(np.ptp(values)) or 1.0
-        if sample.counts is not None or len(runs) > traits.max_runs:
-            runs, values, counts = cells.runs, cells.means, cells.counts
-            if cells.freedom:
-                variances = _rounded(cells.scatter / cells.freedom / counts / self._unit**2, 40)
-        # A sampler would blow up the last bits, in which the response's unit shows.
-        values = _rounded((values - self._origin) / self._unit, 26)
-        evidence = evidence_of(
-            self.space, runs, values, counts=counts, variances=variances, seed=seed
-        )
-        first = first_of_each(evidence.runs)
-        return evidence, first[np.argsort(cells.holding(runs[first]))]
 
 
 def spread(deviations: Floats) -> Floats:
@@ -206,18 +160,6 @@ def spread(deviations: Floats) -> Floats:
     return np.asarray(np.sqrt(np.mean(deviations**2, axis=-1)))
 
 
-def standard_error(doubts: Floats) -> Floats:
+def standard_error(error_draws: Floats) -> Floats:
     """Return the error whose interval holds its share of the draws, however wild the others."""
-    return np.asarray(np.quantile(np.abs(doubts), LEVEL, axis=-1) / ndtri((1 + LEVEL) / 2))
-
-
-def _rounded(values: Floats, bits: int) -> Floats:
-    return np.round(values * 2.0**bits) / 2.0**bits
-
-
-def _past_limits(name: str, traits: Traits, space: Space, runs: int) -> str:
-    most = traits.max_runs
-    limit = f"{most:,} distinct runs" if runs > most else f"{traits.max_factors} factors"
-    if runs <= most and space.n_factors <= traits.max_factors:
-        limit = f"{traits.max_cells:,} combinations"
-    return f"The {name} model takes at most {limit}, so least squares stands in for it."
+    return np.asarray(np.quantile(np.abs(error_draws), LEVEL, axis=-1) / ndtri((1 + LEVEL) / 2))

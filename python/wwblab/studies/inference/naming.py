@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wwblab.studies.inference.estimates import Measure, Term, reach
+from wwblab.studies.inference.estimates import Measure, Term, t_quantile
 from wwblab.studies.inference.findings import BackgroundEffects
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.parts import Effect, LevelEffect, effect_of
@@ -77,7 +77,7 @@ def by_background(inquiry: Inquiry) -> dict[tuple[str, int], BackgroundEffects]:
                 found[name, effect.level] = BackgroundEffects(
                     np.where(flips, 1 - codes, codes),
                     -effect.estimates if flipped else effect.estimates,
-                    reach(effect.freedom) * effect.errors,
+                    t_quantile(effect.dof) * effect.errors,
                 )
     return found
 
@@ -87,7 +87,7 @@ def _overall(inquiry: Inquiry) -> float:
     sample = inquiry.sample
     if inquiry.estimates.exact:
         return float(sample.unshifted.means.mean())
-    if sample.constrained or not sample.regression.freedom:
+    if sample.constrained or not sample.regression.dof:
         return float(inquiry.surface.values.mean())
     return float(sample.regression.coefficients[0])
 

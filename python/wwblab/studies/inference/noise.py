@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import fdtrc
 
-from wwbcore._internal import ENOUGH_FREEDOM, Regression
+from wwbcore._internal import ENOUGH_DOF, Regression
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference.estimates import Noise
 from wwblab.studies.inference.sample import Sample
@@ -15,22 +15,22 @@ RESIDUALS = "higher-order interactions"
 _POOLING = 0.25
 # Lenth gives his error a third of a degree of freedom for each contrast. In simulations that
 # covers 98% or more, and this share gives the 95% that is claimed.
-_LENTH_FREEDOM = 0.6
+_LENTH_DOF = 0.6
 _BEYOND_CHANCE = 8
 
 
-def from_repeats(sample: Sample, least: int = ENOUGH_FREEDOM) -> Noise | None:
+def from_repeats(sample: Sample, least: int = ENOUGH_DOF) -> Noise | None:
     """Return the pure error, if it has at least ``least`` degrees of freedom."""
     scatter = sample.cells.scatter + sample.centre_error[0]
-    freedom = sample.cells.freedom + sample.centre_error[1]
-    if freedom < least:
+    dof = sample.cells.dof + sample.centre_error[1]
+    if dof < least:
         return None
-    return _noise(sample, scatter / freedom, freedom, REPEATS)
+    return _noise(sample, scatter / dof, dof, REPEATS)
 
 
 def from_residuals(sample: Sample, fit: Regression) -> Noise:
     """Take what a regression leaves over as noise, on the scale of one run."""
-    return _noise(sample, fit.variance * repeats_in_unit(sample), fit.freedom, RESIDUALS)
+    return _noise(sample, fit.variance * repeats_in_unit(sample), fit.dof, RESIDUALS)
 
 
 def repeats_in_unit(sample: Sample) -> float:
@@ -43,26 +43,23 @@ def pooled(sample: Sample, residual: Noise) -> Noise | None:
     """Pool residuals with pure error. None if there is none, or the model seems to lack terms."""
     pure = from_repeats(sample, least=1)
     # A regression on the runs themselves has their pure error in its residuals already.
-    if pure is None or (sample.cells.freedom and not sample.cells.connected):
+    if pure is None or (sample.cells.dof and not sample.cells.connected):
         return None
-    if not residual.freedom:
+    if not residual.dof:
         return pure
-    if (
-        not pure.sd
-        or fdtrc(residual.freedom, pure.freedom, (residual.sd / pure.sd) ** 2) < _POOLING
-    ):
+    if not pure.sd or fdtrc(residual.dof, pure.dof, (residual.sd / pure.sd) ** 2) < _POOLING:
         return None
-    freedom = residual.freedom + pure.freedom
-    variance = (residual.freedom * residual.sd**2 + pure.freedom * pure.sd**2) / freedom
-    return Noise(variance**0.5, freedom, f"{REPEATS} and {residual.source}")
+    dof = residual.dof + pure.dof
+    variance = (residual.dof * residual.sd**2 + pure.dof * pure.sd**2) / dof
+    return Noise(variance**0.5, dof, f"{REPEATS} and {residual.source}")
 
 
 def with_few_repeats(sample: Sample, residual: Noise, sizes: Floats) -> Noise:
     """Choose among weak estimates. ``sizes`` are contrasts, scaled to the variance of one run."""
     both = pooled(sample, residual)
-    if both and both.freedom >= min(2, len(sizes) // 3):
+    if both and both.dof >= min(2, len(sizes) // 3):
         return both
-    if residual.freedom >= ENOUGH_FREEDOM:
+    if residual.dof >= ENOUGH_DOF:
         return residual
     return from_repeats(sample, least=2) or lenth(sample, sizes)
 
@@ -72,14 +69,14 @@ def lenth(sample: Sample, sizes: Floats) -> Noise:
     sizes = np.abs(sizes) if len(sizes) else np.zeros(1)
     small = sizes[sizes <= 2.5 * 1.5 * np.median(sizes) + sample.resolution]
     sd = 1.5 * float(np.median(small))
-    return _noise(sample, sd**2, max(len(sizes) * _LENTH_FREEDOM, 1), "the smaller effects")
+    return _noise(sample, sd**2, max(len(sizes) * _LENTH_DOF, 1), "the smaller effects")
 
 
-def _noise(sample: Sample, variance: float, freedom: float, source: str) -> Noise:
-    return Noise(float(max(variance, least_variance(sample, freedom))) ** 0.5, freedom, source)
+def _noise(sample: Sample, variance: float, dof: float, source: str) -> Noise:
+    return Noise(float(max(variance, least_variance(sample, dof))) ** 0.5, dof, source)
 
 
-def least_variance(sample: Sample, freedom: float) -> float:
+def least_variance(sample: Sample, dof: float) -> float:
     """Passes and fails often agree by chance, so their scatter counts as one disagreement or more.
 
     Two values that a regression explains exactly, in too many runs for chance, are no such thing.
@@ -89,8 +86,8 @@ def least_variance(sample: Sample, freedom: float) -> float:
     if sample.counts is not None or ((values != low) & (values != high)).any():
         return 0.0
     if (
-        fit.freedom >= _BEYOND_CHANCE * (1 + len(fit.coding.pairs)) ** 0.5
+        fit.dof >= _BEYOND_CHANCE * (1 + len(fit.coding.pairs)) ** 0.5
         and fit.variance**0.5 <= sample.resolution
     ):
         return 0.0
-    return float((high - low) ** 2 / 2 / max(freedom, ENOUGH_FREEDOM))
+    return float((high - low) ** 2 / 2 / max(dof, ENOUGH_DOF))

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from wwbcore._internal import LinearModel, Observations, Regression
+from wwbcore._internal import LinearModel, Regression, WeightedRuns
 from wwblab.studies.factors import Flags, Floats
-from wwblab.studies.inference.estimates import reach
+from wwblab.studies.inference.estimates import t_quantile
 from wwblab.studies.inference.noise import repeats_in_unit
 from wwblab.studies.inference.sample import Sample
 
@@ -48,15 +48,17 @@ def _suspects(sample: Sample, most: int) -> list[int]:
     rows, suspects, misses = np.arange(len(sample.values)), [], []
     for _ in range(most):
         values, blocks = sample.values[rows], [codes[rows] for codes in sample.blocks]
-        data = Observations(sample.runs[rows], values, np.ones(len(rows)), blocks)
+        data = WeightedRuns(sample.runs[rows], values, np.ones(len(rows)), blocks)
         fit = Regression(LinearModel(sample.space), data)
         level = values - fit.offsets
         distances = np.abs(level - np.median(level))
         scores = np.abs(fit.residuals) / np.sqrt(np.maximum(1 - fit.leverages, 1e-8))
         # In a small fraction, several runs have the same residual.
-        worst = int(np.argmax(scores + 1e-6 * distances if fit.freedom > 2 else distances))
+        worst = int(np.argmax(scores + 1e-6 * distances if fit.dof > 2 else distances))
         suspects.append(int(rows[worst]))
-        misses.append(max(abs(fit.misses()[worst]), distances[worst] if fit.freedom <= 2 else 0))
+        misses.append(
+            max(abs(fit.held_out_errors()[worst]), distances[worst] if fit.dof <= 2 else 0)
+        )
         rows, level = np.delete(rows, worst), np.delete(level, worst)
     # Judging takes a fit for each, so those that are sure to fail are spared it.
     mild = _VALUE_RANGES / 2 * np.ptp(level)
@@ -73,7 +75,7 @@ def _judged(sample: Sample, kept: Flags, strictness: float = 1.0) -> tuple[Float
     fit, cells, distinct = rest.regression, rest.unshifted, np.unique(rest.values)
     shifts = rest.shifts_at([codes[~kept] for codes in sample.blocks]) if sample.blocks else 0.0
     cell, rows = cells.holding(runs), fit.coding.rows(runs)
-    known = (cell >= 0) | (fit.determines(rows) & (fit.freedom > 0))
+    known = (cell >= 0) | (fit.determines(rows) & (fit.dof > 0))
     modelled = np.where(known, fit.predict(runs), np.median(cells.adjusted))
     expected = np.where(cell >= 0, cells.means[cell], modelled) + shifts
     misses = np.abs(sample.values[~kept] - expected) / strictness
@@ -82,15 +84,17 @@ def _judged(sample: Sample, kept: Flags, strictness: float = 1.0) -> tuple[Float
     support = np.array([np.sum(rest.runs == run, axis=0).min() for run in runs])
     if len(distinct) < 2 or (misses <= 3 * np.diff(distinct).min()).any():
         return expected, False
-    if cells.freedom >= len(cells) and (cell >= 0).all():
-        residuals, freedom = cells.residuals, cells.freedom
-        errors = np.sqrt(cells.scatter / freedom * (1 + 1 / cells.counts[cell]))
+    if cells.dof >= len(cells) and (cell >= 0).all():
+        residuals, dof = cells.residuals, cells.dof
+        errors = np.sqrt(cells.scatter / dof * (1 + 1 / cells.counts[cell]))
     else:
-        residuals, freedom = cells.adjusted - fit.predict(rest.runs), max(fit.freedom, 1)
-        errors = np.sqrt(fit.variance * (repeats_in_unit(rest) + fit.exposure(rows).within))
+        residuals, dof = cells.adjusted - fit.predict(rest.runs), max(fit.dof, 1)
+        errors = np.sqrt(
+            fit.variance * (repeats_in_unit(rest) + fit.contrast_variance(rows).within)
+        )
     # Residuals are smaller than errors by as much as the model has fitted.
-    scatter = np.ptp(residuals) * np.sqrt(len(residuals) / max(freedom, cells.freedom))
-    beyond = np.maximum(reach(freedom, 5 * len(sample.values)) * errors, _MISS_RANGES * scatter)
+    scatter = np.ptp(residuals) * np.sqrt(len(residuals) / max(dof, cells.dof))
+    beyond = np.maximum(t_quantile(dof, 5 * len(sample.values)) * errors, _MISS_RANGES * scatter)
     gross = known & (misses > np.maximum(beyond, _VALUE_RANGES * spread))
     gross |= misses > _VALUE_RANGES_ALONE * spread
     return expected, bool(np.all(gross & ((support >= 2) | (cell >= 0))))

@@ -5,7 +5,7 @@ import numpy as np
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference.activity import NEGLIGIBLE, strongest
 from wwblab.studies.inference.backgrounds import Averager
-from wwblab.studies.inference.estimates import Conditional, reach
+from wwblab.studies.inference.estimates import Conditional, t_quantile
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.irregular import measures_of, regression_noise
 from wwblab.studies.inference.model import FALLBACK, Surface
@@ -66,7 +66,7 @@ def _reversal(inquiry: Inquiry, effect: Conditional, shown: Floats) -> Reversal:
         factors[guard].name,
         means[0],
         means[1],
-        (factor.off, factor.levels[effect.level]),
+        (factor.levels[0], factor.levels[effect.level]),
         (labels[levels[0]], labels[levels[1]]),
     )
 
@@ -77,7 +77,7 @@ def _in_single_backgrounds(inquiry: Inquiry, effect: Conditional) -> bool:
     if not estimates.complete or not inquiry.sample.cells.connected:
         return False
     comparisons = len(effect.estimates) * len(estimates.conditionals) ** 0.5
-    sure = np.abs(effect.estimates) > reach(effect.freedom, comparisons) * effect.errors
+    sure = np.abs(effect.estimates) > t_quantile(effect.dof, comparisons) * effect.errors
     # Among many backgrounds, one wild run for each sign is too likely.
     least = 2 if len(sure) >= _MANY_BACKGROUNDS else 1
     return bool(

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from wwbcore import Space
-from wwbcore._internal import CellMeans, Regression, observations_of, regress
+from wwbcore import Evidence, Space
+from wwbcore._internal import CellMeans, Regression, regress, weighted_runs
 from wwblab.studies.factors import Flags, Floats, Integers, Runs
 from wwblab.studies.schema import Schema
+
+# A model's time grows with the cube of its runs, and repeats in other blocks count as other runs.
+_MOST_BLOCKED_RUNS = 256
 
 
 def on_scale(schema: Schema) -> tuple[Floats, Floats | None]:
@@ -31,6 +35,12 @@ def on_scale(schema: Schema) -> tuple[Floats, Floats | None]:
     if squares is None or response.counts is None:
         return values, None
     return values, squares / response.counts
+
+
+def numbered_in_turn(rows: Integers) -> Integers:
+    """Number the distinct rows as they first appear, so that later rows renumber none."""
+    _, first, group = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[group]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +89,7 @@ class Sample:
 
     @cached_property
     def regression(self) -> Regression:
-        return regress(self.space, observations_of(self.cells, self.runs, self.values, self.blocks))
+        return regress(self.space, weighted_runs(self.cells, self.runs, self.values, self.blocks))
 
     @cached_property
     def unshifted(self) -> CellMeans:
@@ -88,6 +98,20 @@ class Sample:
             return self.cells
         values = self.values - self.regression.offsets
         return CellMeans(self.space, self.runs, values, self.counts, self.variances)
+
+    def evidence(self, most: int, **fields: Any) -> Evidence:
+        """Return what a method is shown. Past ``most`` runs, that is the mean of each setting."""
+        runs, values, count = self.runs, self.values, len(self.runs)
+        fields |= {"counts": self.counts, "variances": self.variances}
+        if count > (min(most, _MOST_BLOCKED_RUNS) if self.blocks else most):
+            cells = self.unshifted
+            order = np.argsort(np.unique(cells.cell, return_index=True)[1])
+            runs, values, counts = cells.runs[order], cells.means[order], cells.counts[order]
+            variances = cells.scatter / cells.dof / counts if cells.dof else None
+            fields |= {"counts": counts, "variances": variances}
+        elif self.blocks:  # With several kinds of block, each combination is one.
+            fields["blocks"] = numbered_in_turn(np.transpose(self.blocks))
+        return Evidence.of(self.space, runs, values, **fields)
 
     def shifts_at(self, blocks: list[Integers]) -> Floats:
         """Return the shift of other rows from their blocks, or 0 where no run here shares them."""

@@ -28,20 +28,21 @@ def stepwise_estimates(sample: Sample, reference: Runs | None) -> Estimates | No
     if sides is None:
         return None
     low, high = sides
-    sizes, exposure = cells.means[high] - cells.means[low], cells.step_exposure(low, high)
+    sizes, variance_parts = (
+        cells.means[high] - cells.means[low],
+        cells.difference_variance(low, high),
+    )
     noise, notes = noises.from_repeats(sample, least=1), []
     if noise is None:
-        noise = noises.lenth(sample, sizes / np.sqrt(exposure.within))
+        noise = noises.lenth(sample, sizes / np.sqrt(variance_parts.within))
         notes.append(
             "No run was repeated, so the noise was not estimated. The intervals only show what "
             "would follow if the smaller differences were all noise."
         )
-    effects = dict(zip(terms, noise.measures(sizes, exposure, cells.shifts), strict=True))
+    effects = dict(zip(terms, noise.measures(sizes, variance_parts, cells.shifts), strict=True))
     conditionals = [
-        Conditional(factor, level, cells.runs[[at]], np.array([size]), np.array([error]), freedom)
-        for (((factor, level),), (size, error, freedom)), at in zip(
-            effects.items(), low, strict=True
-        )
+        Conditional(factor, level, cells.runs[[at]], np.array([size]), np.array([error]), dof)
+        for (((factor, level),), (size, error, dof)), at in zip(effects.items(), low, strict=True)
     ]
     return Estimates(
         "one factor at a time",

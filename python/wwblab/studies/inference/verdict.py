@@ -12,7 +12,7 @@ from wwblab.studies.inference import noise as noises
 from wwblab.studies.inference.activity import size_of
 from wwblab.studies.inference.estimates import LEVEL
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.irregular import LEAST_FREEDOM
+from wwblab.studies.inference.irregular import LEAST_DOF
 from wwblab.studies.phrases import rows_named
 
 # Runs are enough once the error is surely within this share of the effects' size.
@@ -62,9 +62,9 @@ def stands_out(inquiry: Inquiry) -> bool:
         effects = [
             effect for term, effect in inquiry.estimates.effects.items() if len(term) == order
         ]
-        sizes, errors, freedoms = np.reshape(effects, (-1, 3)).T
+        sizes, errors, dofs = np.reshape(effects, (-1, 3)).T
         ratios = np.abs(sizes) / np.maximum(errors, max(inquiry.sample.resolution, 1e-300))
-        chances = np.sort(2 * stdtr(freedoms, -ratios))
+        chances = np.sort(2 * stdtr(dofs, -ratios))
         if (chances * len(effects) <= (1 - LEVEL) / order * np.arange(1, len(effects) + 1)).any():
             return True
     return False
@@ -77,9 +77,9 @@ def mattering_columns(inquiry: Inquiry) -> list[str]:
     if not columns:
         return []
     cells = sample.unshifted
-    repeated = cells.freedom >= LEAST_FREEDOM and sample.counts is None
+    repeated = cells.dof >= LEAST_DOF and sample.counts is None
     left = cells.residuals if repeated else cells.adjusted - sample.regression.predict(sample.runs)
-    freedom = cells.freedom if repeated else sample.regression.freedom
+    dof = cells.dof if repeated else sample.regression.dof
     for column in columns:
         group = np.unique(column.codes, return_inverse=True)[1]
         explained = np.sum(np.bincount(group, left) ** 2 / np.bincount(group))
@@ -87,9 +87,9 @@ def mattering_columns(inquiry: Inquiry) -> list[str]:
             int(group.max()),
             max(float(left @ left - explained), sample.resolution**2, 1e-300),
         )
-        if 0 < used < freedom and explained > 0.05 * rest:
-            ratio = explained / used / (rest / (freedom - used))
-            if fdtrc(used, freedom - used, ratio) < 0.01 / len(columns):
+        if 0 < used < dof and explained > 0.05 * rest:
+            ratio = explained / used / (rest / (dof - used))
+            if fdtrc(used, dof - used, ratio) < 0.01 / len(columns):
                 found.append(column.name)
     return found
 
@@ -113,8 +113,8 @@ def _of_design(inquiry: Inquiry, held_out: float) -> Verdict:
             return Verdict(False, reason)
         reason += " No effect stands out from the noise, though; repeats would help."
         return Verdict(False, reason, None, every)
-    if doubt := _doubt_about_model(inquiry, held_out):
-        return Verdict(True, doubt)
+    if warning := _model_warning(inquiry, held_out):
+        return Verdict(True, warning)
     share, kind = _precision(inquiry, held_out), "the effects in each background"
     if share > GOOD_ENOUGH:
         return Verdict(
@@ -123,7 +123,7 @@ def _of_design(inquiry: Inquiry, held_out: float) -> Verdict:
     return Verdict(False, f"{kind} are known to about {share:.0%} of their size, or better.", share)
 
 
-def _doubt_about_model(inquiry: Inquiry, held_out: float) -> str | None:
+def _model_warning(inquiry: Inquiry, held_out: float) -> str | None:
     estimates, sample = inquiry.estimates, inquiry.sample
     if any(len(term) == 1 for group in estimates.aliases for term in group):
         return "main effects are aliased, so these runs cannot say which is at work."
@@ -138,7 +138,7 @@ def _doubt_about_model(inquiry: Inquiry, held_out: float) -> str | None:
     pure = noises.from_repeats(sample)
     if missed > _MOST_MISSED and not (pure and held_out <= 1.5 * pure.sd):
         return f"runs left out of the fit are missed by {missed:.0%} of the values' spread."
-    if sample.regression.freedom < LEAST_FREEDOM:
+    if sample.regression.dof < LEAST_DOF:
         return "there are too few runs to check the model against."
     return None
 
@@ -159,18 +159,18 @@ def _precision(inquiry: Inquiry, held_out: float) -> float:
     # A model may not know what it lacks, so it is held to no less than a regression on all pairs
     # would miss by, with the noise that is left unexplained.
     fit = inquiry.sample.regression
-    least = noises.least_variance(inquiry.sample, fit.freedom)
+    least = noises.least_variance(inquiry.sample, fit.dof)
     unexplained = max(min(fit.variance, held_out**2), least)
     plain = 2 * math.sqrt(unexplained * len(mains) / len(fit.data.runs))
     main_error = size_of(np.array([effect.error for effect in mains]))
     share = max(
         _MODEL_MARGIN * error / size,
-        _bound(len(mains), fit.freedom) * plain / size,
-        _bound(len(mains), min(effect.freedom for effect in mains)) * main_error / main_size,
+        _bound(len(mains), fit.dof) * plain / size,
+        _bound(len(mains), min(effect.dof for effect in mains)) * main_error / main_size,
     )
     return max(math.ceil(100 * share), 1) / 100
 
 
-def _bound(count: int, freedom: float) -> float:
+def _bound(count: int, dof: float) -> float:
     """Return the multiple of their estimated size that so many errors stay below 19 times in 20."""
-    return math.sqrt(fdtri(count, min(freedom, 1e6), 0.95))
+    return math.sqrt(fdtri(count, min(dof, 1e6), 0.95))

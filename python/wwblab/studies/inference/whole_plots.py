@@ -1,4 +1,4 @@
-"""The doubt that blocks leave in single runs, where some effects are differences between blocks.
+"""The uncertainty that blocks leave in single runs, where some effects lie between blocks.
 
 The model sees values whose shifts are taken out, and would be as sure of those effects as of any.
 """
@@ -13,14 +13,14 @@ from wwblab.studies.inference.estimates import LEVEL, Estimates, Term
 from wwblab.studies.inference.sample import Sample
 
 
-def block_doubts(estimates: Estimates, sample: Sample, runs: Runs, draws: int) -> Floats:
+def block_error_draws(estimates: Estimates, sample: Sample, runs: Runs, draws: int) -> Floats:
     """Return joint draws of the runs' errors that are due to blocks, as ``(runs, draws)``."""
     errors = _errors(estimates, sample)
     normals = np.random.default_rng(1).normal(size=(len(errors), draws))
-    doubts = np.zeros((len(runs), draws))
+    error_draws = np.zeros((len(runs), draws))
     for (term, error), normal in zip(errors.items(), normals, strict=True):
-        doubts += np.outer(_column(sample, term, runs), error * normal / normal.std())
-    return doubts
+        error_draws += np.outer(_column(sample, term, runs), error * normal / normal.std())
+    return error_draws
 
 
 def with_block_errors(estimates: Estimates, sample: Sample) -> Estimates:

@@ -5,8 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from wwbcore._internal import CellMeans
-from wwblab.studies.factors import Codes, Floats
+from wwblab.studies.factors import Codes
 from wwblab.studies.reading.results import Results
 from wwblab.studies.spelling import level_key, tidy
 from wwblab.studies.trials import Trial, Trials, seed_name
@@ -51,7 +50,7 @@ def trials_of(results: Results, seeds: Seeds, repeats: int) -> Trials:
     """
     schema, first = results.schema, results.schema.responses[0]
     trials = Trials(schema.space, {first.name: first.minimize}, baseline=schema.baseline)
-    values = _without_shifts(results, seeds)
+    values, blocks = first.values, _other_blocks(results, seeds)
     # Sorted, so that the order of a file's rows changes no suggestion.
     order = np.lexsort((values, *schema.runs.T[::-1]))
     counted: Counter[Codes] = Counter()
@@ -64,8 +63,10 @@ def trials_of(results: Results, seeds: Seeds, repeats: int) -> Trials:
         if seeds.column is None and status != "failed":
             seed = min(counted[run], repeats - 1)
             counted[run] += 1
-        told = (float(values[index]),) if status == "done" else ()
-        (waiting if status == "pending" else trials.finished).append(Trial(run, seed, status, told))
+        trial = Trial(run, seed, status)
+        if status == "done":
+            trial = trial._replace(values=(float(values[index]),), block=blocks[index])
+        (waiting if status == "pending" else trials.finished).append(trial)
     impossible = {trial.run for trial in trials.finished if trial.status == "impossible"}
     measured = {trial[:2] for trial in trials.finished if trial.status == "done"}
     # `wwb run` adds a row for a planned run, and leaves the empty one where it is.
@@ -75,14 +76,10 @@ def trials_of(results: Results, seeds: Seeds, repeats: int) -> Trials:
     return trials
 
 
-def _without_shifts(results: Results, seeds: Seeds) -> Floats:
-    """Take out the shifts of blocks other than the seed, such as days, which a trial lacks."""
-    schema, header = results.schema, results.sheet.header
-    values = schema.responses[0].values.copy()
-    known = schema.done & ~schema.centre & ~np.isnan(values)
-    seed = None if seeds.column is None else header[seeds.column]
-    if known.any() and any(block.name != seed for block in schema.blocks):
-        blocks = [block.codes[known] for block in schema.blocks]
-        cells = CellMeans(schema.space.core, schema.runs[known], values[known], blocks=blocks)
-        values[known] = cells.adjusted
-    return values
+def _other_blocks(results: Results, seeds: Seeds) -> list[int]:
+    """Number each row's blocks other than the seed, from 1. New runs will have the block 0."""
+    schema = results.schema
+    seed = None if seeds.column is None else results.sheet.header[seeds.column]
+    if not (columns := [block.codes for block in schema.blocks if block.name != seed]):
+        return [0] * len(schema.runs)
+    return (np.unique(columns, axis=1, return_inverse=True)[1] + 1).tolist()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast, get_args
 
 import wwbcore
+from wwbcore._internal import as_integer
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
 from wwblab.studies.planning import Planner, StudyGoal
@@ -19,7 +20,7 @@ from wwblab.studies.reading.stated import Stated
 from wwblab.studies.running.journal import is_empty
 from wwblab.studies.spelling import tidy
 from wwblab.studies.template import Template
-from wwblab.studies.trials import MAX_REPEATS, directions, seed_name, whole
+from wwblab.studies.trials import MAX_REPEATS, directions, seed_name
 
 Options = Mapping[str, tuple[str, ...]]
 """Options as a declaration holds them. An empty one takes back what the file says."""
@@ -63,7 +64,7 @@ class ResultsFile:
 
     def count(self, name: str, least: int = 0, most: int = 2**63 - 1) -> int:
         text = self.option(name)
-        return whole(int(text) if text.isdecimal() else text, f"--{name}", least, most)
+        return as_integer(int(text) if text.isdecimal() else text, f"--{name}", least, most)
 
     def planner(self) -> Planner:
         if (goal := self.option("goal")) not in get_args(StudyGoal):

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from wwbcore._internal import as_integer
 from wwblab.studies.factors import Setting
 from wwblab.studies.inference.aliasing import never_run, never_together
 from wwblab.studies.running.history import Seeds, trials_of
 from wwblab.studies.running.resume import ResultsFile
 from wwblab.studies.running.rows import RowLayout
 from wwblab.studies.study import MAX_BATCH
-from wwblab.studies.trials import whole
 
 
 class Suggestion(NamedTuple):
@@ -35,7 +35,7 @@ def suggest(file: ResultsFile, count: int, as_rows: bool = True) -> Suggestion:
             "If that cannot be run, pass it as --invalid."
         )
     trials = trials_of(results, seeds, planner.repeats)
-    groups = planner.next_trials(trials, whole(count, "--count", 1, MAX_BATCH), persist=True)
+    groups = planner.next_trials(trials, as_integer(count, "--count", 1, MAX_BATCH), persist=True)
     notes += planner.notes
     if len(groups) < count:
         left = f"Only {len(groups)}" if groups else "No"

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from benchmarks import calibration
-from tests.lab.studies.inference.schemas import analysed, cube, grid, noisy, schema_of
+from tests.lab.studies.inference.schemas import analysed, cube, grid, noisy
 from tests.lab.studies.tables import mains
 
-from wwblab.studies.inference.prediction import predict
+from wwblab.studies import Study
 from wwblab.studies.schema import Block, Response
 
 
@@ -166,7 +166,7 @@ def test_several_responses_and_the_settings_that_none_beats():
 def test_past_the_limit_of_the_model_least_squares_stands_in_and_says_so():
     analysis = analysed(noisy(scattered(100, 2100), "x0 - x99", 0.1), method="structured")
     assert analysis.method == "least squares"
-    assert "at most 2,048 distinct runs, so least squares" in analysis.notes[-1]
+    assert "stands in for the model, since structured takes at most 2,048" in analysis.notes[-1]
     assert mains(analysis)["x99"] == pytest.approx(-1, abs=0.02)
 
 
@@ -203,7 +203,9 @@ def test_a_level_that_was_never_run_is_not_estimated():
 @pytest.mark.parametrize("method", ["least-squares", "structured"])
 def test_predictions_cover_new_runs(method):
     frame = noisy(grid(A=4, B=3, D=3, E=3, F=3), "A + B * D", 0.5).sample(frac=1, random_state=0)
-    runs, values = frame[100:].drop(columns="y").to_numpy(), frame.y[100:]
-    _, low, high = predict(schema_of(frame[:100]), method, 0, runs, 0.9, noisy=True)
+    study = Study({name: sorted(set(frame[name])) for name in "ABDEF"}, method=method)
+    for run in frame[:100].to_dict("records"):
+        study.tell(run, run.pop("y"))
+    values, (_, low, high) = frame.y[100:], study.predict(frame[100:], 0.9).T.to_numpy()
     assert 0.82 < np.mean((low < values) & (values < high)) < 0.97
-    assert (predict(schema_of(frame[:100]), method, 0, runs, 0.9, noisy=False)[1] > low).all()
+    assert (study.predict(frame[100:], 0.9, noisy=False).low > low).all()

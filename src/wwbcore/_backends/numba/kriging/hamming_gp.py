@@ -57,9 +57,11 @@ class VarianceGain:
             return int(pool[first])
 
         # As the cube fills, N is what is left of a long subtraction. Recompute those that may win.
-        doubt = ROUNDING * scale
-        rival = (spread[first] - doubt + constant[first]) / noisy[first] * (1 - settings.gain_tie)
-        contends = ((spread + doubt + constant) / noisy >= rival) & (open_masks[pool] != 0)
+        rounding = ROUNDING * scale
+        rival = (
+            (spread[first] - rounding + constant[first]) / noisy[first] * (1 - settings.gain_tie)
+        )
+        contends = ((spread + rounding + constant) / noisy >= rival) & (open_masks[pool] != 0)
         gains = np.full(len(pool), -np.inf)
         for c in np.flatnonzero(contends):
             checkpoint()

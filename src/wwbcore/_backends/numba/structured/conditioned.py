@@ -13,7 +13,7 @@ from wwbcore._backends.numba.structured.kernel import (
     decode,
 )
 from wwbcore._backends.numba.structured.likelihood import add_blocks_and_errors, warp, weigh_noise
-from wwbcore._backends.numba.structured.measurements import Entries
+from wwbcore._backends.numba.structured.measurements import TrainingData
 from wwbcore._backends.numba.structured.slots import Codes, Particles
 from wwbcore._backends.numba.structured.votes import FLAT_AMPLITUDE
 from wwbcore._backends.numba.threads import checkpoint
@@ -25,7 +25,7 @@ LARGE = 512  # above it, they are held in single precision
 
 
 class Projection(NamedTuple):
-    """Runs on the hidden scale, as ``(particles, runs)``. Variances are before the amplitude."""
+    """Runs on the latent scale, as ``(particles, runs)``. Variances are before the amplitude."""
 
     means: Floats
     variances: Floats
@@ -34,7 +34,7 @@ class Projection(NamedTuple):
 class Conditioned:
     """What is one number for each particle has the shape ``(particles, 1)``."""
 
-    def __init__(self, priors: Priors, particles: Particles, data: Entries) -> None:
+    def __init__(self, priors: Priors, particles: Particles, data: TrainingData) -> None:
         self.priors, self.particles, self.data = priors, particles, data
         self.terms = decode(priors, particles, data.runs)
         self.warped = warp(self.terms, data)
@@ -42,15 +42,15 @@ class Conditioned:
         self.whitener = self._whitener()
         self.ones = self.whitener.sum(axis=2, dtype=float)
         self.precision = np.vecdot(self.ones, self.ones)[:, None]
-        self.level, self.white = self.less_level(self.warped.hidden.T)
+        self.level, self.white = self.less_level(self.warped.latent.T)
         squares = np.vecdot(self.white, self.white) + self.noise.squares
-        freedom = len(data.means) - 1 + data.freedom.sum()
+        dof = len(data.means) - 1 + data.dof.sum()
         flat = np.full(len(squares), FLAT_AMPLITUDE)
-        self.amplitude = (np.sqrt(squares / freedom) if data.range else flat)[:, None]
+        self.amplitude = (np.sqrt(squares / dof) if data.range else flat)[:, None]
 
-    def less_level(self, hidden: Floats) -> tuple[Floats, Floats]:
+    def less_level(self, latent: Floats) -> tuple[Floats, Floats]:
         """Return the level of values at the measurements, and what is left of them, whitened."""
-        white = self.whiten(hidden[:, None])[:, 0]
+        white = self.whiten(latent[:, None])[:, 0]
         level = np.vecdot(self.ones, white)[:, None] / self.precision
         return level, white - level * self.ones
 
@@ -80,14 +80,14 @@ class Conditioned:
     def project(self, runs: Codes) -> Projection:
         terms, every = self.at(runs), np.arange(len(runs))
         solved = self.whiten(np.ascontiguousarray(self.with_measured(terms)))
-        slacks = (1 - np.vecdot(solved, self.ones[:, None])) / np.sqrt(self.precision)
+        level_loadings = (1 - np.vecdot(solved, self.ones[:, None])) / np.sqrt(self.precision)
         own = self.between(terms, terms, every + 1, every)[..., 0]
-        variances = np.maximum(own - np.vecdot(solved, solved) + slacks**2, 0)
+        variances = np.maximum(own - np.vecdot(solved, solved) + level_loadings**2, 0)
         return Projection(self.level + np.vecdot(solved, self.white[:, None]), variances)
 
-    def value(self, hidden: Floats) -> Floats:
+    def value(self, latent: Floats) -> Floats:
         """Undo the warp of ``(..., particles, runs)``."""
-        values, ratio = self.terms.values[..., None], np.exp(hidden.clip(-60, 60))
+        values, ratio = self.terms.values[..., None], np.exp(latent.clip(-60, 60))
         return (ratio - 1) / (ratio / (1 + values[slots.CEILING]) + 1 / values[slots.FLOOR])
 
     def _whitener(self) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.structured.kernel import Priors
-from wwbcore._backends.numba.structured.measurements import Entries, hashes_of
+from wwbcore._backends.numba.structured.measurements import TrainingData, hashes_of
 from wwbcore._backends.numba.structured.slots import Codes, Particles
 from wwbcore._backends.numba.structured.votes import mixture_covariance
 from wwbcore._checks import Floats, Masks
@@ -18,7 +18,7 @@ def choose(
     settings: Any,
     priors: Priors,
     voters: Particles,
-    data: Entries,
+    data: TrainingData,
     measured: Codes,
     candidates: Codes,
     pending: Codes,
@@ -26,13 +26,13 @@ def choose(
     count: int,
 ) -> Masks:
     """Return the positions of the candidates to buy, which are neither measured nor pending."""
-    # While all values agree, the most doubtful run is best: that makes an opening D-optimal.
+    # While all values agree, the most uncertain run is best: that makes an opening D-optimal.
     ends, edges = settings.panel_runs[panel], settings.panel_edges[panel]
     if not settings.weighs_effects or data.range == 0:
         ends, edges = ends[:0], edges[:0]
     runs = np.concatenate([measured, candidates, pending, ends])
     points, numbers = _number(runs, len(measured))
-    covariance = mixture_covariance(priors, voters, data, runs[points], settings.own_doubt)
+    covariance = mixture_covariance(priors, voters, data, runs[points], settings.design_nugget)
     open_points, rest = numbers[: len(candidates)], numbers[len(candidates) :]
     waiting, pairs = rest[: len(pending)], rest[len(pending) :][edges]
     return _greedy(
@@ -67,7 +67,7 @@ def _greedy(
     pending: Masks,
     count: int,
 ) -> Masks:
-    """Choose in turn. Without edges, the most doubtful run is best."""
+    """Choose in turn. Without edges, the most uncertain run is best."""
     rounding, chosen = ROUNDING * np.diag(covariance), np.empty(count, np.int64)
     for point in pending:
         _condition_on(covariance, point, rounding[point])

@@ -34,11 +34,11 @@ class PathDraw:
         fitted: Conditioned,
         roots: dict[int, Floats],
         features: int,
-        stretches: Floats,
+        amplitudes: Floats,
         random: np.random.Generator,
     ) -> None:
-        priors, data, count = fitted.priors, fitted.data, len(stretches)
-        self._fitted, self._amplitude = fitted, fitted.amplitude * stretches[:, None]
+        priors, data, count = fitted.priors, fitted.data, len(amplitudes)
+        self._fitted, self._amplitude = fitted, fitted.amplitude * amplitudes[:, None]
         # Each feature has a value for each level of each factor; the last holds the main effects.
         shapes = random.standard_normal((features + 1, len(priors.factor_of), count))
         shapes[:-1] = np.sign(shapes[:-1])
@@ -55,25 +55,25 @@ class PathDraw:
         errors = random.normal(0, np.sqrt(fitted.noise.errors))
         shifts = random.normal(0, np.sqrt(fitted.noise.block_shift), (data.blocks.max() + 1, count))
         drawn = self._prior(fitted.terms) + (errors + (shifts - shifts.mean(axis=0))[data.blocks]).T
-        self._level, white = fitted.less_level(fitted.warped.hidden.T - self._amplitude * drawn)
+        self._level, white = fitted.less_level(fitted.warped.latent.T - self._amplitude * drawn)
         self._weights = fitted.weights(white).T
 
     def values(self, terms: Terms, with_measured: Floats, noisy: Flags) -> Floats:
         """Return ``(particles, runs)``. ``with_measured`` has the kernel, particles last."""
         noise, amplitude = self._fitted.noise, self._amplitude
-        hidden = (
+        latent = (
             self._level
             + weighted_sums(with_measured, self._weights).T
             + amplitude * self._prior(terms)
         )
         if not noisy.any():
-            return self._fitted.value(hidden)
+            return self._fitted.value(latent)
         keys = np.repeat(hashes_of(terms.runs).astype(np.uint32)[:, None], len(amplitude), axis=1)
         first, second = (
             np.where(noisy, _normals(keys, seeds).T, 0) * amplitude for seeds in self._seeds[1:]
         )
-        hidden += first * np.sqrt(noise.hidden)[:, None]
-        return self._fitted.value(hidden) + second * np.sqrt(noise.plain)[:, None]
+        latent += first * np.sqrt(noise.latent)[:, None]
+        return self._fitted.value(latent) + second * np.sqrt(noise.plain)[:, None]
 
     def _prior(self, terms: Terms) -> Floats:
         priors, keys = self._fitted.priors, terms.keys

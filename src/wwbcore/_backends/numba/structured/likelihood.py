@@ -1,6 +1,6 @@
-"""Gaussian processes on a hidden scale, each with its level and its amplitude integrated out.
+"""Gaussian processes on a latent scale, each with its level and its amplitude integrated out.
 
-The hidden scale of a value y is log((1 + y / below) / (1 - y / (1 + above))).
+The latent scale of a value y is log((1 + y / below) / (1 - y / (1 + above))).
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.structured import slots
 from wwbcore._backends.numba.structured.kernel import Priors, Terms, covariances, main_variance
-from wwbcore._backends.numba.structured.measurements import Entries
+from wwbcore._backends.numba.structured.measurements import TrainingData
 from wwbcore._checks import Floats
 
 IMPOSSIBLE = -1e30
@@ -18,19 +18,19 @@ TERMS_PER_LOG = 16  # a longer product could overflow
 
 
 class Warped(NamedTuple):
-    hidden: Floats  # (entries, particles)
+    latent: Floats  # (entries, particles)
     slopes: Floats
-    span: Floats  # of the hidden scale, between the values 0 and 1
+    span: Floats  # of the latent scale, between the values 0 and 1
     log_slopes: Floats  # what the change of scale adds to the log likelihood
 
 
 class NoiseTerms(NamedTuple):
     """Variances before the amplitude, and what the repeats say."""
 
-    hidden: Floats
+    latent: Floats
     plain: Floats  # on the scale of the values
     block_shift: Floats
-    errors: Floats  # of each entry, on the hidden scale
+    errors: Floats  # of each entry, on the latent scale
     squares: Floats
     cost: Floats
 
@@ -39,7 +39,7 @@ class Factorised(NamedTuple):
     noise: NoiseTerms
     lower: Floats  # the Cholesky factor, with the reciprocals of its diagonal
     ones: Floats  # the constant, whitened
-    white: Floats  # the hidden values less their level, whitened
+    white: Floats  # the latent values less their level, whitened
     level: Floats
     precision: Floats  # of the level
     squares: Floats
@@ -47,26 +47,26 @@ class Factorised(NamedTuple):
 
 
 @kernel
-def warp(terms: Terms, data: Entries) -> Warped:
-    means, freedom = data.means, data.freedom
+def warp(terms: Terms, data: TrainingData) -> Warped:
+    means, dof = data.means, data.dof
     floor, ceiling = 1 / terms.values[slots.FLOOR], 1 / (1 + terms.values[slots.CEILING])
-    hidden, slopes = np.empty((len(means), len(floor))), np.empty((len(means), len(floor)))
+    latent, slopes = np.empty((len(means), len(floor))), np.empty((len(means), len(floor)))
     # With the level unknown, n values take n - 1 slopes: the two ends count half each.
     product = np.sqrt((1 + floor) * (1 - ceiling)) / (floor + ceiling)
     log_slopes = np.zeros(len(floor))
     for j, mean in enumerate(means):
         for p in range(len(floor)):
             up, down = 1 + mean * floor[p], 1 - mean * ceiling[p]
-            hidden[j, p], slopes[j, p] = up / down, (floor[p] + ceiling[p]) / (up * down)
+            latent[j, p], slopes[j, p] = up / down, (floor[p] + ceiling[p]) / (up * down)
         for p in range(len(floor)):
-            hidden[j, p] = np.log(hidden[j, p])
+            latent[j, p] = np.log(latent[j, p])
             product[p] *= slopes[j, p]
-        if freedom[j] > 0:
+        if dof[j] > 0:
             for p in range(len(floor)):
-                log_slopes[p] += freedom[j] * np.log(slopes[j, p])
+                log_slopes[p] += dof[j] * np.log(slopes[j, p])
         if (j + 1) % TERMS_PER_LOG == 0 or j + 1 == len(means):
             _take_logs(product, log_slopes)
-    return Warped(hidden, slopes, np.log((1 + floor) / (1 - ceiling)), log_slopes)
+    return Warped(latent, slopes, np.log((1 + floor) / (1 - ceiling)), log_slopes)
 
 
 @kernel
@@ -76,14 +76,14 @@ def _take_logs(products: Floats, sums: Floats) -> None:
 
 
 @kernel
-def weigh_noise(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> NoiseTerms:
+def weigh_noise(priors: Priors, terms: Terms, data: TrainingData, warped: Warped) -> NoiseTerms:
     total, values, slopes = main_variance(priors, terms), terms.values, warped.slopes
-    hidden, plain = values[slots.NOISE] * total, values[slots.PLAIN_NOISE] * total / warped.span**2
+    latent, plain = values[slots.NOISE] * total, values[slots.PLAIN_NOISE] * total / warped.span**2
     errors, squares, cost = np.empty(slopes.shape), np.zeros(len(total)), np.zeros(len(total))
-    limits, weights, freedom, scatter = (
+    limits, weights, dof, scatter = (
         priors.plain_limit / warped.span**2,
         data.weights,
-        data.freedom,
+        data.dof,
         data.scatter,
     )
     for j in range(len(errors)):
@@ -91,18 +91,18 @@ def weigh_noise(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> 
         for p in range(len(total)):
             # Plain noise follows the slope only so far, or a tight bound would excuse any value.
             stretch = slopes[j, p] ** 2 / (1 + slopes[j, p] ** 2 * limits[p])
-            errors[j, p] = (hidden[p] + plain[p] * stretch) * share
-        if freedom[j] > 0:
+            errors[j, p] = (latent[p] + plain[p] * stretch) * share
+        if dof[j] > 0:
             for p in range(len(total)):
                 variance = errors[j, p] * weights[j]
                 squares[p] += slopes[j, p] ** 2 * scatter[j] / variance
-                cost[p] += freedom[j] * np.log(variance)
-    return NoiseTerms(hidden, plain, values[slots.BLOCK_SHIFT] * total, errors, squares, cost)
+                cost[p] += dof[j] * np.log(variance)
+    return NoiseTerms(latent, plain, values[slots.BLOCK_SHIFT] * total, errors, squares, cost)
 
 
 @kernel
 def add_blocks_and_errors(
-    priors: Priors, data: Entries, noise: NoiseTerms, first: int, rows: Floats
+    priors: Priors, data: TrainingData, noise: NoiseTerms, first: int, rows: Floats
 ) -> None:
     """Complete the kernel's rows, from row ``first`` on. The errors take in the jitter."""
     block_of, shift, errors = data.blocks, noise.block_shift, noise.errors
@@ -154,11 +154,11 @@ def _whiten(lower: Floats, ones: Floats, white: Floats) -> Floats:
 
 
 @kernel
-def factorise(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> Factorised:
+def factorise(priors: Priors, terms: Terms, data: TrainingData, warped: Warped) -> Factorised:
     n, noise = len(data.means), weigh_noise(priors, terms, data, warped)
     lower = covariances(priors, terms, terms, np.zeros(n, np.int64), np.arange(1, n + 1))
     add_blocks_and_errors(priors, data, noise, 0, lower)
-    ones, white = np.ones(warped.hidden.shape), warped.hidden.copy()
+    ones, white = np.ones(warped.latent.shape), warped.latent.copy()
     log_determinant, squares = _whiten(lower, ones, white), noise.squares.copy()
     precision, level = np.full(len(squares), 0.0 if n else 1.0), np.zeros(len(squares))
     for j in range(n):
@@ -174,16 +174,14 @@ def factorise(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> Fa
 
 
 @kernel
-def log_likelihoods(priors: Priors, terms: Terms, data: Entries, warped: Warped) -> Floats:
+def log_likelihoods(priors: Priors, terms: Terms, data: TrainingData, warped: Warped) -> Floats:
     """Return each particle's, up to a constant. Equal values favour none."""
     found, log_slopes = np.zeros(terms.values.shape[1]), warped.log_slopes
     if data.range == 0:
         return found
     noise, _, _, _, _, precision, squares, log_determinant = factorise(priors, terms, data, warped)
-    freedom, of_repeats = len(data.means) - 1 + data.freedom.sum(), noise.cost
+    dof, of_repeats = len(data.means) - 1 + data.dof.sum(), noise.cost
     for p in range(len(found)):
-        cost = (
-            log_determinant[p] + of_repeats[p] + freedom * np.log(squares[p]) + np.log(precision[p])
-        )
+        cost = log_determinant[p] + of_repeats[p] + dof * np.log(squares[p]) + np.log(precision[p])
         found[p] = log_slopes[p] - cost / 2 if np.isfinite(cost) else IMPOSSIBLE
     return found

@@ -12,7 +12,7 @@ from wwbcore._checks import Floats, Masks
 WIDEST_SPREAD = 1e6
 
 
-class Entries(NamedTuple):
+class TrainingData(NamedTuple):
     """One for each distinct run in each block, on a scale from 0 to 1, in the order of a hash."""
 
     runs: Codes
@@ -20,7 +20,7 @@ class Entries(NamedTuple):
     blocks: Masks
     means: Floats
     weights: Floats
-    freedom: Floats  # of each one's repeats
+    dof: Floats  # of each one's repeats
     scatter: Floats  # their squared deviations
     entry_of: Masks  # for each observation
     origin: float
@@ -45,12 +45,12 @@ def hashes_of(runs: Codes) -> NDArray[np.uint64]:
     return hashes
 
 
-def read_entries(runs: Codes, table: Floats, resolution: float, most: int) -> Entries:
+def read_entries(runs: Codes, table: Floats, resolution: float, most: int) -> TrainingData:
     """Merge repeats, and keep ``most`` entries at most. ``table`` has the observations."""
     hashes = hashes_of(runs)
     merged = _merge(hashes, table, np.lexsort((table[:, 4], hashes)), resolution, most)
     first = merged[0]
-    return Entries(runs[first], hashes[first], table[first, 4].astype(np.int64), *merged[1:])
+    return TrainingData(runs[first], hashes[first], table[first, 4].astype(np.int64), *merged[1:])
 
 
 @kernel
@@ -71,7 +71,7 @@ def _merge(
     origin, span = _scale(table[:, 0])
     first, entry_of = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
     means, weights = np.zeros(len(order)), np.zeros(len(order))
-    freedom, scatter = np.full(len(order), -1.0), np.zeros(len(order))
+    dof, scatter = np.full(len(order), -1.0), np.zeros(len(order))
     j = -1
     for i in order:
         if j < 0 or hashes[i] != hashes[first[j]] or table[i, 4] != table[first[j], 4]:
@@ -84,8 +84,8 @@ def _merge(
             spread = min(np.rint(abs(table[i, 3] / span) / resolution) * resolution, WIDEST_SPREAD)
         entry_of[i], step = j, value - means[j]
         weights[j] += weight
-        freedom[j] += 1 + spare
+        dof[j] += 1 + spare
         means[j] += step * weight / weights[j]
         scatter[j] += weight * step * (value - means[j]) + spare * spread**2
     n = min(j + 1, most)
-    return first[:n], means[:n], weights[:n], freedom[:n], scatter[:n], entry_of, origin, span
+    return first[:n], means[:n], weights[:n], dof[:n], scatter[:n], entry_of, origin, span

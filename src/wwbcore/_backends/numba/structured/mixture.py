@@ -39,8 +39,8 @@ class StructuredMixture:
     def noises(self) -> Floats:
         """Only repeats tell noise from a run's own part, so without any both count."""
         fitted, data = self._fitted, self._data
-        variance = fitted.noise.hidden
-        if not data.freedom.any() and len(np.unique(data.hashes)) == len(data.hashes):
+        variance = fitted.noise.latent
+        if not data.dof.any() and len(np.unique(data.hashes)) == len(data.hashes):
             variance = variance + fitted.terms.values[slots.ROUGHNESS] * main_variance(
                 fitted.priors, fitted.terms
             )
@@ -64,12 +64,12 @@ class StructuredMixture:
 
     def quantiles(self, runs: Codes, scores: Singles, noise_scores: Singles) -> Singles:
         fitted, noisy = self._fitted, len(noise_scores) > 0
-        noise = fitted.noise.hidden[:, None] if noisy else 0
+        noise = fitted.noise.latent[:, None] if noisy else 0
 
         def values(rows: slice) -> Floats:
             seen = fitted.project(runs[rows])
-            reach = np.sqrt(seen.variances + noise) * fitted.amplitude
-            found = fitted.value(seen.means + reach * self._by_particle(scores)[..., None])
+            spread = np.sqrt(seen.variances + noise) * fitted.amplitude
+            found = fitted.value(seen.means + spread * self._by_particle(scores)[..., None])
             if noisy:
                 plain = np.sqrt(fitted.noise.plain)[:, None] * fitted.amplitude
                 found += plain * self._by_particle(noise_scores)[..., None]
@@ -78,18 +78,18 @@ class StructuredMixture:
         return _in_parts(np.empty((len(runs), len(scores)), np.float32), values)
 
     def draws(
-        self, runs: Codes, noisy: NDArray[np.uint8], stretches: Singles, seed: int
+        self, runs: Codes, noisy: NDArray[np.uint8], amplitudes: Singles, seed: int
     ) -> Singles:
         fitted, roots, by_particle = (
             self._fitted,
             table_roots(self._fitted),
-            self._by_particle(stretches),
+            self._by_particle(amplitudes),
         )
         together = (
             SHAPES_AT_ONCE // ((self._features + 1) * len(fitted.priors.factor_of) * self._count)
             + 1
         )
-        out = np.empty((len(runs), len(stretches)), np.float32)
+        out = np.empty((len(runs), len(amplitudes)), np.float32)
         for first in range(0, len(by_particle), together):
             paths = [
                 PathDraw(
@@ -112,7 +112,7 @@ class StructuredMixture:
         Q is the precision matrix, with the level integrated out.
         """
         fitted, hashes = self._fitted, self._data.hashes
-        hidden = fitted.warped.hidden.T.copy()
+        latent = fitted.warped.latent.T.copy()
         runs = np.split(np.arange(len(hashes)), np.flatnonzero(hashes[1:] != hashes[:-1]) + 1)
         for own in runs if len(runs) > 1 else ():
             checkpoint()
@@ -120,10 +120,10 @@ class StructuredMixture:
             columns -= fitted.ones[..., None] * (
                 (fitted.ones / fitted.precision)[:, None] @ columns
             )
-            hidden[:, own] -= np.linalg.solve(
+            latent[:, own] -= np.linalg.solve(
                 columns.mT @ columns, self._weights[own].T[..., None]
             )[..., 0]
-        return fitted.value(hidden).T[self._data.entry_of]
+        return fitted.value(latent).T[self._data.entry_of]
 
     def _by_particle(self, numbers: Singles) -> Floats:
         """Deal numbers to the particles in turn, as ``(each, particles)``, padded with ones."""

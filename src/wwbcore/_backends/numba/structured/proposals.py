@@ -6,7 +6,7 @@ import numpy as np
 
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.structured.kernel import Priors, is_gate
-from wwbcore._backends.numba.structured.measurements import Entries
+from wwbcore._backends.numba.structured.measurements import TrainingData
 from wwbcore._backends.numba.structured.slots import GATE, PER_FACTOR, QUANTILES, SHARED, Particles
 from wwbcore._checks import Floats, Masks
 
@@ -18,7 +18,7 @@ class Rates(NamedTuple):
     closing: Floats
     rest_on_chance: float
     walk_chance: float
-    walk_reach: float
+    walk_width: float
     further_chance: float
     bold_runs: float
     no_gate_chance: float
@@ -48,7 +48,7 @@ def from_prior(priors: Priors, rates: Rates, count: int, random: np.random.Gener
 
 
 @kernel
-def gate_proposals(priors: Priors, rates: Rates, data: Entries) -> Floats:
+def gate_proposals(priors: Priors, rates: Rates, data: TrainingData) -> Floats:
     """Return the cumulative chance of proposing each closing level, as ``(factors, 1 + levels)``.
 
     Gates are many and few are right, so those that deny little measured effect are tried most.
@@ -90,7 +90,7 @@ def change(
     for p in range(len(held)):
         place = random.random() * QUANTILES
         if random.random() < rates.walk_chance:
-            place = held[p] + 0.5 + (2 * place - QUANTILES) * rates.walk_reach
+            place = held[p] + 0.5 + (2 * place - QUANTILES) * rates.walk_width
             place = min(abs(place), 2 * QUANTILES - place)  # reflected at both ends
         held[p] = min(int(place), QUANTILES - 1)
 

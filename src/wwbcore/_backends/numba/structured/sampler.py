@@ -17,7 +17,7 @@ from wwbcore._backends.numba.structured.kernel import (
     look_up,
 )
 from wwbcore._backends.numba.structured.likelihood import IMPOSSIBLE, log_likelihoods, warp
-from wwbcore._backends.numba.structured.measurements import Entries, read_entries
+from wwbcore._backends.numba.structured.measurements import TrainingData, read_entries
 from wwbcore._backends.numba.structured.proposals import Rates, change, from_prior, gate_proposals
 from wwbcore._backends.numba.structured.slots import GROUP, PER_FACTOR, SHARED, Codes, Particles
 from wwbcore._backends.numba.threads import checkpoint
@@ -42,7 +42,7 @@ class StructuredSampler:
     def reset(self, seed: int) -> None:
         self._seed, self._random, self._taken = seed, np.random.default_rng(seed), 0
         self.runs, self.table = np.empty((0, len(self.priors.levels)), np.uint8), np.empty((0, 5))
-        self._last_read: tuple[int, Entries] | None = None
+        self._last_read: tuple[int, TrainingData] | None = None
         count = GROUP * self._effort(0)[0]
         self._population = Population(
             from_prior(self.priors, self._rates, count, self._random), np.zeros(count)
@@ -87,7 +87,7 @@ class StructuredSampler:
     def _effort(self, observed: int) -> list[int]:
         return self.settings.efforts[min(observed, len(self.settings.efforts) - 1)].tolist()
 
-    def _read(self, count: int) -> Entries:
+    def _read(self, count: int) -> TrainingData:
         """Read the first observations. A stage and the purchase after it want the same."""
         if self._last_read is None or self._last_read[0] != count:
             seen = self.runs[:count], self.table[:count]
@@ -108,13 +108,13 @@ class StructuredSampler:
         return self._population
 
     def _resampled(
-        self, population: Population, data: Entries, groups: int, random: np.random.Generator
+        self, population: Population, data: TrainingData, groups: int, random: np.random.Generator
     ) -> Population:
         power, start = self.settings.resample_power, random.random()
         return Population(*_resample(self.priors, data, *population, groups, power, start))
 
     def _moved(
-        self, population: Population, data: Entries, moves: int, random: np.random.Generator
+        self, population: Population, data: TrainingData, moves: int, random: np.random.Generator
     ) -> Population:
         if data.range == 0:
             return population
@@ -144,7 +144,7 @@ class StructuredSampler:
 @kernel
 def _resample(
     priors: Priors,
-    data: Entries,
+    data: TrainingData,
     particles: Particles,
     before: Floats,
     groups: int,
@@ -191,7 +191,7 @@ def _decode_again(priors: Priors, particles: Particles, terms: Terms, stale: Fla
 def _move(
     priors: Priors,
     rates: Rates,
-    data: Entries,
+    data: TrainingData,
     gates: Floats,
     ends: Floats,
     particles: Particles,

@@ -1,0 +1,1 @@
+"""What a design and an estimator are given, and what they return."""

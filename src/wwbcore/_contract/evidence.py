@@ -1,0 +1,172 @@
+"""All that a method is shown."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wwbcore._checks import MAX_FACTORS, Flags, Floats, Masks, Runs, as_values
+from wwbcore._space.rules import mean_by_mask
+from wwbcore._space.runs import among, first_of_each, keys_of
+from wwbcore._space.space import Space
+
+Goal: TypeAlias = Literal["effects", "max", "min"]
+
+PER_RUN = ("runs", "values", "blocks", "counts", "variances")
+_ROUNDING = 1e-9  # repeats within this share of the values' range agree
+
+
+@dataclass(eq=False)
+class Evidence:
+    """What a method knows: the runs so far and what became of them, and nothing else.
+
+    Under rules, each run stands for its class. A function that is declared ``batched`` gets arrays
+    with a leading axis of episodes.
+    """
+
+    space: Space
+    runs: Runs
+    """The runs that gave a value, in order, as a row each."""
+    values: Floats
+    pending_runs: Runs
+    """The runs that are under way."""
+    failed_runs: Runs
+    """The runs that gave no value, once for each failure."""
+    seed: int = 0
+    budget: int | None = None
+    """The purchases left, this one included, for a design that declares ``reads_budget``."""
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    """Where the values are known to lie."""
+    goal: Goal = "effects"
+    """To learn the effects, or to find the highest or the lowest value."""
+    blocks: Masks | None = None
+    """Where there are any, a number for each run's seed, fold or day, which shifts its value."""
+    counts: Masks | None = None
+    """Where values are means, how many repeats went into each."""
+    variances: Floats | None = None
+    """Where it is known, the variance of each value."""
+
+    @classmethod
+    def of(
+        cls,
+        space: Space,
+        runs: ArrayLike,
+        values: ArrayLike,
+        *,
+        pending_runs: ArrayLike = (),
+        failed_runs: ArrayLike = (),
+        **fields: Any,
+    ) -> Evidence:
+        """Check runs and what is known of each. Any other field may be given by name.
+
+        >>> known = Evidence.of(Space([2, 3]), [[0, 2], [1, 0]], [0.5, 0.7], failed_runs=[[1, 1]])
+        >>> known.candidates
+        array([0, 1, 5])
+        """
+        lowest, fields = space.canonical(runs), {**fields, "values": values}
+        for name in PER_RUN[1:]:
+            if fields.get(name) is None and name != "values":
+                continue
+            column = as_values(fields[name], "measured values" if name == "values" else name)
+            if lowest.ndim != 2 or column.shape != lowest.shape[:1]:
+                shapes = f"{lowest.shape} and {column.shape}"
+                raise ValueError(f"each run needs one of the {name}, got shapes {shapes}")
+            fields[name] = column.astype(np.int64 if name in ("blocks", "counts") else float)
+        for name, others in [("pending_runs", pending_runs), ("failed_runs", failed_runs)]:
+            fields[name] = space.canonical(others).reshape(-1, space.n_factors)
+        return cls(space, lowest, **fields)
+
+    @property
+    def n_factors(self) -> int:
+        """The number of factors."""
+        return self.space.n_factors
+
+    @cached_property
+    def masks(self) -> Masks:
+        """Each measured run's place in the table. On two levels, that is its mask."""
+        return self.space._index(self.runs)
+
+    @cached_property
+    def pending(self) -> Masks:
+        """The same for the runs that are under way."""
+        return self.space._index(self.pending_runs)
+
+    @cached_property
+    def candidates(self) -> Masks:
+        """The places that can still be bought, ascending. In a large space, use ``sample``."""
+        space = self.space
+        space._check_listable(2**MAX_FACTORS)
+        if space._cube:
+            return np.flatnonzero(space._cube.open_masks(space._index(self.taken_runs)))
+        return space._index(space._canonical(self.sample(space.size)))
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """A generator that follows from the seed and the number of runs so far."""
+        return np.random.default_rng([self.seed, self.taken_runs.shape[-2]])
+
+    @property
+    def taken_runs(self) -> Runs:
+        """The runs that are measured, have failed or are under way."""
+        return np.concatenate([self.runs, self.failed_runs, self.pending_runs], axis=-2)
+
+    def sample(self, count: int, rng: np.random.Generator | None = None) -> Runs:
+        """Draw ``count`` runs that can be bought, or all that are left. The default is ``rng``."""
+        return self.space.sample(count, rng or self.rng, self.taken_runs)
+
+    def purchasable(self, runs: ArrayLike) -> Runs:
+        """Keep the runs that can be bought: the first of each class, if it is allowed and new."""
+        runs = self.space._checked(runs).reshape(-1, self.n_factors)
+        runs = runs[self.space._allows(runs)]
+        lowest = self.space._canonical(runs)
+        first = first_of_each(lowest)
+        return runs[first[~among(lowest[first], self.taken_runs)]]
+
+    @cached_property
+    def noisy(self) -> bool:
+        """Whether values show noise: repeats disagree, they are means, or they lie in blocks."""
+        if self.blocks is not None and np.ptp(self.blocks) > 0:
+            return True
+        scatter = np.abs(self.values - self._cells[1][self._cell_of(self.runs)]).max()
+        if self.variances is not None:
+            noisy_means = bool(self.variances.any())
+        else:
+            noisy_means = self.counts is not None and self.counts.max() > 1
+        return bool(noisy_means or scatter > _ROUNDING * np.ptp(self.values))
+
+    def _extends(self, earlier: Evidence) -> bool:
+        """Tell whether this begins with all the measurements of ``earlier``."""
+        if (self.seed, self.space) != (earlier.seed, earlier.space):
+            return False
+        for name in PER_RUN:
+            now, before = getattr(self, name), getattr(earlier, name)
+            if (now is None) != (before is None):
+                return False
+            if now is not None and not np.array_equal(now[: len(before)], before):
+                return False
+        return True
+
+    def _standardized(self, values: Floats) -> Floats:
+        """Return values on the scale where the measured ones run from 0 to 1."""
+        return (values - self.values.min()) / self._unit
+
+    @cached_property
+    def _unit(self) -> float:
+        return float(np.ptp(self.values)) or 1.0
+
+    def _measured(self, runs: Runs) -> Flags:
+        return self._cells[0][self._cell_of(runs)] == keys_of(runs)
+
+    def _cell_of(self, runs: Runs) -> Masks:
+        keys = self._cells[0]
+        return np.searchsorted(keys, keys_of(runs)).clip(max=len(keys) - 1)
+
+    @cached_property
+    def _cells(self) -> tuple[Any, Floats]:
+        """The keys of the distinct runs, ascending, and the mean value of each."""
+        return mean_by_mask(keys_of(self.runs), self.values)

@@ -1,0 +1,1 @@
+"""Ways to choose runs. They work on any ``Fit``, or on none."""

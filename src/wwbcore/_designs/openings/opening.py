@@ -1,0 +1,63 @@
+"""The first batch of an experiment, chosen to tell all main effects apart."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wwbcore._checks import Runs
+from wwbcore._designs.openings.arrays import is_orthogonal, orthogonal_array
+from wwbcore._designs.openings.exchange import exchanged
+from wwbcore._space.runs import among, first_of_each
+from wwbcore._space.space import Space
+
+_MOST_ARRAYS = 200
+_COMPARED_PAIRS = 2**18  # of runs, over all the arrays that are compared
+
+
+def opening(space: Space, count: int, seed: int, excluding: ArrayLike = ()) -> Runs:
+    """Return ``count`` allowed runs from distinct classes, or all that there are, shuffled.
+
+    They form an orthogonal array where one is found, and are otherwise D-optimal for main effects
+    as far as a local search can tell. No run is in the class of one of ``excluding``.
+    """
+    random, taken = np.random.default_rng(seed), space.canonical(excluding)
+    spare = space.sample(count + 1, random, taken)
+    if len(spare) <= count or count < 2:
+        return random.permutation(spare)[:count]
+
+    def keeps(runs: Runs, row: int) -> bool:
+        lowest = space.canonical(runs) if space.rules else runs
+        twins = (np.vstack([lowest, taken]) == lowest[row]).all(axis=1)
+        return twins.sum() == 1 and bool(space._allows(runs[row]))
+
+    runs = _least_aliased_array(space, count, random)
+    if runs is None:
+        balanced = [random.permutation(np.arange(count) % size) for size in space.levels]
+        runs = np.column_stack(balanced)
+    runs = runs[space.allows(runs) & ~among(space.canonical(runs), taken)]
+    runs = np.vstack([runs, spare])
+    runs = runs[first_of_each(space.canonical(runs))[:count]]
+    if not is_orthogonal(runs, space.levels):
+        runs = exchanged(runs, space, random, keeps)
+    return random.permutation(runs)
+
+
+def _least_aliased_array(space: Space, count: int, random: np.random.Generator) -> Runs | None:
+    """Draw arrays, and keep the one that least mixes main effects up with interactions.
+
+    By Xu's minimum moment aberration, that is the one whose runs share the fewest levels.
+    """
+    best, least = None, (np.inf,) * 3
+    for _ in range(min(_MOST_ARRAYS, 1 + _COMPARED_PAIRS // count**2)):
+        runs = orthogonal_array(space.levels, count, random)
+        if runs is None:
+            break
+        runs = (runs + random.integers(space.levels)) % space.levels
+        shared = np.zeros((count, count))
+        for size, codes in zip(space.levels, runs.T, strict=True):
+            shared += np.where(codes[:, None] == codes, size, 0)
+        usable = len(first_of_each(space.canonical(runs[space.allows(runs)])))
+        if (aliasing := (count - usable, (shared**3).sum(), (shared**4).sum())) < least:
+            best, least = runs, aliasing
+    return best

@@ -1,0 +1,221 @@
+"""A function of ``Evidence`` as a design or an estimator. It works on places in a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from wwbcore._checks import (
+    MAX_FACTORS,
+    Floats,
+    Masks,
+    Runs,
+    as_array,
+    as_table_array,
+    as_values,
+    name_of,
+)
+from wwbcore._contract.episodes import Episodes
+from wwbcore._contract.evidence import PER_RUN, Evidence
+from wwbcore._contract.fit import Fit, TableFit
+from wwbcore._contract.protocols import Traits
+from wwbcore._space.masks import as_masks
+
+Plugin = TypeVar("Plugin")
+
+_BATCH_CELLS = 2**22  # a batched design sees about this many candidates at a time
+
+
+class _Calling(NamedTuple):
+    batched: bool = False
+    reads_budget: bool = False
+
+
+def declare(*, batched: bool = False, reads_budget: bool = False) -> Callable[[Plugin], Plugin]:
+    """Return a decorator that says how a function of ``Evidence``, or its class, is to be called.
+
+    Parameters
+    ----------
+    batched : bool
+        It takes many episodes at once. Every array of the evidence, and the result, has a leading
+        axis with one entry for each. The episodes share a seed and a number of measurements.
+    reads_budget : bool
+        The design reads ``Evidence.budget``, so a sweep plays it anew for each budget.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> @declare(batched=True)
+    ... def mean_fill(evidence):
+    ...     return evidence.values.mean(axis=1, keepdims=True) + np.zeros(2**evidence.n_factors)
+    >>> check_method(Method("random", mean_fill))
+    """
+
+    def decorate(plugin: Plugin) -> Plugin:
+        try:
+            plugin._wwb_calling = _Calling(bool(batched), bool(reads_budget))  # type: ignore[attr-defined]
+        except AttributeError:
+            raise ValueError(
+                f"declare takes a function or a class, not {type(plugin).__name__}"
+            ) from None
+        return plugin
+
+    return decorate
+
+
+@dataclass(frozen=True, eq=False)
+class _Function:
+    function: Callable[[Evidence], Any]
+
+    @cached_property
+    def traits(self) -> Traits:
+        reads_budget = self._declared.reads_budget
+        return Traits(
+            reads_fit=False, reads_budget=reads_budget, max_cells=2**MAX_FACTORS, cost=1e-4
+        )
+
+    @cached_property
+    def _declared(self) -> _Calling:
+        function = self.function
+        while isinstance(function, partial) and not hasattr(function, "_wwb_calling"):
+            function = function.func
+        of_its_call = getattr(type(function).__call__, "_wwb_calling", _Calling())
+        return getattr(function, "_wwb_calling", of_its_call)
+
+    def _ask(self, evidence: Evidence) -> Any:
+        """Show the function copies of one episode's arrays."""
+        axis = None if self._declared.batched else slice(None)
+        arrays = {
+            name: getattr(evidence, name) for name in (*PER_RUN, "pending_runs", "failed_runs")
+        }
+        shown = replace(evidence, **{n: a[axis].copy() for n, a in arrays.items() if a is not None})
+        if not self._declared.batched:
+            return self.function(shown)
+        shown.candidates = evidence.candidates[None].copy()
+        return self._per_episode(self.function(shown), 1)[0]
+
+    def _ask_each(
+        self,
+        episodes: Episodes,
+        seed: int,
+        budget: int,
+        seen: tuple[Masks, Floats, Masks],
+        check: Callable[[Any, Masks], Any],
+        left: int | None = None,
+    ) -> Any:
+        """Return ``check(answer, candidates)`` for each row of masks, values and candidates."""
+        space, bounds, row = episodes.space, episodes.bounds, None
+        masks, values, candidates = seen
+        runs, none = space._at(masks), space._no_runs
+        try:
+            if self._declared.batched:
+                nones = np.empty((len(runs), *none.shape), none.dtype)
+                evidence = Evidence(space, runs, values.copy(), nones, nones, seed, left, bounds)
+                evidence.candidates = candidates.copy()
+                return check(self._per_episode(self.function(evidence), len(runs)), candidates)
+            answers: list[Any] = []
+            for row, own in enumerate(zip(runs, masks.copy(), candidates.copy(), strict=True)):
+                evidence = Evidence(
+                    space, own[0], values[row].copy(), none, none, seed, left, bounds
+                )
+                evidence.masks, evidence.candidates = own[1:]
+                answers.append(check(self.function(evidence), candidates[row]))
+            return answers
+        except Exception as error:
+            error.add_note(episodes.describe(row, budget, seed))
+            raise
+
+    def _per_episode(self, answer: Any, count: int) -> Any:
+        answers = as_array(answer, f"the results of {name_of(self.function)}")
+        if answers.shape[:1] != (count,):
+            raise ValueError(
+                f"{name_of(self.function)} is batched, so it must return one result for each of "
+                f"{count} episodes, got shape {answers.shape}"
+            )
+        return answers
+
+
+class FunctionEstimator(_Function):
+    """Calls a function for a whole table."""
+
+    def estimate(self, evidence: Evidence, previous: Fit | None = None) -> TableFit:
+        table = self._checked(self._ask(evidence), (evidence.space.size,))
+        return TableFit(evidence, table)
+
+    def _tables(
+        self, episodes: Episodes, seed: int, budget: int, masks: Masks, values: Floats
+    ) -> Floats:
+        size = episodes.cube.size
+        seen = episodes.cube.canonical(masks), values, masks[:, :0]
+        return np.asarray(
+            self._ask_each(
+                episodes, seed, budget, seen, lambda a, c: self._checked(a, (*c.shape[:-1], size))
+            )
+        )
+
+    def _checked(self, predicted: Any, shape: tuple[int, ...]) -> Floats:
+        name = f"the predictions of {name_of(self.function)}"
+        table = as_values(as_table_array(predicted, name), name)
+        if table.shape != shape:
+            each = "" if len(shape) == 1 else f" for each of {shape[0]} episodes"
+            raise ValueError(f"{name} must be {shape[-1]} values{each}, got shape {table.shape}")
+        return table.copy()
+
+
+class FunctionDesign(_Function):
+    """Calls a function for each purchase."""
+
+    def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
+        space, first = evidence.space, len(evidence.pending_runs)
+        members = None if space._cube else evidence.sample(space.size)
+        places = evidence.candidates
+        for _ in range(min(count, len(places))):
+            choice = self._checked(space.size, self._ask(evidence), evidence.candidates)
+            evidence = replace(
+                evidence,
+                pending_runs=np.vstack([evidence.pending_runs, space.at(choice)]),
+                budget=evidence.budget and evidence.budget - 1,
+            )
+        # A class's lowest run may be forbidden, so each is bought as one that is allowed.
+        chosen = evidence.pending[first:]
+        if space._cube:
+            return space._at(space._cube.allowed_masks(chosen.tolist()))
+        return members[np.searchsorted(places, chosen)]  # type: ignore[index]
+
+    def _buy(self, episodes: Episodes) -> Masks:
+        """Advance all episodes of a seed together, so that a batched function is called once."""
+        orders, cube = episodes.blank_orders(), episodes.cube
+        budget, check = orders.shape[2], partial(self._checked, cube.size)
+        for rows, part in episodes.in_parts(_BATCH_CELLS):
+            for s, seed in enumerate(part.seeds.tolist()):
+                bought = orders[s, rows]
+                anchors = cube.canonical(np.array([0, cube.size - 1]))
+                candidates = np.tile(np.flatnonzero(cube.open_masks(anchors)), (len(bought), 1))
+                for n in range(budget):
+                    masks, values = part.measured(bought, n)
+                    seen = cube.canonical(masks), values, candidates
+                    left = budget - n if self._declared.reads_budget else None
+                    bought[:, n] = self._ask_each(part, seed, budget, seen, check, left)
+                    candidates = candidates[candidates != bought[:, [n]]].reshape(len(bought), -1)
+        return orders
+
+    def _checked(self, size: int, choice: Any, candidates: Masks) -> Any:
+        """Check one choice among candidates, which ascend, or one for each row of them."""
+        # The full check takes longer than most designs do.
+        plain = type(choice) in (int, np.int64) and 0 <= choice <= candidates[-1]
+        if plain and candidates[candidates.searchsorted(choice)] == choice:
+            return choice
+        name = name_of(self.function)
+        try:
+            masks = as_masks(choice, (size - 1).bit_length())
+        except ValueError as error:
+            raise ValueError(f"the design {name} must return a mask: {error}") from None
+        fits = masks.shape == candidates.shape[:-1]
+        if not fits or (stray := masks[~(candidates == masks[..., None]).any(axis=-1)]).size:
+            got = stray[0] if fits else masks
+            raise ValueError(f"the design {name} must return one of evidence.candidates, got {got}")
+        return masks

@@ -1,1 +1,0 @@
-"""Users' functions and regressors, adapted to the contract."""

@@ -1,0 +1,126 @@
+"""Kriging on a cube, where the backends do the work for kernels of the Hamming distance."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wwbcore._backends import backend
+from wwbcore._checks import MAX_MEASUREMENTS, Floats, Masks, Runs
+from wwbcore._contract.evidence import Evidence
+from wwbcore._contract.fit import Fit
+from wwbcore._contract.protocols import Traits
+from wwbcore._models.compiled import MAX_COMPILED_FACTORS, Compiled, Incremental
+from wwbcore._models.kriging.fits import KernelGrid, KrigedFit
+from wwbcore._models.kriging.settings import KrigingSettings
+from wwbcore._space.cube import Cube
+
+if TYPE_CHECKING:
+    from wwbcore._backends import BackendModel, Stepper
+
+MAX_GRID_VALUES = 24 * MAX_MEASUREMENTS**2
+
+
+class HammingGrid(KernelGrid, Compiled):
+    """A grid whose kernels, on two levels, depend on the Hamming distance alone."""
+
+    @cached_property
+    def traits(self) -> Traits:
+        """Its limits and its rough cost."""
+        # Memory goes with the grid's points times the square of the measurements.
+        points = len(self._settings(1).profiles) * len(self._nuggets)
+        return Traits(
+            seeded=False,
+            reads_values=self._buyer_estimates,
+            max_runs=min(MAX_MEASUREMENTS, math.isqrt(MAX_GRID_VALUES // points)),
+            max_mask_factors=MAX_COMPILED_FACTORS,
+            cost=3e-6,
+        )
+
+    def estimate(self, evidence: Evidence, previous: Fit | None = None) -> KrigedFit:
+        """Fit the evidence, as an ``Estimator``."""
+        cube, plain = evidence.space._cube, evidence.blocks is None and evidence.counts is None
+        if cube and plain and cube.n_factors <= MAX_COMPILED_FACTORS:
+            return CubeFit(evidence, self, cube, previous)
+        return KrigedFit(evidence, self)
+
+    @abstractmethod
+    def _settings(self, n_factors: int) -> KrigingSettings: ...
+
+    def _estimator_model(self, cube: Cube) -> BackendModel:
+        d = cube.n_factors
+        return backend().kriging(d, cube.representative, self._settings(d))
+
+
+class CubeFit(KrigedFit):
+    """The same fit. Its point, its whole tables and its purchases come from the backend."""
+
+    _grid: HammingGrid
+
+    def __init__(
+        self, evidence: Evidence, grid: HammingGrid, cube: Cube, previous: Fit | None
+    ) -> None:
+        super().__init__(evidence, grid)
+        self._cube = cube
+        self._buyer: Incremental = getattr(previous, "_buyer", None) or Incremental()
+        self._estimator: Incremental = getattr(previous, "_estimator", None) or Incremental()
+
+    def means_at(self, runs: Runs) -> Floats:
+        return self._means[self.space._index(runs)]
+
+    def stds_at(self, runs: Runs) -> Floats:
+        return self._stds[self.space._index(runs)]
+
+    def informative(self, evidence: Evidence, count: int) -> Runs:
+        space, grid = self.space, self._grid
+        taken = space._index(evidence.taken_runs)
+        cube, still_open = self._cube.with_pool_holding(taken), self._cube.open_masks(taken)
+        waiting = taken[len(evidence.runs) :].tolist()
+        with self._stepper(self._buyer, grid._kept_model, cube) as stepper:
+            for _ in range(min(count, int(np.count_nonzero(still_open)))):
+                waiting.append(stepper.propose(still_open, np.array(waiting, np.int64)))
+                still_open[waiting[-1]] = 0
+        return space._at(self._cube.allowed_masks(waiting[len(taken) - len(evidence.runs) :]))
+
+    def _mean_table(self) -> Floats:
+        return self._means
+
+    @cached_property
+    def _means(self) -> Floats:
+        with self._stepper(self._estimator, self._grid._estimator_model, self._cube) as stepper:
+            return stepper.predict()
+
+    @cached_property
+    def _stds(self) -> Floats:
+        *_, amplitude, variance = self._describe(with_variance=True)
+        return amplitude * np.sqrt(np.maximum(variance, 0))
+
+    @cached_property
+    def _described(self) -> tuple[int, float, float, Floats]:
+        return self._describe(with_variance=False)
+
+    _point = cached_property(lambda self: self._described[0])
+    _loo_error = cached_property(lambda self: self._described[1])
+    _amplitude = cached_property(lambda self: self._described[2])
+
+    def _describe(self, with_variance: bool) -> tuple[int, float, float, Floats]:
+        d, evidence = self.space.n_factors, self.evidence
+        settings = self._grid._settings(d)
+        return backend().kriging_fit(d, settings, evidence.masks, evidence.values, with_variance)
+
+    def _stepper(
+        self, kept: Incremental, model: Callable[[Cube], BackendModel], cube: Cube
+    ) -> AbstractContextManager[Stepper]:
+        columns = self.evidence.masks, self.evidence.values
+        return kept.caught_up(lambda: model(cube).start(0), _observe, columns, cube.extra)
+
+
+def _observe(stepper: Stepper, masks: Masks, values: Floats) -> None:
+    for mask, value in zip(masks.tolist(), values.tolist(), strict=True):
+        stepper.observe(mask, value)

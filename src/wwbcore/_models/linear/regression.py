@@ -1,0 +1,167 @@
+"""Weighted least squares on main effects, some pairs and blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wwbcore._checks import Flags, Floats, Masks, Runs
+from wwbcore._models.linear.blocks import BlockShifts, ContrastVariance, indicators, split_range
+from wwbcore._models.linear.coding import LinearModel, Pair, chunks
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedRuns:
+    """What a regression is fitted to. A run's variance is inversely proportional to its weight."""
+
+    runs: Runs
+    values: Floats
+    weights: Floats
+    blocks: Sequence[Masks] = ()
+
+
+class Regression:
+    """The shortest least-squares fit. A *contrast* is a row of weights on its coefficients.
+
+    Attributes
+    ----------
+    coefficients : array
+        One for each column of the coding. The constant includes the blocks' mean shift.
+    residuals, offsets : arrays
+        For each run: what is left unexplained, and the shift of its blocks.
+    dof, variance : numbers
+        The residuals' degrees of freedom and mean square.
+    """
+
+    def __init__(self, coding: LinearModel, data: WeightedRuns) -> None:
+        self.coding, self.data = coding, data
+        self._marks: Any = indicators(data.blocks) if len(data.blocks) else np.empty((0, 0))
+        gram = sum(rows.T @ (rows * data.weights[part, None]) for part, rows in self._rows())
+        self._inverse, self._null = split_range(np.asarray(gram), data.weights.sum() / 10)
+        self.dof = len(data.values) - coding.width + self._null.shape[1]
+        self.shifts: BlockShifts | None = None
+        if len(data.blocks):
+            self.shifts = self._fit_blocks()
+            self.dof -= self.shifts.rank
+        # A large common part would cost the differences their precision.
+        level = np.median(data.values)
+        coefficients, offsets, residuals = self.solve((data.values - level)[:, None])
+        self.coefficients, self.offsets = coefficients[:, 0], offsets[:, 0]
+        self.coefficients[0] += level
+        self.residuals = residuals[:, 0]
+        self.variance = float(data.weights @ self.residuals**2) / max(self.dof, 1)
+
+    def solve(self, columns: Floats) -> tuple[Floats, Floats, Floats]:
+        """Fit ``(runs, k)`` other responses: return coefficients, blocks' shifts and residuals."""
+        coefficients, residuals = self._without_blocks(columns)
+        if self.shifts is None:
+            return coefficients, np.zeros(columns.shape), residuals
+        weights = self.data.weights
+        offsets = self._marks @ (
+            self.shifts.inverse @ (self._marks.T @ (weights[:, None] * residuals))
+        )
+        offsets -= np.average(offsets, axis=0, weights=weights)
+        coefficients, residuals = self._without_blocks(columns - offsets)
+        return coefficients, offsets, residuals
+
+    def with_pair(self, pair: Pair) -> Regression:
+        """Return the fit that also has this pair."""
+        if pair in self.coding.pairs:
+            return self
+        return Regression(LinearModel(self.coding.space, (*self.coding.pairs, pair)), self.data)
+
+    def predict(self, runs: Runs, coefficients: Floats | None = None) -> Floats:
+        """Return the fitted value of each run, free of shifts."""
+        chosen = self.coefficients if coefficients is None else coefficients
+        parts = chunks(len(runs), self.coding.width)
+        return np.concatenate([self.coding.rows(runs[part]) @ chosen for part in parts])
+
+    def contrast_variance(self, contrasts: Floats) -> ContrastVariance:
+        """Return the variance of each of ``(k, width)`` contrasts."""
+        unblocked = np.sum(contrasts @ self._inverse * contrasts, axis=1).clip(min=0)
+        if self.shifts is None:
+            return ContrastVariance(unblocked, np.zeros(len(contrasts)))
+        return self.shifts.contrast_variance(unblocked, contrasts @ self._spill)
+
+    def undetermined(self, contrasts: Floats) -> Floats:
+        """Return the part of each contrast on which the runs say nothing, in a fixed basis."""
+        return contrasts @ self._null
+
+    def determines(self, contrasts: Floats) -> Flags:
+        """Say which contrasts the runs can estimate."""
+        lost = np.sum(self.undetermined(contrasts) ** 2, axis=1)
+        return lost <= 1e-9 * np.sum(contrasts**2, axis=1)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """The coefficients' covariance, for runs of unit variance."""
+        if self.shifts is None:
+            return self._inverse
+        spill = self._spill.copy()
+        spill[0] -= self.data.weights @ self._marks / self.data.weights.sum()
+        return self._inverse + spill @ self.shifts.inverse @ spill.T
+
+    @cached_property
+    def leverages(self) -> Floats:
+        """How much of its own fitted value each run decides."""
+        found = []
+        for part, rows in self._rows():
+            own = np.sum(rows @ self._inverse * rows, axis=1)
+            if self.shifts is not None:
+                # The square of (marks - rows @ spill), expanded so that the marks stay sparse.
+                marks, spread = self._marks[part], self._spill @ self.shifts.inverse
+                own += marks.multiply(marks @ self.shifts.inverse).sum(axis=1)
+                own += np.sum(
+                    (rows @ (spread @ self._spill.T) - 2 * marks @ spread.T) * rows, axis=1
+                )
+            found.append(own)
+        return self.data.weights * np.concatenate(found)
+
+    def clear_pairs(self, resolution: float, alarm: float = 0.05) -> list[Pair]:
+        """List the pairs of the model that pass an F test, allowing for how many there could be."""
+        from scipy.special import fdtrc
+
+        levels, start, found = self.coding.space.levels, int(self.coding.starts[-1]), []
+        variance, dof = max(self.variance, resolution**2, 1e-300), max(self.dof, 1)
+        for i, j in self.coding.pairs:
+            own = slice(start, start := start + (levels[i] - 1) * (levels[j] - 1))
+            sizes = self.coefficients[own]
+            squares = sizes @ np.linalg.pinv(self.covariance[own, own], hermitian=True) @ sizes
+            if fdtrc(len(sizes), dof, squares / len(sizes) / variance) < alarm / len(levels):
+                found.append((i, j))
+        return found
+
+    def held_out_errors(self) -> Floats:
+        """Return each value less its prediction from the other runs."""
+        slack, values = 1 - self.leverages, self.data.values - self.offsets
+        # A run that alone decides a coefficient can only be predicted by the others' mean.
+        alone = (values - values.mean()) * len(values) / max(len(values) - 1, 1)
+        return np.where(slack > 1e-8, self.residuals / slack.clip(min=1e-8), alone)
+
+    def _rows(self) -> Iterator[tuple[slice, Floats]]:
+        parts = list(chunks(len(self.data.runs), self.coding.width + self._marks.shape[1]))
+        if len(parts) == 1:
+            return iter([(parts[0], self._matrix)])
+        return ((part, self.coding.rows(self.data.runs[part])) for part in parts)
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        return self.coding.rows(self.data.runs)
+
+    def _without_blocks(self, columns: Floats) -> tuple[Floats, Floats]:
+        weighted = columns * self.data.weights[:, None]
+        coefficients = self._inverse @ sum(rows.T @ weighted[part] for part, rows in self._rows())
+        return coefficients, columns - np.vstack([rows @ coefficients for _, rows in self._rows()])
+
+    def _fit_blocks(self) -> BlockShifts:
+        data = self.data
+        weighted = self._marks.multiply(data.weights[:, None]).tocsr()
+        together = np.asarray(sum(weighted[part].T @ rows for part, rows in self._rows())).T
+        self._spill = self._inverse @ together
+        residuals = self._without_blocks((data.values - np.median(data.values))[:, None])[1]
+        gram = (self._marks.T @ weighted).toarray()
+        return BlockShifts(data.blocks, gram, together.T @ self._spill, residuals[:, 0] @ weighted)
