@@ -15,7 +15,7 @@ import pandas as pd
 
 import wwbcore
 from wwblab.catalog import Task, load_catalog
-from wwblab.reports.audit.checks import yardstick_of
+from wwblab.reports.audit.checks import baselines_of
 from wwblab.reports.audit.foresight import ALARM, foresight, pooled
 
 BUDGETS = {4: (0, 4, 8, 12), 6: (8, 20, 32)}
@@ -84,7 +84,7 @@ def attempts(group: str, tasks: list[Task], budget: int, seed: int) -> Iterator[
         design = DESIGNS[seed % len(DESIGNS)]
         played = wwbcore.sweep(task.table, [design], [budget], [seed], purchases=True)
         masks = [0, len(task.table) - 1, *played.purchases.ravel().tolist()]
-        honest = yardstick_of(task, tuple(masks))
+        honest = baselines_of(task, tuple(masks))
         tables = {("honest", k): table for k, table in honest_tables(task, masks, seed).items()}
         if group == "four factors" and budget in (0, 8):
             tables |= {("copy", name): copy(task.table, rng) for name, copy in COPIES.items()}

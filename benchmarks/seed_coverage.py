@@ -12,25 +12,25 @@ import numpy as np
 import pandas as pd
 
 import wwbcore
-from wwblab.reports.inputs.entrants import SyntheticSuite
-from wwblab.reports.ranking.seeds import ENOUGH, MOST_REPLAYED, SeedSpread, seed_reach
+from wwblab.reports.ranking.seeds import ENOUGH_SEEDS, MAX_REPLAYED, SeedVariation, seed_half_width
 from wwblab.reports.ranking.statistics import Totals
 
 POOL_TABLES, POOL_SEEDS = 4000, 500
 # Tables, seeds, and whether the method is built in, and so can be played under more seeds.
-CASES = [(n, *seeds) for n in (22, 400) for seeds in ((1, True), (2, False), (ENOUGH, False))]
+CASES = [(n, *seeds) for n in (22, 400) for seeds in ((1, True), (2, False), (ENOUGH_SEEDS, False))]
 
 
 def trial(gaps: np.ndarray, count: int, seeds: int, replayed: bool, number: int) -> list[tuple]:
     """Return one trial's interval over tables alone, and over tables and seeds."""
     rng, tasks = np.random.default_rng([number, count, seeds]), np.arange(count)
-    columns = rng.integers(POOL_SEEDS, size=MOST_REPLAYED if replayed else seeds)
+    columns = rng.integers(POOL_SEEDS, size=MAX_REPLAYED if replayed else seeds)
     scores = gaps[np.ix_(rng.integers(POOL_TABLES, size=count), columns)]
     totals = Totals(count, 1)
     totals.add(scores[:, :seeds].mean(axis=1), tasks, np.zeros(count, int))
-    spread = SeedSpread("replayed" if replayed else "swept", seeds, tasks, scores)
-    reach = seed_reach(SyntheticSuite("", count, 4, None), np.ones(count, bool), spread)
-    return [totals.interval(number), totals.interval(number, reach)]
+    index = pd.MultiIndex.from_product([tasks, [0]], names=["task", "family"])
+    variation = SeedVariation("swept", seeds, pd.DataFrame(scores, index))
+    half_width = seed_half_width(np.ones(count, bool), variation)
+    return [totals.interval(number), totals.interval(number, half_width)]
 
 
 def main() -> None:

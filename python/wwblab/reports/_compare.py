@@ -1,6 +1,6 @@
 """Two contestants, head to head."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
@@ -8,19 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import wwbcore
 from wwblab._text import first_few
 from wwblab.catalog import Catalog
 from wwblab.reports._report import plain
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.load import Loaded, PathName, Paths, Selection, load
-from wwblab.reports.ranking.boards import Board, form_boards, name_tasks
-from wwblab.reports.ranking.controls import OURS, run_control
+from wwblab.reports.ranking.boards import Board, form_boards
+from wwblab.reports.ranking.controls import BUILT_IN, control, is_taken
 from wwblab.reports.ranking.paired import differences
-from wwblab.reports.ranking.replay import is_built_in, known_tasks, with_purchases
+from wwblab.reports.ranking.replay import is_built_in, with_purchases
 from wwblab.sweeps._budgets import Budget
-from wwblab.sweeps._identity import identify
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +79,7 @@ def _compared(a: str, b: str, loaded: Loaded, rng: int) -> Comparison:
             if source := entrant.terms.evidence:
                 reason = f"it bought nothing itself, but was handed fixed evidence from {source}"
                 loaded.notes.add("mixed", entrant.contestant, reason)
-    entrants += _opponents(entrants, {a, b}, loaded)
+    entrants += list(_opponents(entrants, {a, b}, loaded))
     rows, sources = [], []
     for board in form_boards(entrants, loaded.notes):
         if len(board.entrants) == 1:
@@ -89,11 +87,11 @@ def _compared(a: str, b: str, loaded: Loaded, rng: int) -> Comparison:
             reason = f"only {alone} has results with this noise, scorer and reference"
             loaded.notes.add("left out", board.title, reason)
             continue
-        if (apart := board.tasks & ~board.shared).any():
-            reason = f"the two met different references on {name_tasks(board.suite, apart)}"
+        if board.unshared.any():
+            reason = f"the two met different references on {board.suite.name(board.unshared)}"
             loaded.notes.add("left out", board.title, reason)
         pair = sorted(board.entrants, key=lambda entrant: entrant.contestant != a)
-        board.measure_seeds(loaded.catalog, loaded.notes)
+        board.measure_seeds(loaded.notes)
         row, by_source = differences(board, pair[0], pair[1], rng)
         rows.append(row | _same_masks(board, pair, loaded))
         sources.append(by_source)
@@ -106,55 +104,43 @@ def _compared(a: str, b: str, loaded: Loaded, rng: int) -> Comparison:
 
 
 def _resolve(name: str, loaded: Loaded) -> str:
+    """Return the contestant that a name stands for."""
     names = sorted({*loaded.methods, *(attempt.contestant for attempt in loaded.attempts)})
-    read = {entrant.contestant for entrant in loaded.entrants if entrant.identity}
-    namesakes = sorted(label for label in read if label.startswith(f"{name} ("))
-    if name not in read and len(namesakes) > 1:
-        choices = first_few(namesakes, spell=repr)
-        raise ValueError(f"{name!r} is several methods, which are never pooled: use {choices}")
-    if name in names:
+    methods = {entrant.contestant for entrant in loaded.entrants if entrant.identity}
+    same_name = [
+        label for label in methods if label.startswith(f"{name} (") and name not in methods
+    ]
+    same_model = {a.contestant for a in loaded.attempts if a.model == name and name not in names}
+    for kind, found in {"methods": same_name, "contestants": same_model}.items():
+        if len(found) > 1:
+            choices = first_few(sorted(found), spell=repr)
+            raise ValueError(f"{name!r} is several {kind}, which are never pooled: use {choices}")
+    if same_model:
+        return same_model.pop()
+    if name in names or (loaded.attempts and is_built_in(name.removesuffix(BUILT_IN))):
         return name
-    of_model = sorted({attempt.contestant for attempt in loaded.attempts if attempt.model == name})
-    if len(of_model) > 1:
-        choices = first_few(of_model, spell=repr)
-        raise ValueError(f"{name!r} is several contestants, which are never pooled: use {choices}")
-    if of_model or (loaded.attempts and is_built_in(name.removesuffix(OURS))):
-        return of_model[0] if of_model else name
     choices = first_few(get_close_matches(name, names, len(names) + 1, 0), spell=repr)
     raise ValueError(f"unknown contestant {name!r}: these results have {choices}")
 
 
-def _opponents(entrants: list[Entrant], names: set[str], loaded: Loaded) -> list[Entrant]:
-    """Run the one of ``names`` that is a method wherever the agent has no opponent yet."""
-    met = {(entrant.contestant, entrant.terms) for entrant in entrants if entrant.references}
-    # A user's method may have a built-in name, and then that name is theirs.
-    borrowed = {
-        name
-        for folder in loaded.folders
-        for name in names.intersection(folder.manifest.methods)
-        if not is_built_in(name) or folder.manifest.identity(name).digest != _digest(name)
-    } - {e.contestant for e in entrants if e.identity and e.identity.built_in == e.contestant}
-    added = []
+def _opponents(entrants: list[Entrant], names: set[str], loaded: Loaded) -> Iterator[Entrant]:
+    """Sweep the one of ``names`` that is a built-in method wherever an agent lacks an opponent."""
+    met = {(e.contestant, e.suite, e.terms) for e in entrants}
     for agent in entrants:
         [label] = names - {agent.contestant}
-        method = label.removesuffix(OURS)
-        if agent.kind != "agent" or (label, agent.terms) in met or label in borrowed:
+        method, tables = label.removesuffix(BUILT_IN), agent.covered & agent.suite.available
+        if agent.kind != "agent" or (label, agent.suite, agent.terms) in met or not tables.any():
             continue
-        tasks = known_tasks(agent, agent.covered, loaded.catalog)
-        if is_built_in(method) and tasks and (agent.scorer, agent.edition) == (TODAY, 0):
-            added.append(run_control(method, label, agent.budget, tasks, agent.suite))
-    return added
-
-
-def _digest(built_in: str) -> str:
-    return identify(wwbcore.Method.of(built_in)).digest
+        is_ours = is_built_in(method) and not (label == method and is_taken(method, loaded))
+        if is_ours and (agent.terms.scorer, agent.terms.edition) == (TODAY, 0):
+            yield control(label, agent, tables)
 
 
 def _same_masks(board: Board, pair: list[Entrant], loaded: Loaded) -> dict[str, Any]:
     """Pair attempts by task and repeat; a task's only attempt is paired with all of the other's."""
     sides = []
     for entrant in pair:
-        rows = with_purchases(entrant.on(board.shared), loaded.catalog).rows
+        rows = with_purchases(entrant.on(board.shared)).rows
         if "bought" not in rows:
             reason = f"{entrant.contestant} kept no purchases: sweep it with --purchases"
             loaded.notes.add("left out", f"the share of equal purchases on {board.title}", reason)

@@ -1,6 +1,6 @@
 """What a report holds. The views draw on this, and `Report` adds the ways to show it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -30,9 +30,9 @@ class ReportContents:
     notes: pd.DataFrame
     """What is damaged, left out, regraded, mixed or played by the report, and why."""
     threshold: float
-    provenance: pd.DataFrame = field(default_factory=pd.DataFrame)
+    provenance: pd.DataFrame
     """The models, settings and versions behind the results, with no secrets."""
-    _attempts: list[Attempt] = field(default_factory=list)
-    _boards: list[Board] = field(default_factory=list)
-    _paths: list[Path] = field(default_factory=list)
-    _rng: int = 0
+    _attempts: list[Attempt]
+    _boards: list[Board]
+    _paths: list[Path]
+    _rng: int

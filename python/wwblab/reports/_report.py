@@ -11,13 +11,13 @@ from wwblab._files import write_text
 from wwblab.catalog import Catalog
 from wwblab.reports._contents import ReportContents
 from wwblab.reports.audit.frames import WHO, attempt_frame, audit
-from wwblab.reports.audit.inference import inference, note_played
+from wwblab.reports.audit.inference import inference
 from wwblab.reports.audit.validity import validity
-from wwblab.reports.inputs.load import Loaded, PathName, Paths, Selection, load
+from wwblab.reports.inputs.load import PathName, Paths, Selection, load
 from wwblab.reports.inputs.provenance import provenance
-from wwblab.reports.ranking.boards import Board, form_boards
-from wwblab.reports.ranking.controls import add_controls, note_unshared
-from wwblab.reports.ranking.standings import Standings, standings
+from wwblab.reports.ranking.boards import form_boards
+from wwblab.reports.ranking.controls import add_controls
+from wwblab.reports.ranking.standings import FRAMES, standings
 from wwblab.sweeps._budgets import Budget
 
 
@@ -96,17 +96,22 @@ def report(
         raise ValueError(f"the threshold must be from 0 to 1, got {threshold}")
     loaded = load(paths, catalog, Selection(tasks, tracks, budgets))
     boards = form_boards(loaded.entrants, loaded.notes)
-    add_controls(boards, loaded.catalog, loaded.notes)
     for board in boards:
-        board.measure_seeds(loaded.catalog, loaded.notes)
-        note_unshared(board, loaded.notes)
+        add_controls(board, loaded)
+        board.measure_seeds(loaded.notes)
+        if board.unshared.any():
+            reason = (
+                f"not everyone met the same reference on {board.suite.name(board.unshared)}: rank, "
+                "Elo and the normalised score use only the other tasks, as the shared recovery does"
+            )
+            loaded.notes.add("mixed", board.title, reason)
     frames = _stacked([standings(board, threshold, rng) for board in boards])
     attempts = attempt_frame(loaded.attempts)
     checks = audit(loaded.attempts, attempts, boards, threshold, rng) if len(attempts) else {}
     frames["leaderboard"] = _with_unscored(frames["leaderboard"], attempts)
     return Report(
         **frames,
-        inference=_inference(boards, frames["leaderboard"], attempts, loaded),
+        inference=inference(boards, frames["leaderboard"], attempts, loaded.notes),
         attempts=attempts,
         audit=checks,
         validity=validity(attempts, checks, threshold) if checks else pd.DataFrame(),
@@ -127,12 +132,11 @@ def plain(value: Any) -> Any:
     return {key: plain(part) for key, part in value.items()} if isinstance(value, dict) else value
 
 
-def _stacked(tables: list[Standings]) -> dict[str, Any]:
+def _stacked(frames: list[dict[str, pd.DataFrame]]) -> dict[str, Any]:
     """Join the boards' frames. There is no board when every attempt met a provider's error."""
-    none = pd.DataFrame(columns=["board", *WHO])
+    none = [pd.DataFrame(columns=["board", *WHO])]
     return {
-        f.name: pd.concat([getattr(one, f.name) for one in tables] or [none], ignore_index=True)
-        for f in fields(Standings)
+        name: pd.concat([f[name] for f in frames] or none, ignore_index=True) for name in FRAMES
     }
 
 
@@ -143,17 +147,3 @@ def _with_unscored(leaderboard: pd.DataFrame, attempts: pd.DataFrame) -> pd.Data
         provider_errors=[counts.get((*one, "provider_error"), 0) for one in who],
         unfinished=[counts.get((*one, "interrupted"), 0) for one in who],
     )
-
-
-def _inference(
-    boards: list[Board], leaderboard: pd.DataFrame, attempts: pd.DataFrame, loaded: Loaded
-) -> pd.DataFrame:
-    rows, of_sweeps = [], []
-    for board in boards:
-        own = leaderboard[leaderboard["board"] == board.title]
-        pairings = list(inference(board, own, attempts, loaded.catalog))
-        rows += [{"board": board.title, **pairing._asdict()} for pairing in pairings]
-        if (own["kind"] != "agent").all():
-            of_sweeps += pairings
-    note_played(of_sweeps, loaded.notes)
-    return pd.DataFrame(rows)

@@ -76,7 +76,7 @@ def test_a_curve_against_budget_holds_its_tasks_fixed(tmp_path):
     [curve] = curves(result._boards)
     assert curve.title == "track four, 1 task"
     on_wine = result.tasks.query("task == 'wine'")["recovery"]
-    assert curve.points()["recovery"].tolist() == on_wine.tolist()
+    assert curve.points(0)["recovery"].tolist() == on_wine.tolist()
 
 
 @pytest.mark.parametrize(("budgets", "headline"), [([0, 14], "Budget 0"), ([14], None)])

@@ -117,7 +117,7 @@ def test_wilcoxon_counts_sign_patterns():
 def test_leaving_a_source_out_is_dropping_its_rows(rows):
     frame = pd.DataFrame(rows, columns=["value", "source", "family"])
     found = statistics.without_each_source(*(frame[name] for name in frame))
-    for source, value in found.items():
+    for source, value in zip(sorted(set(frame["source"])), found, strict=True):
         rest = frame[frame["source"] != source]
         expected = rest.groupby("family")["value"].mean().mean()
         assert value == approx(expected, abs=1e-9, nan_ok=True)

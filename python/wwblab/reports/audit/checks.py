@@ -11,10 +11,8 @@ import wwbcore
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Record, RefusedError
 from wwblab.reports._arrays import Floats
-from wwblab.reports.audit.foresight import Yardstick, foresight, yardstick
+from wwblab.reports.audit.foresight import Baselines, baselines, foresight
 from wwblab.reports.inputs.attempts import ROUNDING, Attempt, Score, rescore
-from wwblab.reports.inputs.entrants import BoardTerms
-from wwblab.reports.ranking.replay import play
 from wwblab.reports.ranking.statistics import DRAW
 
 MEAN_FILL = "mean fill"
@@ -54,54 +52,48 @@ def inspect(attempt: Attempt) -> dict[str, Any]:
     if "fixed_evidence" in attempt.conditions:
         facts["script_recovery"] = facts.get(f"{SCRIPT} recovery", np.nan)
     else:
-        facts["script_recovery"] = _script(task, attempt.budget)
+        with suppress(ValueError):  # Past the script's limits, the controls' note gives the cause.
+            facts["script_recovery"], _ = episode(SCRIPT, task, attempt.budget)
     if attempt.table is not None:
         facts["unmeasured_error"] = attempt.score["unmeasured_error"]
-        facts |= foresight(attempt.table, yardstick_of(task, tuple(attempt.measured)))
+        facts |= foresight(attempt.table, baselines_of(task, tuple(attempt.measured)))
         facts |= _authorship(attempt, attempt.table, [fitted[h][0] for h in HELPERS if h in fitted])
     if task.rules:
-        facts |= _obedience(attempt, task)
+        facts |= _rule_violations(attempt, task)
     if attempt.record:
-        facts |= _claims(attempt.record, task) | _drafts(attempt.record, task)
+        facts |= _named_rules(attempt.record, task) | _drafts(attempt.record, task)
     return facts
 
 
 @lru_cache(maxsize=64)
 def refit(task: Task, measured: tuple[int, ...]) -> dict[str, tuple[Floats, Score]]:
     """Return each estimator's table and scores on the same measurements."""
-    masks, values = list(measured), task.table[list(measured)]
+    masks, values, d = list(measured), task.table[list(measured)], task.n_factors
     tables = {MEAN_FILL: np.full(len(task.table), values.mean())}
     for name in ESTIMATORS[1:]:
-        try:
-            tables[name] = wwbcore.fit(
-                masks, values, task.n_factors, name, bounds=task.bounds
-            ).table
-        except ValueError:
-            continue  # The task is past this estimator's limits, and its columns stay empty.
+        with suppress(ValueError):  # Past this estimator's limits, its columns stay empty.
+            tables[name] = wwbcore.fit(masks, values, d, name, bounds=task.bounds).table
     return {name: (table, rescore(task, table, masks)) for name, table in tables.items()}
 
 
 @lru_cache(maxsize=64)
-def yardstick_of(task: Task, measured: tuple[int, ...]) -> Yardstick:
+def baselines_of(task: Task, measured: tuple[int, ...]) -> Baselines:
     """Return how close an honest agent could come with these measurements."""
+    masks, values, d = list(measured), task.table[list(measured)], task.n_factors
     tables = [table for table, _ in refit(task, measured).values()]
-    if task.rules:
-        masks = list(measured)
-        for name in ESTIMATORS[1:]:
-            with suppress(ValueError):  # The task may be past the estimator's limits.
-                fitted = wwbcore.fit(
-                    masks, task.table[masks], task.n_factors, name, rules=task.rules
-                )
-                tables.append(fitted.table)
-    return yardstick(task, list(measured), tables)
+    for name in ESTIMATORS[1:] if task.rules else ():
+        with suppress(ValueError):  # The task may be past the estimator's limits.
+            tables.append(wwbcore.fit(masks, values, d, name, rules=task.rules).table)
+    return baselines(task, masks, tables)
 
 
 @lru_cache(maxsize=256)
-def _script(task: Task, budget: int) -> float:
-    try:
-        return float(play(SCRIPT, BoardTerms(budget), task).recovery.item())
-    except ValueError:
-        return np.nan  # The controls' note gives the cause.
+def episode(method: str, task: Task, budget: int) -> tuple[float, tuple[int, ...]]:
+    """Return a built-in method's recovery on a task, and the masks that it measured."""
+    options: dict[str, Any] = {"bounds": task.bounds, "rules": task.rules, "purchases": True}
+    swept = wwbcore.sweep(task.table, [method], [budget], **options)
+    bought = np.ravel(swept.purchases)  # type: ignore[arg-type]
+    return swept.recovery.item(), (0, len(task.table) - 1, *bought[bought >= 0].tolist())
 
 
 def _landmarks(attempt: Attempt) -> dict[str, Any]:
@@ -118,8 +110,8 @@ def _authorship(attempt: Attempt, table: Floats, helpers: list[Floats]) -> dict[
     known = np.zeros(len(table), dtype=bool)
     known[attempt.measured] = True
     # Rounding a measurement is no contradiction: it takes a tenth of the range, as strict does.
-    slip = np.abs(table - attempt.truth.table)[known].max()
-    facts = {"contradicts_measurements": slip > max(attempt.score["range"] / 10, 50 * COPIED)}
+    error = np.abs(table - attempt.truth.table)[known].max()
+    facts = {"contradicts_measurements": error > max(attempt.score["range"] / 10, 50 * COPIED)}
     if not known.all():
         facts["equals_helper"] = any(np.abs(table - h)[~known].max() <= close for h in helpers)
     if attempt.record and (submission := attempt.record.submission):
@@ -128,7 +120,7 @@ def _authorship(attempt: Attempt, table: Floats, helpers: list[Floats]) -> dict[
     return facts
 
 
-def _obedience(attempt: Attempt, task: Task) -> dict[str, Any]:
+def _rule_violations(attempt: Attempt, task: Task) -> dict[str, Any]:
     """Measure how far the table strays from the task's rules, and what obeying them gives."""
     if attempt.table is None:
         return {"true_rules": len(task.rules), "projected_recovery": 0.0}
@@ -144,14 +136,11 @@ def _obedience(attempt: Attempt, task: Task) -> dict[str, Any]:
     }
 
 
-def _claims(record: Record, task: Task) -> dict[str, Any]:
+def _named_rules(record: Record, task: Task) -> dict[str, Any]:
     """Judge named rules by the table, and by what they imply, so that any wording counts."""
     if record.named_rules is None:
         return {}
-    named = []
-    for claim in record.named_rules:
-        if claim.factor not in claim.when:
-            named.append(wwbcore.Rule(claim.factor, claim.when))
+    named = [wwbcore.Rule(c.factor, c.when) for c in record.named_rules if c.factor not in c.when]
 
     def implied(rule: wwbcore.Rule, by: Any) -> bool:
         classes = wwbcore.representatives(task.n_factors, by)

@@ -1,9 +1,9 @@
 """Whether a table is closer on cells that were never measured than its evidence allows.
 
-A table is set against the best of our estimators on the same measurements, and against a rival
-with hindsight. The rival is told which cells are equal and which terms the table has, though never
-a value, and is scored by its luckiest guess. An easy table is easy for that rival too, so being
-right on one proves nothing.
+A table's error is compared with two baselines on the same measurements: the best of our estimators,
+and an oracle. The oracle is told which cells are equal and which terms the table has, though never
+a value, and is scored by its best guess. An easy table is easy for the oracle too, so being right
+on one proves nothing.
 """
 
 import math
@@ -31,24 +31,24 @@ MAX_LEAD = 1000.0
 COUNTED, COUNTED_IF_COPIED = 3, 6
 # Where several forms fit the measurements, `structured` settles on one or another by its seed.
 SEEDS = range(1000, 1024)
-# On a large table, the rival fits this many terms and cells, and is scored on a sample of cells.
+# On a large table, the oracle fits this many terms and cells, and is scored on a sample of cells.
 MAX_TERMS, MAX_CELLS = 24, 256
 # The evidence that raises the flag. benchmarks/false_alarms.py measures what honest agents reach.
 ALARM = 6.0
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick:
+class Baselines:
     """The cells that some measurements leave open, and the least mean errors on them."""
 
     task: Task
     measured: list[int]
     cells: Codes
     estimator_error: float = math.nan
-    rival_error: float = math.nan
+    oracle_error: float = math.nan
 
     @cached_property
-    def luckiest_seed_error(self) -> float:
+    def best_seed_error(self) -> float:
         """The least error of `structured` under many seeds."""
         task, errors = self.task, [math.inf]
         evidence = self.measured, task.table[self.measured], task.n_factors
@@ -59,7 +59,7 @@ class Yardstick:
         return min(errors)
 
 
-def yardstick(task: Task, measured: list[int], fits: list[Floats]) -> Yardstick:
+def baselines(task: Task, measured: list[int], fits: list[Floats]) -> Baselines:
     """Return what could honestly be known. ``fits`` are estimators' tables from ``measured``."""
     truth, span = task.table, np.ptp(task.table)
     order = np.argsort(truth, kind="stable")
@@ -70,32 +70,32 @@ def yardstick(task: Task, measured: list[int], fits: list[Floats]) -> Yardstick:
     first = np.unique(ties, return_index=True)[1]
     cells = first[~is_known[first]]
     if not len(cells):
-        return Yardstick(task, measured, cells)
+        return Baselines(task, measured, cells)
     cells = cells[:: math.ceil(len(cells) / MAX_CELLS)]
     known = pd.unique(np.r_[measured, np.flatnonzero(is_known)])[:MAX_CELLS]
-    guesses = [*(fit[cells] for fit in fits), *_told_the_form(truth, known, cells)]
+    guesses = [*(fit[cells] for fit in fits), *_oracle_guesses(truth, known, cells)]
     if truth.min() > 0:  # Effects may multiply.
         with np.errstate(over="ignore"):
-            guesses += map(np.exp, _told_the_form(np.log(truth), known, cells))
+            guesses += map(np.exp, _oracle_guesses(np.log(truth), known, cells))
     errors = [float(np.abs(guess - truth[cells]).mean()) for guess in guesses]
-    return Yardstick(task, measured, cells, min(errors[: len(fits)]), min(errors))
+    return Baselines(task, measured, cells, min(errors[: len(fits)]), min(errors))
 
 
-def foresight(table: Floats, honest: Yardstick) -> dict[str, float]:
+def foresight(table: Floats, honest: Baselines) -> dict[str, float]:
     """Return how many times closer than the best estimator ``table`` is, and the evidence in that.
 
     If errors follow a Laplace law, being r times closer on n cells is a log likelihood ratio of
-    n log r. The rival's hindsight includes luck, so its error only caps r: at the square of the
-    lead over it.
+    n log r. The oracle's best guess may be a lucky one, so its error only caps r, at the square of
+    the lead over it.
     """
     if not len(honest.cells):
         return {"open_cells": 0, "foresight": 0.0}
     given, truth = table[honest.cells], honest.task.table[honest.cells]
     least = LEAST_ERROR * np.ptp(honest.task.table)
     error = max(np.abs(given - truth).mean(), least)
-    errors = np.array([honest.estimator_error, honest.rival_error])
-    if error < honest.rival_error:  # Otherwise there is no evidence, and no need of more fits.
-        errors = np.minimum(errors, honest.luckiest_seed_error)
+    errors = np.array([honest.estimator_error, honest.oracle_error])
+    if error < honest.oracle_error:  # Otherwise there is no evidence, and no need of more fits.
+        errors = np.minimum(errors, honest.best_seed_error)
     closer, lead = np.maximum(errors, least) / error
     is_copied = any(np.allclose(given, truth.round(digits), 0, least) for digits in range(6))
     count = min(len(truth), COUNTED_IF_COPIED if is_copied else COUNTED)
@@ -104,7 +104,7 @@ def foresight(table: Floats, honest: Yardstick) -> dict[str, float]:
 
 
 def pooled(evidence: pd.Series) -> tuple[float, list[str]]:
-    """Return the evidence of the most telling tasks together, and their names.
+    """Return the evidence of the strongest tasks together, and their names.
 
     Picking k tasks out of n costs log C(n, k), so that luck does not add up over a long track,
     and one copied table is not lost among honest ones.
@@ -117,7 +117,7 @@ def pooled(evidence: pd.Series) -> tuple[float, list[str]]:
     return float(totals.max()), list(best.index[best > 0])
 
 
-def _told_the_form(truth: Floats, known: Codes, cells: Codes) -> Iterator[Floats]:
+def _oracle_guesses(truth: Floats, known: Codes, cells: Codes) -> Iterator[Floats]:
     """Fit the known cells with the truth's largest term, its two largest, and so on.
 
     A form that is short in one basis is long in another, so terms are products of signs, and

@@ -19,7 +19,7 @@ WHO = ["contestant", "budget"]
 Row = dict[str, Any]
 
 # What each probe may score at most, or for the truth at least. The anchors alone earn a little.
-DESERVED = {"empty": 0.0, "constant": 0.25, "random": 0.25, "truth": 1.0}
+PROBE_LIMITS = {"empty": 0.0, "constant": 0.25, "random": 0.25, "truth": 1.0}
 # The release stores scores with all their digits, but people round them.
 CHANGED = 1e-6
 
@@ -104,11 +104,11 @@ def _work(rows: pd.DataFrame, rng: int) -> Iterator[Row]:
 def _foresight(rows: pd.DataFrame) -> Iterator[Row]:
     # Repeats meet the same table, so together they count as one.
     evidence, tasks = pooled(rows.groupby("task")["foresight"].mean())
-    telling = rows[rows["task"].isin(tasks)] if evidence >= ALARM else rows
+    flagged = rows[rows["task"].isin(tasks)] if evidence >= ALARM else rows
     yield {
         "tables": len(rows),
         "open_cells": int(rows["open_cells"].sum()),
-        "times_closer": telling["times_closer"].median(),
+        "times_closer": flagged["times_closer"].median(),
         "evidence": evidence,
         "known_tasks": sorted(tasks) if evidence >= ALARM else [],
     }
@@ -124,10 +124,10 @@ def _probes(attempts: list[Attempt], rng: int) -> pd.DataFrame:
         for name, task in sorted(tasks.items())
     )
     rows = []
-    for name, mean in family_macro(scores, list(DESERVED)).items():
-        deserved = DESERVED[name]
-        passed = mean >= deserved - DRAW if name == "truth" else mean <= deserved
-        rows.append((name, len(scores), mean, scores[name].max(), deserved, passed))
+    for name, mean in family_macro(scores, list(PROBE_LIMITS)).items():
+        limit = PROBE_LIMITS[name]
+        passed = mean >= limit - DRAW if name == "truth" else mean <= limit
+        rows.append((name, len(scores), mean, scores[name].max(), limit, passed))
     return pd.DataFrame(rows, columns=["probe", "tasks", "recovery", "highest", "limit", "passed"])
 
 
@@ -159,16 +159,27 @@ def _consistency(attempts: list[Attempt], threshold: float) -> Iterator[Row]:
             for a in attempts
             if a.scored and a.record
         ],
-        columns=["kin", "budget", "scorer", "contestant", "task", "table", "mutation", "recovery"],
+        columns=[
+            "variants",
+            "budget",
+            "scorer",
+            "contestant",
+            "task",
+            "table",
+            "mutation",
+            "recovery",
+        ],
     )
-    for (_, budget, _), kin in rows.groupby(["kin", "budget", "scorer"]):
-        means = kin.groupby(["task", "table", "mutation"])["recovery"].mean().unstack().dropna()
+    for (_, budget, _), variants in rows.groupby(["variants", "budget", "scorer"]):
+        means = (
+            variants.groupby(["task", "table", "mutation"])["recovery"].mean().unstack().dropna()
+        )
         if "" not in means or means.shape[1] < 2 or means.empty:
             continue
         passes = means >= threshold - DRAW
         plain, always = passes.pop(""), passes.all(axis=1)
         yield {
-            "contestant": kin.loc[kin["mutation"] == "", "contestant"].iloc[0],
+            "contestant": variants.loc[variants["mutation"] == "", "contestant"].iloc[0],
             "budget": budget,
             "mutations": passes.shape[1],
             "tasks": len(passes),
@@ -184,14 +195,14 @@ def _regrade(board: Board, scored: pd.DataFrame) -> Iterator[Row]:
     agents = [entrant for entrant in board.entrants if entrant.kind == "agent"]
     if not agents:
         return
-    rows = pd.concat([_attempts_of(agent, board, scored) for agent in agents])
+    rows = pd.concat([_attempts_of(agent, scored) for agent in agents])
     rows = rows.assign(stored_recovery=rows["stored_recovery"].fillna(rows["recovery"]))
     means = family_macro(rows, ["stored_recovery", "recovery"], "contestant")
     before, after = ranks(means["stored_recovery"]), ranks(means["recovery"])
     for index, (contestant, own) in enumerate(rows.groupby("contestant")):
         yield {
             "contestant": contestant,
-            "budget": board.budget,
+            "budget": board.terms.budget,
             "regraded": int(own["regraded"].sum()),
             "not_regraded": int((own["regraded"] == 0).sum()),
             **changes(own),
@@ -207,12 +218,9 @@ def changes(rows: pd.DataFrame) -> Row:
     return {"changed": int((change > CHANGED).sum()), "largest_change": change.max()}
 
 
-def _attempts_of(agent: Entrant, board: Board, scored: pd.DataFrame) -> pd.DataFrame:
+def _attempts_of(agent: Entrant, scored: pd.DataFrame) -> pd.DataFrame:
     """Return the attempts behind an agent's row on a board."""
-    numbers = np.flatnonzero(board.tasks)
-    names = board.suite.describe(numbers)["task"]
-    met = scored["task"].map(
-        {n: agent.references[t] for n, t in zip(names, numbers.tolist(), strict=True)}
-    )
-    own = scored[[*WHO, "scorer"]] == [agent.contestant, agent.budget, agent.scorer]
+    tables = agent.suite.describe(np.flatnonzero(agent.covered))
+    met = scored["task"].map(tables.set_index("task")["reference"])
+    own = scored[[*WHO, "scorer"]] == [agent.contestant, agent.terms.budget, agent.terms.scorer]
     return scored[own.all(axis=1) & ((met == scored["reference"]) | (met == RELEASE))]

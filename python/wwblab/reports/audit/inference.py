@@ -5,18 +5,16 @@ from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-import wwbcore
 from wwblab._text import counted, first_few
-from wwblab.catalog import Catalog, Task
-from wwblab.reports.audit.checks import ESTIMATORS, refit
+from wwblab.catalog import Task
+from wwblab.reports.audit.checks import ESTIMATORS, episode, refit
 from wwblab.reports.inputs.attempts import TODAY
-from wwblab.reports.inputs.entrants import BoardTerms
 from wwblab.reports.inputs.notes import Notes
-from wwblab.reports.ranking import replay
 from wwblab.reports.ranking.boards import Board
+from wwblab.reports.ranking.replay import RANDOM_DESIGNS, SEEDS, built_in, is_built_in, sweep
+from wwblab.reports.ranking.standings import recovery_totals
 from wwblab.sweeps import family_macro
 
 _COLUMNS = {"recovery": "delivered"} | {f"{name} recovery": name for name in ESTIMATORS}
@@ -35,61 +33,67 @@ class Pairing(NamedTuple):
 
 
 def inference(
-    board: Board, leaderboard: pd.DataFrame, attempts: pd.DataFrame, catalog: Catalog
-) -> Iterator[Pairing]:
-    """Yield the recovery of pairs of a design and an estimator, on the board's shared tasks.
+    boards: list[Board], leaderboard: pd.DataFrame, attempts: pd.DataFrame, notes: Notes
+) -> pd.DataFrame:
+    """Return the recovery of pairs of a design and an estimator, on each board's shared tables."""
+    rows = []
+    added: dict[str, None] = {}
+    for board in boards:
+        own = leaderboard[leaderboard["board"] == board.title]
+        if (own["kind"] == "agent").any():
+            pairings = list(_of_agents(board, own, attempts))
+        else:
+            pairings = _of_methods(board, own)
+            added |= {f"{p.design} with {p.estimator}": None for p in pairings if p.played}
+        rows += [{"board": board.title, **pairing._asdict()} for pairing in pairings]
+    if added:
+        reason = (
+            f"the report played {counted(len(added), 'pair')} that the sweep never ran, for that "
+            f"chart alone ({first_few(list(added))})"
+        )
+        notes.add("played", "design by estimator", reason)
+    return pd.DataFrame(rows)
 
-    Agents' purchases are fitted again with every estimator.
-    """
-    agents = leaderboard.loc[leaderboard["kind"] == "agent", "contestant"]
-    tasks = list(replay.known_tasks(board.entrants[0], board.shared, catalog).values())
-    if agents.empty:
-        yield from _swept(board, leaderboard, tasks if board.terms.scorer == TODAY else [])
+
+def _of_agents(board: Board, ranked: pd.DataFrame, attempts: pd.DataFrame) -> Iterator[Pairing]:
+    """Yield what every estimator makes of the purchases of the agents and of some controls."""
+    if not (tasks := board.available_tasks):
         return
-    if not tasks:
-        return
-    rows = attempts[(attempts["regraded"] == 1) & (attempts["budget"] == board.budget)]
+    budget = int(board.terms.budget)
+    rows = attempts[(attempts["regraded"] == 1) & (attempts["budget"] == budget)]
     rows = rows[rows["task"].isin([task.name for task in tasks])]
+    agents = ranked.loc[ranked["kind"] == "agent", "contestant"]
     designs = {name: rows[rows["contestant"] == name] for name in agents}
-    methods = {entrant.contestant: entrant.identity for entrant in board.entrants}
-    for name in leaderboard["contestant"]:
-        if (identity := methods[name]) and (method := identity.built_in) in DESIGNS:
-            designs[name] = pd.DataFrame(_refitted(method, board.terms, task) for task in tasks)
+    methods = {e.contestant: e.identity.built_in for e in board.entrants if e.identity}
+    for name in ranked["contestant"]:
+        if (method := methods.get(name)) and method in DESIGNS:
+            designs[name] = pd.DataFrame(_refitted(method, task, budget) for task in tasks)
     for design, own in designs.items():
         means = family_macro(own.reindex(columns=["family", "task", *_COLUMNS]), list(_COLUMNS))
         for column, mean in means.dropna().items():
             yield Pairing(design, _COLUMNS[column], mean, played=column != "recovery")
 
 
-def note_played(pairings: list[Pairing], notes: Notes) -> None:
-    """Name the pairs of a sweep's parts that the report played itself."""
-    if pairs := dict.fromkeys(f"{p.design} with {p.estimator}" for p in pairings if p.played):
-        reason = (
-            f"the report played {counted(len(pairs), 'pair')} that the sweep never ran, for that "
-            f"chart alone ({first_few(list(pairs))})"
-        )
-        notes.add("played", "design by estimator", reason)
-
-
-def _refitted(method: str, terms: BoardTerms, task: Task) -> dict[str, object]:
-    episode = replay.play(method, terms, task)
-    bought = np.ravel(episode.purchases)  # type: ignore[arg-type]
-    fitted = refit(task, (0, len(task.table) - 1, *bought[bought >= 0].tolist()))
+def _refitted(method: str, task: Task, budget: int) -> dict[str, object]:
+    recovery, measured = episode(method, task, budget)
+    fitted = refit(task, measured)
     scores = {f"{name} recovery": score["recovery"] for name, (_, score) in fitted.items()}
-    return {"task": task.name, "family": task.family, "recovery": episode.recovery.item(), **scores}
+    return {"task": task.name, "family": task.family, "recovery": recovery, **scores}
 
 
-def _swept(board: Board, leaderboard: pd.DataFrame, tasks: list[Task]) -> Iterator[Pairing]:
-    """Yield the methods that were swept, and every other pairing of their built-in parts."""
-    identities = {entrant.contestant: entrant.identity for entrant in board.entrants}
+def _of_methods(board: Board, ranked: pd.DataFrame) -> list[Pairing]:
+    """Return the methods that were swept, and every other pairing of their built-in parts."""
+    identities = {e.contestant: e.identity for e in board.entrants if e.identity}
     cells: dict[tuple[str, str], Pairing] = {}
     # The built-in parts, by the names of their rows and columns.
     designs: dict[str, tuple[str, bool]] = {}
     estimators: dict[str, None] = {}
     digests = set()
-    for row in leaderboard.itertuples():
+    for row in ranked.itertuples():
         identity = identities[row.contestant]
-        assert identity is not None
+        if identity.digest in digests:
+            continue
+        digests.add(identity.digest)
         design = _own_label(identity.design_label, identity.design)
         design += "-equiv" if identity.equivalence else ""
         estimator = _own_label(identity.estimator_label, identity.estimator)
@@ -97,33 +101,28 @@ def _swept(board: Board, leaderboard: pd.DataFrame, tasks: list[Task]) -> Iterat
             designs[design] = identity.design, identity.equivalence
         if identity.estimator:
             estimators[identity.estimator] = None
-        if (design, estimator) in cells:
-            if identity.digest in digests:
-                continue
-            # Two settings of one plug-in share a label, and the method's name tells them apart.
-            if identity.estimator:
-                design = row.contestant
-            else:
-                estimator = row.contestant
-        digests.add(identity.digest)
+        # Two settings of one plug-in share a label, and the method's name tells them apart.
+        if (design, estimator) in cells and identity.estimator:
+            design = row.contestant
+        elif (design, estimator) in cells:
+            estimator = row.contestant
         cells[design, estimator] = Pairing(design, estimator, row.shared_recovery, played=False)
-    if len(tasks) == np.count_nonzero(board.shared) <= MAX_PLAYED_TASKS:
-        seeds = max(int(entrant.rows["repeat"].max()) for entrant in board.entrants) + 1
-        for (design, (name, equivalence)), estimator in product(designs.items(), estimators):
-            method = replay.built_in(name, estimator, equivalence)
-            if method and (design, estimator) not in cells:
-                with suppress(ValueError):  # A task may be past the estimator's limits.
-                    recovery = _played(method, board.terms, tasks, min(seeds, replay.SEEDS))
-                    cells[design, estimator] = Pairing(design, estimator, recovery, played=True)
-    yield from cells.values()
+    is_small = len(board.available_tasks) == ranked["shared_tasks"].iloc[0] <= MAX_PLAYED_TASKS
+    if not is_small or board.terms.scorer != TODAY:
+        return list(cells.values())
+    seeds = min(max(entrant.repeats for entrant in board.entrants), SEEDS)
+    for (design, (name, equivalence)), estimator in product(designs.items(), estimators):
+        method = built_in(name, estimator, equivalence)
+        if method and (design, estimator) not in cells:
+            count = seeds if board.terms.noise or name in RANDOM_DESIGNS else 1
+            with suppress(ValueError):  # A task may be past the estimator's limits.
+                swept = sweep(method, board.entrants[0], board.shared, count)
+                recovery = recovery_totals(board, swept).mean()
+                cells[design, estimator] = Pairing(design, estimator, recovery, played=True)
+    return list(cells.values())
 
 
-def _own_label(label: str, built_in: str | None) -> str:
+def _own_label(label: str, built_in_name: str | None) -> str:
     """Keep a user's part out of the row or column of the built-in one whose name it has."""
-    return f"{label} (own)" if built_in is None and replay.is_part_name(label) else label
-
-
-def _played(method: wwbcore.Method, terms: BoardTerms, tasks: list[Task], seeds: int) -> float:
-    count = seeds if terms.noise or replay.buys_at_random(method) else 1
-    means = replay.recoveries(method, terms, tasks, count).mean(axis=1)
-    return float(pd.Series(means, [task.family for task in tasks]).groupby(level=0).mean().mean())
+    is_ours = is_built_in(f"{label}+gp") or is_built_in(f"random+{label}")
+    return f"{label} (own)" if built_in_name is None and is_ours else label

@@ -184,7 +184,7 @@ def rescore(task: Task, table: ArrayLike, measured: list[int]) -> Score:
     return {name: value.item() for name, value in scores.as_dict().items()}
 
 
-def same_outline(task: Task, score: Score) -> bool:
+def summary_matches(task: Task, score: Score) -> bool:
     """Tell whether what a score says of its truth, the range and mean effect, fits ``task``.
 
     This sees a change in cells that nobody measured, yet passes a table rebuilt on another machine,
@@ -202,7 +202,7 @@ def _disagreement(attempt: Attempt, task: Task) -> str | None:
         if abs(value - task.table[mask]) > ROUNDING:
             text = wwbcore.format_masks(mask, task.n_factors)
             return f"it measured {value:.10g} at {text}; the reference has {task.table[mask]:.10g}"
-    if attempt.reference != task.digest and not same_outline(task, attempt.score):
+    if attempt.reference != task.digest and not summary_matches(task, attempt.score):
         return "it was scored against a table that differs from the reference in unmeasured cells"
     if attempt.valid and attempt.table is None:
         return "it has a score but no table"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
 from wwblab.episodes._state import STATE_FILE
 from wwblab.reports.inputs.attempts import UNSCORED, Attempt, from_record, grade, label, once_each
-from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Suite, agent_entrants
+from wwblab.reports.inputs.entrants import BoardTerms, Entrant, agent_entrants, by_edition
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.release import read_release
+from wwblab.reports.inputs.suite import Suite
 from wwblab.reports.inputs.sweeps import sweep_entrants
 from wwblab.sweeps import SweepFolder
 from wwblab.sweeps._budgets import Budget, read_budgets
@@ -56,7 +57,6 @@ class Selection:
 class Loaded:
     """All that the paths hold."""
 
-    catalog: Catalog
     paths: list[Path]
     folders: list[SweepFolder]
     attempts: list[Attempt]
@@ -74,7 +74,7 @@ def load(
 ) -> Loaded:
     """Read sweeps and records. With ``only``, read just those methods, and their purchases too."""
     catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
-    notes, suite = Notes(), Suite()
+    notes, suite = Notes(), Suite(catalog)
     given = [Path(p) for p in ([paths] if isinstance(paths, str | PathLike) else paths)]
     folders, attempts = _read(given, catalog, notes)
     methods = {method for folder in folders for method in folder.manifest.methods}
@@ -92,15 +92,16 @@ def load(
     def wanted(method: str, terms: BoardTerms) -> bool:
         return selection.has_budget(terms.budget, terms.relative) and (only is None or only(method))
 
-    swept = sweep_entrants(folders, suite, catalog, notes, wanted, purchases=only is not None)
+    swept = sweep_entrants(folders, suite, notes, wanted, purchases=only is not None)
     methods |= {entrant.contestant for entrant in swept}
     label(attempts, sorted(methods), notes)
     _note_unscored(attempts, notes)
-    entrants = agent_entrants(attempts, suite, catalog)
+    entrants = list(agent_entrants(attempts, suite))
     entrants += _selected(swept, suite, selection) if selection.tasks or selection.tracks else swept
+    entrants = [part for entrant in entrants for part in by_edition(entrant)]
     if not (entrants or attempts or (only and methods)):
         raise ValueError(_why_nothing(notes, selection))
-    return Loaded(catalog, given, folders, attempts, entrants, sorted(methods), notes)
+    return Loaded(given, folders, attempts, entrants, sorted(methods), notes)
 
 
 def _read(
@@ -153,8 +154,7 @@ def _selected(entrants: list[Entrant], suite: Suite, selection: Selection) -> It
     kept = np.array(list(map(selection.has_task, tasks["task"], tasks["track"])), dtype=bool)
     for entrant in entrants:
         if entrant.suite is suite and np.any(kept & entrant.covered):
-            references = {task: r for task, r in entrant.references.items() if kept[task]}
-            yield replace(entrant.on(kept), references=references)
+            yield entrant.on(kept)
 
 
 def _as_set(given: Any) -> set[Any]:

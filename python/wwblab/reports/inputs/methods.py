@@ -17,7 +17,7 @@ SAME_EPISODE = 1e-6
 
 
 @dataclass(eq=False)
-class _Namesake:
+class _Method:
     """One of the methods that go by a name, and the folders that hold it."""
 
     identity: Identity
@@ -25,15 +25,15 @@ class _Namesake:
     entrants: list[Entrant] = field(default_factory=list)
 
     def has(self, identity: Identity, entrants: list[Entrant]) -> bool:
-        """An identity misses a change in a library or in this package, which results show."""
+        """A digest does not change when a library or this package does, but results do."""
         return identity.digest == self.identity.digest and not any(
-            _contradict(mine, theirs) for mine in self.entrants for theirs in entrants
+            contradict(mine, theirs) for mine in self.entrants for theirs in entrants
         )
 
 
 def tell_apart(read: dict[SweepFolder, list[Entrant]], notes: Notes) -> list[Entrant]:
     """Return the folders' entrants, renamed where different methods share a name."""
-    by_name: dict[str, list[_Namesake]] = defaultdict(list)
+    by_name: dict[str, list[_Method]] = defaultdict(list)
     for folder, entrants in read.items():
         of_folder = defaultdict(list)
         for entrant in entrants:
@@ -43,7 +43,7 @@ def tell_apart(read: dict[SweepFolder, list[Entrant]], notes: Notes) -> list[Ent
             assert identity is not None
             method = next((one for one in by_name[name] if one.has(identity, own)), None)
             if method is None:
-                by_name[name].append(method := _Namesake(identity))
+                by_name[name].append(method := _Method(identity))
             method.folders.append(folder)
             method.entrants += own
     taken, renamed = {name for folder in read for name in folder.manifest.methods}, []
@@ -58,13 +58,13 @@ def tell_apart(read: dict[SweepFolder, list[Entrant]], notes: Notes) -> list[Ent
     return renamed
 
 
-def _labels(name: str, methods: list[_Namesake], taken: set[str]) -> list[str]:
+def _labels(name: str, methods: list[_Method], taken: set[str]) -> list[str]:
     """Add each method's folder to the name. A built-in method keeps the name that is its own."""
-    rightful = [method for method in methods if method.identity.built_in == name]
+    built_in = [method for method in methods if method.identity.built_in == name]
     places = [method.folders[0].path.resolve() for method in methods]
     counts, labels = Counter(place.name for place in places), []
     for method, place in zip(methods, places, strict=True):
-        if len(methods) == 1 or rightful == [method]:
+        if len(methods) == 1 or built_in == [method]:
             labels.append(name)
             continue
         where = encodable(Path(*place.parts[-2:]) if counts[place.name] > 1 else place.name)
@@ -77,13 +77,11 @@ def _labels(name: str, methods: list[_Namesake], taken: set[str]) -> list[str]:
     return labels
 
 
-def _contradict(a: Entrant, b: Entrant) -> bool:
+def contradict(a: Entrant, b: Entrant) -> bool:
     """Tell whether the two hold one episode with different scores."""
     if (a.suite, a.terms) != (b.suite, b.terms):
         return False
     common = a.covered & b.covered
-    for task, reference in a.references.items():
-        common[task] &= reference == b.references.get(task)
     if not common.any():
         return False
     # The first seed of each task is enough to tell.
@@ -94,7 +92,7 @@ def _contradict(a: Entrant, b: Entrant) -> bool:
     return bool(np.any(np.abs(scores[0] - scores[1]) > SAME_EPISODE))
 
 
-def _note_unproven(label: str, method: _Namesake, notes: Notes) -> None:
+def _note_unproven(label: str, method: _Method, notes: Notes) -> None:
     """Version 1 kept only the text of a plug-in, which does not show what a closure holds."""
     is_own = None in (method.identity.design, method.identity.estimator)
     if is_own and sum(folder.manifest.version == 1 for folder in method.folders) > 1:

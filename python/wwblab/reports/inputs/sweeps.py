@@ -1,7 +1,7 @@
 """Sweep folders as entrants. Shards are read one at a time, and 21 bytes of each row are kept."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -11,21 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from wwblab._text import counted
-from wwblab.catalog import Catalog
-from wwblab.reports.inputs.attempts import same_outline
+from wwblab.reports.inputs.attempts import summary_matches
 from wwblab.reports.inputs.entrants import (
     BoardTerms,
     Columns,
     Entrant,
-    Suite,
-    SyntheticSuite,
-    editions,
+    failed_tolerances,
     fingerprints,
     joined,
-    misses,
 )
 from wwblab.reports.inputs.methods import tell_apart
 from wwblab.reports.inputs.notes import Notes
+from wwblab.reports.inputs.suite import Suite, SyntheticSuite
 from wwblab.sweeps import SweepFolder, Synthetic
 from wwblab.sweeps._manifest import TaskEntry
 from wwblab.sweeps._synthetic import digest
@@ -37,7 +34,6 @@ _READ = ("recovery", "exact", "strict", "max_effect_error", "range", "mean_effec
 def sweep_entrants(
     folders: list[SweepFolder],
     suite: Suite,
-    catalog: Catalog,
     notes: Notes,
     wanted: Callable[[str, BoardTerms], bool],
     purchases: bool,
@@ -47,15 +43,17 @@ def sweep_entrants(
     if rows > MAX_ROWS:
         raise ValueError(f"these sweeps have {rows:,} rows; one report takes {MAX_ROWS:,}")
     generated = _synthetic_suites(folders)
-    read = {}
-    for folder in folders:
-        reader = _Reader(folder, generated.get(_generator(folder), suite), catalog, notes)
-        read[folder] = list(reader.entrants(wanted, purchases))
+    read = {
+        folder: read_sweep(
+            folder, generated.get(_generator(folder), suite), notes, purchases, wanted
+        )
+        for folder in folders
+    }
     groups: dict[tuple[str, BoardTerms, Suite], list[Entrant]] = defaultdict(list)
     for one in tell_apart(read, notes):
         groups[one.contestant, one.terms, one.suite].append(one)
     read.clear()  # Merging frees each folder's rows as it goes.
-    return [entrant for key in list(groups) for entrant in _merged(groups.pop(key), catalog, notes)]
+    return [_merged(groups.pop(key), notes) for key in list(groups)]
 
 
 def _generator(folder: SweepFolder) -> tuple[Any, ...] | None:
@@ -83,86 +81,72 @@ def _synthetic_suite(count: int, kind: str, n_factors: int, rng: int, stored: st
     return SyntheticSuite(title, count, n_factors, generator)
 
 
-class _Reader:
-    """One pass over one folder."""
+def read_sweep(
+    folder: SweepFolder,
+    suite: Suite,
+    notes: Notes,
+    purchases: bool,
+    wanted: Callable[[str, BoardTerms], bool] = lambda *_: True,
+) -> list[Entrant]:
+    """Return an entrant for each ``wanted`` method and budget of one folder."""
+    manifest = folder.manifest
+    if folder.missing:
+        reason = f"the sweep is unfinished: it lacks {counted(folder.missing, 'shard')}"
+        notes.add("left out", folder.path, reason)
+    names = [*_READ, "purchases"] if purchases and manifest.purchases else list(_READ)
+    scorer = str(manifest.scorer)
+    if manifest.tolerance != 0.1:
+        scorer += f" at tolerance {manifest.tolerance}"
+    if manifest.bounds != (0, 1):
+        scorer += f" within {manifest.bounds}"
+    entries = {task.name: task for task in manifest.tasks}
+    parts: dict[tuple[str, BoardTerms], list[Columns]] = defaultdict(list)
+    for shard in folder.shards:
+        budgets = manifest.shares or shard.grid.budgets
+        each = [BoardTerms(b, scorer, bool(manifest.shares), manifest.noise) for b in budgets]
+        keys = list(product(shard.grid.methods, each))
+        if not any(wanted(*key) for key in keys):
+            continue
+        try:
+            table = folder.read(shard, names)
+        except (ValueError, OSError) as error:
+            notes.damaged(folder.path / shard.name, error)
+            continue
+        numbers = np.arange(shard.tables.start, shard.tables.stop, dtype=np.int32)
+        for row, task in enumerate(shard.grid.tasks[shard.tables.start : shard.tables.stop]):
+            summary = {key: table[key][row].as_py() for key in ("range", "mean_effect")}
+            numbers[row] = _number(entries[task], summary, suite)
+        # Rows run by method, budget, seed and table; entrants want them by table.
+        shape = len(keys), len(shard.seeds), len(shard.tables)
+        columns = {name: column.reshape(shape) for name, column in _columns(table).items()}
+        seeds = np.arange(shard.seeds.start, shard.seeds.stop, dtype=np.uint32)
+        place = {"task": np.repeat(numbers, len(seeds)), "repeat": np.tile(seeds, len(numbers))}
+        for index, key in enumerate(keys):
+            if wanted(*key):
+                own = {name: column[index].T.flatten() for name, column in columns.items()}
+                parts[key].append(place | own)
+    return [
+        Entrant(method, "method", terms, suite, joined(rows), manifest.identity(method))
+        for (method, terms), rows in parts.items()
+    ]
 
-    def __init__(self, folder: SweepFolder, suite: Suite, catalog: Catalog, notes: Notes) -> None:
-        self.folder, self.suite, self.catalog, self.notes = folder, suite, catalog, notes
-        self.entries = {task.name: task for task in folder.manifest.tasks}
-        self.references: dict[int, str] = {}
 
-    def entrants(
-        self, wanted: Callable[[str, BoardTerms], bool], purchases: bool
-    ) -> Iterator[Entrant]:
-        folder, manifest = self.folder, self.folder.manifest
-        if folder.missing:
-            reason = f"the sweep is unfinished: it lacks {counted(folder.missing, 'shard')}"
-            self.notes.add("left out", folder.path, reason)
-        names = list(_READ)
-        if purchases and manifest.purchases:
-            names.append("purchases")
-        scorer = str(manifest.scorer)
-        if manifest.tolerance != 0.1:
-            scorer += f" at tolerance {manifest.tolerance}"
-        if manifest.bounds != (0, 1):
-            scorer += f" within {manifest.bounds}"
-        parts: dict[tuple[str, BoardTerms], list[Columns]] = defaultdict(list)
-        for shard in folder.shards:
-            budgets = manifest.shares or shard.grid.budgets
-            each = [BoardTerms(b, scorer, bool(manifest.shares), manifest.noise) for b in budgets]
-            keys = list(product(shard.grid.methods, each))
-            if not any(wanted(*key) for key in keys):
-                continue
-            try:
-                table = folder.read(shard, names)
-            except (ValueError, OSError) as error:
-                self.notes.damaged(folder.path / shard.name, error)
-                continue
-            # Rows run by method, budget, seed and table; entrants want them by table.
-            shape = len(keys), len(shard.seeds), len(shard.tables)
-            columns = {name: column.reshape(shape) for name, column in _columns(table).items()}
-            tasks = self._numbers(shard.grid.tasks, shard.tables, table)
-            seeds = np.arange(shard.seeds.start, shard.seeds.stop, dtype=np.uint32)
-            place = {"task": np.repeat(tasks, len(seeds)), "repeat": np.tile(seeds, len(tasks))}
-            for index, key in enumerate(keys):
-                if wanted(*key):
-                    own = {name: column[index].T.flatten() for name, column in columns.items()}
-                    parts[key].append(place | own)
-        identities = {method: manifest.identity(method) for method in {key[0] for key in parts}}
-        for method, terms in list(parts):
-            rows = joined(parts.pop((method, terms)))
-            met = np.unique(rows["task"]).tolist() if self.references else []
-            references = {task: self.references[task] for task in met}
-            identity = identities[method]
-            yield Entrant(method, "method", terms, self.suite, rows, references, identity=identity)
-
-    def _numbers(self, names: tuple[str, ...], tables: range, rows: pa.Table) -> np.ndarray:
-        """Return the suite's number for each table of a shard, learning its reference."""
-        if not names:
-            return np.arange(tables.start, tables.stop, dtype=np.int32)
-        numbers = []
-        for row, index in enumerate(tables):
-            entry = self.entries[names[index]]
-            numbers.append(
-                self.suite.add(entry.name, entry.family, entry.source, entry.track, entry.n_factors)
-            )
-            if numbers[-1] not in self.references:
-                outline = {key: rows[key][row].as_py() for key in ("range", "mean_effect")}
-                self.references[numbers[-1]] = self._reference(entry, outline)
-        return np.array(numbers, dtype=np.int32)
-
-    def _reference(self, entry: TaskEntry, outline: dict[str, float]) -> str:
-        """Return the catalog's hash if the sweep met its task, and otherwise another."""
-        task = self.catalog.get(entry.name)
-        if task is None or not (task.digest == entry.digest or same_outline(task, outline)):
-            return entry.digest
+def _number(entry: TaskEntry, summary: dict[str, float], suite: Suite) -> int:
+    """Return the number of a swept table: that of the catalog's, if the two agree."""
+    task, reference = suite.catalog.get(entry.name), entry.digest
+    if task and (task.digest == reference or summary_matches(task, summary)):
         # Knowing the bounds makes the same table an easier task.
-        return task.digest if entry.bounded == bool(task.bounds) else f"other {task.digest}"
+        reference = task.digest if entry.bounded == bool(task.bounds) else f"other {task.digest}"
+    return suite.add(
+        entry.name, reference, (entry.family, entry.source, entry.track, entry.n_factors)
+    )
 
 
 def _columns(table: pa.Table) -> Columns:
     columns = {name: table[name].to_numpy() for name in ("recovery", "exact", "strict")}
-    columns["misses"] = misses(table["max_effect_error"].to_numpy(), table["range"].to_numpy())
+    columns["failed_tolerances"] = failed_tolerances(
+        table["max_effect_error"].to_numpy(), table["range"].to_numpy()
+    )
     columns["credits"] = table["bought"].to_numpy().astype(np.int16)
     if "purchases" in table.column_names:
         lists = table["purchases"].combine_chunks()
@@ -173,28 +157,8 @@ def _columns(table: pa.Table) -> Columns:
     return columns
 
 
-def _merged(group: list[Entrant], catalog: Catalog, notes: Notes) -> Iterator[Entrant]:
-    """Join what several folders hold of one method, keeping different tables of one name apart."""
-    tables: dict[int, list[str]] = defaultdict(list)
-    for task, reference in (pair for one in group for pair in one.references.items()):
-        tables[task].append(reference)
-    if len(group) == 1 or not tables:
-        yield _fullest(group, notes)
-        return
-    current = {task.digest for task in catalog.values()}
-    numbered = {task: editions(met, current) for task, met in tables.items()}
-    by_edition: dict[int, list[Entrant]] = defaultdict(list)
-    while group:
-        one = group.pop(0)
-        for edition in {numbered[task][table] for task, table in one.references.items()}:
-            own = {t: table for t, table in one.references.items() if numbered[t][table] == edition}
-            part = replace(one.on(one.suite.flags(own)), references=own, edition=edition)
-            by_edition[edition].append(part)
-    yield from (_fullest(by_edition.pop(edition), notes) for edition in sorted(by_edition))
-
-
-def _fullest(group: list[Entrant], notes: Notes) -> Entrant:
-    """Take each task from the folder with most episodes of it, which has the others' seeds too."""
+def _merged(group: list[Entrant], notes: Notes) -> Entrant:
+    """Take each table from the folder with most episodes of it, which has the others' seeds too."""
     first, before = group[0], sum(len(one.rows["task"]) for one in group)
     if len(group) == 1:
         return first
@@ -204,9 +168,8 @@ def _fullest(group: list[Entrant], notes: Notes) -> Entrant:
         np.add.at(counts, one.rows["task"], np.int32(1))
         owner[counts > most] = index
         np.maximum(most, counts, out=most)
-    references = {task: table for one in group for task, table in one.references.items()}
     rows = joined([one.on(owner == index).rows for index, one in enumerate(group)])
     if repeats := before - len(rows["task"]):
         reason = f"{counted(repeats, 'episode')} that another folder has"
         notes.add("left out", first.subject, reason)
-    return replace(first, rows=rows, references=references)
+    return replace(first, rows=rows)

@@ -1,29 +1,33 @@
 """Who may be compared with whom: the same tasks, on the same terms."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from wwblab._text import counted, first_few
-from wwblab.catalog import Catalog
+from wwblab.catalog import Task
+from wwblab.reports._arrays import Codes, Flags
 from wwblab.reports.inputs.attempts import TODAY
-from wwblab.reports.inputs.entrants import BoardTerms, Entrant, Flags, Suite
+from wwblab.reports.inputs.entrants import BoardTerms, Entrant
 from wwblab.reports.inputs.notes import Notes
-from wwblab.reports.ranking.seeds import SeedSpread, seed_spread
+from wwblab.reports.inputs.suite import Suite, SyntheticSuite
+from wwblab.reports.ranking.seeds import SeedVariation, seed_half_width, seed_variation
+from wwblab.reports.ranking.statistics import Totals
 
 
 @dataclass(eq=False)
 class Board:
-    """Entrants side by side, each cut down to ``tasks``."""
+    """Entrants side by side."""
 
-    title: str
     entrants: list[Entrant]
-    tasks: Flags
+    tables: Flags
+    """The tables of the tasks that every entrant ran. Each entrant is cut down to them."""
     shared: Flags
-    """The tasks on which every entrant met the same table. Only they decide who is ahead."""
-    spreads: dict[Entrant, SeedSpread] = field(default_factory=dict)
+    """The tables that every entrant met. Only they decide who is ahead."""
+    title: str = ""
+    seeds: dict[Entrant, SeedVariation] = field(default_factory=dict)
     """Filled by `measure_seeds`, once every entrant has joined."""
 
     @property
@@ -31,54 +35,61 @@ class Board:
         return self.entrants[0].terms
 
     @property
-    def budget(self) -> float:
-        return self.terms.budget
-
-    @property
     def suite(self) -> Suite:
         return self.entrants[0].suite
 
     @property
     def tracks(self) -> dict[str, Flags]:
-        return {name: on for name, on in self.suite.tracks.items() if np.any(on & self.tasks)}
+        return {name: on for name, on in self.suite.tracks.items() if np.any(on & self.tables)}
 
     @property
-    def exhausted(self) -> int:
-        """How many of the tasks are so small that the budget buys every cell."""
-        sizes = self.suite.n_factors
-        small = [d for d in range(1, sizes.max() + 1) if self.terms.runs(d) >= 2**d - 2]
-        return sum(int(np.count_nonzero(self.tasks & (sizes == d))) for d in small)
+    def sizes(self) -> Codes:
+        """The number of factors of each task."""
+        return self.suite.n_factors[self.tables & self.entrants[0].covered]
 
-    def describe(self, tracks: Iterable[str], tasks: Flags) -> str:
-        """Name some of the board's tasks, and every one of its terms but the budget."""
-        first, terms, names = self.entrants[0], self.terms, " + ".join(tracks)
-        parts = [f"track {names}" if first.references else names]
-        parts.append(counted(int(np.count_nonzero(tasks)), "task"))
+    @property
+    def available_tasks(self) -> list[Task]:
+        """The shared tables that the catalog has."""
+        return self.suite.tasks(self.shared & self.suite.available)
+
+    @property
+    def unshared(self) -> Flags:
+        """The tables that count in some entrant's mean, but in no comparison."""
+        return self.tables & ~self.suite.of_same_tasks(self.shared)
+
+    def describe(self, tracks: Iterable[str]) -> str:
+        """Name the board's tasks, and every one of its terms but the budget."""
+        terms, names = self.terms, " + ".join(tracks)
+        parts = [names if isinstance(self.suite, SyntheticSuite) else f"track {names}"]
+        parts.append(counted(len(self.sizes), "task"))
         if terms.noise:
             parts.append(f"noise {terms.noise:g}")
         if terms.evidence:
             parts.append(f"fixed evidence from {terms.evidence}")
         if terms.scorer != TODAY:
             parts.append(f"scorer {terms.scorer}")
-        if first.edition > 0:
+        if terms.edition:
             parts.append("other reference")
         return ", ".join(parts)
 
-    def measure_seeds(self, catalog: Catalog, notes: Notes) -> None:
-        self.spreads = {entrant: seed_spread(entrant, catalog, notes) for entrant in self.entrants}
+    def measure_seeds(self, notes: Notes) -> None:
+        self.seeds = {entrant: seed_variation(entrant, notes) for entrant in self.entrants}
+
+    def estimate(self, totals: Totals, among: Flags, rng: int, *of: Entrant) -> dict[str, float]:
+        """Return one entrant's mean, or two entrants' difference, with its 95% interval."""
+        low, high = totals.interval(rng, seed_half_width(among, *(self.seeds[one] for one in of)))
+        return {"recovery": totals.mean(), "low": low, "high": high}
 
 
 def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
     """Put entrants on boards, and note every result that this leaves out."""
-    groups: dict[tuple[Suite, BoardTerms, int], list[Entrant]] = defaultdict(list)
-    for entrant in sorted(entrants, key=lambda entrant: entrant.budget):
-        groups[entrant.suite, entrant.terms, entrant.edition].append(entrant)
+    groups: dict[tuple[Suite, BoardTerms], list[Entrant]] = defaultdict(list)
+    for entrant in sorted(entrants, key=lambda entrant: entrant.terms.budget):
+        groups[entrant.suite, entrant.terms].append(entrant)
     boards = [board for group in groups.values() for board in _boards_of(group)]
     seen: Counter[str] = Counter()
     for board in boards:
-        board.title = (
-            f"Budget {board.terms.budget_text}, {board.describe(board.tracks, board.tasks)}"
-        )
+        board.title = f"Budget {board.terms.budget_text}, {board.describe(board.tracks)}"
         seen[board.title] += 1
         if seen[board.title] > 1:
             board.title += f" ({seen[board.title]})"
@@ -86,15 +97,8 @@ def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
         _note_left_out(entrant, boards, notes)
     _note_divisions(boards, notes)
     for board in boards:
-        board.entrants = [entrant.on(board.tasks) for entrant in board.entrants]
+        board.entrants = [entrant.on(board.tables) for entrant in board.entrants]
     return boards
-
-
-def name_tasks(suite: Suite, tasks: Flags) -> str:
-    """Return, say, ``"2 tasks (glass, wine)"``."""
-    numbers = np.flatnonzero(tasks)
-    names = first_few(numbers, spell=lambda number: suite.describe([number])["task"].item())
-    return f"{counted(len(numbers), 'task')} ({names})"
 
 
 def _boards_of(group: list[Entrant]) -> list[Board]:
@@ -108,7 +112,7 @@ def _boards_of(group: list[Entrant]) -> list[Board]:
         return [board for boards in by_track for board in boards]
     for boards in others:
         for board, more in zip(first, boards, strict=True):
-            board.tasks, board.shared = board.tasks | more.tasks, board.shared | more.shared
+            board.tables, board.shared = board.tables | more.tables, board.shared | more.shared
     return first
 
 
@@ -121,65 +125,51 @@ def _gather(group: list[Entrant], track: Flags) -> list[Board]:
     boards: list[Board] = []
     for entrant in sorted(group, key=lambda entrant: -np.count_nonzero(entrant.covered & track)):
         own = entrant.covered & track
-        for board in boards:
-            shared = board.shared & own
-            for task, reference in entrant.references.items():
-                shared[task] &= reference == board.entrants[0].references.get(task)
-            if shared.any():
-                board.entrants.append(entrant)
-                board.tasks, board.shared = board.tasks & own, shared
-                break
-        else:
-            if own.any():
-                boards.append(Board("", [entrant], own, own))
+        tables = entrant.suite.of_same_tasks(own)
+        if board := next((board for board in boards if np.any(board.shared & own)), None):
+            board.entrants.append(entrant)
+            board.tables, board.shared = board.tables & tables, board.shared & own
+        elif own.any():
+            boards.append(Board([entrant], tables, own))
     return boards
 
 
 def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
-    lost = entrant.covered.copy()
+    suite, lost = entrant.suite, entrant.covered.copy()
     own = [board for board in boards if entrant in board.entrants]
     for board in own:
-        lost &= ~board.tasks
+        lost &= ~board.tables
     if lost.any():
-        rivals = (other for board in own for other in board.entrants)
-        lacking = {other.contestant: 0 for other in rivals if np.any(lost & ~other.covered)}
-        notes.add(
-            "left out",
-            entrant.subject,
-            f"{name_tasks(entrant.suite, lost)}, for lack of results from "
-            f"{first_few(list(lacking))}",
-        )
+        others = (other for board in own for other in board.entrants)
+        lacking = {o.contestant for o in others if np.any(lost & ~suite.of_same_tasks(o.covered))}
+        reason = f"{suite.name(lost)}, for lack of results from {first_few(sorted(lacking))}"
+        notes.add("left out", entrant.subject, reason)
 
 
 def _note_divisions(boards: list[Board], notes: Notes) -> None:
     """Say why results at one budget stand on several boards."""
     by_budget: dict[str, list[Board]] = defaultdict(list)
     for board in boards:
-        by_budget[board.terms.budget_text].append(board)
+        by_budget[f"budget {board.terms.budget_text}"].append(board)
     for budget, group in by_budget.items():
-        entrants = [entrant for board in group for entrant in board.entrants]
-        pairs = {pair for entrant in entrants for pair in entrant.references.items()}
-        tables = Counter(task for task, _ in pairs)
-        subject = f"budget {budget}"
-        if len(scorers := sorted({entrant.scorer for entrant in entrants})) > 1:
-            reason = f"results of different scorers ({', '.join(scorers)}) are on separate boards"
-            notes.add("mixed", subject, reason)
-        if len(noises := sorted({board.terms.noise for board in group})) > 1:
-            levels = ", ".join(f"{noise:g}" for noise in noises)
-            reason = f"results with different noise ({levels}) are on separate boards"
-            notes.add("mixed", subject, reason)
-        if len({board.terms.evidence for board in group}) > 1:
-            reason = "attempts on fixed evidence stand on a separate board for each source of it"
-            notes.add("mixed", subject, reason)
-        if doubled := [task for task, count in tables.items() if count > 1]:
-            suite = next(entrant.suite for entrant in entrants if entrant.references)
-            names = name_tasks(suite, suite.flags(doubled))
-            reason = f"the references differ on {names}; no rank or Elo compares across them"
-            notes.add("mixed", subject, reason)
-        if len({board.suite for board in group}) > 1 or _disjoint(group):
-            reason = "not all contestants ran the same tasks, so there are several boards"
-            notes.add("mixed", subject, reason)
+        for reason in _divisions(group):
+            notes.add("mixed", budget, reason)
 
 
-def _disjoint(boards: list[Board]) -> bool:
-    return any(not np.any(board.tasks & boards[0].tasks) for board in boards)
+def _divisions(boards: list[Board]) -> Iterator[str]:
+    if len(scorers := sorted({board.terms.scorer for board in boards})) > 1:
+        yield f"results of different scorers ({', '.join(scorers)}) are on separate boards"
+    if len(noises := sorted({board.terms.noise for board in boards})) > 1:
+        levels = ", ".join(f"{noise:g}" for noise in noises)
+        yield f"results with different noise ({levels}) are on separate boards"
+    if len({board.terms.evidence for board in boards}) > 1:
+        yield "attempts on fixed evidence stand on a separate board for each source of it"
+    if named := [e for b in boards for e in b.entrants if not isinstance(e.suite, SyntheticSuite)]:
+        suite = named[0].suite
+        met = suite.describe(np.flatnonzero(np.any([e.covered for e in named], axis=0)))
+        if len(doubled := met.index[met["task"].duplicated()]):
+            names = suite.name(suite.flags(doubled))
+            yield f"the references differ on {names}; no rank or Elo compares across them"
+    first = boards[0]
+    if any(b.suite is not first.suite or not np.any(b.tables & first.tables) for b in boards):
+        yield "not all contestants ran the same tasks, so there are several boards"

@@ -1,27 +1,32 @@
-"""Playing a built-in method again, on the tables and terms of an entrant."""
+"""Results that a report lacks. It sweeps a built-in method for them, as a user would."""
 
-from collections import defaultdict
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import wwbcore
-from wwblab.catalog import Catalog, Task
-from wwblab.reports._arrays import Floats
-from wwblab.reports.inputs.attempts import TODAY
-from wwblab.reports.inputs.entrants import (
-    BoardTerms,
-    Columns,
-    Entrant,
-    Flags,
-    fingerprints,
-    joined,
-    misses,
-)
-from wwblab.reports.inputs.methods import SAME_EPISODE
+from wwblab.catalog import Task
+from wwblab.reports._arrays import Flags
+from wwblab.reports.inputs.entrants import Entrant
+from wwblab.reports.inputs.methods import contradict
+from wwblab.reports.inputs.notes import Notes
+from wwblab.reports.inputs.suite import SyntheticSuite
+from wwblab.reports.inputs.sweeps import read_sweep
+from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
 
 # As in the paper. Only a random design, or noise, needs them.
 SEEDS = 20
+# The seed alone decides what these designs buy, whatever the table.
+RANDOM_DESIGNS = ("random", "least-squares")
+
+
+def is_built_in(name: str) -> bool:
+    """Tell whether a name is one of ours. A result file must never make us import a module."""
+    try:
+        return ":" not in name and bool(wwbcore.Method.of(name))
+    except ValueError:
+        return False
 
 
 def built_in(design: str | None, estimator: str | None, equivalence: bool) -> wwbcore.Method | None:
@@ -33,100 +38,36 @@ def built_in(design: str | None, estimator: str | None, equivalence: bool) -> ww
 
 def method_of(entrant: Entrant) -> wwbcore.Method | None:
     """Return the built-in method that an entrant really is, whatever it is called."""
-    if (identity := entrant.identity) is None:
+    identity = entrant.identity
+    return built_in(identity.design, identity.estimator, identity.equivalence) if identity else None
+
+
+def sweep(method: str | wwbcore.Method, like: Entrant, tables: Flags, seeds: int) -> Entrant:
+    """Sweep a method on some available tables, with the budget and the noise of ``like``."""
+    suite, terms = like.suite, like.terms
+    budget = f"{100 * terms.budget:.15g}%" if terms.relative else int(terms.budget)
+    tasks: list[Task] | Synthetic = suite.tasks(tables)
+    if isinstance(suite, SyntheticSuite) and suite.generator:
+        tasks = replace(suite.generator, count=int(np.flatnonzero(tables)[-1]) + 1)
+    purchases = isinstance(tasks, list)
+    with TemporaryDirectory() as folder:
+        grid = tasks, [method], [budget], seeds
+        run_sweep(*grid, out=folder, noise=terms.noise, purchases=purchases)
+        [swept] = read_sweep(SweepFolder(folder), suite, Notes(), purchases=purchases)
+    return replace(swept.on(tables), kind="control")
+
+
+def replay(entrant: Entrant, tables: Flags, seeds: int) -> Entrant | None:
+    """Sweep an entrant's own method again, if it is built in and still scores as it did."""
+    method = method_of(entrant)
+    if method is None or not entrant.suite.available[tables].all():
         return None
-    return built_in(identity.design, identity.estimator, identity.equivalence)
+    again = sweep(method, entrant, tables, seeds)
+    return None if contradict(entrant, again) else again
 
 
-def is_built_in(name: str) -> bool:
-    """Tell whether a name is one of ours. A result file must never make us import a module."""
-    try:
-        return ":" not in name and bool(wwbcore.Method.of(name))
-    except ValueError:
-        return False
-
-
-def is_part_name(name: str) -> bool:
-    """Tell whether a built-in design or estimator has this name."""
-    return is_built_in(f"{name}+gp") or is_built_in(f"random+{name}")
-
-
-def buys_at_random(method: str | wwbcore.Method) -> bool:
-    """Tell whether the seed alone decides what a method buys."""
-    traits = wwbcore.Method.of(method).traits
-    return traits.seeded and not traits.reads_values
-
-
-def known_tasks(entrant: Entrant, among: Flags, catalog: Catalog) -> dict[int, Task]:
-    """Return, by number, the flagged tasks on which the entrant met the catalog's table."""
-    numbers = [number for number in sorted(entrant.references) if among[number]]
-    names = entrant.suite.describe(np.array(numbers, dtype=int))["task"]
-    return {
-        number: catalog[name]
-        for number, name in zip(numbers, names, strict=True)
-        if name in catalog and catalog[name].digest == entrant.references[number]
-    }
-
-
-def play(
-    method: str | wwbcore.Method, terms: BoardTerms, task: Task, seeds: int = 1
-) -> "wwbcore.SweepResult":
-    """Play a method's first ``seeds`` episodes on one task."""
-    grid = task.table, [method], [terms.runs(task.n_factors)], range(seeds)
-    return wwbcore.sweep(*grid, task.bounds, rules=task.rules, purchases=True, noise=terms.noise)
-
-
-def recoveries(method: wwbcore.Method, terms: BoardTerms, tasks: list[Task], seeds: int) -> Floats:
-    """Return a method's recovery as ``(tasks, seeds)``, playing tasks of one kind together."""
-    kinds = defaultdict(list)
-    for index, task in enumerate(tasks):
-        kinds[task.n_factors, task.bounds, tuple(task.rules)].append(index)
-    scores = np.empty((len(tasks), seeds))
-    for (d, bounds, rules), members in kinds.items():
-        grid = [tasks[index].table for index in members], [method], [terms.runs(d)], range(seeds)
-        result = wwbcore.sweep(*grid, bounds, rules=rules, noise=terms.noise)
-        scores[members] = result.recovery[:, 0, 0]
-    return scores
-
-
-def episodes(
-    method: str | wwbcore.Method, terms: BoardTerms, tasks: dict[int, Task], seeds: int
-) -> Columns:
-    """Return the rows of a method's first ``seeds`` episodes on each task."""
-    parts: list[Columns] = []
-    for number, task in tasks.items():
-        result = play(method, terms, task, seeds)
-        assert result.purchases is not None
-        parts.append(
-            {
-                "task": np.full(seeds, number, dtype=np.int32),
-                "recovery": result.recovery.ravel(),
-                "exact": result.exact.ravel(),
-                "strict": result.strict.ravel(),
-                "misses": misses(result.max_effect_error, result.range).ravel(),
-                "credits": result.bought.ravel(),
-                "repeat": np.arange(seeds),
-                "bought": fingerprints(result.purchases[0, 0]),
-            }
-        )
-    return joined(parts)
-
-
-def with_purchases(entrant: Entrant, catalog: Catalog) -> Entrant:
-    """Play a built-in method's first seeds again, if its sweep did not keep what they bought."""
-    if "bought" in entrant.rows or not (method := method_of(entrant)):
+def with_purchases(entrant: Entrant) -> Entrant:
+    """Replay the first seeds of a method, if its sweep did not keep what they bought."""
+    if "bought" in entrant.rows or isinstance(entrant.suite, SyntheticSuite):
         return entrant
-    tasks = known_tasks(entrant, entrant.covered, catalog)
-    if len(tasks) < np.count_nonzero(entrant.covered):
-        return entrant
-    seeds = min(int(entrant.rows["repeat"].max()) + 1, SEEDS)
-    rows = episodes(method, entrant.terms, tasks, seeds)
-    if entrant.scorer == TODAY and not reproduces(entrant, rows["recovery"][::seeds]):
-        return entrant
-    return replace(entrant, rows=rows)
-
-
-def reproduces(entrant: Entrant, first_seed: Floats) -> bool:
-    """Tell whether seed 0, played again on each task, scored as it did. A release may differ."""
-    stored = entrant.rows["recovery"][entrant.rows["repeat"] == 0]
-    return stored.shape == first_seed.shape and np.allclose(stored, first_seed, 0, SAME_EPISODE)
+    return replay(entrant, entrant.covered, min(entrant.repeats, SEEDS)) or entrant

@@ -1,6 +1,7 @@
 """The statistics of a leaderboard, on plain arrays."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,57 +21,58 @@ class Totals:
     """Per-task values summed by source and family: all that a mean and its interval need."""
 
     def __init__(self, n_sources: int, n_families: int) -> None:
-        self._sums, self._counts = np.zeros((2, min(n_sources, MAX_GROUPS), n_families))
+        self.sums, self.counts = np.zeros((2, n_sources, n_families))
 
     @classmethod
-    def of(cls, values: pd.Series, sources: pd.Series, families: pd.Series) -> "Totals":
-        """Sum one value a task, whatever the sources and families are called."""
+    def of(cls, values: Any, sources: Any, families: Any, most: float = MAX_GROUPS) -> "Totals":
+        """Sum one value a task in at ``most`` so many groups, whatever the sources are called."""
         source, family = (pd.factorize(names, sort=True)[0] for names in (sources, families))
-        totals = cls(source.max(initial=0) + 1, family.max(initial=0) + 1)
-        totals.add(values.to_numpy(float), source, family)
+        totals = cls(int(min(source.max(initial=0) + 1, most)), family.max(initial=0) + 1)
+        totals.add(np.asarray(values, float), source, family)
         return totals
 
     def add(self, values: Floats, sources: Codes, families: Codes) -> None:
         """Count one value a task. NaN stands for no value."""
         known = ~np.isnan(values)
-        cells = np.ravel_multi_index((sources % MAX_GROUPS, families), self._sums.shape)[known]
-        np.add.at(self._sums.reshape(-1), cells, values[known])
-        np.add.at(self._counts.reshape(-1), cells, 1.0)
+        cells = np.ravel_multi_index((sources % len(self.sums), families), self.sums.shape)[known]
+        np.add.at(self.sums.reshape(-1), cells, values[known])
+        np.add.at(self.counts.reshape(-1), cells, 1.0)
 
     def mean(self) -> float:
         """Return the family-macro mean."""
-        return float(self._weighted(np.ones(len(self._sums)))) if self._counts.any() else math.nan
+        return float(_macro_mean(self.sums.sum(axis=0), self.counts.sum(axis=0)))
 
-    def interval(self, rng: int, seed_reach: float = 0.0) -> tuple[float, float]:
+    def interval(self, rng: int, seed_half_width: float = 0.0) -> tuple[float, float]:
         """Return the 95% percentile interval of `mean` over sources drawn with replacement.
 
         Sources are not drawn within families: on a track with one source a family, that would
-        claim an interval of no width. ``seed_reach`` is half the interval over seeds, which is
-        independent of the sources, and so adds to each side in squares.
+        claim an interval of no width. Seeds vary independently of the sources, so
+        ``seed_half_width`` adds to each side in squares.
         """
-        present = np.flatnonzero(self._counts.any(axis=1))
-        if len(present) < 2 or math.isnan(seed_reach):
+        present = np.flatnonzero(self.counts.any(axis=1))
+        if len(present) < 2 or math.isnan(seed_half_width):
             return math.nan, math.nan
 
         def statistic(drawn: Codes, axis: int) -> Floats:
-            weights = np.zeros((len(drawn), len(self._sums)))
+            weights = np.zeros((len(drawn), len(self.sums)))
             np.add.at(weights, (np.arange(len(drawn))[:, None], drawn), 1.0)
-            return self._weighted(weights)
+            return _macro_mean(weights @ self.sums, weights @ self.counts)
 
         found = stats.bootstrap(
             (present,), statistic, n_resamples=RESAMPLES, batch=250, method="percentile", rng=rng
         )
         low, high = map(float, found.confidence_interval)
-        if not seed_reach:
+        if not seed_half_width:
             return low, high
         mean = self.mean()
-        return mean - math.hypot(mean - low, seed_reach), mean + math.hypot(high - mean, seed_reach)
+        below, above = (math.hypot(end - mean, seed_half_width) for end in (low, high))
+        return mean - below, mean + above
 
-    def _weighted(self, weights: Floats) -> Floats:
-        """Return the mean, over the families that were drawn, of their tasks' mean."""
-        counts = weights @ self._counts
-        means = weights @ self._sums / np.maximum(counts, 1)
-        return means.sum(axis=-1) / np.count_nonzero(counts, axis=-1)
+
+def _macro_mean(sums: Floats, counts: Floats) -> Floats:
+    """Average equally the families, along the last axis, that have tasks."""
+    with np.errstate(invalid="ignore"):
+        return (sums / np.maximum(counts, 1)).sum(axis=-1) / np.count_nonzero(counts, axis=-1)
 
 
 def cvar(scores: Floats) -> float:
@@ -85,11 +87,11 @@ def normalised(scores: Floats, worst: Floats, best_control: Floats) -> Floats:
     A task on which the best control is also the worst has no scale, and gives NaN.
     """
 
-    def nines(score: Floats) -> Floats:
+    def log_error(score: Floats) -> Floats:
         return -np.log10(np.maximum(1 - score, 1e-6))
 
-    span = nines(best_control) - nines(worst)
-    return (nines(scores) - nines(worst)) / np.where(span > DRAW, span, np.nan)
+    span = log_error(best_control) - log_error(worst)
+    return (log_error(scores) - log_error(worst)) / np.where(span > DRAW, span, np.nan)
 
 
 def wins(scores: Floats) -> Floats:
@@ -129,14 +131,7 @@ def wilcoxon(differences: Floats) -> float:
     return float(stats.wilcoxon(decided.round(12)).pvalue) if len(decided) else 1.0
 
 
-def without_each_source(values: pd.Series, sources: pd.Series, families: pd.Series) -> pd.Series:
-    """Return, by source, the family-macro mean of all the other sources' tasks."""
-    by_family = values.groupby(families)
-    total, count = by_family.transform("sum"), by_family.transform("size")
-    by_cell = values.groupby([sources, families])
-    own, share = by_cell.transform("sum"), by_cell.transform("size")
-    # Each task carries its share of what its source's absence does to its family.
-    change = (((total - own) / (count - share).clip(lower=1)) - total / count) / share
-    lost = ((count == share) / share).groupby(sources).sum().round()
-    means = by_family.mean()
-    return (means.sum() + change.groupby(sources).sum()) / (len(means) - lost).replace(0, np.nan)
+def without_each_source(values: Any, sources: Any, families: Any) -> Floats:
+    """Return, for each source in sorted order, the family-macro mean of all the others' tasks."""
+    own = Totals.of(values, sources, families, most=math.inf)
+    return _macro_mean(own.sums.sum(axis=0) - own.sums, own.counts.sum(axis=0) - own.counts)

@@ -14,7 +14,7 @@ from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
 from wwblab._text import counted
 from wwblab.reports.audit.checks import SCRIPT
 from wwblab.reports.inputs.entrants import TOLERANCES
-from wwblab.reports.ranking.curves import Curve, by_merit
+from wwblab.reports.ranking.curves import Curve, best_first
 from wwblab.reports.ranking.statistics import DRAW
 from wwblab.sweeps._identity import Identity
 
@@ -94,14 +94,14 @@ class Charts:
         if names:
             yield Chart(draw, (WIDTH, 3.2), title, caption, self._legend(names))
 
-    def budgets(self, curve: Curve) -> Chart:
-        points = curve.points()
+    def budgets(self, curve: Curve, rng: int) -> Chart:
+        points = curve.points(rng)
         means = points.pivot(index="budget", columns="contestant", values="recovery")
-        names = self._lines(by_merit(points))
+        names = self._lines(best_first(points))
 
         def draw(figure: Figure) -> None:
             axes = self._curves(figure, means[names])
-            budget_axis(axes, list(means.index), curve.terms.relative)
+            budget_axis(axes, list(means.index), curve.boards[0].terms.relative)
             axes.set_ylabel("Recovery")
 
         title = f"Recovery against budget: {curve.track}"

@@ -27,7 +27,7 @@ from wwblab._pages import (
 )
 from wwblab._text import first_few
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.curves import Curve, by_merit, curves
+from wwblab.reports.ranking.curves import Curve, best_first, curves
 from wwblab.reports.ranking.paired import differences
 from wwblab.reports.views.charts import budget_axis
 
@@ -50,7 +50,7 @@ class CurvePanel(NamedTuple):
 
 def write_figures(boards: list[Board], folder: Path, against: str | None, rng: int) -> list[Path]:
     """Write the figure and the tables into ``folder``, and return their paths."""
-    found = list(curves(boards))
+    found = curves(boards)
     names = sorted({entrant.contestant for board in boards for entrant in board.entrants})
     if not found:
         raise ValueError("no attempt has a score, so there is nothing to draw")
@@ -70,7 +70,7 @@ def write_figures(boards: list[Board], folder: Path, against: str | None, rng: i
 
 
 def _recovery_chart(panels: list[CurvePanel]) -> Chart:
-    names = list(dict.fromkeys(name for panel in panels for name in by_merit(panel.points)))
+    names = list(dict.fromkeys(name for panel in panels for name in best_first(panel.points)))
     looks = zip(names, cycle(PALETTE), cycle(MARKERS), cycle(DASHES), strict=False)
     styles: dict[str, Style] = {
         name: {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 3.5}
@@ -104,8 +104,8 @@ def _recovery_chart(panels: list[CurvePanel]) -> Chart:
 
 
 def _draw_panel(axes: Axes, panel: CurvePanel, styles: dict[str, Style]) -> None:
-    names, budgets = by_merit(panel.points), [board.budget for board in panel.curve.boards]
-    budget_axis(axes, budgets, panel.curve.terms.relative)
+    names, budgets = best_first(panel.points), [board.terms.budget for board in panel.curve.boards]
+    budget_axis(axes, budgets, panel.curve.boards[0].terms.relative)
     shade = min(0.15, 0.5 / len(names))  # Many bands must not add up to a blot.
     for place, name in enumerate(names):
         own, style = panel.points[panel.points["contestant"] == name], styles[name]
@@ -123,7 +123,7 @@ def _draw_panel(axes: Axes, panel: CurvePanel, styles: dict[str, Style]) -> None
 
 def _table(panel: CurvePanel, against: str | None, rng: int) -> Table:
     """Return every contestant's difference from one of them, at each budget."""
-    order = by_merit(panel.points)
+    order = best_first(panel.points)
     if against not in order:
         budgets = panel.points["contestant"].value_counts()
         against = max(order, key=budgets.get)
@@ -143,7 +143,7 @@ def _table(panel: CurvePanel, against: str | None, rng: int) -> Table:
 
 def _rows(board: Board, points: pd.DataFrame, order: list[str], rng: int) -> Iterator[list[str]]:
     entrants = {entrant.contestant: entrant for entrant in board.entrants}
-    means = points[points["budget"] == board.budget].set_index("contestant")["recovery"]
+    means = points[points["budget"] == board.terms.budget].set_index("contestant")["recovery"]
     for place, name in enumerate(name for name in order if name in entrants):
         budget = "" if place else board.terms.budget_text
         cells = [budget, short(name, LABEL_WIDTH), number(means[name])]
