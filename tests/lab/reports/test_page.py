@@ -73,10 +73,10 @@ def test_a_curve_against_budget_holds_its_tasks_fixed(tmp_path):
     run_sweep(tasks(["wine", "co2"]), ["gp-effect"], [4], out=tmp_path / "a")
     run_sweep(tasks(["wine", "glass"]), ["gp-effect"], [8], out=tmp_path / "b")
     result = report(tmp_path)
-    [curve] = curves(result._boards)
+    [curve] = curves(result._boards, 0)
     assert curve.title == "track four, 1 task"
     on_wine = result.tasks.query("task == 'wine'")["recovery"]
-    assert curve.points(0)["recovery"].tolist() == on_wine.tolist()
+    assert curve.points["recovery"].tolist() == on_wine.tolist()
 
 
 @pytest.mark.parametrize(("budgets", "headline"), [([0, 14], "Budget 0"), ([14], None)])

@@ -13,7 +13,7 @@ from wwblab.reports.audit.checks import ESTIMATORS, episode, refit
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.replay import RANDOM_DESIGNS, SEEDS, built_in, is_built_in, sweep
+from wwblab.reports.ranking.replay import SEEDS, built_in, buys_at_random, is_built_in, sweep
 from wwblab.reports.ranking.standings import recovery_totals
 from wwblab.sweeps import family_macro
 
@@ -114,7 +114,7 @@ def _of_methods(board: Board, ranked: pd.DataFrame) -> list[Pairing]:
     for (design, (name, equivalence)), estimator in product(designs.items(), estimators):
         method = built_in(name, estimator, equivalence)
         if method and (design, estimator) not in cells:
-            count = seeds if board.terms.noise or name in RANDOM_DESIGNS else 1
+            count = seeds if board.terms.noise or buys_at_random(name) else 1
             with suppress(ValueError):  # A task may be past the estimator's limits.
                 swept = sweep(method, board.entrants[0], board.shared, count)
                 recovery = recovery_totals(board, swept).mean()

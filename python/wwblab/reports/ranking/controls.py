@@ -7,7 +7,7 @@ from wwblab.reports._arrays import Flags
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.load import Loaded
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.replay import RANDOM_DESIGNS, SEEDS, sweep
+from wwblab.reports.ranking.replay import SEEDS, buys_at_random, sweep
 from wwblab.sweeps._identity import identify
 
 CONTROLS = ("ridge-main", "ridge-pair", "random-pair", "gp-grid", "gp-effect", "structured")
@@ -42,7 +42,7 @@ def add_controls(board: Board, loaded: Loaded) -> None:
 def control(label: str, like: Entrant, tables: Flags) -> Entrant:
     """Sweep the built-in method that ``label`` names."""
     method = wwbcore.Method.of(label.removesuffix(BUILT_IN))
-    seeds = SEEDS if identify(method).design in RANDOM_DESIGNS else 1
+    seeds = SEEDS if buys_at_random(identify(method).design) else 1
     return replace(sweep(method, like, tables, seeds), contestant=label)
 
 

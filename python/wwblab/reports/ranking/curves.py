@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,26 +17,36 @@ class Curve:
 
     track: str
     boards: list[Board]
+    rng: int
 
     @property
     def title(self) -> str:
         return self.boards[0].describe([self.track])
 
-    def points(self, rng: int) -> pd.DataFrame:
-        """Return each contestant's recovery at each budget, with its interval."""
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """Each contestant's recovery at each budget, with its interval."""
         return pd.DataFrame(
             {
                 "budget": board.terms.budget,
                 "contestant": entrant.contestant,
                 "seed_variation": board.seeds[entrant].basis,
-                **board.estimate(recovery_totals(board, entrant), board.shared, rng, entrant),
+                **board.estimate(recovery_totals(board, entrant), board.shared, self.rng, entrant),
             }
             for board in self.boards
             for entrant in board.entrants
         )
 
+    @property
+    def contestants(self) -> list[str]:
+        """In order of their mean lead over the others, at the budgets that they have."""
+        points = self.points
+        lead = points["recovery"] - points.groupby("budget")["recovery"].transform("mean")
+        means = lead.groupby(points["contestant"]).mean().round(9)
+        return list(means.sort_values(ascending=False, kind="stable").index)
 
-def curves(boards: list[Board]) -> list[Curve]:
+
+def curves(boards: list[Board], rng: int) -> list[Curve]:
     """Put each track of each board on the first curve with which it shares a table."""
     groups: dict[object, list[Curve]] = defaultdict(list)
     for board in sorted(boards, key=lambda one: (one.terms.budget, -np.count_nonzero(one.shared))):
@@ -49,15 +60,8 @@ def curves(boards: list[Board]) -> list[Curve]:
                     break
             else:
                 if (own := board.shared & on).any():
-                    group.append(Curve(track, [replace(board, tables=own, shared=own)]))
+                    group.append(Curve(track, [replace(board, tables=own, shared=own)], rng))
     return sorted((curve for group in groups.values() for curve in group), key=_place)
-
-
-def best_first(points: pd.DataFrame) -> list[str]:
-    """Order contestants by their mean lead over the others at the budgets that they have."""
-    lead = points["recovery"] - points.groupby("budget")["recovery"].transform("mean")
-    means = lead.groupby(points["contestant"]).mean().round(9)
-    return list(means.sort_values(ascending=False, kind="stable").index)
 
 
 def _place(curve: Curve) -> tuple[int, float]:

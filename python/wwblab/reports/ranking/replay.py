@@ -17,8 +17,6 @@ from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
 
 # As in the paper. Only a random design, or noise, needs them.
 SEEDS = 20
-# The seed alone decides what these designs buy, whatever the table.
-RANDOM_DESIGNS = ("random", "least-squares")
 
 
 def is_built_in(name: str) -> bool:
@@ -40,6 +38,12 @@ def method_of(entrant: Entrant) -> wwbcore.Method | None:
     """Return the built-in method that an entrant really is, whatever it is called."""
     identity = entrant.identity
     return built_in(identity.design, identity.estimator, identity.equivalence) if identity else None
+
+
+def buys_at_random(design: str | None) -> bool:
+    """Tell whether the seed alone decides what a built-in design buys, whatever the table."""
+    method = built_in(design, "gp", equivalence=False)
+    return method is not None and method.traits.seeded and not method.traits.reads_values
 
 
 def sweep(method: str | wwbcore.Method, like: Entrant, tables: Flags, seeds: int) -> Entrant:

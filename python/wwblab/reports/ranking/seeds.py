@@ -17,15 +17,15 @@ from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import SyntheticSuite
-from wwblab.reports.ranking.replay import RANDOM_DESIGNS, replay
+from wwblab.reports.ranking.replay import buys_at_random, method_of, replay
 from wwblab.sweeps import family_macro
 
 # With fewer seeds than this, a built-in method is swept under more, to learn their variance.
 ENOUGH_SEEDS = 5
-MAX_TABLES, MAX_SEEDS, MAX_CELLS = 4096, 256, 2**20
+MIN_TABLES, MAX_TABLES, MAX_SEEDS, MAX_CELLS = 8, 4096, 256, 2**20
 MIN_REPLAYED, MAX_REPLAYED = 8, 40
-# The episodes of a replay, which then takes about a second.
-FAST_EPISODES, SLOW_EPISODES = MAX_REPLAYED * MAX_TABLES, 400
+# About how long one entrant's replay may take, by the cost that its method declares.
+REPLAY_SECONDS = 1.0
 # Where the variation between seeds comes from, the most certain first.
 BASES = ("none", "swept", "replayed", "unknown")
 
@@ -72,7 +72,7 @@ def seed_variation(entrant: Entrant, notes: Notes) -> SeedVariation:
         return SeedVariation("replayed", seeds, _by_seed(again)[0])
     if seeds > 1:
         return SeedVariation("swept", seeds, scores)
-    is_random = entrant.identity.design in RANDOM_DESIGNS
+    is_random = buys_at_random(entrant.identity.design)
     notes.add("one seed", entrant.contestant, _NO_INTERVAL if is_random else _ONE_SEED)
     return SeedVariation("unknown", has_interval=not is_random)
 
@@ -105,14 +105,12 @@ def _by_seed(entrant: Entrant) -> tuple[pd.DataFrame, int]:
 
 
 def _replayed(entrant: Entrant) -> Entrant | None:
-    identity, suite = entrant.identity, entrant.suite
-    if identity is None or entrant.terms.scorer != TODAY:
+    method, suite = method_of(entrant), entrant.suite
+    if method is None or entrant.terms.scorer != TODAY:
         return None
-    is_fast = identity.design == "random" and str(identity.estimator).startswith(("ridge", "gp"))
-    episodes = FAST_EPISODES if is_fast else SLOW_EPISODES
-    count = min(int(entrant.covered.sum()), MAX_TABLES)
-    seeds = int(np.clip(episodes // count, MIN_REPLAYED, MAX_REPLAYED))
-    most = min(episodes // seeds, MAX_TABLES)
+    episodes = int(REPLAY_SECONDS / method.traits.cost / max(entrant.rows["credits"].max(), 1))
+    seeds = int(np.clip(episodes // entrant.covered.sum(), MIN_REPLAYED, MAX_REPLAYED))
+    most = int(np.clip(episodes // seeds, MIN_TABLES, MAX_TABLES))
     tables: Codes
     if isinstance(suite, SyntheticSuite):  # A sweep of generated tables starts at the first.
         tables = np.flatnonzero(

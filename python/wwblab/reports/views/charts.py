@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
 from wwblab._text import counted
 from wwblab.reports.audit.checks import SCRIPT
 from wwblab.reports.inputs.entrants import TOLERANCES
-from wwblab.reports.ranking.curves import Curve, best_first
+from wwblab.reports.ranking.curves import Curve
 from wwblab.reports.ranking.statistics import DRAW
 from wwblab.sweeps._identity import Identity
 
@@ -82,7 +83,10 @@ class Charts:
         names = self._lines([name for name in order if wide[name].notna().all()])
 
         def draw(figure: Figure) -> None:
-            axes = self._curves(figure, wide[names])
+            axes = figure.subplots()
+            for name in reversed(names):
+                axes.plot(wide[name], "o-", color=self.colours[name], ms=4)
+            axes.set_ylim(-0.03, 1.03)
             axes.set(xscale="log", xlabel="Tolerance, as a share of the range", ylabel="Passes")
             axes.set_xticks(TOLERANCES, [f"{tolerance:g}" for tolerance in TOLERANCES])
             axes.minorticks_off()
@@ -94,15 +98,13 @@ class Charts:
         if names:
             yield Chart(draw, (WIDTH, 3.2), title, caption, self._legend(names))
 
-    def budgets(self, curve: Curve, rng: int) -> Chart:
-        points = curve.points(rng)
-        means = points.pivot(index="budget", columns="contestant", values="recovery")
-        names = self._lines(best_first(points))
+    def budgets(self, curve: Curve) -> Chart:
+        names = self._lines(curve.contestants)
 
         def draw(figure: Figure) -> None:
-            axes = self._curves(figure, means[names])
-            budget_axis(axes, list(means.index), curve.boards[0].terms.relative)
-            axes.set_ylabel("Recovery")
+            axes = figure.subplots()
+            draw_curve(axes, curve, {n: {"color": self.colours[n], "marker": "."} for n in names})
+            axes.set(ylim=(-0.03, 1.03), ylabel="Recovery (95% interval)")
 
         title = f"Recovery against budget: {curve.track}"
         caption = f"The same at every budget: {curve.title}."
@@ -176,15 +178,28 @@ class Charts:
     def _legend(self, names: list[str]) -> list[tuple[str, str]]:
         return [(name, self.colours[name]) for name in names]
 
-    def _curves(self, figure: Figure, wide: pd.DataFrame) -> Axes:
-        axes = figure.subplots()
-        for name in reversed(wide.columns):
-            axes.plot(wide[name].dropna(), "o-", color=self.colours[name], ms=4)
-        axes.set_ylim(-0.03, 1.03)
-        return axes
+
+def draw_curve(axes: Axes, curve: Curve, styles: dict[str, dict[str, Any]]) -> None:
+    """Draw recovery against budget, with its interval, for the contestants that have a style."""
+    names = [name for name in curve.contestants if name in styles]
+    budgets = [board.terms.budget for board in curve.boards]
+    _budget_axis(axes, budgets, curve.boards[0].terms.relative)
+    shade = min(0.15, 0.5 / len(names))  # Many bands must not hide the lines.
+    for place, name in enumerate(names):
+        own, style = curve.points[curve.points["contestant"] == name], styles[name]
+        at, colour = own["budget"], style["color"]
+        if len(own) > 1:
+            axes.fill_between(at, own["low"], own["high"], color=colour, alpha=shade, lw=0)
+        else:
+            if len(budgets) == 1:  # Side by side, or the bars would hide each other.
+                at = at + (place - (len(names) - 1) / 2) / len(names)
+            axes.vlines(at, own["low"], own["high"], color=colour, lw=0.9)
+        axes.plot(at, own["recovery"], zorder=3 - place / len(names), **style)
+    if len(budgets) == 1:
+        axes.set_xlim(budgets[0] - 0.7, budgets[0] + 0.7)
 
 
-def budget_axis(axes: Axes, budgets: list[float], relative: bool) -> None:
+def _budget_axis(axes: Axes, budgets: list[float], relative: bool) -> None:
     """Label the x axis, with a tick at each budget where they have room."""
     if len(budgets) == 1 or np.diff(budgets).min() >= np.ptp(budgets) / 16:
         axes.set_xticks(budgets)

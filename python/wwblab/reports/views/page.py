@@ -42,7 +42,7 @@ def page(report: ReportContents, transcripts: bool) -> str:
         lede=_lede(report),
         tiles=list(_tiles(rows[0])) if rows and not _is_exhausted(rows[0]) else [],
         boards=[_board(report, own, charts, own["board"].iloc[0] in charted) for own in rows],
-        curves=[charts.budgets(c, report._rng) for c in curves(report._boards) if c.boards[1:]],
+        curves=[charts.budgets(c) for c in curves(report._boards, report._rng) if c.boards[1:]],
         audit=list(tables.audit(report.audit)),
         flips=report.audit.get("consistency", pd.DataFrame()).to_dict("records"),
         cards=report.validity.to_dict("records"),
