@@ -126,7 +126,9 @@ def _interactions(analysis: Findings, figure: Figure) -> None:
         return
     strongest = sorted(strength, key=lambda name: -strength[name])[:MOST_MAPPED_FACTORS]
     names = [name for name in analysis.factors if name in strongest]
-    grid, limit = np.full((len(names) - 1,) * 2, np.nan), max(strength.values()) or 1.0
+    grid = np.full((len(names) - 1,) * 2, np.nan)
+    # The scale has a floor, or rounding errors would get the full colour.
+    limit = max(*strength.values(), 1e-4 * np.ptp(analysis.held_out.measured)) or 1.0
     for (first, second), effect in analysis.interactions.items():
         if first in names and second in names:
             row, column = names.index(second) - 1, names.index(first)

@@ -1,6 +1,8 @@
 import io
 import re
+from itertools import product
 
+import pandas as pd
 import pytest
 from tests.lab.browser import check_page
 from tests.lab.studies.tables import invoke, lines
@@ -49,3 +51,10 @@ def test_the_page_has_every_section_and_every_level(pipeline, deep, odd, tmp_pat
     assert re.findall(r'<h2 id="(\w+)"', pages[0]) == [*sections, "method"]
     assert all(f">resnet-{i}-large</td>" in pages[1] for i in range(32))
     assert not re.search("<script|<i>|\x1b", pages[2])
+
+
+def test_rounding_errors_get_no_colour_in_the_interaction_map():
+    rows = [(a, b, c, 0.7 + 0.2 * a + 0.1 * b + 0.03 * c) for a, b, c in product([0, 1], repeat=3)]
+    analysis = analyze(pd.DataFrame(rows, columns=[*"abc", "score"]), "score")
+    [mesh] = analysis.figures()["interactions"].axes[0].collections
+    assert mesh.norm(mesh.get_array()).compressed().tolist() == pytest.approx([0.5] * 3)
