@@ -61,7 +61,8 @@ std::vector<T> field(const py::object& settings, const char* name) {
 }
 
 inline ScoreSettings score_settings(const py::object& settings) {
-  return {settings.attr("zero").cast<double>(), settings.attr("tie").cast<double>()};
+  return {settings.attr("zero").cast<double>(), settings.attr("tie").cast<double>(),
+          settings.attr("noisy").cast<bool>()};
 }
 
 inline void raise_signals() {

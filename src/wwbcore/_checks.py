@@ -169,7 +169,7 @@ def factors_in(tables: NDArray[Any]) -> int:
         near = f"{above // 2} or {above}" if size > 2 else "2"
         raise ValueError(
             f"a table needs 2**d values, got {size} ({near} would do): "
-            "its length must be a power of two"
+            "its length must be a power of two, unless the call is given a Space"
         )
     return size.bit_length() - 1
 

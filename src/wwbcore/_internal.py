@@ -3,9 +3,8 @@
 from wwbcore._checks import MAX_LEVELS, MAX_SEED, MAX_SPACE_FACTORS, as_integer
 from wwbcore._contract.intervals import as_level
 from wwbcore._designs.openings.opening import opening
-from wwbcore._loop.explore import check_episode
 from wwbcore._loop.state import MethodState
-from wwbcore._loop.sweep import named_sweep
+from wwbcore._loop.sweep import plays_anew
 from wwbcore._models.linear.blocks import BlockShifts, ContrastVariance
 from wwbcore._models.linear.cell_means import CellMeans
 from wwbcore._models.linear.coding import AVERAGED, LinearModel, crossed_pairs, sightings
@@ -32,13 +31,12 @@ __all__ = [
     "among",
     "as_integer",
     "as_level",
-    "check_episode",
     "crossed_pairs",
     "first_of_each",
     "keys_of",
     "matching",
-    "named_sweep",
     "opening",
+    "plays_anew",
     "regress",
     "sightings",
     "weighted_runs",

@@ -12,7 +12,7 @@ import wwbcore
 from wwbcore._backends import backend
 from wwbcore._models.kriging.settings import LeverageSettings
 from wwbcore._space.cube import Cube
-from wwbcore._tables.scores import SETTINGS
+from wwbcore._tables.scorer import SETTINGS
 
 FOLDER = Path(wwbcore.__file__).parent / "_backends/numba"
 SOURCES = sorted(FOLDER.rglob("*.py"))

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wwbcore
 from wwbcore import Evidence, Explorer, Fit, Method, Range, Space, Traits
-from wwbcore._loop import batch
+from wwbcore._loop.batch import Player
 from wwblab.studies import Study
 
 HUGE = Space([3] * 60)
@@ -128,12 +128,7 @@ def test_a_design_is_shown_failures_and_does_not_buy_them_again(method):
 def test_the_compiled_batch_is_the_loop(name, monkeypatch):
     compiled = wwbcore.sweep(TABLES, [name], [3, 7], [0, 4], purchases=True)
 
-    def in_the_loop(method, episodes, outputs):
-        orders = batch.buy_in_the_loop(method, episodes)
-        batch._estimate(method, episodes, orders, outputs)
-        return orders
-
-    monkeypatch.setattr("wwbcore._loop.sweep.play", in_the_loop)
+    monkeypatch.setattr(Player, "_offers", lambda *arguments: False)
     looped = wwbcore.sweep(TABLES, [name], [3, 7], [0, 4], purchases=True)
     assert_array_equal(looped.purchases, compiled.purchases)
     assert_allclose(looped.recovery, compiled.recovery, atol=1e-9)

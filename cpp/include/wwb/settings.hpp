@@ -21,6 +21,7 @@ struct TableBatch {
 struct ScoreSettings {
   double zero;  // effects below this share of the largest true magnitude count as none
   double tie;   // predictions within this share of their range tie for the best
+  bool noisy;   // measured cells count as they were estimated, and not at their true values
 };
 
 // The rows of a score array.
@@ -35,6 +36,7 @@ enum Score {
   kSelected,
   kMeanEffect,
   kRange,
+  kBestRunRegret,
   kMagnitude,
   kScoreCount
 };

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import wwbcore
-from wwbcore._internal import as_integer, check_episode
+from wwbcore._internal import as_integer
 from wwblab.catalog import Task
 from wwblab.sweeps._budgets import Budget, read_budgets, runs_for
 from wwblab.sweeps._identity import identify, traits_of
@@ -96,7 +96,9 @@ def plan(
         by_seeds = defaultdict(list)
         for method in chosen or resolve(defaults[0]):
             # Now, and not after hours on other tables, in a folder that bars the corrected call.
-            check_episode(method, d, [wwbcore.Rule(*rule) for rule in rules], stops[-1])
+            wwbcore.sweep(
+                np.empty((0, 2**d)), [method], stops, rules=[wwbcore.Rule(*rule) for rule in rules]
+            )
             used[method.name] = method
             # The paper records a method once where the seed cannot matter.
             by_seeds[1 if preset and not (method.seeded or noise) else seeds].append(method)

@@ -9,7 +9,6 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import wwbcore
-from wwbcore._internal import named_sweep
 from wwblab.sweeps._identity import traits_of
 from wwblab.sweeps._manifest import SYNTHETIC, Shard, TaskEntry
 from wwblab.sweeps._plan import BOUNDS, TOLERANCE
@@ -82,12 +81,8 @@ def play(job: Job) -> pa.Table:
 def _played(
     job: Job, tables: NDArray[np.float64], methods: Sequence[wwbcore.Method], budgets: Sequence[int]
 ) -> pa.Table:
-    def name_table(row: int) -> str:
-        return job.tasks[row].name if job.tasks else str(job.shard.tables[row])
-
     rules = job.tasks[0].rules if job.tasks else ()
-    result = named_sweep(
-        name_table,
+    result = wwbcore.sweep(
         tables,
         methods,
         budgets,
@@ -98,6 +93,7 @@ def _played(
         tolerance=TOLERANCE,
         purchases=job.purchases,
         noise=job.noise,
+        names=[task.name for task in job.tasks] or job.shard.tables,
     )
     columns = {name: _score(result, name) for name in (MEANS if job.summary_only else SCORES)}
     if result.purchases is not None:

@@ -1,14 +1,21 @@
-"""A batch of episodes on known two-level tables, which a built-in part may play in one call.
+"""A batch of episodes on known tables, which a built-in part may play in one call.
 
-That is a speed-up, and gives what the ask-and-tell loop would. A design offers it as
-``_buy(episodes)``, and an estimator as ``_play(episodes, orders, outputs)`` or ``_tables(...)``.
+That is a speed-up, and gives what the ask-and-tell loop would. A part that has one says with
+``_takes(episodes)`` which batches it serves, and then offers either or both of these:
+
+- as a design, ``_buy(episodes)`` returns the orders, or None to leave them to the loop;
+- as an estimator, ``_play(episodes, orders, outputs)`` fills the outputs.
+
+The goal, batches of runs and intervals are the caller's business. A design is asked only
+where it would buy as it does for the effects, one run at a time.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,25 +30,44 @@ ANCHORS = 2
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
-    """Every seed on every table. Each measures both anchors, then buys up to the last budget.
+    """Every seed on every table. A *mask* is a cell's place in a table, in any listed space.
 
     Only adapters see this. They read a table where the method has bought a mask, and nowhere else.
     """
 
     space: Space
     tables: Floats
+    """As ``(tables, cells)``, in C order: what measuring each cell gives."""
     seeds: NDArray[np.uint64]
     budgets: Masks
-    """Ascending, and no more than the cube can take."""
+    """Ascending, and no more than the space has classes left to buy."""
     bounds: tuple[float, float]
     threads: int
     describe: Callable[[int | None, int, int], str]
     """Names an episode in an error, from its table (None for all), its budget and its seed."""
+    anchored: bool = True
+    """Whether all off and all on are measured first, for free. Only a cube can be anchored."""
+    noisy: bool = False
+    """Whether the tables hold noise. A design that then repeats a run leaves it to the loop."""
 
     @property
     def cube(self) -> Cube:
         assert self.space._cube is not None
         return self.space._cube
+
+    @property
+    def anchors(self) -> Masks:
+        return np.array([0, self.space.size - 1] if self.anchored else [], np.int64)
+
+    def canonical(self, masks: Masks) -> Masks:
+        """Return the lowest mask of each one's class."""
+        return self.representative[masks] if self.space.rules else masks
+
+    @cached_property
+    def representative(self) -> Masks:
+        """The same for every mask, in a space that has rules."""
+        space = self.space
+        return space._cube.representative if space._cube else space._tabulate(space._index)
 
     def blank_orders(self) -> Masks:
         """Return room for purchases, as ``(seeds, tables, last budget)``, filled with NO_MASK."""
@@ -51,31 +77,10 @@ class Episodes:
 
     def measured(self, orders: Masks, budget: int) -> tuple[Masks, Floats]:
         """Return each table's masks and values, anchors first, from one seed's orders."""
-        bought = orders[:, :budget][:, orders[0, :budget] != NO_MASK]
-        masks = np.empty((len(self.tables), ANCHORS + bought.shape[1]), np.int64)
-        masks[:, :ANCHORS], masks[:, ANCHORS:] = (0, self.cube.size - 1), bought
+        bought, first = orders[:, :budget][:, orders[0, :budget] != NO_MASK], len(self.anchors)
+        masks = np.empty((len(self.tables), first + bought.shape[1]), np.int64)
+        masks[:, :first], masks[:, first:] = self.anchors, bought
         return masks, np.take_along_axis(self.tables, masks, axis=1)
-
-    def with_measurements(self, estimates: Floats, masks: Masks, values: Floats) -> Floats:
-        """Put each measured class at its value, in tables that may be overwritten."""
-        np.put_along_axis(estimates, self.cube.canonical(masks), values, axis=1)
-        return estimates[:, self.cube.representative] if self.cube.rules else estimates
-
-    def in_parts(self, cells: int) -> Iterator[tuple[slice, Episodes]]:
-        """Cut the batch by tables, so that a part has about so many cells."""
-        step = max(1, cells // self.cube.size)
-        for first in range(0, len(self.tables), step):
-
-            def describe(table: int | None, budget: int, seed: int, first: int = first) -> str:
-                return self.describe(None if table is None else first + table, budget, seed)
-
-            rows = slice(first, first + step)
-            yield rows, replace(self, tables=self.tables[rows], describe=describe)
-
-
-def tables_of(orders: Masks, rows: slice) -> Masks:
-    """Return the orders of some tables. One row of orders may serve all tables."""
-    return orders if orders.shape[1] == 1 else np.ascontiguousarray(orders[:, rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +88,9 @@ class Outputs:
     """Where a batch's results go. Those that are not wanted are None."""
 
     scores: Floats | None = None
-    """As ``(scores, budgets, seeds, tables)``, with measured masks at their values."""
+    """As ``(scores, budgets, seeds, tables)``. Only a backend is asked, on an anchored batch."""
     estimates: Floats | None = None
-    """As ``(budgets, seeds, tables, masks)``: clipped, with measured masks as estimated."""
+    """As ``(budgets, seeds, tables, masks)``: clipped, with measured masks as estimated. Only each
+    class's lowest mask has to be right."""
     purchases: Masks | None = None
+    """As ``(seeds, tables, last budget)``. Orders may also have one row for all tables."""

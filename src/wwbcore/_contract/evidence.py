@@ -50,6 +50,8 @@ class Evidence:
     """Where values are means, how many repeats went into each."""
     variances: Floats | None = None
     """Where it is known, the variance of each value."""
+    repeatable: bool = False
+    """Measurements are known to have noise, so a design may also buy a run that it has."""
 
     @classmethod
     def of(
@@ -130,7 +132,7 @@ class Evidence:
     @cached_property
     def noisy(self) -> bool:
         """Whether values show noise: repeats disagree, they are means, or they lie in blocks."""
-        if self.blocks is not None and np.ptp(self.blocks) > 0:
+        if self.repeatable or (self.blocks is not None and np.ptp(self.blocks) > 0):
             return True
         scatter = np.abs(self.values - self._cells[1][self._cell_of(self.runs)]).max()
         if self.variances is not None:

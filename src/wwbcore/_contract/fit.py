@@ -47,8 +47,9 @@ class Fit(ABC):
     Then it shows the estimate, like any other run. Estimates are for the mean block.
 
     To write your own, subclass this, set ``evidence``, and define ``means_at``. Define ``draws_at``
-    too, and every member that needs an uncertainty works. The methods that end in ``_at`` take
-    checked runs as ``(m, d)``, each the lowest of its class.
+    too, or ``stds_at`` for independent normal errors, and every member that needs an uncertainty
+    works. The methods that end in ``_at`` take checked runs as ``(m, d)``, each the lowest of its
+    class.
 
     Members that list the cells, in C order, are worked out when they are first read.
     """
@@ -66,7 +67,10 @@ class Fit(ABC):
 
     def draws_at(self, runs: Runs, count: int) -> Floats:
         """Draw noise-free values jointly, as ``(count, m)``. One call must give one result."""
-        raise ValueError("this estimator gives no standard deviation, intervals or draws")
+        if type(self).stds_at is Fit.stds_at:
+            raise ValueError("this estimator gives no standard deviation, intervals or draws")
+        errors = np.random.default_rng(self.evidence.seed).standard_normal((count, len(runs)))
+        return self.means_at(runs) + self.stds_at(runs) * errors
 
     def stds_at(self, runs: Runs) -> Floats:
         """Return each estimate's standard deviation. By default, it is that of the draws."""
@@ -98,7 +102,7 @@ class Fit(ABC):
     @property
     def uncertain(self) -> bool:
         """Whether it gives standard deviations, intervals and draws."""
-        return type(self).draws_at is not Fit.draws_at
+        return (type(self).draws_at, type(self).stds_at) != (Fit.draws_at, Fit.stds_at)
 
     @property
     def space(self) -> Space:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ from wwbcore._contract.fit import Fit
 from wwbcore._contract.protocols import Traits
 from wwbcore._space.cube import Cube
 from wwbcore._space.masks import as_masks, bits_to_masks
+from wwbcore._space.runs import keys_of
 
 # The paper's seed for its random control.
 FIRST_SEED = 20260907
@@ -40,17 +42,6 @@ class Order(ABC):
         still_open = cube.open_masks(space._index(evidence.taken_runs))
         masks = _first_open(cube, self._masks(cube.n_factors, evidence.seed), still_open, count)
         return space._at(cube.allowed_masks(masks))
-
-    def _buy(self, episodes: Episodes) -> Masks:
-        orders, cube = episodes.blank_orders(), episodes.cube
-        for seed, rows in zip(episodes.seeds.tolist(), orders, strict=True):
-            masks = self._purchases(cube, seed, orders.shape[2])
-            rows[:, : len(masks)] = masks
-        return orders
-
-    def _purchases(self, cube: Cube, seed: int, budget: int) -> Masks:
-        still_open = cube.open_masks(cube.canonical(np.array([0, cube.size - 1])))
-        return _first_open(cube, self._masks(cube.n_factors, seed), still_open, budget)
 
 
 def _first_open(cube: Cube, masks: Masks, still_open: NDArray[np.uint8], count: int) -> Masks:
@@ -82,6 +73,22 @@ class FixedOrder(Order):
     def _runs(self, evidence: Evidence, count: int) -> Runs:
         return evidence.purchasable(self.order)[:count]
 
+    def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
+        if not evidence.repeatable:
+            return super().propose(fit, evidence, count)
+        # Each run that has been taken stands for one of its entries in the list.
+        space, taken, left = evidence.space, Counter(keys_of(evidence.taken_runs)), []
+        runs = (
+            space._at(self._masks(space.n_factors, 0))
+            if space._cube
+            else space._checked(self.order)
+        )
+        runs = runs[space._allows(runs)]
+        for row, key in enumerate(keys_of(space._canonical(runs))):
+            taken[key] -= 1
+            left += [row] * (taken[key] < 0)
+        return runs[left[:count]]
+
 
 @dataclass(frozen=True)
 class RandomOrder(Order):
@@ -93,10 +100,16 @@ class RandomOrder(Order):
     def _runs(self, evidence: Evidence, count: int) -> Runs:
         return evidence.rng.permutation(evidence.sample(count))
 
-    def _purchases(self, cube: Cube, seed: int, budget: int) -> Masks:
-        if cube.rules:
-            return super()._purchases(cube, seed, budget)
-        return _shuffled(cube.n_factors, seed)[:budget]
+    def _takes(self, episodes: Episodes) -> bool:
+        return episodes.anchored
+
+    def _buy(self, episodes: Episodes) -> Masks:
+        orders, cube = episodes.blank_orders(), episodes.cube
+        still_open, budget = cube.open_masks(cube.canonical(episodes.anchors)), orders.shape[2]
+        for seed, rows in zip(episodes.seeds.tolist(), orders, strict=True):
+            masks = _shuffled(cube.n_factors, seed)
+            rows[:] = _first_open(cube, masks, still_open, budget) if cube.rules else masks[:budget]
+        return orders
 
 
 def _shuffled(n_factors: int, seed: int) -> Masks:

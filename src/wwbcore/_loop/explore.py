@@ -95,11 +95,6 @@ def _compiled_episode(
     return fit
 
 
-def check_episode(method: Method, n_factors: int, rules: Iterable[Rule], budget: int) -> None:
-    """Raise now what a method's limits would raise once it came to play such a table."""
-    spendable(method, mask_space(n_factors, method, rules, method.equivalence), budget)
-
-
 def spendable(method: Method, space: Space, budget: int) -> int:
     """Return how much of a budget a space of masks can take."""
     assert space._cube

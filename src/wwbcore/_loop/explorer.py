@@ -80,7 +80,7 @@ class Explorer:
             raise ValueError(f"goal must be 'effects', 'max' or 'min', got {goal!r:.60}")
         self._notation = Notation.of(n_factors, resolved, rules, resolved.equivalence, allowed)
         self._bounds, self._goal, self._seed = as_bounds(bounds), goal, as_seed(rng)
-        self._state = MethodState(resolved)
+        self._state, self._repeatable = MethodState(resolved), False
         self._outcomes: list[tuple[Runs, float | None]] = []
         self._lock = threading.RLock()
 
@@ -190,4 +190,5 @@ class Explorer:
             budget=budget,
             bounds=self._bounds,
             goal=self._goal,
+            repeatable=self._repeatable,
         )

@@ -1,59 +1,65 @@
-"""Episodes whose measurements have noise, scored against the clean tables."""
+"""The noise of a sweep's measurements."""
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from wwbcore._backends import backend
-from wwbcore._checks import Floats, Masks, as_values
-from wwbcore._contract.episodes import Episodes, Outputs
-from wwbcore._loop.batch import play
-from wwbcore._methods.registry import Method
-from wwbcore._tables.scores import SETTINGS, Scores
+from wwbcore._checks import MAX_MAGNITUDE, Flags, Floats, Masks
 
-_UNMEASURED_ROW = [field.name for field in fields(Scores)].index("unmeasured_error")
-_PART_CELLS = 2**20
-_KEY_STEPS = 2**20  # a table's key reads its values to this share of their range
+_STARTS = 2**18
+_KEY_STEPS = 2**16  # a table's key reads its shape to about this share of its spread
 
 
-def play_with_noise(method: Method, episodes: Episodes, scores: Floats, noise: float) -> Masks:
-    """As ``play``. The method sees the noisy tables alone, and measured cells keep their noise."""
-    all_orders = episodes.blank_orders()
-    for rows, clean in episodes.in_parts(_PART_CELLS // len(episodes.budgets)):
-        for s, seed in enumerate(clean.seeds.tolist()):
-            tables = noisy_tables(clean.tables, noise, seed)
-            noisy = replace(clean, tables=tables, seeds=clean.seeds[s : s + 1])
-            estimates = np.empty((len(noisy.budgets), 1, *tables.shape))
-            orders = play(method, noisy, Outputs(None, estimates, noisy.blank_orders()))
-            assert orders is not None
-            all_orders[s, rows] = orders[0]
-            for b, budget in enumerate(noisy.budgets.tolist()):
-                masks, values = noisy.measured(orders[0], budget)
-                predicted = noisy.with_measurements(estimates[b, 0], masks, values)
-                scores[:, b, s, rows] = _scores(clean, predicted, masks)
-    return all_orders
+class Noise:
+    """Gaussian noise of ``level`` times each table's standard deviation, with a seed for each.
 
-
-def noisy_tables(tables: Floats, noise: float, seed: int) -> Floats:
-    """Add Gaussian noise of ``noise`` times each table's standard deviation.
-
-    An episode measures a mask once, so noise is drawn for each cell. It follows from the seed and
-    the table's shape alone: methods meet the same noise, in any batch and in any units.
+    It follows from the seed, the table's shape and how often a cell was measured before, so methods
+    meet the same noise in any batch and in any units. Drawing it would take a third as long as a
+    compiled episode, so each table takes a stretch of one long list of draws.
     """
-    low, span = tables.min(axis=1, keepdims=True), np.ptp(tables, axis=1, keepdims=True)
-    shapes = (tables - low) / np.where(span > 0, span, 1)
-    cells = _mixed(np.arange(tables.shape[1], dtype=np.uint64))
-    keys = _mixed(np.rint(shapes * _KEY_STEPS).astype(np.uint64) + cells).sum(axis=1, keepdims=True)
-    bits = _mixed(_mixed(keys + _mixed(np.array([seed], np.uint64))) + cells)
-    # Box and Muller's transform, of the two halves of each word.
-    radii = np.sqrt(-2 * np.log(((bits >> 32) + 0.5) / 2**32))
-    normal = radii * np.cos((bits & 0xFFFFFFFF) * (2 * np.pi / 2**32))
-    with np.errstate(over="ignore", invalid="ignore"):
-        noisy = tables + noise * span * shapes.std(axis=1, keepdims=True) * normal
-    return as_values(noisy, "the values with their noise")
+
+    def __init__(
+        self, tables: Floats, allowed: Flags, level: float, seeds: NDArray[np.uint64]
+    ) -> None:
+        self._tables, self._stretches = tables, _stretches(tables.shape[1])
+        values = tables if allowed.all() else tables.compress(allowed, axis=1)
+        # Sums are by einsum, which is quick on short rows and, unlike BLAS, rounds them all alike.
+        shapes, count = values - values[:, :1], values.shape[1]
+        units = np.einsum("ij->i", abs(shapes)) / count
+        shapes /= np.where(units > 0, units, 1)[:, None]
+        means = np.einsum("ij->i", shapes) / count
+        variances = np.einsum("ij,ij->i", shapes, shapes) / count - means**2
+        spreads = units * np.sqrt(variances)
+        if level * float(spreads.max()) > MAX_MAGNITUDE:
+            raise ValueError(f"a noise of {level:g} takes the values beyond ±{MAX_MAGNITUDE:g}")
+        self._sizes = level * spreads
+        keys = np.rint(_KEY_STEPS * np.einsum("ij,j->i", shapes, self._stretches[0, :count]))
+        self._keys = _mixed(keys.astype(np.int64).view(np.uint64) + _mixed(seeds))
+
+    def measurements(self) -> Floats:
+        """Return what every cell gives when it is first measured."""
+        values = self._stretches[self._starts(0, slice(None))]
+        values *= self._sizes[:, None]
+        values += self._tables
+        return values
+
+    def error(self, repeat: int, row: int, places: int | Masks) -> Any:
+        """Return the error of cells of one table that were measured ``repeat`` times before."""
+        start = self._starts(repeat, slice(row, row + 1)).item()
+        return self._stretches[start, places] * self._sizes[row]
+
+    def _starts(self, repeat: int, rows: slice) -> NDArray[np.uint64]:
+        return _mixed(self._keys[rows] + np.uint64(repeat)) % _STARTS
+
+
+@lru_cache(maxsize=4)
+def _stretches(cells: int) -> Floats:
+    return sliding_window_view(np.random.default_rng(0).standard_normal(_STARTS + cells), cells)
 
 
 def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -62,23 +68,3 @@ def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
     return words ^ words >> np.uint64(31)
-
-
-def _scores(clean: Episodes, predicted: Floats, masks: Masks) -> Floats:
-    d, truth = clean.cube.n_factors, clean.tables
-    predicted, none = np.ascontiguousarray(predicted), np.empty((0, 2**d), np.uint8)
-    scores = backend().score(truth, predicted, none, d, SETTINGS, clean.threads)
-    # The kernel takes measured cells to be exact, so the one score that names them is made here.
-    unmeasured = np.ones(truth.shape, dtype=bool)
-    np.put_along_axis(unmeasured, masks, False, axis=1)
-    sums = np.zeros((2, len(truth)))
-    for factor in range(d):
-        shape = len(truth), 2**factor, 2, -1
-        touching = unmeasured.reshape(shape).any(axis=2, keepdims=True)
-        for total, table in zip(sums, (predicted - truth, truth), strict=True):
-            total += np.abs(np.diff(table.reshape(shape), axis=2)).sum((1, 2, 3), where=touching)
-    error, effect = sums / (d * 2 ** (d - 1))
-    zero = SETTINGS.zero * np.abs(truth).max(axis=1)
-    relative = np.divide(error, effect, out=(error > zero).astype(float), where=effect > zero)
-    scores[_UNMEASURED_ROW] = relative
-    return scores

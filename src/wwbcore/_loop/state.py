@@ -45,7 +45,8 @@ class MethodState:
             runs = space._checked(proposed)
             if runs.ndim != 2 or len(runs) > count:
                 raise ValueError(f"it was asked for {count}, and gave the shape {runs.shape}")
-            if len(evidence.purchasable(runs)) < len(runs):
+            good = runs[space._allows(runs)] if evidence.repeatable else evidence.purchasable(runs)
+            if len(good) < len(runs):
                 raise ValueError("one is forbidden, already taken, or in the list twice")
         except ValueError as error:
             name = name_of(method.design)

@@ -3,33 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sized
+import time
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import product
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wwbcore._checks import (
+    MAX_MEASUREMENTS,
     MAX_SEED,
     Bounds,
     Floats,
-    Masks,
     as_bounds,
     as_integer,
     as_number,
     as_threads,
-    check_size,
 )
-from wwbcore._contract.episodes import NO_MASK, Episodes, Outputs
-from wwbcore._loop.batch import play
+from wwbcore._contract.episodes import ANCHORS, Episodes
+from wwbcore._contract.evidence import Goal
+from wwbcore._contract.intervals import as_level
+from wwbcore._loop.batch import INTERVAL_SCORES, Player
 from wwbcore._loop.explore import spendable
-from wwbcore._loop.noise import play_with_noise
-from wwbcore._loop.notation import mask_space
+from wwbcore._loop.notation import Notation
+from wwbcore._loop.truth import Function, truth_of
 from wwbcore._methods.registry import DEFAULT, Method
+from wwbcore._models.compiled import Compiled
 from wwbcore._space.rules import Rule, as_rules
-from wwbcore._tables.batches import checked_tables
+from wwbcore._space.space import Space
 from wwbcore._tables.scores import KERNEL_ROWS, TOLERANCE, Scores, score_fields
 
 # Their scores take 2 GB. Larger sweeps stream to disk through `wwb sweep --out`.
@@ -38,19 +42,36 @@ MAX_EPISODES = 20_000_000
 
 @dataclass(frozen=True, eq=False)
 class SweepResult(Scores):
-    """Every score of a sweep, each of shape ``(tables, methods, budgets, seeds)``."""
+    """Every score of a sweep, each of shape ``(tables, methods, budgets, seeds)``.
+
+    With a list of noise levels, an axis for them follows the seeds.
+    """
 
     bought: NDArray[np.int16]
     """How much of the budget each episode spent."""
-    purchases: Masks | None
-    """On request, the masks bought, as ``(tables, methods, seeds, most bought)``; -1 pads."""
+    purchases: NDArray[Any] | None
+    """On request, the masks bought, as ``(tables, methods, seeds, most bought)``; -1 pads. Where
+    a function's space is not listed, they are runs, with a last axis of factors; NaN pads."""
+    cpu_seconds: Floats
+    """Each method's mean processor time for one table and seed, at all budgets, with scoring."""
     methods: tuple[str, ...]
     budgets: tuple[int, ...]
     seeds: tuple[int, ...]
+    coverage: Floats | None = None
+    """With ``intervals``, the share of new measurements that lie in them; NaN where a method
+    gives none."""
+    interval_width: Floats | None = None
+    interval_score: Floats | None = None
+    """The mean width, plus 2 / (1 - level) times the mean miss. It is a proper score."""
+
+    def as_dict(self) -> dict[str, NDArray[Any]]:
+        """Return every score by name."""
+        added = {name: getattr(self, name) for name in ("best_run_regret", *INTERVAL_SCORES)}
+        return super().as_dict() | {name: one for name, one in added.items() if one is not None}
 
 
 def sweep(
-    tables: ArrayLike,
+    tables: ArrayLike | Function | Sequence[Function],
     methods: Iterable[Any] = (DEFAULT,),
     budgets: Iterable[int] = (8,),
     seeds: Iterable[int] = (0,),
@@ -60,17 +81,23 @@ def sweep(
     rules: Iterable[Rule] = (),
     tolerance: float = TOLERANCE,
     purchases: bool = False,
-    noise: float = 0.0,
+    noise: float | Sequence[float] = 0.0,
+    space: Space | None = None,
+    goal: Goal = "effects",
+    batch: int = 1,
+    intervals: float | None = None,
+    names: Sequence[object] | None = None,
 ) -> SweepResult:
     """Run and score an episode for every table, method, budget and seed.
 
-    Each episode is the one that ``explore`` gives for its seed, whatever the batch and the
-    thread count.
+    Each episode is the one that an ``Explorer`` gives for its seed, whatever else the sweep holds
+    and whatever the thread count.
 
     Parameters
     ----------
-    tables : array
-        As ``(..., 2**d)``. A single table counts as a batch of one.
+    tables : array, function or list of functions
+        As ``(..., 2**d)``; with a ``space``, as for ``score``. A single table counts as a batch of
+        one. A function takes a run of the space, and must give it the same value each time.
     methods : list
         Each as for ``Method.of``.
     budgets, seeds : list of int
@@ -83,92 +110,122 @@ def sweep(
         The share of a table's range within which ``strict`` wants every effect.
     purchases : bool
         Keep the masks bought under the largest budget.
-    noise : float
-        Each measurement, the anchors too, gets seeded Gaussian noise of this many times its
-        table's standard deviation. Scores are against the clean table, and a measured cell is
-        scored at its noisy value.
+    noise : float or list of float
+        Each measurement gets seeded Gaussian noise of this many times its table's standard
+        deviation. A design may then repeat a run, and a measured cell is scored at its estimate.
+    space : Space
+        With one, there are no anchors, so the budget counts every run.
+    goal : "effects", "max" or "min"
+        What the designs buy for. Regrets take higher to be better, unless it is ``"min"``.
+    batch : int
+        How many runs are bought at a time.
+    intervals : float
+        Also score each method's intervals of this probability, such as 0.9.
+    names : list
+        What a plug-in's error calls each table.
 
     Examples
     --------
     >>> result = sweep([[0.1, 0.2, 0.4, 0.9]], ["gp-effect", "ridge-main"], budgets=[0, 2])
     >>> result.recovery.shape, float(result.recovery[0, 0, 1, 0])
     ((1, 2, 2, 1), 1.0)
+    >>> sweep(sum, ["gp-effect"], [12], space=Space([3, 4, 5]), goal="max").best_run_regret.item()
+    0.0
     """
-    grid = tables, methods, budgets, seeds
-    return named_sweep(str, *grid, bounds, threads, rules, tolerance, purchases, noise)
-
-
-def named_sweep(
-    name_table: Callable[[int], str],
-    tables: ArrayLike,
-    methods: Iterable[Any],
-    budgets: Iterable[int],
-    seeds: Iterable[int],
-    bounds: Bounds = None,
-    threads: int = 1,
-    rules: Iterable[Rule] = (),
-    tolerance: float = TOLERANCE,
-    purchases: bool = False,
-    noise: float = 0.0,
-) -> SweepResult:
-    """As ``sweep``. A plug-in's error names its table by ``name_table(row)``."""
-    checked, d = checked_tables(tables)
-    rows, batch = checked.reshape(-1, 2**d), checked.shape[:-1] or (1,)
+    if goal not in get_args(Goal):
+        raise ValueError(f"goal must be 'effects', 'max' or 'min', got {goal!r:.60}")
+    if not isinstance(space, Space | None):
+        raise ValueError(f"space must be a Space, such as Space([3, 4, 2]), got {space!r:.60}")
     if isinstance(seeds, int | np.integer):
         raise ValueError(f"seeds must be a list, such as [{seeds}] or range({seeds})")
-    method_list, budget_list, seed_list = _sized(methods), _sized(budgets), _sized(seeds)
-    shape = len(method_list), len(budget_list), len(seed_list), len(rows)
-    if (count := math.prod(shape[:3]) * max(len(rows), 1)) > MAX_EPISODES:
-        raise ValueError(f"one call runs at most {MAX_EPISODES:,} episodes, got {count:,}")
-    if 0 in shape[:3]:
-        raise ValueError("a sweep needs at least one method, one budget and one seed")
-    resolved = [Method.of(method) for method in method_list]
-    asked = tuple(as_integer(budget, "a budget") for budget in budget_list)
-    seed_list = tuple(as_integer(seed, "a seed", 0, MAX_SEED) for seed in seed_list)
-    tolerance, rules = as_number(tolerance, "tolerance", 0), as_rules(rules, d)
-    limits, threads, noise = as_bounds(bounds), as_threads(threads), as_number(noise, "noise", 0)
+    truth = truth_of(tables, space, -1 if goal == "min" else 1)
+    count, d = len(truth.tables), truth.scorer.space.n_factors
+    lists = [_sized(items) for items in (noise, methods, budgets, seeds)]
+    if (total := math.prod(map(len, lists)) * max(count, 1)) > MAX_EPISODES:
+        raise ValueError(f"one call runs at most {MAX_EPISODES:,} episodes, got {total:,}")
+    if not total:
+        raise ValueError("a sweep needs at least one method, one budget, one seed and one noise")
+    if names is not None and len(names) != count:
+        raise ValueError(f"names must have one entry for each of {count:,} tables")
+    noises = [as_number(level, "noise", 0) for level in lists[0]]
+    resolved = [Method.of(method) for method in lists[1]]
+    asked = tuple(as_integer(budget, "a budget", int(space is not None)) for budget in lists[2])
+    seed_list = tuple(as_integer(seed, "a seed", 0, MAX_SEED) for seed in lists[3])
+    tolerance, limits, threads = (
+        as_number(tolerance, "tolerance", 0),
+        as_bounds(bounds),
+        as_threads(threads),
+    )
+    rules, batch = as_rules(rules, space.factors if space else d), as_integer(batch, "batch", 1)
+    level = None if intervals is None else as_level(intervals)
 
-    plans = [(method, mask_space(d, method, rules, method.equivalence)) for method in resolved]
-    spent = np.array([[spendable(*pair, budget) for budget in asked] for pair in plans])
-    bought_masks = None
-    if purchases:
-        check_size(len(resolved) * len(seed_list) * len(rows) * spent.max(), "the purchases")
-        bought_masks = np.full((shape[0], *shape[2:], spent.max()), NO_MASK)
-    scores = np.empty((shape[0], KERNEL_ROWS, *shape[1:]))
-    bought = np.empty(shape, dtype=np.int16)
-    for index, (method, space) in enumerate(plans):
+    players = [Player(m, truth, goal, batch, size, level) for size, m in product(noises, resolved)]
+    notations = [Notation.of(space or d, p.method, rules, p.method.equivalence) for p in players]
+    spent = np.array(
+        [[_spendable(*pair, b) for b in asked] for pair in zip(players, notations, strict=True)]
+    )
+    shape, rows = (
+        (len(asked), len(seed_list), count),
+        KERNEL_ROWS + len(INTERVAL_SCORES) * bool(level),
+    )
+    scores, seconds = np.empty((len(players), rows, *shape)), np.zeros(len(players))
+    bought = np.empty((len(players), *shape), np.int16)
+    kept = truth.blank_purchases(len(players), *shape[1:], spent.max()) if purchases else None
+    for index, (player, notation) in enumerate(
+        zip(players if count else (), notations, strict=False)
+    ):
         # One run serves every budget, and every seed too where the method has no use for them.
         stops, stop_of = np.unique(spent[index], return_inverse=True)
-        seeded = method.traits.seeded or noise > 0
-        played = np.array(seed_list if seeded else seed_list[:1], dtype=np.uint64)
-        direct = len(played) == len(seed_list) and np.array_equal(stops, spent[index])
-        out = (
-            scores[index] if direct else np.empty((KERNEL_ROWS, len(stops), len(played), len(rows)))
+        played = np.array(
+            seed_list[: None if player.method.seeded or player.noise else 1], np.uint64
         )
-        describe = partial(_describe, method.name, name_table)
-        episodes = Episodes(space, rows, played, stops, limits, threads, describe)
-        orders = _scored(method, episodes, out, purchases, noise)
+        direct = len(played) == len(seed_list) and np.array_equal(stops, spent[index])
+        out = scores[index] if direct else np.empty((rows, len(stops), len(played), count))
+        describe = partial(_describe, player.method.name, range(count) if names is None else names)
+        episodes = Episodes(
+            notation.space,
+            truth.tables,
+            played,
+            stops,
+            limits,
+            threads,
+            describe,
+            notation.as_masks,
+        )
+        start = time.process_time()
+        orders = _played(player, episodes, out, purchases)
+        seconds[index] = (time.process_time() - start) / (len(played) * count)
         if not direct:
             scores[index] = out[:, stop_of]
-        most = stops[-1] if orders is None else (orders != NO_MASK).sum(axis=-1)
+        most = stops[-1] if orders is None else truth.bought(orders)
         bought[index] = np.minimum(spent[index][:, None, None], most)
-        if bought_masks is not None:
-            bought_masks[index, ..., : stops[-1]] = orders
+        if kept is not None:
+            kept[index, :, :, : stops[-1]] = orders
 
-    final = (*batch, *shape[:3])
-    if bought_masks is not None:
-        bought_masks = np.moveaxis(bought_masks, 2, 0).reshape(
-            *batch, shape[0], shape[2], spent.max()
-        )
+    def arranged(array: NDArray[Any], table_axis: int) -> NDArray[Any]:
+        """Put the tables first, and the noise levels in their place."""
+        array = array.reshape(len(noises), len(resolved), *array.shape[1:])
+        array = np.moveaxis(array, (table_axis + 1, 0), (0, table_axis + 1))
+        array = array if np.iterable(noise) else array.squeeze(table_axis + 1)
+        return array.reshape(*truth.shape, *array.shape[1:])
+
+    named = [arranged(row, 3) for row in scores.swapaxes(0, 1)]
     return SweepResult(
-        **score_fields(scores.transpose(1, 4, 0, 2, 3).reshape(KERNEL_ROWS, *final)),
+        **score_fields(named),
+        **dict(zip(INTERVAL_SCORES, named[KERNEL_ROWS:], strict=False)),
         tolerance=tolerance,
-        bought=np.moveaxis(bought, 3, 0).reshape(final),
-        purchases=bought_masks,
+        bought=arranged(bought, 3),
+        purchases=None if kept is None else arranged(kept, 2),
+        cpu_seconds=seconds.reshape(len(noises), -1).mean(axis=0),
         methods=tuple(method.name for method in resolved),
         budgets=asked,
         seeds=seed_list,
     )
+
+
+def plays_anew(method: Method, budgets: Iterable[int], batch: int) -> bool:
+    """Tell whether an episode of a smaller budget may be no beginning of one of a larger."""
+    return method.traits.reads_budget or any(budget % batch for budget in sorted(budgets)[:-1])
 
 
 def _sized(items: Any) -> Any:
@@ -177,25 +234,33 @@ def _sized(items: Any) -> Any:
     return items if isinstance(items, Sized) else list(items)
 
 
-def _scored(
-    method: Method, episodes: Episodes, scores: Floats, purchases: bool, noise: float
-) -> Masks | None:
-    """Fill ``scores``. Return the orders of the last budget, if they were wanted or needed."""
-    if method.traits.reads_budget and len(episodes.budgets) > 1:
-        for b in range(len(episodes.budgets)):
-            alone = replace(episodes, budgets=episodes.budgets[b : b + 1])
-            own = np.empty_like(scores[:, :1])
-            orders = _scored(method, alone, own, purchases, noise)
-            scores[:, b : b + 1] = own
-        return orders
-    if noise:
-        return play_with_noise(method, episodes, scores, noise)
-    kept = episodes.blank_orders() if purchases else None
-    return play(method, episodes, Outputs(scores, purchases=kept))
+def _spendable(player: Player, notation: Notation, budget: int) -> int:
+    """Return how much of a budget an episode can spend. With repeats, it may be more than all."""
+    method, space = player.method, notation.space
+    if notation.as_masks:
+        usable = spendable(method, space, budget)
+    else:
+        merged = (space.rules or space.forbidden) and not player.truth.functions
+        usable = min(budget, len(space._listed[1]) if merged else space.size)
+        method._check_limits(space, usable)
+    if player.noise and not method.design_name and not isinstance(method.design, Compiled):
+        return max(usable, min(budget, method.traits.max_runs - ANCHORS, MAX_MEASUREMENTS))
+    return usable
+
+
+def _played(player: Player, episodes: Episodes, scores: Floats, keep: bool) -> NDArray[Any] | None:
+    """Fill ``scores``. Return the purchases of the last budget, if they were wanted or needed."""
+    if not plays_anew(player.method, episodes.budgets, player.batch):
+        return player.play(episodes, scores, keep)
+    for b in range(len(episodes.budgets)):
+        own = np.empty_like(scores[:, :1])
+        orders = player.play(replace(episodes, budgets=episodes.budgets[b : b + 1]), own, keep)
+        scores[:, b : b + 1] = own
+    return orders
 
 
 def _describe(
-    method: str, name_table: Callable[[int], str], table: int | None, budget: int, seed: int
+    method: str, names: Sequence[object], table: int | None, budget: int, seed: int
 ) -> str:
-    where = "a batch of tables" if table is None else f"table {name_table(table)}"
+    where = "a batch of tables" if table is None else f"table {names[table]}"
     return f"Raised by the method {method}, on {where}, at budget {budget} and seed {seed}."

@@ -19,15 +19,13 @@ from wwbcore._checks import (
     as_values,
     name_of,
 )
-from wwbcore._contract.episodes import Episodes
+from wwbcore._contract.episodes import Episodes, Outputs
 from wwbcore._contract.evidence import PER_RUN, Evidence
 from wwbcore._contract.fit import Fit, TableFit
 from wwbcore._contract.protocols import Traits
 from wwbcore._space.masks import as_masks
 
 Plugin = TypeVar("Plugin")
-
-_BATCH_CELLS = 2**22  # a batched design sees about this many candidates at a time
 
 
 class _Calling(NamedTuple):
@@ -96,7 +94,8 @@ class _Function:
         if not self._declared.batched:
             return self.function(shown)
         shown.candidates = evidence.candidates[None].copy()
-        return self._per_episode(self.function(shown), 1)[0]
+        answers = self._per_episode(self.function(shown), 1)
+        return tuple(part[0] for part in answers) if _has_stds(answers) else answers[0]
 
     def _ask_each(
         self,
@@ -110,17 +109,25 @@ class _Function:
         """Return ``check(answer, candidates)`` for each row of masks, values and candidates."""
         space, bounds, row = episodes.space, episodes.bounds, None
         masks, values, candidates = seen
-        runs, none = space._at(masks), space._no_runs
+        runs, none, noisy = space._at(masks), space._no_runs, episodes.noisy
         try:
             if self._declared.batched:
                 nones = np.empty((len(runs), *none.shape), none.dtype)
                 evidence = Evidence(space, runs, values.copy(), nones, nones, seed, left, bounds)
-                evidence.candidates = candidates.copy()
+                evidence.candidates, evidence.repeatable = candidates.copy(), noisy
                 return check(self._per_episode(self.function(evidence), len(runs)), candidates)
             answers: list[Any] = []
             for row, own in enumerate(zip(runs, masks.copy(), candidates.copy(), strict=True)):
                 evidence = Evidence(
-                    space, own[0], values[row].copy(), none, none, seed, left, bounds
+                    space,
+                    own[0],
+                    values[row].copy(),
+                    none,
+                    none,
+                    seed,
+                    left,
+                    bounds,
+                    repeatable=noisy,
                 )
                 evidence.masks, evidence.candidates = own[1:]
                 answers.append(check(self.function(evidence), candidates[row]))
@@ -130,6 +137,8 @@ class _Function:
             raise
 
     def _per_episode(self, answer: Any, count: int) -> Any:
+        if _has_stds(answer) and np.ndim(answer[0]) > 1:
+            return tuple(self._per_episode(part, count) for part in answer)
         answers = as_array(answer, f"the results of {name_of(self.function)}")
         if answers.shape[:1] != (count,):
             raise ValueError(
@@ -140,41 +149,65 @@ class _Function:
 
 
 class FunctionEstimator(_Function):
-    """Calls a function for a whole table."""
+    """Calls a function for a whole table, or for that and its standard deviations."""
 
     def estimate(self, evidence: Evidence, previous: Fit | None = None) -> TableFit:
-        table = self._checked(self._ask(evidence), (evidence.space.size,))
-        return TableFit(evidence, table)
-
-    def _tables(
-        self, episodes: Episodes, seed: int, budget: int, masks: Masks, values: Floats
-    ) -> Floats:
-        size = episodes.cube.size
-        seen = episodes.cube.canonical(masks), values, masks[:, :0]
-        return np.asarray(
-            self._ask_each(
-                episodes, seed, budget, seen, lambda a, c: self._checked(a, (*c.shape[:-1], size))
-            )
+        answer, shape = self._ask(evidence), (evidence.space.size,)
+        table = self._checked(answer, shape)
+        if not _has_stds(answer):
+            return TableFit(evidence, table)
+        return _UncertainTableFit(
+            evidence, table, self._checked(answer[1], shape, "standard deviations")
         )
 
-    def _checked(self, predicted: Any, shape: tuple[int, ...]) -> Floats:
-        name = f"the predictions of {name_of(self.function)}"
-        table = as_values(as_table_array(predicted, name), name)
+    def _takes(self, episodes: Episodes) -> bool:
+        return True
+
+    def _play(self, episodes: Episodes, orders: Masks, outputs: Outputs) -> None:
+        def check(answer: Any, candidates: Masks) -> Floats:
+            return self._checked(answer, (*candidates.shape[:-1], episodes.space.size))
+
+        assert outputs.estimates is not None
+        for s, seed in enumerate(episodes.seeds.tolist()):
+            for b, budget in enumerate(episodes.budgets.tolist()):
+                masks, values = episodes.measured(orders[s], budget)
+                seen = episodes.canonical(masks), values, masks[:, :0]
+                tables = self._ask_each(episodes, seed, budget, seen, check)
+                outputs.estimates[b, s] = np.clip(tables, *episodes.bounds)
+
+    def _checked(self, answer: Any, shape: tuple[int, ...], what: str = "predictions") -> Floats:
+        name = f"the {what} of {name_of(self.function)}"
+        table = as_values(as_table_array(answer[0] if _has_stds(answer) else answer, name), name)
         if table.shape != shape:
             each = "" if len(shape) == 1 else f" for each of {shape[0]} episodes"
             raise ValueError(f"{name} must be {shape[-1]} values{each}, got shape {table.shape}")
         return table.copy()
 
 
+def _has_stds(answer: Any) -> bool:
+    return isinstance(answer, tuple) and len(answer) == 2 and np.ndim(answer[0]) > 0
+
+
+class _UncertainTableFit(TableFit):
+    def __init__(self, evidence: Evidence, table: Floats, stds: Floats) -> None:
+        if stds.min() < 0:
+            raise ValueError(f"a standard deviation cannot be negative, got {stds.min():g}")
+        self.evidence, self._table, self._stds = evidence, table, stds
+
+    def stds_at(self, runs: Runs) -> Floats:
+        return self._stds[self.space._index(runs)]
+
+
 class FunctionDesign(_Function):
-    """Calls a function for each purchase."""
+    """Calls a function for each purchase, for as long as there are candidates."""
 
     def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
         space, first = evidence.space, len(evidence.pending_runs)
-        members = None if space._cube else evidence.sample(space.size)
-        places = evidence.candidates
-        for _ in range(min(count, len(places))):
-            choice = self._checked(space.size, self._ask(evidence), evidence.candidates)
+        while len(evidence.pending_runs) < first + count and len(evidence.candidates):
+            choices = evidence.candidates
+            if evidence.repeatable:
+                choices = np.union1d(choices, space._index(evidence.taken_runs))
+            choice = self._checked(space.size, self._ask(evidence), choices)
             evidence = replace(
                 evidence,
                 pending_runs=np.vstack([evidence.pending_runs, space.at(choice)]),
@@ -184,23 +217,30 @@ class FunctionDesign(_Function):
         chosen = evidence.pending[first:]
         if space._cube:
             return space._at(space._cube.allowed_masks(chosen.tolist()))
-        return members[np.searchsorted(places, chosen)]  # type: ignore[index]
+        members, classes = space._listed
+        return members[np.searchsorted(classes, chosen)]
 
-    def _buy(self, episodes: Episodes) -> Masks:
+    def _takes(self, episodes: Episodes) -> bool:
+        return episodes.anchored and episodes.budgets[-1] <= episodes.cube.purchasable
+
+    def _buy(self, episodes: Episodes) -> Masks | None:
         """Advance all episodes of a seed together, so that a batched function is called once."""
         orders, cube = episodes.blank_orders(), episodes.cube
         budget, check = orders.shape[2], partial(self._checked, cube.size)
-        for rows, part in episodes.in_parts(_BATCH_CELLS):
-            for s, seed in enumerate(part.seeds.tolist()):
-                bought = orders[s, rows]
-                anchors = cube.canonical(np.array([0, cube.size - 1]))
-                candidates = np.tile(np.flatnonzero(cube.open_masks(anchors)), (len(bought), 1))
-                for n in range(budget):
-                    masks, values = part.measured(bought, n)
-                    seen = cube.canonical(masks), values, candidates
-                    left = budget - n if self._declared.reads_budget else None
-                    bought[:, n] = self._ask_each(part, seed, budget, seen, check, left)
-                    candidates = candidates[candidates != bought[:, [n]]].reshape(len(bought), -1)
+        still_open = np.flatnonzero(cube.open_masks(cube.canonical(episodes.anchors)))
+        for seed, bought in zip(episodes.seeds.tolist(), orders, strict=True):
+            candidates = np.tile(still_open, (len(bought), 1))
+            for n in range(budget):
+                masks, values = episodes.measured(bought, n)
+                seen = cube.canonical(masks), values, candidates
+                left = budget - n if self._declared.reads_budget else None
+                try:
+                    bought[:, n] = self._ask_each(episodes, seed, budget, seen, check, left)
+                except ValueError:
+                    if episodes.noisy:  # it may have chosen a repeat, which the loop can measure
+                        return None
+                    raise
+                candidates = candidates[candidates != bought[:, [n]]].reshape(len(bought), -1)
         return orders
 
     def _checked(self, size: int, choice: Any, candidates: Masks) -> Any:

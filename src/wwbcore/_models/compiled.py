@@ -16,7 +16,7 @@ from wwbcore._backends import backend
 from wwbcore._checks import Masks
 from wwbcore._contract.episodes import Episodes, Outputs
 from wwbcore._space.cube import Cube
-from wwbcore._tables.scores import SETTINGS
+from wwbcore._tables.scorer import SETTINGS
 
 if TYPE_CHECKING:
     from wwbcore._backends import BackendModel
@@ -41,6 +41,9 @@ class Compiled(ABC):
     def _kept_model(self, cube: Cube) -> BackendModel:
         """As ``_design_model``. On a small cube that costs more than an episode, so it is kept."""
         return self._design_model(cube) if cube.sampled else _kept_model(self, cube, backend())
+
+    def _takes(self, episodes: Episodes) -> bool:
+        return episodes.anchored
 
     def _buy(self, episodes: Episodes) -> Masks:
         orders = episodes.blank_orders()

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wwbcore._backends import backend
 from wwbcore._checks import (
+    MAX_FACTORS,
+    MAX_LEVELS,
     MAX_MAGNITUDE,
     Flags,
     Floats,
@@ -25,6 +27,8 @@ from wwbcore._checks import (
     factors_in,
 )
 from wwbcore._space.masks import as_masks
+from wwbcore._space.space import Space, two_level_space
+from wwbcore._tables.scorer import SETTINGS, Scorer
 
 # Stored beside every kept score. It rises when a definition below changes.
 SCORER_VERSION = 1
@@ -32,15 +36,9 @@ SCORER_VERSION = 1
 TOLERANCE = 0.1
 NEAR = 0.02
 
-
-class ScoreSettings(NamedTuple):
-    zero: float = 1e-12  # times the largest absolute true value, so that units do not matter
-    tie: float = 1e-9  # times the predicted range
-
-
-SETTINGS = ScoreSettings()
-# The rows that the kernels write, which are also the first fields of Scores.
-KERNEL_ROWS = 11
+# The rows that a scorer writes, which are also the first fields of Scores.
+KERNEL_ROWS, BEST_RUN_ROW = 12, 10
+_GRID_LEVELS = 8  # in three axes or more, so short a last one is as likely a factor as a table
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +56,13 @@ class Scores:
     regret: Floats
     """The best true value less that of ``selected``."""
     selected: Masks
-    """The best predicted mask. Ties go to fewer factors on, then to the lower mask."""
+    """The best predicted mask. Ties go to fewer factors on (on two levels), then the lower."""
     mean_effect: Floats
     """The mean absolute true effect."""
     range: Floats
     """The largest true value less the smallest."""
+    best_run_regret: Floats
+    """The best true value less that of the best measured run; with none, the range."""
     _magnitude: Floats
     tolerance: float
 
@@ -87,14 +87,16 @@ class Scores:
         return self.max_effect_error <= np.maximum(SETTINGS.zero * self._magnitude, allowed)
 
     def as_dict(self) -> dict[str, NDArray[Any]]:
-        """Return every score by name."""
-        stored = [field.name for field in fields(Scores)[: KERNEL_ROWS - 1]]
+        """Return the scores of the predictions by name."""
+        stored = [field.name for field in fields(Scores)[:BEST_RUN_ROW]]
         return {name: getattr(self, name) for name in (*stored, "exact", "near", "strict")}
 
 
-def score_fields(rows: Floats) -> dict[str, Any]:
+def score_fields(rows: Floats | list[Floats]) -> dict[str, Any]:
     """Name the rows that a kernel wrote."""
-    named = dict(zip((field.name for field in fields(Scores)), rows, strict=False))
+    named = {
+        field.name: row for field, row in zip(fields(Scores), rows[:KERNEL_ROWS], strict=False)
+    }
     return {**named, "selected": named["selected"].astype(np.int64)}
 
 
@@ -105,21 +107,34 @@ def score(
     tolerance: float = TOLERANCE,
     *,
     threads: int = 1,
+    space: Space | None = None,
 ) -> Scores:
     """Score predicted tables against true ones. Leading axes broadcast.
+
+    Without a ``space``, the last axis is a two-level table, and every other axis counts tables:
+    the shape ``(4, 4, 4)`` is 16 tables of two factors. With one, a table is its cells in C order,
+    or a grid with an axis for each factor.
 
     ``measured`` is a list of masks, or booleans shaped like the tables. Those cells are taken
     from the truth before anything is scored.
 
     >>> float(score([0.0, 1.0, 2.0, 5.0], [0.0, 2.0, 3.0, 5.0]).recovery)
     0.6
+    >>> float(score([0, 1, 4], [0, 2, 4], space=Space([3])).recovery)
+    0.75
     """
     tolerance = as_number(tolerance, "tolerance", 0)
     names = "the true values", "the predicted values"
-    true, guess = map(as_table_array, (truth, predicted), names)
-    d, _ = factors_in(true), factors_in(guess)
-    true, guess = map(as_reals, (true, guess), names)
-    known = _as_flags(measured, d)
+    if space is None:
+        true, guess = map(as_table_array, (truth, predicted), names)
+        d, _ = factors_in(true), factors_in(guess)
+        true, guess = map(as_reals, (true, guess), names)
+        warn_of_a_grid(true.shape)
+    else:
+        true, guess = map(space_tables, (truth, predicted), (space, space), names)
+        d = space.n_factors
+    size = true.shape[-1]
+    known = _as_flags(measured, space or two_level_space(d))
     shapes = true.shape, guess.shape, known.shape
     try:
         shape = np.broadcast_shapes(*shapes)
@@ -133,16 +148,16 @@ def score(
 
     def rows(array: NDArray[Any]) -> NDArray[Any]:
         whole = array if array.shape == shape else np.broadcast_to(array, shape)
-        return np.ascontiguousarray(whole).reshape(-1, 2**d)
+        return np.ascontiguousarray(whole).reshape(-1, size)
 
-    flags = rows(known) if known.ndim > 1 else known[None][: int(known.any())]
-    flags = np.ascontiguousarray(flags).view(np.uint8)
-    scored = backend().score(rows(true), rows(guess), flags, d, SETTINGS, as_threads(threads))
+    flags = rows(known) if known.ndim > 1 or space else known[None][: int(known.any())]
+    scorer, threads = Scorer(space or two_level_space(d)), as_threads(threads)
+    scored = scorer(rows(true), rows(guess), np.ascontiguousarray(flags), False, threads)
     scores = Scores(**score_fields(scored.reshape(KERNEL_ROWS, *shape[:-1])), tolerance=tolerance)
     # Searching the input would take as long as scoring it. A bad value shows in these two scores,
     # unless its cell was measured.
     largest = np.max(scores._magnitude, initial=0), np.max(scores.grid_mae, initial=0)
-    if len(flags) or not float(largest[0]) + float(largest[1]) * 2**d <= MAX_MAGNITUDE:
+    if len(flags) or not float(largest[0]) + float(largest[1]) * size <= MAX_MAGNITUDE:
         as_values(true, names[0])
         as_values(guess, names[1])
     if not (np.isfinite(scores.mean_effect).all() and np.isfinite(scores.effect_mae).all()):
@@ -150,19 +165,58 @@ def score(
     return scores
 
 
-def _as_flags(measured: Any, n_factors: int) -> Flags:
-    flags = np.zeros(2**n_factors, dtype=bool)
+def warn_of_a_grid(shape: tuple[int, ...]) -> None:
+    if len(shape) > 2 and min(shape) > 1 and max(shape) <= MAX_LEVELS and shape[-1] <= _GRID_LEVELS:
+        warnings.warn(
+            f"the shape {shape} is read as {math.prod(shape[:-1]):,} two-level tables of "
+            f"{shape[-1]} values. If it is one grid, give space=Space({list(shape)}); "
+            "if not, put the tables on one axis",
+            stacklevel=3,
+        )
+
+
+def space_tables(tables: ArrayLike, space: Space, name: str) -> Floats:
+    """Return tables as ``(..., cells)``. A forbidden cell may hold anything, and is overwritten."""
+    if not isinstance(space, Space):
+        raise ValueError(f"space must be a Space, such as Space([3, 4, 2]), got {space!r:.60}")
+    if space.size > 2**MAX_FACTORS:
+        raise ValueError(
+            f"a space of {space.size:.3g} cells has no table; a sweep takes a function"
+        )
+    array = _flat(tables, space, name)
+    if space.forbidden:
+        allowed = Scorer(space).allowed
+        if not allowed.any():
+            raise ValueError("the space forbids every run")
+        array = np.where(allowed, array, array[..., [allowed.argmax()]])
+    return as_values(array, name)
+
+
+def _flat(tables: ArrayLike, space: Space, name: str) -> NDArray[Any]:
+    array = as_array(tables, name)
+    if array.shape[-1:] == (space.size,):
+        return as_table_array(tables, name) if space._cube else array
+    if array.shape[-space.n_factors :] != space.levels:
+        raise ValueError(
+            f"{name} must end in the space's {space.size:,} cells, or in the axes {space.levels}, "
+            f"got the shape {array.shape}"
+        )
+    return array.reshape(*array.shape[: -space.n_factors], space.size)
+
+
+def _as_flags(measured: Any, space: Space) -> Flags:
+    flags = np.zeros(space.size, dtype=bool)
     if measured is None:
         return flags
     given = as_array(measured, "measured")
     if given.dtype == bool:
-        if given.shape[-1:] != flags.shape:
+        if flags.shape != given.shape[-1:] and space.levels != given.shape[-space.n_factors :]:
             raise ValueError(f"measured must have {flags.size} booleans a table, got {given.shape}")
-        return as_table_array(measured, "measured")
-    masks = as_masks(measured, n_factors)
+        return _flat(measured, space, "measured")
+    masks = as_masks(measured, space.n_factors) if space._cube else space._index(space.at(given))
     if masks.ndim > 1:
         raise ValueError("measured must be one list of masks, or booleans shaped like the tables")
-    if n_factors > 1 and masks.shape == flags.shape and masks.max() <= 1:
+    if flags.size > 2 and masks.shape == flags.shape and masks.max() <= 1:
         raise ValueError(
             "measured has a 0 or 1 for every cell, which would be read as masks: "
             "give it the dtype bool, or list each measured mask once"

@@ -118,7 +118,7 @@ class Model:
                 if scores is not None:
                     table = loop.with_measurements(table)
                     scores[:, budget, seed, task] = score_table(
-                        truth, table, loop.known, self.factors, settings.zero, settings.tie
+                        truth, table, loop.known, self.factors, *settings
                     )
 
             order = None if orders is None else orders[seed, task % orders.shape[1]]

@@ -11,7 +11,7 @@ from wwbcore._backends.numba.tables.masks import factors_on, with_gap
 from wwbcore._backends.numba.threads import over_tables
 from wwbcore._checks import Floats
 
-SCORE_COUNT = 11
+SCORE_COUNT = 12
 
 
 @kernel
@@ -49,16 +49,21 @@ def score_table(
     factors: int,
     zero: float,
     tie: float,
+    noisy: bool,
 ) -> tuple[float, ...]:
     """Return the scores in the order of ``Score`` in ``settings.hpp``."""
     size = len(truth)
     guess, error, cell_error = np.empty(size), np.empty(size), 0.0
+    worst, best = _extremes(truth)
+    best_run = worst
     for mask in range(size):
-        guess[mask] = truth[mask] if measured[mask] else predicted[mask]
+        if measured[mask]:
+            best_run = max(best_run, truth[mask])
+        guess[mask] = truth[mask] if measured[mask] and not noisy else predicted[mask]
         error[mask] = guess[mask] - truth[mask]
         cell_error += abs(error[mask])
 
-    effect = unmeasured_effect = effect_error = max_error = 0.0
+    effect = unmeasured_effect = effect_error = unmeasured_error = max_error = 0.0
     for factor in range(factors):
         bit = 1 << factor
         for background in range(size // 2):
@@ -69,6 +74,7 @@ def score_table(
             max_error = max(max_error, miss)
             if not (measured[off] and measured[off + bit]):
                 unmeasured_effect += change
+                unmeasured_error += miss
 
     pairs, pair_error = np.empty(factors * (factors - 1) // 2), 0.0
     pair_interactions(error, factors, pairs)
@@ -76,7 +82,6 @@ def score_table(
         pair_error += abs(pair)
 
     edges, selected = factors * size // 2, _selected(guess, tie)
-    worst, best = _extremes(truth)
     magnitude, effect_mae = max(abs(best), abs(worst)), effect_error / edges
     return (
         max(0.0, 1 - _relative(effect_mae, effect / edges, zero * magnitude)),
@@ -84,11 +89,12 @@ def score_table(
         pair_error / max(len(pairs), 1),
         cell_error / size,
         max_error,
-        _relative(effect_mae, unmeasured_effect / edges, zero * magnitude),
+        _relative(unmeasured_error / edges, unmeasured_effect / edges, zero * magnitude),
         best - truth[selected],
         float(selected),
         effect / edges,
         best - worst,
+        best - best_run,
         magnitude,
     )
 
@@ -101,13 +107,14 @@ def _score_rows(
     factors: int,
     zero: float,
     tie: float,
+    noisy: bool,
     out: Floats,
     first: int,
     last: int,
 ) -> None:
     for i in range(first, last):
         scores = score_table(
-            truth[i], predicted[i], measured[i % len(measured)], factors, zero, tie
+            truth[i], predicted[i], measured[i % len(measured)], factors, zero, tie, noisy
         )
         for row in range(SCORE_COUNT):
             out[row, i] = scores[row]
@@ -124,8 +131,10 @@ def score(
     out = np.empty((SCORE_COUNT, len(truth)))
     flags = measured if len(measured) else np.zeros((1, 2**factors), np.uint8)
 
+    zero, tie, noisy = settings
+
     def worker(first: int, last: int) -> None:
-        _score_rows(truth, predicted, flags, factors, settings.zero, settings.tie, out, first, last)
+        _score_rows(truth, predicted, flags, factors, zero, tie, noisy, out, first, last)
 
     over_tables(len(truth), factors, threads, worker)
     return out
