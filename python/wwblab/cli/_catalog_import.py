@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wwblab.cli._shared import JsonOption, print_json
-from wwblab.cli._study_options import DecimalOption, EncodingOption, SheetOption, report
+from wwblab.cli._study_options import (
+    DecimalOption,
+    EncodingOption,
+    MinimizeOption,
+    SheetOption,
+    report,
+)
 
 if TYPE_CHECKING:
     from wwblab.catalog.building.from_results import ResultRows
@@ -26,7 +32,7 @@ def import_tasks(
         list[str] | None,
         typer.Option(metavar="NAME=OFF,ON", help="A column's two levels. Repeatable."),
     ] = None,
-    minimize: Annotated[bool, typer.Option("--minimize", help="Lower values are better.")] = False,
+    minimize: MinimizeOption = None,
     score_range: Annotated[
         tuple[float, float] | None, typer.Option("--range", metavar="LOW HIGH", help=_RANGE_HELP)
     ] = None,
@@ -43,7 +49,7 @@ def import_tasks(
     """Make a task of each results file, which must hold a complete two-level factorial."""
     from wwblab.catalog.building.from_results import add_tasks, task_from
     from wwblab.studies.factors import factor_of
-    from wwblab.studies.reading.formats import read_sheet
+    from wwblab.studies.reading.formats.files import read_sheet
     from wwblab.studies.reading.options import parse_columns
     from wwblab.studies.reading.results import read_results
     from wwblab.studies.reading.stated import Stated

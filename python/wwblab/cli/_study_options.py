@@ -9,7 +9,7 @@ from typer.core import TyperCommand
 
 from wwblab._text import printable
 
-FileArgument = Annotated[Path, typer.Argument(help="Results: CSV, other text, or xlsx.")]
+FileArgument = Annotated[Path, typer.Argument(help="Results: text, xlsx, JSON or Parquet.")]
 ResponsesOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -40,7 +40,12 @@ BaselineOption = Annotated[
     str | None,
     typer.Option("--baseline", metavar="A=1,B=0", help="A setting to give results against."),
 ]
-MinimizeOption = Annotated[bool, typer.Option("--minimize", help="Lower values are better.")]
+MinimizeOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--minimize/--maximize", help="For the first response. Default: by its name or unit."
+    ),
+]
 InvalidOption = Annotated[
     list[str] | None,
     typer.Option("--invalid", metavar="A=1,B=1", help="Levels that cannot be run. Repeatable."),
@@ -58,17 +63,7 @@ EncodingOption = Annotated[
 DecimalOption = Annotated[
     str | None, typer.Option("--decimal", help="The decimal mark, where 1,250 could be either.")
 ]
-SheetOption = Annotated[str | None, typer.Option("--sheet", help="The sheet of a workbook.")]
-
-
-def stated(minimize: bool, invalid: list[str] | None, rules: list[str] | None) -> dict[str, Any]:
-    from wwblab.studies.reading.options import parse_rules, parse_setting
-
-    return {
-        "minimize": minimize,
-        "invalid": [parse_setting(text) for text in invalid or ()],
-        "inactive_unless": parse_rules(rules or ()),
-    }
+SheetOption = Annotated[str | None, typer.Option("--sheet", help="One of a file's tables, or all.")]
 
 
 class SeveralFactors(TyperCommand):

@@ -21,7 +21,6 @@ from wwblab.cli._study_options import (
     SeedOption,
     SeveralFactors,
     SheetOption,
-    stated,
 )
 from wwblab.cli._study_output import ExportOption, check_outputs, show
 
@@ -31,7 +30,7 @@ BlockOption = Annotated[
 ]
 WhereOption = Annotated[
     list[str] | None,
-    typer.Option("--where", metavar="COLUMN=VALUE", help="Keep only these rows. Repeatable."),
+    typer.Option("--where", metavar="COLUMN=VALUE", help="Keep these rows; also != < <= > >=."),
 ]
 ReplicatesOption = Annotated[
     str | None,
@@ -44,6 +43,13 @@ CountOption = Annotated[
     str | None, typer.Option("--n", metavar="COLUMN", help="Each mean's repeats, or their number.")
 ]
 LogOption = Annotated[bool, typer.Option("--log", help="Analyse logarithms: effects are ratios.")]
+StepsOption = Annotated[
+    str | None,
+    typer.Option("--steps", metavar="alone|cumulative", help="How rows '+ A', '+ B' are meant."),
+]
+UnequalOption = Annotated[
+    bool, typer.Option("--unequal-lengths", help="Count each run at its end, however long it ran.")
+]
 
 app = typer.Typer()
 
@@ -54,7 +60,7 @@ def analyze(
     response: ResponsesOption = None,
     factors: FactorsOption = None,
     factor: LevelsOption = None,
-    minimize: MinimizeOption = False,
+    minimize: MinimizeOption = None,
     invalid: InvalidOption = None,
     inactive_unless: RulesOption = None,
     seed: SeedOption = 0,
@@ -72,6 +78,8 @@ def analyze(
     n: CountOption = None,
     log: LogOption = False,
     baseline: BaselineOption = None,
+    steps: StepsOption = None,
+    unequal_lengths: UnequalOption = False,
     export: ExportOption = None,
 ) -> None:
     """Say what each factor did in a file of results."""
@@ -79,16 +87,14 @@ def analyze(
     from wwblab.studies.reading.options import (
         parse_columns,
         parse_responses,
+        parse_rules,
         parse_setting,
-        parse_where,
     )
 
     check_outputs(html, export, file)
     names, levels = parse_columns(factors, factor or (), ordered or (), categorical or ())
     responses = parse_responses(response or (), minimize)
     lower = {name: is_lower for name, is_lower in responses.items() if is_lower is not None}
-    options = stated(minimize, invalid, inactive_unless)
-    options["minimize"] = lower or minimize
     analysis = studies.analyze(
         file,
         list(responses),
@@ -97,14 +103,18 @@ def analyze(
         encoding=encoding,
         decimal=decimal,
         sheet=sheet,
-        **options,
+        minimize=lower or minimize,
+        invalid=[parse_setting(text) for text in invalid or ()],
+        inactive_unless=parse_rules(inactive_unless or ()),
         seed=seed,
         blocks=block or (),
-        where=parse_where(where or ()),
+        where=where,
         replicates=[name.strip() for name in replicates.split(",")] if replicates else (),
         sd=sd,
         n=n,
         log=log,
         baseline=parse_setting(baseline) if baseline else None,
+        steps=steps,
+        unequal_lengths=unequal_lengths,
     )
     show(analysis, html, export, as_json)

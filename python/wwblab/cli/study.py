@@ -61,7 +61,7 @@ def suggest(
     goal: GoalOption = None,
     repeats: RepeatsOption = None,
     baseline: BaselineOption = None,
-    minimize: MinimizeOption = False,
+    minimize: MinimizeOption = None,
     invalid: InvalidOption = None,
     inactive_unless: RulesOption = None,
     method: MethodOption = None,
@@ -143,7 +143,7 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the commands. Run and write nothing.")
     ] = False,
-    minimize: MinimizeOption = False,
+    minimize: MinimizeOption = None,
     invalid: InvalidOption = None,
     inactive_unless: RulesOption = None,
     method: MethodOption = None,
@@ -191,7 +191,7 @@ def run(
 def _stated(
     columns: tuple[list[str] | None, dict[str, Any]],
     responses: list[str] | None,
-    minimize: bool,
+    minimize: bool | None,
     baseline: str | None,
     invalid: list[str] | None,
     rules: list[str] | None,

@@ -9,21 +9,23 @@ import numpy as np
 
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import Level, Setting, factor_of
-from wwblab.studies.reading.formats import read_sheet
-from wwblab.studies.reading.frames import sheet_from_frame
+from wwblab.studies.reading.formats.files import read_sheet
+from wwblab.studies.reading.formats.frames import sheet_from_frame
 from wwblab.studies.reading.results import read_results
-from wwblab.studies.reading.stated import Stated
+from wwblab.studies.reading.stated import Condition, Stated, parse_where
+from wwblab.studies.reading.tools.optuna import from_study
 
 if TYPE_CHECKING:
+    import optuna
     import pandas as pd
 
 
 def analyze(
-    results: "str | os.PathLike[str] | pd.DataFrame",
+    results: "str | os.PathLike[str] | pd.DataFrame | optuna.Study",
     response: str | Sequence[str] | None = None,
     factors: Sequence[str] | None = None,
     *,
-    minimize: bool | Sequence[str] | Mapping[str, bool] = False,
+    minimize: bool | Sequence[str] | Mapping[str, bool] | None = None,
     levels: Mapping[str, Sequence[Level]] | None = None,
     invalid: Iterable[Setting] = (),
     inactive_unless: Mapping[str, Setting] | None = None,
@@ -32,26 +34,29 @@ def analyze(
     decimal: str | None = None,
     sheet: str | None = None,
     blocks: str | Sequence[str] = (),
-    where: Mapping[str, Level | Sequence[Level]] | None = None,
+    where: Mapping[str, Level | Sequence[Level]] | str | Sequence[str] | None = None,
     replicates: Sequence[str] = (),
     sd: str | None = None,
     n: str | int | None = None,
     log: bool = False,
     baseline: Setting | None = None,
+    steps: str | None = None,
+    unequal_lengths: bool = False,
 ) -> Analysis:
-    """Say what each factor does to a response, from a file of results or a DataFrame.
+    """Say what each factor does to a response, from a table of results.
 
     Parameters
     ----------
-    results : path or DataFrame
+    results : path, DataFrame or optuna.Study
         One run a row, as text, xlsx, JSON or Parquet, compressed or not.
     response : str or list of str, optional
         The measured column, or several, of which the first steers. A file that ``wwb run`` or
-        ``wwb suggest`` wrote names its own.
+        ``wwb suggest`` wrote names its own, and so does an Optuna study.
     factors : list of str, optional
         All the columns that were varied. By default, they are found.
     minimize : bool, list of str or dict, optional
         Whether lower is better: for all responses, for those listed, or for each by its name.
+        By default the file says, or else the response's name, arrow or unit.
     levels : dict, optional
         The levels of some columns, in their order. Rows that hold another are set aside.
     invalid : list of dict, optional
@@ -66,8 +71,8 @@ def analyze(
         The title or number of one of the file's several tables, or "all".
     blocks : str or list of str, optional
         Columns that shift the response and are not ours to choose, such as a day or a whole plot.
-    where : dict, optional
-        For some columns, the value or values whose rows are kept.
+    where : dict, str or list of str, optional
+        For some columns, the value or values whose rows are kept; or conditions such as "n>=8".
     replicates : list of str, optional
         Columns that hold repeats of the response side by side. ``response`` then only names it.
     sd : str, optional
@@ -78,6 +83,10 @@ def analyze(
         Whether to analyse the responses' logarithms, so that effects are ratios.
     baseline : dict, optional
         A setting against which results are also given. Factors left out are at their first level.
+    steps : {"alone", "cumulative"}, optional
+        Whether rows such as "+ A" and "+ B" each add one part to the baseline, or add up.
+    unequal_lengths : bool, optional
+        Whether to count each run at its end, though the runs were trained for different lengths.
 
     Returns
     -------
@@ -88,8 +97,6 @@ def analyze(
             raise ValueError(f"{name} are a list of column names, got {listed!r}")
     if isinstance(invalid, Mapping):
         raise ValueError(f"invalid is a list of combinations, such as [{dict(invalid)}]")
-    if not isinstance(where or {}, Mapping):
-        raise ValueError(f"where maps columns to values, as in {{'split': 'test'}}, got {where!r}")
     responses, lower = _directions(_names(response), minimize)
     stated = Stated(
         responses,
@@ -97,7 +104,7 @@ def analyze(
         None if factors is None else _names(factors),
         {str(name): factor_of(str(name), given) for name, given in (levels or {}).items()},
         blocks=_names(blocks),
-        where={str(name): _values(values) for name, values in (where or {}).items()},
+        where=_conditions(where),
         replicates=_names(replicates),
         sd=sd,
         n=n,
@@ -106,14 +113,20 @@ def analyze(
         invalid=list(invalid),
         inactive_unless=inactive_unless or {},
         decimal=decimal,
+        steps=steps,
+        unequal_lengths=bool(unequal_lengths),
     )
     if isinstance(results, str | os.PathLike):
         wanted = None if sheet is None else str(sheet)
         table = read_sheet(Path(results), stated.landmark, encoding, wanted)
     elif hasattr(results, "columns"):
         table = sheet_from_frame(results)
+    elif hasattr(results, "trials_dataframe"):
+        frame, stated = from_study(results, stated)
+        table = sheet_from_frame(frame, "the Optuna study")
     else:
-        raise ValueError(f"results are a path or a DataFrame, not {type(results).__name__}")
+        kind = type(results).__name__
+        raise ValueError(f"results are a path, a DataFrame or an Optuna study, not {kind}")
     return analysis_of(read_results(table, stated).schema, seed=seed)
 
 
@@ -125,11 +138,21 @@ def _names(given: object) -> list[str]:
     return [] if given is None else list(map(str, _values(given)))
 
 
-def _directions(responses: list[str], minimize: object) -> tuple[dict[str, bool | None], bool]:
-    """Return the direction of each response that has its own, and that of the others."""
+def _conditions(where: object) -> list[Condition]:
+    if isinstance(where, Mapping):
+        return [Condition(str(name), "=", _values(values)) for name, values in where.items()]
+    return parse_where(_names(where))
+
+
+def _directions(
+    responses: list[str], minimize: object
+) -> tuple[dict[str, bool | None], bool | None]:
+    """Return the direction of each response that has one, and that of a file's own first."""
     if not np.iterable(minimize):
-        return dict.fromkeys(responses), bool(minimize)
-    own = minimize if isinstance(minimize, Mapping) else dict.fromkeys(_names(minimize), True)
+        lower = None if minimize is None else bool(minimize)
+        return dict.fromkeys(responses, lower), lower
+    listed = dict.fromkeys(responses, False) | dict.fromkeys(_names(minimize), True)
+    own = minimize if isinstance(minimize, Mapping) else listed
     if unknown := [name for name in own if name not in responses]:
         raise ValueError(f"minimize names {unknown[0]!r}, which is not among the responses")
-    return {name: own.get(name) for name in responses}, False
+    return {name: own.get(name) for name in responses}, None

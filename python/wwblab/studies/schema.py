@@ -29,6 +29,8 @@ class Response:
     """Where values are means, how many repeats went into each."""
     sds: Floats | None = None
     """With ``counts``, the sample standard deviation of those repeats."""
+    direction_from: str = ""
+    """What gave `minimize`, such as "its name", where nobody stated it."""
 
     def at(self, chosen: Flags | Integers) -> "Response":
         counts = None if self.counts is None else self.counts[chosen]

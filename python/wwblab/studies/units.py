@@ -119,6 +119,11 @@ def is_unit(text: str) -> bool:
     return known or "/" in text or text == "%"
 
 
+def is_time(unit: str) -> bool:
+    """Tell whether ``unit`` measures time."""
+    return _scale(unit)[0] == "time"
+
+
 def _time_unit(word: str) -> str | None:
     """Letter case counts in a symbol, since Ms is not ms."""
     return _TIME_WORDS.get(word.lower() if len(word) > 2 else word)

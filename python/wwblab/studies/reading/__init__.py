@@ -1,1 +1,1 @@
-"""From a file or a DataFrame to a `Schema`. Private: users call `wwblab.studies.analyze`."""
+"""Read a table of results in three steps: a format, a tool's adapter, the general rules."""

@@ -6,17 +6,23 @@ filtered and saved again. It is spelled as a query string, which holds no separa
     wwb=2&factor=opt|O1|O3&ordered=k|1|5|15&minimize=seconds&command=./bench|{opt}|{k}&end
 
 A file is only ever appended to, so a later declaration goes into a cell of that column, with a
-higher ``revision``. A file without such a column has format 1.
+higher ``revision``.
+
+Only this module knows the format's versions. Version 1 has no declaration, so the general rules
+read it. Version 2 is today's.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote
 
 from wwblab._stored import check_version
 from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
+from wwblab.studies.reading.formats.sheet import is_declaration
+from wwblab.studies.reading.stated import Stated
+from wwblab.studies.reading.table import Table
 from wwblab.studies.template import Template
 
 VERSION = 2
@@ -69,9 +75,37 @@ class Declaration:
         return "&".join(f"{key}={'|'.join(map(_quoted, words))}" for key, words in entries) + END
 
 
-def is_declaration(cell: str) -> bool:
-    """Tell whether a cell is a declaration, and so whether a row is a declared file's header."""
-    return _START.match(cell.strip()) is not None
+def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
+    """Fill in what a file declares, wherever the user has not said otherwise."""
+    space, responses = declared.space, stated.directed(declared.responses)
+    taken = {name.casefold() for name in (*stated.blocks, *responses)}
+    names = stated.factors or [name for name in space.names if name.casefold() not in taken]
+    unchanged = {name.casefold() for name in names} - {name.casefold() for name in stated.levels}
+
+    def holds(*settings: Setting) -> bool:
+        return all(name.casefold() in unchanged for setting in settings for name in setting)
+
+    whole = holds(declared.baseline or {}) and len(set(names)) == len(space.names)
+    rules = {n: needs for n, needs in space.inactive_unless.items() if holds({n: 0}, needs)}
+    stated = replace(
+        stated,
+        responses=responses,
+        factors=names,
+        levels={f.name: f for f in space.factors if holds({f.name: 0})} | dict(stated.levels),
+        baseline=stated.baseline or (declared.baseline if whole else None),
+        invalid=[*filter(holds, map(space.part, space.invalid)), *stated.invalid],
+        inactive_unless=rules | dict(stated.inactive_unless),
+    )
+    used = table.named([*stated.chosen, *responses, *(each.column for each in stated.where)])
+    unused = table.named([*declared.records, *declared.responses]) - used
+    if (block := declared.block) and block in set(table.names) - used:
+        table.put(table[block], table[block].respelled(t or "0" for t in table[block].texts))
+        if len(table[block].texts) > 1:
+            stated = replace(stated, blocks=[*stated.blocks, block])
+        else:
+            unused.add(block)
+    table.columns = [c for c in table.columns if not (c.name in unused or is_declaration(c.name))]
+    return stated
 
 
 def declaration_in(

@@ -59,15 +59,18 @@ def looks_ordered(levels: Sequence[Level]) -> bool:
     return len(levels) > 2 and all(number(str(level)) is not None for level in levels)
 
 
-def parse_responses(texts: Iterable[str], minimize: bool) -> dict[str, bool | None]:
-    """Read each ``NAME``, ``NAME:min`` or ``NAME:max`` as whether lower is better, if known."""
+def parse_responses(texts: Iterable[str], minimize: bool | None) -> dict[str, bool | None]:
+    """Read each ``NAME``, ``NAME:min`` or ``NAME:max`` as whether lower is better, if known.
+
+    ``minimize`` speaks for the first.
+    """
     responses: dict[str, bool | None] = {}
     for text in texts:
         name, _, direction = text.rpartition(":")
         if name and direction in ("min", "max"):
             responses[name] = direction == "min"
         else:
-            responses[text] = minimize or None
+            responses[text] = None if responses else minimize
     return responses
 
 
@@ -78,17 +81,6 @@ def parse_setting(text: str) -> Setting:
     if len(setting) < len(parts):
         raise ValueError(f"expected NAME=LEVEL,NAME=LEVEL with each name once, got {text!r}")
     return setting
-
-
-def parse_where(texts: Iterable[str]) -> dict[str, list[str]]:
-    """Read each ``COLUMN=VALUE``. A column that comes again may hold any of its values."""
-    kept: dict[str, list[str]] = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals or not name.strip():
-            raise ValueError(f"--where takes COLUMN=VALUE, got {text!r}")
-        kept.setdefault(name.strip(), []).append(value.strip())
-    return kept
 
 
 def parse_rules(texts: Iterable[str]) -> dict[str, Setting]:

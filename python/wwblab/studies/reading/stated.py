@@ -1,10 +1,19 @@
 """What the user, or the file itself, says about a table's columns. It always beats a guess."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from wwblab.studies.factors import Level, NamedFactor, Setting
-from wwblab.studies.reading.declaration import Declaration
+
+
+class Condition(NamedTuple):
+    """Keep the rows in which a column compares so with any of the values."""
+
+    column: str
+    operator: str
+    values: Sequence[Level]
 
 
 @dataclass(frozen=True)
@@ -12,16 +21,14 @@ class Stated:
     """The options of reading. Columns go by their names, as the user spells them."""
 
     responses: Mapping[str, bool | None] = field(default_factory=dict)
-    """For each, whether lower is better. None leaves that to ``minimize``, or to the file."""
-    minimize: bool = False
+    """For each, whether lower is better. None leaves that to the file, or to its name."""
+    minimize: bool | None = None
+    """The same for the first response, if it has no direction of its own."""
     factors: Sequence[str] | None = None
     """All the factors, if they are not to be guessed."""
     levels: Mapping[str, NamedFactor] = field(default_factory=dict)
     blocks: Sequence[str] = ()
-    where: Mapping[str, Sequence[Level]] = field(default_factory=dict)
-    """Only rows that hold one of these values in each of these columns are read."""
-    records: Sequence[str] = ()
-    """Columns that only record how a run was made. They explain nothing."""
+    where: Sequence[Condition] = ()
     replicates: Sequence[str] = ()
     """Columns that hold repeats of the first response."""
     sd: str | None = None
@@ -31,10 +38,16 @@ class Stated:
     invalid: Sequence[Setting] = ()
     inactive_unless: Mapping[str, Setting] = field(default_factory=dict)
     decimal: str | None = None
+    steps: str | None = None
+    """Whether the parts in rows such as "+ A" and "+ B" are added "alone" or are "cumulative"."""
+    unequal_lengths: bool = False
+    """Whether runs count at their ends, though these differ."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+        if self.steps not in (None, "alone", "cumulative"):
+            raise ValueError(f"--steps is alone or cumulative, not {self.steps!r}")
         if (self.sd is None) != (self.n is None):
             raise ValueError("--sd and --n go together: a mean's spread, and its count of repeats")
         if self.replicates and self.sd is not None:
@@ -47,31 +60,35 @@ class Stated:
         """The name by which the header row is found."""
         return next(iter([*self.replicates, *self.responses]), None)
 
-    def over(self, declared: Declaration) -> "Stated":
-        """Fill in what a file declares, wherever the user has not said otherwise."""
-        space = declared.space
-        directions = {name.casefold(): lower for name, lower in declared.responses.items()}
-        responses = {
-            name: directions.get(name.casefold()) if lower is None and not self.minimize else lower
-            for name, lower in (self.responses or dict.fromkeys(declared.responses)).items()
-        }
-        taken = {name.casefold() for name in (*self.blocks, *responses)}
-        names = self.factors or [name for name in space.names if name.casefold() not in taken]
-        kept = {name.casefold() for name in names}
-        unchanged = kept - {name.casefold() for name in self.levels}
+    def directed(self, lower: Mapping[str, bool]) -> dict[str, bool | None]:
+        """Return the responses, with a file's own and their directions where the user gave none."""
+        known = {name.casefold(): way for name, way in lower.items()}
+        responses = dict(self.responses or dict.fromkeys(lower))
+        for place, (name, way) in enumerate(responses.items()):
+            if way is None and (place or self.minimize is None):
+                responses[name] = known.get(name.casefold())
+        return responses
 
-        def holds(*settings: Setting) -> bool:
-            return all(name.casefold() in unchanged for setting in settings for name in setting)
+    @property
+    def chosen(self) -> list[str]:
+        """The columns that were named as factors or blocks."""
+        return [*(self.factors or ()), *self.levels, *self.blocks]
 
-        baseline = declared.baseline if holds(declared.baseline or {}) else None
-        rules = {n: needs for n, needs in space.inactive_unless.items() if holds({n: 0}, needs)}
-        return replace(
-            self,
-            responses=responses,
-            factors=names,
-            levels={f.name: f for f in space.factors if holds({f.name: 0})} | dict(self.levels),
-            records=[*self.records, *declared.records],
-            baseline=self.baseline or (baseline if len(kept) == len(space.names) else None),
-            invalid=[*filter(holds, map(space.part, space.invalid)), *self.invalid],
-            inactive_unless=rules | dict(self.inactive_unless),
-        )
+
+def parse_where(texts: Iterable[str]) -> list[Condition]:
+    """Read each ``COLUMN=VALUE``, or its like with ``!=``, ``<``, ``<=``, ``>`` or ``>=``.
+
+    A column that comes again with ``=`` may hold any of its values.
+    """
+    equal: dict[str, list[str]] = {}
+    others = []
+    for text in texts:
+        match = re.fullmatch(r"(.+?)([!<>=]?=)(.*)", text) or re.fullmatch(r"(.+)([<>])(.*)", text)
+        if match is None or re.search(r"^\s*$|[!~<>]\s*$", match[1]) or match[3][:1] in ("<", ">"):
+            raise ValueError(f"--where takes COLUMN=VALUE, or != < <= > >= for =, got {text!r}")
+        name, operator, value = map(str.strip, match.groups())
+        if operator in ("=", "=="):
+            equal.setdefault(name, []).append(value)
+        else:
+            others.append(Condition(name, operator, [value]))
+    return [*(Condition(name, "=", values) for name, values in equal.items()), *others]

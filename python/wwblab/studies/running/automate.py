@@ -8,7 +8,7 @@ from itertools import count, groupby
 from wwblab._runner import run_jobs
 from wwblab.studies.analysis import Analysis
 from wwblab.studies.factors import Codes, describe
-from wwblab.studies.reading.formats import read_sheet
+from wwblab.studies.reading.formats.files import read_sheet
 from wwblab.studies.running.command import TIMED, Outcome, Program, keep_output
 from wwblab.studies.running.history import Seeds, trials_of
 from wwblab.studies.running.recorder import Recorder

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from wwblab.studies.factors import NamedFactor, NamedSpace
-from wwblab.studies.reading.results import TELLS_STATUS
+from wwblab.studies.reading.roles.status import TELLS_STATUS
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.running.command import TIMED
 from wwblab.studies.running.journal import is_declared, is_empty
@@ -31,7 +31,7 @@ def file_for_run(path: Path, stated: Stated, given: Options) -> ResultsFile:
         responses = responses if TIMED in responses else {TIMED: None, **responses}
         responses[TIMED] = responses[TIMED] is not False
     if not declared:
-        responses = responses or {"score": stated.minimize or None}
+        responses = responses or {"score": stated.minimize}
         levels = {name: stated.levels.get(name) or NamedFactor(name, ("0", "1")) for name in names}
         stated = replace(stated, levels=levels)
     stated = replace(stated, responses=responses, factors=names or None)

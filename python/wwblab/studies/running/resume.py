@@ -9,13 +9,14 @@ from typing import cast, get_args
 import wwbcore
 from wwbcore._internal import as_integer
 from wwblab.studies.analysis import Analysis, analysis_of
+from wwblab.studies.direction import lower_is_better
 from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
 from wwblab.studies.planning import Planner, StudyGoal
 from wwblab.studies.reading.declaration import Declaration, declaration_in
-from wwblab.studies.reading.formats import read_sheet
+from wwblab.studies.reading.formats.files import read_sheet
+from wwblab.studies.reading.formats.sheet import Sheet
 from wwblab.studies.reading.options import looks_ordered
 from wwblab.studies.reading.results import read_results
-from wwblab.studies.reading.sheet import Sheet
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.running.journal import is_empty
 from wwblab.studies.spelling import tidy
@@ -118,7 +119,8 @@ def sheet_of(
             raise ValueError(f"{name!r} names both a factor and the response; pass --response")
     factors = [stated.levels.get(name) or NamedFactor(name, ("0", "1")) for name in names]
     space = NamedSpace.of(factors, stated.invalid, stated.inactive_unless)
-    lower = [name for name, minimize in stated.responses.items() if minimize]
+    asked = stated.responses.items()
+    lower = [name for name, way in asked if (lower_is_better(name)[0] if way is None else way)]
     responses = directions(list(stated.responses), lower, names)
     options, taken = _without_defaults(given), [*names, *responses]
     seeds = [seed_name(taken)] if "command" in options or "repeats" in options else []

@@ -8,7 +8,8 @@ from dataclasses import replace
 from wwblab._text import guard_formula
 from wwblab.studies import spelling
 from wwblab.studies.factors import label
-from wwblab.studies.reading.results import TELLS_STATUS, Results
+from wwblab.studies.reading.results import Results
+from wwblab.studies.reading.roles.status import TELLS_STATUS
 from wwblab.studies.running.history import Seeds
 from wwblab.studies.running.resume import ResultsFile
 from wwblab.studies.trials import Trial

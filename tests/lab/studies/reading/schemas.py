@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from wwblab.studies.reading.formats import read_sheet
+from wwblab.studies.reading.formats.files import read_sheet
 from wwblab.studies.reading.results import read_results
-from wwblab.studies.reading.stated import Stated
+from wwblab.studies.reading.stated import Stated, parse_where
 
 CELLS = list(product((0, 1), repeat=2))
 TICK, CROSS = "\N{CHECK MARK}", "\N{BALLOT X}"
@@ -26,8 +26,8 @@ def table(header, row, repeats=1):
     return [header, *made]
 
 
-def read(path, response="y", sheet=None, **stated):
-    stated = Stated({response: None} if response else {}, **stated)
+def read(path, response="y", sheet=None, where=(), **stated):
+    stated = Stated({response: None} if response else {}, where=parse_where(where), **stated)
     return read_results(read_sheet(path, stated.landmark, None, sheet), stated).schema
 
 

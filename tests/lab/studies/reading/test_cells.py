@@ -213,26 +213,25 @@ def test_leave_one_out(write, names):
 
 
 def test_parts_added_to_a_baseline(write):
-    schema = read(write("method,y\nBaseline,1\n+ EMA,2\n+ Label smoothing,4\n"))
-    assert (schema.space.names, schema.reference) == (["EMA", "Label smoothing"], (0, 0))
-    assert "added to it alone" in said(schema)
     check(read(write("method,y\nbase,10.5\nbase+a,14.5\nbase + b,9.5\nbase+a+b,13.5\n")))
     check(read(write("method,y\nBaseline,10.5\n+a,14.5\n+b,9.5\nFull,13.5\n")))
     check(read(write("method,y\nFull,13.5\nw/o a,9.5\nw/o b,14.5\nw/o a & b,10.5\n")))
 
 
 @pytest.mark.parametrize("last", ["+ b", "+ b (ours)"])
-def test_parts_that_may_add_up_get_both_readings(write, last):
-    schema = read(write(f"method,y\nBaseline,1\n+ a,5\n{last},4\n"))
-    assert schema.runs.tolist() == [[0, 0], [1, 0], [0, 1]]
-    assert "from row to row are then a +4, b -1" in said(schema)
+def test_parts_that_may_add_up_are_refused_until_an_option_says(write, last):
+    path = write(f"method,y\nBaseline,1\n+ a,5\n{last},4\n")
+    with pytest.raises(ValueError, match="--steps alone or --steps cumulative"):
+        read(path)
+    alone = read(path, steps="alone")
+    assert (alone.runs.tolist(), alone.reference) == ([[0, 0], [1, 0], [0, 1]], (0, 0))
+    assert read(path, steps="cumulative").runs.tolist() == [[0, 0], [1, 0], [1, 1]]
 
 
 @pytest.mark.parametrize("last", ["++ b", "+ b (full)", "+ a + b"])
 def test_parts_that_show_that_they_add_up(write, last):
     schema = read(write(f"method,y\nBaseline,1\n+ a,5\n{last},4\n"))
     assert schema.runs.tolist() == [[0, 0], [1, 0], [1, 1]]
-    assert "from row to row" not in said(schema)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tests.lab.studies.reading.schemas import CELLS, CROSS, TICK, check, read, s
 
 from wwblab.cli._errors import explain
 from wwblab.studies import analyze
-from wwblab.studies.reading import formats, sheet
+from wwblab.studies.reading.formats import files, sheet
 
 FRAME = pd.DataFrame([(a, b, value(a, b)) for a, b in CELLS], columns=["a", "b", "y"])
 CSV = FRAME.to_csv(index=False)
@@ -71,7 +71,7 @@ def test_compressed_files_are_read_up_to_the_limit(write, monkeypatch, pack):
         check(read(write(pack(content), "runs.packed")))
     with pytest.raises(ValueError, match="cannot be unpacked"):
         read(write(pack(CSV.encode() * 9)[:-12]))
-    for module in (formats, sheet):
+    for module in (files, sheet):
         monkeypatch.setattr(module, "MAX_FILE_BYTES", 2_000)
     with pytest.raises(ValueError, match="above the limit of 2,000 bytes"):
         read(write(pack(CSV.encode() + b"\n" * 100_000)))
@@ -100,25 +100,23 @@ def test_limits_of_records(write, content):
 
 
 @pytest.mark.parametrize(
-    ("content", "name", "form"),
+    "content",
     [
-        (pickle.dumps(FRAME), "runs.pkl", "pickle"),
-        (gzip.compress(pickle.dumps(FRAME)), "runs.gz", "pickle"),
-        (b"SQLite format 3\x00\xff", "study.db", "SQLite"),
-        (b"ARROW1\x00\x00\xff", "runs.feather", "Feather"),
-        (b"\x00\xff", "runs.jmp", "JMP"),
-        (FRAME.to_html(), "runs.html", "HTML"),
-        ("<?xml version='1.0'?>\n<runs><run a='1' y='2'/></runs>", "runs.xml", "XML"),
-        (table("runs:", "- a: {a}\n  b: {b}\n  y: {y}"), "runs.yaml", "YAML"),
-        (table("", "[[run]]\na = {a}\ny = {y}"), "runs.toml", "TOML"),
-        (table("goos: linux", "BenchmarkSum/a={a}-8  1000  {y} ns/op"), "out.txt", "Go's"),
-        (table("", "a={a} b={b} y={y}"), "runs.log", "name=value"),
+        pickle.dumps(FRAME),
+        gzip.compress(pickle.dumps(FRAME)),
+        b"SQLite format 3\x00\xff",
+        FRAME.to_html(),
+        "<?xml version='1.0'?>\n<runs><run a='1' y='2'/></runs>",
+        table("runs:", "- a: {a}\n  b: {b}\n  y: {y}"),
+        table("", "[[run]]\na = {a}\ny = {y}"),
+        table("goos: linux", "BenchmarkSum/a={a}-8  1000  {y} ns/op"),
+        table("", "a={a} b={b} y={y}"),
     ],
-    ids=lambda part: part if isinstance(part, str) and len(part) < 12 else "",
+    ids=["pickle", "packed", "SQLite", "HTML", "XML", "YAML", "TOML", "Go", "log"],
 )
-def test_a_form_that_is_not_read_is_named(write, content, name, form):
-    with pytest.raises(ValueError, match=f"is .*{form}.*not read"):
-        read(write(content, name))
+def test_another_format_is_refused_with_those_that_are_read(write, content):
+    with pytest.raises(ValueError, match="Parquet are read, and no other format"):
+        read(write(content))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ POOLS = [
     *["1 ms|2 s|0", "[1, 2]|[3]|[]", "01/02/2024|02/01/2024", "t[1-2]|t[2-2]|t[1-3]", "-|+|0"],
 ]
 VALUES = ["1|2.5|3|4.25|7|9", "1|2|failed||impossible", "[1, 2]|3|[]", "1 ms|2 s|1:02", "yes|no"]
-OPTIONS = [{}, {}, {}, {"factors": ["a"]}, {"blocks": ["b"]}, {"where": {"a": ["1"]}}]
+OPTIONS = [{}, {}, {}, {"factors": ["a"]}, {"blocks": ["b"]}, {"where": ["a=1"]}]
 OPTIONS += [{"sd": "a", "n": "b"}, {"replicates": ["y", "a"]}, {"log": True}]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.lab.studies.tables import CORNERS, EFFECTS, lines, mains, response, with_column
 
 from wwblab.studies import analyze
-from wwblab.studies.reading import sheet, text
+from wwblab.studies.reading.formats import sheet, text
 
 pytestmark = pytest.mark.usefixtures("without_model")
 
@@ -83,7 +83,7 @@ def test_which_level_is_on(write, off, on):
     ids=lambda content: ascii(content)[:30],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(write, content):
-    analysis = analyze(write(content), "y")
+    analysis = analyze(write(content), "y", minimize=False)
     assert (mains(analysis), analysis.runs, analysis.best_measured.value) == (EFFECTS, 8, 32.75)
 
 
@@ -127,7 +127,7 @@ def test_options_settle_what_is_unclear(write):
     [
         (range(8), "8 values"),
         ([7] * 8, "always 7"),
-        (["x", *[""] * 7], "empty in 7 of 8"),
+        (["x", *[""] * 7], "2 values: blank, x"),
         ([1, 2, 3, 1, 2, 3, 1, 2], "3 values"),
         (["redo", "", "", "ok", "", "", "", ""], "follows from the other columns"),
         (["2024-01-01", "2024-01-02", "2024-02-01", "2024-02-02"] * 2, "4 values"),
@@ -260,7 +260,7 @@ def test_a_data_frame(write):
     "limit", ["MAX_FILE_BYTES", "MAX_LINE", "MAX_ROWS", "MAX_CELLS", "MAX_COLUMNS"]
 )
 def test_limits(write, monkeypatch, limit):
-    monkeypatch.setattr(sheet if hasattr(sheet, limit) else text, limit, 3)
+    monkeypatch.setattr(text if limit == "MAX_LINE" else sheet, limit, 3)
     with pytest.raises(ValueError, match="above the limit"):
         analyze(write(CLEAN), "y")
 
@@ -321,6 +321,6 @@ def test_a_run_marked_as_crashed_is_not_counted_whatever_its_value(write):
     assert analyze(write(with_column("status", ["pass", "fail"] * 4)), "y").runs == 8
 
 
-def test_a_flag_that_spoils_a_complete_factorial_is_pointed_out(write):
+def test_once_a_factorial_tells_the_rows_apart_a_further_flag_is_an_outcome(write):
     analysis = analyze(write(with_column("checked", ["fine"] * 7 + ["redo"])), "y")
-    assert "Without checked, these runs are a complete factorial" in analysis.notes[0]
+    assert (mains(analysis), list(analysis.left_out)) == (EFFECTS, ["checked"])

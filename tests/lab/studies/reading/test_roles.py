@@ -94,15 +94,13 @@ def test_a_column_that_tells_repeats_apart_is_a_factor(write, name, cell, repeat
     assert schema.space.factors[2].ordered == (repeats > 2 and cell[0] not in "sl")
 
 
-def test_past_twelve_levels_it_stops_until_it_is_declared(write):
+def test_past_32_names_it_stops_until_it_is_told(write):
+    assert len(levels(read(write(table("a,b,model,y", "{a},{b},m{r},{y}", 32))))["model"]) == 32
+    with pytest.raises(ValueError, match=r"model has 33 values.*32 levels.*--where.*--block model"):
+        read(write(table("a,b,model,y", "{a},{b},m{r},{y}", 33)))
     path = write(table("a,b,model,y", "{a},{b},m{r},{y}", 13))
-    with pytest.raises(
-        ValueError, match=r"model differs.*--where.*--block model.*--factors a,b,model"
-    ):
-        read(path)
-    assert len(levels(read(path, factors=["a", "b", "model"]))["model"]) == 13
     check(read(path, blocks=["model"]), runs=52, blocks=["model"])
-    check(read(path, where={"model": ["m3", "M4"]}, factors=["a", "b"]), runs=8)
+    check(read(path, where=["model=m3", "model=M4"], factors=["a", "b"]), runs=8)
     left_out = read(path, factors=["a", "b"])
     assert [column.name for column in left_out.spare] == ["model"]
     assert "model differs between rows that count as repeats" in said(left_out)
@@ -121,7 +119,9 @@ WIDE = [tuple(random.Random(i).choices(range(3), k=100)) for i in range(60)]
 )
 def test_every_factor_of_a_design_with_levels_is_found_in_any_order(write, runs):
     names = [f"f{chr(97 + i // 26)}{chr(97 + i % 26)}" for i in range(len(runs[0]))]
-    rows = [[*(5 * (x + 1) for x in run), i, 0.1 + i / 7, 3 + i / 9] for i, run in enumerate(runs)]
+    rows = [
+        [*(5 * (x + 1) for x in run), i, 9 + 1 / (i + 2), 3 + i / 9] for i, run in enumerate(runs)
+    ]
     for step in (1, -1):
         lines = [[*names, "order", "other", "y"], *rows[::step]]
         schema = read(write([",".join(map(str, line[::step])) for line in lines]))
@@ -233,7 +233,7 @@ def test_a_log_counts_each_runs_last_row(write, name, run):
     path = write(table(f"run,a,b,{name},loss,y", row, 5))
     check(schema := read(path))
     assert f"its last {name} (500)" in said(schema)
-    assert not any(effects(read(path, where={name: [100]})).values())
+    assert not any(effects(read(path, where=[f"{name}=100"])).values())
 
 
 def test_a_log_of_several_runs_a_setting_that_end_at_different_epochs(write):
@@ -242,8 +242,16 @@ def test_a_log_of_several_runs_a_setting_that_end_at_different_epochs(write):
         for (a, b), r in product(CELLS, range(2))
         for epoch in range(4 + r + a)
     ]
-    check(read(write(["name,a,b,epoch,y", *rows])), runs=8)
-    check(read(write(table("a,b,epoch,y", "{a},{b},1{i},{y}", 3))), runs=12)
+    ends = table("a,b,epoch,y", "{a},{b},1{i},{y}", 2)
+    for lines, common in [(["name,a,b,epoch,y", *rows], 3), (ends, 17)]:
+        with pytest.raises(ValueError, match=f"--where epoch={common} .*--unequal-lengths"):
+            read(write(lines))
+        check(read(write(lines), unequal_lengths=True), runs=8)
+
+
+def test_a_length_that_a_setting_gives_is_no_inequality(write):
+    rows = [f"{32 << a},{b},{1000 >> a},{a + b}" for a in range(3) for b in (0, 1)]
+    assert read(write(["batch_size,b,global_step,y", *rows])).space.names == ["batch_size", "b"]
 
 
 @pytest.mark.parametrize("name", ["metric", "key", "variable"])
@@ -253,7 +261,7 @@ def test_stacked_metrics_are_not_averaged(write, name):
     )
     with pytest.raises(ValueError, match=f"measure different things.*--where {name}=acc"):
         read(path)
-    check(read(path, where={name: ["loss"]}))
+    check(read(path, where=[f"{name}=loss"]))
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from tests.lab.studies.reading.schemas import CELLS, check, read, said, table, value
+from tests.lab.studies.reading.schemas import CELLS, check, levels, read, said, table, value
 
-from wwblab.studies.reading.frames import sheet_from_frame
+from wwblab.studies.reading.formats.frames import sheet_from_frame
 from wwblab.studies.reading.results import read_results
 from wwblab.studies.reading.stated import Stated
 
@@ -23,15 +23,6 @@ def test_optuna(write):
     schema = read(write([*table(header, row, 2), *rest]), "value")
     check(schema, "params_a", "params_b", 8)
     assert "state PRUNED): row 10" in said(schema)
-
-
-def test_a_setting_drawn_from_a_range_is_never_noise(write):
-    path = write(table("params_lr,params_a,params_b,y", "0.00{i}17,{a},{b},{y}", 4))
-    with pytest.raises(
-        ValueError, match=r"params_lr differs.*--factors params_a,params_b to leave"
-    ):
-        read(path)
-    check(read(path, factors=["params_a", "params_b"]), "params_a", "params_b", 16)
 
 
 def test_ray_tune(write):
@@ -55,7 +46,7 @@ def test_weights_and_biases(write):
     )
     row = (
         '"calm-sweep-{i}","finished","-","","","2024-03-01T10:00:0{i}.000Z","3{i}","x1",'
-        '"{a}","{b}","4{r}","1{i}","0.{i}31","{y}"'
+        '"{a}","{b}","4{r}","10","0.{i}31","{y}"'
     )
     crashed = (
         '"odd-sweep-9","crashed","-","","","2024-03-01T11:00:00.000Z","3","x1","1","1",'
@@ -120,8 +111,8 @@ def test_hyperfine(write):
     check(read(path, "times"), runs=8)
     assert "row 5" in said(read(path, "mean"))
     results += [hyperfine(a, b, 3.0, "xz") for a, b in CELLS]
-    with pytest.raises(ValueError, match="command differs"):
-        read(write(json.dumps({"results": results}), "out.json"), "mean")
+    schema = read(write(json.dumps({"results": results}), "out.json"), "mean")
+    assert levels(schema)["command"] == ("xz -t -l", "zip -t -l")
 
 
 def test_hyperfines_tables(write):
@@ -172,9 +163,8 @@ def test_jmh(write):
 
 def test_two_benchmarks_are_not_repeats_of_each_other(write):
     path = write(table("Benchmark,Score,Param: a,Param: b", "P.m{r},{y},{a},{b}", 2))
-    with pytest.raises(ValueError, match=r"Benchmark differs.*--where Benchmark=P\.m0"):
-        read(path, "Score")
-    check(read(path, "Score", where={"Benchmark": ["P.m1"]}), "Param: a", "Param: b")
+    assert read(path, "Score").space.names == ["Benchmark", "Param: a", "Param: b"]
+    check(read(path, "Score", where=["Benchmark=P.m1"]), "Param: a", "Param: b")
 
 
 def test_google_benchmark(write):

@@ -42,5 +42,5 @@ def test_the_kind_of_a_factor_can_be_said():
 
 
 def test_each_response_may_have_its_direction():
-    assert parse_responses(["a:max", "b", "c:d"], True) == {"a": False, "b": True, "c:d": True}
+    assert parse_responses(["a:max", "b", "c:d"], True) == {"a": False, "b": None, "c:d": None}
     assert parse_responses(["a:min", "b"], False) == {"a": True, "b": None}

@@ -1,0 +1,38 @@
+"""Whether lower is better, as far as a response's name, arrow or unit tells."""
+
+import re
+
+from wwblab.studies import units
+
+_LOWER = re.compile(
+    r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
+    r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
+    r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
+)
+# These turn a name round, as in neg_log_loss and time_to_failure, or make it one to raise.
+_HIGHER = re.compile(
+    r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
+    r"|survival|life|(time|cycles|hours)_to_failure|between_failures|flight"
+)
+
+
+def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
+    """Return the direction, and what gave it. With nothing to go by, higher is better.
+
+    >>> lower_is_better("val_loss"), lower_is_better("Mean", "ms"), lower_is_better("req_per_sec")
+    ((True, 'its name'), (True, 'its unit'), (False, ''))
+    """
+    if arrow := re.search(r"([\u2193\u2b07]|\\downarrow)|[\u2191\u2b06]|\\uparrow", name):
+        return bool(arrow[1]), "its arrow"
+    if unit and units.is_time(unit.partition("/")[0]):
+        return True, "its unit"
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name[-200:]).casefold()
+    # What follows "per" is not what was measured: tokens per second are no time.
+    measured = re.split(r"(?<![a-z])per(?![a-z])|/ ?(?:[mun]?s|sec|second|min|h)\b", spaced)[0]
+    words = re.findall(r"[^\W\d_]+", measured)
+    phrases = ["_".join(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words))]
+    if "/" in unit or any(map(_HIGHER.fullmatch, phrases)):
+        return False, ""
+    if any(map(_LOWER.fullmatch, words)) or re.search(r"[(\[](s|min|h)[)\]]$", spaced):
+        return True, "its name"
+    return False, ""

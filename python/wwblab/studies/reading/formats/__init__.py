@@ -1,0 +1,1 @@
+"""Step 1: turn the bytes of a file into a table of text."""

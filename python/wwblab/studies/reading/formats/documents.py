@@ -1,0 +1,114 @@
+"""Find the tables in JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from wwblab.studies.reading.formats.frames import MAX_DEPTH, frame_of, sheet_from_frame
+from wwblab.studies.reading.formats.sheet import Sheet, check_size, matches
+
+
+def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
+    """Return the tables of a JSON document, or the one table of JSON Lines."""
+    check_size(source, text.count(",") // 40, 10)  # Before parsing takes the memory.
+    try:
+        documents, lines, cut = _documents(text, source)
+        if len(documents) == 1:
+            found = list(_tables(documents[0], source, response))
+            if found or not isinstance(documents[0], dict):
+                return found
+        if all(isinstance(document, list) for document in documents):
+            return list(_tables([row for rows in documents for row in rows], source, response))
+        if not all(isinstance(document, dict) for document in documents):
+            raise ValueError(f"{source}: each line of JSON Lines must be one record, in braces")
+        if all(isinstance(document.get("results"), list) for document in documents):
+            joined = [row for document in documents for row in document["results"]]
+            if found := list(_tables(joined, source, response)):
+                return found
+        sheet = sheet_from_frame(frame_of(documents, source), source)
+    except RecursionError:
+        raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting") from None
+    sheet.lines = lines
+    if cut:
+        sheet.notes.append(f"The last line is cut short, and does not count: row {cut}.")
+    return [sheet]
+
+
+def _documents(text: str, source: str) -> tuple[list[Any], list[int], int]:
+    """Return the documents, the line of each, and that of a last one which was not finished."""
+    decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
+    documents: list[Any] = []
+    lines: list[int] = []
+    line, counted, end = 1, 0, 0
+    while (start := end + len(gap.match(text, end)[0])) < len(text):  # type: ignore[index]
+        line, counted = line + text.count("\n", counted, start), start
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except ValueError as error:
+            if len(documents) > 1 and "\n" not in text[start:].strip():
+                return documents, lines, line
+            raise ValueError(f"{source} is not valid JSON: {error}") from None
+        documents.append(document)
+        lines.append(line)
+        check_size(source, len(lines), 1)
+    return documents, lines, 0
+
+
+def _tables(
+    document: Any, source: str, response: str | None, title: str = "", depth: int = 0
+) -> Iterator[Sheet]:
+    """Yield each table in a document: as records, as columns, or as a header and rows."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting")
+    if records := _as_records(document, source, response):
+        sheet = sheet_from_frame(frame_of(records, source), source, 1)
+        sheet.title = title
+        yield sheet
+    if isinstance(document, dict) and not (records and _all_are(document.values(), list)):
+        if records and depth < MAX_DEPTH and _all_are(document.values(), dict):
+            return
+        for key, value in document.items():
+            yield from _tables(value, source, response, f"{title}.{key}".lstrip("."), depth + 1)
+
+
+def _as_records(document: Any, source: str, response: str | None) -> list[Mapping[Any, Any]]:
+    if isinstance(document, list):
+        if _all_are(document, list) and _all_are(document[0], str):
+            return _as_records({"columns": document[0], "data": document[1:]}, source, response)
+        return document if _all_are(document, dict) else []
+    if not isinstance(document, dict) or len(document) < 2:
+        return []
+    names, rows, values = document.get("columns"), document.get("data"), list(document.values())
+    if isinstance(names, list) and isinstance(rows, list) and _all_are(rows, list):
+        if short := [i for i, row in enumerate(rows, 1) if len(row) != len(names)]:
+            raise ValueError(f"{source}, row {short[0]}: its cells do not match the columns")
+        keys = document.get("index")
+        keys = keys if isinstance(keys, list) and len(keys) == len(rows) else [0] * len(rows)
+        records = (dict(zip(map(str, names), row, strict=True)) for row in rows)
+        return [_index(key) | record for key, record in zip(keys, records, strict=True)]
+    if _all_are(values, list) and len(set(map(len, values))) == 1:
+        if all(_all_are(value, dict) for value in values):
+            return [{"name": key} | row for key, rows in document.items() for row in rows]
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if not _all_are(values, dict) or not any(values[0].keys() & other for other in values[1:]):
+        return []
+    if response and matches(list(document), response):  # By columns, as pandas does by default.
+        keys = list(dict.fromkeys(key for value in values for key in value))
+        check_size(source, len(keys), len(values))
+        return [_index(key) | {n: cells.get(key) for n, cells in document.items()} for key in keys]
+    label = "key" if any("name" in value for value in values) else "name"
+    return [_index(key, label) | value for key, value in document.items()]
+
+
+def _index(key: Any, name: str = "index") -> dict[str, Any]:
+    """Give a row's key a column, or one for each part if it is from a pandas MultiIndex."""
+    if isinstance(key, str) and re.fullmatch(r"\(.+, .+\)", key):
+        key = [part.strip("'") for part in key[1:-1].split(", ")]
+    if isinstance(key, list):
+        return {f"{name}[{place}]": part for place, part in enumerate(key, 1)}
+    return {} if str(key).isdecimal() else {name: key}
+
+
+def _all_are(items: Any, kind: type) -> bool:
+    return bool(items) and all(isinstance(item, kind) for item in items)

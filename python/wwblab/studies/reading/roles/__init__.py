@@ -1,0 +1,1 @@
+"""The general rules, which give each column of any table its role."""

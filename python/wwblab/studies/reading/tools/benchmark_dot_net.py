@@ -1,0 +1,20 @@
+"""BenchmarkDotNet's summary, and its -measurements.csv. Parameters have no prefix in the first."""
+
+from wwblab.studies.reading.table import Export, Table
+
+_STATISTICS = (
+    r"Mean|Error|StdDev|StdErr|Median|Min|Max|Q[13]|P\d+|Op/s|Ratio(SD)?|Scaled(SD)?|Rank|Baseline"
+    r"|Gen ?\d.*|Allocated.*|Alloc Ratio|Code Size|Completed Work Items|Lock Contentions"
+)
+
+
+def adapt(table: Table) -> Export | None:
+    if table.has("Measurement_IterationStage", "Target_Method"):
+        # The stage Result holds the stage Actual again, less the overhead and the outliers.
+        results = table["Measurement_IterationStage"].each(lambda text: text == "Result")
+        table.keep(results, "Not of the stage Result, so not counted")
+        records = "Measurement_.+|Target(_Namespace)?|Gen.*|Allocated.*"
+        return Export("BenchmarkDotNet", "Target_Method", records, units={".+_Value": "ns"})
+    if not table.has("Method", "Mean", "Error|StdDev"):
+        return None
+    return Export("BenchmarkDotNet", records=_STATISTICS)

@@ -1,0 +1,26 @@
+"""Optuna's ``Study.trials_dataframe()``, and a study itself."""
+
+from dataclasses import replace
+from typing import Any
+
+from wwblab.studies.reading.stated import Stated
+from wwblab.studies.reading.table import Export, Table
+
+
+def adapt(table: Table) -> Export | None:
+    if not table.has("params_.+", "number|state|values?(_.+)?"):
+        return None
+    records = "number|values?(_.+)?|datetime_.+|duration|(user|system)_attrs_.+|intermediate_.+"
+    return Export("Optuna", "params_.+", records)
+
+
+def from_study(study: Any, stated: Stated) -> tuple[Any, Stated]:
+    """Return a study's trials, and add its objectives and directions to what the user stated."""
+    frame, count = study.trials_dataframe(), len(study.directions)
+    labels = study.metric_names or range(count)
+    names = ["value"] if "value" in frame else [f"values_{label}" for label in labels]
+    names = names if names[0] in frame else [f"value_{label}" for label in labels]
+    lower = {
+        name: way.name == "MINIMIZE" for name, way in zip(names, study.directions, strict=True)
+    }
+    return frame, replace(stated, responses=stated.directed(lower))

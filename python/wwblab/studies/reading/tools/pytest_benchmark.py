@@ -1,0 +1,19 @@
+"""pytest-benchmark's ``--benchmark-json``, and the CSV of ``pytest-benchmark compare``."""
+
+import re
+
+from wwblab.studies.reading.table import Export, Table
+
+_STATISTICS = "min|max|mean|stddev|median|iqr|outliers|ops|rounds|iterations"
+
+
+def adapt(table: Table) -> Export | None:
+    if not table.has("name", r"(stats\.)?rounds", r"(stats\.)?(outliers|iqr)"):
+        return None
+    parameters = r"param(s\.|:).+"
+    if table.has(parameters):  # Leave the name of the function.
+        names = table["name"]
+        table.put(names, names.respelled(re.sub(r"\[.*\]$", "", text) for text in names.texts))
+    records = rf"{_STATISTICS}|(stats|options|extra_info)\..+|fullname|param|group"
+    seconds = {r"(stats\.)?(min|max|mean|median|data)": "s"}
+    return Export("pytest-benchmark", parameters, records, units=seconds)
