@@ -66,6 +66,8 @@ def _columns(rows: list[Role]) -> list[Column]:
 
 def _of_response(response: Response) -> str:
     parts = [f"{'lower' if response.minimize else 'higher'} is better"]
+    if response.direction_from:
+        parts[0] += f" by {response.direction_from}"
     if response.unit:
         parts.append(f"in {response.unit}")
     if response.counts is not None:

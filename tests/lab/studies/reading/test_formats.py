@@ -286,3 +286,66 @@ def test_a_files_text_sends_no_escapes(write):
     with pytest.raises(ValueError, match="holds the files") as caught:
         read(write(zipped(CSV, [escape, "b"])))
     assert not set(printed + explain(caught.value)) & set("\x1b\x07\x9b")
+
+
+def workbook(frame):
+    frame.to_excel(saved := io.BytesIO(), index=False)
+    return saved.getvalue()
+
+
+def test_formulas_that_were_never_calculated(write):
+    with pytest.raises(ValueError, match="row 3: formulas were never calculated"):
+        read(write(workbook(FRAME.assign(y=[1, "=1+1", 3, 4])), "runs.xlsx"))
+
+
+@pytest.mark.parametrize("save", [workbook, pd.DataFrame.to_parquet])
+def test_date_cells_are_blocks(write, save):
+    days = [FRAME.assign(date=pd.Timestamp(2026, 3, day)) for day in (1, 2, 3)]
+    check(read(write(save(pd.concat(days, ignore_index=True)))), runs=12, blocks=["date"])
+
+
+@pytest.mark.parametrize("orient", ["split", "columns", "index", "table"])
+def test_json_keeps_an_index_of_names(write, orient):
+    named = pd.DataFrame({"y": [1.5, 2.5, 4], "z": [3, 3, 7]}, index=["ash", "elm", "oak"])
+    [factor] = read(write(named.to_json(orient=orient))).space.factors
+    assert factor.levels == ("ash", "elm", "oak")
+
+
+def test_the_types_of_parquet(write, tmp_path):
+    frame = FRAME.assign(
+        a=pd.Categorical.from_codes(FRAME.a, ["zinc", "iron"], ordered=True),
+        b=pd.array([0.1, 0.2] * 2, "Float32"),
+    )
+    check(schema := read(write(frame.to_parquet())))
+    assert [f.levels for f in schema.space.factors] == [("zinc", "iron"), ("0.1", "0.2")]
+    FRAME.to_parquet(tmp_path / "parts", partition_cols=["a"])
+    check(read(tmp_path / "parts"))
+
+
+SAVED = {"runs.xlsx": workbook(FRAME), "runs.parquet": FRAME.to_parquet()}
+SAVED |= {f"runs.{i}": pack(CSV.encode()) for i, pack in enumerate(PACKERS)}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_damaged_file_is_read_or_named(write, name):
+    content, refused = SAVED[name], 0
+    for place in range(8, len(content), len(content) // 25):
+        for damaged in (content[:place], content[:place] + b"\xff" + content[place + 1 :]):
+            try:
+                read(write(damaged, name))
+            except ValueError as error:
+                refused += 1
+                assert name in str(error)  # noqa: PT017
+    assert refused > 20
+
+
+def test_a_cut_zst_file_leaks_no_memory(write):
+    path, before = write(PACKERS[-1](CSV.encode() * 99)[:-5]), pa.total_allocated_bytes()
+    for _ in range(20):
+        with pytest.raises(ValueError, match="cannot be unpacked"):
+            read(path)
+    assert pa.total_allocated_bytes() - before < 2**20
+
+
+def test_a_long_cell_is_within_the_limit_of_a_line(write):
+    check(read(write(table("a,b,y,notes", "{a},{b},{y}," + "x" * 200_000))))

@@ -73,3 +73,46 @@ def test_a_declared_file_needs_no_options(write, tmp_path):
     assert estimates(document("analyze", path)) == {"a": 4, "b": -1}
     assert mains(analyze(pd.read_csv(path, dtype=str, keep_default_na=False))) == {"a": 4, "b": -1}
     assert mains(analyze(path, levels={"b": ["3.10", "NA"]})) == {"a": 4, "b": 1}
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        *[("n!=8", "2 16 32"), ("n<16", "2 8"), ("n<=16", "2 8 16"), ("n > 8", "16 32")],
+        *[("n>=8", "8 16 32"), ("size>=1MB", "8 16 32"), ("day<2024-03-03", "2 8")],
+    ],
+)
+def test_where_compares(write, where, kept):
+    sizes = {2: "512kB", 8: "1MB", 16: "4MB", 32: "1GB"}
+    rows = [f"{n},{sizes[n]},2024-03-0{i},{i}" for i, n in enumerate(sizes, 1)]
+    path = write(["n,size,day,y", *rows])
+    assert analyze(path, "y", ["n"], where=where).levels["n"] == tuple(kept.split())
+
+
+@pytest.mark.parametrize("where", ["a", "a=>1", "a<>1", "a~=1", "a<fast", "a>7", "a!=7"])
+def test_a_condition_that_cannot_be_meant_is_refused(write, where):
+    with pytest.raises(ValueError, match=r"--where takes|takes numbers|no row left|is never"):
+        read(write(table("a,b,y", "{a},{b},{y}")), where=[where])
+
+
+@pytest.mark.parametrize(
+    ("name", "lower"),
+    [
+        *[(name, True) for name in ("val_loss", "FID \u2193", "WallTime", "Mean [ms]", "p99_ms")],
+        *[(name, True) for name in ("top1_error", "ms_per_step", "Soak (min)", "valRMSE")],
+        *[(name, False) for name in ("acc", "neg_log_loss", "loss \u2191", "req_per_sec", "MB/s")],
+        *[(name, False) for name in ("time_to_failure", "glossiness", "mb_s", "tokens/sec")],
+    ],
+)
+def test_the_name_gives_the_direction_unless_a_flag_does(write, name, lower):
+    path = write(table(f"a,b,{name}", "{a},{b},{y}"))
+    assert read(path, name).responses[0].minimize == lower
+    flag = "--maximize" if lower else "--minimize"
+    assert document("analyze", path, "--response", name, flag)["minimize"] != lower
+
+
+def test_minimize_speaks_for_the_first_response(write):
+    path = write(table("a,b,y,z,loss", "{a},{b},{y},{i}7,0.{i}"))
+    options = ["--response", "y", "--response", "z", "--response", "loss", "--minimize"]
+    columns = document("analyze", path, *options)["schema"]["columns"]
+    assert ["lower is better" in str(column) for column in columns[:3]] == [True, False, True]

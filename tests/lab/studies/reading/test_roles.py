@@ -321,3 +321,32 @@ def test_a_grade_of_the_response_is_no_factor(write):
         "a,b,grade,y", lambda a, b, y, **_: f"{a},{b},{'good' if y > 10.6 else 'poor'},{y}", 3
     )
     check(read(write(lines)), runs=12)
+
+
+def test_set_points_that_were_missed(write):
+    readings = [["59.7", "60", "60.2"], ["80", "80.4", "79.9"]]
+    schema = read(write(table("a,b,y", lambda a, b, y, r, **_: f"{readings[a][r]},{b},{y}", 3)))
+    check(schema, runs=12)
+    assert levels(schema)["a"] == ("60", "80")
+    close = [f"{a},{b},{b}" for a in (0.5, 0.98, 0.99) for b in (0, 1)]
+    assert levels(read(write(["a,b,y", *close])))["a"] == ("0.5", "0.98", "0.99")
+
+
+def test_named_systems_are_the_factor_whatever_describes_them(write):
+    rows = [
+        "Anchor,cnn,2019,25,1",
+        "Bigram,cnn,2020,50,2",
+        "Conv,vit,2020,25,3",
+        "Dual,vit,2021,80,5",
+    ]
+    assert read(write(["Model,family,year,size,y", *rows])).space.names == ["Model"]
+
+
+def test_the_same_settings_again_are_repeats_only_with_a_seed_or_an_id(write):
+    first = table("a,b,y", "{a},{b},{y}")
+    path = write([*first, "", *table("a,b,y", "{a},{b},{y}1")])
+    with pytest.raises(ValueError, match=r"same settings again in row 8.*--sheet"):
+        read(path)
+    check(read(path, sheet="all", blocks=["table"]), runs=8, blocks=["table"])
+    header, *rows = table("a,b,seed,y", "{a},{b},{r},{y}", 2)
+    check(read(write([header, *rows[:4], "", header, *rows[4:]])), runs=8, blocks=["seed"])

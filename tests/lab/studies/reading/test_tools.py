@@ -228,3 +228,35 @@ def test_a_grouped_data_frame(write):
 def test_a_setting_beside_a_record_of_settings(write):
     lines = records(lambda a, b, y, **_: json.dumps({"config": {"a": a}, "b": b, "y": y}))
     check(read(write(lines, "runs.jsonl")), "config.a")
+
+
+def test_the_measurements_of_benchmark_dot_net(write):
+    header = "Target,Target_Method,Job_Id,Measurement_IterationMode,Measurement_IterationStage,"
+    header += "Measurement_IterationIndex,Measurement_Nanoseconds,Measurement_Value,Params"
+    stages = ["Overhead,Actual", "Workload,Warmup", "Workload,Actual", "Workload,Result"]
+
+    def row(a, b, y, i, r):
+        measured = y if r % 4 == 3 else 99 + i
+        return f"B.M{a},M{a},Default,{stages[r % 4]},{r // 4},{i}000,{measured},[N={b}]"
+
+    schema = read(write(table(header, row, 8)), "Measurement_Value")
+    check(schema, "Target_Method", "N", 8)
+    assert schema.responses[0].minimize
+
+
+def test_the_export_script_of_weights_and_biases(write):
+    runs = records(
+        lambda a, b, y, i, r: {
+            "summary": {"_runtime": 30 + i, "_wandb": {"runtime": 30}, "stops": i % 3, "y": y},
+            "config": {"a": a, "b": b},
+            "name": f"calm-sweep-{i}",
+        },
+        2,
+    )
+    check(read(write(pd.DataFrame(runs).to_csv())), "config.a", "config.b", 8)
+
+
+def test_ax(write):
+    header = "trial_index,arm_name,trial_status,generation_node,y,a,b"
+    row = "{i},{i}_0,COMPLETED,node{r},{y},{a},{b}"
+    check(read(write([*table(header, row, 2), "8,8_0,FAILED,node1,,1,1"])), runs=8)

@@ -149,8 +149,9 @@ def parquet_sheet(content: bytes | Path, source: str) -> Sheet:
         check_bytes(source, sum(chunk.total_uncompressed_size for chunk in chunks))
         check_size(source, sum(chunk.num_values for chunk in chunks) // 10, 10)
         # Text that is stored once must not be copied into each row that has it.
-        texts = sorted({c.path_in_schema for c in chunks if c.physical_type == "BYTE_ARRAY"})
-        table = opened(read_dictionary=texts).read()
+        texts = {c.path_in_schema for c in chunks if c.physical_type == "BYTE_ARRAY"}
+        ordered = {field.name for field in opened().schema if getattr(field.type, "ordered", False)}
+        table = opened(read_dictionary=sorted(texts - ordered)).read()
         table.validate(full=True)
         return sheet_from_frame(table.to_pandas(), source, 1)
     except Exception as error:  # Damaged metadata fails in pandas, in any way.

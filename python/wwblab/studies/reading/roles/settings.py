@@ -168,8 +168,10 @@ def _find_names(roles: Roles, columns: Sequence[Levels], designed: bool) -> None
     systems = named or [column for column in able if not _is_id(column)]
     sure = [f.codes for f in roles.factors if roles.leaning(f) > 0 or is_switch(f) or not f.numeric]
     apart = crossed([*sure, *(b.codes for b in roles.blocks)], roles.rows).max() + 1 == roles.rows
-    settled = designed or roles.is_replicated() or (apart and not named)
-    settled = settled or (apart and sum(roles.leaning(f) > 0 for f in roles.factors) > 1)
+    # Under a heading such as "model", what describes a few systems may tell them apart by chance.
+    hinted = sum(roles.leaning(factor) > 0 for factor in roles.factors) > 1
+    planned = roles.is_replicated() or (designed and (apart or roles.rows > 5))
+    settled = planned or (apart and hinted) or ((designed or apart) and not named)
     if names := (systems if roles.factors else systems or able)[: not settled]:
         guessed = [f for f in roles.held_by(names[0]) if not (f.declared or f.column.marked)]
         roles.ignored |= dict.fromkeys(

@@ -1,5 +1,6 @@
 """BenchmarkDotNet's summary, and its -measurements.csv. Parameters have no prefix in the first."""
 
+from wwblab.studies.reading.cells.names import settings_in
 from wwblab.studies.reading.table import Export, Table
 
 _STATISTICS = (
@@ -13,6 +14,8 @@ def adapt(table: Table) -> Export | None:
         # The stage Result holds the stage Actual again, less the overhead and the outliers.
         results = table["Measurement_IterationStage"].each(lambda text: text == "Result")
         table.keep(results, "Not of the stage Result, so not counted")
+        for column in (table[name] for name in table.matching("Params")):
+            table.put(column, *(settings_in(column) or [column]))
         records = "Measurement_.+|Target(_Namespace)?|Gen.*|Allocated.*"
         return Export("BenchmarkDotNet", "Target_Method", records, units={".+_Value": "ns"})
     if not table.has("Method", "Mean", "Error|StdDev"):

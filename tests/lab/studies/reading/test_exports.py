@@ -1,0 +1,84 @@
+"""Files that the tools themselves wrote, and a live Optuna study.
+
+Those in exports/ come from Optuna 5.1, scikit-learn 1.9, MLflow 3.19, Ray 2.61, pytest-benchmark
+5.3, and Debian's hyperfine and Google Benchmark. Paths and descriptions of the machine are cut.
+"""
+
+from pathlib import Path
+
+import pytest
+from tests.lab.studies.reading.schemas import check, levels, read, said
+
+from wwblab.studies import analyze
+
+EXPORTS = Path(__file__).parent / "exports"
+
+
+@pytest.mark.parametrize(
+    ("name", "response", "factors", "runs", "unit"),
+    [
+        ("google.csv", "real_time", "name size stride", 16, "ns"),
+        ("google.json", "real_time", "name size stride", 16, "ns"),
+        ("google.txt", "Time", "Benchmark size stride", 16, "ns"),
+        ("hyperfine.csv", "mean", "command parameter_a parameter_b", 8, "s"),
+        ("hyperfine.json", "times", "command a b", 24, "s"),
+        ("hyperfine.md", "Mean", "Command", 8, ""),
+        ("pytest_benchmark.csv", "mean", "name param:n param:rev", 8, "s"),
+        ("pytest_benchmark.json", "mean", "name params.rev params.n", 8, "s"),
+    ],
+)
+def test_benchmarks(name, response, factors, runs, unit):
+    schema = read(EXPORTS / name, response)
+    [times] = schema.responses
+    assert (schema.space.names, schema.done.sum()) == (factors.split(), runs)
+    assert (times.unit, times.minimize) == (unit, True)
+
+
+def test_the_count_of_pytest_benchmark_is_rounds():
+    assert "--sd stddev --n rounds" in said(read(EXPORTS / "pytest_benchmark.csv", "mean"))
+
+
+def test_mlflow():
+    check(read(EXPORTS / "mlflow.csv"), "params.a", "params.b", 8, ["params.seed"])
+
+
+def test_ray_tune_with_and_without_a_scheduler():
+    check(read(EXPORTS / "ray.csv"), "config/a", "config/b")
+    with pytest.raises(ValueError, match="by training_iteration, the runs ended at 1 to 4"):
+        read(EXPORTS / "ray_asha.csv")
+    schema = read(EXPORTS / "ray_asha.csv", unequal_lengths=True)
+    assert (schema.done.sum(), "training_iteration" in said(schema)) == (4, True)
+
+
+def test_a_list_of_grids_has_a_conditional_setting():
+    schema = read(EXPORTS / "cv_results.csv", "mean_test_score")
+    assert schema.space.inactive_unless == {"param_gamma": {"param_kernel": "rbf"}}
+    assert (levels(schema)["param_gamma"], schema.done.sum()) == (("0.01", "0.1", "1.0"), 8)
+
+
+def test_a_halving_search_is_compared_at_one_size():
+    with pytest.raises(ValueError, match="by n_resources"):
+        read(EXPORTS / "cv_halving.csv", "mean_test_score")
+    schema = read(EXPORTS / "cv_halving.csv", "mean_test_score", where=["n_resources=16"])
+    assert (schema.space.names, schema.done.sum()) == (["param_C", "param_gamma"], 9)
+
+
+@pytest.mark.usefixtures("without_model")
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("directions", [["minimize"], ["maximize", "minimize"]])
+def test_an_optuna_study_brings_its_objectives(directions, named):
+    import optuna
+
+    def objective(trial):
+        a, b = trial.suggest_int("a", 0, 1), trial.suggest_int("b", 0, 1)
+        return [10.5 + 4 * a - b, a][: len(directions)]
+
+    sampler = optuna.samplers.GridSampler({"a": [0, 1], "b": [0, 1]}, seed=0)
+    study = optuna.create_study(directions=directions, sampler=sampler)
+    if named:
+        study.set_metric_names(["loss", "gain"][: len(directions)])
+    study.optimize(objective, 4)
+    check(schema := analyze(study).schema, "params_a", "params_b")
+    assert [r.minimize for r in schema.responses] == [way == "minimize" for way in directions]
+    assert not analyze(study, minimize=False).minimize
