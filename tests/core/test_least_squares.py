@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import wwbcore
 from wwbcore import Evidence, Explorer, Method, Rule, Space
 from wwbcore._internal import (
     CellMeans,
@@ -106,3 +107,22 @@ def test_the_design_buys_every_allowed_run_once(goal):
             explorer.observe(run, sum(run))
     allowed = [run for run in product(range(2), range(3), range(4)) if run[:2] != (1, 2)]
     assert sorted(map(tuple, explorer.runs.tolist())) == allowed
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-160, 1e160, 1e298])
+@pytest.mark.parametrize("blocked", [False, True])
+def test_it_is_right_at_every_scale(scale, blocked):
+    space, random = wwbcore.Space([3, 4, 2, 2]), np.random.default_rng(0)
+    runs = space.at(random.integers(space.size, size=40))
+    values = runs.sum(axis=1) + 3 * runs[:, 2] * runs[:, 3] + random.normal(0, 0.1, 40)
+
+    def answers(unit):
+        blocks = np.arange(40) % 3 if blocked else None
+        fit = wwbcore.fit(runs, values * unit, space, "least-squares", blocks=blocks)
+        parts = fit.std, *fit.cells(), fit.held_out, fit.noise, fit.sample(999).mean(axis=0)
+        return np.hstack(parts) / unit
+
+    np.testing.assert_allclose(answers(scale), answers(1), atol=0.01)
+    table = wwbcore.synthetic_tables(1, 5, rng=0)
+    swept = wwbcore.sweep([table, table * scale], ["least-squares"], [14]).recovery.ravel()
+    assert swept[1] == pytest.approx(swept[0])

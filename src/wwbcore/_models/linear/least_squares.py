@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -35,19 +36,22 @@ class LinearFit(Fit):
     ) -> None:
         """A caller that has ``fitted`` the regression, perhaps on more kinds of block, gives it."""
         self.evidence, self._given = evidence, fitted
+        # Squares of the values could overflow or vanish. Dividing by a power of two rounds nothing.
+        self._unit = 1.0 if fitted else 2.0 ** math.frexp(abs(evidence.values).max())[1]
 
     def means_at(self, runs: Runs) -> Floats:
-        return self._regression.predict(runs)
+        return self._unit * self._regression.predict(runs)
 
     def stds_at(self, runs: Runs) -> Floats:
         coding = self._regression.coding
         parts = (coding.rows(runs[part]) for part in chunks(len(runs), coding.width))
-        return np.concatenate([np.linalg.norm(rows @ self._root, axis=1) for rows in parts])
+        stds = [np.linalg.norm(rows @ self._root, axis=1) for rows in parts]
+        return self._unit * np.concatenate(stds)
 
     def intervals_at(self, runs: Runs, level: float, noisy: Any) -> tuple[Floats, Floats]:
         from scipy.special import stdtrit
 
-        of_one_run = np.where(noisy, max(self._variance**0.5, self.noise), 0)
+        of_one_run = np.where(noisy, max(self._unit * self._variance**0.5, self.noise), 0)
         multiple = stdtrit(max(self._regression.dof, 1), (1 + level) / 2)
         means, half_widths = (
             self.means_at(runs),
@@ -58,19 +62,22 @@ class LinearFit(Fit):
     def draws_at(self, runs: Runs, count: int) -> Floats:
         random, regression = np.random.default_rng(self.evidence.seed), self._regression
         errors = self._root @ random.normal(size=(self._root.shape[1], count))
-        return regression.predict(runs, regression.coefficients[:, None] + errors).T
+        return self._unit * regression.predict(runs, regression.coefficients[:, None] + errors).T
 
     @property
     def noise(self) -> float:
         cells = self._fitted[0]
-        return float(np.sqrt(cells.scatter / cells.dof if cells.dof else self._variance))
+        return self._unit * float(
+            np.sqrt(cells.scatter / cells.dof if cells.dof else self._variance)
+        )
 
     @cached_property
     def held_out(self) -> Floats:
         cells, regression = self._fitted
         if not cells.connected:
-            return regression.data.values - regression.offsets - regression.held_out_errors()
-        return (cells.means - regression.held_out_errors())[cells.cell]
+            unshifted = regression.data.values - regression.offsets
+            return self._unit * (unshifted - regression.held_out_errors())
+        return self._unit * (cells.means - regression.held_out_errors())[cells.cell]
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -82,8 +89,10 @@ class LinearFit(Fit):
             return self._given
         known, space = self.evidence, self.space
         blocks = () if known.blocks is None else (known.blocks,)
-        cells = CellMeans(space, known.runs, known.values, known.counts, known.variances, blocks)
-        return cells, regress(space, weighted_runs(cells, known.runs, known.values, blocks))
+        values, unit = known.values / self._unit, self._unit
+        variances = None if known.variances is None else known.variances / unit / unit
+        cells = CellMeans(space, known.runs, values, known.counts, variances, blocks)
+        return cells, regress(space, weighted_runs(cells, known.runs, values, blocks))
 
     @property
     def _regression(self) -> Regression:
