@@ -6,6 +6,7 @@ import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from wwbcore._contract.protocols import Design, Estimator, Traits, traits_of
 from wwbcore._designs.adaptive import Adaptive
 from wwbcore._designs.orders import FixedOrder, RandomOrder
 from wwbcore._methods.functions import FunctionDesign, FunctionEstimator
+from wwbcore._methods.peers import ArdGP, Forest, OptunaSampler
 from wwbcore._methods.regressors import RegressorEstimator, columns_of, is_regressor
 from wwbcore._models.compiled import Compiled
 from wwbcore._models.kriging.fits import KernelGrid
@@ -38,10 +40,15 @@ _METHODS: dict[str, tuple[Any, Any]] = {
     "structured-fast": (Structured(effort=0.1), Structured(effort=0.1)),
     "least-squares": (LeastSquares(), LeastSquares()),
 }
+_SAMPLERS = {
+    "optuna-tpe": OptunaSampler("TPESampler"),
+    "optuna-gp": OptunaSampler("GPSampler", ("optuna", "torch")),
+}
 # Where a part has several names, the first is the one that it goes by.
-_DESIGNS: dict[str, Any] = {"random": RandomOrder(), "adaptive": Adaptive()}
+_DESIGNS: dict[str, Any] = {"random": RandomOrder(), "adaptive": Adaptive(), **_SAMPLERS}
 _DESIGNS |= {name: design for name, (design, _) in _METHODS.items()}
 _ESTIMATORS: dict[str, Any] = {"gp": HammingGP(), "lasso": PairLasso()}
+_ESTIMATORS |= {"ard-gp": ArdGP(), "forest": Forest()}
 _ESTIMATORS |= {name: estimator for name, (_, estimator) in _METHODS.items()}
 
 METHODS = (*_METHODS, *(name + EQUIV for name in _METHODS))
@@ -123,10 +130,12 @@ class Method:
                 name = resolved.name + EQUIV * gains_rules
         elif base in _ESTIMATORS:
             resolved = cls("random", base)
+        elif base in _SAMPLERS:
+            resolved = cls(base, "gp")
         else:
             raise ValueError(
-                f"unknown method {method!r}: use {', '.join(_METHODS)} (each also with {EQUIV}), "
-                "design+estimator, or pkg.module:name"
+                f"unknown method {method!r}: use {', '.join(_ESTIMATORS | _SAMPLERS)} "
+                f"(each also with {EQUIV}), design+estimator, or pkg.module:name"
             )
         return replace(resolved, equivalence=resolved.equivalence or base != method, name=name)
 
@@ -278,6 +287,10 @@ def _named(name: str, known: dict[str, Any], role: str) -> Any:
         return _imported(name)
     if name not in known:
         raise ValueError(f"unknown {role} {name!r}: use {', '.join(known)}, or pkg.module:name")
+    for module in getattr(known[name], "_needs", ()):
+        if not find_spec(module):
+            package = "scikit-learn" if module == "sklearn" else module
+            raise ValueError(f"{name} needs {package}: run pip install {package}")
     return known[name]
 
 
