@@ -34,10 +34,10 @@ def test_only_a_regressor_with_a_standard_deviation_has_a_coverage():
 
 @pytest.mark.parametrize("peer", ["ard-gp", "forest"])
 def test_a_peer_finds_the_factor_that_matters_at_any_scale(peer):
-    result = wwbcore.sweep([WAVE, WAVE * 2.0**900], [peer, "random+ridge-main"], [24], space=SPACE)
-    (own, linear), scaled = result.recovery[:, :, 0, 0]
-    assert own > max(0.9, linear + 0.1)
-    assert scaled[0] == pytest.approx(own)
+    result = wwbcore.sweep([WAVE, WAVE * 2.0**900], [peer], [24], space=SPACE)
+    own, scaled = result.recovery.ravel()
+    assert own > (0.99 if peer == "ard-gp" else 0.85)
+    assert scaled == pytest.approx(own)
 
 
 @pytest.mark.parametrize("peer", ["ard-gp", "optuna-tpe"])

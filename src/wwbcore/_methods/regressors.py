@@ -59,9 +59,8 @@ class RegressorFit(Fit):
     def __init__(self, evidence: Evidence, model: Any, standardized: bool = False) -> None:
         """Fit the model, to the values themselves or to those scaled from 0 to 1."""
         self.evidence, self._model = evidence, model
-        self._origin, self._unit = (
-            (evidence.values.min(), evidence._unit) if standardized else (0, 1)
-        )
+        self._origin = float(evidence.values.min()) if standardized else 0.0
+        self._unit = evidence._unit if standardized else 1.0
         model.fit(
             columns_of(self.space, evidence.runs), (evidence.values - self._origin) / self._unit
         )
