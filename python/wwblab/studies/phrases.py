@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from wwblab._text import first_few
 
-some = first_few
-
 
 def rows_named(lines: Sequence[int]) -> str:
     """Name rows in a message."""

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wwblab._text import first_few
 from wwblab.studies import spelling
 from wwblab.studies.factors import Codes, Flags, NamedSpace, Runs
-from wwblab.studies.phrases import flag, some
+from wwblab.studies.phrases import flag
 from wwblab.studies.reading.cells.levels import MISSING, OTHER, Levels
 from wwblab.studies.reading.cells.response import Readings
 from wwblab.studies.reading.formats.sheet import find
@@ -118,7 +119,9 @@ def _account(roles: Roles, codes: Runs, values: Readings) -> Iterator[str]:
     table = roles.table
 
     def names(hit: Flags) -> str:
-        return some([f.name for f, cells in zip(roles.factors, hit.T, strict=True) if cells.any()])
+        return first_few(
+            [f.name for f, cells in zip(roles.factors, hit.T, strict=True) if cells.any()]
+        )
 
     for code, reason in [(MISSING, "want of a level of"), (OTHER, "holding no given level of")]:
         table.report((codes == code).any(axis=1), f"Skipped for {reason} {names(codes == code)}")
@@ -126,7 +129,7 @@ def _account(roles: Roles, codes: Runs, values: Readings) -> Iterator[str]:
     for status, reason in _WITHOUT_VALUE.items():
         hit = np.bincount(values.rows, values.statuses == status, len(codes)) > 0
         told = [column.at(hit) for column in telling if status == "failed"]
-        words = "; ".join(f"{c.name} {some(sorted(c.texts), 4)}" for c in told if any(c.texts))
+        words = "; ".join(f"{c.name} {first_few(sorted(c.texts), 4)}" for c in told if any(c.texts))
         table.report(hit, f"{reason} ({words})" if words else reason)
     if (centre := codes == CENTRE).any():
         yield (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wwblab.studies.phrases import some
+from wwblab._text import first_few
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.assembly import reference_of, schema_of
 from wwblab.studies.reading.cells.levels import read_levels
@@ -56,7 +56,7 @@ def read_results(sheet: Sheet, stated: Stated) -> Results:
         declaration = found[1]
         stated = declare(table, declaration, stated)
     if stated.landmark is None:
-        raise ValueError(f"{sheet.source} has {some(table.names, 40)}; pass one as --response")
+        raise ValueError(f"{sheet.source} has {first_few(table.names, 40)}; pass one as --response")
     if isinstance(stated.n, str) and stated.n.isdecimal() and stated.n not in table.names:
         stated = replace(stated, n=int(stated.n))
     if declaration:

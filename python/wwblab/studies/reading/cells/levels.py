@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
+from wwblab._text import first_few
 from wwblab.studies import spelling, units
 from wwblab.studies.factors import Floats, Integers, NamedFactor, key_of, label
-from wwblab.studies.phrases import some
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.table import Column
@@ -82,7 +82,7 @@ def declared_levels(column: Column, factor: NamedFactor, decimal: str, source: s
     if len(codes) and (codes < 0).all():
         raise ValueError(
             f"{source}: {column.name} is never {' or '.join(map(repr, factor.levels))}; "
-            f"it holds {some(column.texts, 6)}"
+            f"it holds {first_few(column.texts, 6)}"
         )
     sizes = np.array(list(map(spelling.number, labels)), dtype=float)
     return Levels(column, labels, codes, sizes, declared=replace(factor, name=column.name))

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from wwblab._text import first_few
 from wwblab.studies import units
 from wwblab.studies.direction import lower_is_better
 from wwblab.studies.factors import Flags, Floats, Integers
-from wwblab.studies.phrases import flag, some
+from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.values import Numbers, read_numbers, spreads_of
 from wwblab.studies.reading.formats.sheet import check_size
@@ -36,7 +37,7 @@ def measured_columns(table: Table, stated: Stated) -> list[str]:
     responses = list(stated.responses)[bool(stated.replicates) :]
     names = [table[name].name for name in (*stated.replicates, *responses)]
     if len(set(names)) < len(names):
-        raise ValueError(f"a column is named twice among the responses {some(names)}")
+        raise ValueError(f"a column is named twice among the responses {first_few(names)}")
     extra = [("sd", stated.sd), ("n", stated.n), *(("replicates", r) for r in stated.replicates)]
     roles = {table[name].name: role for role, name in extra if isinstance(name, str)}
     table.roles |= roles
@@ -131,11 +132,11 @@ def _in_units(table: Table, numbers: Numbers, column: Column, counted: Flags) ->
         usual = own.texts[np.bincount(own.which).argmax()]
         raise ValueError(
             f"{table.source}: by {column.name}, the rows measure different things "
-            f"({some(own.texts)}). Keep one, as with {flag('where', f'{column.name}={usual}')}"
+            f"({first_few(own.texts)}). Keep one, as with {flag('where', f'{column.name}={usual}')}"
         )
     values, unit = numbers.values.copy(), min(sorted(ratios), key=ratios.__getitem__, default="")
     values[valued] *= own.each(ratios.__getitem__, float)
-    note = f"By {column.name}, the rows mix {some(sorted(ratios))}; all are given in {unit}."
+    note = f"By {column.name}, the rows mix {first_few(sorted(ratios))}; all are given in {unit}."
     if len(ratios) > 1 and note not in table.notes:
         table.notes.append(note)
     return numbers._replace(values=values, unit=unit)
@@ -154,7 +155,7 @@ def _side_by_side(
     table: Table, parts: list[Numbers], columns: list[Column], stem: str
 ) -> tuple[Numbers, Block | None]:
     """Stack columns of repeats. A row may have fewer than the others."""
-    scaled, unit = _converted(table, parts, some([column.name for column in columns]))
+    scaled, unit = _converted(table, parts, first_few([column.name for column in columns]))
     rows, statuses = (np.concatenate([part[i] for part in parts]) for i in (0, 2))
     origins = np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
     anything = np.bincount(rows, statuses != "pending", len(table.lines)) > 0

@@ -12,7 +12,8 @@ from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import Any
 
-from wwblab.studies.phrases import rows_named, some
+from wwblab._text import first_few
+from wwblab.studies.phrases import rows_named
 from wwblab.studies.reading.formats import latex, markup, text
 from wwblab.studies.reading.formats.documents import json_sheets
 from wwblab.studies.reading.formats.frames import parquet_sheet, with_dicts_flattened
@@ -93,7 +94,7 @@ def _unpacked(
             if {"xl/workbook.xml", "[Content_Types].xml", "mimetype"} & {*files}:
                 return content, name  # An office document, which is no archive of tables.
             if len(files) != 1 and wanted not in files:
-                raise LookupError(f"it holds the files {some(files)}; pass one as --sheet")
+                raise LookupError(f"it holds the files {first_few(files)}; pass one as --sheet")
             member = wanted if wanted in files else files[0]
             stream, name = archive.open(member), PurePath(member)
         else:
@@ -151,6 +152,8 @@ def _having(sheets: list[Sheet], source: str, response: str | None) -> list[Shee
         if any(map(is_declaration, sheet.header)) or (response and matches(sheet.header, response))
     ]:
         return found
-    names = some(max((sheet.header for sheet in sheets), key=len, default=["no list of runs"]), 40)
+    names = first_few(
+        max((sheet.header for sheet in sheets), key=len, default=["no list of runs"]), 40
+    )
     problem = f"has no column {response!r}" if response else "does not say what was measured"
     raise ValueError(f"{source} {problem}; it has {names}. Pass the measured one as --response")

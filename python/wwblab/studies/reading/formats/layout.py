@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice, takewhile
 
-from wwblab.studies.phrases import some
+from wwblab._text import first_few
 from wwblab.studies.reading.formats.body import RULE, Part, sheet_of
 from wwblab.studies.reading.formats.sheet import (
     HEADER_SEARCH_ROWS,
@@ -59,7 +59,8 @@ def chosen_sheet(sheets: Sequence[Sheet], wanted: str | None, response: str | No
     ]
     raise ValueError(
         f"{sheets[0].source} has several tables with {response!r}; of these {len(sheets)} tables, "
-        f"{some(listed)}, pass --sheet with the number or title of one, or --sheet {ALL_TABLES}"
+        f"{first_few(listed)}, pass --sheet with the number or title of one, "
+        f"or --sheet {ALL_TABLES}"
     )
 
 

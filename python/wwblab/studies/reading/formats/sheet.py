@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from wwblab.studies.phrases import some
+from wwblab._text import first_few
 from wwblab.studies.schema import SetAside
 from wwblab.studies.spelling import bare, is_number, plain, tidy
 
@@ -67,9 +67,9 @@ def find(names: Sequence[str], name: str, source: str) -> int:
     """Return the position of the one of ``names`` that the user means."""
     found = matches(names, name)
     if not found:
-        raise ValueError(f"{source} has no column {name!r}; it has {some(names, 40)}")
+        raise ValueError(f"{source} has no column {name!r}; it has {first_few(names, 40)}")
     if len({names[place] for place in found}) > 1:
-        alike = some([repr(names[place]) for place in found])
+        alike = first_few([repr(names[place]) for place in found])
         raise ValueError(f"{source}: {name!r} may mean {alike}; give the whole name")
     if len(found) > 1:
         places = " and ".join(str(place + 1) for place in found[:2])
@@ -156,7 +156,7 @@ def no_header(source: str, response: str | None, rows: Iterable[Row]) -> ValueEr
     likeliest = max(rows, key=lambda row: names_in(row[1]), default=None)
     if likeliest is None:
         return ValueError(f"{source} is empty, or holds no table")
-    names = some([repr(tidy(cell)) for cell in likeliest[1] if cell.strip()], 30)
+    names = first_few([repr(tidy(cell)) for cell in likeliest[1] if cell.strip()], 30)
     problem = f"has no header row with a column {response!r} beside the factors"
     return ValueError(
         f"{source} {problem if response else 'does not say which column was measured'}; "

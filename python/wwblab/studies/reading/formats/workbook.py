@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import chain, islice, repeat
 from typing import Any
 
-from wwblab.studies.phrases import some
+from wwblab._text import first_few
 from wwblab.studies.reading.formats import sheet as limits
 from wwblab.studies.reading.formats.frames import spell
 from wwblab.studies.reading.formats.layout import ALL_TABLES, sheets_in
@@ -33,7 +33,7 @@ def workbook_sheets(
         )
         pages = {page.title: page for page in book.worksheets}
     if wanted not in (None, ALL_TABLES, *pages) and not str(wanted).isdecimal():
-        raise ValueError(f"{source} has no sheet {wanted!r}; it has {some(list(pages))}")
+        raise ValueError(f"{source} has no sheet {wanted!r}; it has {first_few(list(pages))}")
     visible = [title for title, page in pages.items() if page.sheet_state == "visible"]
     shown: list[str] = [title for title in pages if title == wanted] or visible
     stale = bool(re.search(rb'fullCalcOnLoad="(1|true)"', xml))

@@ -6,9 +6,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
+from wwblab._text import first_few
 from wwblab.studies import spelling
 from wwblab.studies.factors import MAX_FACTORS, NamedFactor
-from wwblab.studies.phrases import flag, some
+from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import masks
 from wwblab.studies.reading.cells.levels import Levels, declared_levels, read_levels
@@ -219,7 +220,7 @@ def _check_guessed(roles: Roles) -> None:
         if stacked and (bare or any(map(vocabulary.is_outcome, column.labels))):
             raise ValueError(
                 f"{source}: by {column.name}, the rows measure different things "
-                f"({some(column.labels)}). Keep one, as with "
+                f"({first_few(column.labels)}). Keep one, as with "
                 f"{flag('where', f'{column.name}={column.labels[0]}')}"
             )
         if len(column.labels) > MAX_LEVELS:

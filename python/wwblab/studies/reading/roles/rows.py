@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
+from wwblab._text import first_few
 from wwblab.studies import spelling, units
 from wwblab.studies.factors import Flags, Floats, Level, key_of, label
-from wwblab.studies.phrases import flag, some
+from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.levels import Levels, read_levels
@@ -49,7 +50,7 @@ def _holding(table: Table, column: Column, value: Level) -> Flags:
             return hit[column.which]
     raise ValueError(
         f"{table.source}: {column.name} is never {text!r} in the rows that are kept; "
-        f"it holds {some(sorted(column.texts))}"
+        f"it holds {first_few(sorted(column.texts))}"
     )
 
 
@@ -70,7 +71,7 @@ def _compared(table: Table, column: Column, sign: str, bound: str, decimal: str)
     if converted is None:
         raise ValueError(
             f"{table.source}: {sign} takes numbers in units that compare, but {column.name} holds "
-            f"{some(column.texts, 6)} and the bound is {bound!r}. List the values with ="
+            f"{first_few(column.texts, 6)} and the bound is {bound!r}. List the values with ="
         )
     sizes = dict(zip(known, converted[0][1:], strict=True))
     return column.each(lambda text: text in sizes and compare(sizes[text], converted[0][0]))

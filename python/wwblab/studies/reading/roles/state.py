@@ -9,8 +9,9 @@ from itertools import combinations
 import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
+from wwblab._text import first_few
 from wwblab.studies.factors import Floats, Integers
-from wwblab.studies.phrases import flag, some
+from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.levels import Levels
 from wwblab.studies.reading.roles import evidence
@@ -130,7 +131,7 @@ class Roles:
             kept = flag("where", f"{first.name}={first.labels[0]}")
             choices += [f"{kept} to keep some rows", flag("block", first.name)]
         advice = ", or ".join(choices)
-        return ValueError(f"{self.table.source}: {some(names)} {problem}. Pass {advice}")
+        return ValueError(f"{self.table.source}: {first_few(names)} {problem}. Pass {advice}")
 
 
 def _stem(name: str) -> str:
@@ -140,4 +141,4 @@ def _stem(name: str) -> str:
 def its_values(column: Levels) -> str:
     if (count := len(column.labels)) > 12:
         return f"it has {count:,} different values"
-    return f"it has {count} values: {some([label or 'blank' for label in column.labels], 5)}"
+    return f"it has {count} values: {first_few([label or 'blank' for label in column.labels], 5)}"
