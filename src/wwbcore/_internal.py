@@ -5,6 +5,7 @@ from wwbcore._contract.intervals import as_level
 from wwbcore._designs.openings.opening import opening
 from wwbcore._loop.state import MethodState
 from wwbcore._loop.sweep import plays_anew
+from wwbcore._loop.truth import values_of
 from wwbcore._models.linear.blocks import BlockShifts, ContrastVariance
 from wwbcore._models.linear.cell_means import CellMeans
 from wwbcore._models.linear.coding import AVERAGED, LinearModel, crossed_pairs, sightings
@@ -12,6 +13,7 @@ from wwbcore._models.linear.least_squares import LinearFit
 from wwbcore._models.linear.regression import Regression, WeightedRuns
 from wwbcore._models.linear.selection import ENOUGH_DOF, MAX_PAIR_COLUMNS, regress, weighted_runs
 from wwbcore._space.runs import among, first_of_each, keys_of, matching
+from wwbcore._tables.scores import space_tables, warn_of_a_grid
 
 __all__ = [
     "AVERAGED",
@@ -39,5 +41,8 @@ __all__ = [
     "plays_anew",
     "regress",
     "sightings",
+    "space_tables",
+    "values_of",
+    "warn_of_a_grid",
     "weighted_runs",
 ]

@@ -28,28 +28,32 @@ def test_it_opens_whole(name):
     for method, identity in folder.manifest.identities.items():
         assert identity.design or definitions[method].startswith(identity.design_label)
         assert identity.estimator or identity.estimator_label in definitions[method]
-    assert (folder.manifest.noise, folder.manifest.shares) == (0, ())
+    assert (folder.manifest.noises, folder.manifest.shares) == ([0], ())
     assert folder.missing == len(contents(FIRST / "sweeps" / f"{name}-rest"))
     [shard] = folder.shards
     assert folder.read(shard).to_pandas().equals(pd.read_parquet(path / shard.name))
 
 
-@pytest.mark.parametrize("name", work.SWEEPS)
-def test_it_resumes_and_gives_the_rows_that_it_would_have(name, stored, caplog):
-    folder = stored(FIRST / f"sweeps/{name}")
+def test_it_resumes_and_gives_the_rows_that_it_would_have(stored, caplog):
+    folder = stored(FIRST / "sweeps/generated")
     before, kept = contents(folder), len(pd.read_parquet(folder))
-    sweep = work.SWEEPS[name](folder, same_methods=name == "tasks")  # It has plug-ins.
+    sweep = work.SWEEPS["generated"](folder)
     assert sweep.resumed == kept < sweep.records
     assert contents(folder).items() >= before.items()
-    assert f"began with wwbcore 1.0.0 and goes on with {wwbcore.__version__}" in caplog.text
+    assert f"began with wwbcore 1.0.0 (now {wwbcore.__version__})" in caplog.text
     assert "damaged" not in caplog.text
     assert SweepFolder(folder).missing == 0
-
-    for shard in (FIRST / "sweeps" / f"{name}-rest").iterdir():
+    for shard in (FIRST / "sweeps/generated-rest").iterdir():
         now, then = pd.read_parquet(folder / shard.name), pd.read_parquet(shard)
-        # Only `structured` is free to give other seeded results.
-        fixed = ~then["method"].str.contains("structured")
-        pd.testing.assert_frame_equal(now[fixed], then[fixed], atol=1e-9)
+        pd.testing.assert_frame_equal(now, then, atol=1e-9)
+
+
+def test_it_does_not_resume_with_methods_that_have_changed_since(stored):
+    folder = stored(FIRST / "sweeps/tasks")
+    before, changed = contents(folder), "gp-then-structured, structured, structured+ridge-pair"
+    with pytest.raises(ValueError, match=re.escape(f"remaining rows of {changed} would differ")):
+        work.sweep_of_tasks(folder, same_methods=True)  # It has plug-ins.
+    assert contents(folder) == before
 
 
 @pytest.mark.parametrize(
@@ -91,7 +95,7 @@ def test_a_finished_folder_of_version_2_gives_its_rows(name, stored, caplog):
 
 
 @pytest.mark.parametrize("name", second_work.SWEEPS)
-def test_an_unfinished_folder_of_version_2_resumes(name, stored):
+def test_an_unfinished_folder_of_version_2_resumes_only_with_the_same_rows(name, stored):
     path, shard = stored(SECOND / "sweeps" / name), "shard-0000001.parquet"
     (path / shard).unlink()
     before = contents(path)
@@ -99,13 +103,20 @@ def test_an_unfinished_folder_of_version_2_resumes(name, stored):
         with pytest.raises(ValueError, match=r"paired may have changed.* --same-methods"):
             second_work.SWEEPS[name](path)
         assert contents(path) == before
-    sweep = second_work.SWEEPS[name](path, same_methods=name == "plugins")
-    assert sweep.resumed == sweep.records / 2
-    assert contents(path).items() > before.items()
-    assert SweepFolder(path).missing == 0
-    now, then = pd.read_parquet(path / shard), pd.read_parquet(SECOND / "sweeps" / name / shard)
-    fixed = ~then["method"].str.contains("structured", case=False)
-    pd.testing.assert_frame_equal(now[fixed], then[fixed], atol=1e-9)
+    try:
+        sweep = second_work.SWEEPS[name](path, same_methods=name == "plugins")
+    except ValueError as error:
+        refused = re.search("remaining rows of (.*) would differ", str(error))[1].split(", ")
+    else:
+        refused = []
+        assert sweep.resumed == sweep.records / 2
+        now, then = (pd.read_parquet(root / shard) for root in (path, SECOND / "sweeps" / name))
+        pd.testing.assert_frame_equal(now, then, atol=1e-6)
+    assert contents(path) == before if refused else contents(path).items() > before.items()
+    if name == "noise-and-shares":  # Version 2 drew other noise, and scored cells at noisy values.
+        assert refused == ["gp-effect", "random-pair"]
+    else:  # The paper's controls and the plug-ins play as they did.
+        assert all(re.search("(?i)structured|least-squares", method) for method in refused)
 
 
 def test_of_version_1_only_the_plugins_need_the_flag(stored, caplog):

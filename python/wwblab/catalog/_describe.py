@@ -22,7 +22,9 @@ def overview(task: Task) -> dict[str, Any]:
         "track": task.track,
         "source": task.source,
         "n_factors": task.n_factors,
-        "n_classes": len(np.unique(wwbcore.representatives(task.n_factors, task.rules))),
+        "n_classes": len(
+            task.table if task.space else set(wwbcore.representatives(task.n_factors, task.rules))
+        ),
         "worst": float(task.table.min()),
         "best": float(task.table.max()),
         "note": data.get("note") if isinstance(data, dict) else None,
@@ -31,15 +33,17 @@ def overview(task: Task) -> dict[str, Any]:
 
 def describe(task: Task) -> dict[str, Any]:
     """Return what a task's table says about its factors."""
-    masks = mask_texts(task.n_factors)
-    effects = wwbcore.conditional_effects(task.table)
-    reversals = wwbcore.sign_reversals(task.table, floor=ROUNDING)
-    pairs = map("".join, combinations(LETTERS[: task.n_factors], 2))
-    interactions = zip(pairs, wwbcore.pair_interactions(task.table).tolist(), strict=True)
+    masks, d = mask_texts(task.n_factors, task.space), task.n_factors
+    grid = task.table.reshape(task.space.levels if task.space else (2,) * d)
+    # For each factor, a row of effects for each level after the first, against the first.
+    by_level = [np.moveaxis(grid, f, 0).reshape(grid.shape[f], -1) for f in range(d)]
+    effects = [rows[1:] - rows[0] for rows in by_level]
+    reversals = [np.any((e.min(axis=1) < -ROUNDING) & (e.max(axis=1) > ROUNDING)) for e in effects]
+    sizes = [] if task.space else wwbcore.pair_interactions(task.table).tolist()
+    interactions = zip(map("".join, combinations(LETTERS[:d], 2)), sizes, strict=False)
     classes: dict[int, list[str]] = {}
-    for mask, lowest in zip(
-        masks, wwbcore.representatives(task.n_factors, task.rules), strict=True
-    ):
+    representatives = wwbcore.representatives(d, task.rules) if task.rules else range(len(masks))
+    for mask, lowest in zip(masks, representatives, strict=True):
         classes.setdefault(lowest, []).append(mask)
     return {
         **overview(task),

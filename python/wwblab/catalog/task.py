@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,14 +16,14 @@ from numpy.typing import NDArray
 from wwblab.catalog._builtin import track_of
 
 if TYPE_CHECKING:
-    from wwbcore import Rule
+    from wwbcore import Rule, Space
 
 # Utilities this close count as equal: another BLAS moves the last digits.
 ROUNDING = 1e-9
 
 
 class Factor(NamedTuple):
-    """An on/off choice. ``name`` is what the workflow's code calls it."""
+    """A choice. ``name`` is what the workflow's code calls it."""
 
     name: str
     description: str
@@ -35,6 +37,8 @@ class Task:
     shown (``source_name``, ``utility``, ``data``, ``source_code``), and ``provenance`` what it
     may not (library versions, the recipe of a generated task). ``file`` is the reference it was
     read from.
+
+    With a ``space``, the table has that space's cells in C order. Agents cannot play such a task.
     """
 
     name: str
@@ -49,6 +53,7 @@ class Task:
     card: Mapping[str, Any] = field(default_factory=dict)
     provenance: Mapping[str, Any] = field(default_factory=dict)
     file: Path | None = None
+    space: Space | None = None
 
     @property
     def n_factors(self) -> int:
@@ -57,7 +62,7 @@ class Task:
     @property
     def track(self) -> str:
         """``four``, ``paired`` or ``added`` for the benchmark's tasks, else ``custom``."""
-        return track_of(self.name, self.n_factors)
+        return "custom" if self.space else track_of(self.name, self.n_factors)
 
     @property
     def bounds(self) -> tuple[float, float] | None:
@@ -74,6 +79,13 @@ class Task:
     def digest(self) -> str:
         """A SHA-256 of the name and the table, whatever the layout of the file they came from."""
         values = np.asarray(self.table, dtype="<f8").tobytes()
+        if space := self.space:
+            factors = [
+                (f.low, f.high, f.ordered, f.integer, getattr(f, "log", None))
+                for f in space.factors
+            ]
+            rules = [(rule.factor, rule.when) for rule in space.rules]
+            values += json.dumps([factors, rules, space.forbidden]).encode()
         return hashlib.sha256(self.name.encode() + b"\0" + values).hexdigest()
 
     def __repr__(self) -> str:
@@ -85,6 +97,8 @@ def each_task(tasks: Iterable[Task] | Mapping[str, Task]) -> Iterable[Task]:
     return tasks.values() if isinstance(tasks, Mapping) else tasks
 
 
-def mask_texts(n_factors: int) -> list[str]:
-    """Return every mask as text, in table order."""
+def mask_texts(n_factors: int, space: Space | None = None) -> list[str]:
+    """Return every mask as text, in table order. In a space, commas part the level codes."""
+    if space:
+        return [",".join(map(str, run)) for run in product(*map(range, space.levels))]
     return [format(mask, f"0{n_factors}b") for mask in range(2**n_factors)]

@@ -30,7 +30,7 @@ def import_tasks(
     ] = None,
     factor: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=OFF,ON", help="A column's two levels. Repeatable."),
+        typer.Option(metavar="NAME=A,B,...", help="A column's levels, off first. Repeatable."),
     ] = None,
     minimize: MinimizeOption = None,
     score_range: Annotated[
@@ -46,7 +46,7 @@ def import_tasks(
     sheet: SheetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a task of each results file, which must hold a complete two-level factorial."""
+    """Make a task of each results file, which must hold a complete factorial."""
     from wwblab.catalog.building.from_results import add_tasks, task_from
     from wwblab.studies.factors import factor_of
     from wwblab.studies.reading.formats.files import read_sheet
@@ -92,8 +92,9 @@ def _measured(schema: "Schema") -> "ResultRows":
     response = schema.responses[0]
     kept = schema.done & ~schema.centre & ~np.isnan(response.values)
     levels = {one.name: [label(level) for level in one.levels] for one in schema.space.factors}
+    ordered = [one.ordered for one in schema.space.factors]
     return ResultRows(
-        levels, schema.runs[kept], response.values[kept], response.name, response.minimize
+        levels, ordered, schema.runs[kept], response.values[kept], response.name, response.minimize
     )
 
 

@@ -73,7 +73,7 @@ def show(
     print_table(["task", chosen.name], [item for item in about.items() if item[1]])
     print()
     print_table(
-        ["factor", "name", "when on"],
+        ["factor", "name", "levels" if chosen.space else "when on"],
         ([f["letter"], f["name"], f["description"]] for f in facts["factors"]),
         "Factors",
     )
@@ -86,8 +86,11 @@ def show(
             + ["yes" if f["sign_reversal"] else "no"]
             for f in facts["factors"]
         ),
-        "Effects of switching a factor on, over all backgrounds",
+        f"Effects of {'leaving the first level' if chosen.space else 'switching a factor on'}, "
+        "over all backgrounds",
     )
+    if chosen.space:
+        return
     print()
     print_table(
         ["pair", "interaction"],

@@ -174,6 +174,8 @@ def bounds_of(task: Task) -> Bounds:
 
 def check_budget(task: Task, budget: int) -> None:
     """Refuse a budget that the task's unmeasured masks cannot use."""
+    if task.space:
+        raise RefusedError(f"an episode needs on/off factors, and {task.name} has more levels")
     most = 2**task.n_factors - 2
     if not isinstance(budget, Integral) or not 0 <= budget <= most:
         raise RefusedError(f"the budget of {task.name} must be from 0 to {most}, got {budget}")

@@ -28,13 +28,13 @@ def read_budgets(budgets: Iterable[Budget] | Budget) -> tuple[tuple[int, ...], t
     return tuple(runs), tuple(shares)
 
 
-def runs_for(shares: Iterable[float], n_factors: int) -> tuple[int, ...]:
+def runs_for(shares: Iterable[float], cells: int) -> tuple[int, ...]:
     """Return each share of a table's cells, to the nearest whole run.
 
-    >>> runs_for([0.1, 0.25], 4), runs_for([0.1, 0.25], 10)
+    >>> runs_for([0.1, 0.25], 16), runs_for([0.1, 0.25], 1024)
     ((2, 4), (102, 256))
     """
-    return tuple(math.floor(share * 2**n_factors + 0.5) for share in shares)
+    return tuple(math.floor(share * cells + 0.5) for share in shares)
 
 
 def _read(budget: object) -> int | float:

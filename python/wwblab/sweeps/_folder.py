@@ -1,27 +1,24 @@
 """A sweep's folder: opening one to read or to write."""
 
 import hashlib
-import logging
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
 from pydantic_core import to_json
 
-import wwbcore
 from wwblab._files import read_json, sole_writer, write_text
 from wwblab._stored import check_format, validate
 from wwblab.sweeps._manifest import VERSION, Manifest, Shard
-from wwblab.sweeps._migration import is_same_method, upgrade
+from wwblab.sweeps._migration import upgrade
 from wwblab.sweeps._shards import read_shard, schema, write_shard
 
 MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
 LOCK = ".lock"
 _SHARD_NAME = re.compile(r"shard-([0-9]{7})\.parquet")
-_log = logging.getLogger(__name__)
 
 
 class SweepFolder:
@@ -38,6 +35,7 @@ class SweepFolder:
         stored, damaged = read_json(file), f"{file} is damaged"
         check_format(stored, "wwb-sweep", VERSION, file)
         self.manifest = validate(Manifest, upgrade(stored, damaged), damaged)
+        self._schema = schema(self.manifest)
         # Each shard carries a hash of the stored manifest, without the software's versions.
         del stored["versions"]
         self._fingerprint = hashlib.sha256(to_json(stored)).hexdigest()
@@ -48,11 +46,10 @@ class SweepFolder:
 
     def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the rows of one of ``shards``. A ValueError names a damaged or foreign file."""
-        manifest = self.manifest
-        expected = schema(manifest.synthetic is not None, manifest.purchases, bool(manifest.shares))
-        if unknown := set(columns or ()) - set(expected.names):
+        if unknown := set(columns or ()) - set(self._schema.names):
             raise ValueError(f"the sweep in {self.path} has no column {min(unknown)!r}")
-        return read_shard(self.path, shard, expected.with_metadata(self._stamp(shard)), columns)
+        expected = self._schema.with_metadata(self._stamp(shard))
+        return read_shard(self.path, shard, expected, columns)
 
     def _write(self, shard: Shard, rows: pa.Table) -> None:
         write_shard(self.path / shard.name, rows.replace_schema_metadata(self._stamp(shard)))
@@ -98,37 +95,3 @@ def open_for_writing(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
             if new and not any(path.glob("*.parquet")):
                 (path / MANIFEST).unlink()
             raise
-
-
-def check_methods(
-    folder: SweepFolder, planned: Manifest, methods: Mapping[str, wwbcore.Method], finished: bool
-) -> None:
-    """Refuse a method whose digest is not the one in the folder.
-
-    Other software gives a plug-in another digest, which says nothing of the plug-in. A finished
-    folder then still gives its rows, since none is added to them.
-    """
-    for name, method in methods.items():
-        then, now = folder.manifest.identity(name), planned.identity(name)
-        if is_same_method(then, method):
-            continue
-        cause = f"the definition of {name} has changed since {folder.path} began"
-        if then.hashed_by and now.hashed_by and then.hashed_by != now.hashed_by:
-            cause = f"{name} may have changed, since {folder.path} knows it by {then.hashed_by}"
-            if finished:
-                _log.warning("warning: %s. These are the rows that it gave then", cause)
-                continue
-        raise ValueError(
-            f"{cause}. If it is the same method, add --same-methods (in Python, "
-            "same_methods=True). Otherwise use another folder"
-        )
-
-
-def warn_of_other_versions(then: Mapping[str, str], now: Mapping[str, str]) -> None:
-    for name in now:
-        if then.get(name) != now[name]:
-            _log.warning(
-                "warning: this sweep began with %s %s and goes on with %s, "
-                "so new rows may differ from those that it would have given",
-                *(name, then.get(name), now[name]),
-            )

@@ -64,10 +64,6 @@ def part_names(method: wwbcore.Method) -> tuple[str | None, str | None]:
     return method.design_name, method.estimator_name
 
 
-def traits_of(method: wwbcore.Method) -> wwbcore.Traits:
-    return method.traits
-
-
 def label_of(part: Any) -> str:
     """Return the name of a function, of the function in a partial, or of an object's class."""
     return str(getattr(getattr(part, "func", part), "__name__", type(part).__name__))

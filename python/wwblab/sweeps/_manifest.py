@@ -35,6 +35,8 @@ class TaskEntry(_ManifestPart):
     rules: tuple[tuple[int, tuple[tuple[int, int], ...]], ...] = ()
     bounded: bool = True
     """Whether its estimates were clipped to the sweep's ``bounds``."""
+    cells: int | None = None
+    """The size of its space, if it has one and so no anchors; 0 if that is too large to count."""
 
 
 class SyntheticEntry(_ManifestPart):
@@ -50,7 +52,7 @@ class SyntheticEntry(_ManifestPart):
 class Grid(_ManifestPart):
     """Every combination of some tables, methods, budgets and the seeds 0 to ``seeds - 1``.
 
-    The tables are the named ``tasks``, which share a track, a size, rules and bounds, or generated
+    The tables are the named ``tasks``, which share a track, a space, rules and bounds, or generated
     ones. Where the sweep has ``shares``, ``budgets`` holds the runs that each gives here.
     """
 
@@ -61,6 +63,7 @@ class Grid(_ManifestPart):
     seeds: Count
     tables_per_shard: Count
     seeds_per_shard: Count
+    noise: float = Field(default=0.0, ge=0)
 
     @property
     def rows(self) -> int:
@@ -110,8 +113,11 @@ class Manifest(_ManifestPart):
     synthetic: SyntheticEntry | None
     grids: tuple[Grid, ...] = Field(min_length=1)
     tasks: tuple[TaskEntry, ...]
-    noise: float = Field(default=0.0, ge=0)
     shares: tuple[Share, ...] = ()
+    goal: Literal["effects", "max", "min"] = "effects"
+    batch: Count = 1
+    intervals: Share | None = None
+    timed: bool = False
     identities: dict[str, Identity]
 
     @model_validator(mode="after")
@@ -141,6 +147,10 @@ class Manifest(_ManifestPart):
     @property
     def methods(self) -> list[str]:
         return list(dict.fromkeys(method for grid in self.grids for method in grid.methods))
+
+    @property
+    def noises(self) -> list[float]:
+        return sorted({grid.noise for grid in self.grids})
 
     def identity(self, method: str) -> Identity:
         """Return what the method of this name really was."""
@@ -177,8 +187,6 @@ class Manifest(_ManifestPart):
             clipping = same_tables and len({task.bounded for task in altered}) > 1
             what = "clipping to [0, 1]" if clipping else "contents"
             return [f"the {what} of {_show({task.name for task in altered}, set())}"]
-        if self.synthetic != other.synthetic:
-            return ["the generator of the synthetic tables"]
         if self._cells() != other._cells():
             return ["which methods, budgets and seeds each task gets"]
         return []
@@ -191,16 +199,15 @@ class Manifest(_ManifestPart):
             "budgets": {f"{100 * share:.12g}%" for share in self.shares}
             or {budget for grid in self.grids for budget in grid.budgets},
             "seeds": max(grid.seeds for grid in self.grids),
-            "noise": self.noise,
-            "purchases": self.purchases,
-            "bounds": self.bounds,
-            "tolerance": self.tolerance,
-            "scorer": self.scorer,
+            "noise": set(self.noises),
+            **self.model_dump(
+                include={"purchases", "bounds", "tolerance", "goal", "batch", "intervals", "timed"}
+            ),
         }
 
     def _cells(self) -> set[object]:
         return {
-            (task, method, grid.budgets, grid.seeds)
+            (task, method, grid.budgets, grid.seeds, grid.noise)
             for grid in self.grids
             for task, method in product(grid.tasks or [SYNTHETIC], grid.methods)
         }

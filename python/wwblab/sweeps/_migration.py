@@ -1,7 +1,8 @@
 """Manifests of earlier versions, turned into today's as they are read. No file is rewritten.
 
 Version 1 had no noise, shares or identities, and clipped every task: the defaults of today's
-fields say the same. Version 2 hashed methods in another way.
+fields say the same. Version 2 hashed methods in another way, and had one level of noise. The
+shards of both lack ``best_run_regret``.
 """
 
 import dataclasses
@@ -22,12 +23,13 @@ class _OldGrid(BaseModel):
 
 class _OldManifest(BaseModel):
     grids: list[_OldGrid]
+    noise: float = 0.0
     definitions: dict[str, str] = {}  # version 1: the `repr` of the parts, unless a name said all
     identities: dict[str, Identity] = {}  # version 2
 
 
 def upgrade(document: dict[str, Any], source: str) -> dict[str, Any]:
-    """Return a manifest with today's identities."""
+    """Return a manifest with today's identities and grids."""
     if document.get("version") not in (1, 2):
         return document
     old = validate(_OldManifest, document, source)
@@ -35,7 +37,8 @@ def upgrade(document: dict[str, Any], source: str) -> dict[str, Any]:
     if document["version"] == 1:
         names = {name for grid in old.grids for name in grid.methods}
         identities = {name: _from_version_1(name, old.definitions.get(name, "")) for name in names}
-    return document | {"identities": identities}
+    grids = [grid | {"noise": old.noise} if old.noise else grid for grid in document["grids"]]
+    return document | {"identities": identities, "grids": grids}
 
 
 def is_same_method(stored: Identity, method: wwbcore.Method) -> bool:

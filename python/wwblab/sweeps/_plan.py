@@ -3,10 +3,14 @@
 import logging
 import math
 import platform
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from typing import Any
+from importlib import import_module
+from itertools import product
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +18,7 @@ import wwbcore
 from wwbcore._internal import as_integer
 from wwblab.catalog import Task
 from wwblab.sweeps._budgets import Budget, read_budgets, runs_for
-from wwblab.sweeps._identity import identify, traits_of
+from wwblab.sweeps._identity import identify
 from wwblab.sweeps._manifest import (
     MAX_COUNT,
     MAX_SHARDS,
@@ -26,6 +30,7 @@ from wwblab.sweeps._manifest import (
 )
 from wwblab.sweeps._names import resolve
 from wwblab.sweeps._synthetic import Synthetic, block_size, digest
+from wwblab.sweeps._tables import FunctionTask
 
 BOUNDS = (0.0, 1.0)
 TOLERANCE = 0.1
@@ -53,85 +58,116 @@ _PAPER = {
 _PAPER_SEEDS = 20
 
 
+class _Kind(NamedTuple):
+    """What the tables of one grid have in common."""
+
+    track: str
+    n_factors: int
+    rules: tuple[wwbcore.Rule, ...] = ()
+    bounded: bool = True
+    space: wwbcore.Space | None = None
+    sampled: bool = False
+
+
 def plan(
     tasks: Sequence[Task] | Synthetic,
     methods: Iterable[Any] | None,
     budgets: Iterable[Budget] | None,
     seeds: int | None,
     preset: str | None,
-    purchases: bool,
-    noise: float,
+    noise: float | Iterable[float],
     stored: Sequence[str],
+    **settings: Any,
 ) -> tuple[Manifest, dict[str, wwbcore.Method]]:
     """Check a request, and return its manifest with the methods that it names.
 
-    ``stored`` holds the methods' names in the folder that the request would resume.
+    ``stored`` holds the methods' names in the folder that the request would resume. ``settings``
+    are the manifest's ``purchases``, ``goal``, ``batch``, ``intervals`` and ``timed``.
     """
     if preset not in (None, "paper"):
         raise ValueError(f"unknown preset {preset!r}: the only one is paper")
-    if not isinstance(noise, int | float | np.integer | np.floating) or not 0 <= noise < math.inf:
+    noises = list(noise) if isinstance(noise, Iterable) and not isinstance(noise, str) else [noise]
+    if not (noises and all(isinstance(n, Real) and 0 <= n < math.inf for n in noises)):
         raise ValueError(f"noise must be a finite number from 0 up, got {noise!r:.60}")
     chosen = None if methods is None else resolve(methods, stored)
     runs, shares = ((), ()) if budgets is None else read_budgets(budgets)
     if seeds is None:
         seeds = _PAPER_SEEDS if preset else 1
     seeds = as_integer(seeds, "seeds", 1, MAX_COUNT)
+    options = {name: settings[name] for name in ("goal", "batch", "intervals")}
 
     synthetic, entries = None, []
-    groups: dict[tuple[str, int, tuple[Any, ...], bool], list[str]] = defaultdict(list)
+    groups: dict[_Kind, list[str]] = defaultdict(list)
     if isinstance(tasks, Synthetic):
         if preset:
             raise ValueError("the paper preset runs the catalog's tasks, not synthetic tables")
         synthetic = SyntheticEntry(**asdict(tasks), digest=digest(tasks))
-        groups[SYNTHETIC, tasks.n_factors, (), True] = []
+        groups[_Kind(SYNTHETIC, tasks.n_factors)] = []
     else:
-        entries = [_entry(task) for task in (_on_paper_tracks(tasks) if preset else tasks)]
-        for entry in entries:
-            groups[entry.track, entry.n_factors, entry.rules, entry.bounded].append(entry.name)
-
-    grids, used = [], {}
-    for (track, d, rules, _), names in groups.items():
-        defaults = _PAPER[track] if preset else (DEFAULT_METHODS, _default_budgets(d))
-        stops = runs or runs_for(shares, d) or defaults[1]
-        by_seeds = defaultdict(list)
-        for method in chosen or resolve(defaults[0]):
-            # Now, and not after hours on other tables, in a folder that bars the corrected call.
-            wwbcore.sweep(
-                np.empty((0, 2**d)), [method], stops, rules=[wwbcore.Rule(*rule) for rule in rules]
+        for task in _on_paper_tracks(tasks) if preset else tasks:
+            entries.append(entry := _entry(task))
+            sampled = isinstance(task, FunctionTask)
+            kind = _Kind(
+                task.track, task.n_factors, tuple(task.rules), entry.bounded, task.space, sampled
             )
-            used[method.name] = method
+            groups[kind].append(task.name)
+
+    grids, used = [], dict[str, wwbcore.Method]()
+    for (track, d, rules, _, space, sampled), names in groups.items():
+        cells = space.size if space else 2**d
+        if sampled and (shares or settings["purchases"]):
+            raise ValueError("shares and purchases need tables; on functions, use wwbcore.sweep")
+        defaults = _PAPER[track] if preset else (DEFAULT_METHODS, _default_budgets(d, space))
+        stops = runs or tuple(max(n, bool(space)) for n in runs_for(shares, cells)) or defaults[1]
+        members = chosen or resolve(defaults[0])
+        # Now, and not after hours on other tables, in a folder that bars the corrected call.
+        none: Any = [] if sampled else np.empty((0, cells))
+        wwbcore.sweep(none, members, stops, rules=rules, space=space, **options)
+        used |= {method.name: method for method in members}
+        by_seeds = defaultdict(list)
+        for level, method in product(sorted({abs(float(n)) for n in noises}), members):
             # The paper records a method once where the seed cannot matter.
-            by_seeds[1 if preset and not (method.seeded or noise) else seeds].append(method)
-        tables = synthetic.count if synthetic else len(names)
+            by_seeds[1 if preset and not (method.seeded or level) else seeds, level].append(method)
+        looped = space is not None or tuple(options.values()) != ("effects", 1, None)
+        size = synthetic.count if synthetic else len(names), min(cells, SHARD_CELLS)
         grids += [
-            _grid(names, tables, d, members, stops, count, purchases)
-            for count, members in by_seeds.items()
+            _grid(names, *size, own, stops, count, settings["purchases"], level, looped)
+            for (count, level), own in by_seeds.items()
         ]
     if (shards := sum(grid.shard_count for grid in grids)) > MAX_SHARDS:
         raise ValueError(f"this sweep needs {shards:,} shards; the limit is {MAX_SHARDS:,}")
     manifest = Manifest(
         scorer=wwbcore.SCORER_VERSION,
-        versions={
-            "wwbcore": wwbcore.__version__,
-            "backend": wwbcore.backend_name(),
-            "numpy": np.__version__,
-            "python": platform.python_version(),
-        },
+        versions=_versions(used.values()),
         bounds=BOUNDS,
         tolerance=TOLERANCE,
-        purchases=purchases,
         synthetic=synthetic,
         grids=tuple(grids),
         tasks=tuple(entries),
-        noise=abs(float(noise)),
         shares=shares,
         identities={name: identify(method) for name, method in used.items()},
+        **settings,
     )
     return manifest, used
 
 
-def _default_budgets(n_factors: int) -> tuple[int, ...]:
-    return (2 ** (n_factors - 1),) if n_factors < 6 else (20, 32)
+def _versions(methods: Iterable[wwbcore.Method]) -> dict[str, str]:
+    """Name the software that the rows depend on, with the packages that the methods come from."""
+    packages = {"wwbcore": wwbcore, "numpy": np}
+    for part in (part for method in methods for part in (method.design, method.estimator)):
+        name = str(getattr(getattr(part, "func", part), "__module__", "")).partition(".")[0]
+        packages |= {name: sys.modules[name]} if name in sys.modules else {}
+        packages |= {needed: import_module(needed) for needed in getattr(part, "_needs", ())}
+    versions = {n: str(p.__version__) for n, p in packages.items() if hasattr(p, "__version__")}
+    return versions | {"backend": wwbcore.backend_name(), "python": platform.python_version()}
+
+
+def _default_budgets(n_factors: int, space: wwbcore.Space | None) -> tuple[int, ...]:
+    if space is None:
+        return (2 ** (n_factors - 1),) if n_factors < 6 else (20, 32)
+    # Three runs for each coefficient of the main effects, where a range has two.
+    coefficients = 1 + sum(f.size - 1 if f.has_levels else 2 for f in space.factors)
+    return (int(min(3 * coefficients, space.size / 2, 100)),)
 
 
 def _on_paper_tracks(tasks: Sequence[Task]) -> list[Task]:
@@ -144,6 +180,7 @@ def _on_paper_tracks(tasks: Sequence[Task]) -> list[Task]:
 
 
 def _entry(task: Task) -> TaskEntry:
+    size = min(task.space.size, MAX_COUNT + 1) if task.space else None
     return TaskEntry(
         name=task.name,
         family=task.family,
@@ -153,32 +190,35 @@ def _entry(task: Task) -> TaskEntry:
         digest=task.digest,
         rules=tuple((rule.factor, rule.when) for rule in task.rules),
         bounded=task.bounds is not None,
+        cells=None if size is None else size * (size <= MAX_COUNT),
     )
 
 
 def _grid(
     names: Sequence[str],
     tables: int,
-    n_factors: int,
+    cells: int,
     methods: Sequence[wwbcore.Method],
     budgets: tuple[int, ...],
     seeds: int,
     purchases: bool,
+    noise: float = 0.0,
+    looped: bool = False,
 ) -> Grid:
     """Cut a grid into shards, from its settings alone: never by the threads or by a clock."""
     rows = len(methods) * len(budgets)  # for each pair of a table and a seed
     if rows > MAX_METHOD_BUDGETS:
         raise ValueError(f"methods times budgets is {rows:,}; the limit is {MAX_METHOD_BUDGETS:,}")
-    steps = max(1, min(budgets[-1], 2**n_factors))
-    costs = (traits_of(method).cost for method in methods)
-    work = sum(SLOW if cost > QUICK_SECONDS else 1 for cost in costs) * steps * 2**n_factors
+    steps = max(1, min(budgets[-1], cells))
+    costs = (method.traits.cost for method in methods)
+    work = sum(SLOW if looped or cost > QUICK_SECONDS else 1 for cost in costs) * steps * cells
     limits = [SHARD_ROWS // rows, max(SHARD_WORK // work, SHARD_EPISODES)]
     if purchases:
         limits.append(SHARD_CELLS // (rows * steps))
     pairs = max(1, min(limits))
     # Each shard draws its tables and its seeds' designs anew, so it takes many of both. A power
     # of two keeps it from straddling blocks of generated tables.
-    wanted = min(pairs, max(pairs // seeds, block_size(n_factors)), SHARD_CELLS >> n_factors)
+    wanted = min(pairs, max(pairs // seeds, block_size(cells)), SHARD_CELLS // cells)
     tables_per_shard = tables if tables <= wanted else 1 << max(0, wanted.bit_length() - 1)
     return Grid(
         tasks=tuple(names),
@@ -188,4 +228,5 @@ def _grid(
         seeds=seeds,
         tables_per_shard=tables_per_shard,
         seeds_per_shard=min(seeds, pairs // tables_per_shard),
+        noise=noise,
     )

@@ -3,17 +3,15 @@
 import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 import wwbcore
-from wwblab.sweeps._identity import traits_of
+from wwbcore._internal import plays_anew
 from wwblab.sweeps._manifest import SYNTHETIC, Shard, TaskEntry
-from wwblab.sweeps._plan import BOUNDS, TOLERANCE
-from wwblab.sweeps._shards import SCORES, schema
-from wwblab.sweeps._summary import MEANS
 from wwblab.sweeps._synthetic import Synthetic
 
 # The axes of a shard. This is the order in which the kernels write, so scores need no copying.
@@ -22,16 +20,14 @@ _METHOD, _BUDGET, _SEED, _TABLE = range(4)
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """It carries its tables or their recipe, so a worker needs no disk."""
+    """It carries its tables, their recipe or its functions, so a worker needs no disk."""
 
     shard: Shard
-    tables: NDArray[np.float64] | Synthetic
+    tables: Any
     tasks: Sequence[TaskEntry]  # empty for generated tables
     methods: Sequence[wwbcore.Method]
-    threads: int
-    purchases: bool
-    summary_only: bool
-    noise: float
+    options: Mapping[str, Any]  # of wwbcore.sweep
+    schema: pa.Schema  # of the rows that are wanted
     shares: tuple[float, ...]
     versions: Mapping[str, str]  # what a cluster's worker must have
 
@@ -66,44 +62,32 @@ def play(job: Job) -> pa.Table:
     """Run a shard's episodes. Its rows run by method, budget, seed and then table."""
     shard, tables, budgets = job.shard, job.tables, job.shard.grid.budgets
     if isinstance(tables, Synthetic):
-        tables = tables.tables(shard.tables.start, shard.tables.stop, job.threads)
+        tables = tables.tables(shard.tables.start, shard.tables.stop, job.options["threads"])
     calls = [(job.methods, budgets)]
-    if job.purchases and any(traits_of(method).reads_budget for method in job.methods):
-        # One call gives one order of purchases, and such a design has another for each budget.
+    anew = any(plays_anew(method, budgets, job.options["batch"]) for method in job.methods)
+    # One call gives one time and one order of purchases, where each budget may have its own.
+    if "cpu_seconds" in job.schema.names or (job.options["purchases"] and anew):
         calls = [([method], (budget,)) for method in job.methods for budget in budgets]
     rows = pa.concat_tables([_played(job, tables, *call) for call in calls])
-    if job.summary_only:
-        return rows
-    columns = _keys(job) | dict(zip(rows.column_names, rows.columns, strict=True))
-    return pa.table(columns, schema=schema(not job.tasks, job.purchases, bool(job.shares)))
+    columns = dict(zip(rows.column_names, rows.columns, strict=True))
+    return pa.table(columns | (_keys(job) if "task" in job.schema.names else {}), schema=job.schema)
 
 
 def _played(
-    job: Job, tables: NDArray[np.float64], methods: Sequence[wwbcore.Method], budgets: Sequence[int]
+    job: Job, tables: Any, methods: Sequence[wwbcore.Method], budgets: Sequence[int]
 ) -> pa.Table:
-    rules = job.tasks[0].rules if job.tasks else ()
-    result = wwbcore.sweep(
-        tables,
-        methods,
-        budgets,
-        job.shard.seeds,
-        bounds=BOUNDS if not job.tasks or job.tasks[0].bounded else None,
-        threads=job.threads,
-        rules=[wwbcore.Rule(factor, when=dict(when)) for factor, when in rules],
-        tolerance=TOLERANCE,
-        purchases=job.purchases,
-        noise=job.noise,
-        names=[task.name for task in job.tasks] or job.shard.tables,
-    )
-    columns = {name: _score(result, name) for name in (MEANS if job.summary_only else SCORES)}
-    if result.purchases is not None:
-        columns["purchases"] = _purchases(result.purchases, result.bought)
+    names = [task.name for task in job.tasks] or job.shard.tables
+    result = wwbcore.sweep(tables, methods, budgets, job.shard.seeds, names=names, **job.options)
+    columns = {}
+    for field in job.schema:
+        if field.name == "cpu_seconds":
+            columns[field.name] = np.full(result.bought.size, result.cpu_seconds.item())
+        elif field.name == "purchases":
+            columns[field.name] = _purchases(result.purchases, result.bought)
+        elif (scores := getattr(result, field.name, None)) is not None:
+            kind = field.type.to_pandas_dtype()
+            columns[field.name] = np.ascontiguousarray(np.moveaxis(scores, 0, -1), kind).ravel()
     return pa.table(columns)
-
-
-def _score(result: wwbcore.SweepResult, name: str) -> pa.Array:
-    scores = np.moveaxis(getattr(result, name), 0, -1)
-    return pa.array(np.ascontiguousarray(scores, SCORES[name].to_pandas_dtype()).ravel())
 
 
 def _keys(job: Job) -> dict[str, pa.Array]:
@@ -112,7 +96,9 @@ def _keys(job: Job) -> dict[str, pa.Array]:
     shape = len(grid.methods), len(grid.budgets), len(shard.seeds), len(shard.tables)
 
     def along(axis: int, values: ArrayLike, dtype: DTypeLike) -> pa.Array:
-        column = np.expand_dims(np.asarray(values, dtype), tuple(range(1, _TABLE - axis + 1)))
+        column = np.expand_dims(
+            np.array(values, dtype, ndmin=1), tuple(range(1, _TABLE - axis + 1))
+        )
         return pa.array(np.broadcast_to(column, shape).ravel())
 
     def labels(axis: int, texts: Sequence[str]) -> pa.Array:
@@ -125,6 +111,8 @@ def _keys(job: Job) -> dict[str, pa.Array]:
         "budget": along(_BUDGET, grid.budgets, np.int32),
         "seed": along(_SEED, np.arange(shard.seeds.start, shard.seeds.stop), np.int64),
     }
+    if "noise" in job.schema.names:
+        columns["noise"] = along(_METHOD, grid.noise, np.float64)
     if job.shares:
         columns["share"] = along(_BUDGET, job.shares, np.float64)
     if not job.tasks:
@@ -136,7 +124,7 @@ def _keys(job: Job) -> dict[str, pa.Array]:
     return columns
 
 
-def _purchases(orders: NDArray[np.int64], bought: NDArray[np.int16]) -> pa.Array:
+def _purchases(orders: Any, bought: NDArray[np.int16]) -> pa.Array:
     """Give each budget its share of the one order of purchases that serves them all."""
     counts = np.moveaxis(bought, 0, -1)
     masks = np.moveaxis(orders, 0, -2)[:, None].astype(np.int32)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -12,27 +12,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import ArrayLike
 
 import wwbcore
 from wwbcore._internal import as_integer
 from wwblab._runner import run_jobs
-from wwblab.catalog import Task
 from wwblab.sweeps._budgets import Budget
-from wwblab.sweeps._folder import (
-    SweepFolder,
-    check_methods,
-    is_sweep_folder,
-    open_for_writing,
-    warn_of_other_versions,
-)
-from wwblab.sweeps._manifest import Shard
+from wwblab.sweeps._folder import SweepFolder, is_sweep_folder, open_for_writing
+from wwblab.sweeps._manifest import Manifest, Shard
 from wwblab.sweeps._plan import plan
+from wwblab.sweeps._resuming import check_methods, check_software
 from wwblab.sweeps._rows import Job, play, play_on_worker
-from wwblab.sweeps._shards import DamagedShardError
+from wwblab.sweeps._shards import DamagedShardError, schema
 from wwblab.sweeps._summary import RunningSummary
 from wwblab.sweeps._synthetic import Synthetic
-from wwblab.sweeps._tables import tasks_of
+from wwblab.sweeps._tables import FunctionTask, tasks_of
 
 MAX_THREADS = 1024
 
@@ -42,7 +35,7 @@ class Sweep:
     """What a finished sweep found."""
 
     summary: pd.DataFrame
-    """A row for each track, method and budget."""
+    """A row for each track, method, level of noise and budget."""
     records: int
     """How many episodes the sweep has."""
     resumed: int
@@ -50,7 +43,7 @@ class Sweep:
 
 
 def run_sweep(
-    tasks: Iterable[Task] | Mapping[str, Task | ArrayLike] | ArrayLike | Synthetic | None = None,
+    tasks: Iterable[Any] | Callable[[Any], float] | Synthetic | None = None,
     methods: Iterable[Any] | None = None,
     budgets: Iterable[Budget] | None = None,
     seeds: int | None = None,
@@ -61,8 +54,13 @@ def run_sweep(
     threads: int = 1,
     scheduler: str | None = None,
     progress: bool = False,
-    noise: float = 0.0,
+    noise: float | Iterable[float] = 0.0,
     same_methods: bool = False,
+    space: wwbcore.Space | None = None,
+    goal: str = "effects",
+    batch: int = 1,
+    intervals: float | None = None,
+    timed: bool = False,
 ) -> Sweep:
     """Play every method on every task, at every budget, for the seeds 0 to ``seeds - 1``.
 
@@ -70,8 +68,9 @@ def run_sweep(
 
     Parameters
     ----------
-    tasks : tasks, tables or Synthetic
+    tasks : tasks, tables, functions or Synthetic
         By default, the built-in catalog. Tables are an array, a list or a mapping from names.
+        Functions need ``space``, as do tables with more levels.
     methods : list
         Each as for ``wwbcore.Method.of``. Different methods that would share a name are all kept,
         and their names get the settings in which they differ.
@@ -89,10 +88,12 @@ def run_sweep(
         The address of a Dask cluster.
     progress : bool
         Show progress on standard error.
-    noise : float
-        Each measurement gets Gaussian noise of this many times its table's standard deviation.
     same_methods : bool
         Resume although a method's digest has changed: you know that it plays as it did.
+    noise, space, goal, batch, intervals
+        As for ``wwbcore.sweep``.
+    timed : bool
+        Add the column ``cpu_seconds``. Unlike the others, it differs from run to run.
 
     Examples
     --------
@@ -103,43 +104,47 @@ def run_sweep(
     if purchases and out is None:
         raise ValueError("purchases are kept in the rows, so they need a folder: give --out")
     threads = as_integer(threads, "threads", 1, MAX_THREADS)
-    source = tasks if isinstance(tasks, Synthetic) else tasks_of(tasks)
+    if space and isinstance(tasks, Synthetic):
+        raise ValueError("generated tables have two levels: leave out space")
+    source = tasks if isinstance(tasks, Synthetic) else tasks_of(tasks, space)
     stored = SweepFolder(out).manifest.methods if out is not None and is_sweep_folder(out) else []
-    planned, resolved = plan(source, methods, budgets, seeds, preset, purchases, noise, stored)
-    manifest = planned
-    tables = {} if isinstance(source, Synthetic) else {task.name: task.table for task in source}
-    entries = {entry.name: entry for entry in manifest.tasks}
-    totals = RunningSummary(manifest)
+    options: dict[str, Any] = {
+        "purchases": purchases,
+        "goal": goal,
+        "batch": batch,
+        "intervals": intervals,
+    }
+    planned, resolved = plan(
+        source, methods, budgets, seeds, preset, noise, stored, timed=timed, **options
+    )
+    named = {} if isinstance(source, Synthetic) else {task.name: task for task in source}
+    entries = {entry.name: entry for entry in planned.tasks}
 
     def job(shard: Shard) -> Job:
-        names = shard.grid.tasks[shard.tables.start : shard.tables.stop]
-        return Job(
-            shard,
-            source if isinstance(source, Synthetic) else np.array([tables[n] for n in names]),
-            [entries[name] for name in names],
-            [resolved[name] for name in shard.grid.methods],
-            threads,
-            purchases,
-            summary_only=out is None,
-            noise=manifest.noise,
-            shares=manifest.shares,
-            # A sweep resumes after an upgrade, but a cluster keeps to the backend that it states.
-            versions={**planned.versions, **manifest.versions, "wwbcore": wwbcore.__version__},
-        )
+        own = [named[name] for name in shard.grid.tasks[shard.tables.start : shard.tables.stop]]
+        given = options | {"threads": threads, "noise": shard.grid.noise, "bounds": manifest.bounds}
+        tables: Any = source
+        if own:
+            given |= {"bounds": own[0].bounds, "rules": own[0].rules, "space": own[0].space}
+            tables = [task.function for task in own if isinstance(task, FunctionTask)] or np.array(
+                [task.table for task in own]
+            )
+        methods = [resolved[name] for name in shard.grid.methods]
+        played = [entries[task.name] for task in own]
+        return Job(shard, tables, played, methods, given, wanted, manifest.shares, planned.versions)
 
     with ExitStack() as stack:
-        done: set[int] = set()
-        write = None
-        if out is not None:
-            folder = stack.enter_context(open_for_writing(Path(out), manifest))
-            manifest = folder.manifest
+        folder = None if out is None else stack.enter_context(open_for_writing(Path(out), planned))
+        manifest: Manifest = folder.manifest if folder else planned
+        totals, wanted, done, write = RunningSummary(manifest), schema(manifest), set(), None
+        if folder:
             done = _add_finished(folder, totals, progress)
-            finished = len(done) == manifest.shard_count
             if not same_methods:
-                check_methods(folder, planned, resolved, finished)
-            if not finished:
-                warn_of_other_versions(manifest.versions, planned.versions)
+                check_methods(folder, planned, resolved, len(done) == manifest.shard_count)
+            check_software(folder, planned, resolved, done, lambda shard: play(job(shard)))
             write = stack.enter_context(_writer(folder))
+        else:
+            wanted = pa.schema(map(wanted.field, totals.means))
         resumed = totals.rows
 
         def keep(shard: Shard, rows: pa.Table) -> None:

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wwblab._files import atomic_path
-from wwblab.sweeps._manifest import VERSION, Shard
+from wwblab.sweeps._manifest import VERSION, Manifest, Shard
 
 LABEL = pa.dictionary(pa.int32(), pa.string())
 LABELS = ("family", "source", "track", "method")
-# The columns that wwbcore.sweep fills.
+# The columns that wwbcore.sweep fills in every folder.
 SCORES = {
     "bought": pa.int32(),
     "recovery": pa.float64(),
@@ -39,18 +39,24 @@ class DamagedShardError(ValueError):
     """A shard cannot be read. Running its sweep again replaces it."""
 
 
-def schema(synthetic: bool, purchases: bool, shares: bool) -> pa.Schema:
+def schema(manifest: Manifest) -> pa.Schema:
     """Return the columns of a sweep. A generated table's ``task`` is its number."""
     columns = {
-        "task": pa.int64() if synthetic else LABEL,
+        "task": pa.int64() if manifest.synthetic else LABEL,
         **dict.fromkeys(LABELS, LABEL),
         "budget": pa.int32(),
         "seed": pa.int64(),
         **SCORES,
     }
-    if shares:
-        columns["share"] = pa.float64()
-    if purchases:
+    optional = {
+        "best_run_regret": manifest.version > 2,
+        **dict.fromkeys(("coverage", "interval_width", "interval_score"), manifest.intervals),
+        "cpu_seconds": manifest.timed,
+        "noise": len(manifest.noises) > 1,
+        "share": manifest.shares,
+    }
+    columns |= {name: pa.float64() for name, wanted in optional.items() if wanted}
+    if manifest.purchases:
         columns["purchases"] = pa.list_(pa.field("element", pa.int32(), nullable=False))
     return pa.schema([pa.field(name, kind, nullable=False) for name, kind in columns.items()])
 
@@ -63,7 +69,7 @@ def write_shard(path: Path, rows: pa.Table) -> None:
             rows,
             file,
             compression={"purchases.list.element": "lz4"},
-            use_dictionary=[*labels, "share"],
+            use_dictionary=[*labels, "share", "noise"],
             column_encoding=dict.fromkeys(counters, "DELTA_BINARY_PACKED"),
             write_statistics=False,
             write_page_checksum=True,

@@ -1,6 +1,6 @@
 """Family-macro means, and a summary that is kept up shard by shard."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -11,8 +11,12 @@ import pyarrow as pa
 
 from wwblab.catalog import TRACKS
 from wwblab.sweeps._manifest import SYNTHETIC, Manifest, Shard
+from wwblab.sweeps._shards import schema
 
-MEANS = ("recovery", "exact", "strict")
+MEANS = (
+    *("recovery", "exact", "strict", "regret", "best_run_regret"),
+    *("coverage", "interval_width", "interval_score", "cpu_seconds"),
+)
 
 
 def family_macro(
@@ -36,53 +40,53 @@ def family_macro(
 
 
 class RunningSummary:
-    """Running sums by track, method, budget and family. Its size does not grow with the rows."""
+    """Running sums by track, method, noise, budget and family. It does not grow with the rows."""
 
     def __init__(self, manifest: Manifest) -> None:
-        self.rows = 0
+        self.rows, self._manifest = 0, manifest
+        self.means = [name for name in MEANS if name in schema(manifest).names]
         self._tasks = {task.name: task for task in manifest.tasks}
-        self._methods, self._shares = manifest.methods, manifest.shares
-        # Runs, episodes, tasks, then the tasks' MEANS. Fractions add exactly, so the order in
-        # which shards finish cannot move the last digit.
-        self._sums: dict[tuple[str, str, float, str], list[Fraction]] = defaultdict(
-            lambda: [Fraction()] * (3 + len(MEANS))
-        )
+        # Fractions add exactly, so the order in which shards finish cannot move the last digit.
+        self._sums: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
 
     def add(self, shard: Shard, rows: pa.Table) -> None:
         """Count a shard's rows, which run by method, budget, seed and then table."""
         self.rows += len(rows)
-        grid = shard.grid
+        grid, budgets = shard.grid, self._manifest.shares or shard.grid.budgets
         shape = len(grid.methods), len(grid.budgets), len(shard.seeds), len(shard.tables)
-        scores = [rows[name].to_numpy().reshape(shape) for name in MEANS]
+        scores = {name: rows[name].to_numpy().reshape(shape) for name in self.means}
         for (track, family), members in self._families(shard).items():
-            chosen = [score[..., members] for score in scores]
-            totals = np.stack([score.sum(axis=(2, 3)) for score in chosen], axis=-1)
-            episodes = chosen[0][0, 0].size
+            chosen = {name: score[..., members] for name, score in scores.items()}
             for m, b in np.ndindex(shape[:2]):
-                sums = self._sums[track, grid.methods[m], (self._shares or grid.budgets)[b], family]
-                sums[0] += episodes * grid.budgets[b]
-                sums[1] += episodes
-                for i, total in enumerate([episodes, *totals[m, b].tolist()], 2):
-                    sums[i] += Fraction(total) / grid.seeds
+                sums: Any = self._sums[track, grid.methods[m], grid.noise, budgets[b], family]
+                episodes = chosen["recovery"][m, b].size
+                sums.update(episodes=episodes, runs=episodes * grid.budgets[b])
+                for name, score in chosen.items():
+                    if np.isnan(total := (known := score[m, b]).sum()):  # it gave no interval
+                        total = (known := known[~np.isnan(known)]).sum()
+                    sums[name] += Fraction(total.item()) / grid.seeds
+                    sums[f"tasks with {name}"] += Fraction(known.size, grid.seeds)
 
     def summary(self) -> pd.DataFrame:
-        """Return a row for each track, method, and budget or share."""
-        keys = ["track", "method", "share" if self._shares else "budget"]
-        counts = ["episodes", "tasks", "recovered", "exact_choices", "strict_passes"]
+        """Return a row for each track, method, level of noise, and budget or share."""
+        manifest = self._manifest
+        keys = ["track", "method", "noise", "share" if manifest.shares else "budget"]
         frame = pd.DataFrame(
-            [(*key, *map(float, sums)) for key, sums in sorted(self._sums.items())],
-            columns=[*keys, "family", "runs", *counts],
+            dict(zip([*keys, "family"], key, strict=True)) | {n: float(x) for n, x in sums.items()}
+            for key, sums in sorted(self._sums.items())
         )
         frame["track"] = pd.Categorical(frame["track"], [*TRACKS, SYNTHETIC])
-        frame["method"] = pd.Categorical(frame["method"], self._methods)
-        frame[list(MEANS)] = frame[counts[2:]].div(frame["tasks"], axis=0).to_numpy()
+        frame["method"] = pd.Categorical(frame["method"], manifest.methods)
+        counts = {"exact": "exact_choices", "strict": "strict_passes", "tasks with exact": "tasks"}
+        totals = frame.groupby(keys, observed=True)[[*counts, "episodes", "runs"]].sum()
+        for name in self.means:
+            frame[name] /= frame[f"tasks with {name}"]
         # A row already holds its family's mean, so it stands as that family's one task.
-        means = family_macro(frame.assign(task=0), MEANS, keys)
-        groups = frame.groupby(keys, observed=True)
-        totals = groups[[*counts[3:], "tasks", "episodes"]].sum()
-        if self._shares:
-            means.insert(0, "budget", groups["runs"].sum() / totals["episodes"])
-        summary = pd.concat([means, totals], axis=1).reset_index()
+        means, runs = family_macro(frame.assign(task=0), self.means, keys), totals.pop("runs")
+        if manifest.shares:
+            means.insert(0, "budget", runs / totals["episodes"])
+        summary = pd.concat([means, totals.rename(columns=counts)], axis=1).reset_index()
+        summary = summary if len(manifest.noises) > 1 else summary.drop(columns="noise")
         return summary.astype({"track": str, "method": str, "tasks": int, "episodes": int})
 
     def _families(self, shard: Shard) -> Mapping[tuple[str, str], slice | list[int]]:

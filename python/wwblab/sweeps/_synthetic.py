@@ -41,7 +41,7 @@ class Synthetic:
         """Return the tables numbered from ``start`` up to, but without, ``stop``."""
         if not 0 <= start <= stop <= self.count:
             raise ValueError(f"the tables run from 0 to {self.count}, got {start} to {stop}")
-        size = block_size(self.n_factors)
+        size = block_size(2**self.n_factors)
         tables = np.empty((stop - start, 2**self.n_factors))
 
         def fill(first: int) -> None:
@@ -55,8 +55,8 @@ class Synthetic:
         return tables
 
 
-def block_size(n_factors: int) -> int:
-    return max(1, BLOCK_CELLS >> n_factors)
+def block_size(cells: int) -> int:
+    return max(1, BLOCK_CELLS // cells)
 
 
 def digest(synthetic: Synthetic) -> str:

@@ -1,43 +1,56 @@
 """Whatever a sweep is given to play on, as tasks."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from string import ascii_uppercase as LETTERS
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import wwbcore
+from wwbcore._internal import space_tables, values_of, warn_of_a_grid
 from wwblab.catalog import Catalog, Factor, Task, load_catalog
 
 ARRAYS = "arrays"  # the family of tables that came as arrays
 MAX_ARRAYS = 200_000  # each has an entry in the manifest
+_PROBES = 64
 
 
-def tasks_of(given: Any) -> list[Task]:
-    """Take tasks, a catalog, an array of tables, a list of tables, or tables by name."""
-    if given is None:
-        given = load_catalog()
-    named = _named(given)
+@dataclass(frozen=True, eq=False, repr=False)
+class FunctionTask(Task):
+    """Its table holds the function's values at a few runs, by which a folder knows it."""
+
+    function: Callable[[Any], float] | None = None
+
+
+def tasks_of(given: Any, space: wwbcore.Space | None = None) -> list[Task]:
+    """Take tasks, a catalog, or tables or functions: one, an array, a list, or by name."""
+    if not isinstance(space, wwbcore.Space | None):
+        raise ValueError(f"space must be a Space, such as Space([3, 4, 2]), got {space!r:.60}")
+    named = _named(load_catalog() if given is None else given, space)
     if not named or any(isinstance(item, str) for item in named.values()):
         raise ValueError(
             "a sweep needs tasks, such as load_catalog().select(['wine']), an array of tables, "
             "or Synthetic(...)"
         )
-    tasks = [_task(name, item) for name, item in named.items()]
+    tasks = [_task(name, item, space) for name, item in named.items()]
     catalog = Catalog(tasks)  # refuses two of one name
     return tasks if any(task.family == ARRAYS for task in tasks) else list(catalog.values())
 
 
-def _named(given: Any) -> dict[str, Any]:
+def _named(given: Any, space: wwbcore.Space | None) -> dict[str, Any]:
     if isinstance(given, Mapping):
         items = {str(name): item for name, item in given.items()}
         if len(items) < len(given):
             raise ValueError("two tables have the same name")
         return items
     if hasattr(given, "shape"):
-        _check_count(int(np.prod(given.shape[:-1])))
-        tables = _checked(given, "the tables")
+        _check_count(
+            int(np.prod(given.shape))
+            // (space.size if space else max(given.shape[-1:], default=1) or 1)
+        )
+        tables = _checked(given, space, "the tables")
+        if not space:
+            warn_of_a_grid(tables.shape)
         listed = list(tables.reshape(-1, tables.shape[-1]))
     else:
         listed = list(given) if isinstance(given, Iterable) else [given]
@@ -47,25 +60,33 @@ def _named(given: Any) -> dict[str, Any]:
     return {str(number): item for number, item in enumerate(listed)}
 
 
-def _task(name: str, item: Any) -> Task:
+def _task(name: str, item: Any, space: wwbcore.Space | None) -> Task:
     if isinstance(item, Task):
-        table = _checked(item.table, f"the task {item.name}")
-        if table.shape != (2**item.n_factors,):
+        if space and space != item.space:
+            raise ValueError(f"space is for arrays and functions; the task {item.name} has its own")
+        table = _checked(item.table, item.space, f"the task {item.name}")
+        if table.shape != (cells := item.space.size if item.space else 2**item.n_factors,):
             raise ValueError(
                 f"the task {item.name} has {item.n_factors} factors, so its table needs "
-                f"{2**item.n_factors:,} values, not the shape {np.shape(item.table)}"
+                f"{cells:,} values, not the shape {np.shape(item.table)}"
             )
-        return item if isinstance(item.table, np.ndarray) else replace(item, table=table)
-    table = _checked(item, f"the table {name}")
-    if table.ndim != 1:
+        return replace(item, table=table)
+    if callable(item):
+        if space is None:
+            raise ValueError("a sweep on a function needs its space: give space=")
+        table = values_of(item, space, space.sample(_PROBES))
+    elif (table := _checked(item, space, f"the table {name}")).ndim != 1:
         raise ValueError(f"the table {name} must be one row of values, not the shape {table.shape}")
-    factors = tuple(Factor(letter, "") for letter in LETTERS[: len(table).bit_length() - 1])
-    return Task(name, ARRAYS, name, table, factors, provenance={"bounded": False})
+    count = space.n_factors if space else len(table).bit_length() - 1
+    factors = tuple(Factor(str(place), "") for place in range(count))
+    task = Task(name, ARRAYS, name, table, factors, provenance={"bounded": False}, space=space)
+    return FunctionTask(**vars(task), function=item) if callable(item) else task
 
 
-def _checked(tables: Any, subject: str) -> np.ndarray:
+def _checked(tables: Any, space: wwbcore.Space | None, subject: str) -> np.ndarray:
     try:
-        return wwbcore.project(tables, rules=())  # reads them as every call of the core does
+        # Both read them as every call of the core does.
+        return space_tables(tables, space, "values") if space else wwbcore.project(tables, rules=())
     except ValueError as error:
         raise ValueError(f"{subject}: {error}") from None
 

@@ -240,7 +240,7 @@ def _spendable(player: Player, notation: Notation, budget: int) -> int:
     if notation.as_masks:
         usable = spendable(method, space, budget)
     else:
-        merged = (space.rules or space.forbidden) and not player.truth.functions
+        merged = (space.rules or space.forbidden) and not player.truth.scorer.panel
         usable = min(budget, len(space._listed[1]) if merged else space.size)
         method._check_limits(space, usable)
     if player.noise and not method.design_name and not isinstance(method.design, Compiled):

@@ -51,7 +51,11 @@ class Truth(NamedTuple):
 
 def truth_of(given: Any, space: Space | None, sign: int) -> Truth:
     functions = [given] if callable(given) else given
-    if not (isinstance(functions, list | tuple) and functions and all(map(callable, functions))):
+    if not (
+        isinstance(functions, list | tuple)
+        and (functions or space)
+        and all(map(callable, functions))
+    ):
         if space is None:
             tables, d = checked_tables(given)
             warn_of_a_grid(tables.shape)
@@ -67,7 +71,9 @@ def truth_of(given: Any, space: Space | None, sign: int) -> Truth:
     if not scorer.allowed.any():
         raise ValueError("the space forbids every run that a function would be scored on")
     runs = np.where(scorer.allowed[:, None], runs, runs[scorer.allowed.argmax()])
-    tables = np.array([_values(function, space, runs) for function in functions])
+    tables = np.array([values_of(function, space, runs) for function in functions]).reshape(
+        -1, len(runs)
+    )
     if listed:
         return Truth(scorer, tables, (len(tables),), sign)
     starts = runs[(sign * tables).argmax(axis=1)]
@@ -79,7 +85,7 @@ def value_of(function: Function, run: tuple[float, ...]) -> float:
     return as_number(function(run), f"the value of run {run}")
 
 
-def _values(function: Function, space: Space, runs: Runs) -> Floats:
+def values_of(function: Function, space: Space, runs: Runs) -> Floats:
     return np.array([value_of(function, run) for run in Notation(space, False).write(runs)])
 
 
@@ -92,6 +98,6 @@ def _climbed(function: Function, space: Space, run: Runs, sign: int) -> float:
             moved = 1 + np.flatnonzero(random.random(_TRIES - 1) < 1.5 / (space.n_factors + 1))
             runs[moved, place] = factor.nearby(runs[moved, place], random)
         runs = runs[space._allows(runs)]
-        values = sign * _values(function, space, runs)
+        values = sign * values_of(function, space, runs)
         run = runs[values.argmax()]
     return float(values.max())

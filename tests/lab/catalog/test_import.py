@@ -8,6 +8,7 @@ import pytest
 
 import wwbcore
 from wwblab.catalog import load_catalog
+from wwblab.episodes import Episode
 from wwblab.sweeps import run_sweep
 
 VALUES = np.array([61.0, 64.5, 70.0, 78.5, 60.0, 66.0, 75.0, 91.0])
@@ -90,3 +91,30 @@ def test_another_table_is_overwritten_only_on_request(load):
         load(rows_of(2 * VALUES))  # the same utilities, from other results
     assert load(rows_of(VALUES[::-1]), "--replace")[1]["mine"].native_values[0] == 91
     assert list(load(rows_of(), file="other.csv")[1]) == ["mine", "other"]
+
+
+def test_factors_with_more_levels_give_a_task_with_a_space(load, run, tmp_path):
+    grid = np.random.default_rng(0).random((3, 4, 2)).cumsum(axis=1).round(3)
+    settings = product(["lru", "lfu", "arc"], [1, 10, 20, 100], ["false", "true"])
+    rows = [",".join(map(str, (*cells, v))) for cells, v in zip(settings, grid.flat, strict=True)]
+    task = load(rows, "--factor", "cache=lru,lfu,arc", "--factors", "cache,warm,fuse")[1]["mine"]
+    assert task.space == wwbcore.Space([3, 4, 2], ordered=[1])
+    assert task.native_values.tolist() == grid.ravel().tolist()
+    raw = wwbcore.sweep(grid, ["gp-effect"], [9], space=task.space).recovery.item()
+    assert run_sweep([task], ["gp-effect"], [9]).summary["recovery"][0] == pytest.approx(raw)
+
+    shown = json.loads(run("show", "mine", "--catalog", tmp_path / "cat", "--json").stdout)
+    assert shown["best_mask"] == ",".join(map(str, task.space.at(grid.argmax())))
+    assert (shown["n_classes"], shown["factors"][1]["sign_reversal"]) == (24, False)
+    assert "lfu, arc instead of lru" in run("show", "mine", "--catalog", tmp_path / "cat").stdout
+    with pytest.raises(ValueError, match="needs on/off factors"):
+        Episode.start(None, task, 4)
+    with pytest.raises(ValueError, match="1 of 24 have none, such as cache=lru, warm=1"):
+        load(rows[:1] + rows[2:])
+
+    stored = json.loads(task.file.read_text())
+    for levels, cause in [([3, 4, 3], "incomplete"), ([3, 2, 2], "12 cells"), ([32] * 9, "limit")]:
+        space = {"levels": levels, "ordered": [False] * len(levels)}
+        task.file.write_text(json.dumps(stored | {"space": space}))
+        with pytest.raises(ValueError, match=cause):
+            load_catalog(tmp_path / "cat")

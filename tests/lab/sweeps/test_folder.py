@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.dummy import DummyRegressor
 from tests.lab.sweeps.helpers import shards_in
 
 import wwbcore
@@ -56,6 +57,9 @@ def test_resuming_computes_only_what_is_missing(finished, monkeypatch):
         ({"noise": 0.1}, r"noise \(0.0 there, 0.1 now\)"),
         ({"budgets": [0.25, 0.5]}, r"budgets \(4 8 there, 25% 50% now\)"),
         ({"purchases": True}, "purchases"),
+        ({"goal": "max"}, r"goal \(effects there, max now\)"),
+        ({"batch": 2}, "batch"),
+        ({"intervals": 0.9}, "intervals"),
         ({"tasks": Synthetic(65, 4)}, "synthetic tables"),
         ({"tasks": Synthetic(64, 4, "noisy")}, "synthetic tables"),
         ({"tasks": None}, "tasks"),
@@ -81,18 +85,53 @@ def test_a_changed_table_is_refused(tmp_path):
         run_sweep([replace(wine, table=wine.table / 2)], ["gp-effect"], out=tmp_path)
 
 
-def test_another_scorer_is_refused(finished, monkeypatch):
+def test_another_scorer_gives_a_finished_folders_rows_and_adds_none(finished, monkeypatch, caplog):
     monkeypatch.setattr(wwbcore, "SCORER_VERSION", 99)
-    with pytest.raises(ValueError, match="scorer"):
+    assert run_sweep(**SETTINGS, out=finished).resumed == 256
+    assert "the rows that it gave then" in caplog.text
+    (finished / "shard-0000000.parquet").unlink()
+    with pytest.raises(ValueError, match=r"scorer 1 \(now 99\).*another folder"):
         run_sweep(**SETTINGS, out=finished)
 
 
-def test_other_versions_resume_with_a_warning(finished, caplog):
-    versions = SweepFolder(finished).manifest.versions
-    edit_manifest(finished, versions=versions | {"numpy": "2.0.0"})
+@pytest.mark.parametrize("changed", [{"numpy": "2.0.0"}, {"backend": "another"}])
+def test_other_software_resumes_where_the_methods_play_as_they_did(finished, caplog, changed):
+    whole = shards_in(finished)
+    edit_manifest(finished, versions=SweepFolder(finished).manifest.versions | changed)
     (finished / "shard-0000000.parquet").unlink()
     assert run_sweep(**SETTINGS, out=finished).resumed == 192
-    assert "began with numpy 2.0.0" in caplog.text
+    assert "began with {} {}".format(*changed, *changed.values()) in caplog.text
+    assert shards_in(finished) == whole
+
+
+def test_structured_does_not_go_on_with_another_backend(tmp_path, small_shards):
+    settings = SETTINGS | {"methods": ["gp-effect", "structured-fast"], "out": tmp_path}
+    run_sweep(**settings)
+    edit_manifest(tmp_path, versions=SweepFolder(tmp_path).manifest.versions | {"backend": "other"})
+    assert run_sweep(**settings).resumed == 256
+    (tmp_path / "shard-0000000.parquet").unlink()
+    with pytest.raises(ValueError, match=r"rows of structured-fast would.*WWBCORE_BACKEND=other"):
+        run_sweep(**settings, same_methods=True)
+
+
+def test_an_upgrade_that_changes_a_methods_package_stops_the_resume(
+    tmp_path, small_shards, monkeypatch
+):
+    settings = {
+        "tasks": Synthetic(40, 3),
+        "methods": ["gp-effect", DummyRegressor()],
+        "budgets": [3],
+    }
+    run_sweep(**settings, out=tmp_path)
+    (tmp_path / "shard-0000001.parquet").unlink()
+    before = shards_in(tmp_path)
+    monkeypatch.setattr("sklearn.__version__", "99")
+    monkeypatch.setattr(DummyRegressor, "predict", lambda self, columns: columns[:, 0])
+    with pytest.raises(
+        ValueError, match=r"sklearn .*now 99.* rows of random\+DummyRegressor would"
+    ):
+        run_sweep(**settings, out=tmp_path)
+    assert shards_in(tmp_path) == before
 
 
 @pytest.mark.parametrize("damage", ["emptied", "cut", "flipped"])
@@ -235,7 +274,7 @@ def test_any_edit_to_a_manifest_opens_or_is_refused_by_name(tmp_path, version, d
 def test_later_versions_open_whole(version):
     folder = SweepFolder(FIXTURE.parent / version)
     manifest, rows = folder.manifest, folder.read(folder.shards[0]).to_pydict()
-    assert (manifest.noise, manifest.shares, folder.missing) == (0.1, (0.25, 0.5), 0)
+    assert (manifest.noises, manifest.shares, folder.missing) == ([0.1], (0.25, 0.5), 0)
     assert (rows["share"][-1], rows["budget"][-1], len(rows["task"])) == (0.5, 8, 8)
     # A change to how built-in methods are hashed would stop stored sweeps from resuming.
     assert [manifest.identity(name).built_in for name in manifest.methods] == manifest.methods

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from tests.lab.sweeps.helpers import rows_in
+from tests.lab.sweeps.helpers import KEY, rows_in
 
 import wwbcore
 from wwblab.catalog import load_catalog
-from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
+from wwblab.sweeps import SweepFolder, Synthetic, family_macro, run_sweep
 
 TABLES = 100 * wwbcore.synthetic_tables(5, 4, rng=3) + 50
 
@@ -110,3 +110,72 @@ def test_a_limit_on_a_later_table_is_refused_before_any_is_played(tmp_path):
     with pytest.raises(ValueError, match="a budget may be at most 2,046"):
         run_sweep([TABLES[0], np.zeros(2**13)], ["gp-effect"], ["50%"], out=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+SPACE = wwbcore.Space([3, 4, 2], ordered=[1])
+GRIDS = np.random.default_rng(0).random((3, 3, 4, 2)).cumsum(axis=2)
+
+
+def test_rows_in_a_space_are_those_of_the_core_at_each_noise(tmp_path):
+    methods = ["gp-effect", wwbcore.Method("random", lambda evidence: np.zeros(24), name="zero")]
+    options = {"space": SPACE, "goal": "min", "batch": 4, "intervals": 0.9, "noise": [0, 0.3]}
+    summary = run_sweep(GRIDS, methods, [5, 7], 2, out=tmp_path, purchases=True, **options).summary
+    expected = wwbcore.sweep(GRIDS, methods, [5, 7], range(2), **options).as_dict()
+    rows = rows_in(tmp_path).sort_values([*KEY, "noise"])
+    for name, scores in expected.items():
+        np.testing.assert_array_equal(rows[name], scores.ravel(), err_msg=name)
+    assert rows["purchases"].map(len).tolist() == rows["budget"].tolist()
+    names, keys = ["best_run_regret", "coverage", "interval_score"], ["method", "noise", "budget"]
+    pd.testing.assert_frame_equal(
+        summary.set_index(keys)[names], family_macro(rows, names, keys), check_index_type=False
+    )
+    assert summary["coverage"].isna().tolist() == [False] * 4 + [True] * 4
+    again = run_sweep(GRIDS, methods, [5, 7], 2, out=tmp_path, purchases=True, **options)
+    assert again.resumed == 48
+    options["space"] = wwbcore.Space([3, 4, 2])
+    with pytest.raises(ValueError, match="the contents of"):
+        run_sweep(GRIDS, methods, [5, 7], 2, out=tmp_path, purchases=True, **options)
+
+
+def test_tasks_bring_their_own_spaces_and_budgets(tmp_path):
+    wine = load_catalog()["wine"]
+    levels = replace(wine, name="levels", table=GRIDS[0], factors=wine.factors[:3], space=SPACE)
+    run_sweep([wine, levels], ["ridge-main"], out=tmp_path / "default")
+    run_sweep([wine, levels], ["ridge-main"], ["25%"], out=tmp_path / "shares")
+    assert rows_in(tmp_path / "default")["bought"].tolist() == [12, 8]
+    assert rows_in(tmp_path / "shares")["bought"].tolist() == [6, 4]
+
+
+def test_functions_of_ranges_are_swept_and_known_by_their_values(tmp_path):
+    options = {"space": wwbcore.Space([wwbcore.Range(0, 1), 3]), "goal": "max"}
+    summary = run_sweep({"sum": sum}, ["gp"], [6], out=tmp_path, **options).summary
+    expected = wwbcore.sweep(sum, ["gp"], [6], **options)
+    assert summary["best_run_regret"].item() == pytest.approx(expected.best_run_regret.item())
+    assert run_sweep({"sum": sum}, ["gp"], [6], out=tmp_path, **options).resumed == 1
+    with pytest.raises(ValueError, match="the contents of sum"):
+        run_sweep({"sum": max}, ["gp"], [6], out=tmp_path, **options)
+    with pytest.raises(ValueError, match="shares and purchases need tables"):
+        run_sweep(sum, ["gp"], ["10%"], **options)
+
+
+def test_each_method_and_budget_is_timed_by_itself(monkeypatch):
+    clock = [0.0]
+
+    def slow(evidence):
+        clock[0] += 1
+        return evidence.candidates[0]
+
+    monkeypatch.setattr("time.process_time", lambda: clock[0])
+    summary = run_sweep(TABLES, [wwbcore.Method(slow, "gp"), "gp"], [2, 5], timed=True).summary
+    assert summary["cpu_seconds"].tolist() == [2, 5, 0, 0]
+
+
+def test_the_command_shows_what_it_was_asked_to_measure(sweep_command):
+    flags = "--task wine --method gp-effect --budget 4 --budget 14 --goal max --batch 2 --timed"
+    flags += " --noise 0 --noise 0.1 --intervals 0.9"
+    out = " ".join(sweep_command(*flags.split())[1].split())
+    assert all(word in out for word in ("Noise", "regret", "Coverage", "CPU"))
+    rows = json.loads(sweep_command(*flags.split(), "--json")[1])["summary"]
+    assert [(row["noise"], row["coverage"] is None) for row in rows] == [
+        *((0, False), (0, True), (0.1, False), (0.1, False))
+    ]

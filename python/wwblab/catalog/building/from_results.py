@@ -1,4 +1,4 @@
-"""The results of a complete two-level factorial as a task."""
+"""The results of a complete factorial as a task."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from wwblab._text import first_few
+import wwbcore
 from wwblab.catalog._builtin import track_of
 from wwblab.catalog.storage.load import MAX_FACTORS, check_name, load_reference
 from wwblab.catalog.storage.progress import Cell
@@ -22,6 +22,7 @@ class ResultRows:
 
     levels: Mapping[str, Sequence[str]]
     """Each factor's labels, off first."""
+    ordered: Sequence[bool]
     runs: NDArray[np.int64]
     """Level codes, as ``(rows, factors)``."""
     values: NDArray[np.float64]
@@ -38,7 +39,10 @@ def task_from(
         raise ValueError(f"the family needs a printable name, got {family!r:.60}")
     if track_of(name, len(measured.levels)) != "custom":
         raise ValueError(f"{name!r} is the name of a built-in task: give another with --name")
-    means, repeats = _means(measured)
+    if not 1 <= (d := len(measured.levels)) <= MAX_FACTORS:
+        raise ValueError(f"a task has 1 to {MAX_FACTORS} factors, not {d}: choose with --factors")
+    space = wwbcore.Space([len(labels) for labels in measured.levels.values()], measured.ordered)
+    means, repeats = _means(measured, space)
     (worst, best), bounded = _scale(measured, means, score_range)
     utility = f"{measured.response}, on a scale from {worst:g} (utility 0) to {best:g} (utility 1)"
     # An agent is shown the card, so a scale that gives away the table's extremes stays off it.
@@ -49,13 +53,14 @@ def task_from(
         source=name,
         table=np.clip((means - worst) / (best - worst), 0.0, 1.0) + 0.0,  # no -0.0
         factors=tuple(
-            Factor(factor, f"{on} instead of {off}")
-            for factor, (off, on) in measured.levels.items()
+            Factor(factor, f"{', '.join(others)} instead of {first}")
+            for factor, (first, *others) in measured.levels.items()
         ),
         native_metric=measured.response,
         native_values=means,
         card={"source_name": name, "utility": shown + ".", "data": {}},
         provenance={"score_range": [worst, best], "bounded": bounded},
+        space=space if max(space.levels) > 2 else None,
     )
     fewest, most = repeats.min(), repeats.max()
     rows = f"{most}" if fewest == most else f"{fewest} to {most}"
@@ -88,27 +93,22 @@ def _same(stored: Task, new: Task) -> bool:
     return contents(stored) == contents(new)
 
 
-def _means(measured: ResultRows) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """Return each mask's mean and its number of rows, if the rows cover every mask."""
-    for factor, labels in measured.levels.items():
-        if len(labels) != 2:
-            raise ValueError(
-                f"a task's factors have two levels, and {factor!r} has {len(labels)} "
-                f"({first_few(labels, 5)}): keep the rows of two of them"
-            )
-    d = len(measured.levels)
-    if not 1 <= d <= MAX_FACTORS:
-        raise ValueError(f"a task has 1 to {MAX_FACTORS} factors, not {d}: choose with --factors")
-    masks = measured.runs @ (1 << np.arange(d)[::-1])
-    repeats = np.bincount(masks, minlength=2**d)
-    if len(missing := np.flatnonzero(repeats == 0)):
-        codes = format(missing[0], f"0{d}b")
-        example = ", ".join(
-            f"{factor}={labels[int(code)]}"
-            for (factor, labels), code in zip(measured.levels.items(), codes, strict=True)
-        )
+def _means(
+    measured: ResultRows, space: wwbcore.Space
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Return each cell's mean and its number of rows, if the rows cover every cell."""
+    if space.size > 2**MAX_FACTORS:
         raise ValueError(
-            f"a task needs a value for every combination, and {len(missing):,} of {2**d:,} "
+            f"a task has at most {2**MAX_FACTORS:,} combinations, not {space.size:,}: "
+            "choose with --factors"
+        )
+    masks = space.index(measured.runs)
+    repeats = np.bincount(masks, minlength=space.size)
+    if len(missing := np.flatnonzero(repeats == 0)):
+        levels = zip(measured.levels.items(), space.at(missing[0]), strict=True)
+        example = ", ".join(f"{factor}={labels[code]}" for (factor, labels), code in levels)
+        raise ValueError(
+            f"a task needs a value for every combination, and {len(missing):,} of {space.size:,} "
             f"have none, such as {example}. `wwb analyze` takes an incomplete table"
         )
     order = np.lexsort([measured.values, masks])  # so that the rows' order cannot move a digit

@@ -36,10 +36,16 @@ class StoredRule(BaseModel):
     when: dict[str, Literal[0, 1]]
 
 
+class StoredSpace(BaseModel):
+    levels: list[int]
+    ordered: list[bool]
+
+
 class Reference(Versioned):
     instance: str
     family: Annotated[str, Field(min_length=1)]
     truth: dict[str, FiniteFloat]
+    space: StoredSpace | None = None
     source: Any = None
     native_measurements: dict[str, NativeMeasurement] | None = None
     declared_rules: list[StoredRule] = []

@@ -95,10 +95,10 @@ def load_reference(file: str | PathLike[str]) -> Task:
     reference = parse(Reference, parse_json(text, path), path)
     try:
         check_name(reference.instance)
-        table = _table(reference.truth)
-        n_factors = len(table).bit_length() - 1
-        native = _native(reference, n_factors)
-        rules = _rules(reference, table, n_factors)
+        space, n_factors = _space(reference)
+        masks = mask_texts(n_factors, space)
+        table, native = _table(reference.truth, masks), _native(reference, masks)
+        rules = () if space else _rules(reference, table, n_factors)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     factors, card = _card(path, reference, n_factors)
@@ -119,6 +119,7 @@ def load_reference(file: str | PathLike[str]) -> Task:
         card=card,
         provenance=reference.provenance if isinstance(reference.provenance, dict) else {},
         file=path.absolute(),
+        space=space,
         **native,
     )
 
@@ -144,20 +145,35 @@ def _too_wide(mask: str) -> str:
     return f"its masks have {len(mask)} factors; the limit is {MAX_FACTORS}"
 
 
-def _table(truth: dict[str, float]) -> NDArray[np.float64]:
-    if not truth:
+def _space(reference: Reference) -> tuple[wwbcore.Space | None, int]:
+    """Return the space, if there is one, and the number of factors."""
+    if not reference.truth:
         raise ValueError("'truth' is empty")
-    first = next(iter(truth))
-    for mask, value in truth.items():
+    if reference.space:
+        space = wwbcore.Space(reference.space.levels, reference.space.ordered)
+        if space.size > 2**MAX_FACTORS or space.size < len(reference.truth):
+            raise ValueError(
+                f"its space has {space.size:,} cells, for {len(reference.truth):,} utilities; "
+                f"the limit is {2**MAX_FACTORS:,}"
+            )
+        if reference.declared_rules:
+            raise ValueError("a task with a space takes no declared_rules")
+        return space, space.n_factors
+    first = next(iter(reference.truth))
+    for mask in reference.truth:
         if not mask or mask.strip("01"):
             raise ValueError(f"the mask {mask!r:.40} must be made of 0 and 1")
         if len(mask) != len(first):
             raise ValueError(f"the masks {first:.40} and {mask:.40} differ in length")
-        if not -ROUNDING <= value <= 1 + ROUNDING:
-            raise ValueError(f"the utility of mask {mask:.40} is {value}, outside [0, 1]")
     if len(first) > MAX_FACTORS:
         raise ValueError(_too_wide(first))
-    masks = mask_texts(len(first))
+    return None, len(first)
+
+
+def _table(truth: dict[str, float], masks: list[str]) -> NDArray[np.float64]:
+    for mask, value in truth.items():
+        if not -ROUNDING <= value <= 1 + ROUNDING:
+            raise ValueError(f"the utility of mask {mask:.40} is {value}, outside [0, 1]")
     if missing := [mask for mask in masks if mask not in truth]:
         raise ValueError(
             f"the table is incomplete: {len(missing)} of {len(masks)} masks are missing "
@@ -168,12 +184,12 @@ def _table(truth: dict[str, float]) -> NDArray[np.float64]:
     return table
 
 
-def _native(reference: Reference, n_factors: int) -> dict[str, Any]:
+def _native(reference: Reference, masks: list[str]) -> dict[str, Any]:
     """Return the native metric and the prediction hashes, each only if every mask has it."""
     stored = reference.native_measurements or {}
     if stored.keys() != reference.truth.keys():
         return {}
-    cells = [stored[mask] for mask in mask_texts(n_factors)]
+    cells = [stored[mask] for mask in masks]
     native: dict[str, Any] = {}
     if all(cell.native_value is not None for cell in cells):
         native["native_metric"] = cells[0].native_metric
@@ -207,7 +223,11 @@ def _card(
 ) -> tuple[tuple[Factor, ...], dict[str, Any]]:
     name, keys = reference.instance, set(_CARD_KEYS)
     file = path.absolute().parent.parent.parent / CARDS / f"{name}.json"
-    if not file.is_file() and _builtin.track_of(name, n_factors) != "custom":
+    if (
+        not file.is_file()
+        and _builtin.track_of(name, n_factors) != "custom"
+        and not reference.space
+    ):
         # A bare copy of a built-in task has that task's workflow, but perhaps not its data.
         file = _builtin.FOLDER / CARDS / f"{name}.json"
         keys.remove("data")

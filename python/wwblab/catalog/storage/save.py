@@ -22,7 +22,7 @@ def save(task: Task, cells: Sequence[Cell], folder: Path, timed: bool = True) ->
     Without ``timed`` there are no run times or warnings, so the same task gives the same bytes:
     both depend on which mask was first to reach a shared stage.
     """
-    masks = mask_texts(task.n_factors)
+    masks = mask_texts(task.n_factors, task.space)
     left_out = {"utility", "second_opinion"} | (set() if timed else {"wall_seconds", "warnings"})
     reference = {
         **_heading(task),
@@ -35,6 +35,8 @@ def save(task: Task, cells: Sequence[Cell], folder: Path, timed: bool = True) ->
         },
         "provenance": task.provenance,
     }
+    if task.space:
+        reference["space"] = {"levels": task.space.levels, "ordered": task.space.ordered}
     if task.rules:
         reference["declared_rules"] = [
             {"factor": LETTERS[rule.factor], "when": {LETTERS[g]: level for g, level in rule.when}}
@@ -68,9 +70,10 @@ def _write_card(task: Task, folder: Path) -> None:
         "factors": {letter: factor.description for letter, factor in lettered.items()},
         "factor_names": {letter: factor.name for letter, factor in lettered.items()},
         **task.card,
-        "free_observations": [
+    }
+    if not task.space:
+        card["free_observations"] = [
             {"mask": "0" * task.n_factors, "utility": float(task.table[0])},
             {"mask": "1" * task.n_factors, "utility": float(task.table[-1])},
-        ],
-    }
+        ]
     write_json(folder / CARDS / f"{task.name}.json", card)

@@ -42,7 +42,7 @@ class BoardTerms(NamedTuple):
 
     def runs(self, n_factors: int) -> int:
         """Return the budget on a table of this size."""
-        return runs_for([self.budget], n_factors)[0] if self.relative else int(self.budget)
+        return runs_for([self.budget], 2**n_factors)[0] if self.relative else int(self.budget)
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,7 +110,7 @@ def _of_sweep(folder: SweepFolder) -> Iterator[Setting]:
     runs = sorted({budget for grid in manifest.grids for budget in grid.budgets})
     yield "budgets", ", ".join([f"{100 * share:g}%" for share in manifest.shares] or map(str, runs))
     yield "seeds", max(grid.seeds for grid in manifest.grids)
-    yield "noise", f"{manifest.noise:g}"
+    yield "noise", ", ".join(f"{noise:g}" for noise in manifest.noises)
     yield "scorer", manifest.scorer
     yield "versions", _pairs(manifest.versions)
 

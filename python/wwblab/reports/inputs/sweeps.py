@@ -103,7 +103,7 @@ def read_sweep(
     parts: dict[tuple[str, BoardTerms], list[Columns]] = defaultdict(list)
     for shard in folder.shards:
         budgets = manifest.shares or shard.grid.budgets
-        each = [BoardTerms(b, scorer, bool(manifest.shares), manifest.noise) for b in budgets]
+        each = [BoardTerms(b, scorer, bool(manifest.shares), shard.grid.noise) for b in budgets]
         keys = list(product(shard.grid.methods, each))
         if not any(wanted(*key) for key in keys):
             continue
