@@ -1,6 +1,6 @@
-"""Score the structured model on a corpus of real tables, as in docs/structured.md.
+"""Score a method on a corpus of real tables, as in docs/structured.md.
 
-    python -m benchmarks.corpus FOLDER [--only two-level mixed-level wide regret shapley effort]
+    python -m benchmarks.corpus FOLDER [--seeds 3] [--method NAME] [--only PART ...]
 
 The folder holds the tables, ``index.json``, other methods' scores in ``peers.csv``, and
 ``protocol.py``, which has the budgets and scores and is run as Python.
@@ -8,9 +8,8 @@ The folder holds the tables, ``index.json``, other methods' scores in ``peers.cs
 
 import argparse
 import runpy
-import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,7 +26,7 @@ from benchmarks.accuracy import REPORTED, catalog_cases
 
 CHART = Path(__file__).parents[1] / "docs" / "structured-effort.svg"
 EFFORTS = (0.03, 0.1, 0.3, 1, 3)
-SEARCH_RUNS, SHAPLEY_BUDGETS, SMALL = 30, (32, 64, 128), 8
+SEARCH_BUDGETS, SHAPLEY_BUDGETS, SMALL = (15, 20, 30), (32, 64, 128), 8
 APPROXIMATORS = ("kernelshap", "leverageshap", "regressionmsr")
 
 
@@ -38,10 +37,14 @@ class RealTable(NamedTuple):
     values: np.ndarray
     peers: pd.Series
 
+    @property
+    def goal(self) -> str:
+        return "max" if self.entry["higher_is_better"] else "min"
+
 
 class Corpus:
-    def __init__(self, folder: Path, seeds: int) -> None:
-        self.folder, self.seeds = folder, range(seeds)
+    def __init__(self, folder: Path, seeds: int, method: Any = "structured") -> None:
+        self.folder, self.seeds, self.method = folder, range(seeds), method
         self.protocol = SimpleNamespace(**runpy.run_path(str(folder / "protocol.py")))
         self._peers = (
             pd.read_csv(folder / "peers.csv").set_index(["file", "method"]).score.sort_index()
@@ -53,20 +56,39 @@ class Corpus:
                 peers = self._peers[entry["file"]]
                 if scored_by is None or scored_by in peers:
                     settings, values = self.protocol.load(self.folder, entry)
-                    levels = self.protocol.levels_of(settings)
-                    codes = [pd.Index(levels[name]).get_indexer(settings[name]) for name in levels]
-                    ordered = [name in entry.get("ordered", ()) for name in levels]
-                    space = wwbcore.Space([len(each) for each in levels.values()], ordered)
-                    yield RealTable(entry, space, np.column_stack(codes), values, peers)
+                    yield RealTable(entry, *self._coded(entry, settings), values, peers)
+
+    def _coded(self, entry: dict[str, Any], settings: pd.DataFrame) -> tuple[wwbcore.Space, Any]:
+        listed = self.protocol.levels_of(settings).items()
+        factors = (
+            entry["factors"]
+            if entry["kind"] == "continuous"
+            else {name: {"levels": levels} for name, levels in listed}
+        )
+        kinds, columns = [], []
+        for name, f in factors.items():
+            if "levels" in f:
+                kinds.append(len(f["levels"]))
+                columns.append(pd.Index(f["levels"]).get_indexer(settings[name]))
+            else:
+                kinds.append(wwbcore.Range(f["low"], f["high"], f["log"], f["type"] == "integer"))
+                columns.append(settings[name].clip(f["low"], f["high"]))
+        ordered = [place for place, name in enumerate(factors) if name in entry.get("ordered", ())]
+        return wwbcore.Space(kinds, ordered), np.column_stack(columns)
+
+    def sweep(self, truth: Any, budgets: Any, **options: Any) -> wwbcore.SweepResult:
+        return wwbcore.sweep(truth, [self.method], budgets, self.seeds, **options)
 
     def means(
-        self, tables: Iterator[RealTable], scores: Callable[[RealTable, int], dict[str, float]]
+        self, tables: Iterable[RealTable], scores: Callable[[RealTable], dict]
     ) -> pd.DataFrame:
         """Average over seeds and then within groups."""
         rows = [
-            {"group": table.entry["group"], **scores(table, seed)}
+            {
+                "group": table.entry["group"],
+                **{name: np.mean(x) for name, x in scores(table).items()},
+            }
             for table in tables
-            for seed in self.seeds
         ]
         return pd.DataFrame(rows).groupby("group").mean()
 
@@ -79,79 +101,91 @@ def summary(groups: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def coverage(
-    table: RealTable, measured: np.ndarray, others: np.ndarray, seed: int
-) -> tuple[np.ndarray, float]:
-    """Return estimates of other rows, and the share of them that their 90% intervals cover."""
-    fitted = wwbcore.posterior(table.runs[measured], table.values[measured], table.space, rng=seed)
-    estimate, low, high = fitted.predict(table.runs[others])
-    return estimate, float(np.mean((low <= table.values[others]) & (table.values[others] <= high)))
-
-
-def unmeasured(table: RealTable, measured: np.ndarray) -> np.ndarray:
-    others = np.setdiff1d(np.arange(len(table.values)), measured)
-    return np.random.default_rng(0).permutation(others)[:500]
-
-
-def recovery(corpus: Corpus, table: RealTable, method: Any, seed: int) -> tuple[float, np.ndarray]:
-    d = table.space.n_factors
-    run = wwbcore.explore(
-        table.values.item, d, corpus.protocol.TWO_LEVEL_BUDGETS[d], method, rng=seed
-    )
-    return float(wwbcore.score(table.values, run.table).recovery), run.masks
-
-
-def played(table: RealTable, budget: int, seed: int, goal: Any = "effects") -> wwbcore.Explorer:
-    explorer = wwbcore.Explorer(table.space, rng=seed, goal=goal)
-    for _ in range(budget):
-        (run,) = explorer.propose()
-        explorer.observe(run, table.values[table.space.index(run)])
-    return explorer
+def grid_scores(corpus: Corpus, table: RealTable) -> dict[str, Any]:
+    protocol, space = corpus.protocol, table.space
+    if table.entry["kind"] == "two-level":  # with the two anchors
+        budget, space = protocol.TWO_LEVEL_BUDGETS[space.n_factors], None
+    else:
+        budget = protocol.mixed_level_budget(space.levels)
+    found = corpus.sweep(table.values, [budget], space=space, intervals=0.9)
+    peers = table.peers.filter(["structured-1.0", "ard-gp"])
+    return {"recovery": found.recovery, "coverage": found.coverage, **peers}
 
 
 def two_level(corpus: Corpus) -> pd.DataFrame:
-    def scores(table: RealTable, seed: int) -> dict[str, float]:
-        found, masks = recovery(corpus, table, "structured", seed)
-        covered = coverage(table, masks, unmeasured(table, masks), seed)[1]
-        return {"recovery": found, "coverage": covered, **table.peers[["structured-1.0", "ard-gp"]]}
-
-    return summary(corpus.means(corpus.tables("two-level"), scores))
-
-
-def mixed_level_scores(corpus: Corpus, table: RealTable, seed: int) -> dict[str, float]:
-    shape = table.space.levels
-    explorer = played(table, corpus.protocol.mixed_level_budget(shape), seed)
-    found = corpus.protocol.recovery(table.values.reshape(shape), explorer.predict().reshape(shape))
-    covered = coverage(table, explorer.masks, unmeasured(table, explorer.masks), seed)[1]
-    return {"recovery": found, "coverage": covered, **table.peers[["ard-gp"]]}
+    return summary(corpus.means(corpus.tables("two-level"), partial(grid_scores, corpus)))
 
 
 def mixed_level(corpus: Corpus) -> pd.DataFrame:
-    return summary(corpus.means(corpus.tables("mixed-level"), partial(mixed_level_scores, corpus)))
+    return summary(corpus.means(corpus.tables("mixed-level"), partial(grid_scores, corpus)))
+
+
+def regret(corpus: Corpus) -> pd.DataFrame:
+    def scores(table: RealTable) -> dict[str, Any]:
+        found = corpus.sweep(table.values, SEARCH_BUDGETS, space=table.space, goal=table.goal)
+        of_median = abs(getattr(table.values, table.goal)() - np.median(table.values))
+        short = np.minimum(found.best_run_regret / of_median, 1)
+        return {"regret": short, **table.peers.filter(like="regret")}
+
+    tables = corpus.tables("two-level", "mixed-level", scored_by="regret-optuna-gp")
+    return summary(corpus.means(tables, scores))
+
+
+def split_scores(corpus: Corpus, table: RealTable, split: Callable) -> dict[str, Any]:
+    """These tables are not complete, so some of their rows predict others."""
+    removed, covered = [], []
+    for seed in corpus.seeds:
+        known, others = split(len(table.values), table.space.n_factors, seed)
+        evidence = table.runs[known], table.values[known], table.space
+        fit = wwbcore.fit(*evidence, wwbcore.Method.of(corpus.method).estimator, rng=seed)
+        (estimate, low, high), truth = fit.predict(table.runs[others], 0.9), table.values[others]
+        removed.append(corpus.protocol.wide_score(truth, estimate))
+        covered.append(np.mean((low <= truth) & (truth <= high)))
+    return {"error removed": removed, "coverage": covered}
 
 
 def wide(corpus: Corpus) -> pd.DataFrame:
-    def scores(table: RealTable, seed: int) -> dict[str, float]:
-        measured, others = corpus.protocol.wide_split(
-            len(table.values), table.space.n_factors, seed
-        )
-        estimate, covered = coverage(table, measured, others, seed)
-        removed = corpus.protocol.wide_score(table.values[others], estimate)
-        return {"error removed": removed, "coverage": covered, **table.peers[["boosting"]]}
+    def scores(table: RealTable) -> dict[str, Any]:
+        return {
+            **split_scores(corpus, table, corpus.protocol.wide_split),
+            **table.peers[["boosting"]],
+        }
 
     return corpus.means(corpus.tables("wide"), scores).mean().to_frame("all groups")
 
 
-def regret(corpus: Corpus) -> pd.DataFrame:
-    def scores(table: RealTable, seed: int) -> dict[str, float]:
-        sign, goal = (1, "max") if table.entry["higher_is_better"] else (-1, "min")
-        found = corpus.protocol.regret(
-            sign * table.values, sign * played(table, SEARCH_RUNS, seed, goal).values
-        )
-        return {"regret": found, **table.peers.filter(like="regret")}
+def continuous(corpus: Corpus) -> pd.DataFrame:
+    def scores(table: RealTable) -> dict[str, Any]:
+        found = split_scores(corpus, table, corpus.protocol.continuous_split)
+        found["error removed"] = np.maximum(found["error removed"], 0)
+        return {**found, **table.peers.filter(["forest", "ard-gp", "warped-gp"])}
 
-    tables = corpus.tables("two-level", "mixed-level", scored_by="regret-optuna-gp")
-    return summary(corpus.means(tables, scores))
+    return summary(corpus.means(corpus.tables("continuous"), scores))
+
+
+def continuous_regret(corpus: Corpus) -> pd.DataFrame:
+    """Search a forest that stands in for each table, whose values are known at its rows alone."""
+
+    def scores(table: RealTable) -> dict[str, Any]:
+        protocol, factors = corpus.protocol, table.entry["factors"]
+        stand_in, values = protocol.stand_in(
+            table.entry, *protocol.load(corpus.folder, table.entry)
+        )
+
+        def measure(run: Any) -> float:
+            pairs = zip(factors.items(), run, strict=True)
+            return stand_in(
+                {name: f["levels"][int(x)] if "levels" in f else x for (name, f), x in pairs}
+            )
+
+        found = corpus.sweep(measure, [50], space=table.space, goal="max", purchases=True)
+        short = [
+            protocol.continuous_regret(values, list(map(measure, runs)))
+            for runs in found.purchases[0, 0]
+        ]
+        return {"regret": short, **table.peers.filter(like="regret")}
+
+    return summary(corpus.means(corpus.tables("continuous", scored_by="regret-optuna-gp"), scores))
 
 
 def shapley(corpus: Corpus) -> pd.DataFrame:
@@ -189,14 +223,14 @@ def effort(corpus: Corpus) -> pd.DataFrame:
     paired = [case for case in catalog_cases(None) if case.group == "paired"]
     timed, rows = wwbcore.synthetic_tables(24, 6), {}
     for each in EFFORTS:
-        method, times = wwbcore.Structured(each), []
-        for _ in range(5):
-            start = time.process_time()
-            wwbcore.sweep(timed, [method], [20])
-            times.append(time.process_time() - start)
-        groups = corpus.means(
-            iter(small), lambda t, seed, m=method: {"": recovery(corpus, t, m, seed)[0]}
-        )
+        method = wwbcore.Structured(each)
+        seconds = min(wwbcore.sweep(timed, [method], [20]).cpu_seconds.item() for _ in range(5))
+
+        def recovery(table: RealTable, method: Any = method) -> dict[str, Any]:
+            budget = corpus.protocol.TWO_LEVEL_BUDGETS[table.space.n_factors]
+            return {"": wwbcore.sweep(table.values, [method], [budget], corpus.seeds).recovery}
+
+        groups = corpus.means(small, recovery)
         gated = wwbcore.sweep(
             [case.table for case in paired], [method], REPORTED["paired"][:1], range(20)
         )
@@ -204,7 +238,7 @@ def effort(corpus: Corpus) -> pd.DataFrame:
             [case.family for case in paired]
         )
         everything, aside = summary(groups).iloc[0]
-        rows[each] = [1e3 * min(times) / len(timed), everything, aside, by_family.mean().mean()]
+        rows[each] = [1e3 * seconds, everything, aside, by_family.mean().mean()]
     frame = pd.DataFrame(rows, ["ms", "real tables", "set aside", "paired"]).T
     draw(frame, CHART)
     return frame
@@ -240,7 +274,16 @@ def draw(frame: pd.DataFrame, path: Path) -> None:
 
 PARTS = {
     part.__name__.replace("_", "-"): part
-    for part in (two_level, mixed_level, wide, regret, shapley, effort)
+    for part in (
+        two_level,
+        mixed_level,
+        wide,
+        continuous,
+        regret,
+        continuous_regret,
+        shapley,
+        effort,
+    )
 }
 
 
@@ -249,8 +292,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--method", default="structured", help="for all but shapley and effort")
     options = parser.parse_args(arguments)
-    corpus = Corpus(options.folder, options.seeds)
+    corpus = Corpus(options.folder, options.seeds, options.method)
     with threadpool_limits(1):
         for name in options.only:
             print(name, PARTS[name](corpus).round(3).to_string(), "", sep="\n", flush=True)

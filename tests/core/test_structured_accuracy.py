@@ -45,7 +45,7 @@ def test_recovery_and_coverage_on_the_field(shared):
 def test_recovery_and_coverage_on_real_grids(shared):
     real = corpus.Corpus(shared / "corpus", seeds=1)
     small = (table for table in real.tables("mixed-level") if table.space.size <= 100)
-    means = real.means(small, partial(corpus.mixed_level_scores, real)).mean()
+    means = real.means(small, partial(corpus.grid_scores, real)).mean()
     assert means["recovery"] >= means["ard-gp"] + 0.06
     assert 0.88 <= means["coverage"] <= 0.98  # these small grids have 95%, and all grids 93%
 

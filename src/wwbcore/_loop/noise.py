@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from wwbcore._checks import MAX_MAGNITUDE, Flags, Floats, Masks
 
 _STARTS = 2**18
+_CACHED_CELLS = 2**15
 _KEY_STEPS = 2**16  # a table's key reads its shape to about this share of its spread
 
 
@@ -28,18 +29,23 @@ class Noise:
     ) -> None:
         self._tables, self._stretches = tables, _stretches(tables.shape[1])
         values = tables if allowed.all() else tables.compress(allowed, axis=1)
-        # Sums are by einsum, which is quick on short rows and, unlike BLAS, rounds them all alike.
-        shapes, count = values - values[:, :1], values.shape[1]
-        units = np.einsum("ij->i", abs(shapes)) / count
-        shapes /= np.where(units > 0, units, 1)[:, None]
-        means = np.einsum("ij->i", shapes) / count
-        variances = np.einsum("ij,ij->i", shapes, shapes) / count - means**2
-        spreads = units * np.sqrt(variances)
+        parts = np.array_split(values, min(len(values), values.size // _CACHED_CELLS + 1))
+        spreads, shapes = np.hstack([self._spreads_and_shapes(part) for part in parts])
         if level * float(spreads.max()) > MAX_MAGNITUDE:
             raise ValueError(f"a noise of {level:g} takes the values beyond ±{MAX_MAGNITUDE:g}")
         self._sizes = level * spreads
-        keys = np.rint(_KEY_STEPS * np.einsum("ij,j->i", shapes, self._stretches[0, :count]))
-        self._keys = _mixed(keys.astype(np.int64).view(np.uint64) + _mixed(seeds))
+        keys = np.rint(_KEY_STEPS * shapes).astype(np.int64).view(np.uint64)
+        self._keys = _mixed(keys + _mixed(seeds))
+
+    def _spreads_and_shapes(self, tables: Floats) -> Floats:
+        """Return each table's standard deviation, and a number for its shape in any units."""
+        # Sums are by einsum, which is quick on short rows and, unlike BLAS, rounds them all alike.
+        scaled, count = tables - tables[:, :1], tables.shape[1]
+        units = np.einsum("ij->i", abs(scaled)) / count
+        scaled /= np.where(units > 0, units, 1)[:, None]
+        means = np.einsum("ij->i", scaled) / count
+        spreads = units * np.sqrt(np.einsum("ij,ij->i", scaled, scaled) / count - means**2)
+        return np.array([spreads, np.einsum("ij,j->i", scaled, self._stretches[0, :count])])
 
     def measurements(self) -> Floats:
         """Return what every cell gives when it is first measured."""
