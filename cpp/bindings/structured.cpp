@@ -56,8 +56,10 @@ void check_runs(const StructuredSettings& settings, Runs runs) {
   const std::size_t d = settings.factors();
   require(runs.size() % d == 0, "a run needs a code for each factor");
   for (std::size_t first = 0; first < runs.size(); first += d) {
-    require(std::ranges::equal(runs.subspan(first, d), settings.levels, std::less{}),
-            "a level code is out of range");
+    for (std::size_t f = 0; f < d; ++f) {
+      require(settings.splines[f] || runs[first + f] < settings.levels[f],
+              "a level code is out of range");
+    }
   }
 }
 
@@ -80,6 +82,8 @@ SharedSettings structured_settings(const py::object& from) {
   };
   StructuredSettings settings{
       .levels = field<int>(from, "levels"),
+      .splines = field<int>(from, "splines"),
+      .places = field<float>(from, "places"),
       .priors = field<float>(from, "priors"),
       .move_weights = field<float>(from, "move_weights"),
       .typical = field<std::uint32_t>(from, "typical"),
@@ -99,6 +103,7 @@ SharedSettings structured_settings(const py::object& from) {
       .bout_moves = whole("bout_moves"),
       .features = whole("features"),
       .resolution = real("resolution"),
+      .tail_ratio = real("tail_ratio"),
       .least_scale = real("least_scale"),
       .jitter = real("jitter"),
       .resample_power = real("resample_power"),
@@ -118,6 +123,10 @@ SharedSettings structured_settings(const py::object& from) {
           "the factors or their levels are out of range");
   std::partial_sum(settings.levels.begin(), settings.levels.end(),
                    std::back_inserter(settings.first_level));
+  require(std::ssize(settings.places) == settings.all_levels() &&
+              std::ranges::equal(settings.splines, settings.levels,
+                                 [](int spline, int count) { return !spline || count > 3; }),
+          "the levels' places have the wrong shape");
   check_priors(settings), check_panels(settings);
   return std::make_shared<const StructuredSettings>(std::move(settings));
 }

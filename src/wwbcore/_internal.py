@@ -12,6 +12,7 @@ from wwbcore._models.linear.coding import AVERAGED, LinearModel, crossed_pairs, 
 from wwbcore._models.linear.least_squares import LinearFit
 from wwbcore._models.linear.regression import Regression, WeightedRuns
 from wwbcore._models.linear.selection import ENOUGH_DOF, MAX_PAIR_COLUMNS, regress, weighted_runs
+from wwbcore._space.factors import Factor
 from wwbcore._space.runs import among, first_of_each, keys_of, matching
 from wwbcore._tables.scores import space_tables, warn_of_a_grid
 
@@ -25,6 +26,7 @@ __all__ = [
     "BlockShifts",
     "CellMeans",
     "ContrastVariance",
+    "Factor",
     "LinearFit",
     "LinearModel",
     "MethodState",

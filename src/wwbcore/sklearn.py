@@ -1,7 +1,8 @@
 """The estimators as scikit-learn regressors. Each row of ``X`` is a run, one level code a factor.
 
 ``OrdinalEncoder`` turns named levels into such codes. Two levels may also be coded -1 and +1.
-Where ``X`` holds other numbers, such as learning rates, a column's distinct values are its levels.
+Where ``X`` holds other numbers, such as learning rates, a column's distinct values are its levels,
+unless it has more than 32 of them: then it is a range. ``levels`` may also hold a ``Range``.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from numpy.typing import ArrayLike
 from wwbcore._checks import MAX_LEVELS, Floats, Seed, as_seed
 from wwbcore._loop.fit import fit
 from wwbcore._models.kriging.models import HammingGP, Ridge
+from wwbcore._space.factors import Range, on_log_scale
 from wwbcore._space.rules import Rule
 from wwbcore._space.space import Space
 
@@ -32,7 +34,7 @@ __all__ = ["HammingGPRegressor", "RidgeRegressor", "StructuredRegressor"]
 
 class _Regressor(RegressorMixin, BaseEstimator):
     rules: Sequence[Rule]
-    levels: Sequence[int] | None
+    levels: Sequence[int | Range] | None
     ordered: Sequence[int]
 
     def _options(self) -> dict[str, Any]:
@@ -50,35 +52,44 @@ class _Regressor(RegressorMixin, BaseEstimator):
         """
         columns, values = validate_data(self, X, y, y_numeric=True)
         coded = self.levels is not None or np.isin(columns, range(-1, MAX_LEVELS)).all()
-        self._signed = bool(coded and (columns == -1).any())
         self._known = None if coded else [np.unique(column) for column in columns.T]
-        runs = self._runs(columns)
-        seen = np.maximum(runs.max(axis=0) + 1, 2).astype(int)
-        space = Space(seen if self.levels is None else self.levels, self.ordered, self.rules)
-        self.fit_ = fit(runs, values, space, **self._options())
-        self._levels = space.levels
+        if self._known is not None:
+            kinds = Space([2] * columns.shape[1], self.ordered).ordered
+            levels: Any = list(map(_factor_of, self._known, kinds))
+        elif self.levels is None:
+            levels = np.maximum(columns.max(axis=0) + 1, 2).astype(int)
+        else:
+            levels = self.levels
+        self._space = Space(levels, self.ordered, self.rules)
+        self._signed = self._may_be_signed and bool((columns == -1).any())
+        self.fit_ = fit(self._runs(columns), values, self._space, **self._options())
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """Predict rows of level codes. Measured runs are shown as ``wwbcore.Fit`` says."""
         check_is_fitted(self)
-        columns = validate_data(self, X, reset=False)
+        columns, counts = validate_data(self, X, reset=False), self._space.levels
         # OrdinalEncoder may give -1 for a level that it has not seen, which is not level 0.
-        if self._known is None and max(self._levels) > 2 and (columns == -1).any():
+        if self._may_be_signed and max(counts) > 2 and (columns == -1).any():
             raise ValueError("level codes count from 0, got -1, which is off only on two levels")
         runs = self._runs(columns)
-        if self.levels is None and (unseen := np.argwhere(runs >= self._levels)).size:
+        inferred = self.levels is None and self._known is None
+        if inferred and (unseen := np.argwhere(runs >= counts)).size:
             row, factor = unseen[0]
             raise ValueError(
-                f"factor {factor} was fitted with the level codes 0 to {self._levels[factor] - 1}, "
+                f"factor {factor} was fitted with the level codes 0 to {counts[factor] - 1}, "
                 f"got {runs[row, factor]:g}: pass levels= to say how many each factor has"
             )
         return self.fit_.predict(runs, return_std=return_std)
 
+    @property
+    def _may_be_signed(self) -> bool:
+        return self._known is None and self._space._has_levels
+
     def _runs(self, columns: Floats) -> Floats:
         if self._known is not None:
-            return np.column_stack(list(map(_codes, columns.T, self._known, count())))
-        if not self._signed and not (columns == -1).any():
+            return np.column_stack(list(map(_entries, columns.T, self._known, count())))
+        if not (self._signed or (self._may_be_signed and (columns == -1).any())):
             return columns.astype(float)
         # Between -1 and 1, a 0 is a centre point and not a level.
         if (stray := columns[abs(columns) != 1]).size:
@@ -86,7 +97,15 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return (columns == 1).astype(float)
 
 
-def _codes(column: Floats, known: Floats, factor: int) -> Floats:
+def _factor_of(known: Floats, ordered: bool) -> int | Range | Floats:
+    if len(known) > MAX_LEVELS:
+        return Range(known[0], known[-1], log=on_log_scale(known))
+    return known if ordered and len(known) > 2 else max(len(known), 2)
+
+
+def _entries(column: Floats, known: Floats, factor: int) -> Floats:
+    if len(known) > MAX_LEVELS:  # as a forest does, it predicts for the nearer end beyond them
+        return column.clip(known[0], known[-1])
     if (stray := column[~np.isin(column, known)]).size:
         raise ValueError(f"factor {factor} was not fitted with the level {stray[0]:g}")
     return np.searchsorted(known, column).astype(float)
@@ -100,7 +119,7 @@ class RidgeRegressor(_Regressor):
         degree: int = Ridge.degree,
         penalties: Sequence[float] = Ridge.penalties,
         rules: Sequence[Rule] = (),
-        levels: Sequence[int] | None = None,
+        levels: Sequence[int | Range] | None = None,
         ordered: Sequence[int] = (),
     ) -> None:
         self.degree, self.penalties = degree, penalties
@@ -118,7 +137,7 @@ class HammingGPRegressor(_Regressor):
         lengths: Sequence[float] = HammingGP.lengths,
         nuggets: Sequence[float] = HammingGP.nuggets,
         rules: Sequence[Rule] = (),
-        levels: Sequence[int] | None = None,
+        levels: Sequence[int | Range] | None = None,
         ordered: Sequence[int] = (),
     ) -> None:
         self.lengths, self.nuggets = lengths, nuggets
@@ -135,7 +154,7 @@ class StructuredRegressor(_Regressor):
         self,
         rules: Sequence[Rule] = (),
         random_state: Seed = 0,
-        levels: Sequence[int] | None = None,
+        levels: Sequence[int | Range] | None = None,
         ordered: Sequence[int] = (),
     ) -> None:
         self.random_state = random_state

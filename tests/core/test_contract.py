@@ -110,8 +110,8 @@ def test_a_measured_run_shows_its_measurement_unless_there_is_noise(estimator):
 def test_blocks_reach_the_model(estimator):
     masks = np.r_[0:12, 6:16]
     blocks = np.repeat([0, 1], [12, 10])
-    fit = wwbcore.fit(masks, (masks >> 3) + 50.0 * blocks, 4, estimator, blocks=blocks)
-    assert wwbcore.main_effects(fit.table) == pytest.approx([1, 0, 0, 0], abs=0.15)
+    fit = wwbcore.fit(masks, masks / 8 + 50.0 * blocks, 4, estimator, blocks=blocks)
+    assert wwbcore.main_effects(fit.table) == pytest.approx([1, 0.5, 0.25, 0.125], abs=0.15)
 
 
 @pytest.mark.parametrize("method", wwbcore.METHODS[:8])

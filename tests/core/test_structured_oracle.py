@@ -2,20 +2,27 @@
 
 import numpy as np
 import pytest
+from scipy.interpolate import BSpline
 
-from wwbcore import Evidence, Space, _backends
+from wwbcore import Evidence, Range, Space, _backends
 from wwbcore._models.structured import priors
-from wwbcore._models.structured.observations import as_codes, observations_of
+from wwbcore._models.structured.observations import LAST_PLACE, as_codes, observations_of
 from wwbcore._models.structured.priors import FactorSlot, SharedSlot
 from wwbcore._models.structured.settings import GROUP, settings
 
-SPACES = {"switches": Space([2] * 5), "mixed": Space([2, 4, 3, 2], ordered=[1])}
+SPACES = {
+    "switches": Space([2] * 5),
+    "mixed": Space([2, [1, 50, 2, 7], 3, 2]),
+    "ranges": Space([Range(0, 1), 3, Range(1, 1e3, log=True), Range(2, 5, integer=True)]),
+}
 NO_SCORES = np.empty(0, np.float32)
 
 
 class Oracle:
     def __init__(self, space, particle, seen):
         chosen, self.space = settings(space, 1), space
+        self.levels, self.splines = chosen.levels, chosen.splines
+        self.places = np.split(chosen.places, np.cumsum(chosen.levels))
         value = chosen.priors[np.arange(len(particle)), particle % priors.QUANTILES].astype(float)
         self.shared = {slot.name: value[slot] for slot in SharedSlot}
         self.own = value[len(SharedSlot) :].reshape(space.n_factors, -1)
@@ -41,7 +48,7 @@ class Oracle:
         self.matrix, self.y = matrix + np.diag(errors + jitter), y
 
     def table(self, factor):
-        count, own = self.space.levels[factor], self.own[factor]
+        count, own = self.levels[factor], self.own[factor]
         if count == 2:
             centre = own[FactorSlot.CENTRE]
             centred = np.arange(2) - (self.shared["SHARED_CENTRE"] if np.isinf(centre) else centre)
@@ -52,7 +59,8 @@ class Oracle:
 
         table = np.eye(count) * own[FactorSlot.OWN_PART]
         if self.space.ordered[factor]:
-            places = np.linspace(0, 1, count) ** own[FactorSlot.BEND]
+            places, bend = self.places[factor], own[FactorSlot.BEND]
+            places = places**bend if bend > 0 else 1 - (1 - places) ** -bend
             r = np.sqrt(5) * abs(places[:, None] - places) / own[FactorSlot.LENGTH]
             table += (1 - own[FactorSlot.OWN_PART]) * unit((1 + r + r**2 / 3) * np.exp(-r))
         table += (
@@ -64,20 +72,34 @@ class Oracle:
             - (1 - pull) / count
             - pull * np.eye(count)[int(own[FactorSlot.CENTRE_LEVEL])]
         )
-        return np.pad(less @ unit(table) @ less.T, (0, 1))  # the last level is "at rest"
+        return less @ unit(table) @ less.T
+
+    def weights(self, factor, codes):
+        """Return each run's weight on each level or coefficient. At rest, it has none."""
+        count = self.levels[factor]
+        if not self.splines[factor]:
+            return 1.0 * (codes[:, None] == np.arange(count))
+        knots = np.r_[0, 0, np.linspace(0, LAST_PLACE, count - 1), LAST_PLACE, LAST_PLACE]
+        return BSpline.design_matrix(codes.clip(0), knots, 2).toarray() * (codes >= 0)[:, None]
 
     def settle(self, runs):
-        every = [(f, level) for f, count in enumerate(self.space.levels) for level in range(count)]
-        settled = runs.astype(int)
+        every = [(f, level) for f, count in enumerate(self.levels) for level in range(count)]
+        settled = runs.astype(np.int64)
         for (factor, _), gate in np.ndenumerate(self.gates):
             if gate and self.shared["GATING"]:
-                (guard, level), count = every[gate // 2 - 1], self.space.levels[factor]
-                settled[runs[:, guard] == level, factor] = gate % 2 if count == 2 else count
+                (guard, level), count = every[gate // 2 - 1], self.levels[factor]
+                closed = (runs[:, guard] == level) & (not self.splines[guard])
+                settled[closed, factor] = gate % 2 if count == 2 else -1
         return np.where(self.sizes > 0, settled, 0)
 
     def kernel(self, left, right):
         left, right = self.settle(left), self.settle(right)
-        u = np.array([self.table(f)[np.ix_(left[:, f], right[:, f])] for f in range(left.shape[1])])
+        u = np.array(
+            [
+                self.weights(f, left[:, f]) @ self.table(f) @ self.weights(f, right[:, f]).T
+                for f in range(left.shape[1])
+            ]
+        )
         squares = self.sizes[:, None, None] ** 2
         w = squares / (1 + squares)
         smooth = (
@@ -115,7 +137,7 @@ class Oracle:
 
 def coded(space, runs, values, **known):
     evidence = Evidence.of(space, runs, values, **known)
-    return as_codes(evidence.runs), observations_of(evidence)
+    return as_codes(space, evidence.runs), observations_of(evidence)
 
 
 def conditioned(space, repeats=0, blocks=None, noise_quantile=200):
@@ -130,6 +152,7 @@ def conditioned(space, repeats=0, blocks=None, noise_quantile=200):
     particles[0, SharedSlot.NOISE] = chosen.priors[SharedSlot.NOISE].argsort()[noise_quantile:][
         :GROUP
     ]
+    particles[0, SharedSlot.BLOCK_SHIFT] //= 2  # nor do the largest shifts leave it close
     oracles = [Oracle(space, particle, seen) for particle in particles[0].T]
     return kernels.StructuredMixture(chosen, *seen, particles), oracles
 
@@ -145,7 +168,7 @@ def test_likelihoods_and_estimates(backend, space, repeats, blocks):
     found, expected = mixture.likelihoods(), np.array([oracle.likelihood() for oracle in oracles])
     np.testing.assert_allclose(found - found[0], expected - expected[0], atol=0.05)
 
-    cells = as_codes(space.at(np.arange(space.size)))
+    cells = as_codes(space, space.sample(48))
     values = mixture.quantiles(cells, np.repeat(np.float32([0, 1]), GROUP), NO_SCORES).T
     for p, oracle in enumerate(oracles):
         mean, covariance = oracle.posterior(cells)
@@ -168,21 +191,25 @@ def test_a_held_out_run_is_left_out_of_every_block(backend, space):
 @pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
 def test_draws_have_the_posteriors_mean_and_covariance(backend, space):
     mixture, oracles = conditioned(space, 0, [0, 1] * 7)
-    runs, each, stretch = as_codes(space.sample(8, 1)), 600, 0.05  # small, to stay inside the warp
+    runs, each, stretch = (
+        as_codes(space, space.sample(8, 1)),
+        600,
+        0.05,
+    )  # small, to stay inside the warp
     amplitudes = np.full(each * GROUP, stretch, np.float32)
     draws = mixture.draws(runs, np.zeros(len(runs), np.uint8), amplitudes, 0).astype(float)
     for p, oracle in enumerate(oracles):
         mean, covariance = oracle.posterior(runs)
-        misses, std = (
+        errors, std = (
             (oracle.warp(draws[:, p::GROUP].T) - mean) / stretch,
             np.sqrt(np.diag(covariance)),
         )
-        assert abs(misses.mean(axis=0) / std).max() < 0.2
-        assert abs((misses.T @ misses / each - covariance) / np.outer(std, std)).max() < 0.35
+        assert abs(errors.mean(axis=0) / std).max() < 0.2
+        assert abs((errors.T @ errors / each - covariance) / np.outer(std, std)).max() < 0.35
 
 
-@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
-def test_a_purchase_leaves_the_least_doubt_of_the_effects(backend, space):
+@pytest.mark.parametrize("space", [SPACES["switches"], SPACES["mixed"]])
+def test_a_purchase_leaves_the_least_variance_of_the_effects(backend, space):
     # Every particle is the typical one, since no slot has a second value.
     chosen = settings(space, 1)
     values = chosen.priors[np.arange(len(chosen.typical)), chosen.typical]
@@ -192,26 +219,28 @@ def test_a_purchase_leaves_the_least_doubt_of_the_effects(backend, space):
     seen = coded(space, cells[:9], np.linspace(0, 1, 9) ** 2)
     sampler = _backends.backend().StructuredSampler(chosen, 0)
     sampler.observe(*seen)
-    (pick,) = sampler.choose(as_codes(cells[10:]), as_codes(cells[9:10]), 1)
+    (pick,) = sampler.choose(as_codes(space, cells[10:]), as_codes(space, cells[9:10]), 1)
 
-    _, doubt = Oracle(space, chosen.typical, seen).posterior(cells[9:])
-    doubt += chosen.design_nugget * np.diag(doubt).mean() * np.eye(len(doubt))
+    _, covariance = Oracle(space, chosen.typical, seen).posterior(cells[9:])
+    covariance += chosen.design_nugget * np.diag(covariance).mean() * np.eye(len(covariance))
     ends = space.index(chosen.panel_runs[0])[chosen.panel_edges[0]]
     effects = np.diff(1.0 * (ends[..., None] == space.index(cells[9:])), axis=1)[:, 0]
 
     def left(bought):
-        explained = doubt[:, bought] @ np.linalg.solve(doubt[np.ix_(bought, bought)], doubt[bought])
-        variances = np.vecdot(effects @ (doubt - explained), effects)
+        explained = covariance[:, bought] @ np.linalg.solve(
+            covariance[np.ix_(bought, bought)], covariance[bought]
+        )
+        variances = np.vecdot(effects @ (covariance - explained), effects)
         return chosen.edge_weights @ np.sqrt(variances.clip(0))
 
-    gains = left([0]) - np.array([left([0, i]) for i in range(1, len(doubt))])
+    gains = left([0]) - np.array([left([0, i]) for i in range(1, len(covariance))])
     assert gains[pick] > 0.97 * gains.max() > 1.1 * gains.mean()
 
 
 def test_keys_tell_settled_runs_apart(backend):
     space = SPACES["mixed"]
     mixture, oracles = conditioned(space)
-    cells = as_codes(space.at(np.arange(space.size)))
+    cells = as_codes(space, space.sample(48))
     for keys, oracle in zip(mixture.keys(cells).T, oracles, strict=True):
         settled = oracle.settle(cells)
         assert ((keys[:, None] == keys) == (settled[:, None] == settled).all(axis=2)).all()
@@ -228,7 +257,7 @@ def gates_after(space, groups, moves):
     chosen.priors[SharedSlot.GATING] = 0
     sampler = _backends.backend().StructuredSampler(chosen, 0)
     if moves:
-        runs = np.eye(2, space.n_factors, -1, np.uint8)  # one factor apart, which tilts proposals
+        runs = np.eye(2, space.n_factors, -1, np.uint16)  # one factor apart, which tilts proposals
         sampler.observe(runs, np.array([[0.0, 1, 0, 0, 0], [1, 1, 0, 0, 0]]))
     slots = sampler.particles(False)[:, len(SharedSlot) :].swapaxes(1, 2)
     return slots.reshape(-1, space.n_factors, len(FactorSlot))[..., 1:3]
@@ -240,7 +269,7 @@ def test_gates_have_their_stated_chances(backend, moves):
     gates = gates_after(space, 1024, moves)[:, 0]
     np.testing.assert_allclose((gates > 0).mean(axis=0), priors.GATE_CHANCES, rtol=0.15)
     first = gates[gates[:, 0] > 0, 0]
-    closing = np.r_[0, 0, priors.closing_chances(3), priors.closing_chances(2)] / 2
+    closing = np.r_[0, 0, priors.closing_chances(3, False), priors.closing_chances(2, False)] / 2
     np.testing.assert_allclose(np.bincount(first // 2 - 1) / len(first), closing, atol=0.035)
     assert np.mean(first % 2) == pytest.approx(priors.RESTS_ON, abs=0.035)
 

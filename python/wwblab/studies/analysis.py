@@ -114,4 +114,6 @@ class Analysis(Findings):
 
 def analysis_of(schema: Schema, method: Any = "structured", seed: int = 0) -> Analysis:
     """Analyse a schema with the estimator of ``method``."""
+    if schema.space.has_ranges:
+        raise ValueError("an analysis takes factors with levels, and no range")
     return infer(schema, Method.of(method), seed, Analysis)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wwbcore
-from wwbcore._internal import MAX_LEVELS, MAX_SPACE_FACTORS
+from wwbcore._internal import MAX_LEVELS, MAX_SPACE_FACTORS, Factor
 from wwblab._text import first_few
 from wwblab.studies.spelling import EMPTY_LEVEL, level_key
 
@@ -26,11 +26,12 @@ MAX_VALUE = 1e100  # Variances square it.
 
 Level = bool | int | float | str | None
 Setting = Mapping[str, Level]
-Codes = tuple[int, ...]
-"""One run: a level code for each factor."""
-Pattern = tuple[tuple[int, int], ...]
-"""Some factors, each with a level code."""
-Runs = NDArray[np.int64]
+Codes = tuple[Any, ...]
+"""One run, with an entry for each factor: a level's code, or a number in a range."""
+Pattern = tuple[tuple[int, Any], ...]
+"""Some factors, each with an entry."""
+Runs = NDArray[Any]
+"""Integers, or floats where a factor is a range."""
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -94,7 +95,17 @@ class NamedFactor:
                     f"{self.name!r} needs {count} different levels, got {level!r} twice"
                 )
 
-    def code(self, level: object) -> int:
+    @cached_property
+    def core(self) -> Factor:
+        """The same factor on level codes. Ordered numbers lie at their values."""
+        numbers = [key for key in self._keys if isinstance(key, float)]
+        placed = self.ordered and len(set(numbers)) == len(self.levels) > 2
+        return wwbcore.Space([numbers if placed else len(self.levels)], [self.ordered]).factors[0]
+
+    def level(self, code: Any) -> Level:
+        return self.levels[int(code)]
+
+    def code(self, level: object) -> Any:
         """Return a level's place among the levels, however a file spells it."""
         if None in self.levels and str(level) in ("nan", "<NA>") and not isinstance(level, str):
             level = None  # As pandas holds it.
@@ -113,6 +124,37 @@ class NamedFactor:
     @cached_property
     def _keys(self) -> list[float | str]:
         return list(map(key_of, self.levels))
+
+
+@dataclass(frozen=True)
+class NamedRange(NamedFactor):
+    """A number to choose, which is its own code. Its ``levels`` are its two ends."""
+
+    levels: tuple[Any, ...] = (0.0, 1.0)
+    ordered: bool = True
+    log: bool = False
+    integer: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            object.__setattr__(self, "levels", (self.core.low, self.core.high))
+        except ValueError as error:
+            raise ValueError(f"{self.name!r}: {error}") from None
+        super().__post_init__()
+
+    @cached_property
+    def core(self) -> wwbcore.Range:
+        low, high = self.levels
+        return wwbcore.Range(low, high, self.log, self.integer)
+
+    def level(self, code: Any) -> Level:
+        return int(code) if self.integer else float(code)
+
+    def code(self, level: object) -> Any:
+        number, (low, high) = key_of(level), self.levels
+        if isinstance(number, str) or not low <= number <= high or (self.integer and number % 1):
+            raise ValueError(f"{self.name!r} takes {self.core.domain}, not {level!r}")
+        return number
 
 
 def key_of(level: object) -> float | str:
@@ -140,14 +182,14 @@ def describe(setting: Setting) -> str:
 
 
 def mask_of(run: Sequence[int]) -> str:
-    """Spell a run as one character for each factor's code: 0 to 9, then a to v."""
+    """Spell a run without ranges as one character for each factor's code: 0 to 9, then a to v."""
     return "".join(np.base_repr(code, MAX_LEVELS).lower() for code in run)
 
 
 def as_factors(
-    factors: Iterable[str | NamedFactor] | Mapping[str, Iterable[Level]],
+    factors: Iterable[str | NamedFactor] | Mapping[str, Iterable[Level] | wwbcore.Range],
 ) -> list[NamedFactor]:
-    """Accept names, `NamedFactor` objects, or a mapping of names to levels."""
+    """Accept names, `NamedFactor` objects, or a mapping of names to levels or ranges."""
     if isinstance(factors, str | int):
         raise ValueError(f"factors are a list of names or a mapping to levels, got {factors!r}")
     if not isinstance(factors, Mapping):
@@ -155,8 +197,10 @@ def as_factors(
     return [factor_of(name, levels) for name, levels in factors.items()]
 
 
-def factor_of(name: str, levels: Iterable[Level]) -> NamedFactor:
+def factor_of(name: str, levels: Iterable[Level] | wwbcore.Range) -> NamedFactor:
     """Name some levels. Unless they say what they are, three or more numbers are ordered."""
+    if isinstance(levels, wwbcore.Range):
+        return NamedRange(name, (levels.low, levels.high), True, levels.log, levels.integer)
     listed = _listed(levels, repr(name))
     if isinstance(levels, Ordered | Categorical):
         return NamedFactor(name, listed, isinstance(levels, Ordered))
@@ -178,7 +222,7 @@ def _native(level: Level | np.generic) -> Level:
 
 
 class Need(NamedTuple):
-    """``factor`` changes nothing unless ``guard`` has the code ``level``."""
+    """``factor`` changes nothing unless ``guard`` has the code ``level``, or another need's."""
 
     factor: int
     guard: int
@@ -198,7 +242,7 @@ class NamedSpace:
         cls,
         factors: Sequence[NamedFactor],
         invalid: Iterable[Setting] = (),
-        inactive_unless: Mapping[str, Setting] | None = None,
+        inactive_unless: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> "NamedSpace":
         """Check and combine what a user states by name."""
         if isinstance(invalid, Mapping):
@@ -211,38 +255,44 @@ class NamedSpace:
         space = cls(tuple(factors))
         needs = []
         for name, setting in (inactive_unless or {}).items():
-            for guard, level in space.pattern(setting):
+            for guard, level in space._conditions(setting):
                 if guard == space.index(name):
                     raise ValueError(f"{name!r} cannot be inactive depending on itself")
                 needs.append(Need(space.index(name), guard, level))
-        stated = [tuple(sorted(space.pattern(setting))) for setting in invalid]
+        stated = [tuple(sorted(space._levels(setting))) for setting in invalid]
         if len(stated) > MAX_CONSTRAINTS:
             raise ValueError(f"at most {MAX_CONSTRAINTS:,} invalid combinations can be declared")
-        return cls(space.factors, tuple(dict.fromkeys(stated)), tuple(needs))
+        return cls(space.factors, tuple(dict.fromkeys(stated)), tuple(dict.fromkeys(needs)))
 
     @cached_property
     def core(self) -> wwbcore.Space:
         """The same space on level codes."""
-        counts = [len(factor.levels) for factor in self.factors]
         rules = [
-            wwbcore.Rule(need.factor, when={need.guard: closed})
-            for need in self.needs
-            for closed in range(counts[need.guard])
-            if closed != need.level
+            wwbcore.Rule(factor, when={guard: closed})
+            for factor, guard in dict.fromkeys(need[:2] for need in self.needs)
+            for closed in range(len(self.factors[guard].levels))
+            if (factor, guard, closed) not in self.needs
         ]
-        return wwbcore.Space(counts, [f.ordered for f in self.factors], rules, self.invalid)
+        return wwbcore.Space([factor.core for factor in self.factors], (), rules, self.invalid)
 
     @cached_property
     def names(self) -> list[str]:
         return [factor.name for factor in self.factors]
 
     @property
-    def inactive_unless(self) -> dict[str, dict[str, Level]]:
-        """The needs, as a user states them."""
-        stated: dict[str, dict[str, Level]] = {}
-        for factor, guard, level in self.needs:
-            stated.setdefault(self.names[factor], {}).update(self.part(((guard, level),)))
+    def inactive_unless(self) -> dict[str, dict[str, Any]]:
+        """The needs, as a user states them: each guard with a level, or a list of several."""
+        stated: dict[str, dict[str, Any]] = {}
+        for factor, guard, _ in self.needs:
+            codes = [need.level for need in self.needs if need[:2] == (factor, guard)]
+            levels = list(map(self.factors[guard].level, codes))
+            own = stated.setdefault(self.names[factor], {})
+            own[self.names[guard]] = levels if len(levels) > 1 else levels[0]
         return stated
+
+    @cached_property
+    def has_ranges(self) -> bool:
+        return any(isinstance(factor, NamedRange) for factor in self.factors)
 
     def index(self, name: str) -> int:
         if name not in self.names:
@@ -265,13 +315,15 @@ class NamedSpace:
             raise ValueError(f"the run gives no level for {', '.join(missing)}")
         return tuple(given[i] for i in range(len(self.factors)))
 
-    def runs(self, listed: Iterable[Sequence[int]]) -> Runs:
+    def runs(self, listed: Iterable[Sequence[Any]]) -> Runs:
         """Stack runs as an array, which has its columns even if there is no run."""
-        return np.array(list(listed), dtype=np.int64).reshape(-1, len(self.factors))
+        return np.array(list(listed), float if self.has_ranges else np.int64).reshape(
+            -1, len(self.factors)
+        )
 
     def runs_in(self, frame: "pd.DataFrame") -> Runs:
         """Code the rows of a DataFrame that has a column for each factor."""
-        runs = np.empty((len(frame), len(self.factors)), dtype=np.int64)
+        runs = np.empty((len(frame), len(self.factors)), self.runs(()).dtype)
         for factor, codes in zip(self.factors, runs.T, strict=True):
             if (found := list(frame.columns).count(factor.name)) != 1:
                 raise ValueError(f"the settings need one column {factor.name!r}, and have {found}")
@@ -279,20 +331,43 @@ class NamedSpace:
             codes[:] = np.array([factor.code(level) for level in levels.tolist()])[places]
         return runs
 
-    def setting(self, run: Iterable[int]) -> dict[str, Level]:
+    def setting(self, run: Iterable[Any]) -> dict[str, Level]:
         """Return the level of each factor."""
         return self.part(enumerate(run))
 
-    def part(self, pattern: Iterable[tuple[int, int]]) -> dict[str, Level]:
+    def part(self, pattern: Iterable[tuple[int, Any]]) -> dict[str, Level]:
         """Return the levels of the factors in a pattern."""
-        return {self.names[i]: self.factors[i].levels[code] for i, code in pattern}
+        return {self.names[i]: self.factors[i].level(code) for i, code in pattern}
 
     def forbidding(self, patterns: Iterable[Pattern]) -> "NamedSpace":
-        """Also forbid these combinations."""
-        added = tuple(patterns)
+        """Also forbid these runs. Beside a range, one run is too small a part to take out."""
+        added = () if self.has_ranges else tuple(patterns)
         return replace(self, invalid=self.invalid + added) if added else self
 
+    def _levels(self, setting: Setting) -> Pattern:
+        """As `pattern`, for what can only name levels."""
+        pattern = self.pattern(setting)
+        if ranges := [self.names[i] for i, _ in pattern if not self.factors[i].core.has_levels]:
+            raise ValueError(
+                f"a condition or an invalid combination names levels, and {ranges[0]!r} is a range"
+            )
+        return pattern
+
+    def _conditions(self, stated: Mapping[str, Any]) -> Pattern:
+        """Code guards, each with a level or a list of levels."""
+        if not isinstance(stated, Mapping) or not stated:
+            return self._levels(stated)
+        found: Pattern = ()
+        for guard, given in stated.items():
+            levels = list(given) if isinstance(given, list | tuple | Set) else [given]
+            if not levels:
+                raise ValueError(f"a condition on {guard!r} needs at least one level")
+            found += tuple(sorted(self._levels({guard: level})[0] for level in levels))
+        return found
+
     def _unmasked(self, mask: str) -> Codes:
+        if self.has_ranges:
+            raise ValueError("a mask cannot hold a number in a range, so give each factor by name")
         digits = [mask_of(range(len(factor.levels))) for factor in self.factors]
         codes = tuple(map(str.find, digits, mask))
         if len(mask) != len(digits) or -1 in codes:

@@ -1,6 +1,5 @@
 """Choose a study's next runs with its method."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -8,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from wwbcore import Evidence, Fit, Method, Space
-from wwbcore._internal import MethodState, among, first_of_each, opening
-from wwblab.studies.factors import Codes, NamedSpace
+from wwbcore._internal import MethodState, among, first_of_each, matching, opening
+from wwblab.studies.factors import Codes, NamedSpace, Pattern
 from wwblab.studies.inference.model import FALLBACK, within_limits
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
@@ -19,6 +18,7 @@ StudyGoal = Literal["effects", "best"]
 
 # The other methods are controls, whose every purchase is part of what they are.
 _OPENING_DESIGNS = ("structured", "structured-fast", FALLBACK.name)
+_BY_CHANCE = 0.75  # a crash is tried again if the other runs give it this chance of a value
 
 
 class Planner:
@@ -41,19 +41,26 @@ class Planner:
         searched = "These runs were chosen to find the best setting; the verdict is about effects."
         return [searched] if self.goal == "best" else []
 
-    def next_trials(self, trials: Trials, count: int, persist: bool) -> list[list[Trial]]:
+    def next_trials(
+        self, trials: Trials, count: int, persist: bool, fixed: Pattern = ()
+    ) -> list[list[Trial]]:
         """Return the trials of up to ``count`` settings: those that lack repeats, then new ones.
 
-        What crashed once comes first. With ``persist``, what keeps crashing comes last.
+        What crashed once, and seemingly by chance, comes first. With ``persist``, what else
+        crashed comes last. Every setting has the entries in ``fixed``.
         """
-        batch = trials.owed(self.repeats, persist=False)[:count]
+
+        def owed(persist: bool) -> list[list[Trial]]:
+            groups = trials.owed(self.repeats, persist)
+            return [group for group in groups if matching(np.array(group[0].run), fixed)]
+
+        batch = owed(persist=False)[:count]
         if len(batch) < count:
-            runs = self._next_runs(trials.schema(), count - len(batch), persist)
+            runs = self._next_runs(trials.schema(), count - len(batch), persist, fixed)
             batch += [[Trial(run, seed) for seed in range(self.repeats)] for run in runs]
         if persist and len(batch) < count:
             chosen = {group[0].run for group in batch}
-            stubborn = trials.owed(self.repeats, persist=True)
-            batch += [group for group in stubborn if group[0].run not in chosen]
+            batch += [group for group in owed(persist=True) if group[0].run not in chosen]
         return batch[:count]
 
     def fit(self, schema: Schema) -> Fit:
@@ -61,28 +68,30 @@ class Planner:
         state, evidence = self._shown(schema, schema.space.core, 0)
         return state.fit(evidence)
 
-    def _next_runs(self, schema: Schema, count: int, persist: bool) -> list[Codes]:
+    def _next_runs(self, schema: Schema, count: int, persist: bool, fixed: Pattern) -> list[Codes]:
         """Return up to ``count`` valid runs, none equivalent to a measured or pending one."""
-        space = self._possible(schema)
-        pending = set(map(tuple, schema.runs[schema.statuses == "pending"].tolist()))
-        tries = {run: math.ceil(n / self.repeats) for run, n in _crashes(schema, space).items()}
-        batch = [run for run, times in tries.items() if times == 1][:count]
-        if schema.baseline and not (schema.runs == schema.baseline).all(axis=1).any():
-            batch = [schema.baseline, *batch][:count]
-        stubborn = sorted((run for run in tries if tries[run] > 1), key=tries.__getitem__)
-        if self._opens(schema, count):
+        space, stack = self._possible(schema), schema.space.runs
+        if not fixed and self._opens(schema, count):
             return _opening(space, count, self.seed, schema.baseline)
-        if left := count - len(batch):
-            busy, failed = (
-                schema.space.runs(sorted(runs)) for runs in ([*pending, *batch], stubborn)
-            )
-            state, evidence = self._shown(
-                schema, space, len(busy) + len(failed) + left, busy, failed
-            )
-            batch += map(tuple, state.propose(evidence, left).tolist())
+        crashes = _crashes(schema, space)
+        impossible = sorted(_distinct(schema, "impossible") - _distinct(schema, "done"))
+        pending, failed = sorted(_distinct(schema, "pending")), [*crashes, *impossible]
+        state, evidence = self._shown(schema, space, len(pending) + len(failed) + count, fixed)
+        evidence.failed_runs = space.canonical(stack(failed))
+        crashed = [run for run in crashes if matching(np.array(run), fixed)]
+        batch = [run for run in crashed if crashes[run] <= self.repeats]
+        if batch and len(evidence.values):
+            chances = dict(zip(failed, state.feasibility(evidence).by_chance(), strict=True))
+            batch = [run for run in batch if chances[run] > _BY_CHANCE]
+        baseline = schema.baseline
+        if baseline and not fixed and not (schema.runs == baseline).all(axis=1).any():
+            batch.insert(0, baseline)
+        batch = batch[:count]
+        evidence.pending_runs = space.canonical(stack([*pending, *batch]))
+        batch += map(tuple, state.propose(evidence, count - len(batch)).tolist())
         if persist:
-            batch += stubborn[: count - len(batch)]
-        return batch
+            batch += sorted(set(crashed) - set(batch), key=lambda run: (crashes[run], run))
+        return batch[:count]
 
     def _opens(self, schema: Schema, count: int) -> bool:
         first = count > 1 and (schema.statuses == "impossible").all()
@@ -97,7 +106,7 @@ class Planner:
         return self._space.core
 
     def _shown(
-        self, schema: Schema, space: Space, planned: int, pending: Any = (), failed: Any = ()
+        self, schema: Schema, space: Space, planned: int, fixed: Pattern = ()
     ) -> tuple[MethodState, Evidence]:
         """Return the method that takes the finished runs and ``planned`` more, and what it sees."""
         done = schema.at(schema.done)
@@ -107,8 +116,8 @@ class Planner:
         best = "min" if done.responses[0].minimize else "max"
         evidence = Sample.of(done, space, done.runs).evidence(
             method.traits.max_runs - planned,
-            pending_runs=pending,
-            failed_runs=failed,
+            margins=done.margins if self.goal == "best" else None,
+            fixed=fixed,
             seed=self.seed,
             goal=best if self.goal == "best" else "effects",
         )
@@ -119,7 +128,7 @@ def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> lis
     """Return a first batch, which starts with the baseline if there is one."""
     if baseline is None or not space.allows(baseline):
         runs = opening(space, count, seed)
-    elif space.rules or space.forbidden:
+    elif space.rules or space.forbidden or not space._has_levels:
         runs = np.vstack([baseline, opening(space, count - 1, seed, [baseline])])
     else:
         # Renaming each factor's levels keeps an array orthogonal.
@@ -128,12 +137,16 @@ def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> lis
     return list(map(tuple, runs.tolist()))
 
 
+def _distinct(schema: Schema, status: str) -> set[Codes]:
+    return set(map(tuple, schema.runs[schema.statuses == status].tolist()))
+
+
 def _crashes(schema: Schema, space: Space) -> dict[Codes, int]:
     """Count the crashes of one run from each class that is valid and still wanted."""
     failed = Counter(map(tuple, schema.runs[schema.statuses == "failed"].tolist()))
     if not failed:
         return {}
-    runs = schema.space.runs(sorted(failed))
+    runs = schema.space.runs(failed)
     taken = space.canonical(schema.runs[np.isin(schema.statuses, ("done", "pending"))])
     runs = runs[space.allows(runs) & ~among(space.canonical(runs), taken)]
     chosen: Sequence[Codes] = list(map(tuple, runs[first_of_each(space.canonical(runs))].tolist()))

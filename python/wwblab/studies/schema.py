@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from wwblab.studies.factors import Codes, Flags, Floats, Integers, NamedSpace, Runs, describe
 from wwblab.studies.phrases import rows_named
+from wwblab.studies.requirements import Requirement
 from wwblab.studies.template import Template
 
 CENTRE = -1
@@ -92,6 +93,8 @@ class Schema:
     """The columns that give a "status", a "unit", an "sd", an "n" or "replicates"."""
     template: Template | None = None
     """The command that made the runs, if it is known. It is only ever shown."""
+    requirements: tuple[Requirement, ...] = ()
+    """Limits on responses, to which the search and every best setting keep."""
 
     def __post_init__(self) -> None:
         done = self.runs[self.done & ~self.centre]
@@ -106,6 +109,13 @@ class Schema:
     @property
     def centre(self) -> Flags:
         return np.asarray((self.runs == CENTRE).any(axis=1))
+
+    @property
+    def margins(self) -> Floats | None:
+        """By how much each row met each requirement, as ``(rows, requirements)``."""
+        values = {response.name: response.values for response in self.responses}
+        columns = [each.margins(values[each.response]) for each in self.requirements]
+        return np.column_stack(columns) if columns else None
 
     def at(self, chosen: Flags | Integers) -> "Schema":
         """Keep some rows, or put them in another order."""

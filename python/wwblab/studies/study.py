@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from wwbcore import Range
 from wwbcore._internal import MAX_SEED, as_integer, as_level
 from wwblab._text import first_few
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import Level, NamedSpace, Setting, as_factors
 from wwblab.studies.inference.model import FALLBACK
 from wwblab.studies.planning import Planner, StudyGoal
+from wwblab.studies.requirements import as_requirements
 from wwblab.studies.spelling import Status
 from wwblab.studies.trials import MAX_REPEATS, Told, Trial, Trials, directions, values_of
 
@@ -39,7 +41,8 @@ class Study:
     Parameters
     ----------
     factors : list of str, or dict
-        Up to 100 names, whose levels are False and True, or each name with its 2 to 32 levels.
+        Up to 100 names, whose levels are False and True, or each name with its 2 to 32 levels
+        or a `Range`.
         Numbers are ordered and anything else is categorical, unless the levels are given as
         `Ordered` or `Categorical`. Levels keep their order, and effects count from the first.
     minimize : bool, or list of str
@@ -47,7 +50,8 @@ class Study:
     invalid : list of dict
         Combinations of levels that cannot be run.
     inactive_unless : dict, optional
-        ``{"a": {"b": True}}`` says that a changes nothing unless b is True.
+        ``{"a": {"b": True}}`` says that a changes nothing unless b is True. A list of levels
+        stands for any of them.
     method : str, or as for ``wwbcore.Method.of``
         The method that chooses and models the runs. Only a built-in one's name can be saved.
     seed : int
@@ -59,6 +63,9 @@ class Study:
     repeats : int
         How many times each setting is run. Above 1, every run also has a ``"seed"``, counted from
         0, and the seed is a block. Beside a factor of that name, it is called ``"repeat"``.
+    require : list of str
+        Limits on responses, such as ``"latency < 2"``. The search and every best setting keep to
+        them.
 
     Examples
     --------
@@ -71,21 +78,23 @@ class Study:
 
     def __init__(
         self,
-        factors: Iterable[str] | Mapping[str, Iterable[Level]],
+        factors: Iterable[str] | Mapping[str, Iterable[Level] | Range],
         *,
         minimize: bool | Iterable[str] = False,
         invalid: Iterable[Setting] = (),
-        inactive_unless: Mapping[str, Setting] | None = None,
+        inactive_unless: Mapping[str, Mapping[str, Any]] | None = None,
         method: Any = "structured",
         seed: int = 0,
         response: str | Sequence[str] = "value",
         goal: StudyGoal = "effects",
         repeats: int = 1,
+        require: str | Iterable[str] = (),
     ) -> None:
         self._space = NamedSpace.of(as_factors(factors), invalid, inactive_unless)
         if goal not in get_args(StudyGoal):
             raise ValueError(f"the goal is 'effects' or 'best', not {goal!r:.60}")
         self._trials = Trials(self._space, directions(response, minimize, self._space.names))
+        self._trials.requirements = as_requirements(require, list(self._trials.responses))
         seed = as_integer(seed, "the seed", 0, MAX_SEED)
         repeats = as_integer(repeats, "repeats", 1, MAX_REPEATS)
         self._planner = Planner(method, seed, goal, repeats)

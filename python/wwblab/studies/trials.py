@@ -12,6 +12,7 @@ import numpy as np
 
 from wwbcore._internal import MAX_SEED, as_integer
 from wwblab.studies.factors import MAX_VALUE, Codes, NamedSpace, Setting, describe
+from wwblab.studies.requirements import Requirement
 from wwblab.studies.schema import Block, Response, Schema
 from wwblab.studies.spelling import Status
 
@@ -52,6 +53,7 @@ class Trials:
     finished: list[Trial] = field(default_factory=list)
     pending: list[Trial] = field(default_factory=list)
     baseline: Codes | None = None
+    requirements: tuple[Requirement, ...] = ()
 
     def __iter__(self) -> Iterator[Trial]:
         return iter([*self.finished, *self.pending])
@@ -152,6 +154,7 @@ class Trials:
             blocks=tuple(blocks),
             baseline=self.baseline,
             planned=True,
+            requirements=self.requirements,
         )
 
     def _used(self) -> dict[Codes, set[int]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -11,13 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wwbcore._checks import MAX_FACTORS, Flags, Floats, Masks, Runs, as_values
+from wwbcore._space.cube import Cube
 from wwbcore._space.rules import mean_by_mask
-from wwbcore._space.runs import among, first_of_each, keys_of
+from wwbcore._space.runs import among, first_of_each, keys_of, matching
 from wwbcore._space.space import Space
 
 Goal: TypeAlias = Literal["effects", "max", "min"]
 
 PER_RUN = ("runs", "values", "blocks", "counts", "variances")
+_SPARE_DRAWS = 1024  # since rules and forbidden combinations rule some out
+_LIKELY = 0.7  # as a share of the best chance
 _ROUNDING = 1e-9  # repeats within this share of the values' range agree
 
 
@@ -52,6 +56,13 @@ class Evidence:
     """Where it is known, the variance of each value."""
     repeatable: bool = False
     """Measurements are known to have noise, so a design may also buy a run that it has."""
+    margins: Floats | None = None
+    """Under requirements, by how much each run met each one: below 0 if not, NaN if unknown."""
+    fixed: tuple[tuple[int, float], ...] = ()
+    """Factors that new runs must hold, each with its entry."""
+    feasibility: Callable[[Runs], Floats] | None = None
+    """Once there are failures or margins, a design is given the chance that each of some runs
+    gives a value and meets every requirement."""
 
     @classmethod
     def of(
@@ -103,9 +114,9 @@ class Evidence:
         """The places that can still be bought, ascending. In a large space, use ``sample``."""
         space = self.space
         space._check_listable(2**MAX_FACTORS)
-        if space._cube:
-            return np.flatnonzero(space._cube.open_masks(space._index(self.taken_runs)))
-        return space._index(space._canonical(self.sample(space.size)))
+        if self._cube:
+            return np.flatnonzero(self._cube.open_masks(space._index(self.taken_runs)))
+        return np.sort(space._index(space._canonical(self.sample(space.size))))
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -119,15 +130,41 @@ class Evidence:
 
     def sample(self, count: int, rng: np.random.Generator | None = None) -> Runs:
         """Draw ``count`` runs that can be bought, or all that are left. The default is ``rng``."""
-        return self.space.sample(count, rng or self.rng, self.taken_runs)
+        space, random, taken = self.space, rng or self.rng, self.taken_runs
+        if not self.fixed:
+            return space.sample(count, random, taken)
+        free = [place for place in range(space.n_factors) if place not in dict(self.fixed)]
+        runs = np.zeros((1, space.n_factors), taken.dtype)
+        if free:
+            enough = 4 * min(count, space.size) + len(taken) + _SPARE_DRAWS
+            drawn = Space([space.factors[place] for place in free]).sample(enough, random)
+            runs = runs.repeat(len(drawn), axis=0)
+            runs[:, free] = random.permutation(drawn)
+        runs = self._holding(runs)
+        lowest = self._holding(space._canonical(runs))
+        return self.purchasable(np.vstack([lowest, runs]))[:count]
 
     def purchasable(self, runs: ArrayLike) -> Runs:
         """Keep the runs that can be bought: the first of each class, if it is allowed and new."""
         runs = self.space._checked(runs).reshape(-1, self.n_factors)
-        runs = runs[self.space._allows(runs)]
+        runs = runs[self.space._allows(runs) & matching(runs, self.fixed)]
         lowest = self.space._canonical(runs)
         first = first_of_each(lowest)
         return runs[first[~among(lowest[first], self.taken_runs)]]
+
+    def likely(self, runs: Runs, least: int) -> Runs:
+        """Keep the runs that are likely to be feasible, or else the ``least`` likeliest."""
+        if self.feasibility is None or len(runs) <= least:
+            return runs
+        chances = self.feasibility(self.space._canonical(runs))
+        return runs[chances >= min(np.sort(chances)[-least], _LIKELY * chances.max())]
+
+    @cached_property
+    def feasible(self) -> Flags:
+        """Whether each measured run met every requirement."""
+        if self.margins is None:
+            return np.ones(len(self.values), dtype=bool)
+        return np.asarray((self.margins >= 0).all(axis=1))
 
     @cached_property
     def noisy(self) -> bool:
@@ -141,6 +178,17 @@ class Evidence:
             noisy_means = self.counts is not None and self.counts.max() > 1
         return bool(noisy_means or scatter > _ROUNDING * np.ptp(self.values))
 
+    @property
+    def _cube(self) -> Cube | None:
+        """The space's masks, where any of them that is open may be bought."""
+        return None if self.fixed else self.space._cube
+
+    def _holding(self, runs: Runs) -> Runs:
+        """Put the fixed factors at their entries, in runs that may be overwritten."""
+        for factor, entry in self.fixed:
+            runs[:, factor] = entry
+        return runs
+
     def _extends(self, earlier: Evidence) -> bool:
         """Tell whether this begins with all the measurements of ``earlier``."""
         if (self.seed, self.space) != (earlier.seed, earlier.space):
@@ -149,7 +197,7 @@ class Evidence:
             now, before = getattr(self, name), getattr(earlier, name)
             if (now is None) != (before is None):
                 return False
-            if now is not None and not np.array_equal(now[: len(before)], before):
+            if now is not None and now[: len(before)].tobytes() != before.tobytes():
                 return False
         return True
 

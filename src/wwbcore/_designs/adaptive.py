@@ -26,6 +26,7 @@ class Adaptive:
             return most_promising(fit, evidence, count)
         space, pending = evidence.space, evidence.pending_runs[-_LARGEST_BATCH:]
         candidates = evidence.rng.permutation(evidence.sample(max(count, _CANDIDATES)))
+        candidates = evidence.likely(candidates, count)
         if fit is None or not np.ptp(evidence.values):
             return candidates[:count]
         panel = sampled_panel(space, _FACES, evidence.rng)

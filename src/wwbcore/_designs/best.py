@@ -2,56 +2,142 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from wwbcore._checks import Runs
+from wwbcore._checks import Floats, Runs
 from wwbcore._contract.evidence import Evidence
 from wwbcore._contract.fit import Fit
+from wwbcore._space.runs import first_of_each
 from wwbcore._space.space import Space
 
 _OPENING = 7  # a search learns the effects until it has this many values
-_SAMPLED, _PERTURBED, _LEADERS, _DRAWS = 512, 512, 4, 256
-_BLUR = 0.02  # as a share of the values' range
+_SAMPLED, _PERTURBED, _LEADERS, _MOVED = 512, 256, 4, 4
+_SCREENING_DRAWS, _SHORTLIST, _DRAWS = 32, 64, 256
+_DIVERGED, _LEAST_SOUND = 100, 4
+_BLUR = 0.04  # as a share of the distance from the best value to the median
+_HOPELESS = 0.5  # as a share of the best chance of being feasible
+_TIES = 3  # half of the runs are random once so many more have tied with the best
+_CAUTION = 2  # the power of the chance of being feasible, since a failure teaches nothing else
 
 
 def is_searching(evidence: Evidence) -> bool:
-    """Tell whether the goal is the best value, and the values so far can guide a search."""
-    values = evidence.values
-    return evidence.goal != "effects" and len(values) >= _OPENING and bool(np.ptp(values))
+    """Tell whether the goal is the best value, and there are enough values to guide a search."""
+    return evidence.goal != "effects" and len(evidence.values) >= _OPENING
+
+
+def without_divergence(evidence: Evidence) -> Evidence:
+    """Put values that lie far beyond all the better ones just beyond them.
+
+    How badly a run diverged says nothing of where the best one is.
+    """
+    if not is_searching(evidence):
+        return evidence
+    sign = 1 if evidence.goal == "min" else -1
+    losses = np.unique(sign * evidence.values)
+    spans, least = losses - losses[0], max(_LEAST_SOUND, len(losses) // 4)
+    if not len(gaps := np.flatnonzero(spans[least:] > _DIVERGED * spans[least - 1 : -1])):
+        return evidence
+    # A power of two changes seldom, so that a model can go on from its last fit.
+    last = least - 1 + gaps[0]
+    cap = losses[last] + 2 ** np.ceil(np.log2(spans[last]))
+    values = sign * np.minimum(sign * evidence.values, cap)
+    return replace(evidence, values=values, variances=None)
 
 
 def most_promising(fit: Fit, evidence: Evidence, count: int) -> Runs:
     """Pick runs in turn, each with the highest expected root of its gain on those before it.
 
-    The gain itself would let a few extreme draws send the search to far corners.
+    The gain itself would let a few extreme draws send the search to far corners. A gain counts
+    only as far as the run is likely to be feasible.
     """
-    sign, random = (1 if evidence.goal == "max" else -1), evidence.rng
-    candidates = _candidates(evidence, count, sign)
-    runs = np.vstack([evidence.space._canonical(candidates), evidence.pending_runs])
-    draws, pending = np.hsplit(sign * fit._scaled_draws(runs, _DRAWS, True), [len(candidates)])
-    best = np.max(sign * evidence._standardized(evidence.values))
-    # Blurring the best value keeps runs ranked where the model expects none to beat it.
-    blurred = random.normal(best, _BLUR, _DRAWS).astype(np.float32)
-    to_beat = np.column_stack([blurred, pending]).max(axis=1)
-    chosen: list[int] = []
-    for _ in range(min(count, len(candidates))):
-        gains = np.sqrt(np.maximum(draws - to_beat[:, None], 0)).mean(axis=0)
-        gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        to_beat = np.maximum(to_beat, draws[:, chosen[-1]])
-    return candidates[chosen]
+    space, random, gains = evidence.space, evidence.rng, _Gains(fit, evidence)
+    if gains.on_plateau():
+        return gains.unexplored(count)
+    leaders = evidence.runs[np.lexsort((-gains.measured, ~evidence.feasible))[:_LEADERS]]
+    runs = np.vstack([evidence.sample(max(count, _SAMPLED)), space._neighbours(leaders)])
+    # A sample cannot cover a range, so there it looks again around the best candidates.
+    for _ in range(1 if space._has_levels else 2):
+        runs = np.vstack([runs, _perturbed(space, leaders, random)])
+        runs = gains.shortlist(evidence.purchasable(evidence._holding(runs)), _SHORTLIST * count)
+        if not len(leaders := runs):
+            break
+    return runs[gains.picks(runs, count)]
 
 
-def _candidates(evidence: Evidence, count: int, sign: int) -> Runs:
-    """Sample the space, and add runs near the best ones."""
-    space = evidence.space
-    leaders = evidence.runs[np.argsort(-sign * evidence.values, kind="stable")[:_LEADERS]]
-    near = space._neighbours(leaders), _perturbed(space, leaders, evidence.rng)
-    return evidence.purchasable(np.vstack([evidence.sample(max(count, _SAMPLED)), *near]))
+class _Gains:
+    """Draws of what runs would gain on the best feasible value, and on the pending runs."""
+
+    def __init__(self, fit: Fit, evidence: Evidence) -> None:
+        self._fit, self._evidence = fit, evidence
+        self._sign = 1 if evidence.goal == "max" else -1
+        self.measured = self._sign * evidence.values
+        feasible = self.measured[evidence.feasible]
+        self._best = feasible.max() if len(feasible) else self.measured.min()
+        distances = np.unique(abs(self.measured - self._best))
+        self._unit = distances[len(distances) // 2] or 1.0
+
+    def on_plateau(self) -> bool:
+        """Decide at random, and the more often the more distinct runs share the best value.
+
+        A model takes ties for certainty, though a better region may lie anywhere among them.
+        """
+        evidence = self._evidence
+        tied = evidence.runs[(self.measured == self._best) & evidence.feasible]
+        extra = max(len(first_of_each(tied)) - 1, 0) ** 2
+        return not np.ptp(self.measured) or evidence.rng.random() < extra / (extra + _TIES**2)
+
+    def unexplored(self, count: int) -> Runs:
+        """Return random runs, first those that may be as good as the best."""
+        runs = self._evidence.rng.permutation(self._evidence.sample(max(count, _SHORTLIST)))
+        if not len(runs):
+            return runs
+        draws, chances, to_beat = self._draws(runs, _SCREENING_DRAWS)
+        hopes = np.mean(draws > to_beat[:, None] - _BLUR, axis=0) * chances
+        return runs[np.argsort(hopes < 0.2 * hopes.max(), kind="stable")[:count]]
+
+    def shortlist(self, runs: Runs, count: int) -> Runs:
+        """Keep the best ``count`` runs by a few draws, the best first."""
+        if len(runs) < 2:
+            return runs
+        draws, chances, to_beat = self._draws(runs, _SCREENING_DRAWS)
+        # Few draws beat the best value, so a run counts by how near its best draws come.
+        near = np.sort(draws - to_beat[:, None], axis=0)[-_SCREENING_DRAWS // 8 :].mean(axis=0)
+        scores = np.where(near > 0, np.sqrt(abs(near)) * chances**_CAUTION, near)
+        return runs[np.lexsort((-scores, chances < _HOPELESS * chances.max()))[:count]]
+
+    def picks(self, runs: Runs, count: int) -> list[int]:
+        """Return the positions of the best runs to make together."""
+        draws, chances, to_beat = self._draws(runs, _DRAWS)
+        chosen: list[int] = []
+        for _ in range(min(count, len(runs))):
+            gains = np.sqrt(np.maximum(draws - to_beat[:, None], 0)).mean(axis=0)
+            gains *= chances**_CAUTION * (chances >= _HOPELESS * chances.max())
+            gains[chosen] = -1
+            chosen.append(pick := int(gains.argmax()))
+            to_beat = self._raised(to_beat, draws[:, pick], chances[pick])
+        return chosen
+
+    def _draws(self, runs: Runs, count: int) -> tuple[Floats, Floats, Floats]:
+        """Return ``(count, runs)`` draws, each run's chance of being feasible, and what to beat."""
+        evidence, size = self._evidence, len(runs)
+        runs = np.vstack([evidence.space._canonical(runs), evidence.pending_runs])
+        chances = np.ones(len(runs)) if evidence.feasibility is None else evidence.feasibility(runs)
+        draws = (self._sign * self._fit._noisy_draws(runs, count, True) - self._best) / self._unit
+        # Blurring the best value keeps runs ranked where the model expects none to beat it.
+        to_beat = evidence.rng.normal(0, _BLUR, count)
+        for pending in range(size, len(runs)):
+            to_beat = self._raised(to_beat, draws[:, pending], chances[pending])
+        return draws[:, :size], chances[:size], to_beat
+
+    def _raised(self, to_beat: Floats, draws: Floats, chance: float) -> Floats:
+        feasible = self._evidence.rng.random(len(draws)) < chance
+        return np.where(feasible, np.maximum(to_beat, draws), to_beat)
 
 
 def _perturbed(space: Space, leaders: Runs, random: np.random.Generator) -> Runs:
     """Change a few factors of the best runs at once, each to an entry nearby."""
-    starts = leaders[np.minimum(random.geometric(0.5, _PERTURBED), len(leaders)) - 1]
+    starts = leaders[np.minimum(random.geometric(0.4, _PERTURBED), len(leaders)) - 1]
     moved = np.column_stack([f.nearby(starts[:, i], random) for i, f in enumerate(space.factors)])
-    return np.where(random.random(starts.shape) < 4 / space.n_factors, moved, starts)
+    return np.where(random.random(starts.shape) < _MOVED / space.n_factors, moved, starts)

@@ -36,7 +36,7 @@ class Order(ABC):
         """Return its first ``count`` runs that can be bought, in any other space."""
 
     def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
-        space, cube = evidence.space, evidence.space._cube
+        space, cube = evidence.space, evidence._cube
         if cube is None:
             return self._runs(evidence, count)
         still_open = cube.open_masks(space._index(evidence.taken_runs))
@@ -71,7 +71,9 @@ class FixedOrder(Order):
         return masks
 
     def _runs(self, evidence: Evidence, count: int) -> Runs:
-        return evidence.purchasable(self.order)[:count]
+        space = evidence.space
+        listed = space._at(self._masks(space.n_factors, 0)) if space._cube else self.order
+        return evidence.purchasable(listed)[:count]
 
     def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
         if not evidence.repeatable:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, get_args
 
 import numpy as np
@@ -121,14 +121,18 @@ class Explorer:
             self._state.method._check_limits(notation.space, len(self._outcomes) + 1)
             self._outcomes.append((run, value))
 
-    def propose(self, count: int = 1, pending: Iterable[Any] = ()) -> list[Any]:
+    def propose(
+        self, count: int = 1, pending: Iterable[Any] = (), fixed: Mapping[int, float] | None = None
+    ) -> list[Any]:
         """Pick distinct new runs, allowing for ``pending`` ones that have no value yet.
 
-        The list is shorter than ``count`` once no candidate is left.
+        ``fixed`` maps factors to the entries that they must have. The list is shorter than
+        ``count`` once no candidate is left.
         """
         if isinstance(pending, Iterable) and not self._notation.as_masks:
             pending = list(pending)
-        return self._propose(as_integer(count, "count"), self._notation.read(pending))
+        held = self._notation.space._checked_entries(fixed or {})
+        return self._propose(as_integer(count, "count"), self._notation.read(pending), fixed=held)
 
     def fit(self) -> Fit:
         """Return the estimator's fit to all that has been observed."""
@@ -160,10 +164,11 @@ class Explorer:
             budget -= len(runs)
 
     def _propose(
-        self, count: int, pending: Runs | None = None, budget: int | None = None
+        self, count: int, pending: Runs | None = None, budget: int | None = None, fixed: Any = ()
     ) -> list[Any]:
         with self._lock:
             evidence, method = self._evidence(pending, budget), self._state.method
+            evidence.fixed = fixed
             if (taken := len(evidence.taken_runs)) + count > method.traits.max_runs:
                 # Asking for more than is left is no error, so see what is left.
                 wanted = min(count, method.traits.max_runs + 1)

@@ -8,7 +8,9 @@ from wwbcore._checks import Runs, name_of
 from wwbcore._contract.evidence import Evidence
 from wwbcore._contract.fit import Fit
 from wwbcore._contract.protocols import Estimator
+from wwbcore._designs.best import without_divergence
 from wwbcore._methods.registry import Method
+from wwbcore._models.feasibility import Feasibility
 
 
 class MethodState:
@@ -19,7 +21,8 @@ class MethodState:
 
     def __init__(self, method: Method) -> None:
         self.method = method
-        self._last: dict[int, Fit] = {}
+        self._last: dict[tuple[int, bool], Fit] = {}
+        self._feasibility: Feasibility | None = None
 
     def __reduce__(self) -> tuple[type[MethodState], tuple[Method]]:
         return MethodState, (self.method,)
@@ -30,6 +33,11 @@ class MethodState:
             raise ValueError("nothing has been measured, so there is nothing to predict from")
         return self._fit_of(self.method._estimator, evidence)
 
+    def feasibility(self, evidence: Evidence) -> Feasibility:
+        """Return the model of where runs fail, or miss a requirement."""
+        self._feasibility = Feasibility(evidence, self._feasibility)
+        return self._feasibility
+
     def propose(self, evidence: Evidence, count: int) -> Runs:
         """Return ``count`` runs that can be bought, or all that the design has left."""
         method, space = self.method, evidence.space
@@ -38,8 +46,13 @@ class MethodState:
         method._check_limits(space, len(evidence.values))
         if not method.traits.reads_budget:
             evidence = replace(evidence, budget=None)
+        if len(evidence.failed_runs) or evidence.margins is not None:
+            evidence = replace(evidence, feasibility=self.feasibility(evidence))
         guide = method._guide if len(evidence.values) else None
-        fit = None if guide is None else self._fit_of(guide, evidence)
+        fit = None
+        if guide is not None:
+            shown = without_divergence(evidence)
+            fit, evidence = self._fit_of(guide, shown, apart=shown is not evidence), shown
         proposed = method._design.propose(fit, evidence, count)
         try:
             runs = space._checked(proposed)
@@ -53,9 +66,10 @@ class MethodState:
             raise ValueError(f"the design {name} must return runs to buy: {error}") from None
         return runs
 
-    def _fit_of(self, estimator: Estimator, evidence: Evidence) -> Fit:
+    def _fit_of(self, estimator: Estimator, evidence: Evidence, apart: bool = False) -> Fit:
+        """A fit of altered values is kept ``apart``, so that it displaces no other."""
         self.method._check_limits(evidence.space, len(evidence.values))
-        last = self._last.get(id(estimator))
+        last = self._last.get((id(estimator), apart))
         fit = estimator.estimate(
             evidence, last if last and evidence._extends(last.evidence) else None
         )
@@ -63,5 +77,5 @@ class MethodState:
             raise ValueError(
                 f"{name_of(estimator)}.estimate must return a Fit of the evidence that it is given"
             )
-        self._last[id(estimator)] = fit
+        self._last[id(estimator), apart] = fit
         return fit

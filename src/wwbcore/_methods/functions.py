@@ -215,10 +215,10 @@ class FunctionDesign(_Function):
             )
         # A class's lowest run may be forbidden, so each is bought as one that is allowed.
         chosen = evidence.pending[first:]
-        if space._cube:
-            return space._at(space._cube.allowed_masks(chosen.tolist()))
+        if evidence._cube:
+            return space._at(evidence._cube.allowed_masks(chosen.tolist()))
         members, classes = space._listed
-        return members[np.searchsorted(classes, chosen)]
+        return evidence._holding(members[np.searchsorted(classes, chosen)])
 
     def _takes(self, episodes: Episodes) -> bool:
         return episodes.anchored and episodes.budgets[-1] <= episodes.cube.purchasable

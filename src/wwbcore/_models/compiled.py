@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from wwbcore._backends import backend
@@ -105,7 +104,7 @@ class Incremental:
             state, told = None, 0
             if kept is not None and kept[1] == settings:
                 pairs = zip(columns, kept[2], strict=True)
-                if all(np.array_equal(now[: len(before)], before) for now, before in pairs):
+                if all(now[: len(before)].tobytes() == before.tobytes() for now, before in pairs):
                     state, told = kept[0], len(kept[2][0])
             state = start() if state is None else state
             observe(state, *(column[told:] for column in columns))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from wwbcore._checks import MAX_LEVELS, MAX_SPACE_FACTORS, as_integer
+from wwbcore._checks import MAX_LEVELS, MAX_SPACE_FACTORS, as_integer, as_values
 from wwbcore._space.factors import Categorical, Factor, Ordered
 
 Pattern: TypeAlias = tuple[tuple[int, int], ...]
@@ -33,6 +33,11 @@ def as_factors(levels: Any, ordered: Any) -> tuple[Factor, ...]:
 def _as_factor(item: Any, ordered: bool, place: int) -> Factor:
     if isinstance(item, Factor):
         return item
+    if isinstance(item, list | tuple | np.ndarray):
+        listed = as_values(item, f"the levels of factor {place}")
+        if listed.ndim != 1 or not 2 <= len(set(listed.tolist())) == len(listed) <= MAX_LEVELS:
+            raise ValueError(f"factor {place} needs 2 to {MAX_LEVELS} different numbers")
+        return Ordered.at(listed)
     count = as_integer(item, f"the number of levels of factor {place}", 2, MAX_LEVELS)
     return Ordered(count) if ordered else Categorical(count)
 

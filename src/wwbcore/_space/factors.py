@@ -23,6 +23,17 @@ Column = NDArray[Any]
 _MAX_INTEGER = 2**51
 
 
+def on_log_scale(numbers: Floats) -> bool:
+    """Tell whether distinct numbers are spread more evenly on a log scale than on a linear one."""
+    return bool(numbers.min() > 0 and _unevenness(np.log(numbers)) < _unevenness(numbers))
+
+
+def _unevenness(numbers: Floats) -> float:
+    """The Cramér-von Mises distance from an even spread."""
+    places = (np.sort(numbers) - numbers.min()) / (np.ptp(numbers) or 1)
+    return float(np.mean((places - np.linspace(0, 1, len(places))) ** 2))
+
+
 class Factor(ABC):
     """One choice in a workflow. A new kind of factor subclasses this, or one of its kinds."""
 
@@ -78,9 +89,18 @@ class Factor(ABC):
 
     def embedding(self, column: Column) -> Floats:
         """Code entries as points whose squared distance says how unlike they are: 1 at most."""
-        knots = self.places(self.grid)
+        knots = np.unique(self.places(self.grid))
         gaps = np.diff(knots)
         return (self.places(column)[:, None] - knots[:-1]).clip(0, gaps) / np.sqrt(gaps)
+
+    def contrasts(self, column: Column) -> Floats:
+        """Code entries for a linear model, as orthogonal columns with a mean square of 1.
+
+        These are a line and a parabola, and only the line interacts with other factors.
+        """
+        centred = 2 * self.places(column) - 1
+        legendre = [math.sqrt(3) * centred, math.sqrt(5) * (3 * centred**2 - 1) / 2]
+        return np.column_stack(legendre[: min(self.size - 1, 2)])
 
 
 @dataclass(frozen=True)
@@ -103,6 +123,16 @@ class Levels(Factor):
     def grid(self) -> Column:
         return np.arange(self.count)
 
+    def contrasts(self, column: Column) -> Floats:
+        return self._helmert[column.astype(np.int64, copy=False)]
+
+    @cached_property
+    def _helmert(self) -> Floats:
+        table = np.zeros((self.count, self.count - 1))
+        for level in range(1, self.count):
+            table[:level, level - 1], table[level, level - 1] = -1, level
+        return table / np.sqrt(np.mean(table**2, axis=0))
+
 
 @dataclass(frozen=True)
 class Categorical(Levels):
@@ -119,13 +149,35 @@ class Categorical(Levels):
 
 @dataclass(frozen=True)
 class Ordered(Levels):
-    """Levels of which neighbours are alike."""
+    """Levels of which neighbours are alike. Without ``positions``, they are evenly spaced."""
+
+    positions: tuple[float, ...] = ()
+    """Where each level lies, from 0 to 1."""
 
     ordered = True
 
+    @classmethod
+    def at(cls, numbers: Floats) -> Ordered:
+        """Put levels at their numbers, on a linear or a log scale: the one that is more even."""
+        above = numbers
+        if numbers.min() == 0 and len(numbers) > 2:  # on a log scale, 0 is one step below the rest
+            least, second = np.sort(numbers)[1:3]
+            above = np.maximum(numbers, least * (least / second))
+        scales = [numbers, np.log(above)] if above.min() > 0 else [numbers]
+        scale = min(scales, key=lambda each: round(_unevenness(each), 12))
+        places = (scale - scale.min()) / np.ptp(scale)
+        even = np.allclose(places, np.linspace(0, 1, len(places)))
+        return cls(len(places), () if even else tuple(places.tolist()))
+
+    def places(self, column: Column) -> Floats:
+        if not self.positions:
+            return super().places(column)
+        return np.take(self.positions, column.astype(np.int64, copy=False))
+
     def nearby(self, column: Column, random: np.random.Generator) -> Column:
+        order = np.argsort(self.places(self.grid))
         steps = np.rint(random.normal(0, 0.6 + self.count / 16, len(column))).astype(np.int64)
-        return (column + steps).clip(0, self.high)
+        return order[(np.argsort(order)[column.astype(np.int64)] + steps).clip(0, self.high)]
 
 
 @dataclass(frozen=True)
@@ -195,7 +247,7 @@ class Range(Factor):
 
     def nearby(self, column: Column, random: np.random.Generator) -> Column:
         # Steps of many sizes, so that a search can both cross a valley and settle in one.
-        sizes = np.exp(random.uniform(math.log(0.01), math.log(0.3), len(column)))
+        sizes = np.exp(random.uniform(math.log(0.005), math.log(0.3), len(column)))
         return self.at(self.places(column) + sizes * random.standard_normal(len(column)))
 
     def places(self, column: Column) -> Floats:

@@ -23,15 +23,20 @@ def keys_of(runs: Runs) -> NDArray[np.bytes_]:
 
 def among(runs: Runs, others: Runs) -> Flags:
     """Say which of ``runs`` are in ``others``."""
-    return np.isin(keys_of(runs), keys_of(others))
+    keys, known = keys_of(runs), np.sort(keys_of(others), axis=None)
+    if not len(known):
+        return np.zeros(keys.shape, dtype=bool)
+    return known.take(known.searchsorted(keys), mode="clip") == keys
 
 
 def first_of_each(runs: Runs) -> NDArray[np.intp]:
     """Return the position at which each distinct run first appears, ascending."""
+    if len(runs) < 2:
+        return np.arange(len(runs))
     return np.sort(np.unique(keys_of(runs), return_index=True)[1])
 
 
-def matching(runs: Runs, pattern: Sequence[tuple[int, int]]) -> Flags:
+def matching(runs: Runs, pattern: Sequence[tuple[int, float]]) -> Flags:
     """Say which runs have every ``(factor, level)`` of a pattern."""
     found = np.ones(runs.shape[:-1], dtype=bool)
     for factor, level in pattern:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -46,7 +46,8 @@ class Space:
     Parameters
     ----------
     levels : list
-        For each of up to 100 factors, its number of levels, from 2 to 32, or a ``Range``.
+        For each of up to 100 factors, its number of levels, from 2 to 32, or a ``Range``. A list
+        of numbers gives ordered levels that lie at those numbers, on a linear or a log scale.
     ordered : list of int, or one bool for each factor
         The factors whose neighbouring levels are alike. The others are categorical.
     rules : list of Rule
@@ -67,7 +68,7 @@ class Space:
 
     def __init__(
         self,
-        levels: Iterable[int | Factor],
+        levels: Iterable[int | Factor | Sequence[float]],
         ordered: Iterable[int] = (),
         rules: Iterable[Rule] = (),
         forbidden: Iterable[Mapping[int, int] | Pattern] = (),
@@ -170,6 +171,14 @@ class Space:
             domain = self.factors[place[-1]].domain
             raise ValueError(f"factor {place[-1]} has {domain}, got {entries[place]:g}")
         return entries.astype(self._no_runs.dtype, order="C")
+
+    def _checked_entries(self, entries: Mapping[int, float]) -> tuple[tuple[int, float], ...]:
+        """Check the entries of some of the factors."""
+        places = [as_integer(place, "a factor", 0, self.n_factors - 1) for place in entries]
+        if not places:
+            return ()
+        run = self._checked([entries.get(place, f.low) for place, f in enumerate(self.factors)])
+        return tuple(zip(places, run[places].tolist(), strict=True))
 
     # The methods below take what is already checked.
 

@@ -29,8 +29,9 @@ class PathDraw {
     std::vector<Wide> roots;
     Cholesky cholesky;
     const std::vector<Wide> errors(kMostLevels, 1e-5f);  // a centred table is singular
-    for (const int f : kernels.all().tabled) {
+    for (int f = 0; f < settings.factors(); ++f) {
       const int count = settings.levels[f];
+      if (count == 2) continue;
       cholesky.rows.reshape(count);
       for (int a = 0; a < count; ++a)
         std::copy_n(kernels.table(f) + a * count, a + 1, cholesky.rows[a]);
@@ -112,15 +113,18 @@ class PathDraw {
               width = settings_.all_levels();
     const Wide* phi = &placed.phi[run * d];
     const Runs codes = (*placed.runs)[run];
-    const int* first = settings_.first_level.data();
+    const int *first = settings_.first_level.data(), *splines = settings_.splines.data();
+    const auto term = [&](int feature, int f) {
+      const Wide* shape = &shapes_[feature * width + first[f]];
+      return phi[f] * (splines[f] ? placed.runs->blend(run, f).of(shape) : shape[codes[f]]);
+    };
     WideRandom own(WideRandom::mix(own_seeds_ ^ placed.keys[run]));
     Wide total = own.normal() * sqrt(fitted_.kernels.own_variance(placed.keys[run]));
-    for (int f = 0; f < d; ++f) total += phi[f] * shapes_[features * width + first[f] + codes[f]];
+    for (int f = 0; f < d; ++f) total += term(features, f);
     for (int feature = 0; feature < features; ++feature) {
-      const Wide* shape = &shapes_[feature * width];
       Wide real = 1.f, imaginary = 0.f, linear = 0.f;
       for (int f = 0; f < d; ++f) {
-        const Wide h = phi[f] * shape[first[f] + codes[f]], turned = real - imaginary * h;
+        const Wide h = term(feature, f), turned = real - imaginary * h;
         imaginary += real * h, real = turned, linear += h;
       }
       total += feature_weights_[2 * feature] * (real - 1.f);

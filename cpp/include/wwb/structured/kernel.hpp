@@ -3,6 +3,7 @@
 //
 //   k = prod(1 + t) - 1 + sum(extra * t) + roughness * [the runs settle on the same one].
 //
+// On a spline, the table is that of its coefficients, and is read at blends of them.
 // A run settles when its inactive factors are put at rest.
 #pragma once
 
@@ -27,12 +28,14 @@ struct Placed {
   }
 };
 
-// Some of the factors, sorted by whether they need a table.
+// Some of the factors, sorted by how their terms are read.
 struct FactorList {
-  std::vector<std::size_t> plain, tabled;
+  std::vector<std::size_t> plain, tabled, splines;
 
-  void clear() { plain.clear(), tabled.clear(); }
-  void add(int factor, int levels) { (levels == 2 ? plain : tabled).push_back(factor); }
+  void clear() { plain.clear(), tabled.clear(), splines.clear(); }
+  void add(int f, const StructuredSettings& settings) {
+    (settings.splines[f] ? splines : settings.levels[f] == 2 ? plain : tabled).push_back(f);
+  }
 };
 
 class ParticleKernels {
@@ -50,12 +53,13 @@ class ParticleKernels {
     int entries = 0;
     for (int f = 0; f < d_; ++f) {
       const int count = settings.levels[f];
-      all_.add(f, count);
+      all_.add(f, settings);
       factors_[f].table = entries;
       factors_[f].key_step = std::uint32_t(Random::mix(f + 1)) | 1;
       if (count > 2) entries += count * count;
     }
     tables_.resize(entries);
+    if (!all_.splines.empty()) blended_.resize(settings.all_levels());
   }
 
   // The particle is read where it lies: after a change, decode what that touches.
@@ -75,8 +79,14 @@ class ParticleKernels {
   }
 
   void decode_table(int f) {
-    level_table(&tables_[factors_[f].table], settings_.levels[f],
+    level_table(&tables_[factors_[f].table],
+                std::span(settings_.places).subspan(settings_.first_level[f], settings_.levels[f]),
                 [&](int parameter) { return value(slot_of(f, parameter)); });
+  }
+
+  void decode_tables() {
+    for (const int f : all_.tabled) decode_table(f);
+    for (const int f : all_.splines) decode_table(f);
   }
 
   void decode_factor(int f) {
@@ -121,6 +131,17 @@ class ParticleKernels {
                              : place_as<kAgain, false>(f, placed);
   }
 
+  // Blends the splines' tables at run a, for `accumulate` to read.
+  WWB_INLINE void start_row(const FactorList& list, const Placed& left, int a) const {
+    for (const std::size_t f : list.splines) {
+      const Blend blend = left.runs->blend(a, f);
+      const int count = settings_.levels[f];
+      const Wide phi = left.phi[a * d_ + f], *from = table(f);
+      Wide* row = &blended_[settings_.first_level[f]];
+      for (int k = 0; k < count; ++k) row[k] = blend.of(from + k, count) * phi;
+    }
+  }
+
   // Takes some factors' terms, between run a and kRows runs from b on, into products and sums.
   template <int kRows>
   WWB_INLINE void accumulate(const FactorList& list, const Placed& left, int a, const Placed& right,
@@ -132,6 +153,14 @@ class ParticleKernels {
       WWB_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Wide t = x[f] * y[r][f];
+        product[r] += product[r] * t, total[r] += extra[f] * t;
+      }
+    }
+    for (const std::size_t f : list.splines) {
+      const Wide* row = &blended_[settings_.first_level[f]];
+      WWB_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Wide t = right.runs->blend(b + r, f).of(row) * y[r][f];
         product[r] += product[r] * t, total[r] += extra[f] * t;
       }
     }
@@ -160,6 +189,7 @@ class ParticleKernels {
                       const Wide* totals = nullptr) const {
     const WideWords key = left.keys[a], *keys = &right.keys[first];
     const Wide own = own_variance(key);
+    start_row(list, left, a);
     for (int b = 0; b < count; b += kRows) {
       Wide product[kRows], total[kRows];
       WWB_UNROLL
@@ -200,7 +230,7 @@ class ParticleKernels {
     const Factor& factor = factors_[f];
     const std::size_t d = d_;
     const WideWords step = pick(factor.variance > 0.f, factor.key_step, 0u);
-    const WideWords rest_key = kPlain ? WideWords(0u) : step * std::uint32_t(kMostLevels);
+    const WideWords rest_key = kPlain ? WideWords(0u) : step * std::uint32_t(kLastPlace + 1);
     const Wide off = factor.off, on = factor.on;
     for (int first = 0; first < runs.size(); first += RunSet::kWord) {
       // A bit for each run: whether the factor is on or, with more levels, not at rest.
@@ -231,6 +261,7 @@ class ParticleKernels {
   FactorList all_;
   std::vector<Factor> factors_;
   std::vector<Wide> extra_, tables_;
+  mutable std::vector<Wide> blended_;
   Wide coupling_, spread_, boost_, shared_centre_, gating_, roughness_, empty_cell_;
 };
 

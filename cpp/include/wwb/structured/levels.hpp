@@ -14,17 +14,20 @@ inline Wide contrast_variance(const Wide* table, int count) {
   return max((trace - total * (1.f / count)) * (1.f / count), 1e-6f);
 }
 
-// Matérn 5/2 on the levels' ranks, which run from 0 to 1 and are raised to the power `bend`.
+// Matérn 5/2 on the levels' places, raised to the power `bend`, or from the far end to `-bend`.
 // A constant changes no contrast, so 1 is taken off each entry, and rounding costs less.
-inline void matern(Wide* table, int count, const Wide& length, const Wide& bend) {
+inline void matern(Wide* table, std::span<const float> at, const Wide& length, const Wide& bend) {
+  const int count = int(at.size());
   Wide places[kMostLevels];
   const Wide rate = 2.236068f / length;
-  places[0] = 0.f;
-  for (int a = 1; a < count; ++a) places[a] = exp(bend * log(Wide(float(a) / (count - 1)))) * rate;
+  for (int a = 0; a < count; ++a) {
+    const Wide place = where(bend > 0.f, at[a], 1 - at[a]);
+    places[a] = where(place > 0.f, exp(abs(bend) * log(max(place, 1e-30f))) * rate, 0.f);
+  }
   for (int a = 0; a < count; ++a) {
     table[a * count + a] = 0.f;
     for (int b = 0; b < a; ++b) {
-      const Wide r = places[a] - places[b];
+      const Wide r = abs(places[a] - places[b]);
       table[a * count + b] = table[b * count + a] =
           (1.f + r + r * r * (1.f / 3)) * exp(0.f - r) - 1.f;
     }
@@ -33,10 +36,11 @@ inline void matern(Wide* table, int count, const Wide& length, const Wide& bend)
 
 // Writes the (count, count) covariance of the levels: scaled to unit contrast variance, and centred
 // on the blend of levels at which the other factors act least. `value` reads a parameter.
-inline void level_table(Wide* table, int count, const auto& value) {
+inline void level_table(Wide* table, std::span<const float> places, const auto& value) {
+  const int count = int(places.size());
   const Wide own = value(kOwnPart);
   if (any(own < 1.f)) {
-    matern(table, count, value(kLength), value(kBend));
+    matern(table, places, value(kLength), value(kBend));
     const Wide scale = (1.f - own) / contrast_variance(table, count);
     for (int i = 0; i < count * count; ++i) table[i] *= scale;
   } else {

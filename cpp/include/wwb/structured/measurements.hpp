@@ -14,6 +14,27 @@ inline std::uint64_t hash_of(Runs run) {
   return Random::mix(hash);
 }
 
+// A place on a clamped quadratic B-spline, as the weights of three neighbouring coefficients.
+struct Blend {
+  int first = 0;
+  float weights[3] = {};
+
+  static Blend at(Code place, int coefficients) {
+    const int last = coefficients - 3;
+    const float along = float(place) * (float(last + 1) / kLastPlace);
+    const int first = std::min(int(along), last);
+    const float t = along - float(first);
+    const float before = (1 - t) * (1 - t) * (first == 0 ? 1 : 0.5f);
+    const float after = t * t * (first == last ? 1 : 0.5f);
+    return {first, {before, 1 - before - after, after}};
+  }
+
+  WWB_INLINE Wide of(const Wide* coefficients, int stride = 1) const {
+    const Wide* c = coefficients + first * stride;
+    return c[0] * weights[0] + c[stride] * weights[1] + c[2 * stride] * weights[2];
+  }
+};
+
 // Runs, with a bit set for each level that says which of them have it.
 class RunSet {
  public:
@@ -24,6 +45,7 @@ class RunSet {
 
   int size() const { return size_; }
   Runs operator[](int run) const { return {codes_.data() + run * d_, std::size_t(d_)}; }
+  const Blend& blend(int run, int f) const { return blends_[run * d_ + f]; }
   // For kWord runs from `first` on: an empty word, then one for each level of each factor.
   const std::uint32_t* having(int first) const { return &having_[first / kWord * width_]; }
 
@@ -33,11 +55,15 @@ class RunSet {
     if (size_ % kWord == 0) having_.resize(having_.size() + width_);
     // Kernels read rows a few at a time, and so past the last.
     const std::size_t needed = std::size_t(size_ + kWideRows) * d_;
-    if (codes_.size() < needed) codes_.resize(2 * needed);
+    if (codes_.size() < needed) codes_.resize(2 * needed), blends_.resize(2 * needed);
     std::uint32_t* words = &having_[size_ / kWord * width_ + 1];
     for (int f = 0; f < d_; ++f) {
       codes_[size_ * d_ + f] = run[f];
-      words[settings_->first_level[f] + run[f]] |= 1u << size_ % kWord;
+      if (settings_->splines[f]) {
+        blends_[size_ * d_ + f] = Blend::at(run[f], settings_->levels[f]);
+      } else {
+        words[settings_->first_level[f] + run[f]] |= 1u << size_ % kWord;
+      }
     }
     ++size_;
   }
@@ -51,6 +77,7 @@ class RunSet {
   const StructuredSettings* settings_;
   int d_, width_, size_ = 0;
   std::vector<Code> codes_;
+  std::vector<Blend> blends_;
   std::vector<std::uint32_t> having_;
 };
 
@@ -88,6 +115,9 @@ struct TrainingData {
   std::vector<int> entry_of;  // for each observation
   int blocks = 0;
   double origin = 0, range = 0, dof = 0;
+  // Under a long tail, most values lie within about this share of the range from 0. Otherwise 1.
+  double bulk = 1;
+  bool turned = false;  // whether the scale was turned around to put them there
 
   explicit TrainingData(const StructuredSettings& settings) : runs(settings), settings_(settings) {}
 
@@ -117,19 +147,41 @@ struct TrainingData {
  private:
   // The first change always counts as a rise, so negating the values negates the answer.
   void set_scale(std::span<const Observation> seen) {
-    origin = range = 0;
+    origin = range = 0, bulk = 1, turned = false;
     if (seen.empty()) return;
     const auto [low, high] = std::ranges::minmax(seen, {}, &Observation::value);
     const auto change = std::ranges::adjacent_find(seen, std::not_equal_to{}, &Observation::value);
     const bool falls = change != seen.end() && change[1].value < change[0].value;
     origin = falls ? high.value : low.value;
     range = falls ? low.value - high.value : high.value - low.value;
+    if (range == 0) return;
+    // Single precision has its detail near 0, so that is where the bulk of the values goes.
+    const double other_end = falls ? low.value : high.value;
+    const double near = bulk_at(seen, origin), far = bulk_at(seen, other_end);
+    bulk = std::min(near, far), turned = far < near;
+    if (turned) origin = other_end, range = -range;
+  }
+
+  // A power of two, so that a change of units leaves it alone. Values at the end do not count.
+  double bulk_at(std::span<const Observation> seen, double end) {
+    const double scale = settings_.tail_ratio / std::abs(range);
+    std::size_t apart = 0;
+    distances_.clear();
+    for (const Observation& one : seen) {
+      const double distance = std::abs(one.value - end) * scale;
+      apart += distance > kLeastBulk;
+      if (distance > kLeastBulk && distance < 1) distances_.push_back(distance);
+    }
+    if (apart / 2 >= distances_.size()) return 1;
+    std::ranges::nth_element(distances_, distances_.begin() + apart / 2);
+    return std::exp2(std::ceil(std::log2(distances_[apart / 2])));
   }
 
   // Rounding hides the last digits, which a change of units alters, from the sampler.
   double scaled(double difference) const {
     if (range == 0) return 0;
-    return std::rint(difference / range / settings_.resolution) * settings_.resolution;
+    const double step = settings_.resolution * bulk;
+    return std::rint(difference / range / step) * step;
   }
 
   Entry merge(std::span<const Observation> seen, std::span<const int> repeats) const {
@@ -146,8 +198,11 @@ struct TrainingData {
         0, int(seen[repeats[0]].block), float(mean), float(weight), float(spare), float(scatter)};
   }
 
+  static constexpr double kLeastBulk = 0x1p-40;  // closer values differ by rounding errors
+
   const StructuredSettings& settings_;
   std::vector<int> order_;
+  std::vector<double> distances_;
 };
 
 }  // namespace wwb::WWB_ISA

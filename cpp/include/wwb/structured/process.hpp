@@ -49,7 +49,7 @@ class Processes {
     kernels.attach(particle);
     cholesky.rows.reshape(size() + 2);
     room(latent, size()), room(slopes, size()), room(errors, size());
-    for (const int f : kernels.all().tabled) kernels.decode_table(f);
+    kernels.decode_tables();
     std::ranges::fill(stale_, kFresh);
     stale_factors_.clear();
     stale_shared_ = stale_warp_ = true;
@@ -76,10 +76,11 @@ class Processes {
     update();
     moving_.clear(), still_.clear();
     for (int f = 0; f < d_; ++f) {
-      (std::ranges::count(moving, f) ? moving_ : still_).add(f, settings_.levels[f]);
+      (std::ranges::count(moving, f) ? moving_ : still_).add(f, settings_);
     }
     products_.reshape(size()), totals_.reshape(size());
     for (int a = 0; a < size(); ++a) {
+      kernels.start_row(still_, placed, a);
       for (int b = 0; b <= a; b += kWideRows) {
         Wide product[kWideRows], total[kWideRows];
         WWB_UNROLL
@@ -132,7 +133,7 @@ class Processes {
 
  private:
   enum Staleness : std::uint8_t { kFresh = 0, kStaleFactor = 1, kStaleTable = 2 };
-  static constexpr float kFlatAmplitude = 1e-3f;
+  static constexpr float kFlatAmplitude = 1e-3f, kNearness = 0.5f;
 
   void update() {
     if (stale_shared_) {
@@ -154,7 +155,13 @@ class Processes {
   }
 
   void warp_values() {
-    warp = {1.f / kernels.value(kFloor), 1.f / (kernels.value(kCeiling) + 1.f)};
+    Wide floor = kernels.value(kFloor), ceiling = kernels.value(kCeiling);
+    if (data_->turned) std::swap(floor, ceiling);
+    // Under a long tail, a near floor comes nearer, so that the bulk of the values is spread out.
+    if (data_->bulk < 1) {
+      floor *= exp(min(max(log(floor) * -kNearness, 0.f), 1.f) * float(std::log(data_->bulk)));
+    }
+    warp = {1.f / floor, 1.f / (ceiling + 1.f)};
     const Wide span = warp.latent(1.f);
     plain_scale_ = 1.f / (span * span);
     // With the level unknown, n values take n - 1 slopes: the two ends count half each.

@@ -102,6 +102,7 @@ class Proposals {
     ratios.assign(count, -1), cumulative.assign(std::bit_ceil(unsigned(count)), 0);
     for (const Effect& effect : guards.effects) {
       for (int guard = 0; guard < d_; ++guard) {
+        if (settings_.splines[guard]) continue;
         float& largest = ratios[1 + settings_.first_level[guard] + data_->runs[effect.run][guard]];
         largest = std::max(largest, effect.size);
       }

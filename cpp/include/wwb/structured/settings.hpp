@@ -55,7 +55,9 @@ constexpr int kQuantiles = 256;
 constexpr int kGroup = 16;  // particles are worked on this many at a time
 constexpr int kMostFactors = 100, kMostLevels = 32, kMostRuns = 2048;
 
-using Code = std::uint8_t;  // a run is one level code for each factor
+// A run has a code for each factor: that of a level or, on a spline, a place from 0 to kLastPlace.
+using Code = std::uint16_t;
+constexpr int kLastPlace = 65535;
 
 // What to spend at one number of observations.
 struct Effort {
@@ -67,7 +69,9 @@ struct Effort {
 };
 
 struct StructuredSettings {
-  std::vector<int> levels;
+  std::vector<int> levels;             // a spline's coefficients count as its levels
+  std::vector<int> splines;            // whether each factor is one
+  std::vector<float> places;           // of every level, from 0 to 1
   std::vector<float> priors;           // (slots, kQuantiles)
   std::vector<float> move_weights;     // (slots)
   std::vector<std::uint32_t> typical;  // the particle that buys while all values agree
@@ -84,7 +88,7 @@ struct StructuredSettings {
 
   int most_learned, bout_factors, bout_moves, features;
   double resolution;
-  float least_scale, jitter, resample_power, plain_limit, design_nugget;
+  float tail_ratio, least_scale, jitter, resample_power, plain_limit, design_nugget;
   float walk_chance, walk_width, further_chance, bold_runs;
   float no_gate_chance, least_effect, unseen_effect;
 

@@ -115,7 +115,7 @@ def measured_conditionals(
 def _residual(sample: Sample) -> Noise:
     """Return what is left beside the main effects and all pairs."""
     fit = sample.regression
-    pairs = tuple(crossed_pairs(sample.space.levels, sample.cells.runs))
+    pairs = tuple(crossed_pairs(sample.space, sample.cells.runs))
     coding = LinearModel(sample.space, pairs)
     if set(pairs) != set(fit.coding.pairs) and coding.width <= 2 * MAX_PAIR_COLUMNS:
         fit = Regression(coding, fit.data)

@@ -99,7 +99,7 @@ class Sample:
         values = self.values - self.regression.offsets
         return CellMeans(self.space, self.runs, values, self.counts, self.variances)
 
-    def evidence(self, most: int, **fields: Any) -> Evidence:
+    def evidence(self, most: int, margins: Floats | None = None, **fields: Any) -> Evidence:
         """Return what a method is shown. Past ``most`` runs, that is the mean of each setting."""
         runs, values, count = self.runs, self.values, len(self.runs)
         fields |= {"counts": self.counts, "variances": self.variances}
@@ -109,9 +109,12 @@ class Sample:
             runs, values, counts = cells.runs[order], cells.means[order], cells.counts[order]
             variances = cells.scatter / cells.dof / counts if cells.dof else None
             fields |= {"counts": counts, "variances": variances}
+            if margins is not None:
+                sums = [np.bincount(cells.cell, column) for column in margins.T]
+                margins = (np.array(sums) / np.bincount(cells.cell)).T[order]
         elif self.blocks:  # With several kinds of block, each combination is one.
             fields["blocks"] = numbered_in_turn(np.transpose(self.blocks))
-        return Evidence.of(self.space, runs, values, **fields)
+        return Evidence.of(self.space, runs, values, margins=margins, **fields)
 
     def shifts_at(self, blocks: list[Integers]) -> Floats:
         """Return the shift of other rows from their blocks, or 0 where no run here shares them."""

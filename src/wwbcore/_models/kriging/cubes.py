@@ -78,6 +78,8 @@ class CubeFit(KrigedFit):
         return self._stds[self.space._index(runs)]
 
     def informative(self, evidence: Evidence, count: int) -> Runs:
+        if evidence.fixed:
+            return super().informative(evidence, count)
         space, grid = self.space, self._grid
         taken = space._index(evidence.taken_runs)
         cube, still_open = self._cube.with_pool_holding(taken), self._cube.open_masks(taken)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -26,15 +26,6 @@ def chunks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(rows, 1), step))
 
 
-@cache
-def _helmert(levels: int) -> Floats:
-    """Orthogonal contrasts with mean square 1, and a last row of zeros for ``AVERAGED``."""
-    table = np.zeros((levels + 1, levels - 1))
-    for level in range(1, levels):
-        table[:level, level - 1], table[level, level - 1] = -1, level
-    return table / np.sqrt(np.sum(table**2, axis=0) / levels)
-
-
 @dataclass(frozen=True)
 class LinearModel:
     """Every main effect of a space, and the interactions of ``pairs``.
@@ -52,7 +43,12 @@ class LinearModel:
     @cached_property
     def starts(self) -> Masks:
         """The first column of each factor, and the end of the last."""
-        return np.cumsum([1, *(count - 1 for count in self.space.levels)])
+        return np.cumsum([1, *(f.contrasts(f.grid[:1]).shape[1] for f in self.space.factors)])
+
+    @cached_property
+    def interacting(self) -> list[int]:
+        """How many of each factor's columns take part in pairs."""
+        return [factor.size - 1 if factor.has_levels else 1 for factor in self.space.factors]
 
     @property
     def width(self) -> int:
@@ -68,21 +64,22 @@ class LinearModel:
 
     def main_rows(self, runs: Runs) -> Floats:
         """Return the columns of the constant and the main effects."""
-        if self.space.rules:
-            runs = np.where(inactive(self.space, runs), AVERAGED, runs)
-        columns = np.ones((self.starts[-1], len(runs)))
-        for codes, count, start in zip(runs.T, self.space.levels, self.starts, strict=False):
-            columns[start : start + count - 1] = _helmert(count).T[:, codes]
+        columns, starts = np.ones((self.starts[-1], len(runs))), self.starts
+        averaged = inactive(self.space, runs)
+        for f, factor in enumerate(self.space.factors):
+            if factor.has_levels:
+                averaged[:, f] |= runs[:, f] == AVERAGED
+            columns[starts[f] : starts[f + 1]] = factor.contrasts(runs[:, f]).T * ~averaged[:, f]
         return columns.T
 
     def products(self, pairs: Sequence[Pair]) -> Masks:
         """Return the two main columns behind each column of these pairs, as ``(2, columns)``."""
-        starts = self.starts.tolist()
+        starts, counts = self.starts.tolist(), self.interacting
         both = [
             (first, second)
             for i, j in pairs
-            for first in range(starts[i], starts[i + 1])
-            for second in range(starts[j], starts[j + 1])
+            for first in range(starts[i], starts[i] + counts[i])
+            for second in range(starts[j], starts[j] + counts[j])
         ]
         return np.array(both, dtype=np.int64).reshape(-1, 2).T
 
@@ -93,10 +90,10 @@ class LinearModel:
 
 def inactive(space: Space, runs: Runs) -> Flags:
     """Say which factors of each run change nothing under the rules."""
-    found, plain = np.zeros(runs.shape, dtype=bool), np.maximum(runs, 0)
+    found = np.zeros(runs.shape, dtype=bool)
     for factor in {rule.factor for rule in space.rules}:
-        off, on = plain.copy(), plain.copy()
-        off[:, factor], on[:, factor] = 0, 1
+        off, on = (np.maximum(runs, space._domains[0]).astype(runs.dtype) for _ in range(2))
+        off[:, factor], on[:, factor] = space.factors[factor].low, space.factors[factor].high
         found[:, factor] = (space.canonical(off) == space.canonical(on)).all(axis=1)
     return found
 
@@ -112,8 +109,12 @@ def sightings(levels: Sequence[int], runs: Runs) -> Floats:
     return counts
 
 
-def crossed_pairs(levels: Sequence[int], runs: Runs) -> list[Pair]:
-    """List the pairs of factors that were run in every combination of their levels."""
+def crossed_pairs(space: Space, runs: Runs) -> list[Pair]:
+    """List the pairs of factors that were run in every combination. A range has two halves."""
+    levels, codes = [], np.empty(runs.shape, np.int64)
+    for factor, column, out in zip(space.factors, runs.T, codes.T, strict=True):
+        levels.append(factor.size if factor.has_levels else 2)
+        out[:] = column if factor.has_levels else factor.places(column) > 0.5
     starts = np.cumsum([0, *levels[:-1]])
-    fewest = np.minimum.reduceat(np.minimum.reduceat(sightings(levels, runs), starts), starts, 1)
+    fewest = np.minimum.reduceat(np.minimum.reduceat(sightings(levels, codes), starts), starts, 1)
     return [(i, j) for i, j in np.argwhere(np.triu(fewest > 0, 1)).tolist()]

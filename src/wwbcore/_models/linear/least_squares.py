@@ -136,6 +136,7 @@ class LeastSquares:
             rows = coding.rows(taken[part])
             precision += rows.T @ rows
         candidates = evidence.rng.permutation(evidence.sample(max(_CANDIDATES, count)))
+        candidates = evidence.likely(candidates, count)
         rows = coding.rows(candidates)
         solved = rows @ np.linalg.inv(precision)
         leverages = np.sum(solved * rows, axis=1)

@@ -125,13 +125,13 @@ class Regression:
         """List the pairs of the model that pass an F test, allowing for how many there could be."""
         from scipy.special import fdtrc
 
-        levels, start, found = self.coding.space.levels, int(self.coding.starts[-1]), []
+        counts, start, found = self.coding.interacting, int(self.coding.starts[-1]), []
         variance, dof = max(self.variance, resolution**2, 1e-300), max(self.dof, 1)
         for i, j in self.coding.pairs:
-            own = slice(start, start := start + (levels[i] - 1) * (levels[j] - 1))
+            own = slice(start, start := start + counts[i] * counts[j])
             sizes = self.coefficients[own]
             squares = sizes @ np.linalg.pinv(self.covariance[own, own], hermitian=True) @ sizes
-            if fdtrc(len(sizes), dof, squares / len(sizes) / variance) < alarm / len(levels):
+            if fdtrc(len(sizes), dof, squares / len(sizes) / variance) < alarm / len(counts):
                 found.append((i, j))
         return found
 

@@ -51,14 +51,14 @@ def weighted_runs(
 
 def regress(space: Space, data: WeightedRuns) -> Regression:
     """Fit every main effect, and the pairs that these runs support."""
-    crossed = crossed_pairs(space.levels, data.runs)
+    crossed = crossed_pairs(space, data.runs)
     # A rule is itself an interaction of its factor with its guards.
     ruled = {(min(r.factor, g), max(r.factor, g)) for r in space.rules for g, _ in r.when}
     crossed = [pair for pair in crossed if pair not in ruled]
     # A pair that lacks a combination is a candidate too, or others would be taken in its place.
     candidates = set(combinations(range(space.n_factors), 2)) - ruled
     fit, whole = Regression(LinearModel(space), data), LinearModel(space, tuple(crossed))
-    added = sum(_columns(space, pair) for pair in crossed)
+    added = sum(_columns(whole, pair) for pair in crossed)
     if 0 < added <= min(MAX_PAIR_COLUMNS, fit.dof - ENOUGH_DOF):
         full = Regression(whole, data)
         mains = np.eye(fit.coding.width, whole.width)[1:]
@@ -78,8 +78,8 @@ def regress(space: Space, data: WeightedRuns) -> Regression:
     return fit
 
 
-def _columns(space: Space, pair: Pair) -> int:
-    return (space.levels[pair[0]] - 1) * (space.levels[pair[1]] - 1)
+def _columns(coding: LinearModel, pair: Pair) -> int:
+    return coding.interacting[pair[0]] * coding.interacting[pair[1]]
 
 
 def _mean_variance(fit: Regression, contrasts: Floats) -> float:
@@ -89,7 +89,7 @@ def _mean_variance(fit: Regression, contrasts: Floats) -> float:
 def _shortlist(fit: Regression, pairs: list[Pair]) -> list[Pair]:
     """Keep as many pairs as fit in memory: those whose columns follow the residuals most."""
     coding, data = fit.coding, fit.data
-    sizes = np.array([_columns(coding.space, pair) for pair in pairs], dtype=np.int64)
+    sizes = np.array([_columns(coding, pair) for pair in pairs], dtype=np.int64)
     room = min(max(_SHORTLIST_VALUES // len(data.runs), 64), 8 * MAX_PAIR_COLUMNS)
     if sizes.sum() <= room:
         return pairs
@@ -115,7 +115,7 @@ def _forward(fit: Regression, pairs: list[Pair], comparisons: int) -> list[Pair]
         return []
     mains, (first, second) = coding.main_rows(data.runs), coding.products(pairs)
     columns = fit.solve(mains[:, first] * mains[:, second])[2] * root[:, None]
-    sizes = np.array([_columns(coding.space, pair) for pair in pairs])
+    sizes = np.array([_columns(coding, pair) for pair in pairs])
     starts, least = np.cumsum(sizes) - sizes, 1e-8 * data.weights.sum()
     room = MAX_PAIR_COLUMNS - (coding.width - int(coding.starts[-1]))
     # A long search through few runs finds pairs that fit by chance, above all among tied values.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -70,17 +70,16 @@ class Structured(Compiled):
         own = fit if isinstance(fit, Posterior) else self.estimate(evidence)
         if is_searching(evidence):
             return most_promising(own._provisional(), evidence, count)
-        space, chosen = evidence.space, evidence.space._no_runs
-        while len(chosen) < count:
-            taken = np.vstack([evidence.taken_runs, space._canonical(chosen)])
-            candidates = _candidates(evidence, taken, own._settings.candidates)
-            if not len(candidates):
+        space, chosen, limits = evidence.space, evidence.space._no_runs, own._settings
+        while left := min(count - len(chosen), _BATCH):
+            pending = np.vstack([evidence.pending_runs, space._canonical(chosen)])
+            candidates = _candidates(replace(evidence, pending_runs=pending), limits.candidates)
+            if not len(candidates := evidence.likely(candidates, left)):
                 break
-            waiting = taken[len(evidence.runs) :][-own._settings.most_pending :]
-            codes = as_codes(space._canonical(candidates)), as_codes(waiting)
+            waiting = np.vstack([evidence.failed_runs, pending])[-limits.most_pending :]
+            codes = as_codes(space, space._canonical(candidates)), as_codes(space, waiting)
             with own._sampling() as sampler:
-                picks = sampler.choose(*codes, min(count - len(chosen), _BATCH))
-            chosen = np.vstack([chosen, candidates[picks]])
+                chosen = np.vstack([chosen, candidates[sampler.choose(*codes, left)]])
         return chosen
 
     def _design_model(self, cube: Cube) -> BackendModel:
@@ -88,10 +87,10 @@ class Structured(Compiled):
         return backend().structured(cube.n_factors, cube.representative, chosen)
 
 
-def _candidates(evidence: Evidence, taken: Runs, count: int) -> Runs:
-    space, cube = evidence.space, evidence.space._cube
+def _candidates(evidence: Evidence, count: int) -> Runs:
+    space, cube, taken = evidence.space, evidence._cube, evidence.taken_runs
     if cube is None or cube.n_factors > MAX_COMPILED_FACTORS:
-        return space.sample(count, np.random.default_rng([evidence.seed, len(taken)]), taken)
+        return evidence.sample(count)
     # The first open masks of a walk that visits all, as in the backends' episodes.
     start, stride = (evidence.seed + len(taken)) * (count + 1), _GOLDEN >> (64 - cube.n_factors) | 1
     walk = (start % cube.size + np.arange(cube.size)) * stride % cube.size

@@ -39,7 +39,7 @@ class Posterior(Fit):
         return {name: value for name, value in vars(self).items() if name != "_mixture"}
 
     def means_at(self, runs: Runs) -> Floats:
-        return self._mixture.predict(as_codes(runs))
+        return self._mixture.predict(as_codes(self.space, runs))
 
     def draws_at(self, runs: Runs, count: int) -> Floats:
         return self._noisy_draws(runs, count, False)
@@ -76,13 +76,15 @@ class Posterior(Fit):
         space, random = self.space, np.random.default_rng(self.evidence.seed)
         listed = space.size <= PROBED_CELLS
         runs = space.at(np.arange(space.size)) if listed else space._uniform(PROBED_CELLS, random)
-        having = runs[:, :, None] == np.arange(max(space.levels))
+        counts = np.array([factor.size if factor.has_levels else 0 for factor in space.factors])
+        codes = np.arange(counts.max())
+        having = (runs[:, :, None] == codes) & (codes < counts[:, None])
         columns = having.reshape(len(runs), -1).T.astype(np.float32)
-        keys = self._mixture.keys(as_codes(space._canonical(runs)))
+        keys = self._mixture.keys(as_codes(self.space, space._canonical(runs)))
         chances = np.zeros((space.n_factors, *having.shape[1:]))
         for factor in range(space.n_factors):
             changed = space._changed(runs, np.full(len(runs), factor), random)
-            acts = self._mixture.keys(as_codes(space._canonical(changed))) != keys
+            acts = self._mixture.keys(as_codes(self.space, space._canonical(changed))) != keys
             never = (columns @ acts.astype(np.float32) == 0) & acts.any(axis=0)
             chances[factor] = never.mean(axis=1).reshape(having.shape[1:])
             chances[factor, factor] = 0
@@ -98,7 +100,7 @@ class Posterior(Fit):
         amplitudes = self._amplitudes(np.random.default_rng(seed), padded)
         flags = np.broadcast_to(noisy, len(runs)).astype(np.uint8)
         return self._in_units(
-            self._mixture.draws(as_codes(runs), flags, amplitudes, seed).T[:count]
+            self._mixture.draws(as_codes(self.space, runs), flags, amplitudes, seed).T[:count]
         )
 
     def _in_units(self, scaled: NDArray[Any]) -> Floats:
@@ -114,7 +116,7 @@ class Posterior(Fit):
 
     @cached_property
     def _observed(self) -> tuple[NDArray[Any], Floats]:
-        return as_codes(self.evidence.runs), observations_of(self.evidence)
+        return as_codes(self.space, self.evidence.runs), observations_of(self.evidence)
 
     def _sampling(self) -> AbstractContextManager[Any]:
         return self._sampler.caught_up(
@@ -153,7 +155,7 @@ class Posterior(Fit):
         self, runs: Runs, noisy: Flags | bool, summary: Callable[[Floats], Floats]
     ) -> Floats:
         """Summarise each run's distribution, on the mixture's scale, from equally likely values."""
-        codes, (scores, noise_scores) = as_codes(runs), self._scores
+        codes, (scores, noise_scores) = as_codes(self.space, runs), self._scores
         flags, step = np.broadcast_to(noisy, len(runs)), _CHUNK_CELLS // len(scores)
         found = np.empty((len(runs), *summary(np.zeros((1, 1))).shape[1:]))
         for rows, errors in ((~flags, noise_scores[:0]), (flags, noise_scores)):

@@ -18,6 +18,7 @@ from wwbcore._checks import Floats
 
 QUANTILES = 256
 
+
 GATE_CHANCES = (0.15, 0.02)  # that a factor has a first gate, and a second; any guard is as likely
 CLOSES_WHEN_OFF = 0.64  # for a guard with two levels; with more, any level is as likely
 RESTS_ON = 0.18  # that a closed gate leaves a two-level factor acting as on
@@ -57,11 +58,11 @@ class FactorSlot(IntEnum):
     ODD_VARIANCE = 6
     OWN_PART = 7  # the share of each level's variance that its neighbours do not have
     LENGTH = 8  # over which ordered levels are alike, where all of them span 1
-    BEND = 9  # the power that crowds them at one end
+    BEND = 9  # the power that crowds them at one end; a negative one counts from the other end
 
 
-def shared_priors(levels: tuple[int, ...]) -> dict[SharedSlot, ArrayLike]:
-    z, d = _normal(), len(levels)
+def shared_priors(d: int) -> dict[SharedSlot, ArrayLike]:
+    z = _normal()
     bound = _mixture((0.66, np.exp(-0.85 + 1.7 * z).clip(0.003)), (0.34, NO_BOUND))
     return {
         # Interactions multiply in number with the factors, so each must be weaker.
@@ -83,8 +84,8 @@ def shared_priors(levels: tuple[int, ...]) -> dict[SharedSlot, ArrayLike]:
     }
 
 
-def factor_priors(count: int, ordered: bool, d: int) -> dict[FactorSlot, ArrayLike]:
-    """Return those of a factor with ``count`` levels, among ``d`` factors."""
+def factor_priors(count: int, ordered: bool, spline: bool, d: int) -> dict[FactorSlot, ArrayLike]:
+    """Return those of a factor with ``count`` levels or spline coefficients, among ``d``."""
     z, idle = _normal(), 0.05 if d <= _MANY else 0.18
     # The left tail is the longer: factors are more often negligible than overwhelming.
     relevance = _mixture((idle, -np.inf), (1 - idle, z - 0.12 * np.minimum(z, 0) ** 2))
@@ -105,6 +106,15 @@ def factor_priors(count: int, ordered: bool, d: int) -> dict[FactorSlot, ArrayLi
         # Whoever lists many levels expects finer detail.
         priors[FactorSlot.LENGTH] = np.exp(0.1 + 0.8 * z) * min(1, 8 / count) ** 0.6
         priors[FactorSlot.BEND] = np.exp(0.55 * z)
+    if spline:
+        power = np.exp(-0.7 * abs(z))
+        priors[FactorSlot.BEND] = _mixture(
+            (0.3, np.sort(-power)), (0.4, 1), (0.3, np.sort(power)[::-1])
+        )
+        priors[FactorSlot.LENGTH] = np.exp(-0.3 + 0.8 * z)
+        priors[FactorSlot.OWN_PART] = np.exp(-5.5 + 1.5 * z).clip(max=1)
+        odd = 0.15
+        priors[FactorSlot.ODD_LEVEL] = _mixture((1 - odd, -1), (odd / 2, 0), (odd / 2, count - 1))
     return priors
 
 
@@ -126,8 +136,10 @@ def typical_values(d: int) -> tuple[dict[SharedSlot, float], dict[FactorSlot, fl
     return shared, own
 
 
-def closing_chances(count: int) -> Floats:
-    """Return the chance that a gate closes on each level of its guard."""
+def closing_chances(count: int, spline: bool) -> Floats:
+    """Return the chance that a gate closes on each level of its guard. A spline guards nothing."""
+    if spline:
+        return np.full(count, 1e-5)
     if count == 2:
         return np.array([CLOSES_WHEN_OFF, 1 - CLOSES_WHEN_OFF])
     return np.full(count, 1 / count)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from wwbcore._checks import MAX_MEASUREMENTS
 from wwbcore._models.structured import priors
+from wwbcore._models.structured.observations import as_codes, is_spline, knots_of
 from wwbcore._models.structured.priors import QUANTILES, FactorSlot, SharedSlot
 from wwbcore._space.factors import Factor
 from wwbcore._space.panels import Panel, sampled_panel, whole_panel
@@ -60,13 +61,15 @@ class StructuredSettings(NamedTuple):
     """What the backends are handed. ``structured/settings.hpp`` gives the shapes."""
 
     levels: NDArray[np.int32]
+    splines: NDArray[np.int32]
+    places: NDArray[np.float32]
     priors: NDArray[np.float32]
     move_weights: NDArray[np.float32]
     typical: NDArray[np.uint32]
     efforts: NDArray[np.int32]
     gate_chances: NDArray[np.float32]
     closing: NDArray[np.float32]
-    panel_runs: NDArray[np.uint8]
+    panel_runs: NDArray[np.uint16]
     panel_edges: NDArray[np.int32]
     edge_weights: NDArray[np.float32]
     weighs_effects: bool  # or else it buys the most uncertain run, which is quicker
@@ -79,6 +82,7 @@ class StructuredSettings(NamedTuple):
     bout_moves: int = 24
     features: int = 8  # random features in one draw
     resolution: float = 2.0**-20  # values are rounded to this share of their range
+    tail_ratio: float = 16.0  # a long tail: the range over the median's distance from an end
     least_scale: float = 1e-4  # keeps a kernel away from zero
     jitter: float = 1e-7  # and from singular, in single precision
     resample_power: float = 0.5  # below 1, weak particles get a chance to recover
@@ -103,19 +107,24 @@ def _settings(
 ) -> StructuredSettings:
     space = Space(factors, rules=rules)
     d, panels = space.n_factors, _panels(space)
-    quantiles, weights = _slots(space, effort)
+    knots, splines = list(map(knots_of, factors)), list(map(is_spline, factors))
+    levels = list(map(len, knots))
+    quantiles, weights = _slots(list(zip(levels, space.ordered, splines, strict=True)), effort)
+    closing = list(map(priors.closing_chances, levels, splines))
     candidates = WHOLE_CELLS if space.size <= WHOLE_CELLS else _CANDIDATES
     if effort <= _QUICK:
-        candidates = min(max(space.size * 3 // 8, _QUICK_CANDIDATES), _CANDIDATES)
+        candidates = min(max(min(space.size, 2**20) * 3 // 8, _QUICK_CANDIDATES), _CANDIDATES)
     return StructuredSettings(
-        levels=np.array(space.levels, np.int32),
+        levels=np.array(levels, np.int32),
+        splines=np.array(splines, np.int32),
+        places=np.concatenate(knots, dtype=np.float32),
         priors=quantiles,
         move_weights=weights,
         typical=_typical(space, quantiles),
         efforts=_efforts(space, effort),
         gate_chances=np.array(priors.GATE_CHANCES if d > 1 else (0, 0), np.float32),
-        closing=np.concatenate([priors.closing_chances(n) for n in space.levels], dtype=np.float32),
-        panel_runs=np.array([panel.runs for panel in panels], np.uint8),
+        closing=np.concatenate(closing, dtype=np.float32),
+        panel_runs=as_codes(space, np.array([panel.runs for panel in panels])),
         panel_edges=np.array([panel.edges for panel in panels], np.int32),
         edge_weights=panels[0].weights.astype(np.float32),
         rest_on_chance=priors.RESTS_ON,
@@ -125,19 +134,21 @@ def _settings(
     )
 
 
-def _slots(space: Space, effort: float) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def _slots(
+    kinds: list[tuple[int, bool, bool]], effort: float
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Return each slot's quantiles, and how often it is moved: never, if it has only one value."""
-    d, shared = space.n_factors, len(SharedSlot)
+    d, shared = len(kinds), len(SharedSlot)
     quantiles = np.zeros((shared + d * len(FactorSlot), QUANTILES), np.float32)
-    for slot, values in priors.shared_priors(space.levels).items():
+    for slot, values in priors.shared_priors(d).items():
         quantiles[slot] = values
     by_factor = quantiles[shared:].reshape(d, len(FactorSlot), QUANTILES)
-    kinds = list(zip(space.levels, space.ordered, strict=True))
     for kind in set(kinds):
         for parameter, values in priors.factor_priors(*kind, d).items():
             by_factor[[other == kind for other in kinds], parameter] = values
-    if d > 1:
-        by_factor[:, [FactorSlot.GATE, FactorSlot.SECOND_GATE], -1] = 1  # unread, but not fixed
+    guards = np.array([not spline for *_, spline in kinds])
+    guarded = guards.sum() > guards
+    by_factor[guarded, FactorSlot.GATE : FactorSlot.SECOND_GATE + 1, -1] = 1  # unread, not fixed
     own = np.array(list(_FACTOR_WEIGHTS.values()))
     own[[FactorSlot.GATE, FactorSlot.SECOND_GATE]] *= min(effort, 1) ** 0.5  # few moves find none
     weights = [*_SHARED_WEIGHTS.values(), *np.tile(own, d)]

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wwbcore._backends.numba.structured import slots
 from wwbcore._backends.numba.structured.kernel import (
     Priors,
     Terms,
@@ -87,8 +86,8 @@ class Conditioned:
 
     def value(self, latent: Floats) -> Floats:
         """Undo the warp of ``(..., particles, runs)``."""
-        values, ratio = self.terms.values[..., None], np.exp(latent.clip(-60, 60))
-        return (ratio - 1) / (ratio / (1 + values[slots.CEILING]) + 1 / values[slots.FLOOR])
+        ratio, warped = np.exp(latent.clip(-60, 60)), self.warped
+        return (ratio - 1) / (ratio * warped.ceiling[:, None] + warped.floor[:, None])
 
     def _whitener(self) -> Floats:
         """Return the inverse of each particle's Cholesky factor."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.structured.conditioned import Conditioned
 from wwbcore._backends.numba.structured.kernel import Priors, Terms, own_variances
+from wwbcore._backends.numba.structured.levels import blend
 from wwbcore._backends.numba.structured.measurements import hashes_of, scramble
 from wwbcore._checks import Flags, Floats
 
@@ -112,9 +113,14 @@ def _smooth(priors: Priors, terms: Terms, shapes: Floats, mix: Floats) -> Floats
         for feature in range(len(shapes)):
             real[:], imaginary[:], linear[:] = 1, 0, 0
             for f in range(phi.shape[1]):
-                level = priors.first_level[f] + terms.runs[i, f]
+                code, level, weights = terms.runs[i, f], priors.first_level[f], (1.0, 0.0, 0.0)
+                if priors.splines[f]:
+                    code, weights = blend(code, priors.levels[f])
+                level += code
                 for p in range(count):
-                    h = phi[i, f, p] * shapes[feature, level, p]
+                    h = 0.0
+                    for k in range(3 if priors.splines[f] else 1):
+                        h += phi[i, f, p] * weights[k] * shapes[feature, level + k, p]
                     real[p], imaginary[p] = real[p] - imaginary[p] * h, imaginary[p] + real[p] * h
                     linear[p] += h
             for p in range(count):

@@ -2,7 +2,8 @@
 
 k = prod(1 + t) - 1 + sum(extra * t) + roughness * [the runs settle on the same one].
 
-A run settles when its inactive factors are put at rest. Two levels need no table.
+A run settles when its inactive factors are put at rest. Two levels need no table. On a spline, the
+table is that of its coefficients, and is read at blends of them.
 """
 
 from typing import Any, NamedTuple
@@ -12,13 +13,13 @@ from numpy.typing import NDArray
 
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._backends.numba.structured import slots
-from wwbcore._backends.numba.structured.levels import level_table
+from wwbcore._backends.numba.structured.levels import blend, level_table
 from wwbcore._backends.numba.structured.measurements import scramble
 from wwbcore._backends.numba.structured.slots import PER_FACTOR, SHARED, Codes, Particles
 from wwbcore._checks import Floats, Masks
 
 LEAST_LOG_SIZE = -9.0
-AT_REST = 32  # in place of a level, where there are more than two
+AT_REST = slots.LAST_PLACE + 1  # in place of a level, where there are more than two
 
 
 class Priors(NamedTuple):
@@ -27,6 +28,8 @@ class Priors(NamedTuple):
     levels: Masks
     first_level: Masks  # the running sum of levels
     factor_of: Masks  # for each level among all
+    splines: Masks
+    places: Floats
     quantiles: Floats
     least_scale: float
     jitter: float
@@ -37,9 +40,9 @@ class Priors(NamedTuple):
         levels = settings.levels.astype(np.int64)
         owners = np.repeat(np.arange(len(levels)), levels)
         scalars = settings.least_scale, settings.jitter, settings.plain_limit
-        return cls(
-            levels, levels.cumsum() - levels, owners, settings.priors.astype(float), *scalars
-        )
+        reals = settings.places.astype(float), settings.priors.astype(float)
+        splines = settings.splines.astype(np.int64)
+        return cls(levels, levels.cumsum() - levels, owners, splines, *reals, *scalars)
 
 
 class Terms(NamedTuple):
@@ -97,7 +100,9 @@ def decode_table(priors: Priors, values: Floats, tables: Floats, f: int) -> None
     count, first, own = priors.levels[f], priors.first_level[f], SHARED + f * PER_FACTOR
     if count > 2:
         for p in range(values.shape[1]):
-            table = level_table(count, values[own : own + PER_FACTOR, p])
+            table = level_table(
+                priors.places[first : first + count], values[own : own + PER_FACTOR, p]
+            )
             for a, b in np.ndindex(count, count):
                 tables[first + a, b, p] = table[a, b]
 
@@ -131,7 +136,7 @@ def decode_factor(priors: Priors, particles: Particles, terms: Terms, f: int) ->
             if gate > 0 and steps[p] > 0 and values[slots.GATING, p] > 0:
                 guard, rest = factor_of[gate // 2 - 1], gate % 2 if plain else AT_REST
                 closing = gate // 2 - 1 - first_level[guard]
-                for i in range(len(runs)):
+                for i in range(0 if priors.splines[guard] else len(runs)):
                     settled[i, f, p] = rest if runs[i, guard] == closing else settled[i, f, p]
     for i in range(len(runs)):
         for p in range(count):
@@ -187,6 +192,17 @@ def covariances(priors: Priors, left: Terms, right: Terms, starts: Masks, ends: 
                 if levels[f] == 2:
                     for p in range(count):
                         t = x[a, f, p] * y[b, f, p]
+                        product[p] += product[p] * t
+                        total[p] += extra[f, p] * t
+                elif priors.splines[f]:
+                    row, ours = blend(runs[a, f], levels[f])
+                    column, theirs = blend(other_runs[b, f], levels[f])
+                    for p in range(count):
+                        entry = 0.0
+                        for i, j in np.ndindex(3, 3):
+                            weight = ours[i] * theirs[j]
+                            entry += weight * tables[first_level[f] + row + i, column + j, p]
+                        t = x[a, f, p] * y[b, f, p] * entry
                         product[p] += product[p] * t
                         total[p] += extra[f, p] * t
                 else:

@@ -7,6 +7,7 @@ from wwbcore._backends.numba.structured.slots import (
     BEND,
     CENTRE,
     CENTRE_LEVEL,
+    LAST_PLACE,
     LENGTH,
     ODD_LEVEL,
     ODD_VARIANCE,
@@ -22,14 +23,26 @@ def _contrast_variance(table: Floats) -> float:
 
 
 @kernel
-def level_table(count: int, own: Floats) -> Floats:
+def blend(code: int, count: int) -> tuple[int, tuple[float, float, float]]:
+    """Return a clamped quadratic B-spline's first coefficient at a place, and three weights."""
+    along = code * (count - 2) / LAST_PLACE
+    first = min(int(along), count - 3)
+    t = along - first
+    before = (1 - t) ** 2 * (1 if first == 0 else 0.5)
+    after = t**2 * (1 if first == count - 3 else 0.5)
+    return first, (before, 1 - before - after, after)
+
+
+@kernel
+def level_table(places: Floats, own: Floats) -> Floats:
     """Return the levels' covariance for one particle, given the factor's own parameters."""
+    count = len(places)
     table = np.zeros((count, count))
     if own[OWN_PART] < 1:
-        places = (np.arange(count) / (count - 1)) ** own[BEND]
+        places = (places if own[BEND] > 0 else 1 - places) ** abs(own[BEND])
         for a in range(count):
             for b in range(a + 1):
-                r = np.sqrt(5) * (places[a] - places[b]) / own[LENGTH]
+                r = np.sqrt(5) * abs(places[a] - places[b]) / own[LENGTH]
                 table[a, b] = table[b, a] = (1 + r + r * r / 3) * np.exp(-r)  # Matérn 5/2
         table *= (1 - own[OWN_PART]) / _contrast_variance(table)
     for a in range(count):

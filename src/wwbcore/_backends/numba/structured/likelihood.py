@@ -13,11 +13,13 @@ from wwbcore._backends.numba.structured.kernel import Priors, Terms, covariances
 from wwbcore._backends.numba.structured.measurements import TrainingData
 from wwbcore._checks import Floats
 
-IMPOSSIBLE = -1e30
+IMPOSSIBLE, NEARNESS = -1e30, 0.5
 TERMS_PER_LOG = 16  # a longer product could overflow
 
 
 class Warped(NamedTuple):
+    floor: Floats  # 1 / below
+    ceiling: Floats  # 1 / (1 + above)
     latent: Floats  # (entries, particles)
     slopes: Floats
     span: Floats  # of the latent scale, between the values 0 and 1
@@ -49,7 +51,12 @@ class Factorised(NamedTuple):
 @kernel
 def warp(terms: Terms, data: TrainingData) -> Warped:
     means, dof = data.means, data.dof
-    floor, ceiling = 1 / terms.values[slots.FLOOR], 1 / (1 + terms.values[slots.CEILING])
+    below, above = terms.values[slots.FLOOR], terms.values[slots.CEILING]
+    if data.turned:
+        below, above = above, below
+    # Under a long tail, a near floor comes nearer, so that the bulk of the values is spread out.
+    below = below * data.bulk ** np.minimum(np.maximum(-NEARNESS * np.log(below), 0), 1)
+    floor, ceiling = 1 / below, 1 / (1 + above)
     latent, slopes = np.empty((len(means), len(floor))), np.empty((len(means), len(floor)))
     # With the level unknown, n values take n - 1 slopes: the two ends count half each.
     product = np.sqrt((1 + floor) * (1 - ceiling)) / (floor + ceiling)
@@ -66,7 +73,7 @@ def warp(terms: Terms, data: TrainingData) -> Warped:
                 log_slopes[p] += dof[j] * np.log(slopes[j, p])
         if (j + 1) % TERMS_PER_LOG == 0 or j + 1 == len(means):
             _take_logs(product, log_slopes)
-    return Warped(latent, slopes, np.log((1 + floor) / (1 - ceiling)), log_slopes)
+    return Warped(floor, ceiling, latent, slopes, np.log((1 + floor) / (1 - ceiling)), log_slopes)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Runs and their values, as the structured model reads them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from wwbcore._backends.numba.structured.slots import Codes
 from wwbcore._checks import Floats, Masks
 
 WIDEST_SPREAD = 1e6
+LEAST_BULK = 2.0**-40  # closer values differ by rounding errors
 
 
 class TrainingData(NamedTuple):
@@ -25,6 +26,8 @@ class TrainingData(NamedTuple):
     entry_of: Masks  # for each observation
     origin: float
     range: float
+    bulk: float  # under a long tail, most values lie within about this share of the range from 0
+    turned: bool  # whether the scale was turned around to put them there
 
 
 @kernel
@@ -45,30 +48,41 @@ def hashes_of(runs: Codes) -> NDArray[np.uint64]:
     return hashes
 
 
-def read_entries(runs: Codes, table: Floats, resolution: float, most: int) -> TrainingData:
+def read_entries(runs: Codes, table: Floats, settings: Any, most: int) -> TrainingData:
     """Merge repeats, and keep ``most`` entries at most. ``table`` has the observations."""
-    hashes = hashes_of(runs)
-    merged = _merge(hashes, table, np.lexsort((table[:, 4], hashes)), resolution, most)
-    first = merged[0]
-    return TrainingData(runs[first], hashes[first], table[first, 4].astype(np.int64), *merged[1:])
+    hashes, scale = hashes_of(runs), _scale(table[:, 0], settings.tail_ratio)
+    order, step = np.lexsort((table[:, 4], hashes)), settings.resolution * scale[2]
+    first, *merged = _merge(hashes, table, order, *scale[:2], step, most)
+    blocks = table[first, 4].astype(np.int64)
+    return TrainingData._make((runs[first], hashes[first], blocks, *merged, *scale))
 
 
-@kernel
-def _scale(values: Floats) -> tuple[float, float]:
+def _scale(values: Floats, tail_ratio: float) -> tuple[float, float, float, bool]:
     """The first change always counts as a rise, so negating the values negates the answer."""
-    for value in values:
-        if value < values[0]:
-            return values.max(), values.min() - values.max()
-        if value > values[0]:
-            return values.min(), values.max() - values.min()
-    return (values[0] if len(values) else 0.0), 0.0
+    if not len(changed := values[values != values[:1]]):
+        return float(values[0]) if len(values) else 0.0, 0.0, 1.0, False
+    ends = [float(values.min()), float(values.max())][:: 1 if changed[0] > values[0] else -1]
+    near, far = (_bulk(abs(values - end) * (tail_ratio / np.ptp(values))) for end in ends)
+    origin, end = ends[::-1] if far < near else ends
+    return origin, end - origin, min(near, far), far < near
+
+
+def _bulk(distances: Floats) -> float:
+    """A power of two, so that a change of units leaves it alone. Values at the end do not count."""
+    apart = np.sort(distances[distances > LEAST_BULK])
+    return min(float(2 ** np.ceil(np.log2(apart[len(apart) // 2]))), 1.0)
 
 
 @kernel
 def _merge(
-    hashes: NDArray[np.uint64], table: Floats, order: Masks, resolution: float, most: int
-) -> tuple[Masks, Floats, Floats, Floats, Floats, Masks, float, float]:
-    origin, span = _scale(table[:, 0])
+    hashes: NDArray[np.uint64],
+    table: Floats,
+    order: Masks,
+    origin: float,
+    span: float,
+    resolution: float,
+    most: int,
+) -> tuple[Masks, Floats, Floats, Floats, Floats, Masks]:
     first, entry_of = np.zeros(len(order), np.int64), np.zeros(len(order), np.int64)
     means, weights = np.zeros(len(order)), np.zeros(len(order))
     dof, scatter = np.full(len(order), -1.0), np.zeros(len(order))
@@ -88,4 +102,4 @@ def _merge(
         means[j] += step * weight / weights[j]
         scatter[j] += weight * step * (value - means[j]) + spare * spread**2
     n = min(j + 1, most)
-    return first[:n], means[:n], weights[:n], dof[:n], scatter[:n], entry_of, origin, span
+    return first[:n], means[:n], weights[:n], dof[:n], scatter[:n], entry_of

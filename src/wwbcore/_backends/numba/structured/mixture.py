@@ -27,7 +27,7 @@ class StructuredMixture:
         self, settings: Any, runs: Codes, table: Floats, particles: NDArray[np.uint32]
     ) -> None:
         self._features, self._count = settings.features, len(particles) * slots.GROUP
-        self._data = read_entries(runs, table, settings.resolution, len(runs))
+        self._data = read_entries(runs, table, settings, len(runs))
         self.origin, self.range = self._data.origin, self._data.range
         self._fitted = Conditioned(Priors.of(settings), slots.from_groups(particles), self._data)
         self._weights = self._fitted.weights(self._fitted.white).T.copy()

@@ -64,8 +64,9 @@ def gate_proposals(priors: Priors, rates: Rates, data: TrainingData) -> Floats:
                     differing, f = differing + 1, other
             if differing == 1 and blocks[i] == blocks[j]:
                 for guard in range(d):
-                    level = first_level[guard] + runs[i, guard]
-                    denied[f, level] = max(denied[f, level], abs(means[i] - means[j]))
+                    if not priors.splines[guard]:
+                        level = first_level[guard] + runs[i, guard]
+                        denied[f, level] = max(denied[f, level], abs(means[i] - means[j]))
     cumulative = np.zeros((d, len(factor_of) + 1))
     for f in range(d):
         for level, effect in enumerate(denied[f]):

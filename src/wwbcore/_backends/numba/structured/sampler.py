@@ -41,7 +41,7 @@ class StructuredSampler:
 
     def reset(self, seed: int) -> None:
         self._seed, self._random, self._taken = seed, np.random.default_rng(seed), 0
-        self.runs, self.table = np.empty((0, len(self.priors.levels)), np.uint8), np.empty((0, 5))
+        self.runs, self.table = np.empty((0, len(self.priors.levels)), np.uint16), np.empty((0, 5))
         self._last_read: tuple[int, TrainingData] | None = None
         count = GROUP * self._effort(0)[0]
         self._population = Population(
@@ -93,7 +93,7 @@ class StructuredSampler:
             seen = self.runs[:count], self.table[:count]
             self._last_read = (
                 count,
-                read_entries(*seen, self.settings.resolution, self.settings.most_learned),
+                read_entries(*seen, self.settings, self.settings.most_learned),
             )
         return self._last_read[1]
 

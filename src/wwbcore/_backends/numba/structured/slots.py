@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Particles: TypeAlias = NDArray[np.int64]  # (slots, particles)
-Codes: TypeAlias = NDArray[np.uint8]  # (runs, factors)
+Codes: TypeAlias = NDArray[np.uint16]  # (runs, factors)
 
-GROUP, QUANTILES = 16, 256
+GROUP, QUANTILES, LAST_PLACE = 16, 256, 65535
 
 COUPLING, SPREAD, BOOST, SHARED_CENTRE, GATING, ROUGHNESS, EMPTY_CELL = range(7)
 NOISE, PLAIN_NOISE, BLOCK_SHIFT, FLOOR, CEILING, SHARED = range(7, 13)

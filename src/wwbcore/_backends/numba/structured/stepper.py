@@ -27,7 +27,7 @@ class MaskLearner:
         self._sampler.observe(self._runs([mask]), np.array([[value, 1, 0, 0, 0]], float))
 
     def propose(self, open_masks: NDArray[np.uint8], pending: Masks) -> int:
-        """Candidates are the first open masks of a walk that visits all, as in ``panels.py``."""
+        """Candidates are the first open masks of a walk that visits all, as in ``method.py``."""
         size, count = len(self._masks), self._settings.candidates
         start = self._sampler.turn(len(pending)) * (count + 1) % size
         walk = (start + self._masks) * (GOLDEN >> (64 - self._factors) | 1) % size
@@ -43,7 +43,7 @@ class MaskLearner:
 
     def _runs(self, masks: ArrayLike) -> Codes:
         words = np.asarray(masks, ">u4").view(np.uint8).reshape(-1, 4)
-        return np.unpackbits(words, axis=1)[:, -self._factors :].copy()
+        return np.unpackbits(words, axis=1)[:, -self._factors :].astype(np.uint16)
 
 
 def structured(factors: int, representative: Masks, settings: Any) -> Model:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from wwbcore._backends.numba.jit import kernel
-from wwbcore._backends.numba.structured import slots
 from wwbcore._backends.numba.structured.kernel import Priors, at_runs, covariances, decode
-from wwbcore._backends.numba.structured.likelihood import Factorised, factorise, warp
+from wwbcore._backends.numba.structured.likelihood import Factorised, Warped, factorise, warp
 from wwbcore._backends.numba.structured.measurements import TrainingData
 from wwbcore._backends.numba.structured.slots import Codes, Particles
 from wwbcore._checks import Floats
@@ -23,7 +22,8 @@ def mixture_covariance(
     """
     m, n, count = len(runs), len(data.runs), voters.shape[1]
     terms, starts = decode(priors, voters, data.runs), np.zeros(m, np.int64)
-    fit = factorise(priors, terms, data, warp(terms, data))
+    warped = warp(terms, data)
+    fit = factorise(priors, terms, data, warped)
     points = at_runs(priors, voters, terms.values, terms.tables, runs)
     prior = covariances(priors, points, points, starts, np.arange(1, m + 1))
     solved = covariances(priors, points, terms, starts, starts + n)
@@ -31,7 +31,7 @@ def mixture_covariance(
     amplitude = np.full(count, FLAT_AMPLITUDE)
     if data.range != 0:
         amplitude = np.sqrt(fit.squares / (n - 1 + data.dof.sum()))
-    scales, offsets, predictive = _unwarp(terms.values, fit, amplitude, means, variances)
+    scales, offsets, predictive = _unwarp(warped, fit, amplitude, means, variances)
 
     for a in range(m):
         for j in range(n):
@@ -91,16 +91,14 @@ def _project(fit: Factorised, prior: Floats, solved: Floats) -> tuple[Floats, Fl
 
 @kernel
 def _unwarp(
-    values: Floats, fit: Factorised, amplitude: Floats, means: Floats, variances: Floats
+    warped: Warped, fit: Factorised, amplitude: Floats, means: Floats, variances: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Return what takes latent deviations to values, the voters' offsets, and summed variances."""
     (m, count), noise, plain = means.shape, fit.noise.latent, fit.noise.plain
     scales, offsets, predictive = np.empty((m, count)), np.empty((m, count)), np.empty((m, count))
 
     def value(ratio: float, p: int) -> float:
-        return float(
-            (ratio - 1) / (ratio / (1 + values[slots.CEILING, p]) + 1 / values[slots.FLOOR, p])
-        )
+        return float((ratio - 1) / (ratio * warped.ceiling[p] + warped.floor[p]))
 
     totals = np.full(count, 1e-20)
     for a in range(m):
