@@ -41,7 +41,14 @@ BudgetsOption = Annotated[
 FiguresOption = Annotated[
     Path | None,
     typer.Option(
-        metavar="DIR", help="Write recovery against budget (SVG, PDF) and the comparisons (LaTeX)."
+        metavar="DIR",
+        help="Write the measure against budget (SVG, PDF) and the comparisons (LaTeX).",
+    ),
+]
+MeasureOption = Annotated[
+    str | None,
+    typer.Option(
+        help="A sweep's column, such as coverage. Default: recovery, or a search's regret."
     ),
 ]
 AgainstOption = Annotated[
@@ -63,6 +70,7 @@ def report(
     budgets: BudgetsOption = None,
     threshold: Annotated[float, typer.Option(help="The recovery that counts as a pass.")] = 0.5,
     seed: SeedOption = 0,
+    measure: MeasureOption = None,
     html: HtmlOption = None,
     as_json: JsonOption = False,
     figures: FiguresOption = None,
@@ -82,6 +90,7 @@ def report(
         budgets=budgets,
         threshold=threshold,
         rng=seed,
+        measure=measure,
     )
     if figures:
         written = result.write_figures(figures, against)
@@ -105,6 +114,7 @@ def compare(
     tracks: TrackOption = None,
     budgets: BudgetsOption = None,
     seed: SeedOption = 0,
+    measure: MeasureOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Test the paired difference between two contestants."""
@@ -112,7 +122,15 @@ def compare(
     from wwblab.reports.views import tables
 
     result = reports.compare(
-        a, b, paths, catalog=catalog, tasks=tasks, tracks=tracks, budgets=budgets, rng=seed
+        a,
+        b,
+        paths,
+        catalog=catalog,
+        tasks=tasks,
+        tracks=tracks,
+        budgets=budgets,
+        rng=seed,
+        measure=measure,
     )
     if as_json:
         print_json(result.as_dict())
@@ -124,12 +142,14 @@ def compare(
 
 
 def _print_report(result: Report) -> None:
+    from wwblab.reports.inputs.measures import Measure
     from wwblab.reports.views import tables
 
+    measure = Measure(result.measure)
     for board, rows in result.leaderboard.groupby("board", sort=False):
-        _print(tables.leaderboard(rows, result.threshold))
+        _print(tables.leaderboard(rows, result.threshold, measure))
         tracks = result.tracks[result.tracks["board"] == board]
-        _print(*tables.by_track(tracks, rows["contestant"]))
+        _print(*tables.by_track(tracks, rows["contestant"], measure))
     _print(*tables.audit(result.audit))
     for card in result.validity.to_dict("records"):
         print(printable("Validity card: {contestant} at budget {budget}".format(**card)))

@@ -47,6 +47,7 @@ def compare(
     tracks: Iterable[str] | None = None,
     budgets: Iterable[Budget] | None = None,
     rng: int = 0,
+    measure: str | None = None,
 ) -> Comparison:
     """Compare two contestants on the tasks that both met, budget by budget.
 
@@ -55,7 +56,7 @@ def compare(
     a, b : str
         Each is a name on the leaderboard, or a model's name that only one contestant has. Against
         an agent, a built-in method that no sweep holds is run on the spot.
-    paths, catalog, tasks, tracks, budgets, rng
+    paths, catalog, tasks, tracks, budgets, rng, measure
         As for `report`.
     """
 
@@ -63,7 +64,7 @@ def compare(
         # The leaderboard adds to a name that several methods share.
         return a.startswith(method) or b.startswith(method)
 
-    loaded = load(paths, catalog, Selection(tasks, tracks, budgets), only=is_named)
+    loaded = load(paths, catalog, Selection(tasks, tracks, budgets), measure, only=is_named)
     first, second = _resolve(a, loaded), _resolve(b, loaded)
     if first == second:
         raise ValueError(f"give two different contestants, not {first!r} twice")
@@ -84,7 +85,7 @@ def _compared(a: str, b: str, loaded: Loaded, rng: int) -> Comparison:
     for board in form_boards(entrants, loaded.notes):
         if len(board.entrants) == 1:
             alone = board.entrants[0].contestant
-            reason = f"only {alone} has results with this noise, scorer and reference"
+            reason = f"only {alone} has results on these terms"
             loaded.notes.add("left out", board.title, reason)
             continue
         if board.unshared.any():
@@ -96,8 +97,11 @@ def _compared(a: str, b: str, loaded: Loaded, rng: int) -> Comparison:
         rows.append(row | _same_masks(board, pair, loaded))
         sources.append(by_source)
     if not rows:
-        terms = "at one budget, noise, scorer and reference"
-        raise ValueError(f"{a} and {b} have no task in common {terms}")
+        terms = "at one budget, noise, goal, scorer and reference"
+        lacking = [
+            n.reason for n in loaded.notes.frame().itertuples() if loaded.measure in n.reason
+        ]
+        raise ValueError("; ".join([f"{a} and {b} have no task in common {terms}", *lacking[:1]]))
     return Comparison(
         pd.DataFrame(rows), pd.concat(sources, ignore_index=True), loaded.notes.frame()
     )

@@ -14,13 +14,13 @@ class ReportContents:
     leaderboard: pd.DataFrame
     """A row for each contestant of each board."""
     tracks: pd.DataFrame
-    """Each board's recovery, track by track."""
+    """Each board's mean, track by track."""
     tasks: pd.DataFrame
-    """Each board's recovery, task by task."""
+    """Each board's mean, task by task."""
     tolerances: pd.DataFrame
     """The share of strict passes at each of several tolerances."""
     inference: pd.DataFrame
-    """Recovery by design and estimator. ``played`` marks the pairs that the report ran itself."""
+    """The mean by design and estimator. ``played`` marks the pairs that the report ran itself."""
     attempts: pd.DataFrame
     """A row for each attempt of an agent."""
     audit: dict[str, pd.DataFrame]
@@ -30,6 +30,8 @@ class ReportContents:
     notes: pd.DataFrame
     """What is damaged, left out, regraded, mixed or played by the report, and why."""
     threshold: float
+    measure: str
+    """What the boards rank by. It names a column of the frames, such as ``recovery``."""
     provenance: pd.DataFrame
     """The models, settings and versions behind the results, with no secrets."""
     _attempts: list[Attempt]

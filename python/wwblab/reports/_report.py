@@ -48,12 +48,12 @@ class Report(ReportContents):
         write_text(Path(path), page(self, transcripts))
 
     def write_figures(self, folder: PathName, against: str | None = None) -> list[Path]:
-        """Write recovery against budget as SVG and PDF, and the paired comparisons as LaTeX.
+        """Write the measure against budget as SVG and PDF, and the paired comparisons as LaTeX.
 
         Parameters
         ----------
         folder : str or path
-            It gets ``recovery.svg``, ``recovery.pdf`` and ``comparisons.tex``.
+            It gets ``comparisons.tex``, and figures named after the measure, as ``recovery.svg``.
         against : str
             The contestant that each of the others is compared with; by default the best.
 
@@ -76,6 +76,7 @@ def report(
     budgets: Iterable[Budget] | None = None,
     threshold: float = 0.5,
     rng: int = 0,
+    measure: str | None = None,
 ) -> Report:
     """Rank and audit what sweep folders, agents' records and the release's recorded results hold.
 
@@ -91,10 +92,13 @@ def report(
         The recovery at which an attempt passes.
     rng : int
         Seeds the bootstrap and the random probes.
+    measure : str
+        A column of the sweeps, such as ``"coverage"``. By default it is ``"recovery"``, or
+        ``"best_run_regret"`` if every sweep is a search.
     """
     if not 0 <= threshold <= 1:
         raise ValueError(f"the threshold must be from 0 to 1, got {threshold}")
-    loaded = load(paths, catalog, Selection(tasks, tracks, budgets))
+    loaded = load(paths, catalog, Selection(tasks, tracks, budgets), measure)
     boards = form_boards(loaded.entrants, loaded.notes)
     for board in boards:
         add_controls(board, loaded)
@@ -117,6 +121,7 @@ def report(
         validity=validity(attempts, checks, threshold) if checks else pd.DataFrame(),
         notes=loaded.notes.frame(),
         threshold=threshold,
+        measure=loaded.measure,
         provenance=provenance(loaded.folders, loaded.attempts, rng),
         _attempts=loaded.attempts,
         _boards=boards,

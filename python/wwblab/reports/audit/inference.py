@@ -13,8 +13,16 @@ from wwblab.reports.audit.checks import ESTIMATORS, episode, refit
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.replay import SEEDS, built_in, buys_at_random, is_built_in, sweep
-from wwblab.reports.ranking.standings import recovery_totals
+from wwblab.reports.ranking.replay import (
+    LOOP_SECONDS,
+    SEEDS,
+    built_in,
+    buys_at_random,
+    cost_of,
+    is_built_in,
+    sweep,
+)
+from wwblab.reports.ranking.standings import score_totals
 from wwblab.sweeps import family_macro
 
 _COLUMNS = {"recovery": "delivered"} | {f"{name} recovery": name for name in ESTIMATORS}
@@ -27,7 +35,7 @@ MAX_PLAYED_TASKS = 200
 class Pairing(NamedTuple):
     design: str
     estimator: str
-    recovery: float
+    score: float
     played: bool
     """The report played it, since the results do not hold it."""
 
@@ -35,7 +43,7 @@ class Pairing(NamedTuple):
 def inference(
     boards: list[Board], leaderboard: pd.DataFrame, attempts: pd.DataFrame, notes: Notes
 ) -> pd.DataFrame:
-    """Return the recovery of pairs of a design and an estimator, on each board's shared tables."""
+    """Return the score of pairs of a design and an estimator, on each board's shared tables."""
     rows = []
     added: dict[str, None] = {}
     for board in boards:
@@ -45,7 +53,8 @@ def inference(
         else:
             pairings = _of_methods(board, own)
             added |= {f"{p.design} with {p.estimator}": None for p in pairings if p.played}
-        rows += [{"board": board.title, **pairing._asdict()} for pairing in pairings]
+        columns = "board", "design", "estimator", board.terms.measure.name, "played"
+        rows += [dict(zip(columns, (board.title, *one), strict=True)) for one in pairings]
     if added:
         reason = (
             f"the report played {counted(len(added), 'pair')} that the sweep never ran, for that "
@@ -106,18 +115,21 @@ def _of_methods(board: Board, ranked: pd.DataFrame) -> list[Pairing]:
             design = row.contestant
         elif (design, estimator) in cells:
             estimator = row.contestant
-        cells[design, estimator] = Pairing(design, estimator, row.shared_recovery, played=False)
+        cells[design, estimator] = Pairing(
+            design, estimator, getattr(row, f"shared_{board.terms.measure.name}"), played=False
+        )
     is_small = len(board.available_tasks) == ranked["shared_tasks"].iloc[0] <= MAX_PLAYED_TASKS
     if not is_small or board.terms.scorer != TODAY:
         return list(cells.values())
     seeds = min(max(entrant.repeats for entrant in board.entrants), SEEDS)
     for (design, (name, equivalence)), estimator in product(designs.items(), estimators):
         method = built_in(name, estimator, equivalence)
-        if method and (design, estimator) not in cells:
+        quick = cost_of(method, board.entrants[0]) < LOOP_SECONDS
+        if method and quick and (design, estimator) not in cells:
             count = seeds if board.terms.noise or buys_at_random(name) else 1
             with suppress(ValueError):  # A task may be past the estimator's limits.
                 swept = sweep(method, board.entrants[0], board.shared, count)
-                recovery = recovery_totals(board, swept).mean()
+                recovery = score_totals(board, swept).mean()
                 cells[design, estimator] = Pairing(design, estimator, recovery, played=True)
     return list(cells.values())
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from wwblab.reports._arrays import Codes, Flags, Floats
 from wwblab.reports.inputs.attempts import RELEASE, TODAY, Attempt
+from wwblab.reports.inputs.measures import RECOVERY, Measure
 from wwblab.reports.inputs.suite import Suite, SyntheticSuite
-from wwblab.sweeps._budgets import runs_for
 from wwblab.sweeps._identity import Identity
 
 Columns = dict[str, NDArray[Any]]
@@ -35,14 +35,18 @@ class BoardTerms(NamedTuple):
     """Whose measurements the attempts were handed, if they did not buy their own."""
     edition: int = 0
     """Above 0 where the contestant also ran on another reference of the same task."""
+    goal: str = "effects"
+    batch: int = 1
+    measure: Measure = RECOVERY
 
     @property
     def budget_text(self) -> str:
         return f"{100 * self.budget:g}%" if self.relative else str(self.budget)
 
-    def runs(self, n_factors: int) -> int:
-        """Return the budget on a table of this size."""
-        return runs_for([self.budget], 2**n_factors)[0] if self.relative else int(self.budget)
+    @property
+    def is_plain(self) -> bool:
+        """Whether a built-in method's compiled episodes serve it."""
+        return (self.goal, self.batch, self.measure.level) == ("effects", 1, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +59,7 @@ class Entrant:
     terms: BoardTerms
     suite: Suite
     rows: Columns
-    """Always task (a table's number), repeat, recovery, exact, strict, `failed_tolerances` and
+    """Always task (a table's number), repeat, score, exact, strict, `failed_tolerances` and
     credits. Agents add valid, tokens and seconds. Known purchases add bought, as `fingerprints`."""
     identity: Identity | None = None
     """What a method really is. An agent has none."""
@@ -84,25 +88,26 @@ class Entrant:
         return replace(self, rows={name: column[kept] for name, column in self.rows.items()})
 
     def by_task(self, tasks: Codes) -> tuple[Floats, Floats, Floats]:
-        """Return the mean, SD and lowest recovery on each of ``tasks``, NaN where there is none.
+        """Return the mean, SD and worst score on each of ``tasks``, NaN where there is none.
 
         ``tasks`` ascend, and include every task of this entrant's that lies between their ends.
         """
         column = self.rows["task"]
         span = slice(*np.searchsorted(column, np.array([tasks[0], tasks[-1] + 1], column.dtype)))
-        numbers, scores = column[span], self.rows["recovery"][span]
-        mean, sd, lowest = np.full((3, len(tasks)), np.nan)
+        numbers, scores = column[span], self.rows["score"][span]
+        mean, sd, worst = np.full((3, len(tasks)), np.nan)
         if len(numbers):
             starts = np.flatnonzero(np.r_[True, numbers[1:] != numbers[:-1]])
             counts = np.diff(starts, append=len(numbers))
             at = np.searchsorted(tasks, numbers[starts])
             mean[at] = np.add.reduceat(scores, starts) / counts
-            lowest[at] = np.minimum.reduceat(scores, starts)
+            worse = np.minimum if self.terms.measure.is_share else np.maximum
+            worst[at] = worse.reduceat(scores, starts)
             deviations = np.repeat(mean[at], counts)
             deviations -= scores
             squares = np.add.reduceat(np.square(deviations, out=deviations), starts)
             sd[at] = np.sqrt(squares / np.where(counts > 1, counts - 1, np.nan))
-        return mean, sd, lowest
+        return mean, sd, worst
 
 
 def joined(parts: list[Columns]) -> Columns:
@@ -152,7 +157,7 @@ def agent_entrants(attempts: list[Attempt], suite: Suite) -> Iterator[Entrant]:
         if a.scored:
             reference = RELEASE if (a.contestant, a.budget, a.task) in unhashed else a.reference
             track = getattr(suite.catalog.get(a.task), "track", "custom")
-            table = suite.add(a.task, reference, (a.family, a.source, track, a.n_factors))
+            table = suite.add(a.task, reference, (a.family, a.source, track, 2**a.n_factors, 2))
             terms = BoardTerms(a.budget, a.scorer, evidence=a.conditions.get("fixed_evidence", ""))
             rows[a.contestant, terms].append({"task": np.int32(table), **_row(a)})
     for (contestant, terms), own in sorted(rows.items()):
@@ -166,7 +171,7 @@ def _row(attempt: Attempt) -> dict[str, Any]:
     if "max_effect_error" in score and "range" in score:
         failed = failed_tolerances(score["max_effect_error"], score["range"])
     return {
-        "recovery": attempt.recovery,
+        "score": attempt.recovery,
         "exact": bool(score.get("exact")),
         "strict": bool(score.get("strict")),
         "failed_tolerances": np.uint8(failed),

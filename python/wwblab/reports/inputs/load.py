@@ -15,6 +15,7 @@ from wwblab.episodes import read_record
 from wwblab.episodes._state import STATE_FILE
 from wwblab.reports.inputs.attempts import UNSCORED, Attempt, from_record, grade, label, once_each
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant, agent_entrants, by_edition
+from wwblab.reports.inputs.measures import LABELS
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.release import read_release
 from wwblab.reports.inputs.suite import Suite
@@ -64,19 +65,28 @@ class Loaded:
     methods: list[str]
     """Every method that the sweeps have, read or not."""
     notes: Notes
+    measure: str
 
 
 def load(
     paths: Paths,
     catalog: Catalog | PathName | None,
     selection: Selection,
+    measure: str | None = None,
     only: Callable[[str], bool] | None = None,
 ) -> Loaded:
     """Read sweeps and records. With ``only``, read just those methods, and their purchases too."""
+    if measure not in (None, *LABELS):
+        raise ValueError(f"unknown measure {measure!r}: use {', '.join(LABELS)}")
     catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
     notes, suite = Notes(), Suite(catalog)
     given = [Path(p) for p in ([paths] if isinstance(paths, str | PathLike) else paths)]
     folders, attempts = _read(given, catalog, notes)
+    searches = not attempts and {folder.manifest.goal for folder in folders} <= {"max", "min"}
+    measure = measure or ("best_run_regret" if searches else "recovery")
+    if attempts and measure != "recovery":
+        notes.add("left out", counted(len(attempts), "attempt"), "agents rank by recovery alone")
+        attempts = []
     methods = {method for folder in folders for method in folder.manifest.methods}
     names = {a.task for a in attempts} | {t.name for f in folders for t in f.manifest.tasks}
     if unknown := selection.tasks - names:
@@ -92,7 +102,7 @@ def load(
     def wanted(method: str, terms: BoardTerms) -> bool:
         return selection.has_budget(terms.budget, terms.relative) and (only is None or only(method))
 
-    swept = sweep_entrants(folders, suite, notes, wanted, purchases=only is not None)
+    swept = sweep_entrants(folders, suite, notes, wanted, only is not None, measure)
     methods |= {entrant.contestant for entrant in swept}
     label(attempts, sorted(methods), notes)
     _note_unscored(attempts, notes)
@@ -101,7 +111,7 @@ def load(
     entrants = [part for entrant in entrants for part in by_edition(entrant)]
     if not (entrants or attempts or (only and methods)):
         raise ValueError(_why_nothing(notes, selection))
-    return Loaded(given, folders, attempts, entrants, sorted(methods), notes)
+    return Loaded(given, folders, attempts, entrants, sorted(methods), notes, measure)
 
 
 def _read(

@@ -11,9 +11,7 @@ from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.sweeps import SweepFolder
 from wwblab.sweeps._identity import Identity
-
-# One episode, played twice by one method, differs by no more than this.
-SAME_EPISODE = 1e-6
+from wwblab.sweeps._resuming import SAME_EPISODE
 
 
 @dataclass(eq=False)
@@ -79,17 +77,17 @@ def _labels(name: str, methods: list[_Method], taken: set[str]) -> list[str]:
 
 def contradict(a: Entrant, b: Entrant) -> bool:
     """Tell whether the two hold one episode with different scores."""
-    if (a.suite, a.terms) != (b.suite, b.terms):
+    if (a.suite, a.terms) != (b.suite, b.terms) or a.terms.measure.is_time:
         return False
     common = a.covered & b.covered
     if not common.any():
         return False
     # The first seed of each task is enough to tell.
-    scores = np.full((2, len(common)), np.nan, dtype=np.float32)
+    scores = np.full((2, len(common)), np.nan)
     for own, entrant in zip(scores, (a.on(common), b.on(common)), strict=True):
         first = entrant.rows["repeat"] == 0
-        own[entrant.rows["task"][first]] = entrant.rows["recovery"][first]
-    return bool(np.any(np.abs(scores[0] - scores[1]) > SAME_EPISODE))
+        own[entrant.rows["task"][first]] = entrant.rows["score"][first]
+    return bool(np.any(np.abs(scores[0] - scores[1]) > SAME_EPISODE * np.fmax(scores[0], 1)))
 
 
 def _note_unproven(label: str, method: _Method, notes: Notes) -> None:

@@ -111,6 +111,9 @@ def _of_sweep(folder: SweepFolder) -> Iterator[Setting]:
     yield "budgets", ", ".join([f"{100 * share:g}%" for share in manifest.shares] or map(str, runs))
     yield "seeds", max(grid.seeds for grid in manifest.grids)
     yield "noise", ", ".join(f"{noise:g}" for noise in manifest.noises)
+    yield from manifest.model_dump(
+        include={"goal", "batch", "intervals"}, exclude_defaults=True
+    ).items()
     yield "scorer", manifest.scorer
     yield "versions", _pairs(manifest.versions)
 

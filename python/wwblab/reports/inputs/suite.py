@@ -21,10 +21,10 @@ class Suite:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self._numbers: dict[tuple[str, str], int] = {}
-        self._tasks: dict[str, tuple[str, str, str, int]] = {}
+        self._tasks: dict[str, tuple[str, str, str, float, int]] = {}
 
-    def add(self, task: str, reference: str, about: tuple[str, str, str, int]) -> int:
-        """Return a table's number. ``about`` is its family, source, track and count of factors."""
+    def add(self, task: str, reference: str, about: tuple[str, str, str, float, int]) -> int:
+        """Return a table's number. ``about`` is its family, source, track, cells and anchors."""
         self._tasks.setdefault(task, about)
         return self._numbers.setdefault((task, reference), len(self._numbers))
 
@@ -34,11 +34,17 @@ class Suite:
     @cached_property
     def _frame(self) -> pd.DataFrame:
         rows = [(task, reference, *self._tasks[task]) for task, reference in self._numbers]
-        return pd.DataFrame(rows, columns=["task", "reference", "family", "source", "track", "d"])
+        return pd.DataFrame(
+            rows, columns=["task", "reference", "family", "source", "track", "cells", "anchors"]
+        )
 
     @cached_property
-    def n_factors(self) -> Codes:
-        return self._frame["d"].to_numpy()
+    def cells(self) -> Codes:
+        return self._frame["cells"].to_numpy()
+
+    @cached_property
+    def anchors(self) -> Codes:
+        return self._frame["anchors"].to_numpy()
 
     @cached_property
     def families(self) -> Codes:
@@ -74,7 +80,7 @@ class Suite:
         return self._frame["task"].isin(self._frame["task"][tables]).to_numpy()
 
     def describe(self, numbers: Iterable[int]) -> pd.DataFrame:
-        return self._frame.loc[numbers].drop(columns="d")
+        return self._frame.loc[numbers].drop(columns=["cells", "anchors"])
 
     def name(self, tables: Flags) -> str:
         """Return, say, ``"2 tasks (glass, wine)"``."""
@@ -88,7 +94,8 @@ class SyntheticSuite(Suite):
     def __init__(self, title: str, count: int, n_factors: int, generator: Synthetic | None) -> None:
         """``generator`` is None if this release draws other tables than the sweep's."""
         self._count, self.generator = count, generator
-        self.n_factors = np.broadcast_to(n_factors, count)
+        self.cells = np.broadcast_to(np.int32(2**n_factors), count)
+        self.anchors = np.broadcast_to(np.int8(2), count)
         self.families = np.broadcast_to(np.int8(0), count)
         self.sources = np.arange(count, dtype=np.int32)
         self.tracks = {title: np.broadcast_to(True, count)}

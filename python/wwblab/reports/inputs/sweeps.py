@@ -1,5 +1,6 @@
 """Sweep folders as entrants. Shards are read one at a time, and 21 bytes of each row are kept."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,15 +21,17 @@ from wwblab.reports.inputs.entrants import (
     fingerprints,
     joined,
 )
+from wwblab.reports.inputs.measures import OPTIONS, Measure
 from wwblab.reports.inputs.methods import tell_apart
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import Suite, SyntheticSuite
 from wwblab.sweeps import SweepFolder, Synthetic
 from wwblab.sweeps._manifest import TaskEntry
+from wwblab.sweeps._shards import schema
 from wwblab.sweeps._synthetic import digest
 
 MAX_ROWS = 150_000_000
-_READ = ("recovery", "exact", "strict", "max_effect_error", "range", "mean_effect", "bought")
+_READ = ("exact", "strict", "max_effect_error", "range", "mean_effect", "bought")
 
 
 def sweep_entrants(
@@ -37,6 +40,7 @@ def sweep_entrants(
     notes: Notes,
     wanted: Callable[[str, BoardTerms], bool],
     purchases: bool,
+    measure: str,
 ) -> list[Entrant]:
     """Read each ``wanted`` method and budget. An episode that two folders hold counts once."""
     rows = sum(shard.rows for folder in folders for shard in folder.shards)
@@ -45,7 +49,7 @@ def sweep_entrants(
     generated = _synthetic_suites(folders)
     read = {
         folder: read_sweep(
-            folder, generated.get(_generator(folder), suite), notes, purchases, wanted
+            folder, generated.get(_generator(folder), suite), notes, purchases, measure, wanted
         )
         for folder in folders
     }
@@ -86,6 +90,7 @@ def read_sweep(
     suite: Suite,
     notes: Notes,
     purchases: bool,
+    measure: str,
     wanted: Callable[[str, BoardTerms], bool] = lambda *_: True,
 ) -> list[Entrant]:
     """Return an entrant for each ``wanted`` method and budget of one folder."""
@@ -93,17 +98,32 @@ def read_sweep(
     if folder.missing:
         reason = f"the sweep is unfinished: it lacks {counted(folder.missing, 'shard')}"
         notes.add("left out", folder.path, reason)
-    names = [*_READ, "purchases"] if purchases and manifest.purchases else list(_READ)
+    if measure not in schema(manifest).names:
+        reason = f"it has no {measure}: sweep with {OPTIONS.get(measure, 'this release')}"
+        notes.add("left out", folder.path, reason)
+        return []
+    names = list({measure, *_READ, *["purchases"] * (purchases and manifest.purchases)})
     scorer = str(manifest.scorer)
     if manifest.tolerance != 0.1:
         scorer += f" at tolerance {manifest.tolerance}"
     if manifest.bounds != (0, 1):
         scorer += f" within {manifest.bounds}"
+    if manifest.version < 3 and any(manifest.noises):
+        scorer += " with cells at their noisy values"
+    level = manifest.intervals if OPTIONS.get(measure) == "--intervals" else None
+    common = BoardTerms(
+        0,
+        scorer,
+        bool(manifest.shares),
+        goal=manifest.goal,
+        batch=manifest.batch,
+        measure=Measure(measure, level),
+    )
     entries = {task.name: task for task in manifest.tasks}
     parts: dict[tuple[str, BoardTerms], list[Columns]] = defaultdict(list)
     for shard in folder.shards:
         budgets = manifest.shares or shard.grid.budgets
-        each = [BoardTerms(b, scorer, bool(manifest.shares), shard.grid.noise) for b in budgets]
+        each = [common._replace(budget=b, noise=shard.grid.noise) for b in budgets]
         keys = list(product(shard.grid.methods, each))
         if not any(wanted(*key) for key in keys):
             continue
@@ -118,32 +138,48 @@ def read_sweep(
             numbers[row] = _number(entries[task], summary, suite)
         # Rows run by method, budget, seed and table; entrants want them by table.
         shape = len(keys), len(shard.seeds), len(shard.tables)
-        columns = {name: column.reshape(shape) for name, column in _columns(table).items()}
+        columns = {name: column.reshape(shape) for name, column in _columns(table, measure).items()}
         seeds = np.arange(shard.seeds.start, shard.seeds.stop, dtype=np.uint32)
         place = {"task": np.repeat(numbers, len(seeds)), "repeat": np.tile(seeds, len(numbers))}
         for index, key in enumerate(keys):
             if wanted(*key):
                 own = {name: column[index].T.flatten() for name, column in columns.items()}
                 parts[key].append(place | own)
-    return [
-        Entrant(method, "method", terms, suite, joined(rows), manifest.identity(method))
-        for (method, terms), rows in parts.items()
-    ]
+    entrants = []
+    for (method, terms), rows in parts.items():
+        entrant = Entrant(method, "method", terms, suite, joined(rows), manifest.identity(method))
+        if len(lacking := entrant.rows["task"][np.isnan(entrant.rows["score"])]):
+            tasks = counted(len(np.unique(lacking)), "task")
+            notes.add("left out", entrant.subject, f"it has no {measure} on {tasks}")
+            entrant = replace(
+                entrant,
+                rows={
+                    name: column[~np.isin(entrant.rows["task"], lacking)]
+                    for name, column in entrant.rows.items()
+                },
+            )
+        entrants += [entrant] * bool(len(entrant.rows["task"]))
+    return entrants
 
 
 def _number(entry: TaskEntry, summary: dict[str, float], suite: Suite) -> int:
     """Return the number of a swept table: that of the catalog's, if the two agree."""
     task, reference = suite.catalog.get(entry.name), entry.digest
-    if task and (task.digest == reference or summary_matches(task, summary)):
+    cells, anchors = (
+        (2**entry.n_factors, 2) if entry.cells is None else (entry.cells or math.inf, 0)
+    )
+    on_masks = task and not task.space and entry.cells is None
+    if task and (task.digest == reference or (on_masks and summary_matches(task, summary))):
         # Knowing the bounds makes the same table an easier task.
         reference = task.digest if entry.bounded == bool(task.bounds) else f"other {task.digest}"
     return suite.add(
-        entry.name, reference, (entry.family, entry.source, entry.track, entry.n_factors)
+        entry.name, reference, (entry.family, entry.source, entry.track, cells, anchors)
     )
 
 
-def _columns(table: pa.Table) -> Columns:
-    columns = {name: table[name].to_numpy() for name in ("recovery", "exact", "strict")}
+def _columns(table: pa.Table, measure: str) -> Columns:
+    columns = {name: table[name].to_numpy() for name in ("exact", "strict")}
+    columns["score"] = table[measure].to_numpy()
     columns["failed_tolerances"] = failed_tolerances(
         table["max_effect_error"].to_numpy(), table["range"].to_numpy()
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from wwblab._text import counted, first_few
 from wwblab.catalog import Task
-from wwblab.reports._arrays import Codes, Flags
+from wwblab.reports._arrays import Flags
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant
 from wwblab.reports.inputs.notes import Notes
@@ -43,9 +43,17 @@ class Board:
         return {name: on for name, on in self.suite.tracks.items() if np.any(on & self.tables)}
 
     @property
-    def sizes(self) -> Codes:
-        """The number of factors of each task."""
-        return self.suite.n_factors[self.tables & self.entrants[0].covered]
+    def size(self) -> int:
+        """The number of tasks."""
+        return int(np.count_nonzero(self.tables & self.entrants[0].covered))
+
+    @property
+    def exhausted(self) -> int:
+        """The number of tasks on which the budget measures every cell exactly."""
+        own, terms = self.tables & self.entrants[0].covered, self.terms
+        cells = self.suite.cells[own]
+        runs = terms.budget * cells + 0.5 if terms.relative else terms.budget
+        return 0 if terms.noise else int(np.count_nonzero(runs >= cells - self.suite.anchors[own]))
 
     @property
     def available_tasks(self) -> list[Task]:
@@ -61,9 +69,15 @@ class Board:
         """Name the board's tasks, and every one of its terms but the budget."""
         terms, names = self.terms, " + ".join(tracks)
         parts = [names if isinstance(self.suite, SyntheticSuite) else f"track {names}"]
-        parts.append(counted(len(self.sizes), "task"))
+        parts.append(counted(self.size, "task"))
         if terms.noise:
             parts.append(f"noise {terms.noise:g}")
+        if terms.goal != "effects":
+            parts.append(f"goal {terms.goal}")
+        if terms.batch > 1:
+            parts.append(f"batches of {terms.batch}")
+        if terms.measure.level:
+            parts.append(f"{100 * terms.measure.level:g}% intervals")
         if terms.evidence:
             parts.append(f"fixed evidence from {terms.evidence}")
         if terms.scorer != TODAY:
@@ -78,7 +92,7 @@ class Board:
     def estimate(self, totals: Totals, among: Flags, rng: int, *of: Entrant) -> dict[str, float]:
         """Return one entrant's mean, or two entrants' difference, with its 95% interval."""
         low, high = totals.interval(rng, seed_half_width(among, *(self.seeds[one] for one in of)))
-        return {"recovery": totals.mean(), "low": low, "high": high}
+        return {self.terms.measure.name: totals.mean(), "low": low, "high": high}
 
 
 def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
@@ -162,6 +176,8 @@ def _divisions(boards: list[Board]) -> Iterator[str]:
     if len(noises := sorted({board.terms.noise for board in boards})) > 1:
         levels = ", ".join(f"{noise:g}" for noise in noises)
         yield f"results with different noise ({levels}) are on separate boards"
+    if len({(b.terms.goal, b.terms.batch, b.terms.measure) for b in boards}) > 1:
+        yield "results with different goals, batches or levels of interval are on separate boards"
     if len({board.terms.evidence for board in boards}) > 1:
         yield "attempts on fixed evidence stand on a separate board for each source of it"
     if named := [e for b in boards for e in b.entrants if not isinstance(e.suite, SyntheticSuite)]:

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from wwblab.reports.inputs.measures import Measure
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.standings import recovery_totals
+from wwblab.reports.ranking.standings import score_totals
 
 
 @dataclass(eq=False)
@@ -23,15 +24,19 @@ class Curve:
     def title(self) -> str:
         return self.boards[0].describe([self.track])
 
+    @property
+    def measure(self) -> Measure:
+        return self.boards[0].terms.measure
+
     @cached_property
     def points(self) -> pd.DataFrame:
-        """Each contestant's recovery at each budget, with its interval."""
+        """Each contestant's score at each budget, with its interval."""
         return pd.DataFrame(
             {
                 "budget": board.terms.budget,
                 "contestant": entrant.contestant,
                 "seed_variation": board.seeds[entrant].basis,
-                **board.estimate(recovery_totals(board, entrant), board.shared, self.rng, entrant),
+                **board.estimate(score_totals(board, entrant), board.shared, self.rng, entrant),
             }
             for board in self.boards
             for entrant in board.entrants
@@ -41,7 +46,8 @@ class Curve:
     def contestants(self) -> list[str]:
         """In order of their mean lead over the others, at the budgets that they have."""
         points = self.points
-        lead = points["recovery"] - points.groupby("budget")["recovery"].transform("mean")
+        merits = self.measure.merit(points[self.measure.name])
+        lead = merits - merits.groupby(points["budget"]).transform("mean")
         means = lead.groupby(points["contestant"]).mean().round(9)
         return list(means.sort_values(ascending=False, kind="stable").index)
 

@@ -17,15 +17,18 @@ def differences(
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Return the figures of ``a`` less ``b`` on the shared tables, and a row for each source."""
     numbers = np.flatnonzero(board.shared)
-    tasks = pd.DataFrame({"recovery_a": a.on(board.shared).by_task(numbers)[0]})
-    tasks["recovery_b"] = b.on(board.shared).by_task(numbers)[0]
-    tasks["difference"] = tasks["recovery_a"] - tasks["recovery_b"]
+    measure = board.terms.measure
+    first, second = f"{measure.name}_a", f"{measure.name}_b"
+    tasks = pd.DataFrame({first: a.on(board.shared).by_task(numbers)[0]})
+    tasks[second] = b.on(board.shared).by_task(numbers)[0]
+    tasks["difference"] = tasks[first] - tasks[second]
     sources, families = board.suite.sources[numbers], board.suite.families[numbers]
     totals = {name: Totals.of(tasks[name], sources, families) for name in tasks}
     estimate = board.estimate(totals["difference"], board.shared, rng, a, b)
     by_source = tasks.groupby(sources).mean()
     by_source["without"] = without_each_source(tasks["difference"], sources, families)
     gaps = by_source["difference"].to_numpy()
+    leads = (measure.merit(by_source[first]) - measure.merit(by_source[second])).to_numpy()
     place = {"board": board.title, "budget": board.terms.budget}
     row = {
         **place,
@@ -37,13 +40,14 @@ def differences(
         "low": estimate["low"],
         "high": estimate["high"],
         "source_mean": gaps.mean(),
-        "wins": int(np.sum(gaps > DRAW)),
-        "draws": int(np.sum(np.abs(gaps) <= DRAW)),
-        "losses": int(np.sum(gaps < -DRAW)),
-        "wilcoxon_p": wilcoxon(gaps),
+        "wins": int(np.sum(leads > DRAW)),
+        "draws": int(np.sum(np.abs(leads) <= DRAW)),
+        "losses": int(np.sum(leads < -DRAW)),
+        "wilcoxon_p": np.nan if measure.is_time else wilcoxon(gaps),
         "leave_one_out_low": by_source["without"].min(),
         "leave_one_out_high": by_source["without"].max(),
         "noise": board.terms.noise,
+        "measure": measure.name,
         "seed_variation": max(board.seeds[a].basis, board.seeds[b].basis, key=BASES.index),
     }
     if len(tasks) > MAX_LISTED_TASKS:

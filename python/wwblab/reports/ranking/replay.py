@@ -1,7 +1,9 @@
 """Results that a report lacks. It sweeps a built-in method for them, as a user would."""
 
+import math
 from dataclasses import replace
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
 
 # As in the paper. Only a random design, or noise, needs them.
 SEEDS = 20
+# The least that a purchase costs where compiled episodes do not serve.
+LOOP_SECONDS = 2e-3
 
 
 def is_built_in(name: str) -> bool:
@@ -46,8 +50,16 @@ def buys_at_random(design: str | None) -> bool:
     return method is not None and method.traits.seeded and not method.traits.reads_values
 
 
+def cost_of(method: wwbcore.Method | None, like: Entrant) -> float:
+    """Return roughly the seconds of a purchase on an entrant's terms, or infinity for never."""
+    if method is None or like.terms.measure.is_time:
+        return math.inf
+    compiled = like.terms.is_plain and like.suite.anchors[like.covered].all()
+    return max(method.traits.cost, 0 if compiled else LOOP_SECONDS)
+
+
 def sweep(method: str | wwbcore.Method, like: Entrant, tables: Flags, seeds: int) -> Entrant:
-    """Sweep a method on some available tables, with the budget and the noise of ``like``."""
+    """Sweep a method on some available tables, on the terms of ``like``."""
     suite, terms = like.suite, like.terms
     budget = f"{100 * terms.budget:.15g}%" if terms.relative else int(terms.budget)
     tasks: list[Task] | Synthetic = suite.tasks(tables)
@@ -56,8 +68,9 @@ def sweep(method: str | wwbcore.Method, like: Entrant, tables: Flags, seeds: int
     purchases = isinstance(tasks, list)
     with TemporaryDirectory() as folder:
         grid = tasks, [method], [budget], seeds
-        run_sweep(*grid, out=folder, noise=terms.noise, purchases=purchases)
-        [swept] = read_sweep(SweepFolder(folder), suite, Notes(), purchases=purchases)
+        options: dict[str, Any] = {"noise": terms.noise, "goal": terms.goal, "batch": terms.batch}
+        run_sweep(*grid, out=folder, purchases=purchases, intervals=terms.measure.level, **options)
+        [swept] = read_sweep(SweepFolder(folder), suite, Notes(), purchases, terms.measure.name)
     return replace(swept.on(tables), kind="control")
 
 
@@ -72,6 +85,7 @@ def replay(entrant: Entrant, tables: Flags, seeds: int) -> Entrant | None:
 
 def with_purchases(entrant: Entrant) -> Entrant:
     """Replay the first seeds of a method, if its sweep did not keep what they bought."""
-    if "bought" in entrant.rows or isinstance(entrant.suite, SyntheticSuite):
+    slow = cost_of(method_of(entrant), entrant) >= LOOP_SECONDS
+    if "bought" in entrant.rows or slow or isinstance(entrant.suite, SyntheticSuite):
         return entrant
     return replay(entrant, entrant.covered, min(entrant.repeats, SEEDS)) or entrant

@@ -2,7 +2,8 @@
 
 One seed gives a random design the same purchases on every table, so that variation does not average
 out over tables, and a bootstrap over sources cannot see it. Noise, and an agent's repeats, are
-drawn anew for each table, so that bootstrap already has them.
+drawn anew for each table, so that bootstrap already has them. Yet noise shows in the means of a
+seeded method's seeds, and cancels from a difference only if the other's seeds are paired with them.
 """
 
 import math
@@ -17,7 +18,7 @@ from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import SyntheticSuite
-from wwblab.reports.ranking.replay import buys_at_random, method_of, replay
+from wwblab.reports.ranking.replay import buys_at_random, cost_of, method_of, replay
 from wwblab.sweeps import family_macro
 
 # With fewer seeds than this, a built-in method is swept under more, to learn their variance.
@@ -46,7 +47,7 @@ _ONE_SEED = (
 
 @dataclass(frozen=True, eq=False)
 class SeedVariation:
-    """What is known of an entrant's recovery under different seeds."""
+    """What is known of an entrant's score under different seeds."""
 
     basis: str
     averaged: int = 1
@@ -54,24 +55,24 @@ class SeedVariation:
     scores: pd.DataFrame = field(default_factory=pd.DataFrame)
     """A column for each seed. Its rows, by task and family, may be a sample of the entrant's."""
     has_interval: bool = True
-
-    def means(self, among: Flags) -> pd.Series:
-        """Return the family-macro mean under each seed."""
-        kept = among[self.scores.index.get_level_values("task")]
-        return family_macro(self.scores[kept] if kept.any() else self.scores, self.scores.columns)
+    own: pd.DataFrame | None = None
+    """Where the scores are those of a replay, the same of the entrant's own seeds."""
 
 
 def seed_variation(entrant: Entrant, notes: Notes) -> SeedVariation:
     """Take the variation from an entrant's own seeds or, if they are few, from a replay."""
-    if not (entrant.identity and entrant.identity.seeded):
-        return SeedVariation("none")
+    seeded = entrant.identity and entrant.identity.seeded
+    if entrant.terms.measure.is_time or not (entrant.identity and (seeded or entrant.terms.noise)):
+        return SeedVariation("none", has_interval=not entrant.terms.measure.is_time)
     scores, seeds = _by_seed(entrant)
     if seeds < ENOUGH_SEEDS and (again := _replayed(entrant)):
-        if entrant.kind == "method":
+        if seeded and entrant.kind == "method":
             notes.add("played", entrant.contestant, _REPLAYED)
-        return SeedVariation("replayed", seeds, _by_seed(again)[0])
-    if seeds > 1:
-        return SeedVariation("swept", seeds, scores)
+        return SeedVariation(
+            "replayed" if seeded else "none", seeds, _by_seed(again)[0], own=scores
+        )
+    if seeds > 1 or not seeded:
+        return SeedVariation("swept" if seeded else "none", seeds, scores)
     is_random = buys_at_random(entrant.identity.design)
     notes.add("one seed", entrant.contestant, _NO_INTERVAL if is_random else _ONE_SEED)
     return SeedVariation("unknown", has_interval=not is_random)
@@ -81,16 +82,23 @@ def seed_half_width(among: Flags, *variations: SeedVariation) -> float:
     """Return half the 95% interval, over seeds, of one mean or of the difference between two."""
     if not all(variation.has_interval for variation in variations):
         return math.nan
-    known = [(v.means(among), v.averaged) for v in variations if len(v.scores)]
-    if len(known) == 2 and known[0][1] == known[1][1]:
-        # Both met the same seeds, so they are paired, and the variation that they share cancels.
-        (a, averaged), (b, _) = known
-        known = [((a - b).dropna(), averaged)]
-    half_widths = [
-        stats.t.ppf(0.975, len(means) - 1) * means.std() / math.sqrt(averaged)
-        for means, averaged in known
-    ]
-    return math.hypot(*half_widths)
+
+    def means(scores: pd.DataFrame) -> pd.Series:
+        kept = among[scores.index.get_level_values("task")]
+        return family_macro(scores[kept] if kept.any() else scores, scores.columns)
+
+    # Each term is the means under some seeds, and the share of their variance that counts.
+    known = sorted((v for v in variations if v.scores.shape[1] > 1), key=lambda v: v.averaged)
+    terms = [(means(v.scores), 1 / v.averaged) for v in known if v.basis != "none"]
+    all_replayed = all(v.own is not None for v in known)
+    frames = [v.scores if all_replayed or v.own is None else v.own for v in known]
+    if terms and len(known) == 2 and min(frame.shape[1] for frame in frames) > 1:
+        # Over the seeds that both met, the variation that they share cancels.
+        (a, b), (fewer, more) = map(means, frames), (v.averaged for v in known)
+        terms = [((a - b).dropna(), 1 / more), (a, 1 / fewer - 1 / more)]
+    return math.hypot(
+        *(stats.t.ppf(0.975, len(x) - 1) * x.std() * share**0.5 for x, share in terms)
+    )
 
 
 def _by_seed(entrant: Entrant) -> tuple[pd.DataFrame, int]:
@@ -98,7 +106,7 @@ def _by_seed(entrant: Entrant) -> tuple[pd.DataFrame, int]:
     column, tables = entrant.rows["task"], _evenly_spaced(entrant.covered, MAX_TABLES)
     starts = np.searchsorted(column, tables.astype(column.dtype))
     seeds = int((np.searchsorted(column, tables.astype(column.dtype), "right") - starts).min())
-    scores = entrant.rows["recovery"][starts[:, None] + np.arange(min(seeds, MAX_SEEDS))]
+    scores = entrant.rows["score"][starts[:, None] + np.arange(min(seeds, MAX_SEEDS))]
     names = ["task", "family"]
     index = pd.MultiIndex.from_arrays([tables, entrant.suite.families[tables]], names=names)
     return pd.DataFrame(scores, index), seeds
@@ -108,14 +116,14 @@ def _replayed(entrant: Entrant) -> Entrant | None:
     method, suite = method_of(entrant), entrant.suite
     if method is None or entrant.terms.scorer != TODAY:
         return None
-    episodes = int(REPLAY_SECONDS / method.traits.cost / max(entrant.rows["credits"].max(), 1))
+    episodes = int(
+        REPLAY_SECONDS / cost_of(method, entrant) / max(entrant.rows["credits"].max(), 1)
+    )
     seeds = int(np.clip(episodes // entrant.covered.sum(), MIN_REPLAYED, MAX_REPLAYED))
     most = int(np.clip(episodes // seeds, MIN_TABLES, MAX_TABLES))
     tables: Codes
     if isinstance(suite, SyntheticSuite):  # A sweep of generated tables starts at the first.
-        tables = np.flatnonzero(
-            entrant.covered[: np.clip(MAX_CELLS >> suite.n_factors[0], 1, most)]
-        )
+        tables = np.flatnonzero(entrant.covered[: np.clip(MAX_CELLS // suite.cells[0], 1, most)])
     else:
         tables = _evenly_spaced(entrant.covered, most)
     return replay(entrant, suite.flags(tables), seeds) if len(tables) else None

@@ -9,6 +9,7 @@ import pandas as pd
 
 from wwblab.reports._arrays import Codes, Floats
 from wwblab.reports.inputs.entrants import TOLERANCES, UNKNOWN, Entrant
+from wwblab.reports.inputs.measures import RECOVERY
 from wwblab.reports.ranking.boards import Board
 from wwblab.reports.ranking.replay import method_of
 from wwblab.reports.ranking.statistics import DRAW, MAX_GROUPS, Totals, cvar, elo, normalised, wins
@@ -17,19 +18,14 @@ BLOCK_CELLS = 2**19
 # A board with more tasks than this, which only generated tables reach, has no table per task.
 MAX_LISTED_TASKS = 2000
 FRAMES = ("leaderboard", "tracks", "tasks", "tolerances")
-_TASK_COLUMNS = (
-    *("task", "family", "source", "track", "reference"),
-    *("recovery", "sd", "worst", "normalised", "shared"),
-)
+_ABOUT_A_TASK = ("task", "family", "source", "track", "reference")
 
 
 def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFrame]:
     """Return the board's rows of each of a report's `FRAMES`."""
     tally, terms = _Tally(board), board.terms
     skills, shared_tasks = elo(tally.won), int(np.count_nonzero(board.shared))
-    exhausted = sum(
-        int(count) for d, count in enumerate(np.bincount(board.sizes)) if terms.runs(d) >= 2**d - 2
-    )
+    measure, exhausted = terms.measure, board.exhausted
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in FRAMES}
     for index, entrant in enumerate(board.entrants):
         who = {"board": board.title, "contestant": entrant.contestant, "budget": terms.budget}
@@ -50,6 +46,8 @@ def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFram
             **_over_attempts(entrant, threshold),
             "relative": terms.relative,
             "noise": terms.noise,
+            "goal": terms.goal,
+            "batch": terms.batch,
             "exhausted": exhausted,
             "seed_variation": board.seeds[entrant].basis,
         }
@@ -61,14 +59,16 @@ def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFram
         rows["tasks"] += [who | row for row in tally.listed[index]]
         rows["tolerances"] += [who | row for row in _strict_passes(entrant.on(board.shared))]
     frames = {name: pd.DataFrame(own) for name, own in rows.items()}
-    frames["tasks"] = frames["tasks"].reindex(columns=[*who, *_TASK_COLUMNS])
+    frames["tasks"] = frames["tasks"].reindex(
+        columns=[*who, *_ABOUT_A_TASK, measure.name, "sd", "worst", "normalised", "shared"]
+    )
     leaderboard = frames["leaderboard"]
-    leaderboard.insert(1, "rank", ranks(leaderboard["shared_recovery"]))
+    leaderboard.insert(1, "rank", ranks(measure.merit(leaderboard[f"shared_{measure.name}"])))
     return frames | {"leaderboard": leaderboard.sort_values(["rank", "contestant"])}
 
 
-def recovery_totals(board: Board, entrant: Entrant) -> Totals:
-    """Sum an entrant's recovery over the board's tables, which may be fewer than its own."""
+def score_totals(board: Board, entrant: Entrant) -> Totals:
+    """Sum an entrant's score over the board's tables, which may be fewer than its own."""
     suite, own, totals = board.suite, entrant.on(board.tables), _no_totals(board)
     for tables in _blocks(board):
         totals.add(own.by_task(tables)[0], suite.sources[tables], suite.families[tables])
@@ -104,7 +104,7 @@ class _Tally:
         self.listed: list[list[dict[str, Any]]] = [[] for _ in entrants]
         self.won = np.zeros((count, count))
         self.sd_sums, self.sd_counts = np.zeros((2, count))
-        self._is_listed = len(board.sizes) <= MAX_LISTED_TASKS
+        self._is_listed = board.size <= MAX_LISTED_TASKS
         methods = [i for i, entrant in enumerate(entrants) if entrant.kind != "agent"]
         # A user's own method is measured against ours, unless the board has none of ours.
         self._controls = [i for i in methods if method_of(entrants[i])] or methods
@@ -112,12 +112,15 @@ class _Tally:
             self._add(board, tables)
 
     def _add(self, board: Board, tables: Codes) -> None:
-        means, sds, lowest = np.stack([e.by_task(tables) for e in board.entrants], axis=1)
+        measure = board.terms.measure
+        means, sds, worst = np.stack([e.by_task(tables) for e in board.entrants], axis=1)
         shared, sources = board.shared[tables], board.suite.sources[tables]
         compared = np.where(shared, means, np.nan)
         best = compared[self._controls].max(axis=0) if self._controls else compared[0] * np.nan
-        scaled = normalised(compared, lowest.min(axis=0), best)
-        self.won += wins(means[:, shared])
+        scaled = (
+            normalised(compared, worst.min(axis=0), best) if measure == RECOVERY else means * np.nan
+        )
+        self.won += wins(measure.merit(means[:, shared]))
         series = {"own": means, "shared": compared, "normalised": scaled}
         for track, on in board.tracks.items():
             series[f"track {track}"] = np.where(on[tables], compared, np.nan)
@@ -132,14 +135,15 @@ class _Tally:
             described = board.suite.describe(tables).assign(shared=shared)
             described["reference"] = described["reference"].str[:12]
             for index, listed in enumerate(self.listed):
-                frame = described.assign(recovery=means[index], normalised=scaled[index])
-                frame = frame.assign(sd=sds[index], worst=lowest[index])
-                listed += frame.dropna(subset="recovery").to_dict("records")
+                frame = described.assign(**{measure.name: means[index]}, normalised=scaled[index])
+                frame = frame.assign(sd=sds[index], worst=worst[index])
+                listed += frame.dropna(subset=measure.name).to_dict("records")
 
 
 def _over_attempts(entrant: Entrant, threshold: float) -> dict[str, Any]:
     rows = entrant.rows
-    scores: Floats = rows["recovery"]
+    scores: Floats = rows["score"]
+    measure = entrant.terms.measure
     valid = int(np.count_nonzero(rows["valid"])) if "valid" in rows else len(scores)
     return {
         "exact": rows["exact"].mean(),
@@ -147,9 +151,9 @@ def _over_attempts(entrant: Entrant, threshold: float) -> dict[str, Any]:
         "attempts": len(scores),
         "valid": valid,
         "valid_rate": valid / len(scores),
-        "worst": scores.min(),
-        "cvar": cvar(scores),
-        "reliability": np.mean(scores >= threshold - DRAW),
+        "worst": scores.min() if measure.is_share else scores.max(),
+        "cvar": cvar(scores) if measure.is_share else -cvar(-scores),
+        "reliability": np.mean(scores >= threshold - DRAW) if measure == RECOVERY else np.nan,
         **{c: rows[c].mean() if c in rows else np.nan for c in ("credits", "tokens", "seconds")},
     }
 

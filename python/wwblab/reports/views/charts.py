@@ -15,6 +15,7 @@ from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
 from wwblab._text import counted
 from wwblab.reports.audit.checks import SCRIPT
 from wwblab.reports.inputs.entrants import TOLERANCES
+from wwblab.reports.inputs.measures import Measure
 from wwblab.reports.ranking.curves import Curve
 from wwblab.reports.ranking.statistics import DRAW
 from wwblab.sweeps._identity import Identity
@@ -30,7 +31,10 @@ _GREYS = {SCRIPT: "#c2c9d2", "gp-effect": "#8792a1"}
 class Charts:
     """Draws with one colour for each contestant throughout a page."""
 
-    def __init__(self, leaderboard: pd.DataFrame, identities: dict[str, Identity]) -> None:
+    def __init__(
+        self, leaderboard: pd.DataFrame, identities: dict[str, Identity], measure: Measure
+    ) -> None:
+        self.measure = measure
         names = list(leaderboard["contestant"].unique())
         self.agents = [name for name in names if name not in identities]
         self.colours = dict(zip(self.agents, cycle(PALETTE[:-1])))
@@ -53,17 +57,18 @@ class Charts:
             self.colours[name] = self.greys.get(name, INK) if self.agents else hues[name]
 
     def ranking(self, rows: pd.DataFrame) -> Chart:
-        top = rows.head(MAX_ROWS)
+        top, measure = rows.head(MAX_ROWS), self.measure
+        means = top[f"shared_{measure.name}"]
 
         def draw(figure: Figure) -> None:
-            axes = _rows_of(figure, top["contestant"])
+            axes = _rows_of(figure, top["contestant"], measure)
             for y, row in enumerate(top.itertuples()):
                 muted = self.agents and row.kind != "agent"
                 colour = "#8792a1" if muted else self.colours[row.contestant]
                 axes.plot([row.shared_low, row.shared_high], [y, y], color=colour, alpha=0.45, lw=4)
-                axes.plot(row.shared_recovery, y, "o", color=colour, ms=7, clip_on=False)
+                axes.plot(means.iloc[y], y, "o", color=colour, ms=7, clip_on=False)
             values = axes.secondary_yaxis("right")
-            values.set_yticks(range(len(top)), [f"{x:.3f}" for x in top["shared_recovery"]])
+            values.set_yticks(range(len(top)), [f"{x:{measure.digits}}" for x in means])
             values.tick_params(length=0, pad=8)
             values.spines[:].set_visible(False)
 
@@ -76,7 +81,7 @@ class Charts:
         if len(top) < len(rows):
             caption += f" The first {len(top)} of {len(rows)}."
         size = WIDTH, max(0.8 + 0.24 * len(top), 3.2)
-        return Chart(draw, size, "Recovery", caption)
+        return Chart(draw, size, measure.label, caption)
 
     def tolerances(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
         wide = rows.pivot(index="tolerance", columns="contestant", values="strict")
@@ -104,30 +109,49 @@ class Charts:
         def draw(figure: Figure) -> None:
             axes = figure.subplots()
             draw_curve(axes, curve, {n: {"color": self.colours[n], "marker": "."} for n in names})
-            axes.set(ylim=(-0.03, 1.03), ylabel="Recovery (95% interval)")
+            if curve.measure.is_share:
+                axes.set_ylim(-0.03, 1.03)
 
-        title = f"Recovery against budget: {curve.track}"
+        title = f"{curve.measure.label} against budget: {curve.track}"
         caption = f"The same at every budget: {curve.title}."
         return Chart(draw, (WIDTH, 3.2), title, caption, self._legend(names))
 
     def inference(self, rows: pd.DataFrame) -> Iterator[Chart]:
         if len(rows) < 2:
             return
-        wide = rows.pivot(index="design", columns="estimator", values="recovery")
+        wide = rows.pivot(index="design", columns="estimator", values=self.measure.name)
         wide = wide.loc[rows["design"].unique()[:MAX_ROWS], rows["estimator"].unique()[:MAX_LINES]]
         played = set(rows.loc[rows["played"], ["design", "estimator"]].itertuples(index=False))
 
         def draw(figure: Figure) -> None:
-            axes = _rows_of(figure, wide.index)
+            axes = _rows_of(figure, wide.index, self.measure)
             cells = np.ma.masked_invalid(wide.to_numpy(float))
             edges = [np.arange(count + 1) - 0.5 for count in reversed(cells.shape)]
-            axes.pcolormesh(*edges, cells, cmap=HEAT, vmin=0, vmax=1, edgecolors="white", lw=2)
+            axes.pcolormesh(
+                *edges,
+                cells,
+                cmap=HEAT,
+                vmin=0,
+                vmax=1 if self.measure.is_share else None,
+                edgecolors="white",
+                lw=2,
+            )
+            merits = self.measure.merit(cells)
             for (y, x), value in np.ma.ndenumerate(cells):
                 weight = (
-                    "bold" if value >= cells[y].max() - DRAW and cells[y].count() > 1 else "normal"
+                    "bold"
+                    if merits[y, x] >= merits[y].max() - DRAW and cells[y].count() > 1
+                    else "normal"
                 )
                 mark = "*" if (wide.index[y], wide.columns[x]) in played else ""
-                axes.text(x, y, f"{value:.2f}{mark}", ha="center", va="center", weight=weight)
+                axes.text(
+                    x,
+                    y,
+                    f"{value:{self.measure.digits.replace('3', '2')}}{mark}",
+                    ha="center",
+                    va="center",
+                    weight=weight,
+                )
             labels = [short(name, 14).replace("-", "-\n").replace(" ", "\n") for name in wide]
             axes.set_xticks(range(len(labels)), labels, fontsize=8 if len(labels) > 4 else 10)
             axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[-1, 0]], xlabel="Estimator")
@@ -136,7 +160,7 @@ class Charts:
             axes.grid(False)
 
         title = "Design \N{MULTIPLICATION SIGN} estimator"
-        caption = "Recovery when each estimator gets the purchases of each row."
+        caption = f"{self.measure.label} when each estimator gets the purchases of each row."
         if played:
             caption += " A star marks a pair that the results do not hold, and the report played."
         if wide.isna().any(axis=None):
@@ -146,15 +170,17 @@ class Charts:
 
     def tasks(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
         wide = rows[rows["shared"].astype(bool)].pivot(
-            index="task", columns="contestant", values="recovery"
+            index="task", columns="contestant", values=self.measure.name
         )
         if not 0 < len(wide) <= MAX_ROWS:
             return
         names = self._lines(list(order))
-        wide = wide.loc[wide.mean(axis=1).sort_values(ascending=False).index, names]
+        wide = wide.loc[
+            self.measure.merit(wide.mean(axis=1)).sort_values(ascending=False).index, names
+        ]
 
         def draw(figure: Figure) -> None:
-            axes = _rows_of(figure, wide.index)
+            axes = _rows_of(figure, wide.index, self.measure)
             axes.hlines(range(len(wide)), wide.min(axis=1), wide.max(axis=1), color=GRID, lw=3)
             for name in reversed(names):
                 axes.plot(
@@ -162,7 +188,7 @@ class Charts:
                 )
             axes.tick_params("y", labelsize=9.5)
 
-        title, size = "Recovery per task", (WIDTH, max(0.7 + 0.2 * len(wide), 3.2))
+        title, size = f"{self.measure.label} per task", (WIDTH, max(0.7 + 0.2 * len(wide), 3.2))
         caption = "Each dot is a mean over repeats. The easiest task is at the top."
         yield Chart(draw, size, title, caption, self._legend(names))
 
@@ -180,10 +206,16 @@ class Charts:
 
 
 def draw_curve(axes: Axes, curve: Curve, styles: dict[str, dict[str, Any]]) -> None:
-    """Draw recovery against budget, with its interval, for the contestants that have a style."""
+    """Draw the measure against budget, with its interval, for the contestants that have a style."""
     names = [name for name in curve.contestants if name in styles]
     budgets = [board.terms.budget for board in curve.boards]
     _budget_axis(axes, budgets, curve.boards[0].terms.relative)
+    measure = curve.measure
+    axes.set_ylabel(measure.label + " (95% interval)" * (not measure.is_time))
+    if measure.is_time:
+        axes.set_yscale("log")
+    if measure.name == "coverage":
+        axes.axhline(measure.ideal, color=MUTED, lw=1, ls=":")
     shade = min(0.15, 0.5 / len(names))  # Many bands must not hide the lines.
     for place, name in enumerate(names):
         own, style = curve.points[curve.points["contestant"] == name], styles[name]
@@ -194,7 +226,7 @@ def draw_curve(axes: Axes, curve: Curve, styles: dict[str, dict[str, Any]]) -> N
             if len(budgets) == 1:  # Side by side, or the bars would hide each other.
                 at = at + (place - (len(names) - 1) / 2) / len(names)
             axes.vlines(at, own["low"], own["high"], color=colour, lw=0.9)
-        axes.plot(at, own["recovery"], zorder=3 - place / len(names), **style)
+        axes.plot(at, own[measure.name], zorder=3 - place / len(names), **style)
     if len(budgets) == 1:
         axes.set_xlim(budgets[0] - 0.7, budgets[0] + 0.7)
 
@@ -207,16 +239,16 @@ def _budget_axis(axes: Axes, budgets: list[float], relative: bool) -> None:
         axes.locator_params("x", integer=True)
     if relative:
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    axes.set_xlabel(
-        "Budget (share of the table)" if relative else "Budget (runs beyond the anchors)"
-    )
+    axes.set_xlabel("Budget (share of the table)" if relative else "Budget (runs bought)")
 
 
-def _rows_of(figure: Figure, names: pd.Series | pd.Index) -> Axes:
-    """Return axes with a row for each name, from the top down, and recovery along them."""
+def _rows_of(figure: Figure, names: pd.Series | pd.Index, measure: Measure) -> Axes:
+    """Return axes with a row for each name, from the top down, and the measure along them."""
     axes = figure.subplots()
     axes.set_yticks(range(len(names)), [short(name, 26) for name in names])
-    axes.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.4, -0.6), xlabel="Recovery")
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=measure.label)
+    if measure.is_share:
+        axes.set_xlim(-0.02, 1.02)
     axes.tick_params("y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(False, axis="y")

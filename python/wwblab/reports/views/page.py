@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.colors import to_hex
 
-from wwblab._pages import Column, Table, number, render, words
+from wwblab._pages import Column, Number, Table, number, render, words
 from wwblab._text import counted, encodable
 from wwblab.reports._contents import ReportContents
 from wwblab.reports.inputs.attempts import Attempt
+from wwblab.reports.inputs.measures import RECOVERY, Measure
 from wwblab.reports.ranking.curves import curves
 from wwblab.reports.ranking.statistics import DRAW
 from wwblab.reports.views import tables
@@ -31,7 +32,8 @@ def page(report: ReportContents, transcripts: bool) -> str:
     )
     entrants = [entrant for board in report._boards for entrant in board.entrants]
     identities = {one.contestant: one.identity for one in entrants if one.identity}
-    charts = Charts(pd.concat(rows) if rows else report.leaderboard, identities)
+    measure = report._boards[0].terms.measure if rows else RECOVERY
+    charts = Charts(pd.concat(rows) if rows else report.leaderboard, identities, measure)
     charted = {own["board"].iloc[0] for own in rows[:CHARTED_BOARDS]}
     # The board with most to show leads, and the others keep the order of their budgets.
     rows[1:] = sorted(rows[1:], key=lambda own: own.index[0])
@@ -40,7 +42,7 @@ def page(report: ReportContents, transcripts: bool) -> str:
         "wwblab.reports.views",
         "report.html",
         lede=_lede(report),
-        tiles=list(_tiles(rows[0])) if rows and not _is_exhausted(rows[0]) else [],
+        tiles=list(_tiles(rows[0], measure)) if rows and not _is_exhausted(rows[0]) else [],
         boards=[_board(report, own, charts, own["board"].iloc[0] in charted) for own in rows],
         curves=[charts.budgets(c) for c in curves(report._boards, report._rng) if c.boards[1:]],
         audit=list(tables.audit(report.audit)),
@@ -58,14 +60,16 @@ def page(report: ReportContents, transcripts: bool) -> str:
 def _headline_order(rows: pd.DataFrame) -> tuple[float, ...]:
     """Prefer a board that leaves something to infer, then most agents, then middling scores."""
     exhausted = _is_exhausted(rows), rows["exhausted"].iloc[0] > 0
-    middling = rows["recovery"].between(0.2, 0.9).any()
+    middling = "recovery" in rows and rows["recovery"].between(0.2, 0.9).any()
     agents = (rows["kind"] == "agent").sum()
     return *exhausted, -agents, not middling, -rows["tasks"].max(), -rows["budget"].iloc[0]
 
 
 def _is_exhausted(rows: pd.DataFrame) -> bool:
     """Tell whether a board's budget buys every cell, or all that the rules leave distinct."""
-    all_perfect = (rows["kind"] != "agent").all() and rows["worst"].min() >= 1 - DRAW
+    all_perfect = (
+        "recovery" in rows and (rows["kind"] != "agent").all() and rows["worst"].min() >= 1 - DRAW
+    )
     return bool(all_perfect or rows["exhausted"].iloc[0] >= rows["tasks"].max())
 
 
@@ -89,31 +93,34 @@ def _lede(report: ReportContents) -> str:
     names = {"agent": rows["contestant"][agents], "method": rows["contestant"][~agents]}
     who = " and ".join(counted(own.nunique(), kind) for kind, own in names.items() if len(own))
     return (
-        f"How well {who} reconstruct every outcome of an on/off experiment from a few runs, "
+        f"How well {who} reconstruct every outcome of an experiment from a few runs, "
         f"over {counted(rows['attempts'].sum(), 'episode')}."
     )
 
 
-def _tiles(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
+def _tiles(rows: pd.DataFrame, measure: Measure) -> Iterator[tuple[str, str]]:
     agents, methods = rows[rows["kind"] == "agent"], rows[rows["kind"] != "agent"]
     for kind, own in {"agent": agents, "method": methods}.items():
         if len(own):
             best = own.iloc[0]
             yield (
-                number(best["shared_recovery"]),
-                f"{best['contestant']}: recovery of the best {kind}",
+                format(best[f"shared_{measure.name}"], measure.digits),
+                f"{best['contestant']}: {measure.label.lower()} of the best {kind}",
             )
     first = (agents if len(agents) else methods).iloc[0]
     yield f"{first['exact']:.0%}", f"{first['contestant']}: attempts that pick the best setting"
     yield f"{first['strict']:.0%}", "attempts with every effect right, to a tenth of the range"
     if agents.empty or methods.empty:
-        yield number(first["cvar"]), "recovery in its worst fifth of attempts"
+        yield (
+            format(first["cvar"], measure.digits),
+            f"{measure.label.lower()} in its worst fifth of attempts",
+        )
 
 
 def _board(
     report: ReportContents, rows: pd.DataFrame, charts: Charts, charted: bool
 ) -> dict[str, Any]:
-    title, order = rows["board"].iloc[0], rows["contestant"]
+    title, order, measure = rows["board"].iloc[0], rows["contestant"], charts.measure
 
     def own(frame: pd.DataFrame) -> pd.DataFrame:
         return frame[frame["board"] == title] if len(frame) else frame
@@ -125,9 +132,9 @@ def _board(
             *charts.inference(own(report.inference)),
             *charts.tolerances(own(report.tolerances), order),
         ]
-    table = tables.leaderboard(rows, report.threshold)
+    table = tables.leaderboard(rows, report.threshold, measure)
     shades = [AGENT_SHADE if kind == "agent" else "" for kind in rows["kind"]]
-    leader = f"{order.iloc[0]} leads with {rows['shared_recovery'].iloc[0]:.3f}"
+    leader = f"{order.iloc[0]} leads with {rows['shared_' + measure.name].iloc[0]:{measure.digits}}"
     return {
         "title": title,
         "leader": "nothing is left to infer" if _is_exhausted(rows) else leader,
@@ -135,22 +142,32 @@ def _board(
         "table": replace(
             table, title="", columns=[replace(c, shades=shades) for c in table.columns]
         ),
-        "tracks": list(tables.by_track(own(report.tracks), order)),
+        "tracks": list(tables.by_track(own(report.tracks), order, measure)),
         "figures": figures,
         "task_figures": list(charts.tasks(tasks, order)) if charted else [],
-        "tasks": _task_table(tasks, order),
+        "tasks": _task_table(tasks, order, measure),
     }
 
 
-def _task_table(tasks: pd.DataFrame, order: pd.Series) -> Table:
+def _task_table(tasks: pd.DataFrame, order: pd.Series, measure: Measure) -> Table:
     if tasks.empty:
         return Table("This board has too many tables to list.", [])
-    wide = tasks.pivot(index=["family", "task", "shared"], columns="contestant", values="recovery")
+    wide = tasks.pivot(
+        index=["family", "task", "shared"], columns="contestant", values=measure.name
+    )
+    top = 1 if measure.is_share else wide.max(axis=None) or 1
     names = [task if shared else f"{task} \N{DAGGER}" for _, task, shared in wide.index]
     columns = [Column("Task", names), words("family", "Family", wide.index.get_level_values(0))]
     for name, means in wide.reindex(columns=order).items():
-        shades = [to_hex(HEAT(mean), keep_alpha=True) for mean in means]
-        columns.append(Column(name, list(map(number, means)), numeric=True, shades=shades))
+        shades = [to_hex(HEAT(mean / top), keep_alpha=True) for mean in means]
+        columns.append(
+            Column(
+                name,
+                [number(mean) if measure.is_share else Number(f"{mean:.3g}") for mean in means],
+                numeric=True,
+                shades=shades,
+            )
+        )
     key = "\N{DAGGER} Not everyone met the same reference, so this row decides no rank."
     return Table("" if tasks["shared"].all() else key, columns)
 

@@ -1,4 +1,4 @@
-"""What a paper needs of a report: recovery against budget, and the paired comparisons."""
+"""What a paper needs of a report: a measure against budget, and the paired comparisons."""
 
 import math
 import textwrap
@@ -7,6 +7,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -20,7 +21,6 @@ from wwblab._pages import (
     Number,
     Significant,
     Table,
-    number,
     short,
     to_latex,
 )
@@ -28,6 +28,7 @@ from wwblab._text import first_few
 from wwblab.reports.ranking.boards import Board
 from wwblab.reports.ranking.curves import Curve, curves
 from wwblab.reports.ranking.paired import differences
+from wwblab.reports.ranking.statistics import DRAW
 from wwblab.reports.views.charts import draw_curve
 
 # In inches: one column of a two-column paper, and its whole width.
@@ -54,13 +55,14 @@ def write_figures(boards: list[Board], folder: Path, against: str | None, rng: i
             f"a figure takes {MAX_PANELS} panels and {MAX_CONTESTANTS} contestants, and these "
             f"results have {len(panels)} and {len(names)}: give fewer paths or tracks"
         )
-    paths = [folder / name for name in ("recovery.svg", "recovery.pdf", "comparisons.tex")]
-    _recovery_chart(panels).save(paths[:2])
+    stem = panels[0].measure.name
+    paths = [folder / name for name in (f"{stem}.svg", f"{stem}.pdf", "comparisons.tex")]
+    _chart(panels).save(paths[:2])
     write_text(paths[2], "\n".join(to_latex(_table(panel, against)) for panel in panels))
     return paths
 
 
-def _recovery_chart(panels: list[Curve]) -> Chart:
+def _chart(panels: list[Curve]) -> Chart:
     names = list(dict.fromkeys(name for panel in panels for name in panel.contestants))
     looks = zip(names, cycle(PALETTE), cycle(MARKERS), cycle(DASHES), strict=False)
     styles: dict[str, dict[str, Any]] = {
@@ -83,10 +85,10 @@ def _recovery_chart(panels: list[Curve]) -> Chart:
             axes.set_title(title[0].upper() + title[1:])
         for axes in grid.flat[len(panels) :]:
             axes.remove()
-        for axes in grid[:, 0]:
-            axes.set_ylabel("Recovery (95% interval)")
-        low, high = grid[0, 0].get_ylim()
-        grid[0, 0].set_ylim(max(low, -0.02), min(high, 1.02))
+        for axes in grid[:, 1:].flat:
+            axes.set_ylabel("")
+        if panels[0].measure.is_share:
+            grid[0, 0].set_ylim(np.clip(grid[0, 0].get_ylim(), -0.02, 1.02))
         lines = [Line2D([], [], **styles[name]) for name in names]
         legend = {"ncols": per_row, "handlelength": 2.4, "columnspacing": 1.0}
         figure.legend(lines, labels, loc="outside lower center", **legend)
@@ -102,13 +104,13 @@ def _table(panel: Curve, against: str | None) -> Table:
         against = max(order, key=budgets.get)
     order.sort(key=lambda name: name != against)
     caption = (
-        f"Recovery on {panel.title}, and each paired difference from {against}. Intervals "
-        "cover the variation between sources and between seeds. The last column counts sources "
-        "won, drawn and lost."
+        f"{panel.measure.label} on {panel.title}, and each paired difference from {against}. "
+        "Intervals cover the variation between sources and between seeds. The last column counts "
+        "sources won, drawn and lost."
     )
     if (panel.points["seed_variation"] == "unknown").any():
         caption += " \N{DAGGER}One seed only: the variation between seeds is unknown, and left out."
-    headings = ["Budget", "Method", "Recovery", "Difference", "95% interval", "W/D/L"]
+    headings = ["Budget", "Method", panel.measure.label, "Difference", "95% interval", "W/D/L"]
     rows = [row for board in panel.boards for row in _rows(board, panel.points, order, panel.rng)]
     columns = [Column(h, [row[i] for row in rows], numeric=i > 1) for i, h in enumerate(headings)]
     return Table(caption, columns)
@@ -116,17 +118,23 @@ def _table(panel: Curve, against: str | None) -> Table:
 
 def _rows(board: Board, points: pd.DataFrame, order: list[str], rng: int) -> Iterator[list[str]]:
     entrants = {entrant.contestant: entrant for entrant in board.entrants}
-    means = points[points["budget"] == board.terms.budget].set_index("contestant")["recovery"]
+    measure, digits = board.terms.measure, board.terms.measure.digits
+    means = points[points["budget"] == board.terms.budget].set_index("contestant")[measure.name]
     for place, name in enumerate(name for name in order if name in entrants):
         budget = "" if place else board.terms.budget_text
-        cells = [budget, short(name, LABEL_WIDTH), number(means[name])]
+        cells = [budget, short(name, LABEL_WIDTH), Number(f"{means[name]:{digits}}")]
         if name == order[0] or order[0] not in entrants:
             yield [*cells, "", "", ""]
             continue
         row, _ = differences(board, entrants[name], entrants[order[0]], rng)
-        interval = MISSING if math.isnan(row["low"]) else "{low:+.3f} to {high:+.3f}".format(**row)
+        interval = (
+            MISSING
+            if math.isnan(row["low"])
+            else f"{row['low']:+{digits}} to {row['high']:+{digits}}"
+        )
         if row["seed_variation"] == "unknown":
             interval += "\N{DAGGER}"
-        excludes_zero = row["low"] > 0.0005 or row["high"] < -0.0005  # as the interval is printed
-        difference = (Significant if excludes_zero else Number)(f"{row['difference']:+.3f}")
+        least = 0.0005 if measure.is_share else DRAW  # as the interval is printed
+        excludes_zero = row["low"] > least or row["high"] < -least
+        difference = (Significant if excludes_zero else Number)(f"{row['difference']:+{digits}}")
         yield [*cells, difference, Number(interval), "{wins}/{draws}/{losses}".format(**row)]

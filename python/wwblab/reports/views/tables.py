@@ -9,6 +9,7 @@ import pandas as pd
 from wwblab._pages import MISSING, Column, Number, Table, numbers, words
 from wwblab.reports.audit.checks import ESTIMATORS
 from wwblab.reports.audit.foresight import ALARM
+from wwblab.reports.inputs.measures import Measure
 
 Figures = dict[str, str]
 """Headings, each with the format string that a row of a frame fills."""
@@ -33,41 +34,45 @@ def _counts(*headings: str) -> Figures:
     return {text: "{" + text.lower().replace(" ", "_") + ":,.0f}" for text in headings}
 
 
-def leaderboard(rows: pd.DataFrame, threshold: float) -> Table:
+def leaderboard(rows: pd.DataFrame, threshold: float, measure: Measure) -> Table:
     """Return one board: how well each contestant does, then how dependably and at what cost."""
     figures, caption, shared = {}, "", rows["shared_tasks"].iloc[0]
+    name, digits = measure.name, measure.digits
     if (rows["tasks"] != shared).any():
-        caption = "Ranks follow the recovery on the tasks whose reference everyone shares."
-        figures = {f"On {shared} shared": "{shared_recovery:.3f}", **_counts("Tasks")}
+        caption = "Ranks follow the mean on the tasks whose reference everyone shares."
+        figures = {f"On {shared} shared": f"{{shared_{name}:{digits}}}", **_counts("Tasks")}
     figures |= {
-        "Recovery": "{recovery:.3f}",
-        "95% interval": "{low:.3f} to {high:.3f}",
-        "SD": "{sd:.3f}",
+        measure.label: f"{{{name}:{digits}}}",
+        "95% interval": f"{{low:{digits}}} to {{high:{digits}}}",
+        "SD": f"{{sd:{digits}}}",
         "Exact": "{exact:.0%}",
         "Strict": "{strict:.0%}",
         "Norm.": "{normalised:.2f}",
         "Elo": "{elo:.0f}",
         "Valid": "{valid:,}/{attempts:,}",
         **(_counts("Provider errors") if rows["provider_errors"].any() else {}),
-        "Worst": "{worst:.3f}",
-        "CVaR": "{cvar:.3f}",
+        "Worst": f"{{worst:{digits}}}",
+        "CVaR": f"{{cvar:{digits}}}",
         f">={threshold:g}": "{reliability:.0%}",
         "Credits": "{credits:.1f}",
     }
+    if name != "recovery":
+        del figures["Norm."], figures[f">={threshold:g}"]
     if rows["seconds"].notna().any():
         figures |= {**_counts("Tokens"), "Seconds": "{seconds:,.1f}"}
     table = _table(rows["board"].iloc[0], rows, "contestant", figures, caption)
     return replace(table, columns=[words("rank", "#", rows["rank"]), *table.columns])
 
 
-def by_track(rows: pd.DataFrame, order: pd.Series) -> Iterator[Table]:
-    """Yield a board's recovery on each track, if it has several."""
+def by_track(rows: pd.DataFrame, order: pd.Series, measure: Measure) -> Iterator[Table]:
+    """Yield a board's mean on each track, if it has several."""
     sizes = rows.groupby("track", sort=False)["tasks"].first()
     if len(sizes) > 1:
-        wide = rows.pivot(index="contestant", columns="track", values="recovery").loc[order]
-        tracks = [numbers(t, f"{t} ({n})", wide[t], "{:.3f}".format) for t, n in sizes.items()]
+        wide = rows.pivot(index="contestant", columns="track", values=measure.name).loc[order]
+        spell = f"{{:{measure.digits}}}".format
+        tracks = [numbers(t, f"{t} ({n})", wide[t], spell) for t, n in sizes.items()]
         names = words("contestant", "Contestant", order)
-        yield Table("", [names, *tracks], title="Recovery by track")
+        yield Table("", [names, *tracks], title=f"{measure.label} by track")
 
 
 # The title, the caption and the figures of each check.
@@ -192,16 +197,18 @@ def comparison(row: dict[str, Any], sources: pd.DataFrame) -> Iterator[Table]:
     """Yield one row of a comparison's summary, then its sources."""
     one_seed = ", for this seed alone" if row["seed_variation"] == "unknown" else ""
     these_seeds = "" if row["seed_variation"] == "none" else ", for these seeds"
+    measure = Measure(row["measure"])
+    digits = measure.digits
+    span = f"{{low:+{digits}}} to {{high:+{digits}}}"
     means = {
-        f"Recovery of {row['a']}": "{recovery_a:.3f}",
-        f"Recovery of {row['b']}": "{recovery_b:.3f}",
-        "Difference": "{difference:+.3f}",
+        **{f"{measure.label} of {row[x]}": f"{{{measure.name}_{x}:{digits}}}" for x in "ab"},
+        "Difference": f"{{difference:+{digits}}}",
     }
     figures = means | {
-        f"95% interval{one_seed}": "{low:+.3f} to {high:+.3f}",
+        f"95% interval{one_seed}": span,
         "Sources won, drawn, lost": "{wins:,}, {draws:,}, {losses:,}",
         f"Wilcoxon p{these_seeds}": "{wilcoxon_p:.3g}",
-        "With one source left out": "{leave_one_out_low:+.3f} to {leave_one_out_high:+.3f}",
+        "With one source left out": span.replace("{", "{leave_one_out_"),
         f"Same masks bought, of {row['pairs']:,} pairs": "{same_masks:.0%}",
     }
     caption = ""
