@@ -214,16 +214,16 @@ void bind_sampler(py::module_& module) {
              return Array<std::uint32_t>({std::ssize(words) / slots / lanes, slots, lanes},
                                          words.data());
            })
-      .def("choose",
-           [](Self& self, const Array<Code>& open, const Array<Code>& waiting, int count) {
-             const Runs candidates = checked_runs(*self.settings, open);
-             const Runs pending = checked_runs(*self.settings, waiting);
-             require(self.count(candidates) + self.count(pending) <= kMostPoints,
-                     "there are too many runs");
-             std::vector<int> chosen;
-             self.work([&] { chosen = self.compiled->choose(candidates, pending, count); });
-             return Array<int>(std::ssize(chosen), chosen.data());
-           });
+      .def("choose", [](Self& self, const Array<Code>& open, const Array<Code>& waiting, int count,
+                        bool balance) {
+        const Runs candidates = checked_runs(*self.settings, open);
+        const Runs pending = checked_runs(*self.settings, waiting);
+        require(self.count(candidates) + self.count(pending) <= kMostPoints,
+                "there are too many runs");
+        std::vector<int> chosen;
+        self.work([&] { chosen = self.compiled->choose(candidates, pending, count, balance); });
+        return Array<int>(std::ssize(chosen), chosen.data());
+      });
 }
 
 void bind_mixture(py::module_& module) {

@@ -46,14 +46,16 @@ class Learner final : public StructuredSampler {
   // Each purchase has a turn of its own, which picks its panel and its candidates.
   std::uint64_t turn(std::size_t pending) const { return seed_ + history_.size() + pending; }
 
-  std::vector<int> choose(Runs candidates, Runs pending, int count) override {
+  std::vector<int> choose(Runs candidates, Runs pending, int count, bool balance) override {
     sampler_.catch_up(population_, history_);
     data_.read(history_, history_.size(), history_.size());
     const int groups = std::min(sampler_.effort(history_.size()).voters, population_.groups());
     auto voters = std::span(population_.particles).first(groups * settings_.slots());
-    // Draws from the prior would make a lopsided opening.
-    if (data_.range == 0) voters = typical_;
-    const int panel = int(turn(pending.size() / settings_.factors()) % settings_.panels);
+    int panel = int(turn(pending.size() / settings_.factors()) % settings_.panels);
+    // The most uncertain run under one typical kernel makes a design nearly D-optimal.
+    balance |= data_.range == 0;
+    if (balance) voters = typical_;
+    if (balance || !settings_.weighs_effects) panel = EffectDesign::kNoPanel;
     return design_.choose(voters, data_, candidates, pending, panel, count);
   }
 
@@ -92,7 +94,7 @@ class MaskLearner final : public Stepper {
       if (open[mask]) masks_.push_back(mask);
     }
     pending = pending.last(std::min<std::size_t>(pending.size(), settings_.most_pending));
-    return masks_[learner_.choose(runs_of(masks_, runs_), runs_of(pending, pending_), 1)[0]];
+    return masks_[learner_.choose(runs_of(masks_, runs_), runs_of(pending, pending_), 1, false)[0]];
   }
 
   void predict(std::span<double> table) override {

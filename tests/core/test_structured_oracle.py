@@ -219,7 +219,7 @@ def test_a_purchase_leaves_the_least_variance_of_the_effects(backend, space):
     seen = coded(space, cells[:9], np.linspace(0, 1, 9) ** 2)
     sampler = _backends.backend().StructuredSampler(chosen, 0)
     sampler.observe(*seen)
-    (pick,) = sampler.choose(as_codes(space, cells[10:]), as_codes(space, cells[9:10]), 1)
+    (pick,) = sampler.choose(as_codes(space, cells[10:]), as_codes(space, cells[9:10]), 1, False)
 
     _, covariance = Oracle(space, chosen.typical, seen).posterior(cells[9:])
     covariance += chosen.design_nugget * np.diag(covariance).mean() * np.eye(len(covariance))

@@ -11,12 +11,13 @@ class EffectDesign {
   EffectDesign(const StructuredSettings& settings, Processes& processes)
       : settings_(settings), d_(settings.factors()), processes_(processes), points_(settings) {}
 
+  static constexpr int kNoPanel = -1;  // without one, it buys the most uncertain run
+
   // Candidates are distinct, and neither measured nor pending.
   std::vector<int> choose(std::span<const WideWords> voters, const TrainingData& data,
                           Runs candidates, Runs pending, int panel, int count) {
-    // While all values agree, the most uncertain run is best: that makes an opening D-optimal.
-    const bool by_effects = settings_.weighs_effects && data.range != 0;
-    lay_out(data, candidates, pending, by_effects ? panel : kNoPanel);
+    const bool by_effects = panel != kNoPanel;
+    lay_out(data, candidates, pending, panel);
     const bool jointly = by_effects || count > 1 || !pending.empty();
     for (std::size_t first = 0; first < voters.size(); first += settings_.slots()) {
       processes_.attach(&voters[first], data);
@@ -38,8 +39,6 @@ class EffectDesign {
 
  private:
   static constexpr int kKnown = -1, kFree = -2;  // in place of a point's number
-
-  static constexpr int kNoPanel = -1;
 
   struct Edge {
     int low, high;  // only the lower number can be kKnown

@@ -19,8 +19,9 @@ class StructuredSampler {
   virtual void observe(Runs runs, std::span<const Observation> observations) = 0;
   // The population as it stands, or the several states of it that make a prediction.
   virtual std::vector<std::uint32_t> particles(bool final) = 0;
-  // The positions of the `count` candidates that teach most about the conditional effects.
-  virtual std::vector<int> choose(Runs candidates, Runs pending, int count) = 0;
+  // The positions of the `count` candidates that teach most about the conditional effects or,
+  // whatever the values, that best balance the design.
+  virtual std::vector<int> choose(Runs candidates, Runs pending, int count, bool balance) = 0;
 };
 
 // Particles conditioned on observations. Values are on the scale of `TrainingData`, and results

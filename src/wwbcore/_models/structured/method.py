@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 LEAST_EFFORT, MOST_EFFORT = 0.01, 100
 _BATCH = 16  # runs that are chosen from one sample of candidates
+_BALANCED_EVERY = 4
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -71,7 +72,10 @@ class Structured(Compiled):
         if is_searching(evidence):
             return most_promising(own._provisional(), evidence, count)
         space, chosen, limits = evidence.space, evidence.space._no_runs, own._settings
-        while left := min(count - len(chosen), _BATCH):
+        balanced = _balanced(evidence, count)
+        while len(chosen) < count:
+            balance = len(chosen) < balanced
+            left = min((balanced if balance else count) - len(chosen), _BATCH)
             pending = np.vstack([evidence.pending_runs, space._canonical(chosen)])
             candidates = _candidates(replace(evidence, pending_runs=pending), limits.candidates)
             if not len(candidates := evidence.likely(candidates, left)):
@@ -79,12 +83,24 @@ class Structured(Compiled):
             waiting = np.vstack([evidence.failed_runs, pending])[-limits.most_pending :]
             codes = as_codes(space, space._canonical(candidates)), as_codes(space, waiting)
             with own._sampling() as sampler:
-                chosen = np.vstack([chosen, candidates[sampler.choose(*codes, left)]])
+                chosen = np.vstack([chosen, candidates[sampler.choose(*codes, left, balance)]])
         return chosen
 
     def _design_model(self, cube: Cube) -> BackendModel:
         chosen = settings(two_level_space(cube.n_factors, cube.rules), self.effort)
         return backend().structured(cube.n_factors, cube.representative, chosen)
+
+
+def _balanced(evidence: Evidence, count: int) -> int:
+    """Return how many of ``count`` runs are to balance the design, and not to follow the model.
+
+    A model that has seen little would crowd a whole batch into one corner. Among many levels, it
+    may also neglect a region for good, and then be sure of main effects that are wrong.
+    """
+    trusted = max(len(evidence.runs) // 2, 1) - len(evidence.pending_runs)
+    taken = len(evidence.taken_runs)
+    in_turn = (taken + count) // _BALANCED_EVERY - taken // _BALANCED_EVERY
+    return max(count - max(count // 3, trusted, 0), 0 if evidence.space._cube else in_turn)
 
 
 def _candidates(evidence: Evidence, count: int) -> Runs:

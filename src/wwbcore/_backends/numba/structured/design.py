@@ -22,13 +22,12 @@ def choose(
     measured: Codes,
     candidates: Codes,
     pending: Codes,
-    panel: int,
+    panel: int | None,
     count: int,
 ) -> Masks:
     """Return the positions of the candidates to buy, which are neither measured nor pending."""
-    # While all values agree, the most uncertain run is best: that makes an opening D-optimal.
-    ends, edges = settings.panel_runs[panel], settings.panel_edges[panel]
-    if not settings.weighs_effects or data.range == 0:
+    ends, edges = settings.panel_runs[panel or 0], settings.panel_edges[panel or 0]
+    if panel is None:
         ends, edges = ends[:0], edges[:0]
     runs = np.concatenate([measured, candidates, pending, ends])
     points, numbers = _number(runs, len(measured))

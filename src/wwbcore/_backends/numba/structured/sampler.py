@@ -73,13 +73,16 @@ class StructuredSampler:
         """Each purchase has a turn of its own, which picks its panel and its candidates."""
         return self._seed + len(self.runs) + pending
 
-    def choose(self, candidates: Codes, pending: Codes, count: int) -> Masks:
+    def choose(self, candidates: Codes, pending: Codes, count: int, balance: bool) -> Masks:
         voters = self._caught_up().particles[:, : GROUP * self._effort(len(self.runs))[2]].copy()
         # Plain loops over thousands of runs take minutes, so it votes on those that it learns from.
         data = self._read(len(self.runs))
-        if data.range == 0:  # draws from the prior would make a lopsided opening
-            voters = self.settings.typical[:, None].astype(np.int64)
         panel = self.turn(len(pending)) % self.settings.panels
+        if not self.settings.weighs_effects:
+            panel = None
+        if balance or data.range == 0:
+            # The most uncertain run under one typical kernel makes a design nearly D-optimal.
+            voters, panel = self.settings.typical[:, None].astype(np.int64), None
         return choose(
             self.settings, self.priors, voters, data, self.runs, candidates, pending, panel, count
         )

@@ -32,7 +32,7 @@ class MaskLearner:
         start = self._sampler.turn(len(pending)) * (count + 1) % size
         walk = (start + self._masks) * (GOLDEN >> (64 - self._factors) | 1) % size
         masks, waiting = walk[open_masks[walk] > 0][:count], pending[-self._settings.most_pending :]
-        return int(masks[self._sampler.choose(self._runs(masks), self._runs(waiting), 1)[0]])
+        return int(masks[self._sampler.choose(self._runs(masks), self._runs(waiting), 1, False)[0]])
 
     def predict(self) -> Floats:
         sampler = self._sampler
