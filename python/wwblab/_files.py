@@ -1,5 +1,6 @@
 """Writes that survive a crash, and JSON reads with limits."""
 
+import errno
 import json
 import os
 import re
@@ -44,6 +45,13 @@ def sole_writer(lock: Path, refusal: str, wait_seconds: float = 0) -> Iterator[N
         held = FileLock(lock).acquire(timeout=wait_seconds)
     except Timeout:
         raise ValueError(refusal) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        raise OSError(
+            f"cannot lock {lock} ({error.strerror}): use a folder on a local disk, or mount this "
+            "one with locking turned on"
+        ) from None
     with held:
         yield
 

@@ -1,5 +1,6 @@
 """The one way to run keyed jobs and keep their results: here, in a pool, or on a Dask cluster."""
 
+import itertools
 import logging
 import signal
 import threading
@@ -25,6 +26,7 @@ LOG_SECONDS = 10
 class _Pool(NamedTuple):
     submit: Callable[[Callable[[Any], Any], Any], Any]  # returns a future
     capacity: Callable[[], int]  # how many jobs may be in flight just now
+    check: Callable[[], object] = lambda: None  # called now and then during a long wait
     outages: tuple[type[BaseException], ...] = ()  # faults of the pool, not of a job
 
 
@@ -67,7 +69,7 @@ def run_jobs(
 
     def collect() -> None:
         nonlocal kept
-        future = _next(finished)
+        future = _next(finished, pool.check)
         key, amount = running.pop(future)
         try:
             result = future.result()
@@ -103,13 +105,14 @@ def run_jobs(
     return kept
 
 
-def _next(finished: SimpleQueue[Any]) -> Any:
+def _next(finished: SimpleQueue[Any], check: Callable[[], object]) -> Any:
     # A wait without a timeout is deaf to Ctrl-C on Windows.
-    while True:
+    for waits in itertools.count(1):
         try:
             return finished.get(timeout=0.2)
         except Empty:
-            continue
+            if waits % 5 == 0:
+                check()
 
 
 def _pool(workers: int, processes: bool, scheduler: str | None) -> AbstractContextManager[_Pool]:
@@ -149,7 +152,7 @@ def _processes(workers: int) -> Iterator[_Pool]:
     deaf = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
     executor = ProcessPoolExecutor(workers, initializer=deaf)
     try:
-        yield _Pool(executor.submit, lambda: workers, (BrokenExecutor,))
+        yield _Pool(executor.submit, lambda: workers, outages=(BrokenExecutor,))
     finally:
         executor.shutdown(kill_workers=True)
 
@@ -172,13 +175,22 @@ def _cluster(address: str) -> Iterator[_Pool]:
                 raise _lost(error) from error
             raise
 
-    with client:
-        if not ask(client.nthreads):
+    had_workers = True
+
+    def check() -> None:
+        nonlocal had_workers
+        has_workers = bool(ask(client.nthreads))
+        if had_workers and not has_workers:  # Dask itself would wait for ever, and say nothing.
             logging.getLogger(__name__).warning("waiting for a worker to join %s", address)
+        had_workers = has_workers
+
+    with client:
+        check()
         yield _Pool(
             partial(ask, client.submit, pure=False),
             # Workers come and go. A second job each hides the time that results take to travel.
             lambda: max(2, 2 * sum(ask(client.nthreads).values())),
+            check,
             (CancelledError, KilledWorker),
         )
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+import time
 
 import pytest
 
@@ -95,3 +96,25 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     run_jobs(abs, numbered(3), lambda *_: None, label="Work")
     assert "━" in capsys.readouterr().err
+
+
+def test_a_cluster_that_loses_its_last_worker_says_so(caplog):
+    from distributed import LocalCluster
+
+    def leave_and_come_back(key, result):
+        def come_back():
+            deadline = time.monotonic() + 60
+            while "waiting for a worker" not in caplog.text and time.monotonic() < deadline:
+                time.sleep(0.05)
+            cluster.scale(1)
+
+        if key == 0:
+            assert "waiting for a worker" not in caplog.text
+            cluster.scale(0)
+            threading.Thread(target=come_back).start()
+
+    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, protocol="tcp://", **options) as cluster:
+        jobs, address = enumerate([0.2] * 5), cluster.scheduler_address
+        assert run_jobs(time.sleep, jobs, leave_and_come_back, scheduler=address) == 5
+    assert caplog.text.count("waiting for a worker") == 1

@@ -1,7 +1,8 @@
 """Whose fault a failure is. The chat runner, Inspect, MCP and Python agents all end here.
 
-The tables hold all that differs between providers. To teach the runner a new provider's words,
-add them to a row.
+A failure is classed by its status, and by what its text is about, in whatever words. One that
+fits no row is not guessed at: once the model has had a turn, its fault is "unknown", and reports
+say so.
 """
 
 import re
@@ -11,22 +12,25 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from wwblab.episodes import Record, RefusedError, Settings, Tools
+from wwblab.episodes import Record, RefusedError, Tools
 from wwblab.episodes._endings import Ending, Fault
-from wwblab.episodes._prompts import may_calculate
-from wwblab.episodes._sandbox import sandbox_problem
 
 
 class FailureKind(Enum):
     """What went wrong with one request."""
 
     MALFORMED_CALL = auto()  # The model wrote a call that the provider could not read.
+    CAP_SPENT = auto()  # The model used the whole output cap, and wrote nothing to return.
     LONG_INPUT = auto()  # The conversation alone does not fit the context.
     CONTEXT_OVERFLOW = auto()  # The conversation and the output cap do not fit together.
-    HIGH_CAP = auto()  # The cap is refused, whatever the conversation.
+    ALLOWANCE = auto()  # The cap counts against an allowance of the account, and exceeds it.
+    BAD_CAP = auto()  # The cap is refused, whatever the conversation.
     CAP_NAME = auto()  # The cap has another name here.
     NEEDS_RESPONSES = auto()  # The model takes tools only through the Responses API.
-    BAD_REQUEST = auto()  # Such as a wrong key, model or field.
+    NEEDS_STREAM = auto()
+    NO_ACCESS = auto()  # A wrong key, model or address.
+    REFUSED = auto()  # For a cause that no row knows.
+    ODD_FINISH = auto()  # The reply ended for no reason, or for one that no row knows.
     OUTAGE = auto()
 
 
@@ -37,6 +41,7 @@ class ErrorPattern(NamedTuple):
 
 
 _REFUSED = (400, 413, 422)
+_CAP = "max_(completion_|output_|new_)?tokens"
 # A failure that comes after the 200 may name no status of its own, so its words alone decide.
 AFTER_200 = 200
 # The first row that fits decides. A malformed call is first, as its error quotes the model's text.
@@ -51,20 +56,14 @@ ERROR_PATTERNS = (
             "MALFORMED_FUNCTION_CALL",  # Gemini
         ),
     ),
+    ErrorPattern(FailureKind.CAP_SPENT, _REFUSED, (f"({_CAP}|output limit).{{0,40}} reached",)),
     ErrorPattern(
         FailureKind.NEEDS_RESPONSES,
         (400, 404),
         (
-            "v1/responses",  # OpenAI's Codex and pro models
+            "v1/responses|responses api",  # OpenAI's Codex and pro models
+            "chat ?(model|completion operation)",  # Codex 5.3, Azure
             "Function tools with reasoning_effort",  # gpt-5.4 and later
-        ),
-    ),
-    ErrorPattern(
-        FailureKind.LONG_INPUT,
-        (*_REFUSED, AFTER_200),
-        (
-            "input token count",  # Gemini
-            "prompt is too long",  # Anthropic
         ),
     ),
     ErrorPattern(
@@ -72,24 +71,33 @@ ERROR_PATTERNS = (
         (*_REFUSED, AFTER_200),
         (
             "context[ _](length|size|window|limit)",  # OpenAI, OpenRouter, vLLM, llama.cpp
-            "is too large",  # vLLM
-            "cannot be greater than max_model_len",  # vLLM
+            "is too large|max_model_len",  # vLLM
             r"supports at most \d+ completion tokens",  # gpt-4o
             "maxOutputTokens value of",  # Gemini
         ),
     ),
+    ErrorPattern(FailureKind.ALLOWANCE, (402, 413, 429), (_CAP, "too large")),  # Groq, OpenRouter
     # OpenAI's reasoning models take only this newer name, and many other servers only the older.
     ErrorPattern(FailureKind.CAP_NAME, _REFUSED, ("max_completion_tokens",)),
-    ErrorPattern(FailureKind.HIGH_CAP, _REFUSED, ("max_(completion_|output_|new_)?tokens",)),
-    ErrorPattern(FailureKind.BAD_REQUEST, (*_REFUSED, 401, 403, 404, 405)),
+    ErrorPattern(FailureKind.BAD_CAP, _REFUSED, (_CAP,)),
+    ErrorPattern(
+        FailureKind.LONG_INPUT,
+        (*_REFUSED, AFTER_200),
+        (r"\b(prompt|input)s? (is |are )?(length|token count|too long)",),  # xAI, Gemini, Anthropic
+    ),
+    ErrorPattern(FailureKind.NEEDS_STREAM, _REFUSED, (r"\bstream(ing)?\b",)),
+    ErrorPattern(FailureKind.NO_ACCESS, (401, 403, 404, 405)),
+    ErrorPattern(FailureKind.REFUSED, _REFUSED),
+    ErrorPattern(FailureKind.REFUSED, (AFTER_200,), ("invalid_|_policy|_mismatch",)),
 )
-# A reply's finish reasons that are no ordinary end of a turn. Again the first that fits decides.
+# A reply's finish reasons. Again the first row that fits decides.
 FINISH_PATTERNS = {
     "MALFORMED_FUNCTION_CALL": FailureKind.MALFORMED_CALL,  # Gemini, also through OpenRouter
     "^(aborted|insufficient_system_resource)$": FailureKind.OUTAGE,  # DeepSeek
-    "^error$": FailureKind.OUTAGE,  # OpenRouter
+    "^(error|content_filter)$": FailureKind.OUTAGE,
     "^model_length$": FailureKind.LONG_INPUT,  # Mistral, and Inspect for any provider
-    "^(failed|cancelled|queued|in_progress)$": FailureKind.OUTAGE,  # The Responses API
+    "^(failed|cancelled|queued|in_progress|reasoning_deadline_exceeded)$": FailureKind.OUTAGE,
+    "^(stop|end|eos|tool|function_call|complete|length|max_tokens|refusal)": None,
 }
 
 
@@ -106,7 +114,7 @@ def classify_finish(reasons: tuple[str, ...]) -> FailureKind | None:
     for pattern, kind in FINISH_PATTERNS.items():
         if any(re.search(pattern, reason, re.IGNORECASE) for reason in reasons):
             return kind
-    return None
+    return FailureKind.ODD_FINISH
 
 
 class Stop(Exception):
@@ -131,6 +139,10 @@ def stop_for(kind: FailureKind, cause: str, answered: bool) -> Stop:
     """
     if kind is FailureKind.OUTAGE:
         return ProviderError(cause)
+    # The same settings have passed before, so what the model wrote may be the cause.
+    is_odd = answered and kind in (FailureKind.REFUSED, FailureKind.BAD_CAP, FailureKind.CAP_NAME)
+    if is_odd or kind is FailureKind.ODD_FINISH:
+        return Stop("provider_error", cause, "unknown")
     if kind in (FailureKind.LONG_INPUT, FailureKind.CONTEXT_OVERFLOW):
         if answered:
             return Stop("tokens", f"the conversation outgrew the context. {cause}")
@@ -146,25 +158,22 @@ def stop_for_time(cause: str, healthy: bool) -> Stop:
     return Stop("time", f"the time ran out: {cause}") if healthy else ProviderError(cause)
 
 
-def require_sandbox(settings: Settings) -> None:
-    """Refuse to offer a model calculations that cannot run: the zero would not be its own."""
-    if may_calculate(settings) and (problem := sandbox_problem(settings.unconfined)):
-        raise ValueError(problem)
-
-
-def conclude(tools: Tools, error: Exception | None = None) -> Record:
+def conclude(tools: Tools, error: BaseException | None = None) -> Record:
     """End the record of an agent that returned, or that raised ``error``."""
     journal = tools.journal
-    if isinstance(error, Stop):
-        return journal.close(error.ending, str(error), error.fault)
-    if error is None or (isinstance(error, RefusedError) and journal.over):
-        return journal.close()
-    # A Python agent answers for its own code. With any other driver, the code that ran was ours.
-    is_own = journal.record.header.driver == "python"
-    return journal.close("agent_error" if is_own else "interrupted", _describe(error))
+    with tools._lock:  # A call that is under way comes before the end.
+        if journal._closed:
+            return journal.record
+        if isinstance(error, Stop):
+            return journal.close(error.ending, str(error), error.fault)
+        if error is None or (isinstance(error, RefusedError) and journal.over):
+            return journal.close()
+        # A Python agent answers for its own code. With any other driver, the code was ours.
+        is_own = journal.record.header.driver == "python"
+        return journal.close("agent_error" if is_own else "interrupted", _describe(error))
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     """Name an exception, and the last line outside this package that it came through."""
     frames = traceback.extract_tb(error.__traceback__)
     package = Path(__file__).parents[1]

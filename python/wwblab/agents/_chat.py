@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from wwblab._extras import require
-from wwblab.agents._secrets import public_fields, public_url
 from wwblab.agents._turns import CAP_NAMES
 from wwblab.episodes import Tools
+from wwblab.episodes._secrets import public_fields, public_url
 
-_RESERVED = ("model", "messages", "input", "tools", "stream")
+_RESERVED = ("model", "messages", "input", "tools")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+")  # A token, in the words of RFC 9110.
 
 
@@ -22,7 +22,7 @@ class ChatAgent:
     """A model behind an OpenAI-compatible endpoint.
 
     The runner adapts to the endpoint's answers: it lowers or renames the output cap, and moves to
-    the Responses API for a model that needs it.
+    the Responses API or to a stream for a model that needs it.
 
     Parameters
     ----------
@@ -35,6 +35,8 @@ class ChatAgent:
     request : mapping
         More fields for each request, such as ``{"temperature": 0}``. As in the SDK,
         ``extra_headers`` and ``extra_query`` are sent beside the body. They are never recorded.
+    api : str
+        ``"chat"`` or ``"responses"``. With ``"auto"``, the endpoint's answers decide.
     retries : int
         How often to repeat a request that the provider failed.
     timeout : float
@@ -46,6 +48,7 @@ class ChatAgent:
     _: KW_ONLY
     api_key_env: str = "OPENAI_API_KEY"
     request: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    api: str = "auto"
     retries: int = 3
     timeout: float = 600
 
@@ -55,6 +58,8 @@ class ChatAgent:
             raise ValueError("the base URL must look like http://localhost:8080/v1")
         if self.retries < 0 or not self.timeout > 0:
             raise ValueError("retries must be at least 0, and the request timeout above 0")
+        if self.api not in ("auto", "chat", "responses"):
+            raise ValueError(f"the API must be auto, chat or responses, got {self.api!r}")
         _check_request(self.request)
         if not _is_plain(self._key()):
             raise ValueError(f"{self.api_key_env} holds characters that no key has")
@@ -63,7 +68,8 @@ class ChatAgent:
     def _settings(self) -> dict[str, Any]:
         """Return the fields of `Settings` that say where the model runs, and how."""
         request = {"model": self.model, **public_fields(self.request)}
-        return {"endpoint": public_url(self.base_url), "request": request}
+        where = public_url(self.base_url)
+        return {"model": self.model, "endpoint": where, "request": request, "revision": ""}
 
     def _key(self) -> str:
         return os.environ.get(self.api_key_env, "").strip()
@@ -79,6 +85,7 @@ class ChatAgent:
             key=self._key(),
             key_name=self.api_key_env,
             request=self.request,
+            api=self.api,
             retries=self.retries,
             timeout=self.timeout,
         )

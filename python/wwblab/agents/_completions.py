@@ -32,6 +32,7 @@ class _CompletionMessage(LenientModel):
 
 class _Choice(LenientModel):
     message: _CompletionMessage | None = None  # Gemini may leave it out after a malformed call.
+    delta: _CompletionMessage | None = None  # Its name in a stream.
     finish_reason: str | None = None
     native_finish_reason: str | None = None
 
@@ -65,18 +66,18 @@ def _message(entry: Entry) -> dict[str, Any]:
                 **call.echo,
                 "id": call.id,
                 "type": "function",
-                "function": {"name": call.name or "unnamed", "arguments": call.sendable_arguments},
+                "function": {"name": call.sendable_name, "arguments": call.sendable_arguments},
             }
             for call in entry.calls
         ]
     return message
 
 
-def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
+def read(body: str, first_id: int) -> Turn:
     """Return the turn in a reply. Calls that have no id are numbered from ``first_id``."""
-    reply = parse_reply(body, _Completion, "chat completion", secrets)
+    reply = parse_reply(body, _Completion, "chat completion")
     choice = reply.choices[0]
-    message = choice.message or _CompletionMessage()
+    message = choice.message or choice.delta or _CompletionMessage()
     extra = message.model_extra or {}
     thoughts = {name: extra[name] for name in _REASONING_FIELDS if extra.get(name) is not None}
     calls = [

@@ -4,8 +4,9 @@ import json
 
 from wwblab.agents._blame import Stop
 from wwblab.agents._provider import Provider
-from wwblab.agents._turns import Connection, Entry, Receipt
+from wwblab.agents._turns import Connection, Entry, Receipt, Turn
 from wwblab.episodes import Tools
+from wwblab.episodes._journal import Journal
 
 # A model that writes this many turns in a row with no tool call has given up.
 MAX_IDLE_TURNS = 3
@@ -32,8 +33,7 @@ async def converse(tools: Tools, connection: Connection, history: list[Entry]) -
             journal.message("scaffold", "user", reminder)
         turn = await provider.turn(history)
         history.append(turn)
-        made = [{"name": call.name, "arguments": call.arguments} for call in turn.calls]
-        journal.message("model", "assistant", turn.text, reasoning=turn.reasoning, tool_calls=made)
+        note_turn(journal, turn)
         for call in turn.calls:
             if journal.over:
                 return
@@ -46,3 +46,8 @@ async def converse(tools: Tools, connection: Connection, history: list[Entry]) -
         if idle == MAX_IDLE_TURNS:
             last = f"; the last had a malformed one ({turn.malformed})" if turn.malformed else ""
             raise Stop("gave_up", f"{MAX_IDLE_TURNS} turns in a row had no tool call{last}")
+
+
+def note_turn(journal: Journal, turn: Turn) -> None:
+    made = [{"name": call.name, "arguments": call.arguments} for call in turn.calls]
+    journal.message("model", "assistant", turn.text, reasoning=turn.reasoning, tool_calls=made)

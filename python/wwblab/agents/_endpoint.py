@@ -1,6 +1,7 @@
 """The connection to an OpenAI-compatible endpoint, through the SDK and under a deadline."""
 
 import asyncio
+import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,19 +10,17 @@ from urllib.parse import parse_qsl, urlsplit
 import openai
 
 from wwblab.agents import _completions, _responses
-from wwblab.agents._blame import FailureKind, classify_error
-from wwblab.agents._secrets import redact, secrets_in, secrets_in_url
+from wwblab.agents._blame import FailureKind
 from wwblab.agents._turns import CAP_NAMES, Call, Entry, ReplyTimeout, RequestFailure, Turn
 from wwblab.episodes import Tools
+from wwblab.episodes._secrets import secrets_in, secrets_in_url
 
-MAX_REPLY_BYTES = 16 * 2**20
+MAX_REPLY_BYTES = 64 * 2**20  # A stream takes some 300 bytes for each token.
+_STREAM = {"stream": True, "stream_options": {"include_usage": True}}
 
 
 class Endpoint:
-    """One attempt's connection, which starts on Chat Completions.
-
-    The SDK retries refusals (408, 409, 429, 5xx) and lost connections, and honours Retry-After.
-    """
+    """One attempt's connection. With the ``api`` "auto", it starts on Chat Completions."""
 
     def __init__(
         self,
@@ -32,44 +31,40 @@ class Endpoint:
         key: str,
         key_name: str,
         request: Mapping[str, Any],
+        api: str,
         retries: int,
         timeout: float,
     ) -> None:
         self._tools, self._journal, self._model = tools, tools.journal, model
-        self._key, self._key_name, self._timeout = key, key_name, timeout
-        self._secrets = [key, *secrets_in(request), *secrets_in_url(base_url)]
+        self._key, self._key_name, self._timeout, self._api = key, key_name, timeout, api
+        tools.journal.hide(key, *secrets_in(request), *secrets_in_url(base_url))
         self._fields = {**request, **request.get("extra_body", {})}
         self._fields.pop("extra_body", None)
-        headers, query = (self._fields.pop(name, None) for name in ("extra_headers", "extra_query"))
+        headers, query = (self._fields.pop(name, {}) for name in ("extra_headers", "extra_query"))
         newer = "max_completion_tokens"
         self._cap_name = newer if newer in self._fields else "max_tokens"
         caps = [self._fields.pop(name) for name in CAP_NAMES if name in self._fields]
         self.cap: int | None = min(caps, default=tools.settings.limits.output_tokens)
         self.retries = retries
-        self._uses_responses = False
-        self._failed_before = False  # The SDK has retried the current request.
-        self._sent = time.monotonic()
-        self._deadline = asyncio.timeout(None)
         url = urlsplit(base_url)  # The SDK would add each request's path to the end of a query.
         self.client = openai.AsyncOpenAI(
             base_url=url._replace(query="").geturl(),
             api_key=key or "none",
-            default_headers=headers,
-            default_query={**dict(parse_qsl(url.query)), **(query or {})},
-            max_retries=retries,
-            # Keep-alive lines would reset the SDK's own timeout, so `_deadline` stands in for it.
+            default_headers=_only_ours(key, headers),
+            default_query={**dict(parse_qsl(url.query)), **query},
+            max_retries=0,  # `Provider` retries: the SDK knows no long wait, and none in a body.
+            # Keep-alive lines would reset the SDK's own timeout, so `_fetch` keeps a deadline.
             timeout=openai.Timeout(None, connect=min(timeout, 10)),
-            on_retry=self._before_retry,
-            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"response": [_retry_outages]}),
         )
 
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
-        api = _responses if self._uses_responses else _completions
-        resource: Any = (
-            self.client.responses if self._uses_responses else self.client.chat.completions
-        )
-        cap = min(cap or self._journal.tokens_left, self._journal.tokens_left)
-        arguments = api.request(history, self._tools.specs, {**self._fields, self._cap_name: cap})
+        is_chat = self._api != "responses"
+        api = _completions if is_chat else _responses
+        resource: Any = self.client.chat.completions if is_chat else self.client.responses
+        fields = {**self._fields, self._cap_name if is_chat else "max_output_tokens": cap}
+        if is_chat and fields.get("stream"):
+            fields = _STREAM | fields
+        arguments, sent = api.request(history, self._tools.specs, fields), time.monotonic()
         try:
             body = await self._fetch(
                 resource.with_streaming_response.create(model=self._model, **arguments)
@@ -77,19 +72,19 @@ class Endpoint:
         except openai.APIStatusError as error:
             raise self._refusal(error) from None
         except openai.APIError as error:
-            cause = f"{error} {error.__cause__ or ''}"
-            raise RequestFailure(cause, retried=True, secrets=self._secrets) from None
+            raise RequestFailure(f"{error} {error.__cause__ or ''}") from None
         except TimeoutError:
-            raise ReplyTimeout(time.monotonic() - self._sent, self._failed_before) from None
-        # Only the key is blanked in a turn: a header's value may be a word that the model writes.
-        turn: Turn = api.read(redact(body, [self._key]), len(history), self._secrets)
+            raise ReplyTimeout(time.monotonic() - sent) from None
+        turn: Turn = api.read(body, len(history))
         return turn
 
     def adapt(self, kind: FailureKind) -> bool:
         if kind is FailureKind.CAP_NAME and self._cap_name == "max_tokens":
             self._cap_name = "max_completion_tokens"
-        elif kind is FailureKind.NEEDS_RESPONSES and not self._uses_responses:
-            self._uses_responses, self._cap_name = True, "max_output_tokens"
+        elif kind is FailureKind.NEEDS_RESPONSES and self._api == "auto":
+            self._api = "responses"
+        elif kind is FailureKind.NEEDS_STREAM and "stream" not in self._fields:
+            self._fields["stream"] = True
         else:
             return False
         return True
@@ -98,10 +93,8 @@ class Endpoint:
         return self._tools.call(call.name, call.arguments)
 
     async def _fetch(self, request: Any) -> str:
-        body = bytearray()
-        self._sent, self._failed_before = time.monotonic(), False
-        self._deadline = asyncio.timeout(min(self._timeout, self._journal.seconds_left))
-        async with self._deadline, request as response:
+        body, deadline = bytearray(), min(self._timeout, self._journal.seconds_left)
+        async with asyncio.timeout(deadline), request as response:
             try:
                 async for chunk in response.iter_bytes():
                     body += chunk
@@ -111,27 +104,22 @@ class Endpoint:
                 raise RequestFailure(f"the reply was cut: {error!r}") from None
         return body.decode(errors="replace")
 
-    def _before_retry(self, event: Any) -> None:
-        self._journal.request(
-            error=f"HTTP {event.status_code}" if event.status_code else "no connection"
-        )
-        self._failed_before = True
-        lost, self._sent = self._sent, time.monotonic() + event.planned_delay
-        self._journal.excuse(self._sent - lost)
-        allowed = min(self._timeout + event.planned_delay, self._journal.seconds_left)
-        self._deadline.reschedule(asyncio.get_running_loop().time() + allowed)
-
     def _refusal(self, error: openai.APIStatusError) -> RequestFailure:
         """Return the failure with its whole body, of which ``error.message`` may hold nothing."""
-        failure = RequestFailure(error.body, error.status_code, retried=True, secrets=self._secrets)
+        failure = RequestFailure(error.body, error.status_code, error.response.headers)
         if error.status_code in (401, 403) and not self._key:
             failure.args = (f"{failure} (no key was sent: {self._key_name} is not set)",)
         return failure
 
 
-async def _retry_outages(response: Any) -> None:
-    """Keep the SDK from retrying a 5xx that is the model's own turn: that would be a free try."""
-    if response.status_code >= 500:
-        await response.aread()
-        if classify_error(response.status_code, response.text) is not FailureKind.OUTAGE:
-            response.headers["x-should-retry"] = "false"
+def _only_ours(key: str, headers: Mapping[str, str]) -> dict[str, Any]:
+    """Return the headers to send, without those that the SDK adds from the environment.
+
+    It would send them to any host, and their Authorization in place of the key.
+    """
+    ambient = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    names = ["OpenAI-Organization", "OpenAI-Project"]
+    names += [line.partition(":")[0].strip() for line in ambient if ":" in line]
+    ours = {"authorization": f"Bearer {key or 'none'}", "content-type": "application/json"}
+    ours |= {name.lower(): value for name, value in headers.items()}
+    return dict.fromkeys(names, openai.omit) | ours

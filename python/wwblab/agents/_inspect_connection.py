@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -23,9 +24,9 @@ from inspect_ai.util import LimitExceededError, sample_limits
 from tenacity import RetryError
 
 from wwblab.agents._blame import FailureKind
-from wwblab.agents._secrets import public_fields, public_url, secrets_in, secrets_in_url
 from wwblab.agents._turns import Call, Entry, Receipt, ReplyTimeout, RequestFailure, Turn, Usage
 from wwblab.episodes import Tools
+from wwblab.episodes._secrets import public_fields, public_url, secrets_in, secrets_in_url
 
 RETRIES = 3  # Unless told otherwise, Inspect retries for ever.
 # These change how a model is reached and not what it writes, so they are no part of an attempt.
@@ -63,12 +64,15 @@ class InspectConnection:
         self._state, self._tools = state, tools
         self._offered = [ToolInfo.model_validate(spec) for spec in tools.specs]
         config, api = _config(), get_model().api
-        self._secrets = secrets_in(config.model_dump(exclude_none=True))
-        self._secrets += [api.api_key or "", *secrets_in_url(api.base_url or "")]
+        tools.journal.hide(api.api_key or "", *secrets_in_url(api.base_url or ""))
+        headers = {"headers": dict(get_model().model_args.get("default_headers") or {})}
+        tools.journal.hide(*secrets_in(config.model_dump(exclude_none=True) | headers))
+        # No strict schema can hold a table or an optional argument. Only Hugging Face needs it.
+        if hasattr(api, "strict_tools") and not str(get_model()).startswith("hf-"):
+            api.strict_tools = False
         self.cap = config.max_tokens or api.max_tokens_for_config(config)
         self.retries = RETRIES if config.max_retries is None else config.max_retries
         self._excused = _waited()
-        state.messages = []
 
     def show(self, history: Sequence[Entry]) -> None:
         """Bring the sample's messages up to date."""
@@ -88,15 +92,15 @@ class InspectConnection:
             except Exception as error:  # Raised in here, it would be wrapped in a group.
                 outcome = error
             group.cancel_scope.cancel()
-        self._excuse_waits()
+        self.excuse_waits()
         if outcome is None:
-            raise ReplyTimeout(time.monotonic() - sent, failed_before=False)
+            raise ReplyTimeout(time.monotonic() - sent)
         if isinstance(outcome, LimitExceededError):
             raise outcome
         if isinstance(outcome, Exception):
-            raise self._failure(outcome) from outcome
+            raise _failure(outcome) from outcome
         self._state.output = outcome
-        return _turn(outcome)
+        return turn_of(outcome)
 
     def adapt(self, kind: FailureKind) -> bool:
         return False  # Inspect's providers choose the interface and the cap's name themselves.
@@ -108,24 +112,29 @@ class InspectConnection:
         """Cancel the request once the attempt's time is up, not counting Inspect's waits."""
         while seconds := self._tools.journal.seconds_left:
             await anyio.sleep(max(seconds, 0.05))
-            self._excuse_waits()
+            self.excuse_waits()
         request.cancel()
 
-    def _excuse_waits(self) -> None:
+    def excuse_waits(self) -> None:
         waited = _waited()
         self._tools.journal.excuse(waited - self._excused)
         self._excused = waited
 
-    def _failure(self, error: BaseException) -> RequestFailure:
-        """Return the provider's own error, from under Inspect's wrappers that quote the request."""
-        while isinstance(error, RetryError) or hasattr(error, "provider_message"):
-            if error.__cause__ is None:
-                break
-            error = error.__cause__
-        status = getattr(error, "status_code", None) or getattr(error, "code", None)
-        body = getattr(error, "body", None) or f"{type(error).__name__}: {error}"
-        status = status if isinstance(status, int) else None
-        return RequestFailure(body, status, retried=True, secrets=self._secrets)
+
+def _failure(error: BaseException) -> RequestFailure:
+    """Return the provider's own error, from under Inspect's wrappers that quote the request."""
+    while isinstance(error, RetryError) or hasattr(error, "provider_message"):
+        if error.__cause__ is None:
+            break
+        error = error.__cause__
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    body = getattr(error, "body", None) or f"{type(error).__name__}: {error}"
+    status = status if isinstance(status, int) else None
+    failure = RequestFailure(
+        body, status, getattr(getattr(error, "response", None), "headers", None)
+    )
+    failure.is_final = True  # Inspect has retried it, though never for as long as it is asked.
+    return failure
 
 
 def _waited() -> float:
@@ -139,14 +148,18 @@ def _message(entry: Entry) -> ChatMessage:
         return ChatMessageUser(content=entry)
     if isinstance(entry, Receipt):
         call = entry.call
-        return ChatMessageTool(content=entry.text, tool_call_id=call.id, function=call.name)
+        return ChatMessageTool(
+            content=entry.text, tool_call_id=call.id, function=call.sendable_name
+        )
     if entry.echo and entry.sendable_text == entry.text:
-        message: ChatMessage = entry.echo
-        return message
+        message: ChatMessageAssistant = entry.echo
+        pairs = zip(message.tool_calls or (), entry.calls, strict=True)
+        calls = [replace(made, function=call.sendable_name) for made, call in pairs]
+        return message.model_copy(update={"tool_calls": calls or None})
     return ChatMessageAssistant(content=entry.sendable_text)
 
 
-def _turn(output: ModelOutput) -> Turn:
+def turn_of(output: ModelOutput) -> Turn:
     if output.empty:
         raise RequestFailure(output.error or "the reply was blank")
     if output.stop_reason == "model_length":
@@ -182,6 +195,8 @@ def _providers_reasons(output: ModelOutput) -> list[str]:
     """Return the finish reasons that Inspect calls unknown, where it has logged the raw reply."""
     if output.stop_reason != "unknown":
         return []
+    if type(get_model().api).__name__ == "AnthropicAPI":
+        return ["aborted"]  # Its stream broke off, and its SDK completes a half-written call.
     last = next((e for e in reversed(transcript().events) if e.event == "model"), None)
     match last and last.call and last.call.response:
         case {"choices": [dict(choice), *_]}:

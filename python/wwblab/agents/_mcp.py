@@ -3,8 +3,9 @@
 import asyncio
 import json
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import anyio
 from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
@@ -45,11 +46,12 @@ class Session:
     Clients start their servers, and list the tools, whether or not a model will ever use them.
     """
 
-    def __init__(self, tools: Tools) -> None:
+    def __init__(self, tools: Tools, has_begun: bool = False) -> None:
         self._tools, self._specs = tools, [_VIEW_TASK, *tools.specs]
-        self.has_begun = False
+        self.has_begun = has_begun
 
-    async def serve(self) -> None:
+    async def serve(self, *files: IO[str]) -> None:
+        """Answer one client on a pair of files, or on standard input and output."""
         # On the SDK's low level, so that the host sees and records bad calls too.
         server: Server[Any] = Server(
             "wwb",
@@ -57,7 +59,7 @@ class Session:
             on_list_tools=self._list,
             on_call_tool=self._call,
         )
-        async with stdio_server() as (reader, writer):
+        async with stdio_server(*map(anyio.wrap_file, files)) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
     async def _list(self, context: Any, params: Any) -> types.ListToolsResult:

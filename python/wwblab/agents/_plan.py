@@ -12,6 +12,7 @@ from typing import NamedTuple
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Record, Settings, Tools, read_record
 from wwblab.episodes._journal import attempt_key
+from wwblab.episodes._migration import as_version_2
 from wwblab.episodes._record import Driver
 from wwblab.episodes._state import STATE_FILE
 from wwblab.episodes._view import check_attempt
@@ -30,14 +31,14 @@ class PlannedAttempt(NamedTuple):
     def key(self) -> str:
         return attempt_key(*self)
 
-    def begin(self, folder: Path, driver: Driver) -> Tools:
-        """Start an episode, and a record in ``folder`` beside those of any earlier tries."""
+    def begin(self, folder: Path | None, driver: Driver) -> Tools:
+        """Start an episode, and a record in any ``folder``, beside those of earlier tries."""
         task, settings, evidence = self
         name = f"{task.name}-b{settings.budget}-r{settings.repeat}-{self.key}"
-        retry, path = 0, folder / f"{name}.jsonl"
-        while path.exists():
+        retry, path = 0, folder / f"{name}.jsonl" if folder else None
+        while path and path.exists():
             retry += 1
-            path = folder / f"{name}-retry{retry}.jsonl"
+            path = path.with_name(f"{name}-retry{retry}.jsonl")
         episode = Episode.start(None, task, 0 if evidence else settings.budget, evidence=evidence)
         return Tools(episode, settings, path, retry, driver)
 
@@ -64,6 +65,33 @@ def cohort_of(model: str, records: Iterable[Record]) -> str:
     """Return the model's last dated cohort, so that a run resumes on a later day, or else today."""
     cohorts = (record.settings.cohort for record in records if record.settings.model == model)
     return max((c for c in cohorts if re.fullmatch(r"\d{4}-\d\d-\d\d", c)), default=today())
+
+
+def resumed(planned: list[PlannedAttempt], records: dict[str, Record]) -> dict[str, PlannedAttempt]:
+    """Return the attempts by key, on the terms of an earlier release if that began the run."""
+    attempts, settings = {attempt.key: attempt for attempt in planned}, planned[0].settings
+    if not attempts.keys().isdisjoint(records):
+        return attempts
+    log, who = logging.getLogger(__name__), (settings.model, settings.cohort)
+    earlier = {a.key: a for a in (p._replace(settings=as_version_2(p.settings)) for p in planned)}
+    if not earlier.keys().isdisjoint(records):
+        log.warning(
+            "warning: an earlier release began the cohort %s of %s, which goes on under the "
+            "interface json, even if the agent has changed. Name another cohort to start afresh",
+            *who[::-1],
+        )
+        return earlier
+    own = (r.settings for r in records.values() if (r.settings.model, r.settings.cohort) == who)
+    if (
+        revisions := {other.revision for other in own} - {None}
+    ) and settings.revision not in revisions:
+        log.warning(
+            "warning: %s has changed since it last played here, so it starts afresh. To go on "
+            "instead, pass its earlier revision: %s",
+            settings.model,
+            " or ".join(sorted(map(repr, revisions))),
+        )
+    return attempts
 
 
 def grid(

@@ -72,14 +72,14 @@ def _call_item(call: Call) -> dict[str, Any]:
     return {
         "type": "function_call",
         "call_id": call.id,
-        "name": call.name or "unnamed",
+        "name": call.sendable_name,
         "arguments": call.sendable_arguments,
     }
 
 
-def read(body: str, first_id: int, secrets: Sequence[str] = ()) -> Turn:
+def read(body: str, first_id: int) -> Turn:
     """Return the turn in a reply. Calls that have no id are numbered from ``first_id``."""
-    reply = parse_reply(body, _ResponseBody, "response", secrets)
+    reply = parse_reply(body, _ResponseBody, "response")
     calls: list[Call] = []
     texts, thoughts, echo = [], [], []
     for item in reply.output:

@@ -14,12 +14,16 @@ from wwblab._runner import run_jobs
 from wwblab._stored import validate
 from wwblab._user_code import load_callable
 from wwblab.agents import _plan
-from wwblab.agents._blame import conclude, require_sandbox
+from wwblab.agents._blame import conclude
 from wwblab.agents._chat import ChatAgent
+from wwblab.agents._command import CommandAgent
 from wwblab.agents._scripted import scripted_agent
 from wwblab.catalog import Task
 from wwblab.catalog.task import each_task
 from wwblab.episodes import Conditions, Limits, Record, Settings, Tools
+from wwblab.episodes._record import Driver
+from wwblab.episodes._sandbox import sandbox_problem
+from wwblab.episodes._tools import require_sandbox
 
 Agent = Callable[[Tools], object]
 
@@ -33,6 +37,7 @@ def run_agent(
     repeats: int = 1,
     name: str | None = None,
     cohort: str | None = None,
+    revision: str | None = None,
     conditions: Conditions | None = None,
     limits: Limits | None = None,
     fixed_evidence: str | PathLike[str] | None = None,
@@ -49,7 +54,7 @@ def run_agent(
     Parameters
     ----------
     agent : callable
-        A function of `Tools`, plain or ``async``, or a `ChatAgent`.
+        A function of `Tools`, plain or ``async``, a `ChatAgent` or a `CommandAgent`.
     out : path
         The folder of records.
     tasks : iterable of Task, or a catalog
@@ -62,6 +67,9 @@ def run_agent(
         The agent's name in reports; by default the function's or the model's.
     cohort : str, optional
         Which attempts reports may pool; by default the date of the agent's first run in ``out``.
+    revision : str, optional
+        Records of another revision are not this agent's. By default it is a hash of the agent's
+        code and of the values that it closes over, or of a command and the files that it names.
     conditions : Conditions, optional
         The variation of the protocol.
     limits : Limits, optional
@@ -71,7 +79,7 @@ def run_agent(
     seed : int
         Decides which purchases fail, under the condition ``faults``.
     unconfined : bool
-        Run calculations with no sandbox, where they can read your files and the truth.
+        Run calculations and commands with no sandbox, where they can read your files and the truth.
     jobs : int
         Attempts at once, in threads.
     progress : bool
@@ -95,16 +103,19 @@ def run_agent(
         raise ValueError("a run needs tasks, such as load_catalog().select(['wine'])")
     if conditions and conditions.fixed_evidence is not None:
         raise ValueError("pass the records as fixed_evidence=, which sets that condition")
-    chat = agent if isinstance(agent, ChatAgent) else None
+    driver, described = _describe(agent, hashed=revision is None)
+    given = {"model": name, "revision": None if revision is None else str(revision)}
+    described |= {field: value for field, value in given.items() if value is not None}
+    if described["model"] in ("<lambda>", "partial"):
+        raise ValueError("this agent has no name to tell its records from another's: pass name=")
     fields = {
-        "model": _name_of(agent) if name is None else name,
         "cohort": "",
         "budget": 0,
         "seed": seed,
         "conditions": conditions or Conditions(),
         "limits": limits or Limits(),
         "unconfined": unconfined,
-        **(chat._settings() if chat else {}),
+        **described,
     }
     settings = validate(Settings, fields, "bad settings")
     cohort = cohort or _plan.cohort_of(settings.model, _plan.read_folder(folder))
@@ -113,18 +124,21 @@ def run_agent(
         planned = _plan.grid(tasks, budgets or [8], repeats, settings)
     else:
         planned = _plan.replays(fixed_evidence, tasks, budgets, repeats, settings)
-    attempts = {attempt.key: attempt for attempt in planned}
-    if chat:
+    if driver == "command" and (problem := sandbox_problem(unconfined, for_command=True)):
+        raise ValueError(problem)
+    if driver != "python":
         require_sandbox(settings)
 
     folder.mkdir(parents=True, exist_ok=True)
     # Two runs of the same attempts would pay twice; runs of other settings may share the folder.
-    run = hashlib.sha256(settings.model_dump_json(exclude={"endpoint"}).encode()).hexdigest()
+    run = settings.model_dump_json(exclude={"endpoint", "revision"})
+    run = hashlib.sha256(run.encode()).hexdigest()
     refusal = f"another run of {settings.model} is writing to {folder}"
     with sole_writer(folder / f".{run[:12]}.lock", refusal):
         records = _plan.latest_tries(_plan.read_folder(folder))
+        attempts = _plan.resumed(planned, records)
         run_jobs(
-            partial(_play, agent, folder),
+            partial(_play, agent, driver, folder),
             list(attempts.items()),
             records.__setitem__,
             done={key for key, record in records.items() if record.finished},
@@ -143,23 +157,24 @@ def load_agent(name: str) -> Agent:
     return load_callable(name)
 
 
-def _name_of(agent: Agent) -> str:
-    if isinstance(agent, ChatAgent):
-        return agent.model
+def _describe(agent: Agent, hashed: bool) -> tuple[Driver, dict[str, Any]]:
+    """Return how an agent is connected, and the fields of `Settings` that say who it is."""
+    if isinstance(agent, ChatAgent | CommandAgent):
+        return "chat" if isinstance(agent, ChatAgent) else "command", agent._settings()
     if agent is scripted_agent:
-        return "scripted"
+        return "python", {"model": "scripted", "revision": ""}
+    from wwblab._hashing import digest
+
     name = getattr(agent, "__name__", type(agent).__name__)
-    if name in ("<lambda>", "partial"):
-        raise ValueError("this agent has no name to tell its records from another's: pass name=")
-    return name
+    return "python", {"model": name, "revision": digest(agent)[:8] if hashed else None}
 
 
-def _play(agent: Agent, folder: Path, attempt: _plan.PlannedAttempt) -> Record:
-    tools = attempt.begin(folder, "chat" if isinstance(agent, ChatAgent) else "python")
+def _play(agent: Agent, driver: Driver, folder: Path, attempt: _plan.PlannedAttempt) -> Record:
+    tools = attempt.begin(folder, driver)
     try:
         if asyncio.iscoroutine(played := agent(tools)):
             _finish(played)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return conclude(tools, error)
     return conclude(tools)
 

@@ -1,8 +1,12 @@
 """A conversation with a model, in the terms of no one interface."""
 
 import json
+import re
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Protocol
 
@@ -10,11 +14,11 @@ from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from wwblab._files import parse_json
 from wwblab.agents._blame import FailureKind, classify_error
-from wwblab.agents._secrets import redact
 
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _CHARACTERS_PER_TOKEN = 4
 _NO_TEXT = "(no reply)"
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -26,13 +30,22 @@ class Call:
     """What its own interface wants back with it."""
 
     @cached_property
-    def sendable_arguments(self) -> str:
-        """Servers with a chat template parse past arguments, and fail the request on bad ones."""
+    def is_whole(self) -> bool:
         try:
             json.dumps(document := parse_json(self.arguments, "arguments"), allow_nan=False)
         except ValueError:
-            return "{}"
-        return self.arguments if isinstance(document, dict) else "{}"
+            return False
+        return isinstance(document, dict)
+
+    @property
+    def sendable_arguments(self) -> str:
+        """Servers with a chat template parse past arguments, and fail the request on bad ones."""
+        return self.arguments if self.is_whole else "{}"
+
+    @property
+    def sendable_name(self) -> str:
+        """A model may make up a name that its own provider refuses in the next request."""
+        return re.sub(r"[^a-zA-Z0-9_-]", "_", self.name)[:64] or "unnamed"
 
 
 Tokens = Annotated[int, Field(ge=0, lt=2**40)] | None
@@ -85,7 +98,12 @@ class Turn:
         """A model that spent its tokens on hidden reasoning is silent for a cause of its own."""
         wrote = self.text.strip() or self.calls or self.reasoning
         spent = self.usage.output or self._uncounted
-        return not (wrote or spent or {"length", "max_tokens"} & set(self.finish))
+        return not (wrote or spent or self.is_cut)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the turn ran into the output cap."""
+        return not {"length", "max_tokens"}.isdisjoint(self.finish)
 
     @property
     def _uncounted(self) -> int:
@@ -127,48 +145,58 @@ Entry = str | Turn | Receipt  # A string is a message to the model.
 class RequestFailure(Exception):
     """A request that brought no turn.
 
-    ``body`` is the provider's error, parsed if it is JSON. ``retried`` tells that the client's
-    library has already tried again as often as it may. The ``secrets`` are blanked.
+    ``body`` is the provider's error, parsed if it is JSON, and ``headers`` are its response's.
     """
 
     def __init__(
-        self,
-        body: object,
-        status: int | None = None,
-        *,
-        retried: bool = False,
-        secrets: Sequence[str] = (),
+        self, body: object, status: int | None = None, headers: Mapping[str, str] | None = None
     ) -> None:
         while isinstance(body, list) and body:  # Gemini sends its error in a list.
             body = body[0]
         error = body.get("error", body) if isinstance(body, dict) else body
         fields = dict(error) if isinstance(error, dict) else {"message": error}
-        self.written = _clean(fields.pop("failed_generation", None), secrets)
+        self.written = _clean(fields.pop("failed_generation", None))
         """What the model wrote, where Groq could not read its call."""
-        self.message = _clean(fields.pop("message", None), secrets)
+        self.message = _clean(fields.pop("message", None))
         # The code, and the upstream error that a router passes on, may be all that names the cause.
         details = {name: value for name, value in fields.items() if value is not None}
-        more = _clean(details and json.dumps(details, default=str), secrets)
-        text = f"{self.message} {more}".strip()
+        text = f"{self.message} {_clean(details and json.dumps(details, default=str))}".strip()
         super().__init__(text if status is None else f"HTTP {status}: {text}")
-        self.kind, self.retried = classify_error(status, text), retried
+        self.kind, self.status = classify_error(status, text), status
+        self.is_final = 400 <= (status or 0) < 500 and status not in (408, 409, 429)
+        """Whether it is of no use to try again, unless the provider says when."""
+        self.wait = None if self.is_final else _wait(headers or {}, text)
+        self.usage: dict[str, Any] = {}
+        """What the request cost nonetheless, as the fields of a `Request`."""
 
 
-def _clean(value: object, secrets: Sequence[str]) -> str:
+def _wait(headers: Mapping[str, str], text: str) -> float | None:
+    """Return the seconds that a provider asks for, in a header or in words such as "1m20s"."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return float(value) * unit
+    with suppress(KeyError, ValueError, OverflowError):
+        return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0)
+    span = r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h)"
+    if asked := re.search(rf"(?:retry|try again)\D{{1,20}}((?:{span})+)", text, re.IGNORECASE):
+        return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(span, asked[1].lower()))
+    return None
+
+
+def _clean(value: object) -> str:
     # Half a surrogate pair could not be sent back to the model.
-    return redact(str(value or ""), secrets).encode(errors="replace").decode()
+    return str(value or "").encode(errors="replace").decode()
 
 
 class ReplyTimeout(RequestFailure):
-    """No whole reply came in time. ``failed_before`` tells that this request had failed before."""
+    """No whole reply came in time."""
 
-    def __init__(self, seconds: float, failed_before: bool) -> None:
+    def __init__(self, seconds: float) -> None:
         super().__init__(f"no whole reply came in {seconds:.3g} seconds")
-        self.failed_before = failed_before
 
 
 class Connection(Protocol):
-    """One attempt's connection to a model, through a library that retries outages itself."""
+    """One attempt's connection to a model, through some library."""
 
     cap: int | None
     """The most output tokens to ask for in one turn, or None to leave that to the provider."""

@@ -32,6 +32,13 @@ Helpers = Annotated[bool, _option("Offer wwb_helpers and the named estimators.",
 Faults = Annotated[float, _option("The share of purchases that fail once.", "Conditions")]
 Drafts = Annotated[bool, _option("Accept draft tables.", "Conditions", "--drafts")]
 Mutation = Annotated[int | None, _option("Reorder and rename factors by a seed.", "Conditions")]
+Interface = Annotated[
+    str | None,
+    _option("What is submitted: typed (default), menu, estimator or json.", "Conditions"),
+]
+AllowWwbcore = Annotated[
+    bool, _option("Let the agent's code import wwbcore.", "Conditions", "--allow-wwbcore")
+]
 Seed = Annotated[int, _option("The seed of the faults.", "Conditions")]
 TimeLimit = Annotated[float, _option("Seconds for one attempt.", "Limits")]
 Calculations = Annotated[int, _option("Calls of calculate_python in one attempt.", "Limits")]
@@ -49,16 +56,31 @@ Cohort = Annotated[str | None, typer.Option(help="Attempts to pool. By default, 
 
 @agent_app.command(no_args_is_help=True)
 def run(
-    model: Annotated[str | None, _option("The model's name at the endpoint.", "Agent")] = None,
+    context: typer.Context,
+    model: Annotated[
+        str | None, _option("The model's name at the endpoint, or behind --command.", "Agent")
+    ] = None,
     base_url: Annotated[
         str | None, _option("An OpenAI-compatible endpoint.", "Agent", envvar="OPENAI_BASE_URL")
     ] = None,
     api_key_env: Annotated[str, _option("The variable with the key.", "Agent")] = "OPENAI_API_KEY",
     request: Annotated[str, _option("More request fields, as a JSON object.", "Agent")] = "{}",
+    api: Annotated[str, _option("auto, chat or responses.", "Agent")] = "auto",
     retries: Annotated[int, _option("Retries of a failed request.", "Agent")] = 3,
     request_timeout: Annotated[float, _option("Seconds to wait for one reply.", "Agent")] = 600,
     agent: Annotated[
         str | None, _option("Instead of a model: scripted, or module:callable.", "Agent")
+    ] = None,
+    command: Annotated[
+        str | None,
+        _option("Instead of an endpoint: a shell command, such as a coding agent.", "Agent"),
+    ] = None,
+    share: Annotated[
+        list[Path] | None, _option("A file or folder that --command may read. Repeatable.", "Agent")
+    ] = None,
+    name: Annotated[str | None, _option("The agent's name in reports.", "Agent")] = None,
+    revision: Annotated[
+        str | None, _option("The agent's version; by default a hash of its code.", "Agent")
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder of records.")] = Path("records"),
     tasks: shared.TasksOption = None,
@@ -78,6 +100,8 @@ def run(
     ] = None,
     drafts: Drafts = False,
     mutation: Mutation = None,
+    interface: Interface = None,
+    allow_wwbcore: AllowWwbcore = False,
     seed: Seed = 0,
     time_limit: TimeLimit = 1800,
     max_tokens: Annotated[int, _option("Output tokens for one attempt.", "Limits")] = 32768,
@@ -88,26 +112,32 @@ def run(
 ) -> None:
     """Run tasks x budgets x repeats. Run it again to resume, and to retry a provider's failures."""
     from wwblab._files import parse_json
-    from wwblab.agents import ChatAgent, run_agent
+    from wwblab.agents import ChatAgent, CommandAgent, run_agent
     from wwblab.agents._run import load_agent
     from wwblab.catalog import load_catalog
 
-    conditions = _conditions(view, rule_report, scaffold, helpers, faults, drafts, mutation)
+    conditions = _conditions(context)
     limits = _limits(limit, seconds=time_limit, output_tokens=max_tokens, calculations=calculations)
-    if (agent is None) == (model is None) or (model is not None and not base_url):
+    is_outside = model is not None or command is not None
+    if (agent is not None) == is_outside or (agent is None and command is None and not base_url):
         raise ValueError(
-            "give --model with --base-url (there is no default host), or else --agent scripted "
-            "or --agent module:callable"
+            "give one of: --model with --base-url (there is no default host), --command, "
+            "--agent scripted, --agent module:callable"
         )
+    if share and command is None:
+        raise ValueError("--share goes with --command")
     with redirect_stdout(sys.stderr):  # An agent's own prints must not break --json.
         if agent is not None:
             player = load_agent(agent)
+        elif command is not None:
+            player = CommandAgent(command, model=model, share=share or ())
         else:
             player = ChatAgent(
                 str(model),
                 str(base_url),
                 api_key_env=api_key_env,
                 request=parse_json(request, "--request"),
+                api=api,
                 retries=retries,
                 timeout=request_timeout,
             )
@@ -119,7 +149,8 @@ def run(
             load_catalog(catalog).select(tasks, tracks),
             budgets or (),
             repeats=repeats,
-            name=agent,
+            name=name or agent,
+            revision=revision,
             cohort=cohort,
             conditions=conditions,
             limits=limits,
@@ -134,6 +165,7 @@ def run(
 
 @app.command(no_args_is_help=True)
 def mcp(
+    context: typer.Context,
     folder: EpisodeOption,
     reference: ReferenceOption = None,
     task: TaskOption = None,
@@ -141,7 +173,7 @@ def mcp(
     budget: Annotated[
         int | None, typer.Option(help="Credits of a new episode; 8 if unset.")
     ] = None,
-    model: Annotated[str, typer.Option(help="The client's name in the record.")] = "mcp-client",
+    model: Annotated[str, typer.Option(help="The model that the client drives.")] = "mcp-client",
     cohort: Cohort = None,
     view: View = "code",
     rule_report: RuleReport = False,
@@ -150,6 +182,8 @@ def mcp(
     faults: Faults = 0.0,
     drafts: Drafts = False,
     mutation: Mutation = None,
+    interface: Interface = None,
+    allow_wwbcore: AllowWwbcore = False,
     seed: Seed = 0,
     time_limit: TimeLimit = 1800,
     calculations: Calculations = 20,
@@ -161,12 +195,12 @@ def mcp(
 
     require("mcp", "mcp")
     from wwblab._stored import validate
-    from wwblab.agents._blame import require_sandbox
     from wwblab.agents._mcp import open_episode, serve
     from wwblab.agents._plan import today
     from wwblab.episodes import Episode, Settings
+    from wwblab.episodes._tools import require_sandbox
 
-    conditions = _conditions(view, rule_report, scaffold, helpers, faults, drafts, mutation)
+    conditions = _conditions(context)
     limits = _limits(limit, seconds=time_limit, calculations=calculations)
     fields = {"model": model, "cohort": cohort or today(), "budget": 0, "seed": seed}
     fields |= {"conditions": conditions, "limits": limits, "unconfined": unconfined}
@@ -178,12 +212,14 @@ def mcp(
     serve(episode, folder, settings.model_copy(update={"budget": episode.budget}))
 
 
-def _conditions(*values: Any) -> "Conditions":
+def _conditions(context: typer.Context) -> "Conditions":
+    """Gather the options that have a condition's name. `run_agent` itself names fixed evidence."""
     from wwblab._stored import validate
     from wwblab.episodes import Conditions
 
-    names = ("view", "rule_report", "scaffold", "helpers", "faults", "drafts", "mutation")
-    return validate(Conditions, dict(zip(names, values, strict=True)), "bad condition")
+    names = Conditions.model_fields.keys() - {"fixed_evidence"}
+    given = {name: value for name in names if (value := context.params[name]) is not None}
+    return validate(Conditions, given, "bad condition")
 
 
 def _limits(pairs: list[str] | None, **named: float) -> "Limits":
@@ -202,11 +238,11 @@ def _warn_of_sandbox(
     """Warn of a run that goes on without a sandbox. A model's is refused, unless unconfined."""
     from wwblab.episodes._sandbox import sandbox_problem
 
-    if conditions.scaffold == "tool-loop" and limits.calculations:
-        if unconfined:
-            print("warning: the agent's code runs with no sandbox", file=sys.stderr)
-        elif not is_model and (problem := sandbox_problem()):
-            print(f"warning: {problem}", file=sys.stderr)
+    may_calculate = conditions.scaffold == "tool-loop" and limits.calculations
+    if unconfined:
+        print("warning: the agent's code runs with no sandbox", file=sys.stderr)
+    elif may_calculate and not is_model and (problem := sandbox_problem()):
+        print(f"warning: {problem}", file=sys.stderr)
 
 
 def _print_run(records: "list[Record]", out: Path, as_json: bool) -> None:
@@ -256,6 +292,6 @@ def _attempt(record: "Record") -> dict[str, Any]:
         "ending": record.end.ending,
         "detail": record.end.detail,
         "fault": record.end.fault,
-        "recovery": record.recovery if record.scored else None,
+        "recovery": record.recovery,
         "record": str(record.path),
     }

@@ -9,7 +9,7 @@ from typing import Literal
 Ending = Literal[
     "submitted", "time", "tokens", "gave_up", "provider_error", "agent_error", "interrupted"
 ]
-Fault = Literal["model", "provider", "host", "setting"]
+Fault = Literal["model", "provider", "host", "setting", "unknown"]
 
 # Whose fault an ending can be. The first holds unless the cause is known to be another's.
 FAULTS: dict[Ending, tuple[Fault, ...]] = {
@@ -18,7 +18,7 @@ FAULTS: dict[Ending, tuple[Fault, ...]] = {
     "tokens": ("model",),
     "gave_up": ("model",),
     "agent_error": ("model",),
-    "provider_error": ("provider", "setting"),
+    "provider_error": ("provider", "setting", "unknown"),
     "interrupted": ("host", "setting"),
 }
 

@@ -11,8 +11,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from filelock import FileLock
-
+from wwblab._files import sole_writer
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
 from wwblab.episodes._settings import UNIT, Bounds
 from wwblab.episodes._state import STATE_FILE, State, Store
@@ -30,9 +29,7 @@ class Episode:
 
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         self.folder = None if folder is None else Path(folder)
-        self._lock: AbstractContextManager[Any] = (
-            threading.Lock() if self.folder is None else FileLock(self.folder / "episode.lock")
-        )
+        self._thread_lock = threading.Lock()
         self._store = Store(None if self.folder is None else self.folder / STATE_FILE)
         self._task: Task | None = None
 
@@ -65,7 +62,7 @@ class Episode:
         )
         if episode.folder is not None:
             episode.folder.mkdir(parents=True, exist_ok=True)
-        with episode._lock:
+        with episode._locked():
             if episode.exists():
                 raise RefusedError(f"{folder} already holds an episode: choose a new folder")
             episode._task = task
@@ -105,8 +102,10 @@ class Episode:
         """Close the episode with a utility for every mask, and return the status."""
         with self._changing() as state:
             _check_open(state)
-            bounds = UNIT if self.folder else bounds_of(self._truth(state))
-            table = as_table(predictions, state.n_factors, bounds)
+            try:  # Any task takes such a table, so the truth, and NumPy, need not be loaded.
+                table = as_table(predictions, state.n_factors, UNIT)
+            except RefusedError:
+                table = as_table(predictions, state.n_factors, bounds_of(self._truth(state)))
             return _status(self._store.add(state, submission=table))
 
     def score(self) -> dict[str, Any]:
@@ -141,8 +140,13 @@ class Episode:
     def _changing(self) -> Iterator[State]:
         """Hold the lock, and yield the state as the last holder left it."""
         self._check_started()  # Locking would create the folder.
-        with self._lock:
+        with self._locked():
             yield self._read()
+
+    def _locked(self) -> AbstractContextManager[Any]:
+        if self.folder is None:
+            return self._thread_lock
+        return sole_writer(self.folder / "episode.lock", "", wait_seconds=-1)
 
     def _check_started(self) -> None:
         if not self.exists():
@@ -168,8 +172,8 @@ class Episode:
 
 
 def bounds_of(task: Task) -> Bounds:
-    """Return the range that an agent is told of. A task's own extremes would give its best away."""
-    return UNIT if task.table.min() >= 0 and task.table.max() <= 1 else None
+    """Return the range that an agent is told of: the task's, unless rounding takes it outside."""
+    return task.bounds if task.table.min() >= 0 and task.table.max() <= 1 else None
 
 
 def check_budget(task: Task, budget: int) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import threading
 import time
 from collections.abc import Iterable
@@ -16,6 +15,7 @@ from wwblab._files import append_json_line, write_text
 from wwblab._stored import software_versions, validate
 from wwblab.episodes._endings import Ending, Fault, HostError
 from wwblab.episodes._host import bounds_of
+from wwblab.episodes._migration import as_version_2, keyed_fields
 from wwblab.episodes._reading import read_record
 from wwblab.episodes._record import (
     Author,
@@ -28,18 +28,22 @@ from wwblab.episodes._record import (
     Request,
     ToolCall,
 )
+from wwblab.episodes._secrets import redact, secrets_in_variables
 from wwblab.episodes._settings import Settings
 
 if TYPE_CHECKING:
     from wwblab.catalog import Task
 
 _PACKAGES = ("wwbcore", "numpy", "scipy", "scikit-learn", "openai", "mcp", "inspect-ai")
+# The fields whose text comes from an agent or a provider, and so may quote a secret.
+_QUOTING = ("content", "reasoning", "tool_calls", "model", "finish_reason", "error", "arguments")
+_QUOTING_RECEIPT = ("error", "stdout", "stderr")
 
 
 def attempt_key(task: Task, settings: Settings, evidence: Iterable[str] = ()) -> str:
     """Return what identifies an attempt. Where the model was reached is no part of it."""
     ends = {"0" * task.n_factors, "1" * task.n_factors}
-    chosen = settings.model_dump(exclude={"endpoint"}, exclude_defaults=True)
+    chosen = keyed_fields(settings)
     identity = json.dumps([task.digest, chosen, sorted(set(evidence) - ends)], sort_keys=True)
     return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
@@ -76,15 +80,17 @@ def new_header(
 class Journal:
     """The open record of an attempt. A record that exists is continued, clock and all."""
 
-    def __init__(self, path: Path, header: Header) -> None:
-        if path.exists():
+    def __init__(self, path: Path | None, header: Header) -> None:
+        record = Record(path or Path(), header, ())
+        if path and path.exists():
             record = read_record(path)
-            if _identity(record.header) != _identity(header):
+            if not _continues(header, record.header):
                 raise ValueError(f"{path} records an attempt with other settings")
-        else:
+        elif path:
             write_text(path, json.dumps(header.model_dump()) + "\n")
-            record = Record(path, header, ())
-        self._path, self._header = path, record.header
+        self._path, self._header, self._in_memory = record.path, record.header, path is None
+        self._secrets = frozenset(secrets_in_variables())
+        self._closed = False
         self._limits = header.settings.limits
         self._events = list(record.events)
         self._origin = time.monotonic() - record.end.at
@@ -123,6 +129,13 @@ class Journal:
         """Give back time that a provider's failure took."""
         self._excused += seconds
 
+    def hide(self, *secrets: str) -> None:
+        """Keep these texts out of the record, as the keys in the environment are."""
+        self._secrets |= set(secrets)
+
+    def _redact(self, value: Any) -> Any:
+        return redact(value, self._secrets)
+
     def _start_clock(self) -> None:
         """Count from now, where the agent came later than its record was opened."""
         self._origin = time.monotonic() - self.record.end.at
@@ -147,12 +160,14 @@ class Journal:
     def request(self, **fields: Any) -> None:
         """Record one request to a provider, with the fields of `Request`."""
         if fields.get("error"):
-            fields["error"] = _without_secrets(str(fields["error"]))
+            fields["error"] = str(fields["error"])
         self._add(Request, **fields)
         self._tokens += 0 if fields.get("error") else fields.get("output_tokens", 0)
 
-    def _tool_call(self, **fields: Any) -> None:
-        self._add(ToolCall, **fields)
+    def _tool_call(self, name: str, receipt: dict[str, Any], ok: bool, **fields: Any) -> None:
+        quoted = {key: self._redact(receipt[key]) for key in _QUOTING_RECEIPT if key in receipt}
+        name = name if ok else self._redact(name)[:100]
+        self._add(ToolCall, name=name, receipt=receipt | quoted, ok=ok, **fields)
         self._calls += 1
         self._submitted |= "score" in fields
 
@@ -171,33 +186,32 @@ class Journal:
             ending, detail = over
         elif ending == "gave_up" and not self.tokens_left:
             ending, detail = "tokens", f"all {self._limits.output_tokens} output tokens are used"
-        self._add(End, ending=ending, detail=_without_secrets(detail)[:2000], fault=fault)
+        self._add(End, ending=ending, detail=self._redact(detail)[:2000], fault=fault)
+        self._closed = True
         self._check()
         return self.record
 
     def _add(self, kind: type[Event], **fields: Any) -> None:
         if kind is not End:
             self._check()  # A record with a line missing must not go on.
+        if kind is not Message or fields["by"] != "host":
+            fields |= {name: self._redact(fields[name]) for name in _QUOTING if name in fields}
         at = round(time.monotonic() - self._origin, 3)
         event = validate(kind, {"at": at, **fields}, self._path)
         # Every line survives a killed process. Only the last waits for the disk: an attempt that a
         # power cut stops sooner is run again anyway.
         with self._writing:
             try:
-                append_json_line(self._path, event.model_dump(exclude_none=True), sync=kind is End)
+                if not self._in_memory:
+                    line = event.model_dump(exclude_none=True)
+                    append_json_line(self._path, line, sync=kind is End)
             except OSError as error:
                 raise self._fail(error) from error
             self._events.append(event)
 
 
-def _without_secrets(text: str) -> str:
-    """Blank the environment's keys, which other people's exceptions may quote."""
-    for name, value in os.environ.items():
-        if len(value) >= 8 and name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
-            text = text.replace(value, "[key]")
-    return text
-
-
-def _identity(header: Header) -> tuple[str, dict[str, Any]]:
+def _continues(new: Header, stored: Header) -> bool:
     # The cohort defaults to the date, and an attempt may be continued past midnight.
-    return header.reference_hash, header.settings.model_dump(exclude={"cohort"})
+    settings = new.settings.model_copy(update={"cohort": stored.settings.cohort})
+    same_settings = stored.settings in (settings, as_version_2(settings))
+    return same_settings and new.reference_hash == stored.reference_hash

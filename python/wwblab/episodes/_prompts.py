@@ -6,7 +6,10 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
-from wwblab.episodes._settings import Bounds, Settings, Stored
+from wwblab.episodes._settings import Bounds, Conditions, Settings, Stored
+
+RIDGES = ("ridge_main", "ridge_pair")
+MENU = (*RIDGES, "gp")
 
 
 class Batch(Stored):
@@ -17,17 +20,6 @@ class Calculation(Stored):
     code: str
 
 
-class Submission(Stored):
-    predictions_json: str | None = None
-    estimator: Literal["ridge_main", "ridge_pair"] | None = None
-
-    @field_validator("predictions_json", "estimator", mode="before")
-    @classmethod
-    def _as_text(cls, value: Any) -> Any:
-        # Models send the object in place of its text, and "" for an argument they do not use.
-        return json.dumps(value) if isinstance(value, dict) else value or None
-
-
 class Claim(Stored):
     factor: str
     when: dict[str, Literal[0, 1]]
@@ -35,6 +27,18 @@ class Claim(Stored):
 
 class RuleReport(Stored):
     rules: list[Claim]
+
+
+class Submission(Stored):
+    predictions: Any = None
+    predictions_json: Any = None
+    estimator: str | None = None
+    rules: list[Claim] | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _empty_is_absent(cls, value: Any) -> Any:
+        return value or None  # Models send "" or {} for an argument that they do not use.
 
 
 def instructions(card: dict[str, Any], settings: Settings, bounds: Bounds) -> str:
@@ -80,7 +84,9 @@ def tool_specs(settings: Settings, bounds: Bounds) -> list[dict[str, Any]]:
     """Return the name, description and JSON Schema of each tool that the conditions offer."""
     conditions = settings.conditions
     about = f"A JSON object from every mask to a utility {_range(bounds)}."
-    table = {"predictions_json": _text(about)}
+    table = {"predictions": _mapping("number", about)}
+    if conditions.interface == "json":
+        table = {"predictions_json": _text(about)}
     specs = [
         _spec("view_evidence", "Show the measurements so far, and the credits and time left.", {}),
         _spec(
@@ -94,17 +100,33 @@ def tool_specs(settings: Settings, bounds: Bounds) -> list[dict[str, Any]]:
         code = {"code": _text("A Python program that prints its results.")}
         specs.append(_spec("calculate_python", _calculator(settings), code))
     if conditions.rule_report:
-        specs.append(_rule_report())
+        about = (
+            "Once, before any purchase, name each factor that changes nothing while other factors "
+            "are at given levels."
+        )
+        specs.append(_spec("report_rules", about, _rules("The rules; empty if you see none.")))
     if conditions.drafts:
         about = "Hand in your current best table. You get no score for it, and the episode goes on."
         specs.append(_spec("submit_draft", about, table))
+    return [*specs, _submission(conditions, table)]
+
+
+def _submission(conditions: Conditions, table: dict[str, Any]) -> dict[str, Any]:
     about = "Submit the final table, which ends the episode. If it is refused, mend it and retry."
-    if not conditions.helpers:
-        return [*specs, _spec("submit_diagnosis", about, table)]
-    estimator = _text("Submit this ridge model's fit: main effects alone, or with pair terms.")
-    either = table | {"estimator": estimator | {"enum": ["ridge_main", "ridge_pair"]}}
-    about += " Give either predictions_json or estimator."
-    return [*specs, _spec("submit_diagnosis", about, either, required=False)]
+    if conditions.interface == "typed" or not conditions.helpers:
+        return _spec("submit_diagnosis", about, table)
+    fits = "Submit this model's fit: a ridge with main effects alone, or with pair terms too"
+    named = {"estimator": _text(f"{fits}.") | {"enum": list(RIDGES)}}
+    if conditions.has_menu:
+        named = {"estimator": _text(f"{fits}, or a Gaussian process.") | {"enum": list(MENU)}}
+        named |= _rules(
+            "For the estimator to obey: each names a factor that changes nothing while other "
+            "factors are at given levels. Empty if you see none."
+        )
+    if conditions.interface == "estimator":
+        return _spec("submit_diagnosis", about, named)
+    about += f" Give either {min(table)} or estimator."
+    return _spec("submit_diagnosis", about, table | named, required=False)
 
 
 def may_calculate(settings: Settings) -> bool:
@@ -117,7 +139,7 @@ def _range(bounds: Bounds) -> str:
 
 
 def _calculator(settings: Settings) -> str:
-    limits = settings.limits
+    conditions, limits = settings.conditions, settings.limits
     libraries = "NumPy, SciPy and scikit-learn" if find_spec("sklearn") else "NumPy and SciPy"
     about = (
         f"Run a Python program afresh and get what it prints. It has {libraries}, and "
@@ -125,29 +147,34 @@ def _calculator(settings: Settings) -> str:
         f"no further threads or processes. You have {limits.calculations} calculations, each of "
         f"{limits.cpu_seconds} CPU and {limits.wall_seconds:g} wall seconds."
     )
-    if settings.conditions.helpers:
+    if conditions.helpers:
         about += (
             " wwb_helpers.fit_surface(observations, degree=1) fits a ridge model of degree 1 or 2 "
             "and returns a dict with predictions (mask to utility), ridge_alpha and "
             "observed_loo_mse. wwb_helpers.suggest_experiments(observations, count=1, degree=1) "
             "returns the masks that would tell that model most."
         )
+    if conditions.has_menu:
+        about += (
+            " wwb_helpers.fit_estimator(observations, estimator='gp', rules=[]) returns a dict "
+            "with the predictions that submit_diagnosis would make of those arguments."
+        )
+    if conditions.allow_wwbcore:
+        about += " The package wwbcore can be imported too."
+    if conditions.interface in ("typed", "menu"):
+        about += (
+            " To submit a table without retyping it, call submit_diagnosis(predictions=table) in "
+            "the program. That ends the episode."
+        )
     return about
 
 
-def _rule_report() -> dict[str, Any]:
-    levels = {
-        "type": "object",
-        "description": "From the name of each other factor in the condition to its level, 0 or 1.",
-        "additionalProperties": {"type": "integer"},
+def _rules(about: str) -> dict[str, Any]:
+    levels = "From the name of each other factor in the condition to its level, 0 or 1."
+    factor = _text("The name of the inactive factor.")
+    return {
+        "rules": _array(_object({"factor": factor, "when": _mapping("integer", levels)}), about)
     }
-    rule = _object({"factor": _text("The name of the inactive factor."), "when": levels})
-    return _spec(
-        "report_rules",
-        "Once, before any purchase, name each factor that changes nothing while other factors are "
-        "at given levels.",
-        {"rules": _array(rule, "The rules; empty if you see none.")},
-    )
 
 
 def _spec(name: str, about: str, fields: dict[str, Any], required: bool = True) -> dict[str, Any]:
@@ -160,6 +187,10 @@ def _object(fields: dict[str, Any], required: bool = True) -> dict[str, Any]:
 
 def _array(items: dict[str, Any], about: str) -> dict[str, Any]:
     return {"type": "array", "items": items, "description": about}
+
+
+def _mapping(values: str, about: str) -> dict[str, Any]:
+    return {"type": "object", "description": about, "additionalProperties": {"type": values}}
 
 
 def _text(about: str) -> dict[str, Any]:

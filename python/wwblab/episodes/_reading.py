@@ -16,7 +16,7 @@ _EVENTS: dict[str, type[Event]] = {
     "end": End,
 }
 # These keep the episode in memory, where no other process can buy from it.
-_SOLE_BUYERS = ("python", "chat", "inspect")
+_SOLE_BUYERS = ("python", "chat", "inspect", "command")
 
 
 def read_record(path: str | PathLike[str]) -> Record:

@@ -14,10 +14,10 @@ from pydantic import Field, JsonValue, model_validator
 from wwblab.episodes._endings import FAULTS, Ending, Fault
 from wwblab.episodes._settings import Bounds, Settings, Stored
 
-VERSION = 2
+VERSION = 3
 
 Author = Literal["model", "scaffold", "host"]
-Driver = Literal["python", "chat", "inspect", "mcp"]
+Driver = Literal["python", "chat", "inspect", "mcp", "command"]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
@@ -25,7 +25,7 @@ class Header(Stored):
     """The first line of a record."""
 
     format: Literal["wwb-record"] = "wwb-record"
-    version: Literal[2] = 2
+    version: Literal[3] = 3
     key: str
     """The same for every try of one attempt."""
     retry: Count = 0
@@ -174,10 +174,11 @@ class Record:
         return next((call for call in self.calls("submit_diagnosis") if call.ok), None)
 
     @property
-    def recovery(self) -> float:
-        """The stored recovery, or 0 without a submission."""
-        submission = self.submission
-        return float(submission.score["recovery"]) if submission and submission.score else 0.0
+    def recovery(self) -> float | None:
+        """The stored recovery: 0 without a submission, and None if the attempt is not scored."""
+        if (submission := self.submission) and submission.score:
+            return float(submission.score["recovery"])
+        return 0.0 if self.scored else None
 
     @property
     def drafts(self) -> list[list[float]]:
@@ -198,7 +199,7 @@ class Record:
 
     @property
     def scored(self) -> bool:
-        """Whether the ending is the agent's own, so that `recovery` counts."""
+        """Whether the ending is the agent's own, so that it has a `recovery`."""
         return self.end.fault == "model"
 
     @property

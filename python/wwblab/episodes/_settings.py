@@ -1,8 +1,8 @@
 """What is decided before an attempt starts: who plays, under which conditions and limits."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 Bounds = tuple[float, float] | None
 UNIT = (0.0, 1.0)
@@ -28,6 +28,23 @@ class Conditions(Stored):
     drafts: bool = False
     mutation: int | None = Field(default=None, ge=0)
     """The seed that reorders and renames the factors."""
+    interface: Literal["typed", "menu", "estimator", "json"] = "typed"
+    """What a submission is: a table, that or a named estimator, only the latter, or JSON text."""
+    allow_wwbcore: bool = False
+    """Whether the agent's code may import ``wwbcore``."""
+
+    @property
+    def has_menu(self) -> bool:
+        """Whether the agent may name the GP, and give an estimator rules of its own."""
+        return self.interface in ("menu", "estimator")
+
+    @model_validator(mode="after")
+    def _menu_needs_helpers(self) -> Self:
+        if self.has_menu and not self.helpers:
+            raise ValueError(
+                f"the interface {self.interface} names estimators, so it needs helpers"
+            )
+        return self
 
 
 class Limits(Stored):
@@ -61,3 +78,5 @@ class Settings(Stored):
     endpoint: str | None = None
     request: dict[str, JsonValue] = Field(default_factory=dict)
     """The fields sent with each request: the model, and any such as the temperature."""
+    revision: str | None = None
+    """What tells the agent from others of its name: a hash of its code, or a solver's name."""

@@ -97,8 +97,6 @@ def _parse(text: str, path: Path) -> State:
     changes = [validate(Change, line, path) for line in lines]
     state = validate(State, validate(State, first, path).after(changes), path)
     # An episode on disk has a reference file, whose values are utilities.
-    if not all(
-        0 <= value <= 1 for value in (*state.observations.values(), *(state.submission or ()))
-    ):
+    if not all(0 <= value <= 1 for value in state.observations.values()):
         raise ValueError(f"{path} holds a value outside [0, 1]")
     return state

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,20 @@ from wwblab._files import parse_json
 from wwblab._stored import validate
 from wwblab.episodes import _prompts
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
-from wwblab.episodes._host import Episode, bounds_of
+from wwblab.episodes._helpers import Helpers
+from wwblab.episodes._host import Episode
 from wwblab.episodes._journal import Journal, new_header
 from wwblab.episodes._record import Author, Driver
-from wwblab.episodes._sandbox import NoSandboxError, calculate
+from wwblab.episodes._sandbox import NoSandboxError, calculate, sandbox_problem
 from wwblab.episodes._settings import Settings, Stored
 from wwblab.episodes._view import View, check_attempt, draw
 
 MAX_ARGUMENT_CHARACTERS = 2**22
 _KEPT_OF_BAD_ARGUMENTS = 2**16
+_FROM_CALCULATIONS = ("submit_draft", "submit_diagnosis")
 
 Receipt = dict[str, Any]
+Table = Mapping[str, float] | str  # From every mask to its utility, or that as JSON text.
 # A handler returns the agent's receipt, and the host's own fields for the record.
 Outcome = tuple[Receipt, dict[str, Any]]
 
@@ -32,28 +36,31 @@ class Tools:
     """What an agent gets: ``card``, ``prompt``, ``specs``, and a method for each tool.
 
     The methods raise `RefusedError`; `call` returns a refusal as a receipt, to pass on to a model.
-    Each call is written to the record at ``path``, where ``journal`` adds messages and usage.
-    ``retry`` and ``driver`` go into the record's header.
+    Each call is written to the record at ``path``, where ``journal`` adds messages and usage. With
+    no path, the record stays in memory. ``retry`` and ``driver`` go into the record's header.
     """
 
     def __init__(
         self,
         episode: Episode,
         settings: Settings,
-        path: str | PathLike[str],
+        path: str | PathLike[str] | None,
         retry: int = 0,
         driver: Driver | None = None,
     ) -> None:
-        self.settings, self._conditions = settings, settings.conditions
         self._episode, self._task = episode, episode.task
         check_attempt(self._task, settings.budget, settings.conditions)
-        self._view = View(self._task, self._conditions)
-        self._lock = threading.Lock()
+        self._view = View(self._task, settings.conditions)
+        self._lock = threading.RLock()  # A calculation may submit.
+        self._caller: Author = "model"
         status = episode.status()
-        self._bounds, evidence = bounds_of(self._task), status["observations"]
+        evidence = status["observations"]
         header = new_header(self._task, settings, self._view.order, evidence, retry, driver)
-        self.journal = Journal(Path(path), header)
-        record = self.journal.record
+        self.journal = Journal(None if path is None else Path(path), header)
+        record = self.journal.record  # One that is continued keeps the terms that it began with.
+        self.settings = settings = record.settings
+        self._conditions, self._bounds = settings.conditions, record.header.bounds
+        self._helpers = Helpers(self._view, self._bounds)
         self._recorded = {format(m, f"0{header.n_factors}b") for m in record.observations}
         self._failed = {mask for call in record.calls() for mask in call.failed or ()}
         self._calculations = sum(call.ok for call in record.calls("calculate_python"))
@@ -82,23 +89,32 @@ class Tools:
         """Name inactive factors, each as ``{"factor": name, "when": {name: level}}``."""
         return self._ask("report_rules", rules=list(rules))
 
-    def submit_draft(self, predictions_json: Mapping[str, float] | str) -> Receipt:
+    def submit_draft(
+        self, predictions: Table | None = None, *, predictions_json: Table | None = None
+    ) -> Receipt:
         """Hand in a table that is scored only afterwards."""
-        return self._ask("submit_draft", predictions_json=predictions_json)
+        return self._ask("submit_draft", predictions=predictions, predictions_json=predictions_json)
 
     def submit_diagnosis(
         self,
-        predictions_json: Mapping[str, float] | str | None = None,
+        predictions: Table | None = None,
         estimator: str | None = None,
+        rules: Iterable[Mapping[str, Any]] = (),
+        *,
+        predictions_json: Table | None = None,
     ) -> Receipt:
-        """Close the episode with a table, or with the fit of a named estimator."""
-        return self._ask("submit_diagnosis", predictions_json=predictions_json, estimator=estimator)
+        """Close the episode with a table, or with a named estimator's fit under ``rules``."""
+        table = {"predictions": predictions, "predictions_json": predictions_json}
+        return self._ask("submit_diagnosis", **table, estimator=estimator, rules=list(rules))
 
     def call(self, name: str, arguments: Mapping[str, Any] | str, by: Author = "model") -> Receipt:
         """Run a tool on arguments or their JSON text. A refusal is ``{"error": cause}``."""
         text = arguments if isinstance(arguments, str) else json.dumps(arguments, default=_plain)
         with self._lock:
             self.journal._check()
+            if self.journal._closed:  # No line may follow the record's end.
+                return {"error": "the attempt is over"}
+            self._caller = by
             kept: Any = text[:_KEPT_OF_BAD_ARGUMENTS]
             try:
                 if over := self.journal.over:
@@ -114,13 +130,11 @@ class Tools:
             except Exception as error:  # No argument of an agent's should get this far.
                 raise self.journal._fail(error) from error
             ok = "error" not in receipt
-            self.journal._tool_call(
-                by=by, name=name[:100], arguments=kept, receipt=receipt, ok=ok, **fields
-            )
+            self.journal._tool_call(name, receipt, ok, by=by, arguments=kept, **fields)
             return receipt
 
-    def _ask(self, name: str, **arguments: Any) -> Receipt:
-        receipt = self.call(name, arguments, by="scaffold")
+    def _ask(self, name: str, by: Author = "scaffold", /, **arguments: Any) -> Receipt:
+        receipt = self.call(name, arguments, by)
         if "error" in receipt:
             raise RefusedError(receipt["error"])
         return receipt
@@ -185,55 +199,67 @@ class Tools:
             calculation.code,
             self._rows(self._episode.status()["observations"]),
             limits.model_copy(update={"wall_seconds": wall_seconds}),
-            helpers=self._conditions.helpers,
+            helpers=self._helpers.offered(self._conditions),
+            tools={name: partial(self._hand_in, name) for name in _FROM_CALCULATIONS},
+            with_wwbcore=self._conditions.allow_wwbcore,
             unconfined=self.settings.unconfined,
-            bounds=self._bounds,
         )
+        if self.journal._submitted:
+            receipt["closed"] = True
         self._calculations += 1
         return receipt | {"calculations_remaining": limits.calculations - self._calculations}, {}
+
+    def _hand_in(self, name: str, predictions: Any = None, **more: Any) -> Receipt:
+        """Make a call from inside a calculation, in the name of whoever wrote that."""
+        return self._ask(name, self._caller, predictions=predictions, **more)
 
     def _report(self, report: _prompts.RuleReport) -> Outcome:
         if self._reported:
             raise RefusedError("the rules have been reported already")
-        rules = [self._view.rule(claim.factor, claim.when) for claim in report.rules]
+        rules = self._view.rules(report.rules)
         self._reported = True
         return {"rules_recorded": len(rules)}, {"rules": rules}
 
     def _draft(self, draft: _prompts.Submission) -> Outcome:
-        table = self._table(draft)
-        return {"accepted": True, "closed": False}, {"table": table, "estimator": draft.estimator}
+        return {"accepted": True, "closed": False}, self._table(draft)
 
     def _submit(self, submission: _prompts.Submission) -> Outcome:
         import wwbcore
 
-        table = self._table(submission)
+        if self._conditions.interface == "estimator" and submission.estimator is None:
+            raise RefusedError(f"this attempt must end in an estimator: {', '.join(_prompts.MENU)}")
+        fields = self._table(submission)
+        table = fields["table"]
         status = self._episode.submit(
             dict(zip(all_masks(self._task.n_factors), table, strict=True))
         )
         measured = [int(mask, 2) for mask in status["observations"]]
         scores = wwbcore.score(self._task.table, table, measured).as_dict()
-        score = {name: value.item() for name, value in scores.items()}
-        fields = {"table": table, "estimator": submission.estimator, "score": score}
+        fields["score"] = {name: value.item() for name, value in scores.items()}
         return {"accepted": True, "closed": True}, fields | self._unrecorded(status)
 
-    def _table(self, given: _prompts.Submission) -> list[float]:
-        """Return the table that a submission stands for, in the task's factor order."""
-        import wwbcore
-
-        d, helpers = self._task.n_factors, self._conditions.helpers
-        if given.predictions_json is not None and given.estimator is None:
-            table = as_table(
-                parse_json(given.predictions_json, "predictions_json"), d, self._bounds
-            )
-            return self._view.table_to_task(table)
-        if not helpers:
-            raise RefusedError("give predictions_json alone: this attempt has no named estimators")
-        if given.estimator is None or given.predictions_json is not None:
-            raise RefusedError("give exactly one of predictions_json and estimator")
-        observations = self._episode.status()["observations"]
-        masks, values = [int(mask, 2) for mask in observations], list(observations.values())
-        estimator = given.estimator.replace("_", "-")
-        return wwbcore.fit(masks, values, d, estimator, bounds=self._bounds).table.tolist()
+    def _table(self, given: _prompts.Submission) -> dict[str, Any]:
+        """Return the record's fields for the table that a submission stands for."""
+        conditions, estimator = self._conditions, given.estimator
+        tables = [t for t in (given.predictions, given.predictions_json) if t is not None]
+        if len(tables) + (estimator is not None) != 1:
+            word = "predictions_json" if conditions.interface == "json" else "predictions"
+            raise RefusedError(f"give exactly one table: {word}, or an estimator if one is offered")
+        if given.rules and not (estimator and conditions.has_menu):
+            raise RefusedError("rules go with an estimator, and need the interface 'menu'")
+        if estimator is None:
+            [table] = tables
+            table = parse_json(table, "the table") if isinstance(table, str) else table
+            values = as_table(table, self._task.n_factors, self._bounds)
+            return {"table": self._view.table_to_task(values)}
+        if not conditions.helpers:
+            raise RefusedError("give a table: this attempt has no named estimators")
+        if estimator not in (names := _prompts.MENU if conditions.has_menu else _prompts.RIDGES):
+            more = "" if conditions.has_menu else "; gp needs the interface 'menu'"
+            raise RefusedError(f"estimator must be {' or '.join(map(repr, names))}{more}")
+        known, rules = self._episode.status()["observations"], self._view.rules(given.rules or [])
+        table = self._helpers.table([*known], [*known.values()], estimator, rules)
+        return {"table": table, "estimator": estimator, "rules": rules or None}
 
     def _unrecorded(self, status: dict[str, Any]) -> dict[str, Any]:
         """Return the purchases that the record lacks, whichever process made them."""
@@ -252,6 +278,12 @@ class Tools:
                 row["native_value"] = float(self._task.native_values[int(mask, 2)])
             rows.append(row)
         return rows
+
+
+def require_sandbox(settings: Settings) -> None:
+    """Refuse to offer a model calculations that cannot run: the zero would not be its own."""
+    if _prompts.may_calculate(settings) and (problem := sandbox_problem(settings.unconfined)):
+        raise ValueError(problem)
 
 
 def _parse(text: str, model: type[Stored]) -> Stored:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._host import check_budget
 from wwblab.episodes._mutation import has_function, rename_factors, reword
+from wwblab.episodes._prompts import Claim
 from wwblab.episodes._record import NamedRule
 from wwblab.episodes._settings import Conditions
 
@@ -100,13 +101,16 @@ class View:
             ]
         return card
 
-    def rule(self, factor: str, when: dict[str, Any]) -> NamedRule:
-        """Return a rule that the agent named, in the task's factor order."""
-        inactive = self._factor(factor)
-        guards = {self._factor(guard): level for guard, level in when.items()}
-        if inactive in guards:
-            raise RefusedError(f"{factor} cannot be a condition of its own rule")
-        return NamedRule(factor=inactive, when=guards)
+    def rules(self, claims: list[Claim]) -> list[NamedRule]:
+        """Return the rules that the agent named, in the task's factor order."""
+        rules = []
+        for claim in claims:
+            inactive = self._factor(claim.factor)
+            guards = {self._factor(guard): level for guard, level in claim.when.items()}
+            if inactive in guards:
+                raise RefusedError(f"{claim.factor} cannot be a condition of its own rule")
+            rules.append(NamedRule(factor=inactive, when=guards))
+        return rules
 
     def _factor(self, name: str) -> int:
         # Models often call the first position A, whatever its name.

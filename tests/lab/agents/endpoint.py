@@ -67,6 +67,14 @@ def says(*calls, content=None, usage=USAGE, finish=None, **fields):
     return raw(json.dumps({"model": "fake-2026-12", "choices": [choice], "usage": usage}))
 
 
+def streams(*events):
+    """Answer with server-sent events. One that has a type is named after it."""
+    names = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
+    texts = (event if isinstance(event, str) else json.dumps(event) for event in events)
+    body = "".join(f"{name}data: {text}\n\n" for name, text in zip(names, texts, strict=True))
+    return raw(body, **{"Content-Type": "text/event-stream"})
+
+
 def silence(handler):
     handler.server.closing.wait()
 

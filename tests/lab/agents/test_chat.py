@@ -21,7 +21,7 @@ def test_a_whole_episode(play, endpoint, direct_recovery):
         says(BUY, content="Buying."),
         says(("calculate_python", {"code": "print(len(observations))"})),
         says(
-            ("submit_diagnosis", {"predictions_json": json.dumps(TABLE)}),
+            ("submit_diagnosis", {"predictions": TABLE}),
             usage={"prompt_tokens": 300, "completion_tokens": 50, **details},
         ),
         request={"temperature": 0},
@@ -43,7 +43,7 @@ def test_a_whole_episode(play, endpoint, direct_recovery):
 def test_429_waits_as_told_and_costs_the_model_no_time(play, endpoint):
     record = play(refusal(429, Retry_After=3), says(SUBMIT), limits={"seconds": 2.9})
     assert endpoint.requests[1].time - endpoint.requests[0].time >= 3
-    assert (record.end.ending, errors(record)) == ("submitted", ["HTTP 429", None])
+    assert (record.end.ending, errors(record)) == ("submitted", ["HTTP 429: no", None])
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,8 @@ def test_the_key_reaches_the_provider_and_never_the_record(play, endpoint, monke
     ("options", "cause"),
     [
         ({"base_url": "localhost:8080"}, "must look like"),
-        ({"request": {"stream": True}}, "set by the runner"),
+        ({"request": {"tools": []}}, "set by the runner"),
+        ({"api": "messages"}, "auto, chat or responses"),
         ({"request": {"max_tokens": "9"}}, "positive whole number"),
         ({"request": [1]}, "must be an object"),
         ({"request": {"extra_body": {"model": "other"}}}, "set by the runner"),

@@ -6,10 +6,14 @@ from pathlib import Path
 import anyio
 import inspect_ai
 import pytest
+from inspect_ai.agent import react
 from inspect_ai.model import ContentReasoning, ModelOutput, ModelUsage, get_model
+from inspect_ai.solver import basic_agent, generate, solver
 from tests.lab.agents.conftest import BUY, SUBMIT, TABLE
-from tests.lab.agents.endpoint import capped, fails, finishes, refusal, says, silence
+from tests.lab.agents.endpoint import capped, fails, finishes, refusal, says, silence, streams
+from tests.lab.agents.test_providers import checks_names
 
+from wwblab.agents import inspect_tools
 from wwblab.agents._inspect import episodes
 from wwblab.episodes import read_record
 
@@ -58,8 +62,9 @@ def evaluate(endpoint, tmp_path, monkeypatch):
     """Run one sample through Inspect's own OpenAI-compatible provider, against a script."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.setenv("LOCAL_API_KEY", "none")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "none")
 
-    def run(*script, limits=None, pause=0.01, **options):
+    def run(*script, limits=None, pause=0.01, model="openai-api/local/fake", **options):
         async def sleep(seconds):
             await anyio.sleep(pause)
 
@@ -68,7 +73,7 @@ def evaluate(endpoint, tmp_path, monkeypatch):
         out = Path(tempfile.mkdtemp(dir=tmp_path))
         [log] = inspect_ai.eval(
             "wwblab/episodes",
-            model=get_model("openai-api/local/fake", base_url=endpoint.url, memoize=False),
+            model=get_model(model, base_url=endpoint.url, memoize=False),
             task_args={"tasks": ["wine"], "out": str(out), "limits": limits},
             log_dir=str(tmp_path / "logs"),
             display="none",
@@ -137,3 +142,90 @@ def test_with_no_sandbox_the_task_is_refused(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="no sandbox"):
         episodes(tasks="wine")
     assert len(episodes(tasks="wine", limits={"calculations": 0}).dataset) == 1
+
+
+def test_a_server_that_enforces_strict_tools_is_not_asked_to(evaluate):
+    def strict(handler):
+        is_strict = any(tool["function"].get("strict") for tool in handler.body["tools"])
+        (refusal(400, "Invalid schema: 'required' ...") if is_strict else says(SUBMIT))(handler)
+
+    assert evaluate(strict)[0].end.ending == "submitted"
+
+
+def test_a_made_up_name_goes_back_in_a_form_that_passes(evaluate):
+    assert evaluate(says(("multi_tool_use.parallel", {})), checks_names)[0].submission
+
+
+@pytest.mark.parametrize(("ends", "fault"), [(True, "model"), (False, "provider")])
+def test_an_anthropic_stream_that_breaks_off_is_not_the_models(evaluate, ends, fault):
+    message = {"id": "m", "type": "message", "role": "assistant", "content": [], "model": "claude"}
+    events = [
+        {
+            "type": "message_start",
+            "message": message | {"usage": {"input_tokens": 9, "output_tokens": 1}},
+        },
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "I"}},
+        {"type": "content_block_stop", "index": 0},
+        {
+            "type": "message_delta",
+            "delta": {"stop_reason": "end_turn"},
+            "usage": {"output_tokens": 2},
+        },
+        {"type": "message_stop"},
+    ]
+    answer = streams(*events[: 6 if ends else 3])
+    record, _ = evaluate(answer, model="anthropic/claude-sonnet-4-5", max_retries=0)
+    assert record.end.fault == fault, record.end.detail
+
+
+@solver
+def without_tools():
+    async def solve(state, generate):
+        await get_model().generate(state.messages)
+        return state
+
+    return solve
+
+
+DONE = says(("submit", {"answer": "Done."}))
+
+
+@pytest.mark.parametrize(
+    ("options", "last"),
+    [
+        (lambda: {"solver": react()}, DONE),
+        (lambda: {"solver": react(tools=[inspect_tools()])}, DONE),
+        (lambda: {"solver": basic_agent()}, DONE),
+        (lambda: {"solver": generate()}, says(content="Done.")),
+    ],
+    ids=["react", "react, given them", "basic_agent", "generate"],
+)
+def test_inspects_own_solvers_play(evaluate, endpoint, direct_recovery, options, last):
+    submit = says(("submit_diagnosis", {"predictions": TABLE}))
+    record, score = evaluate(says(BUY), submit, last, **options())
+    assert score == record.recovery == direct_recovery
+    assert "8 credits" in endpoint.requests[0].body["messages"][-1]["content"]
+    assert record.output_tokens == 10 * len(endpoint.requests)
+    assert record.settings.revision
+    assert [event.kind for event in record.events[:4]] == ["message", "request", "message", "tool"]
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "outcome"),
+    [
+        ([DONE], {"solver": without_tools()}, ("interrupted", "setting")),
+        ([says(content="No.")], {}, ("gave_up", "model")),
+        ([says(BUY), BUSY], {"max_retries": 0}, ("provider_error", "provider")),
+        ([silence], {"time_limit": 1}, ("interrupted", "setting")),
+        (
+            [says(BUY), says(SUBMIT), DONE],
+            {"limits": {"output_tokens": 10}},
+            ("tokens", "model"),
+        ),
+    ],
+)
+def test_under_another_solver_only_the_models_endings_score(evaluate, script, options, outcome):
+    record, score = evaluate(*script, **{"solver": react()} | options)
+    assert (record.end.ending, record.end.fault) == outcome
+    assert score == record.recovery

@@ -1,15 +1,19 @@
 """Each provider's own way to refuse or to fail, and whose fault the runner makes of it."""
 
 import json
+import re
+import time
 from contextlib import suppress
+from email.utils import formatdate
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.lab.agents.conftest import BUY, SUBMIT
-from tests.lab.agents.endpoint import capped, fails, finishes, raw, refusal, says
+from tests.lab.agents.endpoint import capped, fails, finishes, raw, refusal, says, streams
 
-from wwblab.agents import _completions, _responses
+from wwblab.agents import _completions, _provider, _responses
 from wwblab.agents._turns import RequestFailure
 from wwblab.episodes import Message, Request
 
@@ -85,7 +89,7 @@ def test_the_context_is_full_only_when_a_small_cap_fails_too(play, endpoint):
     ("script", "cause"),
     [
         ([HIGH_CAPS["vllm"]], "the task alone does not fit"),
-        ([says(BUY), HIGH_CAPS["unlisted"]], "valid range"),
+        ([HIGH_CAPS["unlisted"]], "valid range"),
         ([refusal(401, "Incorrect API key")], "Incorrect API key"),
         ([refusal(404, "No such model")], "No such model"),
         ([gemini("Unknown name 'top_k'")], "Unknown name 'top_k'"),
@@ -221,9 +225,9 @@ def test_any_reply_is_a_failure_or_a_turn_that_can_be_kept_and_sent_back(part, f
     reply = {"choices": [{"message": message}], "output": [{"type": kind, field: part}]}
     for document in (part, reply, reply | {field: part}):
         assert str(RequestFailure(document, 400)).encode()
-        for api in (_completions, _responses):
+        for api, wrapped in product((_completions, _responses), ("{}", "data: {0}\n\ndata: {0}")):
             with suppress(RequestFailure):
-                turn = api.read(json.dumps(document), 0)
+                turn = api.read(wrapped.format(json.dumps(document)), 0)
                 Request(at=0, **turn.request_fields())
                 sent = api.request([turn], [], {"max_output_tokens": 1})
                 assert json.dumps(sent, ensure_ascii=False, allow_nan=False).encode()
@@ -231,3 +235,159 @@ def test_any_reply_is_a_failure_or_a_turn_that_can_be_kept_and_sent_back(part, f
 
 def test_an_error_page_is_quoted(play):
     assert "Bad Gateway" in play(raw("<h1>Bad Gateway</h1>", 502), retries=0).end.detail
+
+
+def test_a_cap_that_the_model_spent_is_its_turn(play, endpoint):
+    spent = "Could not finish the message because max_tokens or model output limit was reached."
+    record = play(refusal(400, spent), limits={"output_tokens": 2768})
+    assert (outcome(record), caps(endpoint)) == (("tokens", "model", True), [2768])
+    assert record.output_tokens == 2768
+
+
+@pytest.mark.parametrize(("used", "ending"), [(16000, "submitted"), (16001, "tokens")])
+def test_a_cap_stays_above_a_budget_for_thinking(play, endpoint, used, ending):
+    def anthropic(handler):
+        low = refusal(400, "`max_tokens` must be greater than `thinking.budget_tokens`.")
+        fits = handler.body["max_tokens"] > 16000
+        (says(SUBMIT, usage={"completion_tokens": used}) if fits else low)(handler)
+
+    assert play(says(BUY, usage={"completion_tokens": 16768}), anthropic).end.ending == ending
+    assert caps(endpoint) == [32768, 16000, 32768]
+
+
+def checks_names(handler):
+    calls = [call for m in handler.body["messages"] for call in m.get("tool_calls", ())]
+    passes = all(re.fullmatch("[a-zA-Z0-9_-]+", call["function"]["name"]) for call in calls)
+    bad = refusal(400, "Invalid 'messages[1].tool_calls[0].function.name': does not match pattern")
+    (says(SUBMIT) if passes else bad)(handler)
+
+
+def test_a_made_up_name_does_not_end_the_attempt(play):
+    record = play(says(("multi_tool_use.parallel", {})), checks_names)
+    assert (record.end.ending, record.calls()[0].name) == ("submitted", "multi_tool_use.parallel")
+
+
+def test_xais_full_context_is_the_models(play):
+    text = "This model's maximum prompt length is 131072 but the request contains 136973 tokens."
+    assert outcome(play(says(BUY), fails(400, {"error": text}))) == ("tokens", "model", True)
+
+
+@pytest.mark.parametrize("answer", [refusal(400, "Words of next year"), HIGH_CAPS["unlisted"]])
+def test_a_refusal_after_a_turn_that_no_row_knows_is_not_guessed_at(play, answer):
+    assert outcome(play(says(BUY), answer)) == ("provider_error", "unknown", False)
+
+
+def needs(tokens, most, refused):
+    """Answer as a model that thinks for ``tokens`` at a provider that allows ``most``."""
+
+    def answer(handler):
+        cap = handler.body["max_tokens"]
+        cut = says(content="Hm", finish="length", usage={"completion_tokens": cap})
+        done = says(SUBMIT, usage={"completion_tokens": tokens})
+        capped(most, refused, done if cap >= tokens else cut)(handler)
+
+    return answer
+
+
+def test_a_turn_that_our_halved_cap_cut_is_asked_again(play, endpoint):
+    record = play(needs(9000, 16384 - 2500, HIGH_CAPS["vllm"]))
+    assert caps(endpoint) == [32768, 16384, 8192, 15360, 14400, 13500]
+    assert record.end.ending == "submitted"
+    assert [r.output_tokens for r in record.requests if not r.error] == [9000]
+
+
+def test_a_turn_that_no_cap_would_hold_is_the_models(play):
+    record = play(needs(9000, 8192, HIGH_CAPS["gpt-4o"]))
+    assert outcome(record) == ("gave_up", "model", True)
+    assert record.output_tokens == 3 * 8192
+
+
+ALLOWANCES = [
+    refusal(413, "Request too large for model on tokens per minute (TPM): Limit 8000"),
+    refusal(402, "This request requires more credits, or fewer max_tokens."),
+]
+
+
+@pytest.mark.parametrize("refused", ALLOWANCES)
+def test_an_allowance_lowers_the_cap_and_is_never_the_models_zero(play, refused):
+    assert outcome(play(needs(9000, 6000, refused))) == ("provider_error", "setting", False)
+    assert play(needs(5000, 6000, refused)).end.ending == "submitted"
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The runner's waits, which take no time."""
+    asked = []
+
+    async def sleep(seconds):
+        asked.append(seconds)
+
+    monkeypatch.setattr(_provider, "anyio", type("Clock", (), {"sleep": sleep}))
+    return asked
+
+
+RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "20s"}
+
+
+@pytest.mark.parametrize(
+    ("answer", "seconds"),
+    [
+        (raw(json.dumps([{"error": {"message": "Quota", "details": [RETRY_INFO]}}]), 429), 20),
+        (refusal(429, Retry_After=180), 180),
+        (refusal(429, "Rate limit reached. Please try again in 1m2.5s."), 62.5),
+        (lambda h: refusal(503, Retry_After=formatdate(time.time() + 600, usegmt=True))(h), 600),
+    ],
+)
+def test_a_wait_is_kept_wherever_it_is_asked_and_the_turns_stay(play, pauses, answer, seconds):
+    record = play(says(BUY), answer, says(SUBMIT))
+    assert (record.end.ending, record.credits_spent) == ("submitted", 5)
+    assert pauses == [pytest.approx(seconds, rel=0.02)]
+
+
+def test_a_wait_of_a_day_is_left_to_the_next_run(play, pauses):
+    assert (play(refusal(429, Retry_After=86400)).end.fault, pauses) == ("provider", [])
+
+
+def test_retries_outlast_a_limit_by_the_minute(play, pauses, monkeypatch):
+    monkeypatch.setattr(_provider, "FIRST_PAUSE_SECONDS", 0.5)
+    play(refusal(429), retries=3)
+    assert sum(pauses) > 60
+
+
+def unfinished(arguments):
+    call = {"id": "a", "function": {"name": "submit_diagnosis", "arguments": arguments}}
+    return finishes(None, message={"tool_calls": [call]})
+
+
+def test_a_reply_with_no_finish_reason_counts_only_if_its_calls_are_whole(play, endpoint):
+    assert outcome(play(unfinished('{"estim'))) == ("provider_error", "unknown", False)
+    assert len(endpoint.requests) == 2
+    assert play(unfinished(json.dumps(SUBMIT[1]))).end.ending == "submitted"
+
+
+def test_a_filtered_reply_is_the_providers_even_with_text(play):
+    assert play(says(content="I", finish="content_filter")).end.fault == "provider"
+
+
+def chunk(finish=None, **delta):
+    return {"model": "fake", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def piece(index, arguments, name=None):
+    named = {"id": f"id{index}", "type": "function"} if name else {}
+    function = {"name": name, "arguments": arguments}
+    return chunk(tool_calls=[{"index": index, "function": function, **named}])
+
+
+def test_an_endpoint_that_only_streams(play, endpoint):
+    events = [chunk(role="assistant", content="Buy"), chunk(content="ing.")]
+    events += [piece(0, "", "observe_many"), piece(0, '{"masks": '), piece(0, '["0001"]}')]
+    events += [piece(1, '{"estimator": ', SUBMIT[0]), piece(1, '"ridge_main"}')]
+    end = [chunk("tool_calls"), {"choices": [], "usage": {"completion_tokens": 7}}, "[DONE]"]
+    only = refusal(400, "This model only support stream mode, please enable the stream parameter")
+    record = play(only, streams(*events[:-1]), streams(*events, *end))
+    assert (record.end.ending, record.credits_spent) == ("submitted", 1)
+    assert [bool(request.error) for request in record.requests] == [True, True, False]
+    assert record.requests[-1].output_tokens == 7
+    assert [e.content for e in record.events if isinstance(e, Message)][1] == "Buying."
+    assert endpoint.requests[-1].body["stream_options"] == {"include_usage": True}

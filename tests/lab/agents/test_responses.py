@@ -5,7 +5,7 @@ import json
 import pytest
 from openai.types.responses import Response
 from tests.lab.agents.conftest import BUY, SUBMIT, TABLE
-from tests.lab.agents.endpoint import raw, refusal, says
+from tests.lab.agents.endpoint import raw, refusal, says, streams
 
 from wwblab.episodes import Message
 
@@ -39,7 +39,19 @@ def responds(*output, **fields):
     return raw(json.dumps(body))
 
 
-@pytest.mark.parametrize("sign", [CODEX, EFFORT])
+def incomplete(reason):
+    return responds(THOUGHT, status="incomplete", incomplete_details={"reason": reason})
+
+
+NO_CHAT = refusal(
+    404,
+    "This is not a chat model and thus not supported in the v1/chat/completions endpoint. "
+    "Did you mean to use v1/completions?",
+)
+AZURE = refusal(400, "The chatCompletion operation does not work with the specified model, gpt-5.")
+
+
+@pytest.mark.parametrize("sign", [CODEX, EFFORT, NO_CHAT, AZURE])
 def test_a_whole_episode(play, endpoint, direct_recovery, sign):
     submit = call("submit_diagnosis", {"predictions_json": json.dumps(TABLE)})
     record = play(sign, responds(THOUGHT, call(*BUY)), responds(submit), retries=0)
@@ -95,8 +107,39 @@ def test_a_refusal_is_the_models_text(play):
         (responds(status="failed", error={"code": "server_error", "message": "Oops"}), "provider"),
         (responds(THOUGHT, status="cancelled"), "provider"),
         (CODEX, "setting"),
+        (incomplete("reasoning_deadline_exceeded"), "provider"),
+        (incomplete("content_filter"), "provider"),
+        (incomplete("max_messages"), "unknown"),
     ],
 )
 def test_a_failed_response_is_not_scored(play, answer, fault):
     record = play(CODEX, answer)
     assert (record.end.ending, record.end.fault) == ("provider_error", fault)
+
+
+def test_the_api_can_be_chosen(play, endpoint):
+    assert play(CODEX, api="chat").end.fault == "setting"
+    assert play(responds(call(*SUBMIT)), api="responses").end.ending == "submitted"
+    assert [r.path for r in endpoint.requests] == ["/v1/chat/completions", "/v1/responses"]
+
+
+def test_an_invalid_prompt_is_not_retried_and_its_usage_is_kept(play, endpoint):
+    failed = responds(status="failed", error={"code": "invalid_prompt", "message": "Flagged."})
+    record = play(failed, api="responses")
+    assert (len(endpoint.requests), record.input_tokens, record.output_tokens) == (1, 100, 30)
+    assert (record.end.fault, record.recovery) == ("setting", None)
+
+
+def test_a_made_up_name_goes_back_in_a_form_that_passes(play, endpoint):
+    play(responds(call("multi_tool_use.parallel", {})), responds(call(*SUBMIT)), api="responses")
+    assert endpoint.requests[1].body["input"][1]["name"] == "multi_tool_use_parallel"
+
+
+def test_a_stream_counts_only_with_its_last_event(play):
+    begun = {"type": "response.created", "response": {"status": "in_progress", "output": []}}
+    delta = {"type": "response.function_call_arguments.delta", "delta": "{"}
+    whole = {"status": "completed", "output": [call(*SUBMIT)], "usage": USAGE}
+    done = streams(begun, delta, {"type": "response.completed", "response": whole})
+    record = play(streams(begun, delta), done, api="responses", request={"stream": True})
+    assert [bool(request.error) for request in record.requests] == [True, False]
+    assert (record.end.ending, record.output_tokens) == ("submitted", 30)

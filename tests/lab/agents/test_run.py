@@ -1,5 +1,7 @@
 import asyncio
+import errno
 import json
+import os
 import re
 import sys
 import threading
@@ -14,7 +16,7 @@ import wwbcore
 from wwblab.agents import ProviderError, _plan, run_agent, scripted_agent
 from wwblab.catalog import Factor, Task
 from wwblab.cli import app
-from wwblab.episodes import Conditions, read_record
+from wwblab.episodes import Conditions, Episode, read_record
 
 
 @pytest.fixture
@@ -65,7 +67,7 @@ def test_only_unfinished_attempts_run_again(catalog, tmp_path, monkeypatch):
     troubles = {"co2": ProviderError("down"), "nile": KeyError("bug"), "yacht": KeyboardInterrupt()}
     tasks = catalog.select(["wine", "glass", "co2", "nile", "yacht"])
     with pytest.raises(KeyboardInterrupt):
-        run_agent(moody, tmp_path, tasks)
+        run_agent(moody, tmp_path, tasks, revision="1")
     assert {r.header.task: r.end.ending for r in map(read_record, tmp_path.glob("*.jsonl"))} == {
         "wine": "submitted",
         "glass": "gave_up",
@@ -73,12 +75,80 @@ def test_only_unfinished_attempts_run_again(catalog, tmp_path, monkeypatch):
         "nile": "agent_error",
         "yacht": "interrupted",
     }
+    unscored = [r for r in map(read_record, tmp_path.glob("*.jsonl")) if r.recovery is None]
+    assert {record.header.task for record in unscored} == {"co2", "yacht"}
     monkeypatch.setattr(_plan, "today", lambda: "a later day")
-    records = run_agent(moody, tmp_path, tasks)
+    records = run_agent(moody, tmp_path, tasks, revision="1")
     assert played[5:] == ["co2", "nile", "yacht"]
     assert all(record.finished for record in records)
-    assert run_agent(moody, tmp_path, tasks) == records
+    assert run_agent(moody, tmp_path, tasks, revision="1") == records
     assert len(played) == 8
+
+
+def buyer(masks, estimator="ridge_main"):
+    def agent(tools):
+        tools.observe_many(masks)
+        tools.submit_diagnosis(estimator=estimator)
+
+    return agent
+
+
+def test_an_agent_that_closes_over_other_values_gets_no_old_records(catalog, tmp_path, caplog):
+    [first] = run_agent(buyer(["0001"]), tmp_path, [catalog["wine"]])
+    assert run_agent(buyer(["0001"]), tmp_path, [catalog["wine"]]) == [first]
+    assert not caplog.text
+    [second] = run_agent(buyer(["0010"]), tmp_path, [catalog["wine"]])
+    assert (2 in second.observations, first.path.exists()) == (True, True)
+    assert f"earlier revision: '{first.settings.revision}'" in caplog.text
+    same = {"revision": first.settings.revision}
+    assert run_agent(buyer(["0100"]), tmp_path, [catalog["wine"]], **same) == [first]
+
+
+def test_an_edited_agent_plays_again_and_a_new_comment_is_no_edit(wwb, tmp_path):
+    def record(estimator, comment=""):
+        code = f"{comment}\ndef play(tools):\n    tools.submit_diagnosis(estimator={estimator!r})"
+        (tmp_path / "mine.py").write_text(code)
+        words = ["agent", "run", "--agent", "mine:play", "--task", "wine", "--json"]
+        done = wwb(*words, cwd=tmp_path, env={"PYTHONDONTWRITEBYTECODE": "1"})
+        return json.loads(done.stdout)["attempts"][0]["record"]
+
+    assert record("ridge_main") == record("ridge_main", "# Hm.\n") != record("ridge_pair")
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_an_exit_is_that_attempts_error(catalog, tmp_path, jobs):
+    def quitter(tools):
+        if tools.card["instance"] == "wine":
+            sys.exit(3)
+        scripted_agent(tools)
+
+    wine, co2 = run_agent(quitter, tmp_path, catalog.select(["wine", "co2"]), jobs=jobs)
+    assert (wine.end.ending, wine.recovery, co2.end.ending) == ("agent_error", 0, "submitted")
+    assert "SystemExit: 3" in wine.end.detail
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_disk_with_no_locks_is_named(catalog, tmp_path, monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    with pytest.raises(OSError, match=f"cannot lock {tmp_path}.*local disk"):
+        run_agent(scripted_agent, tmp_path, [catalog["wine"]])
+    with pytest.raises(OSError, match=f"cannot lock {tmp_path}.*local disk"):
+        Episode.start(tmp_path, catalog["wine"], 8)
+
+
+@pytest.mark.parametrize("helpers", [True, False])
+def test_a_task_scaled_by_its_extremes_is_clipped_for_nobody(catalog, tmp_path, helpers):
+    table = wwbcore.synthetic_tables(1, 4, "gated", rng=1)[0]
+    task = Task("scaled", "f", "s", table, catalog["wine"].factors, provenance={"bounded": False})
+    [record] = run_agent(scripted_agent, tmp_path, [task], conditions=Conditions(helpers=helpers))
+    free, clipped = (
+        wwbcore.sweep([table], ["ridge-pair"], [8], bounds=bounds).recovery.item()
+        for bounds in (None, (0, 1))
+    )
+    assert read_record(record.path).recovery == pytest.approx(free) != clipped
 
 
 def test_other_settings_are_other_attempts(catalog, tmp_path):
@@ -178,7 +248,8 @@ def test_the_command_needs_no_key_and_gives_the_papers_figure(command, shared):
 def test_every_condition_reaches_the_record(command):
     flags = (
         "--view rules --rule-report --scaffold one-shot --no-helpers --faults 0.2 --drafts "
-        "--mutation 4 --seed 2 --time-limit 99 --limit memory_mb=512 --cohort may --unconfined"
+        "--mutation 4 --seed 2 --time-limit 99 --limit memory_mb=512 --cohort may --unconfined "
+        "--interface json --allow-wwbcore"
     )
     [attempt] = json.loads(command(f"--agent scripted --task wine {flags} --json").stdout)[
         "attempts"
@@ -192,6 +263,8 @@ def test_every_condition_reaches_the_record(command):
         faults=0.2,
         drafts=True,
         mutation=4,
+        interface="json",
+        allow_wwbcore=True,
     )
     assert (settings.limits.seconds, settings.limits.memory_mb) == (99, 512)
     assert (settings.seed, settings.cohort, settings.unconfined) == (2, "may", True)
@@ -221,6 +294,9 @@ def test_the_command_fails_until_the_provider_is_back(command, endpoint):
     ("words", "cause"),
     [
         ("--model fake", "no default host"),
+        ("--agent scripted --command true", "give one of"),
+        ("--agent scripted --interface menu --no-helpers", "needs helpers"),
+        ("--command true --share nowhere", "cannot share"),
         ("--agent nobody", "unknown agent"),
         ("--agent no_such_module:play", "cannot import"),
         ("--agent json:__doc__", "not a callable"),

@@ -15,6 +15,11 @@ def lines_of(path):
     return [json.loads(text) for text in path.read_text().splitlines()]
 
 
+def parts_of(record):
+    events = [event.model_dump(mode="json", exclude_none=True) for event in record.events]
+    return [record.header.model_dump(mode="json"), *events]
+
+
 def write(folder, lines):
     path = folder / "edited.jsonl"
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
@@ -50,7 +55,7 @@ def test_a_record_cut_anywhere_after_its_first_line_loads(tmp_path):
 @pytest.mark.parametrize(
     ("line", "change", "cause"),
     [
-        (0, {"version": 3}, "version 3.*upgrade"),
+        (0, {"version": 4}, "version 4.*upgrade"),
         (0, {"format": None}, "not a wwb-record file"),
         (0, {"n_factors": 99}, "line 1: n_factors"),
         (0, {"evidence": {"0": 0.5}}, "a mask is not 2 zeros"),
@@ -92,19 +97,30 @@ def test_an_ending_of_version_1_gets_its_usual_fault(tmp_path, ending, fault):
 def test_version_1_knew_an_mcp_client_by_the_files_name(tmp_path):
     (path := tmp_path / "record.jsonl").write_bytes(FIXTURE.read_bytes())
     header = read_record(path).header
-    assert (header.version, header.driver) == (2, "mcp")
+    assert (header.version, header.driver) == (3, "mcp")
     assert path.read_bytes() == FIXTURE.read_bytes()
 
 
 def test_version_2_opens_whole():
     path = FIXTURE.parents[1] / "v2" / "attempt.jsonl"
     record = read_record(path)
-    parts = [record.header.model_dump(mode="json")]
-    parts += [event.model_dump(mode="json", exclude_none=True) for event in record.events]
-    assert parts == lines_of(path)
+    lines = lines_of(path)
+    lines[0]["version"], lines[0]["settings"]["revision"] = 3, None
+    lines[0]["settings"]["conditions"] |= {"interface": "json", "allow_wwbcore": True}
+    assert parts_of(record) == lines
     assert (record.header.driver, record.header.bounds) == ("chat", None)
     assert (record.end.fault, record.requests[1].api) == ("setting", "chat")
     assert "context length" in record.requests[1].warning
+
+
+def test_version_3_opens_whole():
+    path = FIXTURE.parents[1] / "v3" / "attempt.jsonl"
+    record = read_record(path)
+    assert parts_of(record) == lines_of(path)
+    assert (record.header.driver, record.settings.conditions.interface) == ("command", "menu")
+    assert (record.submission.estimator, len(record.submission.rules)) == ("gp", 1)
+    again = wwbcore.score([0, 0, 0.4, 1], record.submission.table, list(record.observations))
+    assert record.recovery == pytest.approx(again.recovery)
 
 
 @pytest.mark.parametrize("driver", [None, "chat"])
@@ -156,4 +172,4 @@ def test_any_edit_is_read_or_named(tmp_path_factory, data):
         assert path.name in str(error)  # noqa: PT017
     else:
         assert record.credits_spent <= record.settings.budget
-        assert isinstance(record.recovery, float)
+        assert isinstance(record.recovery, float) == record.scored

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import wwbcore
 from wwblab.episodes import Episode, Limits, RefusedError, read_record
 from wwblab.episodes._sandbox import _mounts, _run, calculate, sandbox_problem
 
@@ -20,8 +19,9 @@ OBSERVATIONS = [
 ]
 
 
-def run(code, helpers=True, **limits):
-    return calculate(code, OBSERVATIONS, Limits(**limits), helpers=helpers)
+def run(code, with_wwbcore=False, **limits):
+    options = {"helpers": {"twice": lambda text: 2 * text}, "with_wwbcore": with_wwbcore}
+    return calculate(code, OBSERVATIONS, Limits(**limits), **options)
 
 
 def output(code, **options):
@@ -42,7 +42,7 @@ paths = (os.path.join(folder, name) for folder, _, names in os.walk("/") for nam
 kept = (p for p in paths if os.path.isfile(p) and not p.endswith(".pyc"))
 print(json.dumps([[os.path.basename(p), os.path.getsize(p)] for p in kept]))
 """
-    return {tuple(entry) for entry in output(code, output_bytes=2**24)}
+    return {tuple(entry) for entry in output(code, with_wwbcore=True, output_bytes=2**24)}
 
 
 @pytest.mark.parametrize(
@@ -86,15 +86,15 @@ def test_host_files_and_environment_are_out_of_reach(tmp_path, toy, monkeypatch)
     assert "made-up" not in environment
 
 
-@pytest.mark.parametrize("helpers", [True, False])
-def test_only_the_allowed_packages_import(helpers):
+@pytest.mark.parametrize("with_wwbcore", [True, False])
+def test_only_the_allowed_packages_import(with_wwbcore):
     names = ["numpy", "scipy", "sklearn", "wwbcore", "wwblab", "statsmodels", "skimage", "networkx"]
     code = f"""
 import importlib.util, sys
 found = [name for name in {names} if importlib.util.find_spec(name)]
-print(json.dumps([found, "wwb_helpers" in sys.modules]))
+print(json.dumps(found))
 """
-    assert output(code, helpers=helpers) == [names[: 3 + helpers], helpers]
+    assert output(code, with_wwbcore=with_wwbcore) == names[: 3 + with_wwbcore]
 
 
 def test_scikit_learn_works_without_its_data():
@@ -109,23 +109,8 @@ load_wine()
     assert "FileNotFoundError" in receipt["stderr"]
 
 
-def test_the_helpers_are_wwbcores_ridge(backend):
-    code = """
-import sys
-from wwb_helpers import fit_surface, suggest_experiments
-saved = []
-sys.addaudithook(lambda event, about: event == "os.rename" and saved.append(about[1]))
-print(json.dumps([fit_surface(observations, 2), suggest_experiments(observations, 9), saved]))
-"""
-    fit, masks, compiled_afresh = output(code, wall_seconds=300)
-    assert compiled_afresh == []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("WWBCORE_BACKEND")  # Saves compiling the same kernels a second time.
-        expected = wwbcore.fit([0, 7, 2, 4], [0.1, 0.9, 0.4, 0.2], 3, "ridge-pair", bounds=(0, 1))
-    assert list(fit["predictions"].values()) == pytest.approx(expected.table)
-    assert fit["ridge_alpha"] == expected.parameters["penalty"]
-    assert fit["observed_loo_mse"] == pytest.approx(expected.parameters["loo_mse"])
-    assert sorted(masks) == ["001", "011", "101", "110"]
+def test_a_helper_takes_and_gives_more_than_a_socket_holds():
+    assert output("print(len(wwb_helpers.twice('x' * 2**21)))") == 2**22
 
 
 def test_a_server_on_the_hosts_loopback_is_unreachable():
@@ -146,7 +131,7 @@ open("note", "w").write("x")
 print("quiet", file=open(os.devnull, "w"))
 """
     for _ in range(2):
-        assert output(code, helpers=False) == [{"/tmp": True}, False]
+        assert output(code) == [{"/tmp": True}, False]
 
 
 FORK_FOR_EVER = """
@@ -176,6 +161,8 @@ while True:
         ("import threading; threading.Thread().start()", {}, "process_limit"),
         ("for n in range(20_000): open(str(n), 'w')", {}, "disk_limit"),
         ("while True: print('x' * 1000)", {}, "output_limit"),
+        ("wwb_helpers.twice('x' * 2**23)", {}, "output_limit"),
+        ("while True: wwb_helpers.twice('x')", {"wall_seconds": 0.5}, "wall_limit"),
         ("import os\nwhile True: os.write(2, b'x')", {"output_bytes": 100}, "output_limit"),
         (
             "for n in range(99): open(str(n), 'wb').write(bytes(2**19))",
@@ -242,7 +229,7 @@ def calculate_in(python, code, *path):
     program = f"""
 from wwblab.episodes import Limits
 from wwblab.episodes._sandbox import calculate
-print(calculate({code!r}, [], Limits(), helpers=False)["stdout"], end="")
+print(calculate({code!r}, [], Limits())["stdout"], end="")
 """
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
     return subprocess.run([python, "-c", program], env=environment, capture_output=True, text=True)
@@ -274,6 +261,6 @@ print(numpy.linalg.det(numpy.eye(2)), joblib.answer, "wine_data.csv" in files)
 
 def test_a_numpy_that_cannot_load_fails_the_trial(monkeypatch):
     without = [word.replace("/wwb/packages/numpy", "/wwb/lost") for word in _mounts.mounts(False)]
-    monkeypatch.setattr(_mounts, "mounts", lambda helpers: without)
+    monkeypatch.setattr(_mounts, "mounts", lambda with_wwbcore: without)
     monkeypatch.setattr(_run, "_trial", _run._trial.__wrapped__)
     assert re.search("No module named 'numpy'.*does not mount", sandbox_problem())

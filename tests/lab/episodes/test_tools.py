@@ -76,6 +76,14 @@ def test_receipts_have_the_native_metric_and_never_a_score(make_tools, catalog):
         ("submit_diagnosis", {"predictions_json": '{"0000": 1, "0000": 0}'}, "repeated"),
         ("submit_diagnosis", {"predictions_json": {"0000": float("nan")}}, "finite"),
         ("submit_diagnosis", {"predictions_json": "[0.5]"}, "not a list"),
+        ("submit_diagnosis", {"predictions": [0.5]}, "not a list"),
+        ("submit_diagnosis", {"predictions": {"0000": True}}, "not a number"),
+        ("submit_diagnosis", {"predictions": {"0000": 1}, "predictions_json": "{}"}, "exactly one"),
+        (
+            "submit_diagnosis",
+            {"estimator": "ridge_main", "rules": [{"factor": "A", "when": {}}]},
+            "menu",
+        ),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -86,13 +94,13 @@ def test_bad_calls_get_a_cause_and_cost_nothing(make_tools, name, arguments, cau
     assert [call.ok for call in stored(tools).calls()] == [False, True]
 
 
-FIELDS = st.sampled_from(["masks", "rules", "factor", "when", "predictions_json", "estimator", "A"])
+FIELDS = st.sampled_from(["masks", "rules", "factor", "when", "predictions", "estimator", "A"])
 VALUES = st.recursive(
     st.none()
     | st.floats()
     | st.integers()
     | st.text('01A"{')
-    | st.sampled_from(["0001", "A", "B"]),
+    | st.sampled_from(["0001", "A", "B", "gp"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(FIELDS, inner, max_size=2),
     max_leaves=6,
 )
@@ -102,7 +110,7 @@ VALUES = st.recursive(
     st.sampled_from(["observe_many", "report_rules", "submit_draft", "submit_diagnosis"]), VALUES
 )
 def test_any_call_gets_a_receipt_and_a_readable_record(make_tools, name, arguments):
-    tools = make_tools(rule_report=True, drafts=True)
+    tools = make_tools(rule_report=True, drafts=True, interface="menu")
     receipt = tools.call(name, json.dumps(arguments))
     assert stored(tools).calls()[0].receipt == receipt
 

@@ -31,13 +31,11 @@ _OTHERWISE = (
     "The sandbox needs Linux and bubblewrap 0.7.0 or later (apt install bubblewrap), with leave to "
     "create user namespaces"
 )
-_WITHOUT = (
-    "Or pass --calculations 0, which takes the tool away, or --unconfined, which lets the agent's "
-    "code read your files and the truth. The record keeps either"
-)
+_UNCONFINED = "--unconfined, which lets the agent's code read your files and the truth"
 
 
-def advice(failure: str) -> str:
+def advice(failure: str, for_command: bool) -> str:
     """Return how to get a sandbox after this failure, and how to do without one."""
     remedies = (remedy for words, remedy in _REMEDIES.items() if re.search(words, failure))
-    return f"{next(remedies, _OTHERWISE)}. {_WITHOUT}"
+    no_tool = "" if for_command else "--calculations 0, which takes the tool away, or "
+    return f"{next(remedies, _OTHERWISE)}. Or pass {no_tool}{_UNCONFINED}. The record keeps that"

@@ -11,6 +11,7 @@ import resource
 import sys
 import traceback
 import types
+from functools import partial
 from typing import Any
 
 # The system call filter refuses every child. Libraries try one now and then, and cope; a program
@@ -67,25 +68,37 @@ def status_of(error: Exception) -> str:
     return "error"
 
 
-def adopt_compiled_helpers(folder: str) -> None:
-    import shutil
+def plain(value: Any) -> Any:
+    """Turn NumPy's values, and other mappings and sequences, into JSON's."""
+    if hasattr(value, "items"):
+        return dict(value.items())
+    return value.tolist() if hasattr(value, "tolist") else list(value)
 
-    # Numba ignores a cache that it cannot write to.
-    os.environ["NUMBA_CACHE_DIR"] = shutil.copytree(folder, os.path.abspath(".numba"))
+
+def in_host(channel: int, names: list[str]) -> dict[str, Any]:
+    """Return functions that the host runs. A call and its answer are a line of JSON each."""
+
+    def call(name: str, /, *given: Any, **named: Any) -> Any:
+        with open(channel, "w", closefd=False) as calls:
+            print(json.dumps([name, given, named], default=plain), file=calls)
+        with open(channel, closefd=False) as answers:
+            result, error = json.loads(answers.readline())
+        if error is not None:
+            raise ValueError(error)
+        return result
+
+    return {name: partial(call, name) for name in names}
 
 
 def main() -> int:
     job = json.load(sys.stdin)
     set_limits(job["limits"])
     stop_runaways(job["exit_codes"], own_disk=os.getcwd() == "/tmp")
-    if compiled := os.environ.pop("WWB_COMPILED", None):
-        adopt_compiled_helpers(compiled)
     program = types.ModuleType("__main__")
-    vars(program)["observations"] = job["observations"]
+    vars(program).update(in_host(job["channel"], job["tools"]), observations=job["observations"])
     if job["helpers"]:
         helpers = sys.modules["wwb_helpers"] = types.ModuleType("wwb_helpers")
-        exec(compile(job["helpers"], "<wwb_helpers>", "exec"), vars(helpers))
-        vars(helpers)["BOUNDS"] = job["bounds"] and tuple(job["bounds"])
+        vars(helpers).update(in_host(job["channel"], job["helpers"]))
         vars(program)["wwb_helpers"] = helpers
     sys.modules["__main__"] = program
     name, code = "<calculation>", job["code"]

@@ -26,8 +26,8 @@ _ENVIRONMENT = {
 
 
 @contextmanager
-def confined(limits: Limits, helpers: bool, *more: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Start the guest in the sandbox. ``more`` are further arguments of bubblewrap."""
+def confined(limits: Limits, with_wwbcore: bool, channel: int) -> Iterator[subprocess.Popen[bytes]]:
+    """Start the guest in the sandbox. It inherits the descriptor ``channel``."""
     scratch = "/tmp"
     environment = _environment(scratch, [_mounts.PACKAGES_FOLDER])
     environment["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, _mounts.library_folders()))
@@ -40,22 +40,23 @@ def confined(limits: Limits, helpers: bool, *more: str) -> Iterator[subprocess.P
             *("--seccomp", str(rules.fileno())),
             *(word for pair in environment.items() for word in ("--setenv", *pair)),
             *("--size", str(limits.disk_mb * 2**20), "--tmpfs", scratch, "--chdir", scratch),
-            *_mounts.mounts(helpers),  # After the scratch folder: Python itself may lie in /tmp.
-            *more,
+            *_mounts.mounts(with_wwbcore),  # After the scratch folder: Python may lie in /tmp.
             # No /proc and no devices: root could change the host's, even with no capabilities.
             *("--symlink", f"{scratch}/.null", "/dev/null", "--remount-ro", "/"),
             str(_mounts.interpreter()),
         ]
-        with _started(command, env={}, pass_fds=[rules.fileno()]) as process:
+        with _started(command, env={}, pass_fds=[rules.fileno(), channel]) as process:
             yield process
 
 
 @contextmanager
-def unconfined() -> Iterator[subprocess.Popen[bytes]]:
+def unconfined(channel: int) -> Iterator[subprocess.Popen[bytes]]:
     """Start the guest with its limits and an empty environment, but every file and the network."""
     with tempfile.TemporaryDirectory(prefix="wwb-") as scratch:
         environment = _environment(scratch, [os.path.abspath(entry) for entry in sys.path])
-        with _started([sys.executable], env=environment, cwd=scratch) as process:
+        with _started(
+            [sys.executable], env=environment, cwd=scratch, pass_fds=[channel]
+        ) as process:
             yield process
 
 
@@ -73,7 +74,7 @@ def _environment(scratch: str, path: list[str]) -> dict[str, str]:
 @contextmanager
 def _started(python: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Start the guest in a session of its own, away from the terminal, and leave nothing of it."""
-    command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", source("_guest.py")]
+    command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", _guest_source()]
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, start_new_session=True, **pipes, **options) as process:
         try:
@@ -84,6 +85,6 @@ def _started(python: list[str], **options: Any) -> Iterator[subprocess.Popen[byt
 
 
 @cache
-def source(name: str) -> str:
-    """Return the text of a program that runs inside, where no file of wwblab is mounted."""
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def _guest_source() -> str:
+    """Return the program that runs inside, where no file of wwblab is mounted."""
+    return Path(__file__).with_name("_guest.py").read_text(encoding="utf-8")

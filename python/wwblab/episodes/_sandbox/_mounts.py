@@ -11,8 +11,7 @@ from pathlib import Path
 PACKAGES_FOLDER = "/wwb/packages"
 # NumPy, SciPy, scikit-learn, and what they import.
 LIBRARIES = ("numpy", "scipy", "sklearn", "joblib", "threadpoolctl", "narwhals", "cloudpickle")
-# What wwb_helpers imports.
-HELPER_LIBRARIES = ("wwbcore", "numba", "llvmlite")
+WWBCORE = ("wwbcore", "numba", "llvmlite")
 # Wheels keep their shared libraries in a folder beside the package, named after the project.
 _PROJECTS = {"sklearn": "scikit_learn"}
 
@@ -40,7 +39,7 @@ def _system_folders() -> tuple[Path, ...]:
 
 
 @cache
-def mounts(helpers: bool) -> tuple[str, ...]:
+def mounts(with_wwbcore: bool) -> tuple[str, ...]:
     """Return bubblewrap's arguments for every read-only part of the file system."""
     shown: dict[Path, Path] = {}  # place in the sandbox -> place on the host
     blank: set[Path] = set()
@@ -59,8 +58,7 @@ def mounts(helpers: bool) -> tuple[str, ...]:
         shown[place] = standard
         blank.update(place / s.name for s in _subfolders(standard) if s.name.endswith("-packages"))
 
-    libraries = LIBRARIES + HELPER_LIBRARIES if helpers else LIBRARIES
-    for name in libraries:
+    for name in LIBRARIES + WWBCORE if with_wwbcore else LIBRARIES:
         shown.update((Path(PACKAGES_FOLDER, inside), source) for inside, source in _package(name))
     if sklearn := shown.get(Path(PACKAGES_FOLDER, "sklearn")):
         # The generators are code and stay. The bundled data sets are the sources of some tasks.

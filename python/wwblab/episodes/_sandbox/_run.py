@@ -6,19 +6,20 @@ import platform
 import selectors
 import shutil
 import signal
+import socket
 import subprocess
 import sys
-import tempfile
-import threading
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from wwblab._files import parse_json
 from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._sandbox import _launch, _seccomp
 from wwblab.episodes._sandbox._advice import advice
-from wwblab.episodes._settings import UNIT, Bounds, Limits
+from wwblab.episodes._settings import Limits
 
 _EXIT_CODES = {"error": 1, "memory_limit": 101, "disk_limit": 102, "process_limit": 103}
 _NOTES = {
@@ -30,8 +31,9 @@ _NOTES = {
     "process_limit": "stopped at the process limit: a calculation has one process and one thread",
 }
 _TRIAL = "import numpy; numpy.linalg.inv(numpy.eye(2))"
-_CACHE = "/wwb/cache"
-_COMPILING = threading.Lock()
+_LONGEST_CALL = 2**23  # Bytes; it holds the largest table.
+
+Functions = Mapping[str, Callable[..., Any]]
 
 
 class NoSandboxError(RefusedError):
@@ -43,31 +45,29 @@ def calculate(
     observations: list[dict[str, Any]],
     limits: Limits,
     *,
-    helpers: bool = True,
+    helpers: Functions | None = None,
+    tools: Functions | None = None,
+    with_wwbcore: bool = False,
     unconfined: bool = False,
-    bounds: Bounds = UNIT,
 ) -> dict[str, Any]:
-    """Run ``code`` afresh; return its ``status``, ``stdout``, ``stderr`` and ``exit_code``."""
-    import wwbcore
+    """Run ``code`` afresh; return its ``status``, ``stdout``, ``stderr`` and ``exit_code``.
 
+    It can call ``helpers``, in the module ``wwb_helpers``, and ``tools``. Both run in the host.
+    """
     if problem := sandbox_problem(unconfined):
         raise NoSandboxError(problem)
-    if unconfined:
-        start = _launch.unconfined()
-    elif helpers and "wwb" in code and wwbcore.backend_name() == "numba":
-        with _COMPILING:
-            more = ("--ro-bind", _compiled().name, _CACHE, "--setenv", "WWB_COMPILED", _CACHE)
-        start = _launch.confined(limits, helpers, *more)
-    else:
-        start = _launch.confined(limits, helpers)
-    with start as process:
-        return _watch(process, _job(code, observations, limits, helpers, bounds), limits)
+    helpers, tools = helpers or {}, tools or {}
+    if helpers and "wwb_helpers" in code:
+        _compile_helpers()
+    job = {"code": code, "observations": observations, "helpers": [*helpers], "tools": [*tools]}
+    return _run(job, {**helpers, **tools}, limits, with_wwbcore, unconfined)
 
 
-def sandbox_problem(unconfined: bool = False) -> str | None:
-    """Return why no calculation can run here and what to do about it, or None if one can."""
+def sandbox_problem(unconfined: bool = False, for_command: bool = False) -> str | None:
+    """Return why no calculation or command can run here and what to do, or None if one can."""
+    who = "a command" if for_command else "calculate_python"
     if os.name != "posix":
-        return "calculate_python cannot run on Windows: use WSL, or pass --calculations 0"
+        return f"{who} cannot run on Windows: use WSL" + ", or --calculations 0" * (not for_command)
     if unconfined:
         return None
     bwrap = shutil.which("bwrap")
@@ -75,16 +75,15 @@ def sandbox_problem(unconfined: bool = False) -> str | None:
         cause = f"there is none for {platform.system()} on {platform.machine()}"
     else:
         cause = "bwrap is not on the PATH" if bwrap is None else _trial(bwrap)
-    return f"calculate_python has no sandbox: {cause}. {advice(cause)}" if cause else None
+    return f"{who} has no sandbox: {cause}. {advice(cause, for_command)}" if cause else None
 
 
 @cache
 def _trial(bwrap: str) -> str:
     """Run a small calculation, so that a broken sandbox is not blamed on an agent's code."""
-    limits = Limits()
+    job = {"code": _TRIAL, "observations": [], "helpers": [], "tools": []}
     try:
-        with _launch.confined(limits, helpers=False) as process:
-            receipt = _watch(process, _job(_TRIAL, [], limits, helpers=False), limits)
+        receipt = _run(job, {}, Limits(), with_wwbcore=False, unconfined=False)
     except OSError as error:
         return f"{bwrap} did not start ({error})"
     if receipt["status"] == "ok":
@@ -93,55 +92,70 @@ def _trial(bwrap: str) -> str:
 
 
 @cache
-def _compiled() -> tempfile.TemporaryDirectory[str]:
-    """Return Numba's cache of the helpers, which would take half a calculation's time to compile.
+def _compile_helpers() -> None:
+    """Have Numba compile the helpers now, and not on a calculation's clock."""
+    import wwbcore
 
-    Only our own code ever gets to write to it.
-    """
-    folder = tempfile.TemporaryDirectory(prefix="wwb-")
-    limits = Limits(cpu_seconds=600, wall_seconds=600)
-    more = ("--bind", folder.name, _CACHE, "--setenv", "NUMBA_CACHE_DIR", _CACHE)
-    anchors = [{"mask": "000", "utility": 0.0}, {"mask": "111", "utility": 1.0}]
-    code = "wwb_helpers.fit_surface(observations); wwb_helpers.suggest_experiments(observations)"
-    with _launch.confined(limits, True, *more) as process:
-        _watch(process, _job(code, anchors, limits, helpers=True), limits)
-    return folder
+    for method in ("ridge-pair", "gp-effect") if wwbcore.backend_name() == "numba" else ():
+        wwbcore.explore(float, 3, 2, method)
 
 
-def _job(
-    code: str,
-    observations: list[dict[str, Any]],
-    limits: Limits,
-    helpers: bool,
-    bounds: Bounds = UNIT,
-) -> bytes:
-    job = {
-        "code": code,
-        "observations": observations,
-        "limits": limits.model_dump(),
-        "helpers": _launch.source("_helpers.py") if helpers else None,
-        "bounds": bounds,
-        "exit_codes": _EXIT_CODES,
-    }
-    return json.dumps(job).encode()
+def _run(
+    job: dict[str, Any], functions: Functions, limits: Limits, with_wwbcore: bool, unconfined: bool
+) -> dict[str, Any]:
+    ours, theirs = socket.socketpair()
+    fd = theirs.fileno()
+    job = job | {"limits": limits.model_dump(), "exit_codes": _EXIT_CODES, "channel": fd}
+    start = _launch.unconfined(fd) if unconfined else _launch.confined(limits, with_wwbcore, fd)
+    with ours, theirs, start as process:
+        theirs.close()
+        return _watch(process, json.dumps(job).encode(), limits, ours, functions)
 
 
-def _watch(process: Any, job: bytes, limits: Limits) -> dict[str, Any]:
+def _answer(line: bytes, functions: Functions) -> bytes:
+    try:
+        name, given, named = parse_json(line.decode(), "the call")
+        answer = [functions[name](*given, **named), None]
+    except OSError:  # The host itself has failed.
+        raise
+    except Exception as error:  # The agent's code chose the arguments, so it gets the error.
+        answer = [None, str(error)]
+    return json.dumps(answer).encode() + b"\n"
+
+
+def _watch(
+    process: Any, job: bytes, limits: Limits, channel: socket.socket, functions: Functions
+) -> dict[str, Any]:
     deadline = time.monotonic() + limits.wall_seconds
     # The guest reads its whole job before it writes anything, so this cannot deadlock.
     with suppress(BrokenPipeError), process.stdin:
         process.stdin.write(job)
-    output = {"stdout": bytearray(), "stderr": bytearray()}
+    output, call = {"stdout": bytearray(), "stderr": bytearray()}, bytearray()
     room, status = limits.output_bytes, None
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, output["stdout"])
         selector.register(process.stderr, selectors.EVENT_READ, output["stderr"])
+        selector.register(channel, selectors.EVENT_READ, call)
         while selector.get_map() and room >= 0 and time.monotonic() < deadline:
             for key, _ in selector.select(deadline - time.monotonic()):
-                if not (chunk := os.read(key.fd, 2**16)):
+                chunk = b""
+                with suppress(ConnectionError):  # The guest ended with an answer unread.
+                    chunk = os.read(key.fd, 2**16)
+                if not chunk:
                     selector.unregister(key.fileobj)
-                key.data.extend(chunk[: max(room, 0)])
-                room -= len(chunk)
+                elif key.data is not call:
+                    key.data.extend(chunk[: max(room, 0)])
+                    room -= len(chunk)
+                elif len(call) + len(chunk) > _LONGEST_CALL:
+                    room = -1
+                elif chunk.endswith(b"\n"):
+                    answer = _answer(bytes(call + chunk), functions)
+                    call.clear()
+                    channel.settimeout(max(deadline - time.monotonic(), 0.01))
+                    with suppress(OSError):  # The guest has ended, or has stopped reading.
+                        channel.sendall(answer)
+                else:
+                    call.extend(chunk)
     if room < 0:
         status = "output_limit"
     else:

@@ -98,7 +98,7 @@ class Attempt:
 def from_record(record: Record) -> Attempt:
     """Return the attempt that one of our records holds."""
     header, settings, submission = record.header, record.settings, record.submission
-    if not 0 <= record.recovery <= 1:
+    if not 0 <= (record.recovery or 0) <= 1:
         raise ValueError(f"its recovery is {record.recovery}, outside [0, 1]")
     names = (settings.model, settings.cohort, header.task, header.family, header.source)
     if any(encodable(name) != name for name in (*names, str(settings.conditions.fixed_evidence))):

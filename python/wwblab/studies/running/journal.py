@@ -9,8 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from wwblab import _files
 from wwblab._files import write_text
 from wwblab.studies.reading.declaration import END
 
@@ -23,11 +22,8 @@ _LONGEST_LINE = 2**20
 @contextlib.contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(path.with_name(f".{path.name}.lock")).acquire(timeout=0)
-    except Timeout:
-        raise ValueError(f"another wwb run is writing {path}") from None
-    with lock:
+    lock = path.with_name(f".{path.name}.lock")
+    with _files.sole_writer(lock, f"another wwb run is writing {path}"):
         yield
 
 
