@@ -18,6 +18,7 @@ PINNED = Path(__file__).with_name("public.txt")
 ROOT = PINNED.parents[1]
 MODULES = [
     "wwbcore",
+    "wwbcore.optuna",
     "wwbcore.sklearn",
     *(
         f"wwblab.{name}"
