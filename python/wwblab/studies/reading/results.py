@@ -8,7 +8,6 @@ import numpy as np
 from wwblab._text import first_few
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.assembly import reference_of, schema_of
-from wwblab.studies.reading.cells.levels import read_levels
 from wwblab.studies.reading.cells.merged import as_above
 from wwblab.studies.reading.cells.response import Readings, measured_columns, read_responses
 from wwblab.studies.reading.cells.unfolding import unfold
@@ -39,9 +38,7 @@ class Results(NamedTuple):
         """Each factor's column and, in a column of masks, its position."""
         inside = [column.name for column in self.columns if column.place is None]
         if self.sheet.unwritable or inside:
-            problem = (
-                f"is {self.sheet.unwritable}" if not inside else f"has no column {inside[0]!r}"
-            )
+            problem = f"has no column {inside[0]!r}" if inside else f"is {self.sheet.unwritable}"
             raise ValueError(
                 f"{self.sheet.source} {problem}, so rows cannot be added to it. "
                 "Save it as .csv, with a column for each factor"
@@ -93,9 +90,7 @@ def _prepare(table: Table, stated: Stated) -> tuple[Export, dict[str, str] | Non
     rows.drop_copies(table, measured)
     wanted = all(table.named([name]) for name in (*stated.chosen, *filtered))
     spared = table.named([*measured, *stated.chosen]) | set(table.ignored)
-    reference = (
-        None if stated.factors is not None and wanted else unfold(table, spared, stated.steps)
-    )
+    reference = None if stated.factors and wanted else unfold(table, spared, stated.steps)
     rows.keep_where(table, [each for each in stated.where if each not in early], decimal)
     return export or Export(""), reference
 
@@ -108,15 +103,7 @@ def _read(table: Table, stated: Stated, export: Export) -> tuple[Readings, Roles
     values = read_responses(table, stated, statuses_of(table, spared), spared)
     response = np.full(len(table.lines), np.nan)
     np.fmax.at(response, values.rows, values.responses[0].values)
-    own = table.matching(export.progress)
-    named = [n for n in table.names if vocabulary.is_progress(n) or vocabulary.is_iteration(n)]
-    columns = [
-        read_levels(c, values.decimal) for c in table.columns if c.name in {*own, *named} - spared
-    ]
-    progress = [
-        c for c in columns if (c.name in own and c.numeric) or rows.is_progress(c, response)
-    ]
-    progress.sort(key=lambda column: (column.name not in own, len(column.labels), column.name))
+    progress = rows.progress_columns(table, export.progress, spared, response)
     table.ignored |= {column.name: "it tells how far a run had come" for column in progress}
     # Until the settings are known, it tells a log's rows apart as a block would.
     logged = [c for c in progress if 2 * len(c.labels) <= len(response) and c.counts.min() > 1][-1:]

@@ -37,9 +37,11 @@ is_group = _any_of(
 is_counter = _any_of(
     rf"(run|trial|repeat|attempt|fork|obs|observation|job|exp|expt|experiment|batch|plot"
     rf"|iter|iteration|round|sample|measurement|invocation){_NUMBERED}",
-    r"id uuid \w+_(run|trial|job)_(id|uuid) (std|run|standard)_?order",
+    r"id uuid \w+_(no|nr) \w+_(run|trial|job)_(id|uuid) (std|run|standard)_?order",
 )
-is_row_label = _any_of(r"name label tag index number no nr row order seq key column_\d+ unnamed_0")
+is_row_label = _any_of(
+    r"name label tag index number no nr row(_?names)? order seq key column_\d+ unnamed_0"
+)
 is_system = _any_of(r"(\w+_)?(model|system|method|algo(rithm)?|variant|approach|library)s?(_name)?")
 is_progress = _any_of(
     r"(\w+_)?(current|global|train|training|trainer)_(step|epoch|iteration|iter)",
@@ -69,8 +71,9 @@ is_outcome = _any_of(
 )
 _is_known_setting = _any_of(
     r"(\w+_)?(lr|learning_rate|weight_decay|wd|momentum|dropout|alpha|beta_?\d?|gamma|lambda"
-    r"|batch_size|bs|depth|width|layers|heads|threads|workers|estimators|neighbors|dose|dim"
+    r"|batch_size|bs|layers|heads|threads|workers|estimators|neighbors|dose|dim"
     r"|hidden(_size)?|smoothing|subsample)(_rate)?",
+    r"(\w*(max|hidden|model|net|tree|beam)_)?(depth|width)",
 )
 is_status = _any_of(r"(\w+_)?status ((trial|run|job|task|final|exit)_)?state outcome result")
 is_exit_code = _any_of(r"(\w+_)?(exit|return|ret)_?(codes?|status|value|val) exit rc ret errno")

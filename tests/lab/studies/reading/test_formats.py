@@ -40,6 +40,7 @@ def test_json_as_pandas_writes_it(write, orient):
     [
         FRAME.to_json(orient="records", lines=True),
         FRAME.to_json(orient="records", lines=True) + '{"a": 1, "b',
+        "# runs\n" + FRAME.to_json(orient="records", lines=True),
         json.dumps(FRAME.to_dict("list")),
         json.dumps({"study": "x", "trials": FRAME.to_dict("records"), "hosts": [{"n": 1}]}),
         json.dumps({"study": {"runs": FRAME.to_dict("records")}, "best": {"a": 1, "y": 14.5}}),
@@ -48,10 +49,15 @@ def test_json_as_pandas_writes_it(write, orient):
         json.dumps([list(FRAME), *FRAME.to_numpy().tolist()]),
         "".join(json.dumps(record, indent=2) for record in FRAME.to_dict("records")),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_other_json(write, content):
     check(read(write(content, "runs.txt")))
+
+
+def test_a_last_line_that_is_whole_but_wrong_is_not_taken_as_cut(write):
+    with pytest.raises(ValueError, match="not valid JSON"):
+        read(write(FRAME.to_json(orient="records", lines=True) + '{"a": 1, "y": 2,}'))
 
 
 def test_nested_records_are_flattened(write):

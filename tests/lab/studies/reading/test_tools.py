@@ -108,6 +108,7 @@ def test_hyperfine(write):
     results = [*records(hyperfine), hyperfine(1, 1, 0.01, codes=(0, None))]
     path = write(json.dumps({"results": results}, indent=1), "out.json")
     check(read(path, "mean"))
+    check(read(path, "mean", factors=["a", "b"]))
     check(read(path, "times"), runs=8)
     assert "row 5" in said(read(path, "mean"))
     results += [hyperfine(a, b, 3.0, "xz") for a, b in CELLS]

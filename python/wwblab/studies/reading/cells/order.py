@@ -7,6 +7,8 @@ from datetime import datetime
 from itertools import product
 from typing import Any
 
+from natsort import natsort_keygen, ns
+
 from wwblab.studies.spelling import EMPTY_LEVEL, is_missing, plain
 
 TICKS = {*"\u2713\u2714\u2705\u2611\u221a\U0001f5f8\u25cf\u2022", "checkmark", "cmark"}
@@ -123,12 +125,11 @@ def _graded(labels: Sequence[str]) -> dict[str, int]:
     return {}
 
 
-def _natural(word: str) -> list[str | float]:
+def _natural(word: str) -> tuple[Any, ...]:
     # A minus is a sign only at the start: "-5 C" is below zero, "gcc-5" is not.
-    parts = re.split(r"((?:^-)?\d+(?:[.,]\d+(?![.\d]))?)", word)
-    if re.search(r"(^v|[a-z][- ]?)\d+\.\d|^\d+\.\d+(\.\d|$)", word):  # 3.9 comes before 3.10.
-        parts = re.split(r"(\d+)", word)
-    return [float(part.replace(",", ".")) if i % 2 else part for i, part in enumerate(parts)]
+    version = re.search(r"(^v|[a-z][- ]?)\d+\.\d|^\d+\.\d+(\.\d|$)", word)  # 3.9 before 3.10.
+    kind = ns.INT if version else ns.REAL if word[:1] == "-" else ns.FLOAT
+    return natsort_keygen(alg=kind)(word)
 
 
 def date_orders(labels: Sequence[str]) -> set[tuple[int, ...]]:

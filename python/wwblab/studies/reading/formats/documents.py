@@ -37,7 +37,7 @@ def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
 
 def _documents(text: str, source: str) -> tuple[list[Any], list[int], int]:
     """Return the documents, the line of each, and that of a last one which was not finished."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"[\s,]*")
+    decoder, gap = json.JSONDecoder(), re.compile(r"(?:[\s,]+|(?:#|//).*)*+")
     documents: list[Any] = []
     lines: list[int] = []
     line, counted, end = 1, 0, 0
@@ -46,7 +46,7 @@ def _documents(text: str, source: str) -> tuple[list[Any], list[int], int]:
         try:
             document, end = decoder.raw_decode(text, start)
         except ValueError as error:
-            if len(documents) > 1 and "\n" not in text[start:].strip():
+            if len(documents) > 1 and not re.search(r"\n|\},?$", text[start:].strip()):
                 return documents, lines, line
             raise ValueError(f"{source} is not valid JSON: {error}") from None
         documents.append(document)

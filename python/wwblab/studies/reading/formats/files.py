@@ -33,7 +33,7 @@ from wwblab.studies.spelling import without_colours
 
 _ZIP = b"PK\x03\x04"
 _WORKBOOKS = (".xlsx", ".xlsm")
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*["\d]))')
+_JSON = re.compile(r'(?:\s+|(?:#|//).*)*+(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*["\d]))')
 
 
 def read_sheet(path: Path, response: str | None, encoding: str | None, wanted: str | None) -> Sheet:

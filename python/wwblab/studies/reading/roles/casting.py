@@ -18,7 +18,7 @@ from wwblab.studies.reading.roles.settings import find_settings
 from wwblab.studies.reading.roles.state import Roles, its_values
 from wwblab.studies.reading.roles.status import TELLS_STATUS
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Column, Table, crossed, determines
+from wwblab.studies.reading.table import Column, crossed, determines
 
 MOST_BLOCKS = 2_000
 
@@ -28,70 +28,62 @@ _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 def cast(roles: Roles, stated: Stated, taken: Collection[str], decimal: str) -> None:
     """Give a role to each column but those in ``taken``, which have one."""
     table, closed = roles.table, stated.factors is not None
-    given = {table[name]: factor for name, factor in stated.levels.items()}
-    named = list(dict.fromkeys([*(table[name] for name in stated.factors or ()), *given]))
-    blocks = list(dict.fromkeys(table[name] for name in stated.blocks))
-    for column in (*named, *blocks):
-        if column.name in taken or (column in named and column in blocks):
-            both = (
-                "the response and a factor or block"
-                if column.name in taken
-                else "a block and a factor"
-            )
-            raise ValueError(f"{column.name!r} cannot be both {both}")
-    for column in named:
-        if column in given:
-            roles.factors.append(declared_levels(column, given[column], decimal, table.source))
-        else:
-            roles.factors += _named(column, table, decimal)
-    roles.factors = [_completed(factor, roles, decimal) for factor in roles.factors]
-    roles.blocks += [read_levels(column, decimal) for column in blocks]
-    left = [c for c in table.columns if c not in named and c not in blocks and c.name not in taken]
-    others = [c for c in (read_levels(c, decimal) for c in left) if not _is_bookkeeping(roles, c)]
-    groups = sorted(filter(_is_block, others), key=lambda c: (len(c.labels), c.name))
-    others = [column for column in others if column not in groups]
-    guessed = designs.as_planned(roles, [] if closed else _with_masks_split(roles, others))
-    stated_blocks = list(roles.blocks)
-    # A block that holds a candidate still, as a whole plot does, would hide that it is a setting.
-    few = list(filter(evidence.recurs, guessed))
-    roles.blocks = [
-        block
-        for block in (*stated_blocks, *filter(evidence.recurs, groups))
-        if not any(determines(block.codes, column.codes) for column in few)
-    ]
-    before = len(roles.blocks)
-    if guessed:
+    taken = {*taken, *_as_stated(roles, stated, taken, decimal)}
+    left = [read_levels(column, decimal) for column in table.columns if column.name not in taken]
+    left = [column for column in left if not _is_bookkeeping(roles, column)]
+    groups = sorted(filter(_is_block, left), key=lambda c: (len(c.labels), c.name))
+    others = [column for column in left if column not in groups]
+    if guessed := designs.as_planned(roles, [] if closed else _with_masks_split(roles, others)):
+        # A block that holds a candidate still, as a whole plot does, would hide it as a setting.
+        few, given = list(filter(evidence.recurs, guessed)), roles.blocks
+        blocks = [*given, *filter(evidence.recurs, groups)]
+        blocks = [b for b in blocks if not any(determines(b.codes, c.codes) for c in few)]
+        roles.blocks = list(blocks)
         find_settings(roles, guessed)
-    roles.blocks[:before] = stated_blocks
+        roles.blocks = given + [block for block in roles.blocks if block not in blocks]
     if not roles.factors:
         _take_the_only_column(roles, [*guessed, *groups])
     _judge_blocks(roles, [column for column in groups if column not in roles.factors])
-    for other in others if closed else ():
-        roles.leave(other, "it is not among the factors given")
-        chosen = evidence.recurs(other) and evidence.looks_chosen(other)
-        if chosen and roles.leaning(other) >= 0 and roles.explains(other):
-            roles.note_repeats(other)
+    for column in others if closed else ():
+        roles.leave(column, "it is not among the factors given")
+        chosen = evidence.recurs(column) and evidence.looks_chosen(column)
+        if chosen and roles.leaning(column) >= 0 and roles.explains(column):
+            roles.note_repeats(column)
     if not closed:
         _check_guessed(roles)
         places = {column.place or column.name: i for i, column in enumerate(table.columns)}
         roles.factors.sort(key=lambda factor: _position(factor.column, places))
-    roles.ignored = {
-        c: why for c, why in roles.ignored.items() if c not in (*roles.factors, *roles.blocks)
-    }
+    for column in (*roles.factors, *roles.blocks):
+        roles.ignored.pop(column, None)
+
+
+def _as_stated(roles: Roles, stated: Stated, taken: Collection[str], decimal: str) -> list[str]:
+    """Add the factors and blocks that the user named, and return their columns' names."""
+    table = roles.table
+    given = {table[name]: factor for name, factor in stated.levels.items()}
+    named = list(dict.fromkeys([*(table[name] for name in stated.factors or ()), *given]))
+    blocks = list(dict.fromkeys(table[name] for name in stated.blocks))
+    for column in (*named, *blocks):
+        if column.name in taken:
+            raise ValueError(f"{column.name!r} cannot be both the response and a factor or block")
+        if column not in named:
+            roles.blocks.append(read_levels(column, decimal))
+        elif column in blocks:
+            raise ValueError(f"{column.name!r} cannot be both a block and a factor")
+        elif column in given:
+            roles.factors.append(declared_levels(column, given[column], decimal, table.source))
+        elif isinstance(found := masks.positions(column, table, named=True), str):
+            raise ValueError(f"{table.source}: {column.name} is no column of masks, since {found}")
+        else:
+            roles.factors += found or [read_levels(column, decimal)]
+    roles.factors = [_completed(factor, roles, decimal) for factor in roles.factors]
+    return [column.name for column in (*named, *blocks)]
 
 
 def _position(column: Column, places: dict[tuple[int, int | None] | str, int]) -> tuple[int, int]:
     if column.place is None:
         return places.get(column.name, len(places)), 0
     return places[column.place[0], None], column.place[1] or 0
-
-
-def _named(column: Column, table: Table, decimal: str) -> list[Levels]:
-    """Read a column that the user chose as a factor, without giving its levels."""
-    found = masks.positions(column, table, named=True)
-    if isinstance(found, str):
-        raise ValueError(f"{table.source}: {column.name} is no column of masks, since {found}")
-    return found or [read_levels(column, decimal)]
 
 
 def _completed(factor: Levels, roles: Roles, decimal: str) -> Levels:
@@ -133,12 +125,15 @@ def _is_bookkeeping(roles: Roles, column: Levels) -> bool:
 def _is_block(column: Levels) -> bool:
     """Tell whether a column is named as a seed, a day or the like, or numbers runs or repeats."""
     name, counts = vocabulary.words(column.name), column.numeric and evidence.is_count(column)
+    if vocabulary.is_seed(column.name) and (column.amounts % 1).any():
+        return False  # Such as a flow of seed crystals.
     if vocabulary.is_block(column.name):
         if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
             return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
         # "blocks", "days" or "cv" with the levels 3 and 7 says how many, and not which.
         how_many = re.fullmatch(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+", name)
         switch = evidence.is_switch(column) and not column.numeric
+        counts = counts and (len(column.labels) > 2 or name not in ("seeds", "folds"))
         return not switch and (counts or not (how_many and column.numeric))
     if column.column.marked or column.column.incidental or not vocabulary.is_counter(column.name):
         return False
@@ -172,11 +167,12 @@ def _with_masks_split(roles: Roles, columns: Sequence[Levels]) -> list[Levels]:
 
 def _take_the_only_column(roles: Roles, columns: Sequence[Levels]) -> None:
     """Without another factor, the one column that could be a setting is the one that was varied."""
+    grouped = any(map(_is_block, columns))
     able = [
         column
         for column in columns
         if not (vocabulary.is_block(column.name) or (column.numeric and _is_block(column)))
-        and not (column.numeric and vocabulary.is_row_label(column.name))
+        and not (evidence.is_count(column) and (vocabulary.is_row_label(column.name) or grouped))
         and (roles.leaning(column) >= 0 or (evidence.is_stepped(column) and len(column.labels) > 3))
         and (column.numeric or len(column.labels) <= MAX_LEVELS)
         and (re.search(r"\w", column.name) and not column.column.incidental)

@@ -158,9 +158,20 @@ def drop_copies(table: Table, responses: Sequence[str]) -> None:
         )
 
 
-def is_progress(column: Levels, response: Floats) -> bool:
+def progress_columns(table: Table, own: str, spared: set[str], response: Floats) -> list[Levels]:
+    """Return the columns that say how far a run had come: a tool's ``own``, then the coarsest."""
+    found, known = [], table.matching(own)
+    for column in (column for column in table.columns if column.name not in spared):
+        named = vocabulary.is_progress(column.name) or vocabulary.is_iteration(column.name)
+        levels = read_levels(column, ".") if named or column.name in known else None
+        if levels and levels.numeric and (column.name in known or _is_progress(levels, response)):
+            found.append(levels)
+    return sorted(found, key=lambda c: (c.name not in known, len(c.labels), c.name))
+
+
+def _is_progress(column: Levels, response: Floats) -> bool:
     """Tell whether a column says how far a run had come: by name, or as the response follows."""
-    if column.column.marked or not column.numeric or len(column.labels) < 2:
+    if column.column.marked or len(column.labels) < 2:
         return False
     if not vocabulary.is_iteration(column.name):
         # Two epochs in every setting, or a step of 1, 2, 4 and 8, were chosen.

@@ -49,7 +49,8 @@ def find_settings(roles: Roles, columns: Sequence[Levels]) -> None:
             evidence.are_crossed(column, factor, 0 if exact else lost) for factor in roles.factors
         )
         recurring = column.counts.min() > 1 and len(column.labels) <= 12 and roles.explains(column)
-        if column.numeric and not (planned or recurring or looks_chosen(column)):
+        grouping = evidence.is_count(column) and roles.held_by(column)
+        if column.numeric and not (planned or recurring or grouping or looks_chosen(column)):
             rest.append(column)
         elif reason := _why_no_setting(roles, column, planned):
             roles.leave(column, reason)
@@ -83,10 +84,12 @@ def _why_no_setting(roles: Roles, column: Levels, planned: bool) -> str | None:
         return None if aliased else f"it follows from {twin.name}"
     if column.column.marked or (planned and (explains or leaning >= 0)):
         return None
-    if leaning < 0:
+    # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
+    spaced = amount and chosen and column.counts.min() > 1 and np.diff(column.sizes).min() >= 2
+    if leaning < 0 and not spaced:
         return "it is named as something measured"
     if not explains:
-        follows = not chosen or _follows(roles, column, amount and leaning == 0)
+        follows = not chosen or _follows(roles, column, amount and leaning <= 0)
         return its_values(column) + ", and follows from the other columns" if follows else None
     if leaning > 0 or not roles.is_replicated():
         return None
@@ -125,32 +128,42 @@ def _find_ranges(roles: Roles, columns: Sequence[Levels], designed: bool) -> Non
         # A measurement would not come out the same in each repeat of a run.
         swept = explains and not balanced and (stepped or looks_chosen(column) or is_even(column))
         named = leaning > 0 and (not balanced or (explains and evidence.evenness(column) > 0))
+        named = named and evidence.share_explained(column, roles.factors) < 0.8
         roles.leave(column, its_values(column) + ", like a measurement")
         if evidence.is_count(column) and column.counts.max() == 1 and leaning <= 0:
             roles.leave(column, its_values(column) + ", which number the rows")
         elif column.column.marked or named or (swept and leaning >= 0):
             searched = searched or not looks_chosen(column)
             roles.factors.append(column)
-        elif leaning == 0 and not designed and len(column.amounts) >= _FEWEST_DRAWS:
+        elif not designed and len(column.amounts) >= _FEWEST_DRAWS:
             undecided.append(column)
-    scores = {column: evidence.evenness(column) for column in undecided}
-    explained = {column: evidence.share_explained(column, roles.factors) for column in undecided}
-    odds = sum(score for column, score in scores.items() if score > 1 and not explained[column])
-    searched = searched or not roles.factors or odds > 9
-    for column in sorted(undecided, key=lambda column: -scores[column]):
-        settings = crossed([factor.codes for factor in roles.factors], roles.rows)
-        repeated = roles.blocks and not determines(settings, column.codes)
-        if (explained[column] > 0.4 and scores[column] < 8) or (
-            repeated and not roles.explains(column)
-        ):
-            continue
+    _find_draws(roles, undecided, searched or not roles.factors, balanced)
+
+
+def _find_draws(roles: Roles, columns: Sequence[Levels], searched: bool, balanced: bool) -> None:
+    """Judge numbers of which no name or step tells. ``searched``: others were surely drawn.
+
+    A score is the log-odds of an even draw. Twenty draws score about 3, and measurements about 0.
+    """
+    scores = {column: evidence.evenness(column) for column in columns}
+    least = {-1: 20, 0: -np.inf if searched else 1, 1: 1}  # By what the name says.
+    columns = [column for column in columns if scores[column] > least[roles.leaning(column)]]
+    explained = {column: evidence.share_explained(column, roles.factors) for column in columns}
+    searched = searched or sum(scores[column] for column in columns if not explained[column]) > 9
+    for column in sorted(columns, key=lambda column: -scores[column]):
         score, wide = scores[column], np.ptp(column.amounts) > 0.3 * np.abs(column.amounts).max()
+        settings = crossed([factor.codes for factor in roles.factors], roles.rows)
+        # What differs only from seed to seed, or is largely predicted, was measured.
+        seeded = not (determines(settings, column.codes) or roles.explains(column))
+        if seeded or (explained[column] > 0.4 and score < 8):
+            continue
         tracks = roles.factors and evidence.share_explained(column, [roles.response]) > 0.85
         if tracks or evidence.share_explained(column, roles.factors):
-            roles.unclear += [column] if score > (2 if tracks or explained[column] else 0) else []
+            even = score > (2 if tracks or explained[column] else 0)
+            roles.unclear += [column] if even and roles.leaning(column) >= 0 else []
         elif score > 5 or (searched and wide and score > 0):
             roles.factors.append(column)
-        elif (searched and (wide or score > 2)) or (score > 1 and wide and not balanced):
+        elif (searched and (wide or score > 2)) or (wide and not balanced):
             roles.unclear.append(column)
 
 
@@ -172,12 +185,11 @@ def _find_names(roles: Roles, columns: Sequence[Levels], designed: bool) -> None
     hinted = sum(roles.leaning(factor) > 0 for factor in roles.factors) > 1
     planned = roles.is_replicated() or (designed and (apart or roles.rows > 5))
     settled = planned or (apart and hinted) or ((designed or apart) and not named)
-    if names := (systems if roles.factors else systems or able)[: not settled]:
-        guessed = [f for f in roles.held_by(names[0]) if not (f.declared or f.column.marked)]
-        roles.ignored |= dict.fromkeys(
-            [*guessed, *roles.unclear], f"it follows from {names[0].name}"
-        )
-        roles.factors = [*(factor for factor in roles.factors if factor not in guessed), *names]
+    if not settled and (systems := systems or ([] if roles.factors else able)):
+        names = systems[0]
+        guessed = [f for f in roles.held_by(names) if not (f.declared or f.column.marked)]
+        roles.ignored |= dict.fromkeys([*guessed, *roles.unclear], f"it follows from {names.name}")
+        roles.factors = [*(factor for factor in roles.factors if factor not in guessed), names]
         roles.unclear = []
 
 
@@ -196,7 +208,7 @@ def _undo_nesting(roles: Roles) -> None:
         held = [f for f in roles.held_by(column) if len(f.labels) < len(column.labels)]
         groups = crossed([factor.codes for factor in held], roles.rows).max() + 1
         numbered = evidence.is_numbering(column) and not vocabulary.is_system(column.name)
-        if held and numbered and is_even(column) and len(column.labels) >= 2 * groups:
+        if held and numbered and column.counts.min() > 1 and len(column.labels) >= 2 * groups:
             roles.factors.remove(column)  # It groups the runs of a setting, as a whole plot does.
             roles.blocks.append(column)
         elif not column.numeric:

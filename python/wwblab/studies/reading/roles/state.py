@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -134,6 +135,7 @@ class Roles:
         return ValueError(f"{self.table.source}: {first_few(names)} {problem}. Pass {advice}")
 
 
+@lru_cache(maxsize=4096)
 def _stem(name: str) -> str:
     return re.sub(r"\d+", "#", name.casefold())
 

@@ -13,8 +13,7 @@ def adapt(table: Table) -> Export | None:
         table.put(table["command"], without_levels(table["command"], parameters))
     for column in parameters:
         name = column.name.removeprefix("parameters.")
-        table.put(
-            column, replace(column, name=column.name if name in table.names else name, marked=True)
-        )
+        renamed = replace(column, name=column.name if name in table.names else name, marked=True)
+        table.columns[table.columns.index(column)] = renamed
     records = "mean|stddev|median|user|system|min|max|times|memory_usage_byte"
     return Export("hyperfine", records=records, units={r"(?!memory).+": "s"})
