@@ -14,7 +14,7 @@ from wwbcore._models.linear.regression import Regression, WeightedRuns
 from wwbcore._models.linear.selection import ENOUGH_DOF, MAX_PAIR_COLUMNS, regress, weighted_runs
 from wwbcore._space.factors import Factor
 from wwbcore._space.runs import among, first_of_each, keys_of, matching
-from wwbcore._tables.scores import space_tables, warn_of_a_grid
+from wwbcore._tables.scores import as_space, space_tables, warn_of_a_grid
 
 __all__ = [
     "AVERAGED",
@@ -35,6 +35,7 @@ __all__ = [
     "among",
     "as_integer",
     "as_level",
+    "as_space",
     "crossed_pairs",
     "first_of_each",
     "keys_of",

@@ -106,6 +106,16 @@ def test_an_episode_is_that_of_an_explorer(method, goal, batch):
             assert_array_equal(result.purchases[t, 0, 0], explorer.masks)
 
 
+def test_a_search_follows_its_seed_though_the_method_has_no_other_use_for_one():
+    table, space = np.random.default_rng(0).random(81), Space([3] * 4)
+    result = wwbcore.sweep(
+        table, ["ridge-main"], [14], [0, 1], space=space, goal="max", purchases=True
+    )
+    expected = [explored(table, space, "ridge-main", 14, seed, "max").masks for seed in (0, 1)]
+    assert_array_equal(result.purchases[0, 0], expected)
+    assert (expected[0] != expected[1]).any()
+
+
 def test_a_design_buys_a_whole_batch_before_it_sees_any_of_it():
     seen = []
 
@@ -203,7 +213,7 @@ def test_each_method_has_its_processor_time(monkeypatch):
         (TABLES, {"space": SPACE, "goal": "best"}, "goal must be"),
         (TABLES, {"space": SPACE, "batch": 0}, "batch must be"),
         (TABLES, {"space": SPACE, "intervals": 90}, "between 0 and 1"),
-        (bowl, {}, "needs its space"),
+        (bowl, {}, "space must be a Space.*None"),
         (lambda run: None, {"space": RANGES}, "the value of run"),
     ],
 )

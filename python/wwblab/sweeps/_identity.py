@@ -34,7 +34,7 @@ class Identity(BaseModel):
 
 
 def identify(method: wwbcore.Method) -> Identity:
-    design, estimator = part_names(method)
+    design, estimator = method.design_name, method.estimator_name
     key = hash_key(method)
     built_in = all(isinstance(part, str) for part in key[:2])
     return Identity(
@@ -51,17 +51,12 @@ def identify(method: wwbcore.Method) -> Identity:
 
 def hash_key(method: wwbcore.Method) -> tuple[Any, Any, bool]:
     """Return what is hashed of a method. Built-in parts are text, so no upgrade moves them."""
-    design, estimator = part_names(method)
+    design, estimator = method.design_name, method.estimator_name
     return (
         design or _part_key(method.design),
         estimator or _part_key(method.estimator),
         method.equivalence,
     )
-
-
-def part_names(method: wwbcore.Method) -> tuple[str | None, str | None]:
-    """Return the names of the design and the estimator, where each is built in and unaltered."""
-    return method.design_name, method.estimator_name
 
 
 def label_of(part: Any) -> str:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 import wwbcore
 from wwblab._hashing import digest
 from wwblab._stored import validate
-from wwblab.sweeps._identity import Identity, identify, part_names
+from wwblab.sweeps._identity import Identity, identify
 
 
 class _OldGrid(BaseModel):
@@ -80,8 +80,8 @@ def _from_version_1(name: str, definition: str) -> Identity:
     parts, _, flag = definition.rpartition(", equivalence=")
     design_text, _, estimator_text = parts.partition(" + ")
     known = list(map(wwbcore.Method.of, wwbcore.METHODS))
-    design = {repr(m.design): part_names(m)[0] for m in known}.get(design_text)
-    estimator = {repr(m.estimator): part_names(m)[1] for m in known}.get(estimator_text)
+    design = {repr(m.design): m.design_name for m in known}.get(design_text)
+    estimator = {repr(m.estimator): m.estimator_name for m in known}.get(estimator_text)
     equivalence = flag == "True"
     if design and estimator:
         return identify(wwbcore.Method(design, estimator, equivalence))

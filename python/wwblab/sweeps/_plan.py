@@ -127,7 +127,12 @@ def plan(
         by_seeds = defaultdict(list)
         for level, method in product(sorted({abs(float(n)) for n in noises}), members):
             # The paper records a method once where the seed cannot matter.
-            by_seeds[1 if preset and not (method.seeded or level) else seeds, level].append(method)
+            by_seeds[
+                1
+                if preset and not (method.seeded or level or settings["goal"] != "effects")
+                else seeds,
+                level,
+            ].append(method)
         looped = space is not None or tuple(options.values()) != ("effects", 1, None)
         size = synthetic.count if synthetic else len(names), min(cells, SHARD_CELLS)
         grids += [

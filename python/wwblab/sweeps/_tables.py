@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import wwbcore
-from wwbcore._internal import space_tables, values_of, warn_of_a_grid
+from wwbcore._internal import as_space, space_tables, values_of, warn_of_a_grid
 from wwblab.catalog import Catalog, Factor, Task, load_catalog
 
 ARRAYS = "arrays"  # the family of tables that came as arrays
@@ -24,8 +24,7 @@ class FunctionTask(Task):
 
 def tasks_of(given: Any, space: wwbcore.Space | None = None) -> list[Task]:
     """Take tasks, a catalog, or tables or functions: one, an array, a list, or by name."""
-    if not isinstance(space, wwbcore.Space | None):
-        raise ValueError(f"space must be a Space, such as Space([3, 4, 2]), got {space!r:.60}")
+    space = None if space is None else as_space(space)
     named = _named(load_catalog() if given is None else given, space)
     if not named or any(isinstance(item, str) for item in named.values()):
         raise ValueError(
@@ -72,8 +71,7 @@ def _task(name: str, item: Any, space: wwbcore.Space | None) -> Task:
             )
         return replace(item, table=table)
     if callable(item):
-        if space is None:
-            raise ValueError("a sweep on a function needs its space: give space=")
+        space = as_space(space)
         table = values_of(item, space, space.sample(_PROBES))
     elif (table := _checked(item, space, f"the table {name}")).ndim != 1:
         raise ValueError(f"the table {name} must be one row of values, not the shape {table.shape}")

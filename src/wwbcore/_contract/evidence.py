@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,12 @@ PER_RUN = ("runs", "values", "blocks", "counts", "variances")
 _SPARE_DRAWS = 1024  # since rules and forbidden combinations rule some out
 _LIKELY = 0.7  # as a share of the best chance
 _ROUNDING = 1e-9  # repeats within this share of the values' range agree
+
+
+def as_goal(goal: Any) -> Goal:
+    if goal not in get_args(Goal):
+        raise ValueError(f"goal must be 'effects', 'max' or 'min', got {goal!r:.60}")
+    return goal
 
 
 @dataclass(eq=False)

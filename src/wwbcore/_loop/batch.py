@@ -52,6 +52,15 @@ class Player:
     noise: float
     intervals: float | None
 
+    @property
+    def searches(self) -> bool:
+        return self.goal != "effects" and not isinstance(self.method._design, Order)
+
+    @property
+    def seeded(self) -> bool:
+        """Whether the seed can change what the method does. A search draws its candidates."""
+        return self.method.seeded or self.searches
+
     def play(self, episodes: Episodes, scores: Floats, keep: bool) -> NDArray[Any] | None:
         """Fill the scores. Return the purchases, unless they were neither wanted nor needed."""
         shared, estimator = self._shared_orders(episodes), self.method._estimator
@@ -89,8 +98,7 @@ class Player:
     def _shared_orders(self, episodes: Episodes) -> Masks | None:
         """Return the purchases as (seeds, 1, last budget), if they are the same on every table."""
         method, design = self.method, self.method._design
-        searches = self.goal != "effects" and not isinstance(design, Order)
-        if method.traits.reads_values or searches or self.truth.functions:
+        if method.traits.reads_values or self.searches or self.truth.functions:
             return None
         # A design that reads another's fit is as seeded as that is.
         seeded = method.seeded if method._guide is method._estimator else traits_of(design).seeded
@@ -110,7 +118,7 @@ class Player:
         """Cut a batch by seeds and tables. Where only the noise has a seed, seeds go together."""
         count, cells = episodes.tables.shape
         step = max(1, _PART_CELLS // cells // len(episodes.budgets))
-        together = 1 if self.method.seeded else max(1, step // count)
+        together = 1 if self.seeded else max(1, step // count)
         for s, t in product(range(0, len(episodes.seeds), together), range(0, count, step)):
             own_seeds, tables = episodes.seeds[s : s + together], episodes.tables[t : t + step]
             rows = np.tile(np.arange(t, t + len(tables)), len(own_seeds))
@@ -122,38 +130,35 @@ class Player:
 
             tables = episodes.tables[rows] if len(own_seeds) > 1 else tables
             own = replace(episodes, tables=tables, seeds=own_seeds[:1], describe=describe)
-            noise = (
-                Noise(tables, self.truth.scorer.allowed, self.noise, seeds) if self.noise else None
-            )
+            allowed = self.truth.scorer.allowed
+            noise = Noise(tables, allowed, self.noise, seeds) if self.noise else None
             yield slice(s, s + together), slice(t, t + step), _Part(own, rows, noise)
 
     def _play_part(self, part: _Part, orders: Masks | None) -> tuple[Floats, NDArray[Any]]:
         """Return the scores as (scores, budgets, episodes), and each episode's purchases."""
-        episodes, estimator = part.episodes, self.method._estimator
-        shown = (
-            replace(episodes, tables=part.noise.measurements(), noisy=True)
-            if part.noise
-            else episodes
-        )
+        episodes = part.episodes
+        estimator: Any = self.method._estimator
+        shown = episodes
+        if part.noise:
+            shown = replace(episodes, tables=part.noise.measurements(), noisy=True)
         at_once = self._offers(estimator, shown) and not self.intervals
         if orders is not None:  # a speed-up would find one value in every repeat of a run
             masks = episodes.canonical(episodes.measured(orders[0], orders.shape[2])[0][0])
             at_once &= len(set(masks)) == len(masks)
-        whole = at_once and orders is None and self.method._compiled and self._buys(shown)
-        if orders is None and not whole:
-            orders = self._bought(shown)
-        if not at_once or (orders is None and not whole):
+        estimates = np.empty((len(episodes.budgets), 1, *episodes.tables.shape))
+        if orders is None and at_once and self.method._compiled and self._buys(shown):
+            orders = shown.blank_orders()
+            estimator._play(shown, None, Outputs(None, estimates, orders))
+        elif (orders := self._bought(shown) if orders is None else orders) is not None and at_once:
+            estimator._play(shown, orders, Outputs(None, estimates))
+        else:
             played = [self._episode(part, row, orders) for row in range(len(part.rows))]
             return np.stack([each[0] for each in played], axis=2), np.array([p[1] for p in played])
-        estimates = np.empty((len(episodes.budgets), 1, *episodes.tables.shape))
-        bought = shown.blank_orders() if orders is None else orders
-        outputs = Outputs(None, estimates, bought if whole else None)
-        estimator._play(shown, orders, outputs)  # type: ignore[attr-defined]
         scores = [
-            self._scores(episodes, episodes.tables, own[0], bought[0, :, :budget])
+            self._scores(episodes, episodes.tables, own[0], orders[0, :, :budget])
             for own, budget in zip(estimates, episodes.budgets, strict=True)
         ]
-        return np.stack(scores, axis=1), bought[0]
+        return np.stack(scores, axis=1), orders[0]
 
     def _episode(self, part: _Part, row: int, orders: Masks | None) -> tuple[Floats, NDArray[Any]]:
         """Play one episode in the loop. With ``orders``, its purchases are already known."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from wwbcore._checks import (
     as_number,
     as_seed,
 )
-from wwbcore._contract.evidence import Evidence, Goal
+from wwbcore._contract.evidence import Evidence, Goal, as_goal
 from wwbcore._contract.fit import Fit, Handover
 from wwbcore._loop.notation import Notation
 from wwbcore._loop.state import MethodState
@@ -76,10 +76,8 @@ class Explorer:
         goal: Goal = "effects",
     ) -> None:
         resolved = Method.of(method)
-        if goal not in get_args(Goal):
-            raise ValueError(f"goal must be 'effects', 'max' or 'min', got {goal!r:.60}")
         self._notation = Notation.of(n_factors, resolved, rules, resolved.equivalence, allowed)
-        self._bounds, self._goal, self._seed = as_bounds(bounds), goal, as_seed(rng)
+        self._bounds, self._goal, self._seed = as_bounds(bounds), as_goal(goal), as_seed(rng)
         self._state, self._repeatable = MethodState(resolved), False
         self._outcomes: list[tuple[Runs, float | None]] = []
         self._lock = threading.RLock()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,13 +18,14 @@ from wwbcore._checks import (
     MAX_SEED,
     Bounds,
     Floats,
+    Masks,
     as_bounds,
     as_integer,
     as_number,
     as_threads,
 )
 from wwbcore._contract.episodes import ANCHORS, Episodes
-from wwbcore._contract.evidence import Goal
+from wwbcore._contract.evidence import Goal, as_goal
 from wwbcore._contract.intervals import as_level
 from wwbcore._loop.batch import INTERVAL_SCORES, Player
 from wwbcore._loop.explore import spendable
@@ -132,75 +133,52 @@ def sweep(
     >>> sweep(sum, ["gp-effect"], [12], space=Space([3, 4, 5]), goal="max").best_run_regret.item()
     0.0
     """
-    if goal not in get_args(Goal):
-        raise ValueError(f"goal must be 'effects', 'max' or 'min', got {goal!r:.60}")
-    if not isinstance(space, Space | None):
-        raise ValueError(f"space must be a Space, such as Space([3, 4, 2]), got {space!r:.60}")
     if isinstance(seeds, int | np.integer):
         raise ValueError(f"seeds must be a list, such as [{seeds}] or range({seeds})")
-    truth = truth_of(tables, space, -1 if goal == "min" else 1)
+    truth = truth_of(tables, space, -1 if as_goal(goal) == "min" else 1)
     count, d = len(truth.tables), truth.scorer.space.n_factors
     lists = [_sized(items) for items in (noise, methods, budgets, seeds)]
     if (total := math.prod(map(len, lists)) * max(count, 1)) > MAX_EPISODES:
         raise ValueError(f"one call runs at most {MAX_EPISODES:,} episodes, got {total:,}")
     if not total:
         raise ValueError("a sweep needs at least one method, one budget, one seed and one noise")
-    if names is not None and len(names) != count:
+    if len(names := range(count) if names is None else names) != count:
         raise ValueError(f"names must have one entry for each of {count:,} tables")
     noises = [as_number(level, "noise", 0) for level in lists[0]]
     resolved = [Method.of(method) for method in lists[1]]
-    asked = tuple(as_integer(budget, "a budget", int(space is not None)) for budget in lists[2])
+    asked = tuple(as_integer(budget, "a budget", 1 if space else 0) for budget in lists[2])
     seed_list = tuple(as_integer(seed, "a seed", 0, MAX_SEED) for seed in lists[3])
-    tolerance, limits, threads = (
+    tolerance, rules = (
         as_number(tolerance, "tolerance", 0),
-        as_bounds(bounds),
-        as_threads(threads),
+        as_rules(rules, space.factors if space else d),
     )
-    rules, batch = as_rules(rules, space.factors if space else d), as_integer(batch, "batch", 1)
+    limits, threads, batch = as_bounds(bounds), as_threads(threads), as_integer(batch, "batch", 1)
     level = None if intervals is None else as_level(intervals)
 
-    players = [Player(m, truth, goal, batch, size, level) for size, m in product(noises, resolved)]
-    notations = [Notation.of(space or d, p.method, rules, p.method.equivalence) for p in players]
-    spent = np.array(
-        [[_spendable(*pair, b) for b in asked] for pair in zip(players, notations, strict=True)]
-    )
-    shape, rows = (
-        (len(asked), len(seed_list), count),
-        KERNEL_ROWS + len(INTERVAL_SCORES) * bool(level),
-    )
-    scores, seconds = np.empty((len(players), rows, *shape)), np.zeros(len(players))
-    bought = np.empty((len(players), *shape), np.int16)
-    kept = truth.blank_purchases(len(players), *shape[1:], spent.max()) if purchases else None
-    for index, (player, notation) in enumerate(
-        zip(players if count else (), notations, strict=False)
-    ):
-        # One run serves every budget, and every seed too where the method has no use for them.
-        stops, stop_of = np.unique(spent[index], return_inverse=True)
-        played = np.array(
-            seed_list[: None if player.method.seeded or player.noise else 1], np.uint64
+    plans = []
+    for size, method in product(noises, resolved):
+        player = Player(method, truth, goal, batch, size, level)
+        own = Notation.of(space or d, method, rules, method.equivalence).space
+        spent = np.array([_spendable(player, own, budget, not space) for budget in asked])
+        played = np.array(seed_list if player.seeded or size else seed_list[:1], np.uint64)
+        describe = partial(_describe, method.name, names)
+        common = truth.tables, played, np.unique(spent), limits, threads, describe
+        plans.append((player, Episodes(own, *common, anchored=not space), spent))
+
+    shape = len(asked), len(seed_list), count
+    scores = np.empty((len(plans), KERNEL_ROWS + len(INTERVAL_SCORES) * bool(level), *shape))
+    bought, seconds = np.empty((len(plans), *shape), np.int16), np.zeros(len(plans))
+    most = max(spent.max() for *_, spent in plans)
+    kept = truth.blank_purchases(len(plans), *shape[1:], most) if purchases else None
+    for index, (player, episodes, spent) in enumerate(plans if count else ()):
+        start, last = time.process_time(), episodes.budgets[-1]
+        orders = _played(player, episodes, spent, scores[index], purchases)
+        seconds[index] = (time.process_time() - start) / (len(episodes.seeds) * count)
+        bought[index] = np.minimum(
+            spent[:, None, None], last if orders is None else truth.bought(orders)
         )
-        direct = len(played) == len(seed_list) and np.array_equal(stops, spent[index])
-        out = scores[index] if direct else np.empty((rows, len(stops), len(played), count))
-        describe = partial(_describe, player.method.name, range(count) if names is None else names)
-        episodes = Episodes(
-            notation.space,
-            truth.tables,
-            played,
-            stops,
-            limits,
-            threads,
-            describe,
-            notation.as_masks,
-        )
-        start = time.process_time()
-        orders = _played(player, episodes, out, purchases)
-        seconds[index] = (time.process_time() - start) / (len(played) * count)
-        if not direct:
-            scores[index] = out[:, stop_of]
-        most = stops[-1] if orders is None else truth.bought(orders)
-        bought[index] = np.minimum(spent[index][:, None, None], most)
         if kept is not None:
-            kept[index, :, :, : stops[-1]] = orders
+            kept[index, :, :, :last] = orders
 
     def arranged(array: NDArray[Any], table_axis: int) -> NDArray[Any]:
         """Put the tables first, and the noise levels in their place."""
@@ -234,28 +212,33 @@ def _sized(items: Any) -> Any:
     return items if isinstance(items, Sized) else list(items)
 
 
-def _spendable(player: Player, notation: Notation, budget: int) -> int:
+def _spendable(player: Player, space: Space, budget: int, anchored: bool) -> int:
     """Return how much of a budget an episode can spend. With repeats, it may be more than all."""
-    method, space = player.method, notation.space
-    if notation.as_masks:
+    method = player.method
+    if anchored:
         usable = spendable(method, space, budget)
     else:
         merged = (space.rules or space.forbidden) and not player.truth.scorer.panel
         usable = min(budget, len(space._listed[1]) if merged else space.size)
         method._check_limits(space, usable)
     if player.noise and not method.design_name and not isinstance(method.design, Compiled):
-        return max(usable, min(budget, method.traits.max_runs - ANCHORS, MAX_MEASUREMENTS))
+        return max(usable, min(budget, min(method.traits.max_runs, MAX_MEASUREMENTS) - ANCHORS))
     return usable
 
 
-def _played(player: Player, episodes: Episodes, scores: Floats, keep: bool) -> NDArray[Any] | None:
-    """Fill ``scores``. Return the purchases of the last budget, if they were wanted or needed."""
-    if not plays_anew(player.method, episodes.budgets, player.batch):
+def _played(player: Player, episodes: Episodes, spent: Masks, scores: Floats, keep: bool) -> Any:
+    """Fill ``scores``. Return the purchases of the last budget, if they were wanted or needed.
+
+    One episode serves every budget if it can, and every seed that would change nothing.
+    """
+    stops, anew = episodes.budgets, plays_anew(player.method, episodes.budgets, player.batch)
+    if not anew and len(episodes.seeds) == scores.shape[2] and np.array_equal(stops, spent):
         return player.play(episodes, scores, keep)
-    for b in range(len(episodes.budgets)):
-        own = np.empty_like(scores[:, :1])
-        orders = player.play(replace(episodes, budgets=episodes.budgets[b : b + 1]), own, keep)
-        scores[:, b : b + 1] = own
+    for budgets in stops[:, None] if anew else [stops]:
+        own = np.empty((len(scores), len(budgets), len(episodes.seeds), scores.shape[3]))
+        orders = player.play(replace(episodes, budgets=budgets), own, keep)
+        places = np.isin(spent, budgets)
+        scores[:, places] = own[:, np.searchsorted(budgets, spent[places])]
     return orders
 
 

@@ -16,7 +16,7 @@ from wwbcore._space.panels import sampled_panel
 from wwbcore._space.space import LISTED_CELLS, Space, two_level_space
 from wwbcore._tables.batches import checked_tables
 from wwbcore._tables.scorer import Scorer
-from wwbcore._tables.scores import space_tables, warn_of_a_grid
+from wwbcore._tables.scores import as_space, space_tables, warn_of_a_grid
 
 Function = Callable[[Any], float]
 
@@ -51,11 +51,8 @@ class Truth(NamedTuple):
 
 def truth_of(given: Any, space: Space | None, sign: int) -> Truth:
     functions = [given] if callable(given) else given
-    if not (
-        isinstance(functions, list | tuple)
-        and (functions or space)
-        and all(map(callable, functions))
-    ):
+    is_list = isinstance(functions, list | tuple) and (functions or space)
+    if not (is_list and all(map(callable, functions))):
         if space is None:
             tables, d = checked_tables(given)
             warn_of_a_grid(tables.shape)
@@ -63,8 +60,7 @@ def truth_of(given: Any, space: Space | None, sign: int) -> Truth:
         else:
             tables = space_tables(given, space, "a table's values")
         return Truth(Scorer(space), tables.reshape(-1, space.size), tables.shape[:-1] or (1,), sign)
-    if space is None:
-        raise ValueError("a sweep on a function needs its space: give space=")
+    space = as_space(space)
     listed = space._has_levels and space.size <= LISTED_CELLS
     panel = None if listed else sampled_panel(space, _FACES, np.random.default_rng(0))
     scorer, runs = Scorer(space, panel), panel.runs if panel else space._at(np.arange(space.size))

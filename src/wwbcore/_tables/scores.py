@@ -175,11 +175,15 @@ def warn_of_a_grid(shape: tuple[int, ...]) -> None:
         )
 
 
-def space_tables(tables: ArrayLike, space: Space, name: str) -> Floats:
-    """Return tables as ``(..., cells)``. A forbidden cell may hold anything, and is overwritten."""
+def as_space(space: Any) -> Space:
     if not isinstance(space, Space):
         raise ValueError(f"space must be a Space, such as Space([3, 4, 2]), got {space!r:.60}")
-    if space.size > 2**MAX_FACTORS:
+    return space
+
+
+def space_tables(tables: ArrayLike, space: Space, name: str) -> Floats:
+    """Return tables as ``(..., cells)``. A forbidden cell may hold anything, and is overwritten."""
+    if as_space(space).size > 2**MAX_FACTORS:
         raise ValueError(
             f"a space of {space.size:.3g} cells has no table; a sweep takes a function"
         )
