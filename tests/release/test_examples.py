@@ -1,4 +1,7 @@
-"""Every example in the docs of release a8027cd still runs, unchanged."""
+"""Every example in the docs of release a8027cd still runs, unchanged.
+
+The estimator tutorial's printed figures are today's, since noisy episodes are scored differently.
+"""
 
 import pytest
 from tests.examples import run_examples
