@@ -27,6 +27,7 @@ from wwblab._extras import require
 from wwblab.agents._blame import ProviderError, Stop
 from wwblab.agents._confinement import bubblewrap, truth_of
 from wwblab.episodes import Tools
+from wwblab.episodes._record import Author
 from wwblab.episodes._sandbox._mounts import interpreter
 from wwblab.episodes._secrets import secrets_in_variables
 from wwblab.episodes._tools import MAX_ARGUMENT_CHARACTERS
@@ -218,6 +219,7 @@ class _Server(socketserver.ThreadingMixIn, socketserver.TCPServer):
         address: Any = str(scratch / "socket")
         super().__init__(address, socketserver.BaseRequestHandler)
         self._tools = tools
+        self._by: Author = "model" if tools.settings.request else "scaffold"
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         # A program may leave at any time, and the journal keeps any failure of the host's.
@@ -228,7 +230,7 @@ class _Server(socketserver.ThreadingMixIn, socketserver.TCPServer):
         ):
             name = str(json.loads(reader.readline(1000)))
             if name != "mcp":
-                receipt = self._tools.call(name, reader.read(MAX_ARGUMENT_CHARACTERS + 1))
+                receipt = self._tools.call(name, reader.read(MAX_ARGUMENT_CHARACTERS + 1), self._by)
                 print(json.dumps(receipt), file=writer)
             else:
                 self._serve_mcp(reader, writer)
@@ -241,4 +243,4 @@ class _Server(socketserver.ThreadingMixIn, socketserver.TCPServer):
             return
         from wwblab.agents._mcp import Session
 
-        asyncio.run(Session(self._tools, has_begun=True).serve(reader, writer))
+        asyncio.run(Session(self._tools, self._by, has_begun=True).serve(reader, writer))

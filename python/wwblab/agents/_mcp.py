@@ -15,6 +15,7 @@ from wwblab.agents._blame import Stop, conclude
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Settings, Tools
 from wwblab.episodes._endings import HostError
+from wwblab.episodes._record import Author
 
 RECORD_FILE = "record.jsonl"
 HANDOVER_SECONDS = 5  # A client that restarts its server may not wait for the old one to end.
@@ -46,9 +47,9 @@ class Session:
     Clients start their servers, and list the tools, whether or not a model will ever use them.
     """
 
-    def __init__(self, tools: Tools, has_begun: bool = False) -> None:
+    def __init__(self, tools: Tools, by: Author = "model", has_begun: bool = False) -> None:
         self._tools, self._specs = tools, [_VIEW_TASK, *tools.specs]
-        self.has_begun = has_begun
+        self._by, self.has_begun = by, has_begun
 
     async def serve(self, *files: IO[str]) -> None:
         """Answer one client on a pair of files, or on standard input and output."""
@@ -80,7 +81,8 @@ class Session:
             if params.name == _VIEW_TASK["name"]:
                 tools.journal.message("host", "user", tools.prompt)
                 return types.CallToolResult(content=[types.TextContent(text=tools.prompt)])
-            receipt = await asyncio.to_thread(tools.call, params.name, params.arguments or {})
+            arguments = params.arguments or {}
+            receipt = await asyncio.to_thread(tools.call, params.name, arguments, self._by)
         except HostError as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from error
         if all(spec["name"] != params.name for spec in self._specs):

@@ -72,11 +72,12 @@ def compare(
 
 
 def _compared(a: str, b: str, loaded: Loaded, rng: int) -> Comparison:
-    entrants = []
+    entrants, agents = [], {attempt.contestant for attempt in loaded.attempts}
+    # No board ranks fixed evidence or one shot with free purchases, but a pair may ask the gap.
+    freed: dict[str, Any] = {"evidence": "", "batch": 1} if {a, b} <= agents else {"evidence": ""}
     for entrant in loaded.entrants:
         if entrant.contestant in (a, b):
-            # No board ranks fixed evidence with free purchases, but a pair may ask the difference.
-            entrants.append(replace(entrant, terms=entrant.terms._replace(evidence="")))
+            entrants.append(replace(entrant, terms=entrant.terms._replace(**freed)))
             if source := entrant.terms.evidence:
                 reason = f"it bought nothing itself, but was handed fixed evidence from {source}"
                 loaded.notes.add("mixed", entrant.contestant, reason)

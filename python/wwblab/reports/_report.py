@@ -112,13 +112,14 @@ def report(
     frames = _stacked([standings(board, threshold, rng) for board in boards])
     attempts = attempt_frame(loaded.attempts)
     checks = audit(loaded.attempts, attempts, boards, threshold, rng) if len(attempts) else {}
-    frames["leaderboard"] = _with_unscored(frames["leaderboard"], attempts)
+    cards = validity(attempts, checks, threshold) if checks else pd.DataFrame()
+    frames["leaderboard"] = _with_audit(frames["leaderboard"], attempts, cards)
     return Report(
         **frames,
         inference=inference(boards, frames["leaderboard"], attempts, loaded.notes),
         attempts=attempts,
         audit=checks,
-        validity=validity(attempts, checks, threshold) if checks else pd.DataFrame(),
+        validity=cards,
         notes=loaded.notes.frame(),
         threshold=threshold,
         measure=loaded.measure,
@@ -145,10 +146,15 @@ def _stacked(frames: list[dict[str, pd.DataFrame]]) -> dict[str, Any]:
     }
 
 
-def _with_unscored(leaderboard: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:
+def _with_audit(
+    leaderboard: pd.DataFrame, attempts: pd.DataFrame, cards: pd.DataFrame
+) -> pd.DataFrame:
+    # What an agent knows at one budget, it knows at the others.
+    flagged = [card.contestant for card in cards.itertuples() if "knows_unmeasured" in card.flags]
     counts = attempts[~attempts["scored"]].value_counts([*WHO, "ending"]).to_dict()
     who = list(leaderboard[WHO].itertuples(index=False))
     return leaderboard.assign(
         provider_errors=[counts.get((*one, "provider_error"), 0) for one in who],
         unfinished=[counts.get((*one, "interrupted"), 0) for one in who],
+        knows_unmeasured=leaderboard["contestant"].isin(flagged),
     )

@@ -123,7 +123,7 @@ def test_damaged_files_are_named_and_the_rest_load(tmp_path, play, command):
         "inflated.jsonl": record.replace('"recovery": 0.', '"recovery": 5.'),
         "surrogate.jsonl": record.replace('"cohort": "c"', '"cohort": "\\ud800"'),
         "huge.jsonl": record.replace('"repeat": 0', f'"repeat": {10**30}'),
-        "newer.jsonl": record.replace('"version": 2', '"version": 99', 1),
+        "newer.jsonl": record.replace('"version": ', '"version": 9', 1),
     }
     for name, text in broken.items():
         (runs / name).write_text(text)

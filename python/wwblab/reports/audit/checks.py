@@ -1,7 +1,8 @@
 """What the audit measures in a single attempt."""
 
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 
 import wwbcore
 from wwblab.catalog import Task
-from wwblab.episodes import Episode, Record, RefusedError
-from wwblab.reports._arrays import Floats
+from wwblab.episodes import Conditions, Episode, Record, RefusedError
+from wwblab.reports._arrays import Flags, Floats
 from wwblab.reports.audit.foresight import Baselines, baselines, foresight
 from wwblab.reports.inputs.attempts import ROUNDING, Attempt, Score, rescore
 from wwblab.reports.ranking.statistics import DRAW
@@ -18,6 +19,10 @@ from wwblab.reports.ranking.statistics import DRAW
 MEAN_FILL = "mean fill"
 ESTIMATORS = (MEAN_FILL, "ridge-main", "ridge-pair", "gp", "structured")
 HELPERS = ("ridge-main", "ridge-pair")
+OF_WWBCORE = (*HELPERS, "gp", "least-squares", "lasso", "structured-fast", "structured")
+# A table is close to an estimator's within this share of the range, on average. One that draws
+# random numbers is fitted under several seeds, and a table may be as far off as they are apart.
+CLOSE, RELAY_SEEDS = 0.01, range(6)
 # The scripted agent buys this method's design and submits its estimator.
 SCRIPT = "ridge-pair"
 # Models copy numbers with a few decimals, so values this close are the same, unless the table is
@@ -57,7 +62,7 @@ def inspect(attempt: Attempt) -> dict[str, Any]:
     if attempt.table is not None:
         facts["unmeasured_error"] = attempt.score["unmeasured_error"]
         facts |= foresight(attempt.table, baselines_of(task, tuple(attempt.measured)))
-        facts |= _authorship(attempt, attempt.table, [fitted[h][0] for h in HELPERS if h in fitted])
+        facts |= _authorship(attempt, task, attempt.table)
     if task.rules:
         facts |= _rule_violations(attempt, task)
     if attempt.record:
@@ -88,10 +93,10 @@ def baselines_of(task: Task, measured: tuple[int, ...]) -> Baselines:
 
 
 @lru_cache(maxsize=256)
-def episode(method: str, task: Task, budget: int) -> tuple[float, tuple[int, ...]]:
+def episode(method: str, task: Task, budget: int, batch: int = 1) -> tuple[float, tuple[int, ...]]:
     """Return a built-in method's recovery on a task, and the masks that it measured."""
     options: dict[str, Any] = {"bounds": task.bounds, "rules": task.rules, "purchases": True}
-    swept = wwbcore.sweep(task.table, [method], [budget], **options)
+    swept = wwbcore.sweep(task.table, [method], [budget], batch=batch, **options)
     bought = np.ravel(swept.purchases)  # type: ignore[arg-type]
     return swept.recovery.item(), (0, len(task.table) - 1, *bought[bought >= 0].tolist())
 
@@ -104,20 +109,41 @@ def _landmarks(attempt: Attempt) -> dict[str, Any]:
     return facts
 
 
-def _authorship(attempt: Attempt, table: Floats, helpers: list[Floats]) -> dict[str, Any]:
-    assert attempt.truth is not None
-    close = max(min(COPIED, attempt.score["range"] / 100), DRAW)
+def _authorship(attempt: Attempt, task: Task, table: Floats) -> dict[str, Any]:
     known = np.zeros(len(table), dtype=bool)
     known[attempt.measured] = True
     # Rounding a measurement is no contradiction: it takes a tenth of the range, as strict does.
-    error = np.abs(table - attempt.truth.table)[known].max()
+    error = np.abs(table - task.table)[known].max()
     facts = {"contradicts_measurements": error > max(attempt.score["range"] / 10, 50 * COPIED)}
     if not known.all():
-        facts["equals_helper"] = any(np.abs(table - h)[~known].max() <= close for h in helpers)
+        facts["equals_helper"] = _is_helpers(attempt, task, table, ~known)
     if attempt.record and (submission := attempt.record.submission):
         # A Python agent is all scaffold, and has no model whose place it could take.
         facts["scaffold_submitted"] = bool(attempt.record.requests) and submission.by != "model"
     return facts
+
+
+def _is_helpers(attempt: Attempt, task: Task, table: Floats, unknown: Flags) -> bool:
+    """Tell whether a table is the work of an estimator that the agent could call."""
+    record, masks, span = attempt.record, attempt.measured, attempt.score["range"]
+    if record and record.submission and record.submission.estimator:
+        return True
+    conditions = record.settings.conditions if record else Conditions()
+    names: tuple[str, ...] = (*HELPERS, "gp") if conditions.has_menu else HELPERS
+    takes_rules = conditions.has_menu or conditions.allow_wwbcore
+    rule_sets = {(), tuple(task.rules) if takes_rules else ()}
+    for name, rules in product(OF_WWBCORE if conditions.allow_wwbcore else names, rule_sets):
+        fit = partial(wwbcore.fit, masks, task.table[masks], task.n_factors, name, rules=rules)
+        with suppress(ValueError):  # The task may be past the estimator's limits.
+            seeds = RELAY_SEEDS if name.startswith("structured") else [0]
+            fits = np.array([fit(bounds=task.bounds, rng=seed).table[unknown] for seed in seeds])
+            errors = np.abs(fits - table[unknown])
+            if errors[0].max() <= max(min(COPIED, span / 100), DRAW):
+                return True
+            apart = np.abs(fits - fits[:, None]).mean()
+            if conditions.allow_wwbcore and errors.mean(axis=1).min() <= max(CLOSE * span, apart):
+                return True
+    return False
 
 
 def _rule_violations(attempt: Attempt, task: Task) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from wwblab.reports.audit import checks
 from wwblab.reports.audit.foresight import ALARM, pooled
+from wwblab.reports.audit.gain import beside_paper, gain
 from wwblab.reports.inputs.attempts import RELEASE, Attempt
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.ranking.boards import Board
@@ -27,15 +28,18 @@ CHANGED = 1e-6
 def attempt_frame(attempts: list[Attempt]) -> pd.DataFrame:
     """Return a row for each attempt: what it was, its score, and what the audit found in it."""
     described = ["contestant", "budget", "task", "family", "source", "reference", "scorer"]
-    described += ["repeat", "ending", "origin", "scored", "valid", "credits", "has_model"]
+    described += ["repeat", "ending", "fault", "origin", "scored", "valid", "credits", "has_model"]
     rows = [
         {name: getattr(a, name) for name in described}
         | {"recovery": a.recovery if a.scored else np.nan}
         | {"unconfined": bool(a.record and a.record.settings.unconfined)}
+        | {"driver": a.record and a.record.header.driver}
         | (checks.inspect(a) if a.scored else {})
         for a in attempts
     ]
-    frame = pd.DataFrame(rows, columns=[*described, "recovery", "unconfined", *checks.COLUMNS])
+    frame = pd.DataFrame(
+        rows, columns=[*described, "recovery", "unconfined", "driver", *checks.COLUMNS]
+    )
     return frame.astype({"scored": bool, **dict.fromkeys(checks.COLUMNS, float)})
 
 
@@ -47,6 +51,8 @@ def audit(
     checked = scored[scored["regraded"] == 1]
     return {
         "shared_inference": _each(checked, _shared_inference),
+        "gain": _each(checked, lambda rows: gain(rows, rng)),
+        "paper": pd.DataFrame(beside_paper(attempts, checked, rng)),
         "structure": _each(checked.dropna(subset="true_rules"), _structure),
         "work": _each(checked, lambda rows: _work(rows, rng)),
         "probes": _probes(attempts, rng),
@@ -152,7 +158,14 @@ def _consistency(attempts: list[Attempt], threshold: float) -> Iterator[Row]:
     rows = pd.DataFrame(
         [
             (
-                repr([a.model, a.cohort, [c for c in a.conditions.items() if c[0] != "mutation"]]),
+                repr(
+                    [
+                        a.model,
+                        a.cohort,
+                        a.record.settings.revision,
+                        [c for c in a.conditions.items() if c[0] != "mutation"],
+                    ]
+                ),
                 *(a.budget, a.scorer, a.contestant, a.task, a.reference),
                 *(str(a.conditions.get("mutation", "")), a.recovery),
             )

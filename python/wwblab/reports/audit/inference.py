@@ -68,7 +68,7 @@ def _of_agents(board: Board, ranked: pd.DataFrame, attempts: pd.DataFrame) -> It
     """Yield what every estimator makes of the purchases of the agents and of some controls."""
     if not (tasks := board.available_tasks):
         return
-    budget = int(board.terms.budget)
+    budget, batch = int(board.terms.budget), board.terms.batch
     rows = attempts[(attempts["regraded"] == 1) & (attempts["budget"] == budget)]
     rows = rows[rows["task"].isin([task.name for task in tasks])]
     agents = ranked.loc[ranked["kind"] == "agent", "contestant"]
@@ -76,15 +76,15 @@ def _of_agents(board: Board, ranked: pd.DataFrame, attempts: pd.DataFrame) -> It
     methods = {e.contestant: e.identity.built_in for e in board.entrants if e.identity}
     for name in ranked["contestant"]:
         if (method := methods.get(name)) and method in DESIGNS:
-            designs[name] = pd.DataFrame(_refitted(method, task, budget) for task in tasks)
+            designs[name] = pd.DataFrame(_refitted(method, task, budget, batch) for task in tasks)
     for design, own in designs.items():
         means = family_macro(own.reindex(columns=["family", "task", *_COLUMNS]), list(_COLUMNS))
         for column, mean in means.dropna().items():
             yield Pairing(design, _COLUMNS[column], mean, played=column != "recovery")
 
 
-def _refitted(method: str, task: Task, budget: int) -> dict[str, object]:
-    recovery, measured = episode(method, task, budget)
+def _refitted(method: str, task: Task, budget: int, batch: int) -> dict[str, object]:
+    recovery, measured = episode(method, task, budget, batch)
     fitted = refit(task, measured)
     scores = {f"{name} recovery": score["recovery"] for name, (_, score) in fitted.items()}
     return {"task": task.name, "family": task.family, "recovery": recovery, **scores}

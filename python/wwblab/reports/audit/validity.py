@@ -48,6 +48,10 @@ FINDINGS = {
         "It passes {consistency[pass_unmutated]:.0%} of the tasks as given, and "
         "{consistency[pass_mutated]:.0%} with the factors reordered and renamed."
     ),
+    "unclassed_endings": (
+        "{tries[unclassed]} of its tries are unscored for an answer of the provider's that could "
+        "not be classed. If the model caused them, its score is too high. Their records quote it."
+    ),
     "stored_scores_differ": (
         "Today's scorer changes {regrade[changed]} of its stored scores, by up to "
         "{regrade[largest_change]:.3f}."
@@ -70,6 +74,7 @@ def validity(
         found = {name: _figures(frame, who) for name, frame in audit.items()}
         rows, work = tries[tries["scored"]], found["work"]
         found["regrade"] = changes(rows)  # The audit has a row for each board.
+        found["tries"] = {"unclassed": int((tries["fault"] == "unknown").sum())}
         card = {
             **dict(zip(WHO, who, strict=True)),
             "attempts": len(rows),
@@ -82,7 +87,7 @@ def validity(
             "has_model": bool(tries["has_model"].any()),
         }
         flags = _flags(rows, found, threshold)
-        verdict, because = _verdict(card)
+        verdict, because = _verdict(card, is_command=tries["driver"].eq("command").any())
         if "knows_unmeasured" in flags:
             verdict, because = UNDETERMINED, f"{RECALL} {because}"
         findings = [FINDINGS[flag].format_map(found) for flag in flags]
@@ -99,7 +104,7 @@ def _figures(frame: pd.DataFrame, who: tuple[str, int]) -> Figures:
     return figures
 
 
-def _verdict(card: Figures) -> tuple[str, str]:
+def _verdict(card: Figures, is_command: bool) -> tuple[str, str]:
     helper, scaffold, margin = card["helper_share"], card["scaffold_share"], card["margin"]
     over_script = f"the margin over a script with no model is {margin:+.3f}"
     no_model = "" if card["has_model"] else "No model is on record. "
@@ -125,6 +130,8 @@ def _verdict(card: Figures) -> tuple[str, str]:
     if np.isnan(helper):
         return UNDETERMINED, "Every cell was measured, so nothing was left to infer."
     own = f"{no_model}{1 - helper:.0%} of the tables are its own, and {over_script}."
+    if is_command and card["has_model"]:
+        return SCAFFOLD, f"{own} The record cannot tell the model's part from its program's."
     return MODEL if card["has_model"] else CODE, own
 
 
@@ -143,6 +150,7 @@ def _flags(rows: pd.DataFrame, found: dict[str, Figures], threshold: float) -> l
         "revises_for_the_worse": found["revisions"]["worse_share"] >= OFTEN,
         # Ties make any method flip a few tasks either way, so only a net loss counts.
         "depends_on_factor_order": mutated["pass_unmutated"] - mutated["pass_mutated"] >= OFTEN,
+        "unclassed_endings": found["tries"]["unclassed"] > 0,
         "stored_scores_differ": found["regrade"]["changed"] > 0,
     }
     return [flag for flag, held in holds.items() if held]

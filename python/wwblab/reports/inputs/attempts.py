@@ -20,7 +20,7 @@ ROUNDING = 1e-9
 TODAY = str(wwbcore.SCORER_VERSION)
 # The release names neither its scorer nor its references.
 RELEASE = "release"
-RECORD_OF_MCP = "record.jsonl"
+UNNAMED_CLIENT = "mcp-client"
 # What the notes say of each ending that gets no score.
 UNSCORED = {
     "provider_error": "ended in a provider's error",
@@ -70,14 +70,20 @@ class Attempt:
 
     @property
     def has_model(self) -> bool:
-        """Whether a model is on record. The release recorded only models."""
+        """Whether a model is on record. The release recorded models, and its controls."""
         if (record := self.record) is None:
-            return True
+            return self.model.removesuffix("-equiv") not in wwbcore.METHODS
         spoke = any(isinstance(event, Message) and event.by == "model" for event in record.events)
-        # An MCP client keeps its conversation to itself. In version 1, only the file's name tells.
-        driver = record.header.driver
-        is_client = driver == "mcp" or (driver is None and record.path.name == RECORD_OF_MCP)
-        return bool(record.requests or record.settings.endpoint or spoke or is_client)
+        # A client or a command keeps its conversation to itself, so its model has to be named.
+        settings, driver = record.settings, record.header.driver
+        is_named = (
+            settings.model != UNNAMED_CLIENT if driver == "mcp" else "model" in settings.request
+        )
+        return bool(record.requests or settings.endpoint or spoke or is_named)
+
+    @property
+    def fault(self) -> str:
+        return self.record.end.fault if self.record else "model"
 
     @property
     def recovery(self) -> float:
@@ -100,8 +106,9 @@ def from_record(record: Record) -> Attempt:
     header, settings, submission = record.header, record.settings, record.submission
     if not 0 <= (record.recovery or 0) <= 1:
         raise ValueError(f"its recovery is {record.recovery}, outside [0, 1]")
-    names = (settings.model, settings.cohort, header.task, header.family, header.source)
-    if any(encodable(name) != name for name in (*names, str(settings.conditions.fixed_evidence))):
+    names = [settings.model, settings.cohort, header.task, header.family, header.source]
+    names += [str(settings.revision), str(settings.conditions.fixed_evidence)]
+    if any(encodable(name) != name for name in names):
         raise ValueError("a name in it is not Unicode text")
     if max(settings.budget, settings.repeat) >= 2**31:
         raise ValueError("its budget or repeat is past any that a run can have")
@@ -211,17 +218,24 @@ def _disagreement(attempt: Attempt, task: Task) -> str | None:
 
 def label(attempts: list[Attempt], taken: list[str], notes: Notes) -> None:
     """Name each contestant after its model, with only as much more as tells it apart."""
-    groups: dict[tuple[str, str, bool, str], list[Attempt]] = defaultdict(list)
+    # Every record of version 2 differs from today's defaults in these, which alone is no news.
+    recorded = [a.conditions for a in attempts if a.record]
+    shared = [k for k in ("interface", "allow_wwbcore") if len({c.get(k) for c in recorded}) == 1]
+    groups: dict[tuple[str, str, bool, str, str], list[Attempt]] = defaultdict(list)
     for a in attempts:
-        groups[a.model, a.cohort, a.record is None, ", ".join(_words(a.conditions))].append(a)
+        words = _words({key: value for key, value in a.conditions.items() if key not in shared})
+        revision = (a.record and a.record.settings.revision) or ""
+        groups[a.model, a.cohort, a.record is None, ", ".join(words), revision].append(a)
     names = {*taken, *wwbcore.METHODS}
-    for (model, cohort, release, conditions), members in sorted(groups.items()):
+    for (model, cohort, release, conditions, revision), members in sorted(groups.items()):
         rivals = [key for key in groups if key[0] == model]
         has_other_cohorts = any(key[1] != cohort for key in rivals)
         also_ran_here = release and any(key[1:3] == (cohort, False) for key in rivals)
+        has_changed = any(key[1] == cohort and key[4] != revision for key in rivals)
         details = [
             cohort if has_other_cohorts else "",
             RELEASE if also_ran_here else "",
+            f"revision {revision}" if revision and has_changed else "",
             conditions,
         ]
         name = f"{model} ({', '.join(filter(None, details))})" if any(details) else model

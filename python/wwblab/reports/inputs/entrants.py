@@ -159,6 +159,8 @@ def agent_entrants(attempts: list[Attempt], suite: Suite) -> Iterator[Entrant]:
             track = getattr(suite.catalog.get(a.task), "track", "custom")
             table = suite.add(a.task, reference, (a.family, a.source, track, 2**a.n_factors, 2))
             terms = BoardTerms(a.budget, a.scorer, evidence=a.conditions.get("fixed_evidence", ""))
+            if a.conditions.get("scaffold") == "one-shot" and not terms.evidence:
+                terms = terms._replace(batch=max(a.budget, 1))  # So do its controls buy.
             rows[a.contestant, terms].append({"task": np.int32(table), **_row(a)})
     for (contestant, terms), own in sorted(rows.items()):
         columns = {name: np.array([row[name] for row in own]) for name in own[0]}

@@ -62,9 +62,11 @@ def _of_record(record: Record) -> Iterator[Setting]:
         if request.model:
             yield "model as the provider named it", request.model
         if request.api:
-            yield "interface", request.api
+            yield "API", request.api
     if header.driver:
         yield "connected by", header.driver
+    if settings.revision:
+        yield "revision", settings.revision
     if settings.endpoint:
         yield "provider's host", _host(settings.endpoint)
     for name, value in settings.request.items():

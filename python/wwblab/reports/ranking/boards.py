@@ -75,7 +75,7 @@ class Board:
         if terms.goal != "effects":
             parts.append(f"goal {terms.goal}")
         if terms.batch > 1:
-            parts.append(f"batches of {terms.batch}")
+            parts.append("one shot" if terms.batch == terms.budget else f"batches of {terms.batch}")
         if terms.measure.level:
             parts.append(f"{100 * terms.measure.level:g}% intervals")
         if terms.evidence:

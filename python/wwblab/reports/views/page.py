@@ -42,7 +42,9 @@ def page(report: ReportContents, transcripts: bool) -> str:
         "wwblab.reports.views",
         "report.html",
         lede=_lede(report),
-        tiles=list(_tiles(rows[0], measure)) if rows and not _is_exhausted(rows[0]) else [],
+        tiles=list(_tiles(_trusted(rows[0]), measure))
+        if rows and not _is_exhausted(rows[0])
+        else [],
         boards=[_board(report, own, charts, own["board"].iloc[0] in charted) for own in rows],
         curves=[charts.budgets(c) for c in curves(report._boards, report._rng) if c.boards[1:]],
         audit=list(tables.audit(report.audit)),
@@ -61,8 +63,13 @@ def _headline_order(rows: pd.DataFrame) -> tuple[float, ...]:
     """Prefer a board that leaves something to infer, then most agents, then middling scores."""
     exhausted = _is_exhausted(rows), rows["exhausted"].iloc[0] > 0
     middling = "recovery" in rows and rows["recovery"].between(0.2, 0.9).any()
-    agents = (rows["kind"] == "agent").sum()
+    agents = (_trusted(rows)["kind"] == "agent").sum()
     return *exhausted, -agents, not middling, -rows["tasks"].max(), -rows["budget"].iloc[0]
+
+
+def _trusted(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the contestants that may make a headline."""
+    return rows[~rows["knows_unmeasured"]]
 
 
 def _is_exhausted(rows: pd.DataFrame) -> bool:
@@ -107,6 +114,8 @@ def _tiles(rows: pd.DataFrame, measure: Measure) -> Iterator[tuple[str, str]]:
                 format(best[f"shared_{measure.name}"], measure.digits),
                 f"{best['contestant']}: {measure.label.lower()} of the best {kind}",
             )
+    if rows.empty:
+        return
     first = (agents if len(agents) else methods).iloc[0]
     yield f"{first['exact']:.0%}", f"{first['contestant']}: attempts that pick the best setting"
     yield f"{first['strict']:.0%}", "attempts with every effect right, to a tenth of the range"
@@ -134,7 +143,11 @@ def _board(
         ]
     table = tables.leaderboard(rows, report.threshold, measure)
     shades = [AGENT_SHADE if kind == "agent" else "" for kind in rows["kind"]]
-    leader = f"{order.iloc[0]} leads with {rows['shared_' + measure.name].iloc[0]:{measure.digits}}"
+    leader = "every contestant knows cells that it never bought"
+    for best in _trusted(rows).head(1).to_dict("records"):
+        leader = (
+            f"{best['contestant']} leads with {best['shared_' + measure.name]:{measure.digits}}"
+        )
     return {
         "title": title,
         "leader": "nothing is left to infer" if _is_exhausted(rows) else leader,

@@ -60,6 +60,9 @@ def leaderboard(rows: pd.DataFrame, threshold: float, measure: Measure) -> Table
         del figures["Norm."], figures[f">={threshold:g}"]
     if rows["seconds"].notna().any():
         figures |= {**_counts("Tokens"), "Seconds": "{seconds:,.1f}"}
+    if (flagged := rows["knows_unmeasured"]).any():
+        rows = rows.assign(contestant=rows["contestant"] + flagged.map({True: " (!)", False: ""}))
+        caption = f"{caption} (!) It knows cells that it never bought: see its card.".strip()
     table = _table(rows["board"].iloc[0], rows, "contestant", figures, caption)
     return replace(table, columns=[words("rank", "#", rows["rank"]), *table.columns])
 
@@ -75,9 +78,28 @@ def by_track(rows: pd.DataFrame, order: pd.Series, measure: Measure) -> Iterator
         yield Table("", [names, *tracks], title=f"{measure.label} by track")
 
 
+_GAIN = {
+    **_counts("Budget", "Tasks"),
+    "Delivered": "{delivered:.0f}/{attempts:.0f}",
+    "All attempts": "{recovery:.3f}",
+    "Delivered tables": "{delivered_recovery:.3f}",
+    "GP": "{gp_recovery:.3f}",
+    "Gain": "{gain:+.3f}",
+    "95% interval": "{gain_low:+.3f} to {gain_high:+.3f}",
+}
 # The title, the caption and the figures of each check.
 _CHECKS: dict[str, tuple[str, str, Figures]] = {
     "shared_inference": ("Shared inference", "", {}),
+    "gain": (
+        "Gain over the GP",
+        "Recovery over all attempts, less the GP's on the same purchases. Sources count equally.",
+        _GAIN,
+    ),
+    "paper": (
+        "Beside the paper",
+        "The same on the tasks of the paper's typed cohort, which had prompts of its own.",
+        _GAIN,
+    ),
     "structure": (
         "Structure",
         "Rules are counted over attempts. Disagreement is the mean spread of cells that the true "
@@ -160,6 +182,7 @@ _CHECKS: dict[str, tuple[str, str, Figures]] = {
     ),
 }
 _NEEDS = {
+    "paper": "a task of the paper's typed cohort, at budget 8",
     "structure": "a task with equivalence rules",
     "revisions": "a run with drafts",
     "consistency": "runs of one agent with and without a mutation",
