@@ -156,12 +156,12 @@ def test_a_providers_error_is_counted_apart_and_giving_up_is_a_zero(play):
         if tools.card["instance"] == "wine":
             honest(tools)
 
-    result = report(play(flaky, ["wine", "co2", "glass"]))
+    result = report(play(flaky, ["wine", "co2", "glass"], revision="1"))
     own = row(result, "flaky")
     assert own[["attempts", "valid_rate", "provider_errors", "worst"]].tolist() == [2, 0.5, 1, 0]
     assert "provider's error (co2)" in reasons(result, "left out")
 
-    retried = row(report(play(honest, ["co2"], name="flaky")), "flaky")
+    retried = row(report(play(honest, ["co2"], name="flaky", revision="1")), "flaky")
     assert retried[["attempts", "valid", "provider_errors"]].tolist() == [3, 2, 1]
 
 

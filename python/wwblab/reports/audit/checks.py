@@ -141,6 +141,7 @@ def _is_helpers(attempt: Attempt, task: Task, table: Floats, unknown: Flags) -> 
             if errors[0].max() <= max(min(COPIED, span / 100), DRAW):
                 return True
             apart = np.abs(fits - fits[:, None]).mean()
+            errors = np.minimum(errors, np.abs(fits.round(3) - table[unknown]))  # As if printed.
             if conditions.allow_wwbcore and errors.mean(axis=1).min() <= max(CLOSE * span, apart):
                 return True
     return False

@@ -140,11 +140,9 @@ def from_record(record: Record) -> Attempt:
 def once_each(attempts: list[Attempt], notes: Notes) -> list[Attempt]:
     """Drop copies, and mark a crashed agent's try as retried where a later one exists."""
     kept: dict[object, Attempt] = {}
-    latest: Counter[str] = Counter()
     for attempt in attempts:
         if attempt.record:
             header = attempt.record.header
-            latest[header.key] = max(latest[header.key], header.retry)
             identity: object = (header.key, header.retry, header.started, attempt.record.end.at)
         else:
             table = None if attempt.table is None else attempt.table.tobytes()
@@ -152,10 +150,15 @@ def once_each(attempts: list[Attempt], notes: Notes) -> list[Attempt]:
             identity = (*who, *attempt.observations.items(), table)
         if (first := kept.setdefault(identity, attempt)) is not attempt:
             notes.add("left out", attempt.origin, f"it is a copy of {first.origin}")
-    for attempt in kept.values():
-        superseded = (record := attempt.record) and record.header.retry < latest[record.header.key]
-        if superseded and attempt.ending == "agent_error":
-            attempt.ending = "retried"
+    tries = defaultdict(list)  # Of one attempt, by any revision: a crash is mended by an edit.
+    for a in kept.values():
+        if record := a.record:
+            same = record.settings.model_dump_json(exclude={"revision", "endpoint"})
+            order = record.header.started, record.header.retry, a.ending != "agent_error"
+            tries[same, a.reference, *record.header.evidence].append((order, a))
+    for own in tries.values():
+        for _, attempt in sorted(own, key=lambda pair: pair[0])[:-1]:
+            attempt.ending = "retried" if attempt.ending == "agent_error" else attempt.ending
     return list(kept.values())
 
 
@@ -231,7 +234,8 @@ def label(attempts: list[Attempt], taken: list[str], notes: Notes) -> None:
         rivals = [key for key in groups if key[0] == model]
         has_other_cohorts = any(key[1] != cohort for key in rivals)
         also_ran_here = release and any(key[1:3] == (cohort, False) for key in rivals)
-        has_changed = any(key[1] == cohort and key[4] != revision for key in rivals)
+        others = (a for k in rivals if k[1] == cohort and k[4] != revision for a in groups[k])
+        has_changed = any(a.scored or not any(own.scored for own in members) for a in others)
         details = [
             cohort if has_other_cohorts else "",
             RELEASE if also_ran_here else "",
