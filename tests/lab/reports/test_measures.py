@@ -77,11 +77,12 @@ def test_the_commands_show_the_measure(folder, tmp_path, measure):
 
 def test_a_search_is_ranked_by_its_best_run_and_apart_from_other_terms(tmp_path):
     for batch in (1, 3):
-        call = tasks(FOUR[:3]), ["random-pair"], [6], 5
+        call = tasks(FOUR[:3]), ["random-pair", "ridge-main"], [6], 5
         run_sweep(*call, goal="max", batch=batch, out=tmp_path / str(batch))
     result = report(tmp_path)
     assert result.measure == "best_run_regret"
-    assert sorted(result.leaderboard["batch"]) == [1, 3]
+    assert sorted(result.leaderboard["batch"]) == [1, 1, 3, 3]
+    assert set(result.leaderboard["seed_variation"]) == {"swept"}
     assert "different goals, batches" in reasons(result, "mixed")
 
 

@@ -61,7 +61,8 @@ class SeedVariation:
 
 def seed_variation(entrant: Entrant, notes: Notes) -> SeedVariation:
     """Take the variation from an entrant's own seeds or, if they are few, from a replay."""
-    seeded = entrant.identity and entrant.identity.seeded
+    searches = entrant.terms.goal != "effects"  # and so draws its candidates
+    seeded = entrant.identity and (entrant.identity.seeded or searches)
     if entrant.terms.measure.is_time or not (entrant.identity and (seeded or entrant.terms.noise)):
         return SeedVariation("none", has_interval=not entrant.terms.measure.is_time)
     scores, seeds = _by_seed(entrant)

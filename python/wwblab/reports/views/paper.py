@@ -64,7 +64,8 @@ def write_figures(boards: list[Board], folder: Path, against: str | None, rng: i
 
 def _chart(panels: list[Curve]) -> Chart:
     names = list(dict.fromkeys(name for panel in panels for name in panel.contestants))
-    looks = zip(names, cycle(PALETTE), cycle(MARKERS), cycle(DASHES), strict=False)
+    # By name, so that a method looks the same in the figures of every measure.
+    looks = zip(sorted(names), cycle(PALETTE), cycle(MARKERS), cycle(DASHES), strict=False)
     styles: dict[str, dict[str, Any]] = {
         name: {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 3.5}
         for name, colour, marker, dashes in looks
