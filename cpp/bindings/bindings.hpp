@@ -71,10 +71,11 @@ inline void raise_signals() {
 }
 
 // Releases the GIL, and lets Ctrl-C through.
-inline void run(std::int64_t count, int threads, const std::function<Worker()>& make_worker) {
+inline void run(std::int64_t count, int threads, const std::function<Worker()>& make_worker,
+                std::int64_t least = 1) {
   require(threads >= 1 && threads <= kMaxThreads, "the number of threads is out of range");
   const py::gil_scoped_release release;
-  in_parallel(count, threads, raise_signals, make_worker);
+  in_parallel(count, threads, raise_signals, make_worker, least);
 }
 
 // A method's settings on one cube: it starts steppers, and runs batches of episodes.
@@ -82,20 +83,32 @@ class Model {
  public:
   using Start = std::function<std::unique_ptr<Stepper>(Cube cube)>;
 
-  // `start` owns the settings that its steppers refer to.
-  Model(int factors, const Array<Mask>& representative, Start start);
+  // `start` owns the settings that its steppers refer to. A batch gains from playing up to
+  // `together` episodes in one call.
+  Model(Cube cube, Start start, std::int64_t together = 1)
+      : factors_(cube.factors),
+        cells_(cube.cells),
+        together_(together),
+        representative_(cube.representative.begin(), cube.representative.end()),
+        start_(std::move(start)) {}
 
-  Cube cube() const { return {factors_, representative_}; }
+  Cube cube() const { return {factors_, cells_, representative_}; }
+  std::int64_t together() const { return together_; }
   std::unique_ptr<Stepper> start() const { return start_(cube()); }
 
  private:
   int factors_;
+  std::int64_t cells_, together_;
   std::vector<Mask> representative_;
   Start start_;
 };
 
 // Checks that `representative` is empty, or maps each mask to a fixed point no higher than it.
-Cube checked_cube(int factors, const Array<Mask>& representative);
+Cube checked_cube(std::span<const Mask> levels, const Array<Mask>& representative);
+inline Cube checked_cube(int factors, const Array<Mask>& representative) {
+  table_size(factors);
+  return checked_cube(std::vector<Mask>(factors, 2), representative);
+}
 
 void bind_masks(py::module_& module);
 void bind_tables(py::module_& module);

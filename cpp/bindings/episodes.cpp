@@ -8,21 +8,20 @@
 
 namespace wwb::bindings {
 
-Cube checked_cube(int factors, const Array<Mask>& representative) {
-  const Mask size = table_size(factors);
+Cube checked_cube(std::span<const Mask> levels, const Array<Mask>& representative) {
+  Mask size = 1;
+  for (const Mask count : levels) {
+    require(count >= 2 && count <= table_size(kMaxFactors) / size, "the levels are out of range");
+    size *= count;
+  }
+  require(size > 1, "the number of factors is out of range");
   const auto lowest = view(representative);
   require(lowest.empty() || std::ssize(lowest) == size, "each mask needs a representative");
   for (Mask mask = 0; mask < std::ssize(lowest); ++mask) {
     require(lowest[mask] >= 0 && lowest[mask] <= mask && lowest[lowest[mask]] == lowest[mask],
             "a representative is not the lowest mask of its class");
   }
-  return {factors, lowest};
-}
-
-Model::Model(int factors, const Array<Mask>& representative, Start start)
-    : factors_(factors), start_(std::move(start)) {
-  const auto lowest = checked_cube(factors, representative).representative;
-  representative_.assign(lowest.begin(), lowest.end());
+  return {int(levels.size()), size, lowest};
 }
 
 namespace {
@@ -91,13 +90,15 @@ void run_episodes(const Model& model, const Array<double>& tables,
                   const std::optional<Array<Mask>>& orders, std::pair<double, double> bounds,
                   const py::object& settings, std::optional<Array<double>> scores,
                   std::optional<Array<Mask>> purchases, int threads,
-                  std::optional<Array<double>> estimates) {
+                  std::optional<Array<double>> estimates, bool anchored,
+                  const std::optional<Array<std::uint8_t>>& allowed) {
   const Cube cube = model.cube();
   const Mask count = tables.size() / cube.size();
   require_shape(tables, {count, cube.size()});
-  require(cube.canonical(cube.size() - 1) != 0, "both anchors are in one class");
+  require(!anchored || cube.canonical(cube.size() - 1) != 0, "both anchors are in one class");
+  if (allowed) require_shape(*allowed, {cube.size()});
   require(budgets.size() > 0 && std::ranges::is_sorted(view(budgets)), "budgets must ascend");
-  require_masks(view(budgets), cube.size());
+  require_masks(view(budgets), cube.size() + 1);
   const Mask most = view(budgets).back();
 
   EpisodeBatch batch{.cube = cube,
@@ -105,6 +106,8 @@ void run_episodes(const Model& model, const Array<double>& tables,
                      .tables = tables.data(),
                      .seeds = view(seeds),
                      .budgets = view(budgets),
+                     .anchors = anchored ? kAnchors : 0,
+                     .allowed = allowed ? view(*allowed) : std::span<const std::uint8_t>{},
                      .bounds = {bounds.first, bounds.second},
                      .settings = score_settings(settings)};
   if (orders) {
@@ -116,6 +119,7 @@ void run_episodes(const Model& model, const Array<double>& tables,
     batch.order_table_stride = shared ? 0 : most;
   }
   if (scores) {
+    require(cube.size() == table_size(cube.factors), "only two levels are scored");
     require_shape(*scores, {kScoreCount, budgets.size(), seeds.size(), count});
     batch.scores = scores->mutable_data();
   }
@@ -127,11 +131,15 @@ void run_episodes(const Model& model, const Array<double>& tables,
     require_shape(*estimates, {budgets.size(), seeds.size(), count, cube.size()});
     batch.estimates = estimates->mutable_data();
   }
-  run(count * seeds.size(), threads, [&] {
+  const auto make_worker = [&] {
     const std::shared_ptr<Stepper> stepper = model.start();
     return [stepper, runner = WWB_FASTEST(kEpisodeKernels).episodes(batch, *stepper)](
                Mask first, Mask last) { runner(first, last); };
-  });
+  };
+  // Equal chunks, of which each thread can take as many.
+  const std::int64_t episodes = count * seeds.size(), workers = std::max(threads, 1);
+  const std::int64_t chunks = (episodes / workers / model.together() + 1) * workers;
+  run(episodes, threads, make_worker, episodes / chunks + 1);
 }
 
 py::tuple explore(const Model& model, const py::object& measure, std::uint64_t seed, Mask budget,
@@ -182,7 +190,8 @@ void bind_episodes(py::module_& module) {
       .def("run", run_episodes, py::arg("tables"), py::arg("seeds"), py::arg("budgets"),
            py::arg("orders"), py::arg("bounds"), py::arg("settings"), py::arg("scores").noconvert(),
            py::arg("purchases").noconvert(), py::arg("threads"),
-           py::arg("estimates").noconvert() = py::none())
+           py::arg("estimates").noconvert() = py::none(), py::arg("anchored") = true,
+           py::arg("allowed") = py::none())
       .def("explore", explore, py::arg("measure"), py::arg("seed"), py::arg("budget"),
            py::arg("bounds"), py::arg("check"), py::arg("order") = py::none());
 }

@@ -305,7 +305,7 @@ void bind_structured(py::module_& module) {
                const SharedSettings settings = structured_settings(from);
                require(settings->factors() == factors && within(settings->levels, 2, 2),
                        "the settings are not those of this cube");
-               return Model(factors, representative, [=](Cube cube) {
+               return Model(checked_cube(factors, representative), [=](Cube cube) {
                  return WWB_FASTEST(kStructuredKernels).stepper(cube, *settings);
                });
              });

@@ -32,7 +32,7 @@ void checkpoint() {
 }
 
 void in_parallel(std::int64_t count, int threads, Interruptible::Poll* poll,
-                 const std::function<Worker()>& make_worker) {
+                 const std::function<Worker()>& make_worker, std::int64_t least) {
   constexpr auto kChunkTime = 1ms;
   threads = int(std::min<std::int64_t>(threads, count));
   if (threads < 1) return;
@@ -44,7 +44,7 @@ void in_parallel(std::int64_t count, int threads, Interruptible::Poll* poll,
     try {
       const Worker worker = make_worker();
       // An item may take nanoseconds or minutes, so chunks grow until they are long enough.
-      for (std::int64_t chunk = 1, first; (first = next.fetch_add(chunk)) < count;) {
+      for (std::int64_t chunk = least, first; (first = next.fetch_add(chunk)) < count;) {
         const auto began = Clock::now();
         worker(first, std::min(first + chunk, count));
         if (Clock::now() - began < kChunkTime) chunk *= 2;

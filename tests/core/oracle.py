@@ -141,22 +141,10 @@ def leverage_order(d, degree, budget):
 def gp(d, masks, values, lowest=None, lengths=LENGTHS, nuggets=NUGGETS):
     """Return the mean, the covariance and the chosen (length, nugget), from the bordered system."""
     rows = bits(d) if lowest is None else bits(d)[lowest]
-    distance, n = np.abs(rows[:, None] - rows).sum(axis=-1), len(masks)
-
-    def system(length, nugget):
-        matrix = np.ones((n + 1, n + 1))
-        matrix[:n, :n] = np.exp(-distance[np.ix_(masks, masks)] / length) + nugget * np.eye(n)
-        matrix[n, n] = 0
-        return matrix
-
-    grid = list(product(lengths, nuggets))
-    inverses = [np.linalg.inv(system(*point))[:n, :n] for point in grid]
-    losses = [np.mean((p @ (values - values[0]) / np.diag(p)) ** 2) for p in inverses]
-    length, nugget = grid[first_lowest(losses, values)]
-    prior = np.exp(-distance / length)
-    cross = np.vstack([prior[masks], np.ones(2**d)])
-    weights = np.linalg.solve(system(length, nugget), cross)
-    return values @ weights[:n], prior - cross.T @ weights, (length, nugget)
+    distance = np.abs(rows[:, None] - rows).sum(axis=-1)
+    priors = [np.exp(-distance / length) for length in lengths]
+    mean, covariance, point = kriged(priors, nuggets, masks, values)
+    return mean, covariance, list(product(lengths, nuggets))[point]
 
 
 def gp_order(table, budget, target, rules=(), **grid):
@@ -170,6 +158,57 @@ def gp_order(table, budget, target, rules=(), **grid):
         gain = (columns**2).sum(axis=0) / (covariance[free, free] + nugget)
         masks.append(int(free[np.argmax(gain >= gain.max() * (1 - 1e-7))]))
     return masks[2:]
+
+
+def level_kernels(shape, ordered):
+    """Return the distances between all cells, and their inner products along each factor."""
+    cells, distance, inner = np.array(list(np.ndindex(*shape))), 0, []
+    for factor, count in enumerate(shape):
+        steps = np.abs(np.arange(count)[:, None] - np.arange(count))
+        own = steps / (count - 1) if factor in ordered else 1.0 * (steps > 0)
+        centred = own.mean(axis=0) + own.mean(axis=1)[:, None] - own - own.mean()
+        pairs = np.ix_(cells[:, factor], cells[:, factor])
+        distance += own[pairs]
+        inner.append(centred[pairs] / centred.diagonal().mean())
+    return distance, inner
+
+
+def kriged(priors, nuggets, masks, values):
+    """Return the mean, the covariance and the best point, by the bordered system."""
+    n, grid = len(masks), list(product(priors, nuggets))
+
+    def system(prior, nugget):
+        ones = np.ones((n, 1))
+        return np.block([[prior[np.ix_(masks, masks)] + nugget * np.eye(n), ones], [ones.T, 0]])
+
+    inverses = [np.linalg.inv(system(*point))[:n, :n] for point in grid if n > 1]
+    losses = [np.mean((p @ (values - values[0]) / np.diag(p)) ** 2) for p in inverses]
+    prior, nugget = grid[point := first_lowest(losses, values) if n > 1 else 0]
+    cross = np.vstack([prior[masks], np.ones(len(prior))])
+    weights = np.linalg.solve(system(prior, nugget), cross)
+    return values @ weights[:n], prior - cross.T @ weights, point
+
+
+def level_order(table, budget, target, priors, nuggets, candidates):
+    """Buy the first candidate, and then by a gain. ``table`` has an axis for each factor."""
+    masks = [candidates[0]]
+    while len(masks) < budget and len(free := np.setdiff1d(candidates, masks)):
+        _, covariance, point = kriged(priors, nuggets, masks, table.ravel()[masks])
+        nugget = nuggets[point % len(nuggets)]
+        columns = covariance[:, free].reshape(*table.shape, -1)
+        if target == "effect":
+            removed = 0
+            for axis, count in enumerate(table.shape):
+                pairs = combinations(range(count), 2)
+                effects = np.array(
+                    [columns.take(a, axis) - columns.take(b, axis) for a, b in pairs]
+                )
+                removed += (effects**2).reshape(-1, len(free)).mean(axis=0)
+        else:
+            removed = (covariance[:, free] ** 2).sum(axis=0)
+        gain = removed / (covariance[free, free] + nugget)
+        masks.append(int(free[np.argmax(gain >= gain.max() * (1 - 1e-7))]))
+    return masks
 
 
 def subsets(items, most=None):

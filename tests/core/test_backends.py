@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import wwbcore
 from wwbcore._backends import backend
 from wwbcore._models.kriging.settings import LeverageSettings
-from wwbcore._space.cube import Cube
 from wwbcore._tables.scorer import SETTINGS
 
 FOLDER = Path(wwbcore.__file__).parent / "_backends/numba"
@@ -48,7 +47,7 @@ def rules(request):
 
 @pytest.fixture
 def model(build, rules):
-    return wwbcore.HammingGP()._design_model(Cube(4, tuple(rules)))
+    return wwbcore.HammingGP()._design_model(wwbcore.Space([2] * 4, rules=rules)._cube)
 
 
 def refuse(mask, result):
@@ -103,8 +102,8 @@ def test_run_gives_the_estimates_that_it_scores(model, rules):
 
 
 def test_a_stepper_outlives_a_call_that_fails(build):
-    settings = LeverageSettings(np.array([0, 1, 2]), np.diag([3.0, 2.0, 1.0]))
-    stepper = backend().leverage(2, np.empty(0, np.int64), settings).start(0)
+    settings = LeverageSettings(np.array([2, 2]), np.array([0, 1, 2]), np.diag([3.0, 2.0, 1.0]))
+    stepper = backend().leverage(np.empty(0, np.int64), settings).start(0)
     stepper.observe(0, 0.0)
     with pytest.raises(ValueError, match="not in the pool"):
         stepper.observe(3, 0.0)

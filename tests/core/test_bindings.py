@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import wwbcore
 from wwbcore._models.structured.settings import settings as structured_settings
-from wwbcore._space.cube import Cube
 
 core = pytest.importorskip("wwbcore._core", reason="the extension is not built")
 
@@ -101,7 +100,7 @@ def test_settings_under_which_the_sampler_would_go_astray_are_refused(change):
 
 def test_an_output_that_would_be_copied_is_refused(monkeypatch):
     monkeypatch.setenv("WWBCORE_BACKEND", "native")
-    model = wwbcore.HammingGP()._design_model(Cube(4))
+    model = wwbcore.HammingGP()._design_model(wwbcore.Space([2] * 4)._cube)
     strided = np.zeros((1, 3, 4), np.int64)[..., ::2]
     with pytest.raises(TypeError, match="incompatible function arguments"):
         model.run(

@@ -1,6 +1,7 @@
 """The ridges and the Hamming GP, as estimators and as designs."""
 
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from tests.core import oracle
 from tests.core.strategies import rules, seeds
 
 import wwbcore
-from wwbcore import HammingGP, Method, Ridge
+from wwbcore import HammingGP, Method, Ridge, Rule, Space
 
 pytestmark = pytest.mark.usefixtures("build")
 
@@ -113,8 +114,112 @@ def test_a_sampled_cube_recovers_an_additive_table(method):
 
 
 @pytest.mark.parametrize(("d", "method"), [(4, "gp-effect"), (5, "gp-grid"), (6, "random-pair")])
-def test_what_a_batch_remembers_changes_no_bit(d, method):
+def test_what_a_batch_shares_changes_no_bit(d, method):
     tables = wwbcore.synthetic_tables(5, d, "noisy", rng=d)
     batch = wwbcore.sweep(np.tile(tables, (31, 1)), [method], [3, 9], threads=2).effect_mae
     for index, table in enumerate(tables):
         assert (batch[index::5, 0, 1] == wwbcore.sweep(table, [method], [9]).effect_mae).all()
+
+
+def test_branches_of_a_batch_leave_no_trace_in_each_other():
+    # More episodes than there are solutions for, which part at every depth.
+    tables = wwbcore.synthetic_tables(1500, 4, "noisy", rng=1)
+    batch = wwbcore.sweep(tables, ["gp-effect"], [2, 11], purchases=True)
+    for index in range(0, len(tables), 60):
+        alone = wwbcore.sweep(tables[index], ["gp-effect"], [11], purchases=True)
+        assert (batch.purchases[index] == alone.purchases[0]).all()
+        assert batch.effect_mae[index, 0, 1] == alone.effect_mae[0, 0, 0]
+
+
+SPACES = {
+    "plain": Space([3, 4, 2], ordered=[1]),
+    "one factor": Space([7], ordered=[0]),
+    "two levels": Space([2] * 4),
+    "ruled": Space([3, 4, 3], ordered=[1, 2], rules=[Rule(1, {0: 2})]),
+    "forbidding": Space([4, 2, 3], ordered=[0], forbidden=[{0: 0, 2: 0}]),
+}
+
+
+def level_table(space, seed):
+    rng, cells = np.random.default_rng(seed), space.at(np.arange(space.size))
+    table = np.sin(cells @ rng.normal(0, 0.6, space.n_factors)) + rng.normal(0, 0.05, space.size)
+    return table[space.index(space.canonical(cells))]
+
+
+def level_priors(space, method):
+    lowest = space.index(space.canonical(space.at(np.arange(space.size))))
+    distance, inner = oracle.level_kernels(space.levels, np.flatnonzero(space.ordered))
+    if method.startswith("gp"):
+        priors, nuggets = [np.exp(-distance / n) for n in oracle.LENGTHS], oracle.NUGGETS
+    else:
+        pairs = [a * b for a, b in combinations(inner, 2) if method == "ridge-pair"]
+        priors, nuggets = [sum(inner + pairs)], oracle.PENALTIES
+    return [prior[np.ix_(lowest, lowest)] for prior in priors], nuggets, lowest
+
+
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+@pytest.mark.parametrize("method", ["gp-effect", "gp-grid", "ridge-main", "ridge-pair"])
+def test_the_controls_on_levels_in_a_batch_and_in_the_loop(space, method, monkeypatch):
+    tables, budget = (
+        np.array([level_table(space, seed) for seed in range(3)]),
+        min(space.size - 1, 15),
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(wwbcore.Explorer, "__init__", lambda *_, **__: pytest.fail("in the loop"))
+        swept = wwbcore.sweep(tables, [method], [budget], space=space, purchases=True)
+    priors, nuggets, lowest = level_priors(space, method)
+    candidates = np.unique(lowest[space.allows(space.at(np.arange(space.size)))])
+    for table, purchases, error in zip(
+        tables, swept.purchases[:, 0, 0], swept.grid_mae, strict=True
+    ):
+        fit = wwbcore.explore(lambda run, y=table: y[space.index(run)], space, budget, method)
+        assert fit.masks.tolist() == purchases.tolist()
+        allowed = space.allows(space.at(np.arange(space.size)))
+        assert error == pytest.approx(np.abs(fit.table - table)[allowed].mean(), abs=1e-9)
+        if method[0] == "g":  # the ridges' ties are finer than this oracle
+            order = oracle.level_order(
+                table.reshape(space.levels), budget, method[3:], priors, nuggets, candidates
+            )
+            assert purchases.tolist() == order
+        else:
+            for n in range(1, budget):
+                _, covariance, _ = oracle.kriged(
+                    priors, [0.01], purchases[:n], table[purchases[:n]]
+                )
+                free = np.setdiff1d(candidates, purchases[:n])
+                leverages = covariance.diagonal()
+                assert leverages[purchases[n]] == pytest.approx(leverages[free].max(), rel=1e-5)
+        mean, covariance, _ = oracle.kriged(priors, nuggets, purchases, table[purchases])
+        cells = space.at(lowest)
+        assert_allclose(fit.means_at(cells), mean, atol=1e-7)
+        stds = fit.parameters["amplitude"] * np.sqrt(covariance.diagonal())
+        assert_allclose(fit.stds_at(cells), stds, rtol=1e-4)
+
+
+@pytest.mark.parametrize("target", ["effect", "grid"])
+def test_gp_design_stays_exact_as_a_space_of_levels_fills(target):
+    space, method = Space([3, 3, 2, 2], ordered=[0]), HammingGP(target, [30.0], [1e-6])
+    table, (distance, _) = level_table(space, 0), oracle.level_kernels(space.levels, [0])
+    swept = wwbcore.sweep(table, [method], [28], space=space, purchases=True)
+    rule = target, [np.exp(-distance / 30)], [1e-6], np.arange(36)
+    assert swept.purchases.ravel().tolist() == oracle.level_order(
+        table.reshape(space.levels), 28, *rule
+    )
+
+
+@pytest.mark.parametrize("method", ["gp-effect", "ridge-main"])
+def test_a_sampled_space_of_levels_whose_first_cell_is_forbidden(method):
+    space = Space([6, 5, 7, 5, 4, 5], ordered=range(6), forbidden=[{0: 0}])
+    table = space.at(np.arange(space.size)) @ np.arange(6.0)
+    swept = wwbcore.sweep(table, [method], [40], space=space, purchases=True)
+    fit = wwbcore.explore(lambda run: table[space.index(run)], space, 40, method)
+    assert fit.masks.tolist() == swept.purchases.ravel().tolist()
+    assert space.allows(fit.runs).all()
+    assert swept.recovery > 0.7
+    assert_allclose(fit.predict(space.at([9000, 20000])), fit.table[[9000, 20000]], atol=1e-6)
+
+
+def test_a_class_whose_lowest_cell_is_forbidden_is_bought_through_another():
+    space = Space([3, 2], rules=[Rule(0, {1: 0})], forbidden=[{0: 0, 1: 0}])
+    swept = wwbcore.sweep(level_table(space, 0), ["gp-effect"], [4], space=space, purchases=True)
+    assert sorted(swept.purchases.ravel()) == [1, 2, 3, 5]

@@ -50,7 +50,7 @@ struct ScoreBatch {
   std::int64_t score_stride;
 };
 
-// Every episode begins by measuring all off and all on, which costs it nothing.
+// An anchored episode begins by measuring all off and all on, which costs it nothing.
 constexpr int kAnchors = 2;
 
 struct Bounds {
@@ -60,18 +60,20 @@ struct Bounds {
 struct EpisodeBatch {
   Cube cube;
   std::int64_t table_count;
-  const double* tables;  // (tables, 2^d)
+  const double* tables;  // (tables, cells)
   std::span<const std::uint64_t> seeds;
   std::span<const std::int64_t> budgets;  // ascending
+  int anchors;                            // kAnchors, or 0
+  std::span<const std::uint8_t> allowed;  // by mask: whether a design may buy it; empty for all
   // Purchases to make in place of the stepper's own, or null. Each row has the largest budget's
   // length and ends early with kNoMask. Rows are shared between tables with a stride of 0.
   const Mask* orders = nullptr;
   std::int64_t order_seed_stride = 0, order_table_stride = 0;
   Bounds bounds;
   ScoreSettings settings;
-  double* scores = nullptr;     // (kScoreCount, budgets, seeds, tables), or null
+  double* scores = nullptr;     // (kScoreCount, budgets, seeds, tables) on two levels, or null
   Mask* purchases = nullptr;    // (seeds, tables, largest budget), or null
-  double* estimates = nullptr;  // (budgets, seeds, tables, 2^d), or null
+  double* estimates = nullptr;  // (budgets, seeds, tables, cells), or null
 };
 
 // An episode whose values are measured as it goes.
@@ -89,19 +91,30 @@ struct EpisodeRecord {
   std::vector<double> values;
 };
 
-// A grid of kernels of Hamming distance, each tried with every nugget.
+// Kernels that are products over the factors. Each factor has an upper triangular block for each
+// pair of its levels, and k(a, b) is the top right entry of the product of those that a and b pick.
+struct ProductKernels {
+  static constexpr int kMaxStates = 3;
+  int count, states;
+  std::vector<double> blocks;  // (kernels, d, most levels, most levels, states, states)
+  // On two levels, as (kernels, d + 1): k by Hamming distance, and its Walsh coefficient by order.
+  std::vector<double> profiles, spectra;
+};
+
+// A grid of kernels, each tried with every nugget.
 struct KrigingSettings {
-  std::vector<double> profiles;  // (kernels, d + 1): the kernel by distance
-  std::vector<double> spectra;   // (kernels, d + 1): its Walsh coefficient by order
+  std::vector<Mask> levels;
+  ProductKernels kernels;  // K
   std::vector<double> nuggets;
   double loss_tie, loss_floor;
 
-  // The design. L weighs the squared Walsh coefficients of a column of covariances, and Q = K L K.
+  // The design, which needs k(c, c) to be constant. A column x of covariances counts for
+  // x' L x + mean_weight mean(x)^2, where L takes no notice of a constant.
   std::vector<Mask> pool;             // candidates, ascending; holds every measured mask too
-  std::vector<double> order_weights;  // (d + 1): L by order. The constant is left out of Q
-  std::vector<double> gain_profiles;  // (kernels, d + 1): Q by distance, or else
+  ProductKernels weights, gains;      // L, and Q = K L K for each kernel
   std::vector<double> gain_matrices;  // (kernels, pool, pool): Q, where classes merge masks
   std::vector<double> kernel_means;   // (kernels, pool): the mean of k(., c) over the cube
+  double mean_weight;
   double gain_tie, variance_floor;
   bool sampled;  // the pool is a sample of a cube too large to transform for each candidate
 };

@@ -51,7 +51,8 @@ class Compiled(ABC):
 
     def _play(self, episodes: Episodes, orders: Masks | None, outputs: Outputs) -> None:
         """Fill ``outputs``. Each episode buys its row of ``orders`` or, without any, for itself."""
-        cube = episodes.cube
+        cube = episodes.space._grid
+        assert cube is not None
         model = self._kept_model(cube) if orders is None else self._estimator_model(cube)
         model.run(
             episodes.tables,
@@ -64,6 +65,8 @@ class Compiled(ABC):
             outputs.purchases,
             episodes.threads,
             outputs.estimates,
+            episodes.anchored,
+            cube.open_masks() if cube.forbidden else None,
         )
 
 

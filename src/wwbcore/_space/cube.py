@@ -1,7 +1,8 @@
-"""Small two-level spaces, whose runs are masks and can all be listed."""
+"""Small spaces of levels, whose cells can all be listed. A mask is a cell's place in a table."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,9 +13,11 @@ from numpy.typing import NDArray
 
 from wwbcore._checks import Flags, Masks
 from wwbcore._space.arguments import Pattern
+from wwbcore._space.classes import Classes
+from wwbcore._space.factors import Factor
 from wwbcore._space.rules import Rule, representatives
 
-# Ridge and GP designs weigh every candidate up to 12 factors, and a sample of this size above.
+# Ridge and GP designs weigh every candidate up to this many cells, and a sample of as many above.
 POOL_SIZE = 4096
 
 
@@ -22,19 +25,33 @@ POOL_SIZE = 4096
 class Cube:
     """Every mask of a space, their classes, and which of them may be bought."""
 
-    n_factors: int
+    factors: tuple[Factor, ...]
     rules: tuple[Rule, ...] = ()
     forbidden: tuple[Pattern, ...] = ()
     extra: frozenset[int] = field(default_factory=frozenset)  # masks that the pool must hold
 
     @cached_property
+    def n_factors(self) -> int:
+        return len(self.factors)
+
+    @cached_property
+    def levels(self) -> tuple[int, ...]:
+        return tuple(factor.size for factor in self.factors)
+
+    @cached_property
     def size(self) -> int:
-        return 2**self.n_factors
+        return math.prod(self.levels)
 
     @cached_property
     def representative(self) -> Masks:
         """Each mask's representative, or nothing where there are no rules."""
-        return representatives(self.n_factors, self.rules) if self.rules else np.empty(0, np.int64)
+        if not self.rules:
+            return np.empty(0, np.int64)
+        if max(self.levels) == 2:
+            return representatives(self.n_factors, self.rules)
+        cells = np.indices(self.levels, np.uint8).reshape(self.n_factors, -1).T
+        lowest = Classes(self.factors, self.rules).lowest(cells)
+        return np.asarray(np.ravel_multi_index(tuple(lowest.T), self.levels))
 
     def canonical(self, masks: Any) -> Any:
         return self.representative[masks] if self.rules else masks
@@ -44,7 +61,7 @@ class Cube:
         """A flag for each mask, or None where all are allowed."""
         if not self.forbidden:
             return None
-        allowed = np.ones((2,) * self.n_factors, dtype=bool)
+        allowed = np.ones(self.levels, dtype=bool)
         for pattern in map(dict, self.forbidden):
             allowed[tuple(pattern.get(i, slice(None)) for i in range(self.n_factors))] = False
         return allowed.ravel()

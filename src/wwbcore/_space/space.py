@@ -283,10 +283,15 @@ class Space:
         return np.empty((0, self.n_factors), np.int64 if self._has_levels else np.float64)
 
     @cached_property
+    def _grid(self) -> Cube | None:
+        """Its masks, where every factor has levels and there are few enough cells to list."""
+        listed = self._has_levels and self.size <= 2**MAX_FACTORS
+        return Cube(self.factors, self.rules, self.forbidden) if listed else None
+
+    @cached_property
     def _cube(self) -> Cube | None:
-        """Its masks, where every factor has two levels and there are few enough to list."""
-        listed = self._has_levels and self.size == 2**self.n_factors <= 2**MAX_FACTORS
-        return Cube(self.n_factors, self.rules, self.forbidden) if listed else None
+        """The same, where every factor has two levels."""
+        return self._grid if self.size == 2**self.n_factors else None
 
     @cached_property
     def _domains(self) -> tuple[Runs, Runs, Flags]:

@@ -9,61 +9,51 @@
 
 namespace wwb::WWB_ISA {
 
-// What one episode has measured, and the stepper that it tells.
-template <class Method>
-class Episode {
+// The masks that an episode has measured, and those that it may still buy.
+class Path {
  public:
-  Episode(Cube cube, Method& stepper, std::int64_t budget)
-      : cube_(cube),
-        stepper_(stepper),
-        open_(cube.size()),
-        known_(cube.size()),
-        masks_(budget + kAnchors),
-        values_(budget + kAnchors) {
-    for (Mask mask = 0; mask < cube_.size(); ++mask) {
-      purchasable_ += open_[mask] = cube_.canonical(mask) == mask;
-    }
+  Path(Cube cube, std::span<const std::uint8_t> allowed) : cube_(cube), known_(cube.size()) {
+    for (Mask mask = 0; mask < cube.size(); ++mask)
+      candidates_.push_back(cube.canonical(mask) == mask && (allowed.empty() || allowed[mask]));
+    open_ = candidates_, left_ = std::ranges::count(open_, 1);
   }
 
   Cube cube() const { return cube_; }
-  std::int64_t purchasable() const { return purchasable_; }
+  int size() const { return int(masks_.size()); }
+  bool is_exhausted() const { return left_ <= 0; }
+  Mask anchor() const { return masks_.empty() ? 0 : cube_.size() - 1; }  // the next one
+  std::span<const Mask> masks() const { return masks_; }
+  std::span<const std::uint8_t> open() const { return open_; }
+  const std::uint8_t* known() const { return known_.data(); }
 
-  // `order`, unless null, replaces the design.
-  void begin(std::uint64_t seed, const Mask* order) {
-    std::uint8_t *open = open_.data(), *known = known_.data();
-    const Cube cube = cube_;
-    for (const Mask mask : masks()) open[cube.canonical(mask)] = 1, known[mask] = 0;
-    count_ = 0, order_ = order;
-    stepper_.reset(seed);
-  }
-
-  // Returns kNoMask once the order has ended.
-  Mask choose() { return order_ ? order_[count_ - kAnchors] : stepper_.propose(open_, {}); }
-
-  void take(Mask mask, double value) {
+  // Returns the mask's representative.
+  Mask take(Mask mask) {
     const Mask representative = cube_.canonical(mask);
-    masks_[count_] = mask, values_[count_] = value, ++count_;
-    open_[representative] = 0, known_[mask] = 1;
-    stepper_.observe(representative, value);
+    masks_.push_back(mask), known_[mask] = 1;
+    left_ -= std::exchange(open_[representative], 0);
+    return representative;
   }
 
-  // The estimator's own table, clipped, with one value for each class.
-  void estimate(Bounds bounds, std::span<double> table) {
-    stepper_.predict(table);
+  void truncate(int count) {
+    for (; size() > count; masks_.pop_back()) {
+      const Mask representative = cube_.canonical(masks_.back());
+      left_ += candidates_[representative] - open_[representative];
+      open_[representative] = candidates_[representative], known_[masks_.back()] = 0;
+    }
+  }
+
+  // Clips an estimator's table, and gives each class one value.
+  void clip(std::span<double> table, Bounds bounds) const {
     change_each(table, [=]<class P>(P value) {
       return min(P(bounds.highest), max(P(bounds.lowest), value));
     });
     spread_over_classes(table);
   }
 
-  void restore_measurements(std::span<double> table) const {
-    for (std::size_t i = 0; i < count_; ++i) table[cube_.canonical(masks_[i])] = values_[i];
+  void restore_measurements(std::span<double> table, auto value) const {
+    for (int i = 0; i < size(); ++i) table[cube_.canonical(masks_[i])] = value(i);
     spread_over_classes(table);
   }
-
-  std::span<const Mask> masks() const { return {masks_.data(), count_}; }
-  std::span<const double> values() const { return {values_.data(), count_}; }
-  const std::uint8_t* known() const { return known_.data(); }
 
  private:
   void spread_over_classes(std::span<double> table) const {
@@ -72,51 +62,38 @@ class Episode {
   }
 
   Cube cube_;
-  Method& stepper_;
-  std::int64_t purchasable_ = -kAnchors;
-  std::vector<std::uint8_t> open_, known_;
+  std::vector<std::uint8_t> candidates_, open_, known_;
   std::vector<Mask> masks_;
-  std::vector<double> values_;
-  std::size_t count_ = 0;
-  const Mask* order_ = nullptr;
+  std::int64_t left_;
 };
 
-// Plays episodes that have begun, a purchase of each in turn, so that the processor can work on one
-// while another waits for memory. `measure(e, mask)` gives a value in episode e, and `reached(e,
-// i)` is called once it has spent budget i.
-template <int kCount>
-void play(auto* episodes, std::span<const std::int64_t> budgets, auto measure, auto reached) {
-  // From this many factors, or budgets to predict for, one episode may keep Ctrl-C waiting.
-  constexpr int kSlowFactors = 7, kSlowBudgets = 8;
-  const Cube cube = episodes->cube();
-  for (int e = 0; e < kCount; ++e) {
-    for (const Mask anchor : {Mask{0}, cube.size() - 1})
-      episodes[e].take(anchor, measure(e, anchor));
-  }
-  std::int64_t turn = 0;
+// Plays one episode, and calls `reached(i)` once it has spent budget i. `order`, unless null,
+// replaces the design.
+void play(Stepper& stepper, Path& path, int anchors, const Mask* order,
+          std::span<const std::int64_t> budgets, auto measure, auto reached) {
+  const auto take = [&](Mask mask) { stepper.observe(path.take(mask), measure(mask)); };
+  for (path.truncate(0); path.size() < anchors;) take(path.anchor());
   for (std::int64_t i = 0; i < std::ssize(budgets); ++i) {
-    for (const auto end = std::min(budgets[i], episodes->purchasable()); turn < end; ++turn) {
-      for (int e = 0; e < kCount; ++e) {
-        const Mask mask = episodes[e].choose();
-        if (mask != kNoMask) episodes[e].take(mask, measure(e, mask));
-      }
-      if (cube.factors >= kSlowFactors) checkpoint();
+    while (checkpoint(), path.size() - anchors < budgets[i] && !path.is_exhausted()) {
+      const Mask mask = order ? order[path.size() - anchors] : stepper.propose(path.open(), {});
+      if (mask == kNoMask) break;
+      take(mask);
     }
-    if (i >= kSlowBudgets) checkpoint();
-    for (int e = 0; e < kCount; ++e) reached(e, i);
+    reached(i);
   }
 }
 
 inline EpisodeRecord explore(const LoneEpisode& lone, Stepper& stepper, std::span<double> table) {
-  Episode episode(lone.cube, stepper, lone.budget);
-  episode.begin(lone.seed, lone.order);
-  play<1>(
-      &episode, {&lone.budget, 1}, [&](int, Mask mask) { return lone.measure(mask); },
-      [&](int, std::int64_t) { episode.estimate(lone.bounds, table); });
-  episode.restore_measurements(table);
-  const auto masks = episode.masks();
-  const auto values = episode.values();
-  return {{masks.begin(), masks.end()}, {values.begin(), values.end()}};
+  Path path(lone.cube, {});
+  std::vector<double> values;
+  stepper.reset(lone.seed);
+  play(
+      stepper, path, kAnchors, lone.order, {&lone.budget, 1},
+      [&](Mask mask) { return values.emplace_back(lone.measure(mask)); },
+      [&](std::int64_t) { stepper.predict(table); });
+  path.clip(table, lone.bounds);
+  path.restore_measurements(table, [&](int i) { return values[i]; });
+  return {{path.masks().begin(), path.masks().end()}, values};
 }
 
 }  // namespace wwb::WWB_ISA

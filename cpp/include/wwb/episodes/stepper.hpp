@@ -11,12 +11,13 @@ constexpr Mask kNoMask = -1;
 constexpr int kMaxFactors = 24;
 constexpr double kMaxMagnitude = 1e300;  // sums over a table of such values stay finite
 
-// The masks of a task. `representative` is empty, or gives each mask the lowest of its class.
+// The cells of a task. A mask is a cell's place in a table, in C order, on any number of levels.
 struct Cube {
   int factors;
-  std::span<const Mask> representative;
+  Mask cells;
+  std::span<const Mask> representative;  // empty, or gives each mask the lowest of its class
 
-  Mask size() const { return Mask{1} << factors; }
+  Mask size() const { return cells; }
   Mask canonical(Mask mask) const { return representative.empty() ? mask : representative[mask]; }
 };
 

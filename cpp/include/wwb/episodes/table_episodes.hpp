@@ -3,69 +3,71 @@
 
 #include "wwb/episodes/episodes.hpp"
 #include "wwb/simd/memory.hpp"
-#include "wwb/simd/pack.hpp"
 
 namespace wwb::WWB_ISA {
 
-// One thread's workspace for a batch, with a stepper for each of kTogether episodes.
-template <class Method, int kTogether = 1>
-class TableEpisodes {
+// One thread's access to a batch, whose episodes are numbered seed by seed.
+class Reporter {
  public:
-  TableEpisodes(const EpisodeBatch& batch, Method* steppers)
-      : batch_(batch),
-        scorer_(kTableKernels.scorer(batch.cube.factors, batch.settings)),
-        table_(batch.cube.size()) {
-    for (int e = 0; e < kTogether; ++e)
-      episodes_.emplace_back(batch.cube, steppers[e], batch.budgets.back());
+  explicit Reporter(const EpisodeBatch& batch) : batch_(batch), table_(batch.cube.size()) {
+    if (batch.scores) scorer_ = kTableKernels.scorer(batch.cube.factors, batch.settings);
   }
 
-  // Calls `before(count)` ahead of each round of episodes that are played together.
-  void run(std::int64_t first, std::int64_t last, auto before) {
-    seed_ = first / batch_.table_count, task_ = first % batch_.table_count;
-    for (; first + kTogether <= last; first += kTogether)
-      before(kTogether), round<kTogether>(first);
-    for (; first < last; ++first) before(1), round<1>(first);
+  const double* table_of(std::int64_t number) const {
+    return batch_.tables + number % batch_.table_count * batch_.cube.size();
   }
-
- private:
-  template <int kCount>
-  WWB_NOINLINE WWB_FLATTEN void round(std::int64_t first) {
-    const double* truths[kCount];
-    for (int e = 0; e < kCount; ++e) {
-      truths[e] = batch_.tables + task_ * batch_.cube.size();
-      const std::int64_t row = seed_ * batch_.order_seed_stride + task_ * batch_.order_table_stride;
-      episodes_[e].begin(batch_.seeds[seed_], batch_.orders ? batch_.orders + row : nullptr);
-      if (++task_ == batch_.table_count) task_ = 0, ++seed_;
-    }
-    play<kCount>(
-        episodes_.data(), batch_.budgets, [&](int e, Mask mask) { return truths[e][mask]; },
-        [&](int e, std::int64_t budget) { report(episodes_[e], first + e, budget, truths[e]); });
-    for (int e = 0; e < kCount && batch_.purchases; ++e) {
-      Mask* row = batch_.purchases + (first + e) * batch_.budgets.back();
-      std::fill(std::ranges::copy(episodes_[e].masks().subspan(kAnchors), row).out,
-                row + batch_.budgets.back(), kNoMask);
-    }
+  const Mask* order_of(std::int64_t number) const {
+    if (!batch_.orders) return nullptr;
+    return batch_.orders + number / batch_.table_count * batch_.order_seed_stride +
+           number % batch_.table_count * batch_.order_table_stride;
   }
+  bool wants_estimates() const { return batch_.scores || batch_.estimates; }
 
-  void report(Episode<Method>& episode, std::int64_t number, std::int64_t budget,
-              const double* truth) {
-    if (!batch_.scores && !batch_.estimates) return;
+  // Reports what `predict(table)` writes, at one budget.
+  void report(std::int64_t number, std::int64_t budget, const double* truth, const Path& path,
+              auto predict) {
+    if (!wants_estimates()) return;
     const std::int64_t episodes = batch_.table_count * std::ssize(batch_.seeds);
     const std::int64_t slot = budget * episodes + number;
-    episode.estimate(batch_.bounds, table_);
+    predict(table_);
+    path.clip(table_, batch_.bounds);
     if (batch_.estimates) std::ranges::copy(table_, batch_.estimates + slot * table_.size());
     if (!batch_.scores) return;
     // The scorer restores measured cells itself, but not the rest of their classes.
-    if (!batch_.cube.representative.empty()) episode.restore_measurements(table_);
+    if (!batch_.cube.representative.empty())
+      path.restore_measurements(table_, [&](int i) { return truth[path.masks()[i]]; });
     const std::int64_t stride = std::ssize(batch_.budgets) * episodes;
-    scorer_({truth, table_.data(), episode.known(), 0, batch_.scores + slot, stride}, 0, 1);
+    scorer_({truth, table_.data(), path.known(), 0, batch_.scores + slot, stride}, 0, 1);
   }
 
+  void finish(std::int64_t number, const Path& path) const {
+    if (!batch_.purchases) return;
+    Mask* row = batch_.purchases + number * batch_.budgets.back();
+    std::fill(std::ranges::copy(path.masks().subspan(batch_.anchors), row).out,
+              row + batch_.budgets.back(), kNoMask);
+  }
+
+ private:
   const EpisodeBatch& batch_;
-  std::vector<Episode<Method>> episodes_;
   TableScorer scorer_;
   Buffer<> table_;
-  std::int64_t seed_ = 0, task_ = 0;  // of the next episode
 };
+
+// Plays the episodes of any method, one at a time.
+inline Worker table_episodes(const EpisodeBatch& batch, Stepper& stepper) {
+  return [&, reporter = Reporter(batch), path = Path(batch.cube, batch.allowed)](
+             std::int64_t number, std::int64_t last) mutable {
+    for (; number < last; ++number) {
+      const double* truth = reporter.table_of(number);
+      const auto predict = [&](std::span<double> table) { stepper.predict(table); };
+      stepper.reset(batch.seeds[number / batch.table_count]);
+      play(
+          stepper, path, batch.anchors, reporter.order_of(number), batch.budgets,
+          [&](Mask mask) { return truth[mask]; },
+          [&](std::int64_t budget) { reporter.report(number, budget, truth, path, predict); });
+      reporter.finish(number, path);
+    }
+  };
+}
 
 }  // namespace wwb::WWB_ISA

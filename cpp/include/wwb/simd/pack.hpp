@@ -123,6 +123,12 @@ struct Pack {
   Register part[kParts];
 
   Pack() = default;
+  // The compiler's own copy goes through the stack, in narrower pieces.
+  Pack(const Pack& other) { *this = other; }
+  Pack& operator=(const Pack& other) {
+    unrolled<kParts>([&](int p) { part[p] = other.part[p]; });
+    return *this;
+  }
   Pack(double x) {
     unrolled<kParts>([&](int p) { part[p] = x - Register{}; });
   }

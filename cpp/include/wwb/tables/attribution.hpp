@@ -43,48 +43,106 @@ auto shapley_values(Factors factors) {
   };
 }
 
-// Writes the Walsh coefficients but for the mean, in a unit in which their squares can be summed.
-template <class Factors>
-void scaled_coefficients(Intake& intake, const double* table, Factors factors, double* out) {
-  using P = PackFor<Factors, Vector>;
-  const double origin = table[0];
-  P spread = 0;
-  for (Mask at = 0; at < Mask{1} << factors; at += P::kLanes)
-    spread = max(spread, abs(intake.read<P>(table + at) - origin));
-  auto read = [=, scale = scale_for(greatest(spread))](Mask at) {
-    return (P::load(table + at) - origin) * scale;
-  };
-  transform<Walsh>(read, out, factors);
-  out[0] = 0;
-}
+// The sums of a table's squared effects, by the shift of the factor's bit, and of its squared
+// deviations. Recursion finishes each part while it is in a cache, and no table is written.
+template <class P>
+struct Squares {
+  P effects[kMaxFactors], deviations;
 
-// Writes the first-order indices, and then the total ones.
+  template <class Factors>
+  WWB_FLATTEN void add(const double* x, Factors factors, double origin, double mean) {
+    P along[Factors::value], total = 0;
+    unrolled<Factors::value>([&](int shift) { along[shift] = 0; });
+    for_each_edge<P>(factors,
+                     [&](int shift, auto ends) { along[shift] += square(ends(x).change()); });
+    for (int at = 0; at < 1 << factors; at += P::kLanes)
+      total += square(P::load(x + at) - origin - mean);
+    unrolled<Factors::value>([&](int shift) { effects[shift] += along[shift]; });
+    deviations += total;
+  }
+
+  void add(const double* x, int factors, double origin, double mean) {
+    if (factors == kUnrolledFactors) return add(x, Constant<kUnrolledFactors>{}, origin, mean);
+    const int levels = 2 - (factors - kUnrolledFactors) % 2, rest = factors - levels;
+    for (Mask part = 0; part < 1 << levels; ++part) add(x + (part << rest), rest, origin, mean);
+    if (factors >= kCheckedFactors) checkpoint();
+    levels == 1 ? join<1>(x, rest) : join<2>(x, rest);
+  }
+
+  // One pass takes the edges between 2^kLevels parts, each into a sum of its own.
+  template <int kLevels>
+  WWB_FLATTEN void join(const double* x, int shift) {
+    constexpr int kEdges = kLevels << (kLevels - 1);
+    const Mask stride = Mask{1} << shift;
+    P sums[kEdges];
+    unrolled<kEdges>([&](int edge) { sums[edge] = 0; });
+    for (const double* at = x; at < x + stride; at += P::kLanes) {
+      unrolled<kEdges>([&](int edge) {
+        const Mask bit = 1 << edge % kLevels, off = with_gap(edge / kLevels, bit);
+        sums[edge] += square(P::load(at + (off + bit) * stride) - P::load(at + off * stride));
+      });
+    }
+    unrolled<kEdges>([&](int edge) { effects[shift + edge % kLevels] += sums[edge]; });
+  }
+
+  static P square(const P& x) { return x * x; }
+};
+
+// Writes the first-order indices, and then the total ones. Times the variance, they are a quarter
+// of the squared mean effect and of the mean squared effect.
 template <class Factors>
 auto sobol_indices(Factors factors) {
   using P = PackFor<Factors>;
-  using Sums = LowOrders<SupersetSums, 1, Factors>;
-  return [=, walsh = Buffer<>(Mask{1} << factors), space = Sums::workspace(factors)](
+  using Sums = LowOrders<Walsh, 1, Factors>;
+  return [=, space = Sums::workspace(factors), rescaled = Buffer<>()](
              Intake& intake, const double* table, double* out) mutable {
-    scaled_coefficients(intake, table, factors, walsh.data());
-    auto power = [x = walsh.data()](Mask at) { return P::load(x + at) * P::load(x + at); };
-    const Sums sums(power, factors, space);
-    const double variance = sums.total() > 0 ? sums.total() : 1;
+    const Mask size = Mask{1} << factors;
+    P spread = 0;
+    auto read = [&, origin = table[0]](Mask at) {
+      const P deviation = intake.read<P>(table + at) - origin;
+      spread = max(spread, abs(deviation));
+      return deviation;
+    };
+    const Sums sums(read, factors, space);
+    double scale = scale_for(greatest(spread));
+    if (scale > 1e-100 && scale < 1e100) {
+      scale = 1;
+    } else {  // squares would overflow or vanish
+      rescaled.assign(table, table + size);
+      change_each(rescaled, [=](auto value) { return (value - table[0]) * scale; });
+      table = rescaled.data();
+    }
+    Squares<P> squares;
+    squares.deviations = 0;
+    for_each_factor(factors, [&](int, int shift) { squares.effects[shift] = 0; });
+    squares.add(table, factors, table[0], sums.total() * scale / size);
+    const double total = sum_of(squares.deviations), share = total > 0 ? 1 / total : 0;
     for_each_factor(factors, [&](int factor, int shift) {
-      const double alone = walsh[Mask{1} << shift];
-      out[factor] = alone * alone, out[factors + factor] = sums.single(shift);
+      const double contrast = sums.single(shift) * scale;
+      out[factor] = contrast * contrast / size * share;
+      out[factors + factor] = sum_of(squares.effects[shift]) / 2 * share;
     });
-    for (int i = 0; i < 2 * factors; ++i) out[i] /= variance;
   };
 }
 
 template <class Factors>
 auto variance_by_order(Factors factors) {
   using P = PackFor<Factors>;
+  using Read = PackFor<Factors, Vector>;
   return [=, walsh = Buffer<>(Mask{1} << factors)](Intake& intake, const double* table,
                                                    double* out) mutable {
-    scaled_coefficients(intake, table, factors, walsh.data());
+    // The Walsh coefficients but for the mean, in a unit in which their squares can be summed.
+    const double origin = table[0];
+    Read spread = 0;
+    for (Mask at = 0; at < Mask{1} << factors; at += Read::kLanes)
+      spread = max(spread, abs(intake.read<Read>(table + at) - origin));
+    auto read = [=, scale = scale_for(greatest(spread))](Mask at) {
+      return (Read::load(table + at) - origin) * scale;
+    };
+    transform<Walsh>(read, walsh.data(), factors);
+    walsh[0] = 0;
     P power[kMaxFactors + 1];
-    for (int on = 0; on <= factors - P::kBits; ++on) power[on] = 0;
+    std::fill_n(power, kIsFixed<Factors> ? factors + 1 : kMaxFactors + 1, 0.0);
     for (Mask at = 0; at < Mask{1} << factors; at += P::kLanes)
       power[factors_on(at)] += P::load(&walsh[at]) * P::load(&walsh[at]);
     double by_order[kMaxFactors + 1] = {}, variance = 0;

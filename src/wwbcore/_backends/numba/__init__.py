@@ -1,7 +1,8 @@
 """The fallback: each kernel as plain loops. ``cpp/include/wwb`` has the tuned forms."""
 
+from wwbcore._backends.numba.kriging.episodes import kriging
 from wwbcore._backends.numba.kriging.ridge import leverage
-from wwbcore._backends.numba.kriging.stepper import kriging, kriging_fit
+from wwbcore._backends.numba.kriging.stepper import kriging_fit
 from wwbcore._backends.numba.structured.mixture import StructuredMixture
 from wwbcore._backends.numba.structured.sampler import StructuredSampler
 from wwbcore._backends.numba.structured.stepper import structured

@@ -1,18 +1,20 @@
 """The episode loop: anchors, purchases, and an estimate at each budget."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._backends.numba.tables.scores import score_table
-from wwbcore._backends.numba.threads import Worker, checkpoint, in_parallel
+from wwbcore._backends.numba.jit import kernel
+from wwbcore._backends.numba.tables.scores import SCORE_COUNT, score_table
+from wwbcore._backends.numba.threads import checkpoint, in_parallel
 from wwbcore._checks import MAX_MAGNITUDE, Floats, Masks
 
 NO_MASK = -1
-ANCHORS = 2
 NOTHING_PENDING = np.empty(0, np.int64)
 
 
@@ -25,66 +27,65 @@ class Stepper(Protocol):
     def predict(self) -> Floats: ...
 
 
-class EpisodeLoop:
-    """One episode at a time."""
+class Batch(NamedTuple):
+    """The arguments of ``Model.run``. Orders and outputs that were not given are empty."""
 
-    def __init__(self, model: "Model") -> None:
-        self._stepper = model.new_stepper()
-        every_mask = np.arange(2**model.factors)
-        self._canonical = model.representative if len(model.representative) else every_mask
-        self._classes = (self._canonical == every_mask).astype(np.uint8)
-        self._class_count = int(np.count_nonzero(self._classes))
+    factors: int
+    canonical: Masks
+    candidates: NDArray[np.uint8]
+    anchors: Masks
+    tables: Floats
+    budgets: Masks
+    orders: Masks
+    bounds: tuple[float, float]
+    scoring: tuple[float, float, bool]
+    scores: Floats
+    purchases: Masks
+    estimates: Floats
 
-    def play(
-        self,
-        seed: int,
-        budgets: Sequence[int],
-        order: Masks | None,
-        measure: Callable[[int], float],
-        reached: Callable[[int], None],
-    ) -> None:
-        """Call ``reached(i)`` once budget i is spent. An ``order`` replaces the design."""
-        self.masks: list[int] = []
-        self.values: list[float] = []
-        self.known, self._open = np.zeros(len(self._classes), np.uint8), self._classes.copy()
-        self._stepper.reset(seed)
-        for anchor in (0, len(self._classes) - 1):
-            self._take(anchor, measure(anchor))
-        for index, budget in enumerate(budgets):
-            while len(self.masks) < min(budget + ANCHORS, self._class_count):
-                checkpoint()
-                if order is None:
-                    mask = int(self._stepper.propose(self._open, NOTHING_PENDING))
-                else:
-                    mask = order.item(len(self.masks) - ANCHORS)
-                if mask == NO_MASK:
-                    break
-                self._take(mask, measure(mask))
-            checkpoint()
-            reached(index)
 
-    def estimate(self, bounds: tuple[float, float]) -> Floats:
-        """Return the estimator's own table, clipped, with one value for each class."""
-        lowest, highest = bounds
-        return np.minimum(np.maximum(self._stepper.predict(), lowest), highest)[self._canonical]
+@kernel
+def clipped(table: Floats, bounds: tuple[float, float], canonical: Masks) -> Floats:
+    """Clip an estimator's table, and give each class one value."""
+    out = np.empty(len(table))
+    for mask in range(len(table)):
+        out[mask] = min(max(table[canonical[mask]], bounds[0]), bounds[1])
+    return out
 
-    def with_measurements(self, table: Floats) -> Floats:
-        table[self._canonical[self.masks]] = self.values
-        return table[self._canonical]
 
-    def _take(self, mask: int, value: float) -> None:
-        representative = self._canonical.item(mask)
-        self._open[representative], self.known[mask] = 0, 1
-        self.masks.append(mask)
-        self.values.append(value)
-        self._stepper.observe(representative, value)
+@kernel
+def put_measurements(table: Floats, canonical: Masks, masks: Masks, values: Floats) -> None:
+    for i in range(len(masks)):
+        table[canonical[masks[i]]] = values[i]
+    for mask in range(len(table)):
+        table[mask] = table[canonical[mask]]
+
+
+@kernel
+def report(batch: Batch, budget: int, seed: int, task: int, masks: Masks, table: Floats) -> None:
+    """Write what an episode has bought by one budget. ``table`` is empty unless it is wanted."""
+    if batch.purchases.size:
+        for i, place in enumerate(range(len(batch.anchors), len(masks))):
+            batch.purchases[seed, task, i] = masks[place]
+    truth, table = batch.tables[task], clipped(table, batch.bounds, batch.canonical)
+    if batch.estimates.size:
+        for mask in range(len(table)):
+            batch.estimates[budget, seed, task, mask] = table[mask]
+    if batch.scores.size:
+        known, values = np.zeros(len(table), np.uint8), np.empty(len(masks))
+        for i, mask in enumerate(masks):
+            known[mask], values[i] = 1, truth[mask]
+        put_measurements(table, batch.canonical, masks, values)
+        scores = score_table(truth, table, known, batch.factors, *batch.scoring)
+        for row in range(SCORE_COUNT):
+            batch.scores[row, budget, seed, task] = scores[row]
 
 
 @dataclass(frozen=True)
 class Model:
     """A method's settings on one cube: it starts steppers, and runs episodes."""
 
-    factors: int
+    levels: tuple[int, ...]
     representative: Masks
     new_stepper: Callable[[], Stepper]
 
@@ -105,38 +106,27 @@ class Model:
         purchases: Masks | None,
         threads: int,
         estimates: Floats | None = None,
+        anchored: bool = True,
+        allowed: NDArray[np.uint8] | None = None,
     ) -> None:
-        def play(loop: EpisodeLoop, seed: int, task: int) -> None:
-            truth = tables[task]
-
-            def report(budget: int) -> None:
-                if scores is None and estimates is None:
-                    return
-                table = loop.estimate(bounds)
-                if estimates is not None:
-                    estimates[budget, seed, task] = table
-                if scores is not None:
-                    table = loop.with_measurements(table)
-                    scores[:, budget, seed, task] = score_table(
-                        truth, table, loop.known, self.factors, *settings
-                    )
-
-            order = None if orders is None else orders[seed, task % orders.shape[1]]
-            loop.play(seeds.item(seed), budgets.tolist(), order, truth.item, report)
-            if purchases is not None:
-                purchases[seed, task] = NO_MASK
-                purchases[seed, task, : len(loop.masks) - ANCHORS] = loop.masks[ANCHORS:]
-
-        def make_worker() -> Worker:
-            loop = EpisodeLoop(self)
-
-            def worker(first: int, last: int) -> None:
-                for episode in range(first, last):
-                    play(loop, *divmod(episode, len(tables)))
-
-            return worker
-
-        in_parallel(len(tables) * len(seeds), threads, make_worker)
+        if purchases is not None:
+            purchases.fill(NO_MASK)
+        no_masks, no_floats = np.empty((0, 0, 0), np.int64), np.empty((0, 0, 0, 0))
+        batch = Batch(
+            len(self.levels),
+            self._canonical,
+            self._classes if allowed is None else self._classes & allowed,
+            self._anchors if anchored else self._anchors[:0],
+            tables,
+            budgets,
+            no_masks if orders is None else np.ascontiguousarray(orders),
+            (float(bounds[0]), float(bounds[1])),
+            tuple(settings),
+            no_floats if scores is None else scores,
+            no_masks if purchases is None else purchases,
+            no_floats if estimates is None else estimates,
+        )
+        self._run(batch, seeds, threads)
 
     def explore(
         self,
@@ -153,7 +143,73 @@ class Model:
                 return float(result)
             return check(mask, result)
 
-        loop = EpisodeLoop(self)
-        loop.play(seed, [budget], order, value_of, lambda _: None)
-        table = loop.with_measurements(loop.estimate(bounds))
-        return np.array(loop.masks, np.int64), np.array(loop.values), table
+        stepper, start = self.start(seed), (self._anchors, self._classes)
+        masks, values = self._play(stepper, *start, order, [budget], value_of, lambda *_: None)
+        table = clipped(stepper.predict(), (float(bounds[0]), float(bounds[1])), self._canonical)
+        put_measurements(table, self._canonical, masks, values)
+        return masks, values, table
+
+    def _run(self, batch: Batch, seeds: NDArray[np.uint64], threads: int) -> None:
+        start, budgets, orders = (
+            (batch.anchors, batch.candidates),
+            batch.budgets.tolist(),
+            batch.orders,
+        )
+
+        def reached(stepper: Stepper, seed: int, task: int, budget: int, masks: Masks) -> None:
+            wanted = batch.scores.size or batch.estimates.size
+            report(batch, budget, seed, task, masks, stepper.predict() if wanted else np.empty(0))
+
+        def worker(stepper: Stepper, first: int, last: int) -> None:
+            for episode in range(first, last):
+                seed, task = divmod(episode, len(batch.tables))
+                order = orders[seed, task % orders.shape[1]] if orders.size else None
+                stepper.reset(seeds.item(seed))
+                tell = partial(reached, stepper, seed, task)
+                self._play(stepper, *start, order, budgets, batch.tables[task].item, tell)
+
+        count = len(batch.tables) * len(seeds)
+        in_parallel(count, threads, lambda: partial(worker, self.new_stepper()))
+
+    def _play(
+        self,
+        stepper: Stepper,
+        anchors: Masks,
+        candidates: NDArray[np.uint8],
+        order: Masks | None,
+        budgets: Sequence[int],
+        measure: Callable[[int], float],
+        reached: Callable[[int, Masks], None],
+    ) -> tuple[Masks, Floats]:
+        """Call ``reached(i, masks)`` once budget i is spent. An ``order`` replaces the design."""
+        masks, values, still_open = list[int](), list[float](), candidates.copy()
+        for index, budget in enumerate(budgets):
+            while (spent := len(masks) - len(anchors)) < budget and still_open.any():
+                checkpoint()
+                if spent < 0:
+                    mask = anchors.item(spent)
+                elif order is None:
+                    mask = int(stepper.propose(still_open, NOTHING_PENDING))
+                elif (mask := order.item(spent)) == NO_MASK:
+                    break
+                masks.append(mask)
+                values.append(measure(mask))
+                still_open[self._canonical[mask]] = 0
+                stepper.observe(self._canonical.item(mask), values[-1])
+            checkpoint()
+            reached(index, np.array(masks, np.int64))
+        return np.array(masks, np.int64), np.array(values)
+
+    @cached_property
+    def _canonical(self) -> Masks:
+        return (
+            self.representative if self.representative.size else np.arange(math.prod(self.levels))
+        )
+
+    @cached_property
+    def _classes(self) -> NDArray[np.uint8]:
+        return np.equal(self._canonical, np.arange(len(self._canonical))).astype(np.uint8)
+
+    @property
+    def _anchors(self) -> Masks:
+        return np.array([0, len(self._canonical) - 1])

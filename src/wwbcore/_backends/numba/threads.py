@@ -5,24 +5,49 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextvars import ContextVar
+from typing import TypeVar
 
+import numpy as np
+
+from wwbcore._checks import Flags
+
+Result = TypeVar("Result")
 Worker = Callable[[int, int], None]
 CHUNK_SECONDS = 0.01
 POLL_SECONDS = 0.1
 SLOW_FACTORS = 21  # from here, one table may keep Ctrl-C waiting
 
-_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+_stop: ContextVar[Flags] = ContextVar("stop")
+
+
+def stop_flag() -> Flags:
+    """Return one flag, which is set in a pool's thread after Ctrl-C or another's failure.
+
+    A kernel that may take long looks at it, and is run on such a thread.
+    """
+    return _stop.get(np.zeros(1, bool))
 
 
 def checkpoint() -> None:
-    """End a pool's thread after Ctrl-C or another's failure. Call it between kernels."""
-    stop = _stop.get()
-    if stop is not None and stop.is_set():
+    """End a pool's thread once its flag is set. Call it between kernels."""
+    if stop_flag()[0]:
         raise CancelledError
 
 
-def in_parallel(count: int, threads: int, make_worker: Callable[[], Worker]) -> None:
-    """Cover ``range(count)`` in short chunks, with one worker for each thread."""
+def on_a_thread(work: Callable[[], Result]) -> Result:
+    """Return the result of long work, while this thread stays free to take Ctrl-C."""
+    results: list[Result] = []
+    _in_threads(lambda: results.append(work()), 1, join=False)
+    return results[0]
+
+
+def in_parallel(
+    count: int, threads: int, make_worker: Callable[[], Worker], slow: bool = False
+) -> None:
+    """Cover ``range(count)`` in short chunks, with one worker for each thread.
+
+    If one item is a ``slow`` call of a kernel, none is left to the thread that takes Ctrl-C.
+    """
     lock, taken = threading.Lock(), 0
 
     def work() -> None:
@@ -39,11 +64,11 @@ def in_parallel(count: int, threads: int, make_worker: Callable[[], Worker]) -> 
             if time.perf_counter() - began < CHUNK_SECONDS:
                 chunk *= 2
 
-    if min(threads, count) <= 1:
+    if min(threads, count) <= (0 if slow else 1):
         work()
         return
-    make_worker()(0, 1)  # compiles here, where Ctrl-C can interrupt it
-    taken = 1
+    taken = 0 if slow else 1
+    make_worker()(0, taken)  # compiles here, where Ctrl-C can interrupt it
     _in_threads(work, min(threads, count), join=True)
 
 
@@ -66,7 +91,7 @@ def over_tables(count: int, factors: int, threads: int, worker: Worker) -> None:
 
 def _in_threads(work: Callable[[], None], threads: int, join: bool) -> None:
     """Run ``work`` on each thread. After a failure, ``join`` waits for them all to stop."""
-    stop = threading.Event()
+    stop = np.zeros(1, bool)
     pool = ThreadPoolExecutor(threads, initializer=_stop.set, initargs=(stop,))
     try:
         running = {pool.submit(work) for _ in range(threads)}
@@ -76,5 +101,5 @@ def _in_threads(work: Callable[[], None], threads: int, join: bool) -> None:
                 future.result()
         join = True
     finally:
-        stop.set()
+        stop[0] = True
         pool.shutdown(wait=join)

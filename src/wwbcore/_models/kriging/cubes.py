@@ -1,4 +1,4 @@
-"""Kriging on a cube, where the backends do the work for kernels of the Hamming distance."""
+"""Kriging in listed spaces, where the backends do the work."""
 
 from __future__ import annotations
 
@@ -6,20 +6,23 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wwbcore._backends import backend
 from wwbcore._checks import MAX_MEASUREMENTS, Floats, Masks, Runs
+from wwbcore._contract.episodes import Episodes
 from wwbcore._contract.evidence import Evidence
 from wwbcore._contract.fit import Fit
 from wwbcore._contract.protocols import Traits
 from wwbcore._models.compiled import MAX_COMPILED_FACTORS, Compiled, Incremental
 from wwbcore._models.kriging.fits import KernelGrid, KrigedFit
-from wwbcore._models.kriging.settings import KrigingSettings
+from wwbcore._models.kriging.settings import KrigingSettings, fit_settings
 from wwbcore._space.cube import Cube
+from wwbcore._space.factors import Factor
+from wwbcore._space.space import LISTED_CELLS, Space, two_level_space
 
 if TYPE_CHECKING:
     from wwbcore._backends import BackendModel, Stepper
@@ -28,13 +31,13 @@ MAX_GRID_VALUES = 24 * MAX_MEASUREMENTS**2
 
 
 class HammingGrid(KernelGrid, Compiled):
-    """A grid whose kernels, on two levels, depend on the Hamming distance alone."""
+    """A grid of product kernels, which on two levels depend on the Hamming distance alone."""
 
     @cached_property
     def traits(self) -> Traits:
         """Its limits and its rough cost."""
         # Memory goes with the grid's points times the square of the measurements.
-        points = len(self._settings(1).profiles) * len(self._nuggets)
+        points = len(self._kernels(two_level_space(1))) * len(self._nuggets)
         return Traits(
             seeded=False,
             reads_values=self._buyer_estimates,
@@ -45,17 +48,31 @@ class HammingGrid(KernelGrid, Compiled):
 
     def estimate(self, evidence: Evidence, previous: Fit | None = None) -> KrigedFit:
         """Fit the evidence, as an ``Estimator``."""
-        cube, plain = evidence.space._cube, evidence.blocks is None and evidence.counts is None
-        if cube and plain and cube.n_factors <= MAX_COMPILED_FACTORS:
+        cube = self._cube_of(evidence.space)
+        if cube and evidence.blocks is None and evidence.counts is None:
             return CubeFit(evidence, self, cube, previous)
         return KrigedFit(evidence, self)
 
     @abstractmethod
-    def _settings(self, n_factors: int) -> KrigingSettings: ...
+    def _blocks(self, factor: Factor) -> Floats:
+        """Return a factor's part in each kernel, as ``product_kernels`` takes it."""
+
+    def _cube_of(self, space: Space) -> Cube | None:
+        """Return the cells of a space that the backends take."""
+        return space._grid if space.size <= 2**MAX_COMPILED_FACTORS else None
+
+    def _takes(self, episodes: Episodes) -> bool:
+        # A backend buys a class through its lowest cell, so that must be allowed.
+        cube = self._cube_of(episodes.space)
+        return cube is not None and (cube.allowed is None or all(cube.allowed[cube.candidates]))
 
     def _estimator_model(self, cube: Cube) -> BackendModel:
-        d = cube.n_factors
-        return backend().kriging(d, cube.representative, self._settings(d))
+        return backend().kriging(cube.representative, settings_of(self, cube.factors))
+
+
+@lru_cache(maxsize=16)
+def settings_of(grid: HammingGrid, factors: tuple[Factor, ...]) -> KrigingSettings:
+    return fit_settings([grid._blocks(factor) for factor in factors], grid._nuggets)
 
 
 class CubeFit(KrigedFit):
@@ -68,14 +85,16 @@ class CubeFit(KrigedFit):
     ) -> None:
         super().__init__(evidence, grid)
         self._cube = cube
+        # On more levels there is no fast transform, so a large table is made only when asked for.
+        self._tabled = cube.size <= LISTED_CELLS or max(cube.levels) == 2
         self._buyer: Incremental = getattr(previous, "_buyer", None) or Incremental()
         self._estimator: Incremental = getattr(previous, "_estimator", None) or Incremental()
 
     def means_at(self, runs: Runs) -> Floats:
-        return self._means[self.space._index(runs)]
+        return self._means[self.space._index(runs)] if self._tabled else super().means_at(runs)
 
     def stds_at(self, runs: Runs) -> Floats:
-        return self._stds[self.space._index(runs)]
+        return self._stds[self.space._index(runs)] if self._tabled else super().stds_at(runs)
 
     def informative(self, evidence: Evidence, count: int) -> Runs:
         if evidence.fixed:
@@ -112,9 +131,8 @@ class CubeFit(KrigedFit):
     _amplitude = cached_property(lambda self: self._described[2])
 
     def _describe(self, with_variance: bool) -> tuple[int, float, float, Floats]:
-        d, evidence = self.space.n_factors, self.evidence
-        settings = self._grid._settings(d)
-        return backend().kriging_fit(d, settings, evidence.masks, evidence.values, with_variance)
+        evidence, settings = self.evidence, settings_of(self._grid, self._cube.factors)
+        return backend().kriging_fit(settings, evidence.masks, evidence.values, with_variance)
 
     def _stepper(
         self, kept: Incremental, model: Callable[[Cube], BackendModel], cube: Cube

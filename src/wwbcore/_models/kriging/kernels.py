@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from wwbcore._checks import Floats, Runs
+from wwbcore._space.factors import Factor
 from wwbcore._space.space import Space
 
 
@@ -35,10 +36,11 @@ def _embedded(space: Space, runs: Runs) -> list[Floats]:
     return [factor.embedding(column) for factor, column in zip(space.factors, runs.T, strict=True)]
 
 
+def ridge_codes(factor: Factor, column: Runs) -> Floats:
+    """Centre a factor's embedding on its grid, and scale it to a mean square of 1."""
+    grid = factor.embedding(factor.grid)
+    return (factor.embedding(column) - grid.mean(axis=0)) / np.sqrt(grid.var(axis=0).sum())
+
+
 def _codes(space: Space, runs: Runs) -> list[Floats]:
-    """Centre each factor's embedding on its grid, and scale it to a mean square of 1."""
-    codes = []
-    for factor, points in zip(space.factors, _embedded(space, runs), strict=True):
-        grid = factor.embedding(factor.grid)
-        codes.append((points - grid.mean(axis=0)) / np.sqrt(grid.var(axis=0).sum()))
-    return codes
+    return list(map(ridge_codes, space.factors, runs.T))

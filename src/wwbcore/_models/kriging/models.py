@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from wwbcore._backends import backend
-from wwbcore._checks import as_integer, as_values
+from wwbcore._checks import Floats, as_integer, as_values
 from wwbcore._models.kriging.covariance import Kernel
-from wwbcore._models.kriging.cubes import HammingGrid
+from wwbcore._models.kriging.cubes import HammingGrid, settings_of
 from wwbcore._models.kriging.fits import KrigedFit
-from wwbcore._models.kriging.kernels import hamming_kernel, ridge_kernel
+from wwbcore._models.kriging.kernels import hamming_kernel, ridge_codes, ridge_kernel
 from wwbcore._models.kriging.settings import (
     FEATURE_PRECISION,
-    KrigingSettings,
-    fit_settings,
+    block,
     gain_settings,
-    krawtchouk,
     leverage_settings,
 )
-from wwbcore._space.cube import Cube
+from wwbcore._space.cube import POOL_SIZE, Cube
+from wwbcore._space.factors import Factor
 from wwbcore._space.space import Space
 
 if TYPE_CHECKING:
     from wwbcore._backends import BackendModel
 
 MAX_GRID_POINTS = 256
+MAX_FEATURE_VALUES = 2**22  # of the candidates of a ridge, in a backend
 # Below this nugget, rounding in a kernel of size 1 would outweigh it.
 GRID_RANGE = (1e-12, 1e12)
 
@@ -78,13 +78,20 @@ class Ridge(HammingGrid):
         return "leverage", self._kernels(fit.space)[0], FEATURE_PRECISION
 
     def _design_model(self, cube: Cube) -> BackendModel:
-        settings = leverage_settings(cube, self.degree)
-        return backend().leverage(cube.n_factors, cube.representative, settings)
+        return backend().leverage(cube.representative, leverage_settings(cube, self.degree))
 
-    def _settings(self, n_factors: int) -> KrigingSettings:
-        spectra = np.zeros((1, n_factors + 1))
-        spectra[0, 1 : self.degree + 1] = 1
-        return fit_settings(spectra @ krawtchouk(n_factors), spectra, self._nuggets)
+    def _cube_of(self, space: Space) -> Cube | None:
+        features = sum(space.levels) ** self.degree / self.degree
+        fits = features * min(space.size, POOL_SIZE) <= MAX_FEATURE_VALUES
+        return super()._cube_of(space) if fits else None
+
+    def _blocks(self, factor: Factor) -> Floats:
+        # A path through the blocks takes this product from one factor, or at degree 2 from two.
+        codes = ridge_codes(factor, factor.grid)
+        inner = (codes @ codes.T)[None]
+        if self.degree == 1:
+            return block([1, inner], [0, 1])
+        return block([1, inner, inner], [0, 1, inner], [0, 0, 1])
 
     def _kernels(self, space: Space) -> list[Kernel]:
         return [partial(ridge_kernel, space, degree=self.degree)]
@@ -126,15 +133,13 @@ class HammingGP(HammingGrid):
         return self.target, fit.kernel, fit.nugget
 
     def _design_model(self, cube: Cube) -> BackendModel:
-        settings = gain_settings(self._settings(cube.n_factors), cube, self.target)
-        return backend().kriging(cube.n_factors, cube.representative, settings)
+        settings = gain_settings(settings_of(self, cube.factors), cube, self.target)
+        return backend().kriging(cube.representative, settings)
 
-    def _settings(self, n_factors: int) -> KrigingSettings:
-        steps, rate = np.arange(n_factors + 1), 1 / np.array(self.lengths)[:, None]
-        # Each factor contributes (1 + rho)/2 to the constant and (1 - rho)/2 to its own code.
-        odd = -np.expm1(-rate) / 2
-        spectra = (1 - odd) ** (n_factors - steps) * odd**steps
-        return fit_settings(np.exp(-steps * rate), spectra, self._nuggets)
+    def _blocks(self, factor: Factor) -> Floats:
+        points = factor.embedding(factor.grid)
+        distances = ((points[:, None] - points) ** 2).sum(axis=2)
+        return block([np.exp(distances / -np.array(self.lengths)[:, None, None])])
 
     def _kernels(self, space: Space) -> list[Kernel]:
         return [partial(hamming_kernel, space, length=length) for length in self.lengths]

@@ -1,178 +1,189 @@
 """The Hamming GP's design: buy the mask whose measurement removes the most variance.
 
-A candidate c gains N(c) / (C(c, c) + nugget), where N(c) = C(., c)' L C(., c). A measurement
-subtracts g g' / var from C, with g = C(., measured). N and the diagonal follow that step using only
-the rows of K and of Q = K L K at measured masks, so C itself is never formed.
+A candidate c gains M(c, c) / (C(c, c) + nugget), where C is the posterior covariance and M = C L C.
+Measuring m, whose value has the variance v, is a step of Cholesky's factorisation::
+
+    e = C(., m) / sqrt(v)                         C becomes C - e e'
+    t = M(., m) / sqrt(v) - e M(m, m) / (2 v)     M becomes M - e t' - t e'
+
+Only the diagonals are kept up to date. Column m is made from the prior's and the earlier steps.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wwbcore._backends.numba.jit import kernel
-from wwbcore._backends.numba.kriging.contrasts import Contrasts, row_start
-from wwbcore._backends.numba.kriging.pool import first_best
-from wwbcore._backends.numba.tables.masks import factors_on
-from wwbcore._backends.numba.tables.transforms import WALSH, convolve, transform
-from wwbcore._backends.numba.threads import checkpoint
-from wwbcore._checks import Floats, Masks
+from wwbcore._backends.numba.kriging.contrasts import CONTRASTS, Fit, extend, row_start
+from wwbcore._backends.numba.kriging.pool import first_best, position_in
+from wwbcore._backends.numba.kriging.product_kernels import convolve, kernel_diagonal, kernel_row
+from wwbcore._checks import Flags, Floats, Masks
 
-TRUSTED, ROUNDING = 1e-5, 1e-12  # as shares of the prior's N
+TRUSTED, ROUNDING = 1e-5, 1e-12  # as shares of the prior's M
+MOST_NUMBERS = 2**27  # beyond these, grid points have to share their slots
 
 
-class VarianceGain:
-    """The candidates' gains at one grid point."""
+class Gains(NamedTuple):
+    """What is followed at the grid points that have won. The first axis is a point's slot."""
 
-    def __init__(self, factors: int, representative: Masks, settings: Any, point: int) -> None:
-        self._factors, self._representative = factors, representative
-        self._settings, self._point = settings, point
-        self._kernel, nugget = divmod(point, len(settings.nuggets))
-        self._nugget, self._profile = settings.nuggets[nugget], settings.profiles[self._kernel]
-        # Q is a matrix over the pool where classes merge masks, and else a function of distance.
-        self._merged = settings.gain_matrices.size > 0
-        self._q_matrix = settings.gain_matrices[self._kernel] if self._merged else np.empty((0, 0))
-        self._q_profile = settings.gain_profiles[self._kernel]
-        self._size = 0
+    points: Masks
+    counts: Masks  # of the measurements that are accounted for
+    priors: Floats  # the size of M's rounding
+    first: Floats  # the first measurement's rows of K and Q, and the means of C's columns after it
+    steps: Floats  # e and t of each later measurement
+    diagonals: Floats  # of M and of C
 
-    def best(self, contrasts: Contrasts, positions: Masks, open_masks: NDArray[np.uint8]) -> int:
-        """Choose a mask. ``positions`` are those of the measured masks in the pool."""
-        settings, pool = self._settings, self._settings.pool
-        u, precisions = contrasts.u[:, self._point], contrasts.precisions[:, self._point]
-        matrices = pool, self._profile, self._q_profile, self._q_matrix, self._nugget
-        if self._size == 0:
-            means = settings.kernel_means[self._kernel]
-            self._moments, self._size = _start(*matrices, means, positions[0]), 1
-        while self._size < len(positions):
-            checkpoint()
-            _advance(*matrices, u, precisions, positions[: self._size + 1], self._moments)
-            self._size += 1
-
-        spread, mean, variance = self._moments
-        constant = settings.order_weights[0] * mean * mean
-        noisy = np.maximum(variance + self._nugget, settings.variance_floor)
-        first = first_best(pool, open_masks, (spread + constant) / noisy, settings.gain_tie)
-        scale = self._q_matrix[positions[0], positions[0]] if self._merged else self._q_profile[0]
-        if settings.sampled or spread[first] > TRUSTED * scale:
-            return int(pool[first])
-
-        # As the cube fills, N is what is left of a long subtraction. Recompute those that may win.
-        rounding = ROUNDING * scale
-        rival = (
-            (spread[first] - rounding + constant[first]) / noisy[first] * (1 - settings.gain_tie)
-        )
-        contends = ((spread + rounding + constant) / noisy >= rival) & (open_masks[pool] != 0)
-        gains = np.full(len(pool), -np.inf)
-        for c in np.flatnonzero(contends):
-            checkpoint()
-            exact = self._exact_spread(u, precisions, pool[positions], pool[c])
-            gains[c] = (exact + constant[c]) / noisy[c]
-        return int(pool[first_best(pool, open_masks, gains, settings.gain_tie)])
-
-    def _exact_spread(self, u: Floats, precisions: Floats, masks: Masks, candidate: int) -> float:
-        """Return N(c) without its constant term, from the Walsh coefficients of C(., c)."""
-        cross = self._profile[np.bitwise_count(masks ^ candidate)]
-        cross -= self._profile[np.bitwise_count(masks ^ masks[0])]
-        cross[0] -= self._nugget
-        column = np.zeros(2**self._factors)
-        column[candidate] = 1
-        column[masks[0]] -= 1
-        np.subtract.at(column, masks, _solve(u, precisions, cross))
-        convolve(column, self._settings.spectra[self._kernel])
-        if self._merged:
-            column = column[self._representative]
-        transform(column, WALSH)
-        weights = self._settings.order_weights[np.bitwise_count(np.arange(1, len(column)))]
-        return float(np.sum(weights * (column[1:] / len(column)) ** 2))
+    @classmethod
+    def empty(cls, settings: Any, fit: Fit) -> "Gains":
+        step = len(fit.masks), 2, len(settings.pool)
+        slots = min(MOST_NUMBERS // (math.prod(step) + 1) + 1, len(fit.losses))
+        points, counts = np.zeros((2, slots), np.int64)
+        first, diagonals = np.empty((slots, 3, step[2])), np.empty((slots, *step[1:]))
+        return cls(points, counts, np.empty(slots), first, np.empty((slots, *step)), diagonals)
 
 
 @kernel
-def _solve(u: Floats, precisions: Floats, x: Floats) -> Floats:
-    """Return P x at one grid point, where P is that of the first ``len(x)`` masks."""
-    out = np.zeros(len(x))
-    for n in range(1, len(x)):
-        start, slope = row_start(n), 0.0
-        for i in range(n + 1):
-            slope += u[start + i] * x[i]
-        for i in range(n + 1):
-            out[i] += slope * precisions[n] * u[start + i]
-    return out
+def set_mask(fit: Fit, gains: Gains, n: int, mask: int) -> None:
+    """What was worked out for an earlier sequence holds for as long as the masks are the same."""
+    if fit.masks[n] != mask:
+        fit.masks[n], fit.counts[CONTRASTS] = mask, min(fit.counts[CONTRASTS], n)
+        for slot, count in enumerate(gains.counts):
+            gains.counts[slot] = 0 if count > n else count
 
 
 @kernel
-def _combine(
-    pool: Masks, profile: Floats, matrix: Floats, positions: Masks, weights: Floats
-) -> Floats:
-    """Sum the rows at ``positions`` of ``matrix`` or, if it is empty, of a kernel by distance."""
-    total = np.zeros(len(pool))
-    for i in range(len(weights)):
-        at, weight = positions[i], weights[i]
-        if len(matrix):
-            for c in range(len(pool)):
-                total[c] += weight * matrix[at, c]
-        else:
-            for c in range(len(pool)):
-                total[c] += weight * profile[factors_on(pool[at] ^ pool[c])]
-    return total
+def choose(
+    settings: Any,
+    classes: Masks,
+    fit: Fit,
+    gains: Gains,
+    count: int,
+    point: int,
+    open_masks: NDArray[np.uint8],
+    stop: Flags,
+) -> int:
+    """Return the mask to buy after ``count`` masks, of which the last may have no values yet."""
+    pool, slot, tie = settings.pool, point % len(gains.points), settings.gain_tie
+    gain, noisy = np.zeros(len(pool)), np.empty(len(pool))
+    if count == 0:
+        return pool[first_best(pool, open_masks, gain, tie)]
+    extend(settings, fit, count, stop)
+    if gains.points[slot] != point or not 0 < gains.counts[slot] <= count:
+        _start(settings, gains, slot, point, fit.masks[0])
+    for n in range(gains.counts[slot], count):
+        if stop[0]:
+            raise InterruptedError
+        _advance(settings, gains, slot, fit.masks[0], fit.masks[n], fit.precisions[n, point])
 
-
-@kernel
-def _start(
-    pool: Masks,
-    profile: Floats,
-    q_profile: Floats,
-    q_matrix: Floats,
-    nugget: float,
-    means: Floats,
-    first: int,
-) -> Floats:
-    """Return N without its constant term, the mean of C(., c), and C(c, c).
-
-    After one measurement, C is the covariance of differences from it.
-    """
-    moments = np.empty((3, len(pool)))
+    removed, nugget = gains.diagonals[slot, 0], settings.nuggets[point % len(settings.nuggets)]
     for c in range(len(pool)):
-        distance = factors_on(pool[first] ^ pool[c])
-        if len(q_matrix):
-            moments[0, c] = q_matrix[c, c] - 2 * q_matrix[first, c] + q_matrix[first, first]
-        else:
-            moments[0, c] = 2 * (q_profile[0] - q_profile[distance])
-        moments[1, c] = means[c] - means[first] - profile[distance] + profile[0] + nugget
-        moments[2, c] = 2 * (profile[0] - profile[distance]) + nugget
-    return moments
+        noisy[c] = max(gains.diagonals[slot, 1, c] + nugget, settings.variance_floor)
+        gain[c] = removed[c] / noisy[c]
+    leader = first_best(pool, open_masks, gain, tie)
+    if settings.sampled or removed[leader] > TRUSTED * gains.priors[slot]:
+        return pool[leader]
+
+    # As the cube fills, M is what is left of a long subtraction. Recompute those that may win.
+    rounding = ROUNDING * gains.priors[slot]
+    rival = (removed[leader] - rounding) / noisy[leader] * (1 - tie)
+    for c in range(len(pool)):
+        if stop[0]:
+            raise InterruptedError
+        gain[c] = -np.inf
+        if open_masks[pool[c]] and (removed[c] + rounding) / noisy[c] >= rival:
+            gain[c] = _exactly_removed(settings, classes, fit, count, point, pool[c]) / noisy[c]
+    return pool[first_best(pool, open_masks, gain, tie)]
+
+
+@kernel
+def _q_row(settings: Any, which: int, position: int) -> Floats:
+    """Return a row of Q = K L K over the pool. Where classes merge masks, it is given."""
+    if settings.gain_matrices.size:
+        return settings.gain_matrices[which, position].copy()
+    return kernel_row(
+        settings.levels, settings.gains, which, settings.pool[position], settings.pool
+    )
+
+
+@kernel
+def _start(settings: Any, gains: Gains, slot: int, point: int, mask: int) -> None:
+    """After one measurement, C is the covariance of differences from it."""
+    pool, (which, index) = settings.pool, divmod(point, len(settings.nuggets))
+    m, nugget, means = position_in(pool, mask), settings.nuggets[index], settings.kernel_means
+    k = kernel_row(settings.levels, settings.kernels, which, mask, pool)
+    q = _q_row(settings, which, m)
+    q_diagonal = kernel_diagonal(settings.levels, settings.gains, which, pool)
+    gains.points[slot], gains.counts[slot], gains.priors[slot] = point, 1, 0
+    for c in range(len(pool)):
+        mean = means[which, c] - means[which, m] + k[m] - k[c] + nugget
+        own = settings.gain_matrices[which, c, c] if settings.gain_matrices.size else q_diagonal[c]
+        own += settings.mean_weight * mean * mean
+        gains.first[slot, 0, c], gains.first[slot, 1, c], gains.first[slot, 2, c] = k[c], q[c], mean
+        gains.diagonals[slot, 0, c] = own - 2 * q[c] + q[m]
+        gains.diagonals[slot, 1, c] = 2 * (k[m] - k[c]) + nugget
+        gains.priors[slot] = max(gains.priors[slot], own)
 
 
 @kernel
 def _advance(
-    pool: Masks,
-    profile: Floats,
-    q_profile: Floats,
-    q_matrix: Floats,
-    nugget: float,
-    u: Floats,
-    precisions: Floats,
-    positions: Masks,
-    moments: Floats,
+    settings: Any, gains: Gains, slot: int, first_mask: int, mask: int, precision: float
 ) -> None:
-    """Take the last of ``positions`` into account."""
-    n, first, no_matrix = len(positions) - 1, positions[0], q_matrix[:0]
-    contrast = u[row_start(n) : row_start(n + 1)].copy()
-    g = _combine(pool, profile, no_matrix, positions, contrast)
-    # b = K L g. Then C L g is b less what kriging would predict for it from the earlier masks.
-    b = _combine(pool, q_profile, q_matrix, positions, contrast)
-    at_measured, g_spread = np.empty(n + 1), 0.0
-    for i in range(n + 1):
-        at_measured[i] = b[positions[i]]
-        g_spread += contrast[i] * at_measured[i]
-    weights = _solve(u, precisions, at_measured[:n])
-    fit = _combine(pool, profile, no_matrix, positions, weights)
-
-    # Both are differences from the first measurement, whose own noise counts.
-    g_level, b_level = g[first] + contrast[0] * nugget, b[first] - fit[first] - weights[0] * nugget
-    g_mean = moments[1, positions[n]]
+    pool, (which, index) = settings.pool, divmod(gains.points[slot], len(settings.nuggets))
+    n, origin, m = gains.counts[slot], position_in(pool, first_mask), position_in(pool, mask)
+    first, steps, diagonals = gains.first[slot], gains.steps[slot], gains.diagonals[slot]
+    e = kernel_row(settings.levels, settings.kernels, which, mask, pool)
+    t = _q_row(settings, which, m)
+    k_level = first[0, origin] - first[0, m] + settings.nuggets[index]
+    q_level, weighted_mean = first[1, origin] - first[1, m], settings.mean_weight * first[2, m]
     for c in range(len(pool)):
-        covariance = g[c] - g_level
-        slope = covariance * precisions[n]
-        moments[0, c] -= slope * (2 * (b[c] - fit[c] - b_level) - slope * g_spread)
-        moments[1, c] -= slope * g_mean
-        moments[2, c] -= slope * covariance
+        e[c] += k_level - first[0, c]
+        t[c] += q_level - first[1, c] + weighted_mean * first[2, c]
+    for j in range(1, n):
+        e_m, t_m = steps[j, 0, m], steps[j, 1, m]
+        for c in range(len(pool)):
+            e[c] -= steps[j, 0, c] * e_m
+            t[c] -= steps[j, 0, c] * t_m + steps[j, 1, c] * e_m
+    root, along_e = np.sqrt(precision), diagonals[0, m] * precision / 2
+    for c in range(len(pool)):
+        e[c], t[c] = e[c] * root, (t[c] - e[c] * along_e) * root
+    for c in range(len(pool)):
+        steps[n, 0, c], steps[n, 1, c] = e[c], t[c]
+        diagonals[0, c] -= 2 * e[c] * t[c]
+        diagonals[1, c] -= e[c] * e[c]
+    gains.counts[slot] = n + 1
+
+
+@kernel
+def _exactly_removed(
+    settings: Any, classes: Masks, fit: Fit, count: int, point: int, candidate: int
+) -> float:
+    """Return M(c, c) from the column C(., c): k(., c) less its prediction, plus a constant."""
+    levels, masks, (which, index) = settings.levels, fit.masks, divmod(point, len(settings.nuggets))
+    own = kernel_row(levels, settings.kernels, which, candidate, masks[:count])
+    first = kernel_row(levels, settings.kernels, which, masks[0], masks[:count])
+    first[0] += settings.nuggets[index]
+    column, first_weight = np.zeros(levels.prod()), 1.0
+    column[candidate] += 1
+    column[masks[0]] -= 1
+    for n in range(1, count):
+        contrast, slope = fit.u[row_start(n) :, point], 0.0
+        for i in range(n + 1):
+            slope += contrast[i] * (own[i] - first[i]) * fit.precisions[n, point]
+        for i in range(n + 1):
+            column[masks[i]] -= slope * contrast[i]
+        first_weight += slope * contrast[0]
+    whole, merged = (
+        convolve(levels, settings.kernels.blocks[which], column),
+        settings.gain_matrices.size,
+    )
+    # At a measured mask, C is the nugget times that measurement's weight in the prediction.
+    mean = settings.nuggets[index] * first_weight
+    for mask in range(len(column)):
+        column[mask] = whole[classes[mask] if merged else mask] - whole[masks[0]]
+        mean += column[mask] / len(column)
+    total = settings.mean_weight * mean * mean
+    for mask, weighted in enumerate(convolve(levels, settings.weights.blocks[0], column)):
+        total += column[mask] * weighted
+    return total

@@ -7,11 +7,14 @@ from wwbcore._backends.numba.jit import kernel
 from wwbcore._checks import Floats, Masks
 
 
+@kernel
 def position_in(pool: Masks, mask: int) -> int:
-    position = int(pool.searchsorted(mask))
-    if position == len(pool) or pool.item(position) != mask:
-        raise ValueError("a mask is not in the pool")
-    return position
+    if mask < len(pool) and pool[mask] == mask:
+        return mask
+    for position in range(len(pool)):
+        if pool[position] == mask:
+            return position
+    raise ValueError("a mask is not in the pool")
 
 
 @kernel

@@ -51,5 +51,5 @@ class LeverageDesign:
         raise ValueError("a design makes no prediction")
 
 
-def leverage(factors: int, representative: Masks, settings: Any) -> Model:
-    return Model(factors, representative, lambda: LeverageDesign(settings))
+def leverage(representative: Masks, settings: Any) -> Model:
+    return Model(tuple(settings.levels.tolist()), representative, lambda: LeverageDesign(settings))

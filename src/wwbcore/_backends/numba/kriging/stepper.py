@@ -1,162 +1,109 @@
-"""Kriging with an unknown constant mean, tuned by leave-one-out over a grid.
-
-The Hamming GP and both ridges are this estimator: a ridge with an unpenalised intercept is kriging
-with the inner product of its features as the kernel and its penalty as the nugget.
-"""
+"""Kriging for one episode, advanced from Python."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wwbcore._backends.numba.episodes import Model
-from wwbcore._backends.numba.jit import kernel
-from wwbcore._backends.numba.kriging.contrasts import Contrasts, leave_one_out, row_start
-from wwbcore._backends.numba.kriging.hamming_gp import VarianceGain
-from wwbcore._backends.numba.kriging.pool import position_in
-from wwbcore._backends.numba.tables.masks import factors_on
-from wwbcore._backends.numba.tables.transforms import convolve
-from wwbcore._backends.numba.threads import checkpoint
+from wwbcore._backends.numba.kriging.contrasts import (
+    Fit,
+    interpolate,
+    predict,
+    row_start,
+    tune,
+    unit_of,
+)
+from wwbcore._backends.numba.kriging.hamming_gp import Gains, choose, set_mask
+from wwbcore._backends.numba.kriging.product_kernels import kernel_diagonal, kernel_row
+from wwbcore._backends.numba.threads import on_a_thread, stop_flag
 from wwbcore._checks import Floats, Masks
 
+FIRST_CAPACITY = 40
 
-class Tuned(NamedTuple):
-    """The grid point that leave-one-out picks, and its fit to y."""
 
-    point: int
-    unit: float
-    y: Floats  # the values less the first, in units of their range, so that no square overflows
-    weights: Floats  # P y
-    loss: float
+def is_slow(settings: Any, count: int) -> bool:
+    """Say whether so many measurements may take long enough to keep Ctrl-C waiting."""
+    points = len(settings.kernels.blocks) * len(settings.nuggets)
+    return bool(count * count * (count * points + settings.levels.prod()) > 1e7)
 
 
 class KrigingStepper:
-    def __init__(self, factors: int, representative: Masks, settings: Any) -> None:
-        self._factors, self._representative, self._settings = factors, representative, settings
-        self._contrasts = Contrasts(settings)
+    def __init__(self, representative: Masks, settings: Any) -> None:
+        self._representative, self._settings = representative, settings
         self.reset(0)
 
     def reset(self, seed: int) -> None:
-        self._values: list[float] = []
-        self._positions: list[int] = []
-        self._gains: dict[int, VarianceGain] = {}
-        self._contrasts.size = 0
+        self._count, self._fit = 0, Fit.empty(self._settings, FIRST_CAPACITY)
+        self._gains = Gains.empty(self._settings, self._fit)
 
     def observe(self, mask: int, value: float) -> None:
-        self._values.append(value)
-        self._contrasts.push(mask)
+        self._set_mask(self._count, mask)
+        self._fit.values[self._count] = value
+        self._count += 1
 
     def propose(self, open_masks: NDArray[np.uint8], pending: Masks) -> int:
-        if not self._values and not len(pending):
-            return int(np.argmax(open_masks))
-        point = self._tune().point if self._values else 0
-        if not len(pending):
-            if point not in self._gains:
-                self._gains[point] = self._new_gain(point)
-            return self._best(self._gains[point], open_masks)
         # Variances need no values, so pending masks count in full.
-        try:
-            for mask in pending.tolist():
-                self._contrasts.push(mask)
-            return self._best(self._new_gain(point), open_masks)
-        finally:
-            self._contrasts.size = len(self._values)
-            del self._positions[len(self._values) :]
+        for n, mask in enumerate(pending.tolist(), self._count):
+            self._set_mask(n, mask)
+        point, count = (
+            self._call(tune, self._count, self._fit, self._count),
+            self._count + len(pending),
+        )
+        state = self._representative, self._fit, self._gains
+        return int(self._call(choose, count, *state, count, point, open_masks))
 
     def predict(self) -> Floats:
-        if not self._values:
-            raise ValueError("nothing has been measured")
-        tuned = self._tune()
-        return self._values[0] + tuned.unit * self._interpolate(tuned.point, tuned.weights)
+        return self._call(predict, self._count, self._fit, self._count)
 
     def describe(self, with_variance: bool) -> tuple[int, float, float, Floats]:
         """Return the grid point, its leave-one-out error, the amplitude, and C(z, z) if asked."""
-        tuned, count = self._tune(), len(self._values)
-        energy = max(float(tuned.weights @ tuned.y), 0.0)
+        fit, count = self._fit, self._count
+        point, unit = self._call(tune, count, fit, count), unit_of(fit.values[:count])
+        energy = fit.weights[:count, point] @ ((fit.values[:count] - fit.values[0]) / unit)
         return (
-            tuned.point,
-            tuned.unit * math.sqrt(tuned.loss / count),
-            tuned.unit * math.sqrt(energy / max(count - 1, 1)),
-            self._variance(tuned.point) if with_variance else np.empty(0),
+            point,
+            unit * math.sqrt(fit.losses[point] / count),
+            unit * math.sqrt(max(energy, 0.0) / max(count - 1, 1)),
+            self._variance(point) if with_variance else np.empty(0),
         )
 
-    def _tune(self) -> Tuned:
-        contrasts, settings = self._contrasts, self._settings
-        contrasts.catch_up()
-        unit = max(self._values) - min(self._values) or 1.0
-        y = (np.array(self._values) - self._values[0]) / unit
-        weights, losses = leave_one_out(contrasts.u, contrasts.precisions, y)
-        point = _first_least(losses, settings.loss_tie, settings.loss_floor * len(y))
-        return Tuned(point, unit, y, weights[:, point], losses[point])
+    def _call(self, kernel: Callable[..., Any], count: int, *arguments: Any) -> Any:
+        def work() -> Any:
+            return kernel(self._settings, *arguments, stop_flag())
 
-    def _new_gain(self, point: int) -> VarianceGain:
-        return VarianceGain(self._factors, self._representative, self._settings, point)
+        return on_a_thread(work) if is_slow(self._settings, count) else work()
 
-    def _best(self, gain: VarianceGain, open_masks: NDArray[np.uint8]) -> int:
-        contrasts = self._contrasts
-        contrasts.catch_up()
-        for mask in contrasts.masks[len(self._positions) : contrasts.size].tolist():
-            self._positions.append(position_in(self._settings.pool, mask))
-        return gain.best(contrasts, np.array(self._positions, np.int64), open_masks)
-
-    def _interpolate(self, point: int, weights: Floats) -> Floats:
-        settings = self._settings
-        which, nugget = divmod(point, len(settings.nuggets))
-        return _interpolate(
-            self._contrasts.masks,
-            np.ascontiguousarray(weights),
-            settings.profiles[which],
-            settings.spectra[which],
-            settings.nuggets[nugget],
-        )
+    def _set_mask(self, n: int, mask: int) -> None:
+        if n == len(self._fit.masks):
+            # What was worked out is not copied, since it costs less than the steps to come.
+            full, self._fit = self._fit, Fit.empty(self._settings, n * 3 // 2)
+            self._fit.masks[:n], self._fit.values[:n] = full.masks, full.values
+            self._gains = Gains.empty(self._settings, self._fit)
+        set_mask(self._fit, self._gains, n, mask)
 
     def _variance(self, point: int) -> Floats:
-        contrasts = self._contrasts
-        profile = contrasts.profiles[:, point]
-        distances = np.bitwise_count(np.arange(2**self._factors) ^ contrasts.masks[0])
-        variance: Floats = 2 * (profile[0] - profile[distances]) + contrasts.nuggets[point]
-        for n in range(1, contrasts.size):
-            checkpoint()
-            g = self._interpolate(point, contrasts.u[row_start(n) : row_start(n + 1), point])
-            variance -= g * g * contrasts.precisions[n, point]
+        settings, fit = self._settings, self._fit
+        (which, index), cells = (
+            divmod(point, len(settings.nuggets)),
+            np.arange(settings.levels.prod()),
+        )
+        first = kernel_row(settings.levels, settings.kernels, which, fit.masks[0], cells)
+        own = kernel_diagonal(settings.levels, settings.kernels, which, cells)
+        variance: Floats = own - 2 * first + own[fit.masks[0]] + settings.nuggets[index]
+        for n in range(1, self._count):
+            g = interpolate(
+                settings, fit.masks, fit.u[row_start(n) : row_start(n + 1), point], point
+            )
+            variance -= g * g * fit.precisions[n, point]
         return variance
 
 
-@kernel
-def _first_least(losses: Floats, tie: float, floor: float) -> int:
-    least = np.inf
-    for loss in losses:
-        least = min(least, loss)
-    point = 0
-    while point < len(losses) - 1 and not losses[point] <= least * (1 + tie) + floor:
-        point += 1
-    return point
-
-
-@kernel
-def _interpolate(
-    masks: Masks, weights: Floats, profile: Floats, spectrum: Floats, nugget: float
-) -> Floats:
-    """Return the sum of weight i times k(., mask i), less its covariance with the first."""
-    table, level = np.zeros(1 << (len(profile) - 1)), weights[0] * nugget
-    for i in range(len(weights)):
-        table[masks[i]] += weights[i]
-        level += weights[i] * profile[factors_on(masks[i] ^ masks[0])]
-    convolve(table, spectrum)
-    for mask in range(len(table)):
-        table[mask] -= level
-    return table
-
-
-def kriging(factors: int, representative: Masks, settings: Any) -> Model:
-    return Model(factors, representative, lambda: KrigingStepper(factors, representative, settings))
-
-
 def kriging_fit(
-    factors: int, settings: Any, masks: Masks, values: Floats, with_variance: bool
+    settings: Any, masks: Masks, values: Floats, with_variance: bool
 ) -> tuple[int, float, float, Floats]:
-    model = KrigingStepper(factors, np.empty(0, np.int64), settings)
+    model = KrigingStepper(np.empty(0, np.int64), settings)
     for mask, value in zip(masks.tolist(), values.tolist(), strict=True):
         model.observe(mask, value)
     return model.describe(with_variance)

@@ -47,4 +47,6 @@ class MaskLearner:
 
 
 def structured(factors: int, representative: Masks, settings: Any) -> Model:
-    return Model(factors, representative, lambda: MaskLearner(factors, representative, settings))
+    return Model(
+        (2,) * factors, representative, lambda: MaskLearner(factors, representative, settings)
+    )

@@ -1,7 +1,7 @@
 """Transforms that apply one 2 x 2 matrix to the two ends of every edge, a factor at a time."""
 
 from wwbcore._backends.numba.jit import kernel
-from wwbcore._backends.numba.tables.masks import factors_on, with_gap
+from wwbcore._backends.numba.tables.masks import with_gap
 from wwbcore._checks import Floats
 
 Butterfly = tuple[float, float, float, float]
@@ -23,12 +23,3 @@ def transform(x: Floats, butterfly: Butterfly) -> None:
             off, on = x[at], x[at + bit]
             x[at], x[at + bit] = a * off + b * on, c * off + d * on
         bit *= 2
-
-
-@kernel
-def convolve(x: Floats, spectrum: Floats) -> None:
-    """Replace x by the sum of k(., z) x[z], for the kernel with this Walsh coefficient by order."""
-    transform(x, WALSH)
-    for s in range(len(x)):
-        x[s] *= spectrum[factors_on(s)]
-    transform(x, INVERSE_WALSH)
