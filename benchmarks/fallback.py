@@ -9,7 +9,7 @@ from unittest.mock import patch
 import wwbcore
 
 from . import kernels, peak
-from .table import duration, markdown, processor, ratio
+from ._printing import duration, markdown, processor, ratio
 
 METHODS = ("ridge-main", "ridge-pair", "random-pair", "gp-effect", "gp-grid")
 METHODS += ("structured", "structured-fast")

@@ -7,17 +7,13 @@ from functools import cache
 import numpy as np
 
 
-def seconds(
-    call: Callable[[], object],
-    patience: float,
-    clock: Callable[[], float] = time.process_time,
-) -> float:
+def seconds(call: Callable[[], object], patience: float) -> float:
     """Return a call's time: the best of up to five rounds, in about ``patience`` seconds."""
     call()  # compiles, and fills the caches
     rounds: list[float] = []
     while not rounds or (len(rounds) < 5 and sum(rounds) < patience):
-        calls, start = 0, clock()
-        while (elapsed := clock() - start) <= patience / 5 or not calls:
+        calls, start = 0, time.process_time()
+        while (elapsed := time.process_time() - start) <= patience / 5 or not calls:
             call()
             calls += 1
         rounds.append(elapsed / calls)
@@ -44,7 +40,7 @@ def scoring_operations(d: int) -> int:
     return 7 * d * 2 ** (d - 1)
 
 
-def episode_operations(d: int, purchases: np.ndarray, points: int, adaptive: bool) -> float:
+def episode_operations(d: int, purchases: np.ndarray, points: int) -> float:
     """Count the operations that a mean episode needs, given each episode's purchases as a row.
 
     This is a floor. Work that depends only on the masks so far is counted once for all the
@@ -56,9 +52,9 @@ def episode_operations(d: int, purchases: np.ndarray, points: int, adaptive: boo
     for step in range(budget):
         n = step + 3  # measurements, with the anchors
         distinct, prefixes = np.unique(prefixes << d | purchases[:, step], return_inverse=True)
-        choosing = adaptive and step < budget - 1
+        choosing = step < budget - 1
         # Two triangular products extend the factor; three sums of n rows move the gains.
         total += len(distinct) / episodes * (points * 2 * n * n + choosing * 6 * n * 2**d)
-        # The weights take two products; the leave-one-out loss is due before each choice.
-        total += points * (4 * n + 3 * n * (adaptive or step == budget - 1))
+        # The weights take two products; the leave-one-out loss takes three operations a row.
+        total += points * (4 * n + 3 * n)
     return total + (2 * d + 1) * 2**d + scoring_operations(d)  # two transforms predict the table

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from .table import markdown, processor
+from ._printing import markdown, processor
 
 
 class Cost(NamedTuple):

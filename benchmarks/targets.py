@@ -5,11 +5,14 @@ Its classes track the same calls in asv.
 
 import argparse
 import math
+import os
 import runpy
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,8 +21,9 @@ import wwbcore
 
 from . import peak
 from ._case import _Case
+from ._printing import TIMES, duration, markdown, processor, ratio
+from .alternatives_shapiq import network
 from .baselines import gp, ridge, tables
-from .table import TIMES, duration, markdown, processor, ratio
 
 Call = Callable[[], object]
 CELLS = 2**23  # 64 MB
@@ -29,9 +33,10 @@ TABLE_KERNELS = {
     "main_effects": ("sum", 2),
     "pair_interactions": ("sum", 3),
     "shapley_values": ("sum", 4),
-    "sobol_indices": ("sum", 8),
+    "sobol_indices": ("sum", 5),
     "walsh_transform": ("copy", 2),
 }
+PEERS = ("JAX", "Batched NumPy", "scikit-learn")
 
 
 def shrinking_tables(count: int, d: int) -> np.ndarray:
@@ -50,40 +55,121 @@ def first_candidate(evidence):
     return evidence.candidates[0]
 
 
-class Target(NamedTuple):
+class Episodes(NamedTuple):
+    """So many episodes, which must each be ``least`` times as fast as a plain one."""
+
     method: object
     count: int
     least: int
     d: int = 6
     budget: int = 20
-    through_explore: bool = False
+    with_peers: bool = False
 
-    def call(self, truths: np.ndarray) -> Call:
-        if not self.through_explore:
-            return partial(wwbcore.sweep, truths, [self.method], [self.budget], bounds=(0, 1))
+    def call(self, **options: object) -> Call:
+        truths = shrinking_tables(self.count, self.d)
+        return partial(
+            wwbcore.sweep, truths, [self.method], [self.budget], bounds=(0, 1), **options
+        )
+
+    def peer(self, name: str) -> tuple[Call, int] | None:
+        """Return a peer's call and its number of episodes, or None if it is not installed."""
+        truths = shrinking_tables(1 if name == "scikit-learn" else 2**12 >> self.d, self.d)
+        if name == "scikit-learn":
+            return partial(gp.scikit_learn, truths[0], self.budget), 1
+        if name == "Batched NumPy":
+            return partial(gp.batched, truths, self.budget), len(truths)
+        if not find_spec("jax"):
+            return None
+        call = partial(gp.with_jax(self.d, self.budget), truths)
+        np.testing.assert_allclose(call(), gp.batched(truths, self.budget), atol=1e-6)
+        return call, len(truths)
+
+
+class Explored(Episodes):
+    def call(self, **options: object) -> Call:
+        truths = shrinking_tables(self.count, self.d)
         explore = partial(wwbcore.explore, n_factors=self.d, budget=self.budget, bounds=(0, 1))
         return lambda: [explore(truth.__getitem__, method=self.method) for truth in truths]
 
 
+class OnLevels(Episodes):
+    def call(self, **options: object) -> Call:
+        space, random = wwbcore.Space([3, 4, 2, 5, 2], ordered=[1, 3]), np.random.default_rng(0)
+        # A product of a random curve along each factor has interactions of every order.
+        truths = np.ones((self.count, space.size))
+        for levels, codes in zip(space.levels, space.at(np.arange(space.size)).T, strict=True):
+            truths *= 1 + random.normal(0, 0.2, (self.count, levels)).cumsum(axis=1)[:, codes]
+        return partial(wwbcore.sweep, truths, [self.method], [36], space=space)
+
+
 EPISODES = {
-    "structured": Target("structured", 24, 4),
-    "structured-fast": Target("structured-fast", 100, 25),
-    "gp-effect, d=4, B=8": Target("gp-effect", 50_000, 9000, d=4, budget=8),
-    "gp-effect": Target("gp-effect", 3000, 1500),
-    "gp-effect, B=32": Target("gp-effect", 2000, 900, budget=32),
-    "gp-effect through explore": Target("gp-effect", 200, 150, through_explore=True),
-    "an idle Python estimator": Target(wwbcore.Method("gp-effect", idle), 200, 400),
-    "a Python design, and gp": Target(wwbcore.Method(first_candidate, "gp"), 200, 100),
+    "`gp-effect`, d=4, B=8": Episodes("gp-effect", 50_000, 9000, 4, 8, with_peers=True),
+    "`gp-effect`": Episodes("gp-effect", 3000, 1500, with_peers=True),
+    "`gp-effect`, B=32": Episodes("gp-effect", 2000, 900, budget=32, with_peers=True),
+    "`gp-effect` on 240 cells of mixed levels, B=36": OnLevels("gp-effect", 100, 15),
+    "`gp-effect` through `explore`": Explored("gp-effect", 200, 150),
+    "`structured`": Episodes("structured", 24, 10),
+    "`structured-fast`": Episodes("structured-fast", 100, 25),
+    "An idle Python estimator": Episodes(wwbcore.Method("gp-effect", idle), 200, 400),
+    "A Python design, and `gp`": Episodes(wwbcore.Method(first_candidate, "gp"), 200, 100),
 }
 
 
-class EpisodeTargets(_Case):
+def _with_noise() -> tuple[Call, Call]:
+    return EPISODES["`gp-effect`"].call(noise=0.1), EPISODES["`gp-effect`"].call()
+
+
+def _on_numba() -> tuple[Call, Call]:
+    sweep = EPISODES["`gp-effect`"]._replace(count=1000).call()
+    return patch.dict(os.environ, WWBCORE_BACKEND="numba")(lambda: sweep()), sweep
+
+
+def _shapley() -> tuple[Call, Call]:
+    game = network(12, 0).values(wwbcore.masks_to_bits(np.arange(2**12), 12))
+    plain = partial(gp.plain, shrinking_tables(1, 6)[0], 20)
+    return partial(wwbcore.estimate_shapley, game.item, 12, 512), plain
+
+
+def _random_pair(scoring: bool) -> tuple[Call, Call]:
+    truths, seeds = shrinking_tables(1000, 6), range(20)
+    finish = partial(tables.score, truths) if scoring else len
+    ours = partial(wwbcore.sweep, truths, ["random-pair"], [20], seeds, (0, 1))
+    return ours, lambda: [finish(ridge.batched(truths, 20, seed)) for seed in seeds]
+
+
+def _pair_interactions() -> tuple[Call, Call]:
+    table = shrinking_tables(1, 20)
+    rival = partial(tables.pair_interactions_by_product, table)
+    return partial(wwbcore.pair_interactions, table), rival
+
+
+# name -> (what makes our call and the other, the most that ours may take as a multiple of that)
+COSTS: dict[str, tuple[Callable[[], tuple[Call, Call]], float]] = {
+    "`gp-effect` with noise, over without": (_with_noise, 1.3),
+    "`gp-effect` on Numba, over C++": (_on_numba, 8),
+    "`estimate_shapley`, 12 players and 512 calls, over a plain episode": (_shapley, 30),
+    "`random-pair`, over batched NumPy that scores too": (partial(_random_pair, True), 0.33),
+    "`random-pair`, over batched NumPy that does not": (partial(_random_pair, False), 0.33),
+    "`pair_interactions` at d=20, over matrix products": (_pair_interactions, 0.33),
+}
+
+
+class Targets(_Case):
     param_names = ("row", "backend")
-    params = (list(EPISODES), ["native"])
+    params = ([*EPISODES, *COSTS], ["native"])
 
     def prepare(self, row):
-        target = EPISODES[row]
-        return target.call(shrinking_tables(target.count, target.d))
+        return EPISODES[row].call() if row in EPISODES else COSTS[row][0]()[0]
+
+
+class Peers(_Case):
+    param_names = ("peer", "backend")
+    params = (PEERS, ["native"])
+
+    def prepare(self, name):
+        if not (peer := EPISODES["`gp-effect`"].peer(name)):
+            raise NotImplementedError  # which asv takes for a skip
+        return peer[0]
 
 
 class TableTargets(_Case):
@@ -108,21 +194,26 @@ def best_of(turns: int, *calls: Call) -> list[float]:
     return best
 
 
-def episode_rows(only: str, turns: int, plain: Callable[..., object]) -> Iterator[list[str]]:
-    for name, target in EPISODES.items():
+def episode_row(row: Episodes, turns: int, plain: Callable, with_peers: bool) -> list[str]:
+    """Return our time, the plain one's, their ratio and its target; then the peers' columns."""
+    peers = [row.peer(name) for name in PEERS] if row.with_peers and with_peers else []
+    rival = partial(plain, shrinking_tables(1, row.d)[0], row.budget)
+    timed = [(row.call(), row.count), (rival, 1), *filter(None, peers)]
+    seconds = best_of(turns, *(call for call, _ in timed))
+    ours, theirs, *rest = (each / count for each, (_, count) in zip(seconds, timed, strict=True))
+    cells = [duration(ours), duration(theirs), ratio(theirs / ours), f"{row.least:,}{TIMES}"]
+    if not peers:
+        return cells
+    purchases = row.call(purchases=True)().purchases.reshape(row.count, -1)
+    share = peak.episode_operations(row.d, purchases, len(gp.GRID)) / ours / peak.arithmetic_rate(1)
+    return [*cells, *(ratio(rest.pop(0) / ours) if peer else "" for peer in peers), f"{share:.0%}"]
+
+
+def cost_rows(only: str, turns: int) -> Iterator[list[str]]:
+    for name, (make, most) in COSTS.items():
         if only in name:
-            truths = shrinking_tables(target.count, target.d)
-            ours, rival = best_of(
-                turns, target.call(truths), partial(plain, truths[0], target.budget)
-            )
-            each = ours / target.count
-            yield [
-                name,
-                duration(each),
-                duration(rival),
-                ratio(rival / each),
-                f"{target.least:,}{TIMES}",
-            ]
+            ours, other = best_of(turns, *make())
+            yield [name, f"{ours / other:.3g}{TIMES}", f"{most}{TIMES}"]
 
 
 def table_rows(only: str, turns: int) -> Iterator[list[str]]:
@@ -137,33 +228,11 @@ def table_rows(only: str, turns: int) -> Iterator[list[str]]:
             yield [f"`{name}`", f"`{against}()`", *multiples, f"{most}{TIMES}", f"{share:.0%}"]
 
 
-def batched_rows(only: str, turns: int) -> Iterator[list[str]]:
-    truths, seeds, large = shrinking_tables(1000, 6), range(20), shrinking_tables(1, 20)
-    sweep = partial(wwbcore.sweep, truths, ["random-pair"], [20], seeds, (0, 1))
-    pairs = {
-        "random-pair, NumPy scoring too": (
-            sweep,
-            lambda: [tables.score(truths, ridge.batched(truths, 20, seed)) for seed in seeds],
-        ),
-        "random-pair, NumPy not scoring": (
-            sweep,
-            lambda: [ridge.batched(truths, 20, seed) for seed in seeds],
-        ),
-        "pair_interactions, one table at d=20": (
-            partial(wwbcore.pair_interactions, large),
-            partial(tables.pair_interactions_by_product, large),
-        ),
-    }
-    for name, calls in pairs.items():
-        if only in name:
-            ours, rival = best_of(turns, *calls)
-            yield [name, ratio(rival / ours), f"3{TIMES}"]
-
-
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="?", default="", help="only the rows with this in their name")
     parser.add_argument("--turns", type=int, default=5, help="each figure is the best of so many")
+    parser.add_argument("--no-peers", action="store_true", help="leave out the slow peers")
     parser.add_argument(
         "--baseline", metavar="FILE", help="a script with gp_episode(truth, budget)"
     )
@@ -175,15 +244,23 @@ def main(arguments: list[str] | None = None) -> None:
         if found := list(rows):
             print(*markdown(header, found), "", sep="\n", flush=True)
 
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must load to be limited)
+
     with threadpool_limits(1):
-        header = ["Episodes", "Ours", "Plain NumPy", "Speed-up", "At least"]
-        show(header, episode_rows(only, turns, plain))
+        wanted = {name: row for name, row in EPISODES.items() if only in name}
+        rows = [
+            [name, *episode_row(row, turns, plain, not options.no_peers)]
+            for name, row in wanted.items()
+        ]
+        show(["Episodes", "Ours", "Plain NumPy", "Speed-up", "At least"], (row[:5] for row in rows))
+        peers = ([row[0], *row[5:]] for row in rows if row[5:])
+        show(["Speed-up over", *PEERS, "Share of peak"], peers)
+        show(["Time", "Multiple", "At most"], cost_rows(only, turns))
         sizes = [f"d={d}" for d in TABLE_FACTORS]
         show(
             ["Kernel", "Against", *sizes, "At most", "Share of bandwidth"], table_rows(only, turns)
         )
-        show(["Against batched NumPy", "Speed-up", "At least"], batched_rows(only, turns))
-    print(processor())
+        print(f"{processor()}. One core peaks at {peak.arithmetic_rate(1) / 1e9:.0f} GFLOP/s.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The ``gp-effect`` episode three ways. Each returns final tables, and none pays for scoring."""
+"""The ``gp-effect`` episode four ways. Each returns final tables, and none pays for scoring."""
 
 from functools import cache
 from itertools import product
@@ -124,3 +124,56 @@ def scikit_learn(truth: np.ndarray, budget: int) -> np.ndarray:
             return finished(means[:, 0] + unspent * weighted / total, masks, values)
         covariance = covariances[..., 0] + np.outer(unspent, unspent) / total
         masks = np.append(masks, _next_mask(covariance, model.alpha, masks))
+
+
+@cache
+def with_jax(d: int, budget: int):
+    """Return a function of many tables, compiled by ``jit`` and ``vmap``. It needs JAX.
+
+    This one is tuned: a purchase updates each bordered inverse by rank one, and the gains come
+    from Q = K L K, so nothing is inverted and no covariance matrix is formed.
+    """
+    import jax
+    import jax.numpy as jnp
+
+    jax.config.update("jax_enable_x64", True)
+    slots, nuggets = budget + 3, jnp.array(GRID)[:, 1]  # slot 0 is the unknown mean's
+    kernels = jnp.array(_kernels(d))
+    gains = jnp.array(_kernels(d) @ _laplacian(d) @ _kernels(d))
+
+    def measure(inverses, masks, slot, mask):
+        cross = kernels[:, mask, masks].at[:, 0].set(1)
+        along = (inverses * cross[:, None]).sum(-1)
+        variances = 1 + nuggets - (along * cross).sum(-1)
+        along = along.at[:, slot].set(-1)
+        update = along[:, :, None] * (along / variances[:, None])[:, None]
+        return inverses + update, masks.at[slot].set(mask)
+
+    def tuned(truth, inverses, masks):
+        y = (truth[masks] - truth[0]).at[0].set(0)
+        solved, diagonal = (inverses * y).sum(-1), jnp.diagonal(inverses, 0, 1, 2)
+        misses = jnp.where(diagonal > 0, solved / diagonal, 0)[:, 1:]
+        losses = jnp.square(misses).sum(-1)
+        point = jnp.argmax(losses <= losses.min() * (1 + TIE) + 1e-14 * jnp.ptp(y) ** 2)
+        return point, solved[point], kernels[point, masks].at[0].set(1)
+
+    def episode(truth):
+        def buy(slot, state):
+            inverses, masks = state
+            point, _, cross = tuned(truth, inverses, masks)
+            weights, rows = inverses[point] @ cross, gains[point, masks[1:]]
+            noisy = 1 + nuggets[point] - (weights * cross).sum(0)
+            pulls = rows[:, masks[1:]] @ weights[1:] - 2 * rows
+            gain = (gains[point, 0, 0] + (weights[1:] * pulls).sum(0)) / jnp.maximum(noisy, 1e-12)
+            gain = gain.at[masks].set(-1)
+            return measure(inverses, masks, slot, jnp.argmax(gain >= gain.max() * (1 - TIE)))
+
+        first = jnp.zeros((len(GRID), slots, slots)).at[:, 0, 0].set(-1 - nuggets)
+        first = first.at[:, 0, 1].set(1).at[:, 1, 0].set(1)
+        anchored = measure(first, jnp.zeros(slots, int), 2, 2**d - 1)
+        inverses, masks = jax.lax.fori_loop(3, slots, buy, anchored)
+        _, solved, cross = tuned(truth, inverses, masks)
+        return (truth[0] + solved @ cross).clip(0, 1).at[masks].set(truth[masks])
+
+    compiled = jax.jit(jax.vmap(episode))
+    return lambda truths: np.asarray(compiled(truths))

@@ -42,10 +42,10 @@ def test_the_table_baselines_give_the_same_numbers(d):
 
 def test_work_that_episodes_share_is_counted_once():
     def count(*orders):
-        return peak.episode_operations(4, np.array(orders), points=1, adaptive=False)
+        return peak.episode_operations(4, np.array(orders), points=1)
 
-    # The factor's extensions, at three and at four measurements, cost 18 and 32.
-    assert count([1, 2], [2, 1]) - count([1, 2], [1, 3]) == 18 / 2
+    # The factor's extensions, at three and at four measurements, cost 18 and 32; the gains, 288.
+    assert count([1, 2], [2, 1]) - count([1, 2], [1, 3]) == (18 + 288) / 2
     assert count([1, 2], [1, 3]) - count([1, 2], [1, 2]) == 32 / 2
 
 
