@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wwbcore
-from wwblab.catalog import load_catalog
+from wwblab.catalog import load_catalog, replay
 from wwblab.episodes import Episode
 from wwblab.sweeps import run_sweep
 
@@ -109,6 +109,8 @@ def test_factors_with_more_levels_give_a_task_with_a_space(load, run, tmp_path):
     assert "lfu, arc instead of lru" in run("show", "mine", "--catalog", tmp_path / "cat").stdout
     with pytest.raises(ValueError, match="needs on/off factors"):
         Episode.start(None, task, 4)
+    with pytest.raises(ValueError, match="replays on/off factors"):
+        replay([task], function=lambda cache, warm, fuse: 0.5)
     with pytest.raises(ValueError, match="1 of 24 have none, such as cache=lru, warm=1"):
         load(rows[:1] + rows[2:])
 

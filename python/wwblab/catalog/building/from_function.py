@@ -120,6 +120,8 @@ def recompute(
     score: Callable[..., Any], stored: Task, folder: Path | None, jobs: int, scheduler: str | None
 ) -> tuple[Task | None, Progress, list[Failure]]:
     """Run a built task's function again. There is no new task if a configuration fails."""
+    if stored.space:
+        raise ValueError(f"a function replays on/off factors, and {stored.name} has more levels")
     match stored.provenance.get("score_range", [0, 1]):
         case [int() | float() as worst, int() | float() as best] if worst != best:
             pass
