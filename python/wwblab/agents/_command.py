@@ -143,9 +143,7 @@ class CommandAgent:
                 shutil.copy(file, copy)
         if tools.settings.unconfined:
             return []
-        hidden = [*truth, *(records.glob("*.jsonl") if records == Path.cwd() else [records])]
-        with_wwbcore = tools.settings.conditions.allow_wwbcore
-        return bubblewrap(scratch, shared, hidden, with_wwbcore)
+        return bubblewrap(scratch, shared, truth, records, tools.settings.conditions.allow_wwbcore)
 
 
 def _furnish(scratch: Path, tools: Tools) -> str:

@@ -30,14 +30,14 @@ def truth_of(reference: Path | None) -> list[Path]:
 
 
 def bubblewrap(
-    scratch: Path, shared: Iterable[Path], hidden: Iterable[Path], with_wwbcore: bool
+    scratch: Path, shared: Iterable[Path], truth: Iterable[Path], records: Path, with_wwbcore: bool
 ) -> list[str]:
     """Return the start of a command line that can write only to ``scratch``, and to memory."""
     packages = (*_PACKAGES, *_DATA, *(() if with_wwbcore else ["wwbcore"]))
     ours = Path(str(getattr(find_spec("wwbcore"), "origin", ""))).parent.resolve()
     places = {*_installed(), *shared, *([ours] if with_wwbcore else [])}
     places = {p for place in places if place.exists() for p in (place, place.resolve())}
-    secret = {*hidden, *([] if with_wwbcore else [ours])}
+    secret = {*truth, *([] if with_wwbcore else [ours])}
     for place in places:  # Any Python on the PATH may have a copy of its own.
         for pattern in ("python*/*-packages", "lib/python*/*-packages", "*/lib/python*/*-packages"):
             secret.update((f / name).resolve() for f in place.glob(pattern) for name in packages)
@@ -54,7 +54,8 @@ def bubblewrap(
         source = place.resolve()
         if secret.isdisjoint([source, *source.parents]):
             line += ["--ro-bind", str(source), str(place)]
-            for path in sorted(path for path in secret if path.is_relative_to(source)):
+            inside = [path for path in {*secret, records} if source in path.parents]
+            for path in sorted(inside, reverse=True):  # A folder is covered after what lies in it.
                 cover = blank if path.is_dir() else blank / "__init__.py"
                 line += ["--ro-bind", str(cover), str(place / path.relative_to(source))]
     return [*line, "--bind", str(scratch), str(scratch)]

@@ -45,6 +45,7 @@ class _Play:
     stop: Stop | None = None  # What the solver's last request came to, if it brought no turn.
 
 
+_sample: Any = sample_active
 _PLAYS: dict[str, _Play] = {}  # By the id of Inspect's active sample.
 
 
@@ -242,10 +243,6 @@ async def _end(state: TaskState) -> None:
         if not (play.had_tools or play.stop or play.tools.journal.record.calls()):
             play.stop = Stop("interrupted", _NO_TOOLS, "setting")
         _keep(state, conclude(play.tools, play.stop))
-
-
-def _sample() -> Any:
-    return sample_active()
 
 
 def _cancelled() -> Stop:

@@ -8,7 +8,7 @@ from wwblab.episodes._checks import all_masks, as_batch
 from wwblab.episodes._prompts import MENU, RuleReport
 from wwblab.episodes._record import NamedRule
 from wwblab.episodes._settings import Bounds, Conditions
-from wwblab.episodes._view import MAX_FACTORS, View
+from wwblab.episodes._view import View
 
 Observations = list[Mapping[str, Any]]
 
@@ -29,7 +29,7 @@ class Helpers:
         """Fit main effects (degree 1), or those and pair terms (2), and predict every mask."""
         import wwbcore
 
-        masks, values, d = _unpack(observations)
+        masks, values, d = self._unpack(observations)
         fit = wwbcore.fit(masks, values, d, _ridge(degree), bounds=self._bounds)
         return {
             "predictions": dict(zip(all_masks(d), fit.table.tolist(), strict=True)),
@@ -43,7 +43,7 @@ class Helpers:
         """Return up to ``count`` new masks, each of the greatest leverage given those before."""
         import wwbcore
 
-        masks, values, d = _unpack(observations)
+        masks, values, d = self._unpack(observations)
         explorer = wwbcore.Explorer(d, _ridge(degree))
         for mask, value in zip(masks, values, strict=True):
             explorer.observe(int(mask, 2), value)
@@ -53,10 +53,10 @@ class Helpers:
         self, observations: Observations, estimator: str = "gp", rules: Iterable[Any] = ()
     ) -> dict[str, Any]:
         """Return the ``predictions`` that naming this estimator and these rules would submit."""
-        view, d = self._view, len(self._view.order)
         if estimator not in MENU:
             raise ValueError(f"estimator must be one of {', '.join(MENU)}")
-        masks, values, _ = _unpack(observations, d)
+        view, (masks, values, d) = self._view, self._unpack(observations)
+        as_batch(masks, len(view.order))
         claims = validate(RuleReport, {"rules": rules or []}, "bad rules").rules
         table = self.table([*map(view.to_task, masks)], values, estimator, view.rules(claims))
         return {"predictions": {mask: table[int(view.to_task(mask), 2)] for mask in all_masks(d)}}
@@ -71,17 +71,17 @@ class Helpers:
         fit = wwbcore.fit(masks, values, len(masks[0]), name, rules=own, bounds=self._bounds)
         return list(fit.table.tolist())
 
+    def _unpack(self, rows: Observations) -> tuple[list[str], list[float], int]:
+        """Masks may be shorter than the task's. Longer ones would cost the host without bound."""
+        if not rows or not all(isinstance(r, dict) and {"mask", "utility"} <= {*r} for r in rows):
+            raise ValueError("observations must be a list of {'mask': ..., 'utility': ...} dicts")
+        masks = [row["mask"] for row in rows]
+        d = min(len(str(masks[0])), len(self._view.order))
+        as_batch(masks, d)
+        return masks, [row["utility"] for row in rows], d
+
 
 def _ridge(degree: int) -> str:
     if degree not in (1, 2):
         raise ValueError(f"degree must be 1 or 2, got {degree!r}")
     return "ridge-main" if degree == 1 else "ridge-pair"
-
-
-def _unpack(rows: Observations, d: int | None = None) -> tuple[list[str], list[float], int]:
-    if not rows or not all(isinstance(r, dict) and {"mask", "utility"} <= r.keys() for r in rows):
-        raise ValueError("observations must be a list of {'mask': ..., 'utility': ...} dicts")
-    masks = [row["mask"] for row in rows]
-    d = d or min(len(str(masks[0])), MAX_FACTORS)
-    as_batch(masks, d)
-    return masks, [row["utility"] for row in rows], d

@@ -193,6 +193,8 @@ class Journal:
 
     def _add(self, kind: type[Event], **fields: Any) -> None:
         if kind is not End:
+            if self._closed:  # What a thread that the agent left behind adds is no part of it.
+                return
             self._check()  # A record with a line missing must not go on.
         if kind is not Message or fields["by"] != "host":
             fields |= {name: self._redact(fields[name]) for name in _QUOTING if name in fields}

@@ -12,7 +12,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 # The request fields that carry credentials. They are sent, and never stored.
 SECRET_FIELDS = ("extra_headers", "extra_query", "headers", "api_key")
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?|AUTH|HEADERS)(_\d+)?$", re.I)
-_SWITCHES = ("0", "1", "true", "false")  # As in USE_TOKEN=1.
+# Ordinary words, which stand for no key: as in USE_TOKEN=true, or vLLM's EMPTY.
+_PLACEHOLDERS = ("", "true", "false", "none", "empty")
 # A shorter spelling could be part of any word, so it is blanked only where it stands alone.
 _DISTINCTIVE = 8
 _ALONE = r"(?:(?<![\w.])|(?<=%[0-9a-f]{{2}})|(?<=\\[nrt])){}(?!\w|\.\w)"
@@ -55,7 +56,7 @@ def secrets_in(fields: Mapping[str, Any], hidden: bool = False) -> Iterator[str]
 def secrets_in_variables(variables: Iterable[tuple[str, str]] | None = None) -> Iterator[str]:
     """Yield the keys in the environment, which any program or library may quote."""
     for name, value in os.environ.items() if variables is None else variables:
-        if _SECRET_NAME.search(name) and value.lower() not in _SWITCHES:
+        if _SECRET_NAME.search(name) and value not in ("0", "1"):
             for line in value.splitlines():
                 yield line.partition(":")[2] if name.endswith("HEADERS") else line
         for login in re.findall(r"://([^/\s:@]*:[^/\s@]+)@", value):  # As a proxy's address has.
@@ -76,7 +77,8 @@ def redact(value: Any, secrets: frozenset[str]) -> Any:
 @lru_cache(maxsize=16)
 def _pattern(secrets: frozenset[str]) -> re.Pattern[str]:
     # A token may lose its "Bearer".
-    parts = {part for s in secrets for part in (s.strip(), *s.split()[-1:]) if part}
+    parts = {part for s in secrets for part in (s.strip(), *s.split()[-1:])}
+    parts = {part for part in parts if part.lower() not in _PLACEHOLDERS}
     patterns = []
     for text in sorted({text for part in parts for text in _spellings(part)}, key=len)[::-1]:
         escaped = "".join(map(_any_escape, text))
