@@ -76,7 +76,9 @@ def test_a_command_measures_a_model_only_if_it_names_one(tmp_path, model, verdic
     table = str(as_cells(np.linspace(0, 1, 16))).replace("'", '"')
     line = f"""wwb-tool submit_diagnosis '{{"predictions": {table}}}'"""
     run_agent(CommandAgent(line, model=model), tmp_path, players.tasks(["wine", "co2"]))
-    assert report(tmp_path).validity["verdict"].item() == verdict
+    result = report(tmp_path)
+    assert result.validity["verdict"].item() == verdict
+    assert result.leaderboard["tokens"].isna().all()
 
 
 @pytest.mark.parametrize(("name", "has_model"), [("mcp-client", False), ("m", True)])

@@ -172,6 +172,9 @@ def _row(attempt: Attempt) -> dict[str, Any]:
     failed: Any = UNKNOWN if attempt.valid else len(TOLERANCES)
     if "max_effect_error" in score and "range" in score:
         failed = failed_tolerances(score["max_effect_error"], score["range"])
+    tokens = np.nan  # A client or a command does not tell what its model used.
+    if record and record.header.driver not in ("mcp", "command"):
+        tokens = float(record.input_tokens + record.output_tokens)
     return {
         "score": attempt.recovery,
         "exact": bool(score.get("exact")),
@@ -179,7 +182,7 @@ def _row(attempt: Attempt) -> dict[str, Any]:
         "failed_tolerances": np.uint8(failed),
         "credits": attempt.credits,
         "valid": attempt.valid,
-        "tokens": float(record.input_tokens + record.output_tokens) if record else np.nan,
+        "tokens": tokens,
         "seconds": record.end.at if record else np.nan,
         "repeat": attempt.repeat,
         "bought": fingerprints(np.array(attempt.measured[2:], dtype=np.int64)),
