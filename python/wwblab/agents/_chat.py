@@ -78,17 +78,7 @@ class ChatAgent:
         from wwblab.agents._conversation import converse
         from wwblab.agents._endpoint import Endpoint
 
-        endpoint = Endpoint(
-            tools,
-            model=self.model,
-            base_url=self.base_url,
-            key=self._key(),
-            key_name=self.api_key_env,
-            request=self.request,
-            api=self.api,
-            retries=self.retries,
-            timeout=self.timeout,
-        )
+        endpoint = Endpoint(tools, self)
         async with endpoint.client:
             await converse(tools, endpoint, [])
 

@@ -22,21 +22,10 @@ _STREAM = {"stream": True, "stream_options": {"include_usage": True}}
 class Endpoint:
     """One attempt's connection. With the ``api`` "auto", it starts on Chat Completions."""
 
-    def __init__(
-        self,
-        tools: Tools,
-        *,
-        model: str,
-        base_url: str,
-        key: str,
-        key_name: str,
-        request: Mapping[str, Any],
-        api: str,
-        retries: int,
-        timeout: float,
-    ) -> None:
-        self._tools, self._journal, self._model = tools, tools.journal, model
-        self._key, self._key_name, self._timeout, self._api = key, key_name, timeout, api
+    def __init__(self, tools: Tools, agent: Any) -> None:
+        """``agent`` is the `ChatAgent`, which imports this module only when it plays."""
+        self._tools, self._journal, self._agent, self._api = tools, tools.journal, agent, agent.api
+        key, base_url, request = agent._key(), agent.base_url, agent.request
         tools.journal.hide(key, *secrets_in(request), *secrets_in_url(base_url))
         self._fields = {**request, **request.get("extra_body", {})}
         self._fields.pop("extra_body", None)
@@ -45,7 +34,7 @@ class Endpoint:
         self._cap_name = newer if newer in self._fields else "max_tokens"
         caps = [self._fields.pop(name) for name in CAP_NAMES if name in self._fields]
         self.cap: int | None = min(caps, default=tools.settings.limits.output_tokens)
-        self.retries = retries
+        self.retries: int = agent.retries
         url = urlsplit(base_url)  # The SDK would add each request's path to the end of a query.
         self.client = openai.AsyncOpenAI(
             base_url=url._replace(query="").geturl(),
@@ -54,7 +43,7 @@ class Endpoint:
             default_query={**dict(parse_qsl(url.query)), **query},
             max_retries=0,  # `Provider` retries: the SDK knows no long wait, and none in a body.
             # Keep-alive lines would reset the SDK's own timeout, so `_fetch` keeps a deadline.
-            timeout=openai.Timeout(None, connect=min(timeout, 10)),
+            timeout=openai.Timeout(None, connect=min(agent.timeout, 10)),
         )
 
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
@@ -67,7 +56,7 @@ class Endpoint:
         arguments, sent = api.request(history, self._tools.specs, fields), time.monotonic()
         try:
             body = await self._fetch(
-                resource.with_streaming_response.create(model=self._model, **arguments)
+                resource.with_streaming_response.create(model=self._agent.model, **arguments)
             )
         except openai.APIStatusError as error:
             raise self._refusal(error) from None
@@ -93,7 +82,7 @@ class Endpoint:
         return self._tools.call(call.name, call.arguments)
 
     async def _fetch(self, request: Any) -> str:
-        body, deadline = bytearray(), min(self._timeout, self._journal.seconds_left)
+        body, deadline = bytearray(), min(self._agent.timeout, self._journal.seconds_left)
         async with asyncio.timeout(deadline), request as response:
             try:
                 async for chunk in response.iter_bytes():
@@ -107,8 +96,8 @@ class Endpoint:
     def _refusal(self, error: openai.APIStatusError) -> RequestFailure:
         """Return the failure with its whole body, of which ``error.message`` may hold nothing."""
         failure = RequestFailure(error.body, error.status_code, error.response.headers)
-        if error.status_code in (401, 403) and not self._key:
-            failure.args = (f"{failure} (no key was sent: {self._key_name} is not set)",)
+        if error.status_code in (401, 403) and not self._agent._key():
+            failure.args = (f"{failure} (no key was sent: {self._agent.api_key_env} is not set)",)
         return failure
 
 
