@@ -133,6 +133,23 @@ def test_a_table_of_one_factor(write):
     assert list(levels(read(write("run,threads,y\n1,1,9\n2,2,5\n3,4,3\n")))) == ["threads"]
 
 
+@pytest.mark.parametrize(
+    ("content", "factor"),
+    [
+        ("n,bubble,y\n10,0.01,1\n50,0.2,2\n100,0.9,3\n500,22,4\n1000,90,5\n", "n"),
+        ("arch,img_s,y\nresnet18,5000,1\nresnet34,3000,2\nresnet50,1500,3\n", "arch"),
+    ],
+)
+def test_an_outcome_that_happens_to_be_round_is_not_the_one_factor(write, content, factor):
+    assert read(write(content)).space.names == [factor]
+
+
+def test_a_round_setting_that_is_named_like_an_outcome(write):
+    runs = [(a, b) for a, b in product((15, 30, 60), range(4))][:-2] * 2
+    schema = read(write(["reaction_time,b,y", *(f"{a},{b},{i}" for i, (a, b) in enumerate(runs))]))
+    assert schema.space.names == ["reaction_time", "b"]
+
+
 def test_measurements_of_one_run_are_grouped(write):
     def row(a, b, y, i, r):
         return f"{a},{b},loaf{4 * a + 2 * b + r // 2},{y}"

@@ -42,14 +42,14 @@ def is_even(column: Levels) -> bool:
     return bool(3 * column.counts.min() >= 2 * column.counts.max() and column.counts.min() > 1)
 
 
-def is_round(column: Levels) -> bool:
-    """Tell whether most rows hold a number that a person would choose, such as 0.3, 25 or 128."""
+def roundness(column: Levels) -> float:
+    """Return the share of rows with a number that a person would choose, as 0.3, 25 or 128."""
     step = len(column.sizes) // 200 + 1
     sizes, counts = np.abs(column.sizes[::step]), column.counts[::step]
     digits = [re.sub(r"\.|0*e.*", "", f"{size:.8e}") for size in sizes]
     short = np.array([len(d) < 2 or (len(d) == 2 and d[1] == "5") for d in digits])
     chosen = short | np.isnan(sizes) | (sizes % 8 == 0) | (sizes % 25 == 0) | (sizes == 12)
-    return bool(counts[chosen].sum() >= 0.75 * counts.sum())
+    return float(counts[chosen].sum() / max(counts.sum(), 1))
 
 
 def is_stepped(column: Levels) -> bool:
@@ -62,11 +62,9 @@ def is_stepped(column: Levels) -> bool:
 
 def looks_chosen(column: Levels) -> bool:
     """Tell whether the levels are words, round numbers or even steps."""
-    if not column.numeric:
-        return not any(np.abs(column.amounts) % 1) or is_round(column)
-    return is_round(column) or (
-        is_stepped(column) and (len(column.labels) <= 12 or is_even(column))
-    )
+    if not column.numeric or roundness(column) >= 0.75:
+        return True
+    return is_stepped(column) and (len(column.labels) <= 12 or is_even(column))
 
 
 def are_crossed(one: Levels, other: Levels, lost: int) -> bool:

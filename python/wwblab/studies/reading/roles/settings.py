@@ -39,6 +39,8 @@ def find_settings(roles: Roles, columns: Sequence[Levels]) -> None:
             len(column.labels),
             column.numeric and not is_switch(column),
             -roles.leaning(column),
+            -evidence.roundness(column),
+            bool((column.amounts % 1).any()),
             column.name,
         )
 
@@ -126,7 +128,10 @@ def _find_ranges(roles: Roles, columns: Sequence[Levels], designed: bool) -> Non
         leaning, explains = roles.leaning(column), roles.explains(column)
         stepped = evidence.is_stepped(column) and np.ptp(column.counts) <= 1
         # A measurement would not come out the same in each repeat of a run.
-        swept = explains and not balanced and (stepped or looks_chosen(column) or is_even(column))
+        repeated, few = is_even(column) and leaning >= 0, len(column.amounts) < _FEWEST_DRAWS
+        searched = searched or (repeated and not few)
+        regular = stepped or looks_chosen(column) or (repeated and few)
+        swept = regular and explains and not balanced
         named = leaning > 0 and (not balanced or (explains and evidence.evenness(column) > 0))
         named = named and evidence.share_explained(column, roles.factors) < 0.8
         roles.leave(column, its_values(column) + ", like a measurement")
@@ -135,7 +140,7 @@ def _find_ranges(roles: Roles, columns: Sequence[Levels], designed: bool) -> Non
         elif column.column.marked or named or (swept and leaning >= 0):
             searched = searched or not looks_chosen(column)
             roles.factors.append(column)
-        elif not designed and len(column.amounts) >= _FEWEST_DRAWS:
+        elif not (designed or few):
             undecided.append(column)
     _find_draws(roles, undecided, searched or not roles.factors, balanced)
 
@@ -146,10 +151,10 @@ def _find_draws(roles: Roles, columns: Sequence[Levels], searched: bool, balance
     A score is the log-odds of an even draw. Twenty draws score about 3, and measurements about 0.
     """
     scores = {column: evidence.evenness(column) for column in columns}
-    least = {-1: 20, 0: -np.inf if searched else 1, 1: 1}  # By what the name says.
+    least = {-1: 20, 0: -np.inf if searched else -1, 1: 1}  # By what the name says.
     columns = [column for column in columns if scores[column] > least[roles.leaning(column)]]
     explained = {column: evidence.share_explained(column, roles.factors) for column in columns}
-    searched = searched or sum(scores[column] for column in columns if not explained[column]) > 9
+    searched = searched or sum(max(scores[c], 0) for c in columns if not explained[c]) > 9
     for column in sorted(columns, key=lambda column: -scores[column]):
         score, wide = scores[column], np.ptp(column.amounts) > 0.3 * np.abs(column.amounts).max()
         settings = crossed([factor.codes for factor in roles.factors], roles.rows)
@@ -183,9 +188,13 @@ def _find_names(roles: Roles, columns: Sequence[Levels], designed: bool) -> None
     apart = crossed([*sure, *(b.codes for b in roles.blocks)], roles.rows).max() + 1 == roles.rows
     # Under a heading such as "model", what describes a few systems may tell them apart by chance.
     hinted = sum(roles.leaning(factor) > 0 for factor in roles.factors) > 1
-    planned = roles.is_replicated() or (designed and (apart or roles.rows > 5))
+    planned = (roles.is_replicated() and len(roles.factors) > 1) or (
+        designed and (apart or roles.rows > 5)
+    )
     settled = planned or (apart and hinted) or ((designed or apart) and not named)
-    if not settled and (systems := systems or ([] if roles.factors else able)):
+    # Beside a few names such as resnet18, a lone column of round numbers only describes them.
+    lone = roles.rows < _FEWEST_DRAWS and not any(map(evidence.recurs, roles.factors)) and not sure
+    if not settled and (systems := systems or (able if lone or not roles.factors else [])):
         names = systems[0]
         guessed = [f for f in roles.held_by(names) if not (f.declared or f.column.marked)]
         roles.ignored |= dict.fromkeys([*guessed, *roles.unclear], f"it follows from {names.name}")

@@ -81,7 +81,7 @@ class Roles:
 
     def is_replicated(self) -> bool:
         """Tell whether crossed factors have as many repeats each, which no block tells apart."""
-        if self.blocks or len(self.factors) < 2 or np.ptp(repeats := self.repeats()):
+        if self.blocks or len(repeats := self.repeats()) < 3 or np.ptp(repeats):
             return False
         pairs = combinations(self.factors, 2)
         return bool(repeats[0] > 1) and all(evidence.are_crossed(*pair, 0) for pair in pairs)
