@@ -6,37 +6,31 @@ from wwbcore._designs.openings.opening import opening
 from wwbcore._loop.state import MethodState
 from wwbcore._loop.sweep import plays_anew
 from wwbcore._loop.truth import values_of
-from wwbcore._models.linear.blocks import BlockShifts, ContrastVariance
 from wwbcore._models.linear.cell_means import CellMeans
-from wwbcore._models.linear.coding import AVERAGED, LinearModel, crossed_pairs, sightings
-from wwbcore._models.linear.least_squares import LinearFit
-from wwbcore._models.linear.regression import Regression, WeightedRuns
-from wwbcore._models.linear.selection import ENOUGH_DOF, MAX_PAIR_COLUMNS, regress, weighted_runs
+from wwbcore._models.linear.coding import LinearModel, Quadratic, sightings
+from wwbcore._models.linear.regression import Regression
+from wwbcore._models.linear.selection import regress, weighted_runs
+from wwbcore._models.linear.textbook import Noise, TextbookFit
 from wwbcore._space.factors import Factor
 from wwbcore._space.runs import among, first_of_each, keys_of, matching
 from wwbcore._tables.scores import as_space, space_tables, warn_of_a_grid
 
 __all__ = [
-    "AVERAGED",
-    "ENOUGH_DOF",
     "MAX_LEVELS",
-    "MAX_PAIR_COLUMNS",
     "MAX_SEED",
     "MAX_SPACE_FACTORS",
-    "BlockShifts",
     "CellMeans",
-    "ContrastVariance",
     "Factor",
-    "LinearFit",
     "LinearModel",
     "MethodState",
+    "Noise",
+    "Quadratic",
     "Regression",
-    "WeightedRuns",
+    "TextbookFit",
     "among",
     "as_integer",
     "as_level",
     "as_space",
-    "crossed_pairs",
     "first_of_each",
     "keys_of",
     "matching",

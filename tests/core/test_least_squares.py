@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 import wwbcore
 from wwbcore import Evidence, Explorer, Method, Rule, Space
@@ -11,9 +12,9 @@ from wwbcore._internal import (
     CellMeans,
     LinearModel,
     Regression,
-    WeightedRuns,
     regress,
 )
+from wwbcore._models.linear.regression import WeightedRuns
 
 SPACE = Space([2, 3, 4])
 
@@ -55,7 +56,7 @@ def test_cell_means_with_uneven_blocks_are_the_plain_ones(seed):
     inverse, contrast = np.linalg.pinv(plain, rcond=1e-10), np.array([-1.0, 1, -1, 1])
     weights = contrast @ inverse[:4]
     assert contrast @ cells.means == pytest.approx(weights @ values)
-    assert cells.contrast_variance(contrast).within == pytest.approx(weights @ weights)
+    assert cells.contrast_variance(csr_array([contrast])) == pytest.approx(weights @ weights)
     assert cells.scatter == pytest.approx(np.sum((values - plain @ inverse @ values) ** 2))
 
 

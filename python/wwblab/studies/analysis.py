@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from wwbcore import Method
 from wwblab._files import write_text
+from wwblab.studies.factors import Floats, Runs
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.infer import infer
+from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.schema import Schema
 from wwblab.studies.views import export
-from wwblab.studies.views.outline import command_of
+from wwblab.studies.views.lead import command_of
 from wwblab.studies.views.roles import roles
 from wwblab.studies.views.summary import summary
 
@@ -36,8 +38,8 @@ class Analysis(Findings):
         Returns
         -------
         dict of str to DataFrame
-            "schema", "effects", "levels", "interactions", "conditional", "ranges", "top",
-            "among_best" and "tradeoffs". A table that would have no rows is left out.
+            "schema", "importance", "effects", "levels", "interactions", "conditional", "ranges",
+            "top", "among_best", "failures" and "tradeoffs", less any that would have no rows.
         """
         return {name: table.frame() for name, table in export.tables(self).items()}
 
@@ -47,8 +49,8 @@ class Analysis(Findings):
         Returns
         -------
         dict of str to matplotlib.figure.Figure
-            "effects", "interactions" and "predictions"; "levels" if a factor has more than two;
-            and "tradeoffs" if there are several responses.
+            "importance", "effects", "interactions", "predictions" and "progress"; "levels" if a
+            factor has more than two; and "failures" and "tradeoffs" if there are any.
         """
         from wwblab.studies.views.plots import figures
 
@@ -99,8 +101,12 @@ class Analysis(Findings):
         }
         return {"schema": schema, **super().as_dict(), "best_command": self.best_command}
 
+    def summary(self, full: bool = False) -> str:
+        """Return what ``print`` shows or, if ``full``, every section of the page."""
+        return summary(self, full)
+
     def __str__(self) -> str:
-        return summary(self)
+        return self.summary()
 
     def _repr_html_(self) -> str:
         from wwblab.studies.views.notebook import analysis_html
@@ -112,8 +118,13 @@ class Analysis(Findings):
         printer.text(str(self))
 
 
+def predictions(
+    schema: Schema, method: Any, seed: int, runs: Runs, level: float, noisy: bool
+) -> Floats:
+    """Return estimates and their intervals' ends as three rows, from the analysis's own fit."""
+    return Inquiry(schema, Method.of(method), seed).predict(runs, level, noisy)
+
+
 def analysis_of(schema: Schema, method: Any = "structured", seed: int = 0) -> Analysis:
     """Analyse a schema with the estimator of ``method``."""
-    if schema.space.has_ranges:
-        raise ValueError("an analysis takes factors with levels, and no range")
     return infer(schema, Method.of(method), seed, Analysis)

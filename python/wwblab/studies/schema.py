@@ -1,11 +1,13 @@
 """A table with one role for each column: all that an analysis sees."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wwblab.studies import units
 from wwblab.studies.factors import Codes, Flags, Floats, Integers, NamedSpace, Runs, describe
 from wwblab.studies.phrases import rows_named
 from wwblab.studies.requirements import Requirement
@@ -13,6 +15,8 @@ from wwblab.studies.template import Template
 
 CENTRE = -1
 """In place of a level code: halfway between a factor's two levels, in a centre point."""
+
+_TIME = re.compile(r"(?i)time|latency|duration|elapsed|(?<![a-z])(seconds|secs?|[mun]?s)(?![a-z])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,11 @@ class Response:
     """With ``counts``, the sample standard deviation of those repeats."""
     direction_from: str = ""
     """What gave `minimize`, such as "its name", where nobody stated it."""
+
+    @property
+    def is_time(self) -> bool:
+        """Whether it says how long a run takes, so that less of it is faster."""
+        return self.minimize and (units.is_time(self.unit) or bool(_TIME.search(self.name)))
 
     def at(self, chosen: Flags | Integers) -> "Response":
         counts = None if self.counts is None else self.counts[chosen]
@@ -95,6 +104,8 @@ class Schema:
     """The command that made the runs, if it is known. It is only ever shown."""
     requirements: tuple[Requirement, ...] = ()
     """Limits on responses, to which the search and every best setting keep."""
+    timed_out: Flags | None = None
+    """Which of the failed rows ran out of time, where that is known."""
 
     def __post_init__(self) -> None:
         done = self.runs[self.done & ~self.centre]
@@ -108,7 +119,8 @@ class Schema:
 
     @property
     def centre(self) -> Flags:
-        return np.asarray((self.runs == CENTRE).any(axis=1))
+        coded = [factor.core.has_levels for factor in self.space.factors]
+        return np.asarray((self.runs[:, coded] == CENTRE).any(axis=1))
 
     @property
     def margins(self) -> Floats | None:
@@ -125,6 +137,7 @@ class Schema:
             responses=tuple(response.at(chosen) for response in self.responses),
             statuses=self.statuses[chosen],
             rows=self.rows[chosen],
+            timed_out=None if self.timed_out is None else self.timed_out[chosen],
             blocks=tuple(replace(block, codes=block.codes[chosen]) for block in self.blocks),
             spare=tuple(replace(column, codes=column.codes[chosen]) for column in self.spare),
         )

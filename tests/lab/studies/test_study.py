@@ -103,7 +103,7 @@ def test_a_rule_saves_runs_and_zeroes_the_effect(budget):
     study.optimize(lambda run: 4 * run["A"] * run["B"] + run["C"], budget)
     analysis = study.analyze()
     assert analysis.runs == analysis.distinct_runs == min(budget, 12)
-    assert not analysis._conditionals["B"].estimates[:4].any()
+    assert not analysis.conditional_effects().query("factor == 'B'").estimate[:4].any()
     assert mains(analysis)["B"] == pytest.approx(2, abs=0.5 if budget < 12 else 0)
 
 

@@ -1,145 +1,123 @@
-"""The backgrounds that an effect is averaged over: listed in a small space, else sampled."""
+"""The runs that effects are read from: all of a small space, and a sample of a large one."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wwbcore import Space
-from wwbcore._internal import AVERAGED, LinearModel
-from wwblab.studies.factors import Floats, Integers, Runs
-from wwblab.studies.inference.estimates import Term, main_terms
+from wwbcore import Range, Space
+from wwbcore._internal import first_of_each, keys_of
+from wwblab.studies.factors import Flags, Floats, Integers, Runs
 
 MAX_LISTED_CELLS = 2**13
-_SAMPLED_RUNS = 2**12
-_MOST_BACKGROUNDS = 256
-_AVERAGED_BACKGROUNDS = 2**12
+_KNOTS = 11
+_SAMPLED_RUNS = 2**14
+_LEAST_BACKGROUNDS, _MOST_BACKGROUNDS = 12, 384
+
+Term = tuple[int, ...]
+"""One factor, or two."""
 
 
-def corners(term: Term) -> Iterator[tuple[int, dict[int, int]]]:
-    """Yield the sign and the levels of each of the two or four runs that a term compares."""
-    for raised in product((False, True), repeat=len(term)):
-        levels = {i: level if up else 0 for (i, level), up in zip(term, raised, strict=True)}
-        yield (-1) ** raised.count(False), levels
+def knots_of(space: Space, runs: Runs) -> list[Runs]:
+    """Return the entries at which each factor is read: its levels in use, or round numbers."""
+    knots = []
+    for factor, column in zip(space.factors, runs.T, strict=True):
+        if isinstance(factor, Range) and np.ptp(column):
+            few = factor.size <= _KNOTS
+            column = factor.grid if few else rounded(factor, factor.at(np.linspace(0, 1, _KNOTS)))
+        knots.append(np.unique(column))
+    return knots
 
 
-class Lattice:
-    """Every valid run of a space, in ascending order."""
-
-    def __init__(self, space: Space) -> None:
-        runs = space.at(np.arange(space.size))
-        valid = space.allows(runs) if space.forbidden else np.ones(len(runs), dtype=bool)
-        self.runs = runs[valid]
-        self._places = np.where(valid, np.cumsum(valid) - 1, -1).reshape(space.levels)
-
-    def compared(self, term: Term) -> tuple[Floats, Integers]:
-        """Return each corner's sign, and its place in ``runs`` in every background that has all."""
-        signs, places = [], []
-        for sign, levels in corners(term):
-            where = tuple(levels.get(i, slice(None)) for i in range(self._places.ndim))
-            signs.append(sign)
-            places.append(np.ravel(self._places[where]))
-        found = np.array(places)
-        return np.array(signs, dtype=float), found[:, (found >= 0).all(axis=0)]
+def rounded(factor: Range, numbers: Floats) -> Floats:
+    """Drop the digits that move a number by less than a hundredth of its range. Ends stay."""
+    share = math.log(factor.high / factor.low) * numbers if factor.log else factor.high - factor.low
+    decimals = np.broadcast_to(-np.floor(np.log10(share / 100)), numbers.shape).astype(int)
+    short = np.clip(list(map(round, numbers.tolist(), decimals.tolist())), factor.low, factor.high)
+    return np.where((numbers == factor.low) | (numbers == factor.high), numbers, short)
 
 
-@dataclass(frozen=True, eq=False)
-class Steps:
-    """Valid runs and, for each main term, the places of those that differ in it alone."""
-
-    runs: Runs
-    sides: dict[Term, Integers]
-    """As ``(2, backgrounds)``: at the first level, and at the term's."""
-    lattice: Lattice | None
-
-    @classmethod
-    def listed(cls, space: Space, lattice: Lattice) -> "Steps":
-        sides = {term: lattice.compared(term)[1] for term in main_terms(space.levels)}
-        return cls(lattice.runs, sides, lattice)
-
-    @classmethod
-    def of(cls, space: Space) -> "Steps":
-        if space.size <= MAX_LISTED_CELLS:
-            return cls.listed(space, Lattice(space))
-        count = int(np.clip(_SAMPLED_RUNS // len(main_terms(space.levels)), 8, _MOST_BACKGROUNDS))
-        bases = Space(space.levels, forbidden=space.forbidden).sample(count)
-        runs, places = with_neighbours(space, bases)
-        sides = {}
-        for term in main_terms(space.levels):
-            [(factor, level)] = term
-            both = places[factor][[0, level]]
-            sides[term] = both[:, (both >= 0).all(axis=0)]
-        return cls(runs, sides, None)
+def nearest(space: Space, knots: list[Runs], runs: Runs) -> Integers:
+    """Return, for each entry of some runs, the place of the nearest knot."""
+    columns = [
+        abs(factor.places(column)[:, None] - factor.places(entries)).argmin(axis=1)
+        for factor, entries, column in zip(space.factors, knots, runs.T, strict=True)
+    ]
+    return np.column_stack(columns)
 
 
-def with_neighbours(space: Space, bases: Runs) -> tuple[Runs, list[Integers]]:
-    """Add the valid runs that differ from ``bases`` in one factor.
-
-    For each factor, ``(levels, bases)`` places say where each is, or hold -1 for an invalid run.
-    """
-    runs, places, total = [bases], [], len(bases)
-    for factor, count in enumerate(space.levels):
-        varied = np.repeat(bases[None], count, axis=0)
-        varied[..., factor] = np.arange(count)[:, None]
-        same = varied[..., factor] == bases[:, factor]
-        new = ~same & space.allows(varied) if space.forbidden else ~same
-        found = np.where(same, np.arange(len(bases)), -1)
-        found[new] = total + np.arange(new.sum())
-        total += int(new.sum())
-        runs.append(varied[new])
-        places.append(found)
-    return np.vstack(runs), places
+def lattice(knots: Sequence[Runs]) -> Runs:
+    """List every combination, in C order."""
+    places, columns = np.arange(math.prod(map(len, knots))), []
+    for entries in reversed(knots):
+        places, own = np.divmod(places, len(entries))
+        columns.append(entries[own])
+    return np.column_stack(columns[::-1])
 
 
-class Averager:
-    """Writes average effects as contrasts of a regression's coefficients.
-
-    A factor that no constraint names is independent of the rest, and is simply coded as averaged.
-    So only the others are listed, and the average is exact in a space of any size.
-    """
-
-    def __init__(self, space: Space) -> None:
-        if space.size > _AVERAGED_BACKGROUNDS:  # One forbidden run in so many changes nothing.
-            partial = [pattern for pattern in space.forbidden if len(pattern) < space.n_factors]
-            space = Space(space.levels, rules=space.rules, forbidden=partial)
-        self._space = space
-        named = {factor for pattern in space.forbidden for factor, _ in pattern}
-        for rule in space.rules:
-            named |= {rule.factor, *dict(rule.when)}
-        self._named = sorted(named)
-
-    def contrast(self, coding: LinearModel, term: Term, fixed: Term = ()) -> Floats | None:
-        """Average a term over the valid backgrounds that hold ``fixed``. None if there are none."""
-        bases = self._bases
-        # Without rules, a pair's interaction is the same in every background.
-        alike = len(term) == 2 and not self._space.rules
-        signs, runs = [], []
-        for sign, levels in corners(term):
-            run, levels = bases.copy(), levels | dict(fixed)
-            run[:, list(levels)] = list(levels.values())
-            signs.append(sign)
-            runs.append(run)
-        stack = np.array(runs)
-        if self._space.forbidden:
-            stack = stack[:, self._space.allows(np.maximum(stack, 0)).all(axis=0)]
-        if not stack.shape[1]:
-            return None
-        stack = stack[:, :1] if alike else stack
-        rows = coding.rows(stack.reshape(-1, bases.shape[1]))
-        return np.asarray(signs @ rows.reshape(*stack.shape[:2], -1).mean(axis=1))
-
-    @cached_property
-    def _bases(self) -> Runs:
-        """Combinations of the constrained factors. A term's own are overwritten, so all count."""
-        shape = [self._space.levels[factor] for factor in self._named]
-        if math.prod(shape) <= _AVERAGED_BACKGROUNDS:
-            codes = np.array(list(product(*map(range, shape))), dtype=np.int64)
+def sampled(space: Space, knots: list[Runs], runs_each: int) -> Runs:
+    """Draw a Latin hypercube of backgrounds, each of which will cost ``runs_each`` runs."""
+    count = int(np.clip(_SAMPLED_RUNS // runs_each, _LEAST_BACKGROUNDS, _MOST_BACKGROUNDS))
+    count, random, columns = count - count % _LEAST_BACKGROUNDS, np.random.default_rng(0), []
+    for factor, entries in zip(space.factors, knots, strict=True):
+        places = (random.permutation(count) + 0.5) / count
+        if isinstance(factor, Range) and 1 < len(entries) < factor.size:
+            columns.append(rounded(factor, factor.at(places)))
         else:
-            space = Space(self._space.levels, forbidden=self._space.forbidden)
-            codes = space.sample(_AVERAGED_BACKGROUNDS // 4)[:, self._named]
-        bases = np.full((len(codes), self._space.n_factors), AVERAGED)
-        bases[:, self._named] = codes
-        return bases
+            columns.append(entries[(places * len(entries)).astype(int)])
+    runs = np.column_stack(columns)
+    if (wrong := ~space.allows(runs)).any():
+        allowed = space.sample(int(wrong.sum()))
+        runs = np.vstack([runs[~wrong], allowed])
+    return runs
+
+
+class Panel:
+    """Valid runs that differ in the factors of a term alone.
+
+    Without ``backgrounds`` it lists every combination of the knots, and serves any term.
+    """
+
+    def __init__(
+        self,
+        knots: list[Runs],
+        valid: Callable[[Runs], Flags],
+        backgrounds: Runs | None = None,
+        terms: Sequence[Term] = (),
+    ) -> None:
+        self._shape, self._parts = list(map(len, knots)), dict[Term, Integers]()
+        if backgrounds is None:
+            runs = lattice(knots)
+            same = np.arange(len(runs))
+        else:
+            parts, start = [backgrounds[:0]], 0
+            for term in terms:
+                others = backgrounds.copy()
+                others[:, term] = 0
+                entries = lattice([knots[factor] for factor in term])
+                part = np.repeat(others[None, first_of_each(others)], len(entries), axis=0)
+                part[..., term] = entries[:, None]
+                parts.append(part.reshape(-1, len(knots)))
+                self._parts[term] = np.arange(start, start := start + len(parts[-1]))
+            runs = np.vstack(parts)
+            first, same = np.unique(keys_of(runs), return_index=True, return_inverse=True)[1:]
+            runs = runs[first]
+        kept = valid(runs)
+        self.runs, self._places = runs[kept], np.where(kept, np.cumsum(kept) - 1, -1)[same]
+
+    def places(self, term: Term) -> Integers:
+        """Return places in ``runs``, or -1: an axis for each factor, and one of backgrounds."""
+        shape = [self._shape[factor] for factor in term]
+        if self._parts:
+            return self._places[self._parts[term]].reshape(*shape, -1)
+        varied = [i for i, count in enumerate(self._shape) if count > 1]
+        cube = self._places.reshape([self._shape[i] for i in varied])
+        return np.moveaxis(cube, list(map(varied.index, term)), range(len(term))).reshape(
+            *shape, -1
+        )
+
+
+def whole(places: Integers) -> Integers:
+    """Keep the backgrounds in which every run is valid, as ``(runs, backgrounds)``."""
+    places = places.reshape(-1, places.shape[-1]) if places.size else places
+    return places[:, (places >= 0).all(axis=0)]

@@ -1,189 +1,154 @@
 """The best settings, how they compare with a baseline, and what matters among them."""
 
-from functools import cached_property
-
 import numpy as np
 
+from wwbcore import Range, Space
 from wwbcore._internal import among, first_of_each
 from wwblab.studies.factors import Floats, Integers, Runs, mask_of
-from wwblab.studies.inference import noise as noises
-from wwblab.studies.inference.backgrounds import with_neighbours
-from wwblab.studies.inference.estimates import Measure, t_quantile
+from wwblab.studies.inference.backgrounds import Panel, nearest, rounded, whole
+from wwblab.studies.inference.designs import SURFACE
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.model import spread
-from wwblab.studies.inference.parts import AmongBest, Pick, RankedSetting, effect_of
-from wwblab.studies.inference.whole_plots import block_error_draws
+from wwblab.studies.inference.model import Surface
+from wwblab.studies.inference.parts import AmongBest, Effect, Pick, RankedSetting
 
 TOP = 10
 # The best settings are this share of the space, but at most so many.
 _BEST_SHARE, _MOST_BEST = 1 / 8, 20
-_CLIMBERS = 8
-_MOST_STEPS = 64
+_CLIMBERS, _MOST_STEPS = 4, 64
+_APART = 0.1  # As a share of a range. Nearer numbers than these make no other setting.
+_SHORTLIST = 4096
 
 
 class Leaders:
-    """The runs that the model thinks best, best first."""
+    """The acceptable runs that the model thinks best, best first, and the best measured one."""
 
     def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
-        runs = self._candidates()
-        sample, space = inquiry.sample, inquiry.sample.space
-        # A setting whose only value is an outlier has nothing to vouch for it.
-        suspect = sample.runs[list(inquiry.outliers)]
-        suspect = suspect[inquiry.clean.cells.holding(suspect) < 0]
-        runs = runs[~among(space.canonical(runs), space.canonical(suspect))]
-        runs = runs[first_of_each(space.canonical(runs))]
-        self.runs = runs[_ranking(runs, inquiry.sign * self._estimates(runs))[:_MOST_BEST]]
+        self._inquiry, cells = inquiry, inquiry.sample.unshifted
+        fine = inquiry.acceptable(cells.runs)
+        # Where every setting has failed more often than not, one of them is still the best.
+        measured = np.flatnonzero(
+            fine if fine.any() else ~among(cells.runs, inquiry.feasibility.unmet)
+        )
+        scores = inquiry.sign * cells.means[measured]
+        self.measured = cells.runs[measured[_ranking(cells.runs[measured], scores)[0]]]
+        runs = np.vstack([cells.runs[measured], self._new_runs(cells.runs[measured])])
+        runs = runs[first_of_each(inquiry.space.canonical(runs))]
+        self.runs = self._distinct(runs[_ranking(runs, self._scores(runs))[:_SHORTLIST]])
 
     def best_measured(self) -> Pick:
-        cells = self._inquiry.sample.unshifted
-        best = _ranking(cells.runs, self._inquiry.sign * cells.means)[0]
-        return self._pick(cells.runs[best], cells.means[best])
+        value, count = self._inquiry.measured(self.measured)
+        return self._pick(self.measured, value) if count else self.best_predicted()
 
     def best_predicted(self) -> Pick:
-        return self._pick(self.runs[0], self._estimates(self.runs[:1])[0])
+        value = self._inquiry.local.means(self.runs[:1]).clip(*self._inquiry.model.bounds)[0]
+        return self._pick(self.runs[0], self._inquiry.in_units(value))
 
     def table(self) -> tuple[list[RankedSetting], RankedSetting | None]:
-        """Return the top settings, and the baseline if there is one."""
+        """Return the top settings, with the best measured among them, and any baseline."""
         inquiry, runs = self._inquiry, self.runs[:TOP]
+        if not among(self.measured[None], runs)[0]:
+            runs = np.vstack([runs[: TOP - 1], self.measured])
         if (baseline := inquiry.schema.baseline) is not None:
-            runs = np.vstack([runs, inquiry.view.shorten(np.array(baseline))])
-        values, error_draws, dof = self._estimates(runs), *self._error_draws(runs)
-        cells, rows = inquiry.sample.unshifted, []
-        for run, value, errors, cell in zip(
-            runs, values, error_draws, cells.holding(runs), strict=True
-        ):
-            gain = Measure(float(value - values[-1]), float(spread(errors - error_draws[-1])), dof)
-            own = effect_of(Measure(float(value), float(spread(errors)), dof))
-            pick = self._pick(run, value)
+            runs = np.vstack([runs, inquiry.view.shorten(inquiry.view.whole.runs([baseline]))])
+        surface, places = Surface(inquiry.local, runs), np.arange(len(runs))
+        # The best of many estimates has probably erred upwards.
+        ends = surface.each(places[None], comparisons=len(self.runs) ** 0.5).T
+        gains = surface.each(np.array([0 * places + places[-1], places])).T.tolist()
+        rows = []
+        for run, own, gain in zip(runs, ends, gains, strict=True):
+            (estimate, low, high), (mean, count) = map(inquiry.in_units, own), inquiry.measured(run)
+            against = None if baseline is None else Effect(*gain)
             rows.append(
-                RankedSetting(
-                    pick.setting,
-                    inquiry.in_units(own.estimate),
-                    inquiry.in_units(own.low),
-                    inquiry.in_units(own.high),
-                    pick.runs,
-                    None if cell < 0 else inquiry.in_units(cells.means[cell]),
-                    None if baseline is None else effect_of(gain),
-                )
+                RankedSetting(inquiry.setting(run), estimate, low, high, count, mean, against)
             )
         return (rows, None) if baseline is None else (rows[:-1], rows[-1])
 
-    def among_best(self) -> dict[int, AmongBest]:
+    def among_best(self) -> dict[str, AmongBest]:
         """Say what the best settings lose when one factor leaves its commonest level in them."""
-        inquiry, space, found = self._inquiry, self._inquiry.sample.space, {}
-        best = self.runs[: int(np.clip(min(space.size, 2**20) * _BEST_SHARE, 1, _MOST_BEST))]
-        runs, places = with_neighbours(space, best)
-        values, error_draws, dof = self._estimates(runs), *self._error_draws(runs)
-        for factor, place in enumerate(places):
-            level = int(np.argmax(np.bincount(best[:, factor])))
-            holders = best[:, factor] == level
-            others = np.delete(place, level, axis=0)[:, holders]
-            own = np.broadcast_to(place[level, holders], others.shape)[others >= 0]
-            if not len(own):
-                continue
-            others = others[others >= 0]
-            size = inquiry.sign * float(np.mean(values[own] - values[others])) + 0.0
-            loss = Measure(
-                size, float(spread(np.mean(error_draws[own] - error_draws[others], 0))), dof
+        inquiry, found = self._inquiry, {}
+        best = self.runs[
+            : int(np.clip(min(inquiry.space.size, 2**20) * _BEST_SHARE, 1, _MOST_BEST))
+        ]
+        commonest = nearest(inquiry.space, inquiry.knots, best)
+        for factor in inquiry.varied:
+            knot = int(np.argmax(np.bincount(commonest[:, factor])))
+            holders = commonest[:, factor] == knot
+            panel = Panel(inquiry.knots, inquiry.valid, best[holders], [(factor,)])
+            others = np.delete(places := panel.places((factor,)), knot, axis=0)
+            step = whole(
+                np.array([others, np.broadcast_to(places[knot], others.shape)]).reshape(2, -1)
             )
-            matters = size > max(loss.margin(len(places)), 1e-3 * np.ptp(inquiry.clean.values))
-            label = inquiry.view.space.factors[factor].levels[level]
-            found[factor] = AmongBest(label, float(holders.mean()), effect_of(loss), bool(matters))
-        return found
+            if not step.size:
+                continue
+            surface, step = Surface(inquiry.local, panel.runs), step[:: inquiry.sign]
+            [loss], [strict] = (surface.averages([step], n) for n in (1, len(inquiry.varied)))
+            named = inquiry.view.space.factors[factor]
+            level = named.level(inquiry.knots[factor][knot])
+            matters = (
+                strict.low > 0
+                and loss.estimate > 1e-3 * abs(np.median(surface.means) - surface.means).max()
+            )
+            found[named.name] = AmongBest(level, float(holders.mean()), loss, bool(matters))
+        return dict(sorted(found.items(), key=lambda item: -item[1].loss.estimate))
 
-    def _candidates(self) -> Runs:
-        surface, sample, sign = self._inquiry.surface, self._inquiry.clean, self._inquiry.sign
-        fit, runs = sample.regression, sample.cells.runs
-        if self._inquiry.estimates.stepwise or (
-            surface.is_regression and not fit.determines(np.eye(fit.coding.width)).all()
-        ):
-            return runs
-        if self._inquiry.estimates.complete:
-            return self._inquiry.sample.cells.runs
-        if surface.steps.lattice is not None:
-            return surface.steps.runs
-        found, values = [runs], surface.predict(runs)
-        for _ in range(_MOST_STEPS):
-            leaders = runs[np.argsort(-sign * values, kind="stable")[:_CLIMBERS]]
-            best, near = np.max(sign * values), with_neighbours(sample.space, leaders)[0]
-            runs = near[first_of_each(near)]
-            values = surface.predict(runs)
-            if np.max(sign * values) <= best + 1e-3 * np.ptp(sample.values):
+    def _scores(self, runs: Runs) -> Floats:
+        return self._inquiry.sign * self._inquiry.local.means(runs)
+
+    def _new_runs(self, measured: Runs) -> Runs:
+        """List acceptable runs or, where they are too many, climb from the best measured ones."""
+        inquiry, space = self._inquiry, self._inquiry.space
+        if inquiry.listed:
+            return self._acceptable(inquiry.steps[0].runs)
+        knots = [
+            rounded(factor, factor.grid)
+            if isinstance(factor, Range) and len(entries) > 1
+            else entries
+            for factor, entries in zip(space.factors, inquiry.knots, strict=True)
+        ]
+        terms, found = [(factor,) for factor in inquiry.varied], [measured[:0]]
+        least = 1e-3 * np.std(self._scores(measured))
+        for run in measured[_ranking(measured, self._scores(measured))[:_CLIMBERS]]:
+            for _ in range(_MOST_STEPS):
+                near = self._acceptable(Panel(knots, inquiry.valid, run[None], terms).runs)
+                scores = self._scores(np.vstack([run, near]))
+                if scores.max() <= scores[0] + least:
+                    break
+                run = near[np.argmax(scores[1:])]
+            found += [run[None], near]
+        return np.vstack(found)
+
+    def _acceptable(self, runs: Runs) -> Runs:
+        inquiry = self._inquiry
+        # A quadratic holds only as far out as its design goes.
+        if inquiry.design and inquiry.method == SURFACE:
+            both = np.vstack([runs, inquiry.sample.runs])
+            radii = np.linalg.norm(_places(inquiry.design.coding.space, both) - 0.5, axis=1)
+            runs = runs[radii[: len(runs)] <= 1.001 * radii[len(runs) :].max()]
+        return runs[inquiry.acceptable(runs)]
+
+    def _distinct(self, runs: Runs) -> Runs:
+        """Keep the first few. A new run that is all but one before it is left out."""
+        factors, kept = self._inquiry.space.factors, [0]
+        places = _places(self._inquiry.space, runs)
+        near = [0 if factor.has_levels else _APART for factor in factors]
+        for at, cell in enumerate(self._inquiry.sample.cells.holding(runs)[1:], 1):
+            if cell >= 0 or (abs(places[kept] - places[at]) > near).any(axis=1).all():
+                kept.append(at)
+            if len(kept) == _MOST_BEST:
                 break
-        return np.vstack([*found, runs])
+        return runs[kept]
 
-    def _estimates(self, runs: Runs) -> Floats:
-        """Return the model's estimates, drawn toward a run's own mean where it lacks terms."""
-        values, cells = self._inquiry.surface.predict(runs), self._inquiry.clean.unshifted
-        cell = cells.holding(runs)
-        return values + self._trust(cell) * (cells.means[cell] - values)
+    def _pick(self, run: Runs, value: float | None) -> Pick:
+        inquiry, whole_run = self._inquiry, self._inquiry.view.lengthen(run)
+        mask = "" if inquiry.view.space.has_ranges else mask_of(whole_run.tolist())
+        return Pick(inquiry.setting(run), mask, float(value or 0), inquiry.measured(run)[1])
 
-    def _error_draws(self, runs: Runs) -> tuple[Floats, float]:
-        """Return joint draws of the errors of `_estimates`, and their degrees of freedom."""
-        inquiry, cells = self._inquiry, self._inquiry.clean.unshifted
-        error_draws, cell = inquiry.surface.error_draws_at(runs), cells.holding(runs)
-        lacking, pure = self._variances
-        blocks = block_error_draws(inquiry.estimates, inquiry.sample, runs, error_draws.shape[1])
-        if not lacking:
-            return self._no_surer_than_effects(runs, error_draws) + blocks, inquiry.surface.dof
-        trust = self._trust(cell)[:, None]
-        unmeasured = inquiry.clean.regression.variance if np.isinf(lacking) else lacking
-        own = np.where(cell[:, None] >= 0, trust * pure / cells.counts[cell, None], unmeasured)
-        _, same = np.unique(cells.space.canonical(runs), axis=0, return_inverse=True)
-        normals = np.random.default_rng(0).normal(size=error_draws.shape)[same]
-        error_draws = (1 - trust) * error_draws + np.sqrt(own) * normals / spread(normals)[:, None]
-        return error_draws + blocks, inquiry.estimates.noise.dof
 
-    def _no_surer_than_effects(self, runs: Runs, error_draws: Floats) -> Floats:
-        """Where effects are exact contrasts, give each run at least what their noise implies."""
-        estimates, sample = self._inquiry.estimates, self._inquiry.sample
-        margins = [effect.margin() for term, effect in estimates.effects.items() if len(term) == 1]
-        if not estimates.exact or estimates.between_blocks or not margins:
-            return error_draws
-        # A setting is the overall mean, plus or minus half of each main effect.
-        least = np.median(margins) / t_quantile(np.inf) / 2 * np.sqrt(sample.space.n_factors + 1)
-        missing = np.sqrt(np.maximum(least**2 - spread(error_draws) ** 2, 0.0))
-        same = np.unique(sample.space.canonical(runs), axis=0, return_inverse=True)[1]
-        normals = np.random.default_rng(2).normal(size=error_draws.shape)[same]
-        return np.asarray(error_draws + missing[:, None] * normals)
-
-    def _trust(self, cell: Integers) -> Floats:
-        """Return the weight of each cell's own mean against the model."""
-        lacking, pure = self._variances
-        if not lacking:
-            return np.zeros(len(cell))
-        counts = self._inquiry.clean.unshifted.counts[cell]
-        trust = np.ones(len(cell)) if np.isinf(lacking) else lacking / (lacking + pure / counts)
-        return np.where(cell >= 0, trust, 0.0)
-
-    @cached_property
-    def _variances(self) -> tuple[float, float]:
-        """Return what a regression lacks of a cell's mean, and the variance of one run.
-
-        A table of single steps cannot test any model, so its means stand as measured.
-        """
-        inquiry, sample = self._inquiry, self._inquiry.clean
-        if inquiry.estimates.stepwise and not inquiry.outliers:
-            return np.inf, inquiry.estimates.noise.sd**2
-        pure = noises.from_repeats(sample)
-        if pure is None and inquiry.estimates.complete:
-            pure = inquiry.estimates.noise
-        if pure is None or not inquiry.surface.is_regression:
-            return 0.0, 0.0
-        lacking = sample.regression.variance - pure.sd**2 / noises.repeats_in_unit(sample)
-        return max(lacking, 0.0), pure.sd**2
-
-    def _pick(self, run: Runs, value: float) -> Pick:
-        inquiry, cells = self._inquiry, self._inquiry.sample.cells
-        [cell] = cells.holding(run[None])
-        # Of equivalent runs, name one that was made.
-        run, count = (run, 0) if cell < 0 else (cells.runs[cell], int(cells.counts[cell]))
-        mask = mask_of(list(inquiry.view.lengthen(run).values()))
-        return Pick(inquiry.view.setting(run), mask, inquiry.in_units(value), count)
+def _places(space: Space, runs: Runs) -> Floats:
+    return np.transpose([f.places(column) for f, column in zip(space.factors, runs.T, strict=True)])
 
 
 def _ranking(runs: Runs, scores: Floats) -> Integers:
     """Order runs from the best. Ties go to the lower levels, as in wwbcore."""
-    steps = np.round((scores.max() - scores) / (1e-9 * np.ptp(scores) or 1.0))
-    return np.lexsort((runs.sum(axis=1), steps))
+    unit = 1e-9 * np.median(scores.max() - scores) or 1e-9 * np.ptp(scores) or 1.0
+    return np.lexsort((runs.sum(axis=1), np.round((scores.max() - scores) / unit)))

@@ -1,18 +1,21 @@
 """What an analysis found, by the user's names: all that a view renders."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from wwblab.studies.factors import Floats, Level, Runs
-from wwblab.studies.inference.estimates import LEVEL
+from wwblab.studies.factors import Floats, Level, NamedFactor
 from wwblab.studies.inference.parts import (
+    LEVEL,
     AmongBest,
+    BackgroundEffects,
+    BestLevel,
     Curvature,
     Effect,
     HeldOut,
     LevelEffect,
+    LevelFailures,
     Outlier,
     Pick,
     RankedSetting,
@@ -25,21 +28,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 CONVENTION = (
+    "A factor's importance is its share of all absolute conditional effects. "
     "A main effect is the response with the factor on minus with it off, averaged over the valid "
     "backgrounds; with more levels, the last minus the first. An interaction is how much one "
     "factor's effect changes when the other goes on: twice the textbook's pair effect. "
     f"Intervals are {LEVEL:.0%}."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class BackgroundEffects:
-    """The change from a factor's first level to another, in each of some backgrounds."""
-
-    backgrounds: Runs
-    """Level codes, with a column for each of `Findings.factors`."""
-    estimates: Floats
-    margins: Floats
 
 
 @dataclass(frozen=True)
@@ -59,6 +53,9 @@ class Findings:
     method: str
     noise_sd: float
     noise_source: str
+    importance: dict[str, Effect]
+    """Each factor's share of all absolute conditional effects, from the largest."""
+    best_levels: dict[str, BestLevel]
     main_effects: dict[str, Effect]
     interactions: dict[tuple[str, str], Effect]
     aliases: list[list[str]]
@@ -85,6 +82,11 @@ class Findings:
     """Why "interactions", "reversals", "inactive" or "among_best" is empty, where it is not for
     want of any."""
     outliers: list[Outlier]
+    failures: dict[str, list[LevelFailures]]
+    """Each factor's levels, or the parts of its range. It is empty if no run failed."""
+    requirements: list[str]
+    requirements_met: bool
+    """If not, the best settings are those that came nearest."""
     top: list[RankedSetting]
     """The best settings, best first."""
     baseline: RankedSetting | None
@@ -98,17 +100,17 @@ class Findings:
     pareto: list[Tradeoff]
     """With several responses, the measured settings that no other beats on all of them."""
     schema: Schema = field(repr=False, compare=False)
-    _by_background: dict[tuple[str, int], BackgroundEffects] = field(repr=False, compare=False)
+    _by_background: dict[tuple[str, Level, Level], BackgroundEffects] = field(
+        repr=False, compare=False
+    )
+    _progress: Floats = field(repr=False, compare=False)
 
     @property
     def factors(self) -> list[str]:
         return list(self.levels)
 
-    @property
-    def _conditionals(self) -> dict[str, BackgroundEffects]:
-        """What each main effect is the average of."""
-        last = {name: (name, len(levels) - 1) for name, levels in self.levels.items()}
-        return {n: self._by_background[k] for n, k in last.items() if k in self._by_background}
+    def _factor(self, name: str) -> NamedFactor:
+        return self.schema.space.factors[self.schema.space.index(name)]
 
     def conditional_effects(self) -> "pd.DataFrame":
         """Return each factor's effect in each background, or in a sample where they are many.
@@ -123,76 +125,50 @@ class Findings:
         import pandas as pd
 
         own = ["factor", "from", "to", "estimate", "low", "high"]
-        labels = [np.array([*levels, None], dtype=object) for levels in self.levels.values()]
-        parts = [np.empty((0, len(own) + len(labels)), dtype=object)]
-        for (name, level), found in self._by_background.items():
-            codes = np.where(np.equal(self.factors, name), -1, found.backgrounds)
-            step = np.array([name, self.levels[name][0], self.levels[name][level]], dtype=object)
-            sizes = found.estimates[:, None] + np.outer(found.margins, [0, -1, 1])
-            background = (names[column] for names, column in zip(labels, codes.T, strict=True))
-            parts.append(np.column_stack([np.tile(step, (len(codes), 1)), sizes, *background]))
+        factors = self.schema.space.factors
+        shown = [(i, factor) for i, factor in enumerate(factors) if factor.name in self.levels]
+        parts = [np.empty((0, len(own) + len(shown)), dtype=object)]
+        for step, found in self._by_background.items():
+            part = np.full((len(found.estimates), len(own) + len(shown)), None)
+            part[:, :3] = np.array(step, dtype=object)
+            part[:, 3:6] = np.transpose([found.estimates, found.low, found.high])
+            for column, (i, factor) in zip(part.T[len(own) :], shown, strict=True):
+                if factor.name != step[0]:
+                    column[:] = list(map(factor.level, found.backgrounds[:, i].tolist()))
+            parts.append(part)
         columns = own + [name + "_" if name in own else name for name in self.factors]
         table = pd.DataFrame(np.vstack(parts), columns=columns, dtype=object)
         return table.astype(dict.fromkeys(own[3:], float))
 
     def as_dict(self) -> dict[str, Any]:
         """Return the document that ``wwb analyze --json`` prints."""
-        held_out = self.held_out
-        return {
-            "response": self.response,
-            "unit": self.unit,
-            "log": self.log,
-            "minimize": self.minimize,
+        skipped = "noise_sd", "noise_source"
+        document = {key: x for key, x in _plain(self, nested=False).items() if key not in skipped}
+        return document | {
             "factors": self.factors,
-            "levels": {name: list(levels) for name, levels in self.levels.items()},
-            "blocks": self.blocks,
-            "left_out": self.left_out,
-            "runs": self.runs,
-            "distinct_runs": self.distinct_runs,
-            "method": self.method,
             "convention": CONVENTION,
             "noise": {"sd": self.noise_sd, "source": self.noise_source},
-            "reference": self.reference,
-            "main_effects": {name: effect._asdict() for name, effect in self.main_effects.items()},
             "level_effects": {
                 name: [
-                    {"level": row.level, "mean": row.mean, **row.effect._asdict()} for row in rows
+                    {"level": r.level, "mean": r.mean, "band": [*r.band], **_plain(r.effect)}
+                    for r in rows
                 ]
                 for name, rows in self.level_effects.items()
             },
             "interactions": [
-                {"factors": list(pair), **effect._asdict()}
+                {"factors": list(pair), **_plain(effect)}
                 for pair, effect in self.interactions.items()
             ],
-            "aliases": self.aliases,
-            "reversals": [_plain(reversal) for reversal in self.reversals],
-            "inactive": self.inactive,
-            "not_estimated": self.not_estimated,
-            "outliers": [_plain(outlier) for outlier in self.outliers],
-            "best_measured": _plain(self.best_measured),
-            "best_predicted": _plain(self.best_predicted),
-            "top": [_plain(row) for row in self.top],
-            "baseline": self.baseline and _plain(self.baseline),
-            "among_best": {name: _plain(row) for name, row in self.among_best.items()},
-            "held_out": {key: getattr(held_out, key) for key in ("rmse", "baseline_rmse", "model")},
-            "centre_points": self.centre_points,
-            "curvature": self.curvature and _plain(self.curvature),
-            "more_runs_needed": self.more_runs_needed,
-            "verdict": self.verdict,
-            "precision": self.precision,
-            "to_repeat": self.to_repeat,
-            "notes": self.notes,
-            "other_responses": {n: other.as_dict() for n, other in self.other_responses.items()},
-            "pareto": [_plain(row) for row in self.pareto],
         }
 
 
-def _plain(part: Any) -> dict[str, Any]:
-    """Return a part as JSON has it."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Effect):
-            return value._asdict()
-        return list(value) if isinstance(value, tuple) else value
-
-    return {name: plain(value) for name, value in asdict(part).items()}
+def _plain(value: Any, nested: bool = True) -> Any:
+    """Return a value as JSON has it. A field that is not in the ``repr`` is left out."""
+    if isinstance(value, Findings) and nested:
+        return value.as_dict()
+    if is_dataclass(value):
+        value = {each.name: getattr(value, each.name) for each in fields(value) if each.repr}
+    if isinstance(value, Effect | dict):
+        items = value._asdict() if isinstance(value, Effect) else value
+        return {key: _plain(each) for key, each in items.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value

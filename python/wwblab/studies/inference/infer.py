@@ -6,17 +6,20 @@ from typing import TypeVar
 import numpy as np
 
 from wwbcore import Method
-from wwblab.studies.inference import naming
-from wwblab.studies.inference.activity import inactive_factors, why_blind
+from wwblab.studies.factors import Level, label
+from wwblab.studies.inference.backgrounds import Term
 from wwblab.studies.inference.best import Leaders
+from wwblab.studies.inference.designs import LINEAR, STEPWISE
+from wwblab.studies.inference.effects import curves_of, interactions
 from wwblab.studies.inference.findings import Findings
+from wwblab.studies.inference.importance import NEGLIGIBLE, Importance
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.irregular import LEAST_DOF
-from wwblab.studies.inference.parts import HeldOut, Outlier
-from wwblab.studies.inference.remarks import remarks
-from wwblab.studies.inference.reversals import reversals
+from wwblab.studies.inference.model import Surface
+from wwblab.studies.inference.parts import HeldOut
+from wwblab.studies.inference.remarks import remarks, spelled
+from wwblab.studies.inference.reversals import reversal
 from wwblab.studies.inference.tradeoffs import tradeoffs, with_others
-from wwblab.studies.inference.verdict import stands_out, verdict
+from wwblab.studies.inference.verdict import verdict
 from wwblab.studies.schema import Schema
 
 Kind = TypeVar("Kind", bound=Findings)
@@ -32,112 +35,156 @@ def infer(schema: Schema, method: Method, seed: int, kind: type[Kind]) -> Kind:
             raise
         raise ValueError(" ".join([f"{schema.source}: {error}.", *notes])) from None
     for response in schema.responses[1:]:
+        responses = response, *(other for other in schema.responses if other is not response)
         try:
-            inquiries.append(Inquiry(replace(schema, responses=(response,)), method, seed))
+            inquiries.append(Inquiry(replace(schema, responses=responses), method, seed))
         except ValueError as error:
             notes.append(f"{response.name} was not analysed: {error}.")
     first, *others = (_findings(inquiry, kind) for inquiry in inquiries)
     return replace(
         first,
         notes=notes + first.notes,
-        top=[with_others(row, inquiries[1:]) for row in first.top],
-        baseline=first.baseline and with_others(first.baseline, inquiries[1:]),
+        top=[with_others(row, inquiries) for row in first.top],
+        baseline=first.baseline and with_others(first.baseline, inquiries),
         other_responses={other.response: other for other in others},
         pareto=tradeoffs(inquiries) if others else [],
     )
 
 
 def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
-    view, estimates, corners = inquiry.view, inquiry.estimates, inquiry.corners
-    leaders, held_out, unknown = Leaders(inquiry), _held_out(inquiry), _not_estimated(inquiry)
-    among_best = {} if "among_best" in unknown else leaders.among_best()
-    mattering = {factor for factor, found in among_best.items() if found.matters}
-    inactive = [] if "inactive" in unknown else inactive_factors(inquiry, mattering)
-    ranked = sorted(among_best, key=lambda factor: -among_best[factor].loss.estimate)
+    view, model, (_, surface) = inquiry.view, inquiry.model, inquiry.steps
+    curves, leaders = curves_of(inquiry), Leaders(inquiry)
+    local = surface if inquiry.local is model else Surface(inquiry.local, surface.runs)
+    importance = Importance(inquiry, curves)
+    levels = {name: curve.level_effects(local) for name, curve in curves.items()}
+    mains = {name: rows[-1].effect for name, rows in levels.items()}
+    best_levels = {name: curves[name].best_level(levels[name]) for name in importance.shares}
+    pairs = interactions(inquiry, {name: curves[name] for name in importance.shares}, mains)
+    steps = {name: curve.by_background() for name, curve in curves.items()}
     top, baseline = leaders.table()
-    judged, outliers = verdict(inquiry, held_out.rmse), _outliers(inquiry)
-    reference = None if estimates.reference is None else view.setting(estimates.reference)
-    again = [] if judged.to_repeat is None else corners.runs[judged.to_repeat].tolist()
-    centre_points = curvature = None
-    if inquiry.centre:
-        centre_points, curvature = inquiry.centre.curvature(inquiry.sample, estimates.noise)
+
+    effects = {":".join(pair): effect for pair, effect in pairs.items()} | mains
+    claims = [*effects.values(), *(row.effect for rows in levels.values() for row in rows)]
+    claims += [best.gain for best in best_levels.values() if best]
+    stands_out = any(e and e.clear for e in [*claims, *(row.against_baseline for row in top)])
+    groups = _aliases(inquiry)
+    aliased = [g for g in groups if ":" not in g[0] or (g[0] in effects and effects[g[0]].clear)]
+    unknown = _not_estimated(inquiry, bool(pairs), stands_out)
+    among_best = {} if "among_best" in unknown else leaders.among_best()
+    inactive, visible = ([], False) if "inactive" in unknown else importance.inactive()
+    if not visible:
+        unknown.setdefault("inactive", "too much is unexplained to rule out any factor")
+    active = {name for name, row in among_best.items() if row.matters}
+    active |= {name for group in aliased for term in group for name in term.split(":")}
+    inactive = [name for name in curves if name in inactive and name not in active]
+    floor = NEGLIGIBLE * max((size.estimate for size in importance.sizes.values()), default=0)
+    reversals = [
+        reversal(inquiry, name, curve, steps[name], floor)
+        for name, curve in curves.items()
+        if floor and name not in inactive and "reversals" not in unknown
+    ]
+    conditionals = {(name, *step): e for name, own in steps.items() for step, e in own.items()}
+    judged = verdict(inquiry, list(conditionals.values()), stands_out, bool(aliased))
+    centre = inquiry.centre.curvature(model, surface) if inquiry.centre else (None, None)
+    example = inquiry.setting(inquiry.sample.runs[0])
     return kind(
         response=inquiry.response.name,
-        minimize=inquiry.response.minimize,
-        levels={f.name: f.levels for f in view.whole.factors if f.name in view.source},
-        left_out={**corners.ignored, **view.constant},
-        runs=int(inquiry.sample.cells.counts.sum()),
-        distinct_runs=len(inquiry.sample.cells),
-        method=estimates.method,
-        noise_sd=float(estimates.noise.sd),
-        noise_source=estimates.noise.source,
-        main_effects=naming.main_effects(inquiry),
-        interactions=naming.interactions(inquiry),
-        aliases=naming.aliases(inquiry),
-        reversals=[] if "reversals" in unknown else reversals(inquiry, inactive),
-        inactive=[name for name, (i, _) in view.source.items() if i in inactive],
-        best_measured=leaders.best_measured(),
-        best_predicted=leaders.best_predicted(),
-        held_out=held_out,
-        centre_points=centre_points,
-        curvature=curvature,
-        more_runs_needed=judged.more,
-        verdict=str(judged),
-        notes=remarks(inquiry, outliers, reference),
         unit=inquiry.response.unit,
         log=inquiry.response.log,
-        blocks={block.name: len(np.unique(block.codes)) for block in corners.blocks},
-        level_effects=naming.level_effects(inquiry),
-        reference=reference,
+        minimize=inquiry.response.minimize,
+        levels={f.name: f.levels for f in view.whole.factors if f.name in view.source},
+        blocks={block.name: len(np.unique(block.codes)) for block in inquiry.counted.blocks},
+        left_out=dict(inquiry.schema.ignored)
+        | {
+            name: f"it is {label(level)} in every run that has a value"
+            for name, level in example.items()
+            if name not in view.source
+        },
+        runs=inquiry.runs,
+        distinct_runs=inquiry.distinct_runs,
+        method=inquiry.method,
+        noise_sd=float(model.noise.sd),
+        noise_source=model.noise.source,
+        importance=importance.shares,
+        best_levels={name: best for name, best in best_levels.items() if best},
+        reference=_reference(inquiry),
+        main_effects=mains,
+        level_effects=levels,
+        interactions=pairs,
+        aliases=view.aliases + groups + [list(view.spelled(inquiry.tied))] * bool(inquiry.tied),
+        reversals=sorted(filter(None, reversals), key=lambda found: not found.beyond_noise),
+        inactive=inactive,
         not_estimated=unknown,
-        outliers=outliers,
+        outliers=inquiry.outliers,
+        failures=inquiry.failures.by_level,
+        requirements=list(map(str, inquiry.schema.requirements)),
+        requirements_met=inquiry.feasibility.met,
+        best_measured=leaders.best_measured(),
+        best_predicted=leaders.best_predicted(),
         top=top,
         baseline=baseline,
-        among_best={inquiry.names[factor]: among_best[factor] for factor in ranked},
+        among_best=among_best,
+        held_out=_held_out(inquiry),
+        centre_points=centre[0],
+        curvature=centre[1],
+        more_runs_needed=judged.more,
+        verdict=str(judged),
         precision=judged.precision,
-        to_repeat=[view.whole.setting(run) for run in dict.fromkeys(map(tuple, again))],
+        to_repeat=list(judged.to_repeat),
+        notes=list(remarks(inquiry, curves)),
         other_responses={},
         pareto=[],
         schema=inquiry.schema,
-        _by_background=naming.by_background(inquiry),
+        _by_background=conditionals,
+        _progress=_progress(inquiry),
     )
 
 
-def _not_estimated(inquiry: Inquiry) -> dict[str, str]:
-    estimates, found = inquiry.estimates, {}
-    if estimates.stepwise:
+def _aliases(inquiry: Inquiry) -> list[list[str]]:
+    groups: dict[Term, list[Term]] = {}
+    for pair, (term, _) in inquiry.design.aliases.items() if inquiry.design else ():
+        groups.setdefault(term, [term]).append(pair)
+    named = [spelled(inquiry, group) for group in groups.values()]
+    order = spelled(inquiry, [term for group in groups.values() for term in group])
+    return sorted(named, key=lambda group: order.index(group[0]))
+
+
+def _not_estimated(inquiry: Inquiry, has_pairs: bool, stands_out: bool) -> dict[str, str]:
+    if inquiry.method == STEPWISE:
         reason = "each factor was changed in one background only"
         return dict.fromkeys(["interactions", "reversals", "inactive", "among_best"], reason)
-    if len(inquiry.names) > 1 and not any(len(term) == 2 for term in estimates.effects):
-        found["interactions"] = "these runs cannot tell them from the main effects"
-        if any(len(term) == 2 for term in estimates.confounded):
-            found["interactions"] = "they are confounded with blocks"
-        if estimates.confounded or inquiry.sample.regression.dof < LEAST_DOF:
-            found["reversals"] = found["interactions"]
-    if blind := why_blind(inquiry):
-        found["inactive"] = blind
-    mains = (effect for term, effect in estimates.effects.items() if len(term) == 1)
-    if not (stands_out(inquiry) or any(effect.clear() for effect in mains)):
-        found["among_best"] = "no effect stands out from the noise"
+    design, found = inquiry.design, {}
+    if design and len(inquiry.varied) > 1 and not has_pairs and design.name != LINEAR:
+        reason = "these runs cannot tell them from the main effects"
+        reason = "they are confounded with blocks" if design.confounded else reason
+        found = dict.fromkeys(["interactions", "reversals"], reason)
+    if not stands_out:
+        found |= dict.fromkeys(["inactive", "among_best"], "no effect stands out from the noise")
     return found
 
 
-def _outliers(inquiry: Inquiry) -> list[Outlier]:
-    corners = inquiry.corners
-    found = [
-        Outlier(
-            int(corners.rows[at]),
-            inquiry.view.whole.setting(corners.runs[at]),
-            float(corners.responses[0].values[at]),
-            inquiry.in_units(expected),
-        )
-        for at, expected in inquiry.outliers.items()
-    ]
-    return sorted(found, key=lambda outlier: outlier.row)
+def _reference(inquiry: Inquiry) -> dict[str, Level] | None:
+    """Return the run from which each other differs in one factor, in a table that has one."""
+    if inquiry.method != STEPWISE:
+        return None
+    if (stated := inquiry.schema.reference) is not None:
+        return inquiry.view.whole.setting(stated)
+    runs = inquiry.sample.cells.runs
+    neighbours = np.sum(np.sum(runs[:, None] != runs, axis=2) == 1, axis=1)
+    steps = sum(len(entries) - 1 for entries in inquiry.knots)
+    return inquiry.setting(runs[neighbours.argmax()]) if neighbours.max() == steps else None
 
 
 def _held_out(inquiry: Inquiry) -> HeldOut:
-    means, predicted = inquiry.sample.unshifted.means, inquiry.surface.held_out(inquiry.sample)
-    rmse = float(np.sqrt(np.mean((predicted - means) ** 2)))
-    from_mean = float(means.std() * len(means) / (len(means) - 1))
-    return HeldOut(rmse, from_mean, inquiry.surface.name, means, predicted)
+    means, errors = inquiry.sample.unshifted.means, inquiry.model.held_out_errors
+    from_mean = float(means.std() * len(means) / max(len(means) - 1, 1))
+    name = LINEAR if inquiry.design else inquiry.method.removesuffix(" model")
+    return HeldOut(float(np.sqrt(np.mean(errors**2))), from_mean, name, means, means + errors)
+
+
+def _progress(inquiry: Inquiry) -> np.ndarray:
+    """Return each counted run's number and value, and whether its setting is acceptable."""
+    cells, counted = inquiry.sample.cells, inquiry.counted
+    fine = inquiry.acceptable(cells.runs)[cells.cell]
+    rows = np.array([counted.rows, counted.responses[0].values, fine])[:, ~inquiry.censored]
+    return rows[:, np.argsort(rows[0], kind="stable")]

@@ -1,22 +1,34 @@
-"""The method's estimator, fitted once, and what it says of neighbouring runs."""
+"""The one fit of an analysis, and the intervals of what is read from it."""
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy import sparse
+from scipy.special import stdtrit
 
-from wwbcore import Fit, Method, Space
-from wwbcore._internal import LinearFit, MethodState, keys_of
-from wwblab.studies.factors import Floats, Runs
-from wwblab.studies.inference import noise as noises
-from wwblab.studies.inference.backgrounds import Steps
-from wwblab.studies.inference.estimates import LEVEL, Conditional, Term
-from wwblab.studies.inference.sample import Sample
+from wwbcore import Evidence, Fit, Method, Space
+from wwbcore._internal import MethodState, Noise, TextbookFit
+from wwblab.studies.factors import Floats, Integers, Runs
+from wwblab.studies.inference.designs import Design
+from wwblab.studies.inference.parts import LEVEL, Effect
+from wwblab.studies.inference.sample import Sample, numbered_in_turn
+from wwblab.studies.schema import Response
 
 FALLBACK = Method.of("least-squares")
+DEFAULT = Method.of("structured")
 
-_DRAWS = 192
+# A posterior is too sure of itself on real tables, so its intervals are this many times as wide.
+WIDENING = 1.25
+_OUTDONE, _SPARE_RUNS = 2, 8  # By how many times, and with how many runs more than terms.
+_LEAST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 32, 512, 2**22
+_SIGNS = {1: [1.0], 2: [-1.0, 1.0], 4: [1.0, -1.0, -1.0, 1.0]}
+_SHARE = re.compile(
+    r"(?i)(?<![a-z])(acc(uracy)?|auc|f1|precision|recall|m?iou|percent|pct)(?![a-z])|%"
+)
 
 
 def within_limits(method: Method, space: Space, settings: int) -> tuple[Method, list[str]]:
@@ -26,140 +38,157 @@ def within_limits(method: Method, space: Space, settings: int) -> tuple[Method, 
     return FALLBACK, [f"Least squares stands in for the model, since {reason}."]
 
 
-class Surface:
-    """A model of every run's value, in the response's units and free of blocks' shifts.
+def bounds_of(response: Response, values: Floats) -> tuple[float, float]:
+    """Return the values that could occur: none changes sign, and no share exceeds the whole."""
+    if values.min() < 0:
+        return -np.inf, 0.0 if values.max() <= 0 else np.inf
+    share = bool(_SHARE.search(f"{response.name} {response.unit}"))
+    score = not response.minimize and not response.unit
+    if values.max() <= 1 and (share or score or np.isin(values, [0, 1]).all()):
+        return 0.0, 1.0
+    return 0.0, 100.0 if share and values.max() <= 100 else np.inf
 
-    Attributes
-    ----------
-    name, method : str
-        The model's name, and what an analysis that rests on it is called.
-    """
 
-    def __init__(self, sample: Sample, method: Method, seed: int) -> None:
-        self.space, self._sample = sample.space, sample
-        method, self.notes = within_limits(method, self.space, len(sample.cells))
-        self.name = method.estimator_name or method.name
-        self.is_regression = self.name == FALLBACK.name
-        evidence = sample.evidence(method.traits.max_runs, seed=seed)
-        regression = LinearFit(evidence, (sample.cells, sample.regression))
-        self._held_out = regression.held_out[np.unique(sample.cells.cell, return_index=True)[1]]
-        self._fit: Fit = regression if self.is_regression else MethodState(method).fit(evidence)
-        self.uncertain = self._fit.uncertain
-        self._uncertain_fit = self._fit if self.uncertain else regression
-        self.dof: float = max(sample.regression.dof, 1)
-        if self.is_regression:
-            self.method = "least squares"
-            self.name = "least squares" + (" with pairs" if sample.regression.coding.pairs else "")
-            return
-        self.method = f"{self.name} model"
-        if not self.uncertain:
-            self.notes.append(
-                f"{self.name} gives no uncertainty, so intervals and the held-out error are "
-                "those of least squares."
-            )
-            return
-        self.dof = np.inf
-        if (held_out := self._fit.held_out) is not None:
-            # Held-out values lie in their runs' blocks, so each cell's mean error is what counts.
-            cell = sample.cells.holding(evidence.runs)
-            errors = np.bincount(cell, held_out - evidence.values) / np.bincount(cell)
-            self._held_out = sample.unshifted.means + errors
+def t_quantile(dof: Any, comparisons: float = 1) -> Any:
+    """Return how many standard errors an interval spans on each side."""
+    return stdtrit(dof, 1 - (1 - LEVEL) / 2 / comparisons)
 
-    @property
-    def noise(self) -> float:
-        return self._uncertain_fit.noise
 
-    def predict(self, runs: Runs) -> Floats:
-        return self._fit.means_at(self.space.canonical(runs))
+def textbook_fit(sample: Sample, design: Design, seed: int) -> TextbookFit:
+    blocks = numbered_in_turn(np.transpose(sample.blocks)) if sample.blocks else None
+    known: dict[str, Any] = {
+        "counts": sample.counts,
+        "variances": sample.variances,
+        "blocks": blocks,
+    }
+    evidence = Evidence.of(sample.space, sample.runs, sample.values, seed=seed, **known)
+    return TextbookFit(
+        evidence, sample.cells, design.coding, design.keeps_means, sample.centre_error
+    )
 
-    def held_out(self, sample: Sample) -> Floats:
-        """Predict each cell of a sample from the others, whether or not the model has seen it."""
-        if sample is self._sample:
-            return self._held_out
-        cell = self._sample.cells.holding(sample.cells.runs)
-        found = self._held_out[cell]
-        if (unseen := cell < 0).any():
-            found[unseen] = self.predict(sample.cells.runs[unseen])
-        return found
 
-    def squared_miss(self, sample: Sample) -> float:
-        """Return the mean square by which `held_out` misses the cells' means."""
-        return float(np.mean((self.held_out(sample) - sample.unshifted.means) ** 2))
+def method_fit(sample: Sample, method: Method, seed: int) -> Fit | None:
+    """Return the method's fit, if it gives what findings need: joint draws and held-out values."""
+    evidence, values = sample.evidence(method.traits.max_runs, seed=seed), sample.values
+    if evidence.variances is None and np.ptp(values) and np.isin(values, [0, 1]).all():
+        # Otherwise passes and fails look like a floor and a ceiling, at which a model is sure.
+        variance = max(sample.regression.variance, values.var() / 2)
+        evidence = replace(evidence, variances=np.full(len(evidence.values), variance))
+    fit = MethodState(method).fit(evidence)
+    return fit if type(fit).draws_at is not Fit.draws_at and fit.held_out is not None else None
 
-    def error_draws_at(
-        self, runs: Runs, estimates: Floats | None = None, own: bool = False
-    ) -> Floats:
-        """Return joint draws of errors, as ``(runs, draws)``. ``estimates`` spare a prediction.
 
-        With ``own``, they are the model's alone, without the noise that it may have overlooked.
-        """
-        runs = self.space.canonical(runs)
-        if estimates is None or not self.uncertain:
-            estimates = self._uncertain_fit.means_at(runs)
-        error_draws = np.ascontiguousarray(
-            (self._uncertain_fit.draws_at(runs, _DRAWS) - estimates).T
+class Model:
+    """A fit, kept to values that could occur. With ``of_logs``, it was fitted to logarithms."""
+
+    def __init__(
+        self, fit: Fit, sample: Sample, bounds: tuple[float, float], of_logs: bool = False
+    ) -> None:
+        self.fit, self.sample, self.bounds, self.of_logs = fit, sample, bounds, of_logs
+
+    def means(self, runs: Runs) -> Floats:
+        runs = self.fit.space.canonical(runs)
+        return self.unscaled(self.fit.means_at(runs) if len(runs) else np.empty(0))
+
+    def unscaled(self, values: Floats) -> Floats:
+        return np.exp(values.clip(max=250)) if self.of_logs else values
+
+    @cached_property
+    def noise(self) -> Noise:
+        if isinstance(self.fit, TextbookFit):
+            return self.fit.error
+        variance, dof = self.sample.pure_error
+        return (
+            Noise(variance**0.5, dof, "repeats")
+            if dof > 1
+            else Noise(self.fit.noise, np.inf, "the model")
         )
-        if not own and self._overlooked:
-            first, same = np.unique(keys_of(runs), return_index=True, return_inverse=True)[1:]
-            normals = np.random.default_rng(0).standard_normal((len(first), _DRAWS), np.float32)
-            error_draws += self._overlooked**0.5 * normals[same]
-        return error_draws
 
     @cached_property
-    def _overlooked(self) -> float:
-        """The variance of a cell's mean that the model may have taken for structure."""
-        sample, fit = self._sample, self._sample.regression
-        if not self.uncertain or self.is_regression:
-            return 0.0
-        repeats, pure = noises.repeats_in_unit(sample), noises.from_repeats(sample)
-        if least := noises.least_variance(sample, fit.dof):
-            # Passes and fails look like a floor and a ceiling, at which a model is sure.
-            return max(fit.variance, least / repeats)
-        if pure is None and not fit.dof:
-            return 0.0
-        seen = pure.sd**2 / repeats if pure else min(fit.variance, self.squared_miss(sample))
-        return max(seen - self.noise**2 / repeats, 0.0)
+    def held_out_errors(self) -> Floats:
+        """By how much the other runs miss each cell's mean."""
+        evidence: Evidence = self.fit.evidence
+        cell = self.sample.cells.holding(evidence.runs)
+        return np.bincount(cell, np.asarray(self.fit.held_out) - evidence.values) / np.bincount(
+            cell
+        )
+
+    def is_outdone(self) -> bool:
+        """Tell whether the runs are so plainly linear that least squares predicts far better."""
+        missed, fit = np.mean(self.held_out_errors**2), self.sample.regression
+        if fit.dof < _SPARE_RUNS or missed < 1e-4 * np.var(self.sample.values):
+            return False
+        return bool(np.mean(fit.held_out_errors() ** 2) < missed / _OUTDONE**2)
+
+
+class Surface:
+    """A model at some runs. ``sampled``: averages over them stand for those over all runs."""
+
+    def __init__(self, model: Model, runs: Runs, sampled: bool = False) -> None:
+        self.runs, self.means = runs, model.means(runs)
+        self._model, self._sampled = model, sampled
+        self.shrunk = not isinstance(model.fit, TextbookFit)
+        """Whether estimates are a posterior's, which allows for noise and for selection itself."""
 
     @cached_property
-    def steps(self) -> Steps:
-        return Steps.of(self.space)
+    def draws(self) -> Floats:
+        """Joint draws, as ``(runs, draws)``."""
+        fit = self._model.fit
+        count = int(np.clip(_DRAWN_VALUES // len(self.runs), _LEAST_DRAWS, _MOST_DRAWS))
+        draws = self._model.unscaled(fit.draws_at(fit.space.canonical(self.runs), count))
+        return np.ascontiguousarray(draws.T)
 
-    @cached_property
-    def values(self) -> Floats:
-        """The estimate at each of ``steps.runs``."""
-        return self.predict(self.steps.runs)
+    def averages(self, compared: Sequence[Integers], comparisons: float = 1) -> list[Effect]:
+        """Average values, differences or interactions, each given as ``(corners, backgrounds)``."""
+        if not compared:
+            return []
+        signs = [np.array(_SIGNS[len(places)]) for places in compared]
+        weights = [
+            np.repeat(s, p.shape[1]) / p.shape[1] for s, p in zip(signs, compared, strict=True)
+        ]
+        starts = np.cumsum([0, *map(len, weights)])
+        columns = np.concatenate([places.ravel() for places in compared])
+        ends = self._sums(np.concatenate(weights), columns, starts, comparisons)
+        if self._sampled:
+            spreads = [
+                (s @ self.means[p]).std() / p.shape[1] ** 0.5
+                for s, p in zip(signs, compared, strict=True)
+            ]
+            margins = t_quantile(np.inf, comparisons) * np.array(spreads)
+            ends[1:] = ends[0] + np.hypot(ends[1:] - ends[0], margins) * [[-1], [1]]
+        return [
+            Effect(*row) for row in self._possible(ends, np.array(list(map(len, signs)))).T.tolist()
+        ]
 
-    @cached_property
-    def error_draws(self) -> Floats:
-        return self.error_draws_at(self.steps.runs, self.values)
+    def each(self, places: Integers, comparisons: float = 1) -> Floats:
+        """Return the estimate and the two ends in every one of the backgrounds, as three rows."""
+        corners, count = places.shape
+        weights, starts = np.tile(_SIGNS[corners], count), corners * np.arange(count + 1)
+        return self._possible(self._sums(weights, places.T.ravel(), starts, comparisons), corners)
 
-    def average(self, term: Term, values: Floats) -> Any:
-        """Return a term's mean over backgrounds, given values at ``steps.runs``, or None."""
-        if len(term) == 1:
-            signs, places = np.array([-1.0, 1.0]), self.steps.sides[term]
-        elif self.steps.lattice is not None:
-            signs, places = self.steps.lattice.compared(term)
+    def _sums(
+        self, data: Floats, columns: Integers, starts: Integers, comparisons: float
+    ) -> Floats:
+        """Give weighted sums their intervals: the textbook's exact ones, or those of the draws."""
+        weights = sparse.csr_array((data, columns, starts), (len(starts) - 1, len(self.runs)))
+        sizes, fit = weights @ self.means, self._model.fit
+        if isinstance(fit, TextbookFit) and not self._model.of_logs:
+            errors, dof = fit.standard_errors(fit.space.canonical(self.runs), weights)
+            margins = t_quantile(dof, comparisons) * errors * [[-1], [1]]
         else:
-            return None
-        return signs @ values[places].mean(axis=1) if places.shape[1] else None
+            draws = np.sort(weights @ self.draws)
+            tail = int((1 - LEVEL) / 2 * draws.shape[1])
+            margins = np.array([draws[:, tail].clip(max=sizes), draws[:, -1 - tail].clip(sizes)])
+            margins -= sizes
+            margins *= (
+                WIDENING if self.shrunk else t_quantile(np.inf, comparisons) / t_quantile(np.inf)
+            )
+        return np.vstack([sizes, sizes + margins])
 
-    def conditionals(self) -> list[Conditional]:
-        """Return each factor's effects in the backgrounds of ``steps``."""
-        found, runs = [], self.steps.runs
-        classes = self.space.canonical(runs)
-        for ((factor, level),), (low, high) in self.steps.sides.items():
-            changes = (classes[low] != classes[high]).any(axis=1)
-            sizes = np.where(changes, self.values[high] - self.values[low], 0.0)
-            errors = np.where(changes, spread(self.error_draws[high] - self.error_draws[low]), 0.0)
-            found.append(Conditional(factor, level, runs[low], sizes, errors, self.dof))
-        return found
-
-
-def spread(deviations: Floats) -> Floats:
-    """Return the root mean square along the last axis."""
-    return np.asarray(np.sqrt(np.mean(deviations**2, axis=-1)))
-
-
-def standard_error(error_draws: Floats) -> Floats:
-    """Return the error whose interval holds its share of the draws, however wild the others."""
-    return np.asarray(np.quantile(np.abs(error_draws), LEVEL, axis=-1) / ndtri((1 + LEVEL) / 2))
+    def _possible(self, ends: Floats, corners: Any) -> Floats:
+        """Clip values to the bounds and differences to their span, and zero rounding errors."""
+        low, high = self._model.bounds
+        span = (high - low) * np.maximum(corners // 2, 1)
+        ends = ends.clip(np.where(corners == 1, low, -span), np.where(corners == 1, high, span))
+        tiny = 0 if self._model.of_logs else self._model.sample.resolution
+        return np.where((abs(ends) <= tiny) & (corners > 1), 0.0, ends)

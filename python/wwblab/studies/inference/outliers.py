@@ -1,4 +1,4 @@
-"""Gross outliers, such as a slipped decimal point.
+"""Gross outliers: single runs that their repeats, or all the other runs, contradict.
 
 The most suspect runs are taken out one by one, and then judged against the rest together, so that
 two cannot hide each other. The bar is far above a test of significance: heavy tails and real
@@ -6,95 +6,113 @@ interactions give large residuals too.
 """
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
-from wwbcore._internal import LinearModel, Regression, WeightedRuns
-from wwblab.studies.factors import Flags, Floats
-from wwblab.studies.inference.estimates import t_quantile
-from wwblab.studies.inference.noise import repeats_in_unit
+from wwbcore._internal import LinearModel, Regression
+from wwblab.studies.factors import Flags, Floats, Integers
 from wwblab.studies.inference.sample import Sample
 
 _LEAST_RUNS = 7
-_MOST_OUTLIERS = 3
-_RUNS_PER_OUTLIER = 12
-_MANY_RUNS = 500
-# A miss is gross if it is this many times the range of the other values and of the other misses,
-_VALUE_RANGES, _MISS_RANGES = 0.5, 2.5
-# or, where no regression can tell, this many times the range of the other values alone.
-_VALUE_RANGES_ALONE = 5
+_MOST_OUTLIERS, _RUNS_PER_OUTLIER = 3, 12
+# A gross miss is so many times the largest of the other runs', as a difference and as a ratio,
+_MISSES, _LOG_MISSES = 5, 2.5
+# and this share of their values' range.
+_OF_RANGE = 0.5
+# A run with no repeat must also be so many times what is expected, or so many ranges from it.
+_RATIO, _RANGES = 5, 20
 
 
-def gross_outliers(sample: Sample) -> dict[int, float]:
-    """Map each outlying row to the value that the other rows lead one to expect."""
-    count = len(sample.values)
-    if count < _LEAST_RUNS:
+def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
+    """Map each outlying row to the value that the other rows lead one to expect.
+
+    ``sign`` makes higher better.
+    """
+    count, found = len(sample.values), dict[int, float]()
+    if count < _LEAST_RUNS or len(np.unique(sample.values)) < 3:
         return {}
-    kept, found = np.ones(count, dtype=bool), dict[int, float]()
-    for row in _suspects(sample, int(np.clip(count // _RUNS_PER_OUTLIER, 1, _MOST_OUTLIERS))):
-        kept[row] = False
-        expected, gross = _judged(sample, kept)
-        # What is wild as a difference may be ordinary as a ratio.
-        if gross and sample.values.min() > 0 and np.ptp(np.log(sample.values[kept])) > 1:
-            logs = replace(sample, values=np.log(sample.values), variances=None)
-            gross = _judged(logs, kept, strictness=0.4)[1]
-        if gross:
+    kept = np.ones(count, dtype=bool)
+    for _ in range(int(np.clip(count // _RUNS_PER_OUTLIER, 1, _MOST_OUTLIERS))):
+        kept[np.flatnonzero(kept)[_suspect(sample.at(kept))]] = False
+        if (expected := _contradicted(sample, kept)) is not None:
             found = dict(zip(np.flatnonzero(~kept).tolist(), expected.tolist(), strict=True))
-    return found
+    # With every part off, a system may well collapse.
+    alone = np.bincount(sample.cells.cell)[sample.cells.cell] == 1
+    empty = alone & ~sample.runs.any(axis=1) & (set(sample.space.levels) == {2})
+    return {
+        at: x for at, x in found.items() if not (empty[at] and sign * (x - sample.values[at]) > 0)
+    }
 
 
-def _suspects(sample: Sample, most: int) -> list[int]:
-    """Take out the run that main effects explain worst, ``most`` times. Drop the last mild ones."""
-    rows, suspects, misses = np.arange(len(sample.values)), [], []
-    for _ in range(most):
-        values, blocks = sample.values[rows], [codes[rows] for codes in sample.blocks]
-        data = WeightedRuns(sample.runs[rows], values, np.ones(len(rows)), blocks)
-        fit = Regression(LinearModel(sample.space), data)
-        level = values - fit.offsets
-        distances = np.abs(level - np.median(level))
-        scores = np.abs(fit.residuals) / np.sqrt(np.maximum(1 - fit.leverages, 1e-8))
-        # In a small fraction, several runs have the same residual.
-        worst = int(np.argmax(scores + 1e-6 * distances if fit.dof > 2 else distances))
-        suspects.append(int(rows[worst]))
-        misses.append(
-            max(abs(fit.held_out_errors()[worst]), distances[worst] if fit.dof <= 2 else 0)
-        )
-        rows, level = np.delete(rows, worst), np.delete(level, worst)
-    # Judging takes a fit for each, so those that are sure to fail are spared it.
-    mild = _VALUE_RANGES / 2 * np.ptp(level)
-    if len(rows) > _MANY_RUNS:
-        mild = max(mild, np.ptp(np.delete(fit.residuals, worst)))
-    while misses and misses[-1] <= mild:
-        del misses[-1], suspects[-1]
-    return suspects
+def _suspect(sample: Sample) -> int:
+    """Return the run that its repeats or, without any, the main effects predict worst."""
+    cells, values = sample.cells, sample.cells.adjusted
+    repeats = np.bincount(cells.cell)[cells.cell]
+    misses = abs(cells.residuals) * repeats / np.maximum(repeats - 1, 1)
+    # Two repeats miss each other equally, and so do several runs of a small fraction.
+    distances = abs(sample.values - np.median(sample.values))
+    if (repeats == 1).any():
+        fit = Regression(LinearModel(sample.space), cells.weighted())
+        errors = abs(fit.residuals) / np.sqrt(np.maximum(1 - fit.leverages, 1e-8))
+        alone = errors[cells.cell] if len(errors) < len(values) or cells.connected else errors
+        misses = np.where(repeats > 1, misses, alone if fit.dof > 2 else distances)
+    return int(np.argmax(misses + 0.25 * distances))
 
 
-def _judged(sample: Sample, kept: Flags, strictness: float = 1.0) -> tuple[Floats, bool]:
-    """Predict the rows that are not kept from the others, and say whether all miss grossly."""
+def _contradicted(sample: Sample, kept: Flags) -> Floats | None:
+    """Return what is expected of the rows that are not kept, if all of them miss it grossly."""
+    values, others = sample.values[~kept], sample.values[kept]
+    expected, usual, repeated = _predicted(sample, kept)
+    misses, span = abs(values - expected), np.ptp(others)
+    steps = np.diff(np.unique(others))  # A count that differs by one or two is not wild.
+    least = max(_MISSES * usual, _OF_RANGE * span, 3 * steps.min() if len(steps) else np.inf)
+    far = misses > _RANGES * span
+    if (misses <= least).any() or _explained(sample, kept, np.flatnonzero(~kept)[~repeated]):
+        return None
+    if others.min() <= 0 or values.min() <= 0:
+        return expected if (repeated | (misses > _RATIO * span)).all() else None
+    logs = replace(sample, values=np.log(sample.values), variances=None)
+    expected_logs, usual, _ = _predicted(logs, kept)
+    ratios = abs(np.log(values) - expected_logs)
+    gross = (ratios > _LOG_MISSES * usual) & (repeated | (ratios > np.log(_RATIO)))
+    return expected if (gross | (far & (ratios > np.log(_RATIO)))).all() else None
+
+
+def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, float, Flags]:
+    """Return predictions of the other rows, the kept ones' largest miss, and which have repeats."""
     rest, runs = sample.at(kept), sample.runs[~kept]
-    fit, cells, distinct = rest.regression, rest.unshifted, np.unique(rest.values)
+    cells = rest.unshifted
     shifts = rest.shifts_at([codes[~kept] for codes in sample.blocks]) if sample.blocks else 0.0
-    cell, rows = cells.holding(runs), fit.coding.rows(runs)
-    known = (cell >= 0) | (fit.determines(rows) & (fit.dof > 0))
-    modelled = np.where(known, fit.predict(runs), np.median(cells.adjusted))
-    expected = np.where(cell >= 0, cells.means[cell], modelled) + shifts
-    misses = np.abs(sample.values[~kept] - expected) / strictness
-    spread = np.ptp(cells.adjusted)
-    # A level that few other runs have may truly be that different.
-    support = np.array([np.sum(rest.runs == run, axis=0).min() for run in runs])
-    if len(distinct) < 2 or (misses <= 3 * np.diff(distinct).min()).any():
-        return expected, False
-    if cells.dof >= len(cells) and (cell >= 0).all():
-        residuals, dof = cells.residuals, cells.dof
-        errors = np.sqrt(cells.scatter / dof * (1 + 1 / cells.counts[cell]))
+    cell = cells.holding(runs)
+    if (cell >= 0).all() and cells.dof >= _LEAST_RUNS // 2:
+        return cells.means[cell] + shifts, abs(cells.residuals).max(), cell >= 0
+    fit = Regression(LinearModel(sample.space), rest.cells.weighted())
+    middle = np.median(cells.adjusted)
+    if fit.dof <= 2:
+        expected, residuals = np.full(len(runs), middle), cells.adjusted - middle
     else:
-        residuals, dof = cells.adjusted - fit.predict(rest.runs), max(fit.dof, 1)
-        errors = np.sqrt(
-            fit.variance * (repeats_in_unit(rest) + fit.contrast_variance(rows).within)
-        )
-    # Residuals are smaller than errors by as much as the model has fitted.
-    scatter = np.ptp(residuals) * np.sqrt(len(residuals) / max(dof, cells.dof))
-    beyond = np.maximum(t_quantile(dof, 5 * len(sample.values)) * errors, _MISS_RANGES * scatter)
-    gross = known & (misses > np.maximum(beyond, _VALUE_RANGES * spread))
-    gross |= misses > _VALUE_RANGES_ALONE * spread
-    return expected, bool(np.all(gross & ((support >= 2) | (cell >= 0))))
+        expected = fit.predict(runs).clip(cells.adjusted.min(), cells.adjusted.max())
+        residuals = cells.adjusted - fit.predict(rest.runs)
+    return (
+        np.where(cell >= 0, cells.means[cell], expected) + shifts,
+        abs(residuals).max(),
+        cell >= 0,
+    )
+
+
+def _explained(sample: Sample, kept: Flags, rows: Integers) -> bool:
+    """Tell whether wild runs have a level, or two runs a pair of levels, that few others have."""
+    if not len(rows):
+        return False
+    runs, others, alike = sample.runs[rows], sample.runs[kept], []
+    for factor, own, column in zip(sample.space.factors, runs.T, others.T, strict=True):
+        if factor.has_levels:
+            alike.append(np.isin(column, own))
+        else:  # In a range, it is all that lies further out.
+            alike.append(
+                column >= own.min() if own.min() > np.median(column) else column <= own.max()
+            )
+    if any(same.sum() < 2 for same in alike):
+        return True
+    return len(rows) > 1 and any(not (a & b).any() for a, b in combinations(alike, 2))

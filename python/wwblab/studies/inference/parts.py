@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from wwblab.studies.factors import Floats, Level
-from wwblab.studies.inference.estimates import Measure
+from wwblab.studies.factors import Floats, Level, Runs
+
+LEVEL = 0.95
 
 
 class Effect(NamedTuple):
@@ -18,11 +19,6 @@ class Effect(NamedTuple):
     def clear(self) -> bool:
         """Whether the interval leaves out zero."""
         return self.low > 0 or self.high < 0
-
-
-def effect_of(measure: Measure, flipped: bool = False) -> Effect:
-    size = (-measure.estimate if flipped else measure.estimate) + 0.0
-    return Effect(size, size - measure.margin(), size + measure.margin())
 
 
 @dataclass(frozen=True)
@@ -82,6 +78,40 @@ class LevelEffect:
     level: Level
     mean: float
     effect: Effect
+    band: tuple[float, float]
+    """The interval of the mean."""
+
+
+@dataclass(frozen=True)
+class BestLevel:
+    """A factor's best level on average, and what that gains against its ``worst``."""
+
+    level: Level
+    region: tuple[Level, ...]
+    """The levels that are about as good. In order, they are neighbours."""
+    worst: Level
+    gain: Effect
+
+
+@dataclass(frozen=True)
+class LevelFailures:
+    """How many of a level's ``runs`` failed, and whether that is more than chance would give."""
+
+    level: Level
+    failed: int
+    runs: int
+    beyond_chance: bool
+
+
+@dataclass(frozen=True, eq=False)
+class BackgroundEffects:
+    """The change from a factor's first level to another, in each of some backgrounds."""
+
+    backgrounds: Runs
+    """With a column for each factor of the schema."""
+    estimates: Floats
+    low: Floats
+    high: Floats
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The runs that count, grouped into cells, with the regression that every analysis leans on."""
+"""The runs that count, grouped into cells, and what a method is shown of them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,13 +15,13 @@ from wwblab.studies.schema import Schema
 _MOST_BLOCKED_RUNS = 256
 
 
-def on_scale(schema: Schema) -> tuple[Floats, Floats | None]:
+def on_scale(schema: Schema, log: bool = False) -> tuple[Floats, Floats | None]:
     """Return the first response as it is analysed and, where it is known, each value's variance."""
     response = schema.responses[0]
     values, squares = response.values, None
     if response.counts is not None and response.sds is not None:
         squares = np.nan_to_num(response.sds) ** 2
-    if response.log:
+    if log or response.log:
         if (wrong := values <= 0).any():
             raise ValueError(
                 f"the logarithm needs values above 0, but {response.name} is "
@@ -61,9 +61,9 @@ class Sample:
     """The sum of squares among repeated centre points, and its degrees of freedom."""
 
     @classmethod
-    def of(cls, schema: Schema, space: Space, runs: Runs) -> "Sample":
+    def of(cls, schema: Schema, space: Space, runs: Runs, log: bool = False) -> "Sample":
         """Take every row of a schema. ``runs`` are its runs as they are coded in ``space``."""
-        values, variances = on_scale(schema)
+        values, variances = on_scale(schema, log)
         blocks = tuple(block.codes for block in schema.blocks)
         return cls(space, runs, values, schema.responses[0].counts, variances, blocks)
 
@@ -77,10 +77,6 @@ class Sample:
             blocks=tuple(codes[chosen] for codes in self.blocks),
         )
 
-    @property
-    def constrained(self) -> bool:
-        return bool(self.space.forbidden or self.space.rules)
-
     @cached_property
     def cells(self) -> CellMeans:
         return CellMeans(
@@ -89,15 +85,18 @@ class Sample:
 
     @cached_property
     def regression(self) -> Regression:
-        return regress(self.space, weighted_runs(self.cells, self.runs, self.values, self.blocks))
+        return regress(self.space, weighted_runs(self.cells))
 
     @cached_property
     def unshifted(self) -> CellMeans:
         """The cells, with the blocks' shifts taken out as far as they can be."""
-        if self.cells.connected:
-            return self.cells
-        values = self.values - self.regression.offsets
-        return CellMeans(self.space, self.runs, values, self.counts, self.variances)
+        return self.cells if self.cells.connected else self.cells.unshifted(self.regression)
+
+    @property
+    def pure_error(self) -> tuple[float, int]:
+        """The variance of repeats, and its degrees of freedom."""
+        dof = self.cells.dof + self.centre_error[1]
+        return (self.cells.scatter + self.centre_error[0]) / max(dof, 1), dof
 
     def evidence(self, most: int, margins: Floats | None = None, **fields: Any) -> Evidence:
         """Return what a method is shown. Past ``most`` runs, that is the mean of each setting."""

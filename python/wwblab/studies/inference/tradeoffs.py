@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
-from wwbcore._internal import keys_of, matching
-from wwblab.studies.factors import Floats, Integers
+from wwblab.studies.factors import Floats, Integers, Runs
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.parts import RankedSetting, Tradeoff
 
@@ -15,40 +13,31 @@ MAX_TRADEOFFS = 1000
 
 
 def tradeoffs(inquiries: Sequence[Inquiry]) -> list[Tradeoff]:
-    """Compare the means of the settings that have every response, best in the first one first."""
-    space = inquiries[0].view.whole
-    keys = [keys_of(space.core.canonical(inquiry.corners.runs)) for inquiry in inquiries]
-    shared = reduce(np.intersect1d, keys)
-    rows = [np.intersect1d(own, shared, return_indices=True)[1] for own in keys]
-    means = np.transpose(
-        [
-            inquiry.sample.unshifted.means[inquiry.sample.unshifted.cell[own]]
-            for inquiry, own in zip(inquiries, rows, strict=True)
-        ]
-    )
-    # Rounded, so that the last bit of a mean beats nothing.
-    units = [inquiry.sign * (inquiry.sample.resolution or 1.0) for inquiry in inquiries]
+    """Compare the acceptable settings that have every response, best in the first one first."""
+    first = inquiries[0]
+    runs = first.sample.cells.runs[first.acceptable(first.sample.cells.runs)]
+    runs, scores = first.view.lengthen(runs), []
+    for inquiry in inquiries:
+        cells = inquiry.sample.unshifted
+        cell = cells.holding(inquiry.view.shorten(runs))
+        # Rounded, so that the last bit of a mean beats nothing.
+        means = np.round(inquiry.sign * cells.means / (inquiry.sample.resolution or 1.0))
+        scores.append(np.where(cell >= 0, means[cell], np.nan))
+    known = ~np.isnan(scores).any(axis=0)
     return [
-        Tradeoff(
-            space.setting(inquiries[0].corners.runs[rows[0][at]]),
-            {
-                i.response.name: i.in_units(mean)
-                for i, mean in zip(inquiries, means[at], strict=True)
-            },
-        )
-        for at in _unbeaten(np.round(means / units).astype(float))
+        Tradeoff(first.view.whole.setting(run.tolist()), _measured(run, inquiries))  # type: ignore[arg-type]
+        for run in runs[known][_unbeaten(np.transpose(scores)[known])]
     ]
 
 
 def with_others(row: RankedSetting, inquiries: Sequence[Inquiry]) -> RankedSetting:
-    """Add a setting's measured mean in each of these inquiries."""
-    means: dict[str, float | None] = {}
-    for inquiry in inquiries:
-        rows = matching(inquiry.corners.runs, inquiry.view.whole.pattern(row.setting))
-        cells = inquiry.sample.unshifted
-        found = cells.means[cells.cell[rows]]
-        means[inquiry.response.name] = inquiry.in_units(found.mean()) if len(found) else None
-    return replace(row, others=means)
+    """Add a setting's measured mean in each inquiry but the first."""
+    space = inquiries[0].view.whole
+    return replace(row, others=_measured(space.runs([space.codes(row.setting)])[0], inquiries[1:]))
+
+
+def _measured(run: Runs, inquiries: Sequence[Inquiry]) -> dict[str, float | None]:
+    return {each.response.name: each.measured(each.view.shorten(run))[0] for each in inquiries}
 
 
 def _unbeaten(scores: Floats) -> Integers:

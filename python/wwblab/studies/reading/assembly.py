@@ -7,7 +7,7 @@ import numpy as np
 
 from wwblab._text import first_few
 from wwblab.studies import spelling
-from wwblab.studies.factors import Codes, Flags, NamedSpace, Runs
+from wwblab.studies.factors import Codes, Flags, NamedFactor, NamedRange, NamedSpace, Runs
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading.cells.levels import MISSING, OTHER, Levels
 from wwblab.studies.reading.cells.response import Readings
@@ -17,6 +17,7 @@ from wwblab.studies.reading.roles.state import Roles
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.schema import CENTRE, Block, Schema
 
+_TIMEOUT = re.compile(r"(?i)time[d_ -]{0,2}(out|limit)|out[_ -]of[_ -]time")
 _WITHOUT_VALUE = {
     "pending": "No value",
     "failed": "Failed, so not counted",
@@ -48,12 +49,13 @@ def schema_of(roles: Roles, stated: Stated, values: Readings) -> Schema:
     blocks = [b for b in blocks if len(np.unique(b.codes[values.statuses != "failed"])) > 1]
     schema = Schema(
         space,
-        np.maximum(runs, CENTRE),
+        _with_numbers(np.maximum(runs, CENTRE), space, roles),
         values.responses,
         values.statuses,
         table.lines[values.rows],
         table.source,
         (*blocks, *([values.block] if values.block else [])),
+        timed_out=_timed_out(roles, values),
         baseline=_baseline(space, stated),
         ignored={name: ignored[name] for name in table.names if name in ignored} | ignored,
         set_aside=table.set_aside,
@@ -66,24 +68,24 @@ def schema_of(roles: Roles, stated: Stated, values: Readings) -> Schema:
 
 def _space_of(roles: Roles, stated: Stated) -> tuple[NamedSpace, Runs]:
     """Return the factors with their rules, and each row's run."""
-    source, rules = roles.table.source, dict(stated.inactive_unless)
-    for name, needs in conditions_of(roles).items():
-        [(guard, (level, *more))] = needs.items()
-        if more:
-            raise ValueError(
-                f"{source}: {name} acts at several levels of {guard}, which a study cannot hold "
-                f"yet. Pass {flag('where', f'{guard}={level}')}, or --factors without it"
-            )
-        rules.setdefault(name, {guard: level})
+    rules = conditions_of(roles) | dict(stated.inactive_unless)
+    factors: list[NamedFactor] = []
     for factor in roles.factors:
         if span := span_of(factor, roles):
-            raise ValueError(
-                f"{source}: {factor.name} is a range from {span.low:g} to {span.high:g}, which a "
-                "study cannot hold yet. Pass --factors without it"
-            )
-    factors = [with_levels(factor, source) for factor in roles.factors]
+            factors.append(NamedRange(factor.name, span[:2], True, span.log, span.integer))
+        else:
+            factors.append(with_levels(factor, roles.table.source))
     codes = np.array([factor.codes for factor in roles.factors], dtype=np.int64).T
     return NamedSpace.of(factors, stated.invalid, rules), codes
+
+
+def _with_numbers(runs: Runs, space: NamedSpace, roles: Roles) -> Runs:
+    """Put each range's numbers in the place of their codes."""
+    runs = runs.astype(space.runs(()).dtype)
+    for column, factor, levels in zip(runs.T, space.factors, roles.factors, strict=True):
+        if isinstance(factor, NamedRange):
+            column[:] = np.append(levels.sizes, factor.levels[0])[column.astype(int)]
+    return runs
 
 
 def _block(column: Levels, values: Readings) -> Block:
@@ -104,6 +106,16 @@ def _baseline(space: NamedSpace, stated: Stated) -> Codes | None:
     if not space.core.allows(run):
         raise ValueError("the baseline is a combination that is declared invalid")
     return run
+
+
+def _timed_out(roles: Roles, values: Readings) -> Flags:
+    """Say which repeats ran out of time, by the word in a response's cell or in a status."""
+    table, names = roles.table, [response.name for response in values.responses]
+    told = [c for c in table.columns if c.name in names or table.roles.get(c.name) == "status"]
+    found = np.zeros(len(table.lines), dtype=bool)
+    for column in told if (values.statuses == "failed").any() else ():
+        found |= column.each(lambda text: bool(_TIMEOUT.search(text)), bool)
+    return found[values.rows]
 
 
 def reference_of(schema: Schema, levels: dict[str, str] | None) -> Codes | None:

@@ -14,6 +14,7 @@ from wwblab.studies.views.roles import schema_table
 # Each takes the findings, and the characters that a row may have.
 TABLES: dict[str, Callable[[Findings, int], Table]] = {
     "schema": lambda analysis, _: schema_table(analysis.schema),
+    "importance": lambda analysis, _: effect_tables.importance(analysis),
     "effects": lambda analysis, _: effect_tables.main_effects(analysis),
     "levels": lambda analysis, _: effect_tables.levels(analysis),
     "interactions": lambda analysis, _: effect_tables.interactions(analysis),
@@ -21,9 +22,11 @@ TABLES: dict[str, Callable[[Findings, int], Table]] = {
     "ranges": lambda analysis, _: effect_tables.ranges(analysis),
     "top": setting_tables.top,
     "among_best": lambda analysis, _: effect_tables.among_best(analysis),
+    "failures": lambda analysis, _: effect_tables.failures(analysis),
     "tradeoffs": setting_tables.tradeoffs,
 }
-FIGURES = ("effects", "levels", "interactions", "predictions", "tradeoffs")
+FIGURES = ["importance", "effects", "levels", "interactions", "predictions", "progress"]
+FIGURES += ["failures", "tradeoffs"]
 
 _WRITERS = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
 # The characters in a row beyond which settings are abridged. A paper's line has about 105 of the
@@ -117,6 +120,8 @@ def _export_all(analysis: Findings, folder: Path) -> list[Path]:
 
 
 def _why_missing(analysis: Findings, name: str) -> str:
+    if name == "failures":
+        return "no run failed"
     if name == "tradeoffs":
         return "it takes two responses or more, measured at the same settings"
     return (

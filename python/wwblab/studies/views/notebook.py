@@ -5,10 +5,10 @@ import base64
 from wwblab._pages import Table, numbers, render, words
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.schema import Schema
-from wwblab.studies.views.outline import BRIEF, headline, outline
+from wwblab.studies.views.lead import headline, lead
+from wwblab.studies.views.outline import BRIEF, outline
 from wwblab.studies.views.plots import plots
 from wwblab.studies.views.roles import schema_table
-from wwblab.studies.views.rounding import titled
 from wwblab.studies.views.setting_tables import setting_columns
 
 _ROOM = BRIEF._replace(width=130)
@@ -16,12 +16,12 @@ _LATEST_RUNS = 10
 
 
 def analysis_html(analysis: Findings) -> str:
-    svg = plots(analysis)["effects"].svg()
+    svg = plots(analysis)["importance"].svg()
     return render(
         "wwblab.studies.views",
         "notebook.html",
-        lead=f"{titled(analysis)}: {headline(analysis)} {analysis.verdict}",
-        groups=[section.parts for section in outline(analysis, _ROOM)],
+        lead=headline(analysis),
+        groups=[lead(analysis, 3), *(section.parts for section in outline(analysis, _ROOM))],
         # As an image, the figure's styles cannot reach the rest of the notebook.
         image=base64.b64encode(svg.encode(errors="replace")).decode(),
     )
@@ -29,7 +29,7 @@ def analysis_html(analysis: Findings) -> str:
 
 def study_html(schema: Schema, status: str) -> str:
     """Show a study's factors and its latest runs under ``status``. No model is fitted."""
-    parts, latest = [schema_table(schema, _ROOM.levels)], slice(-_LATEST_RUNS, None)
+    parts, latest = [schema_table(schema)], slice(-_LATEST_RUNS, None)
     if len(schema.runs):
         settings = [schema.space.setting(run) for run in schema.runs[latest].tolist()]
         columns = [

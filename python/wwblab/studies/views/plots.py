@@ -8,17 +8,20 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
-from wwblab.studies.factors import Floats, label
+from wwblab.studies.factors import Floats
 from wwblab.studies.inference.findings import Findings
-from wwblab.studies.views.effect_tables import all_two_level, by_size, is_stepwise, largest_step
-from wwblab.studies.views.rounding import INTERVAL, scale, titled
+from wwblab.studies.views.effect_tables import all_two_level, is_stepwise
+from wwblab.studies.views.rounding import INTERVAL, scale, shown, titled
 from wwblab.studies.views.setting_tables import direction
 
 RAISES, LOWERS = PALETTE[:2]
 MOST_BACKGROUNDS = 128  # Dots for one factor, evenly spaced in rank so that the extremes show.
 MOST_RUNS = 600
 MOST_FACTORS, MOST_MAPPED_FACTORS, MOST_PANELS = 20, 16, 8
-_LEVELS_IN_A_ROW = 18  # A factor with more has a row of panels to itself.
+_MOST_BARS = 20
+_LOG_SPAN = 100
+_LINES = f"A line is the {INTERVAL}."
+_LEVELS_IN_A_ROW = 20  # A factor with more has a row of panels to itself.
 _NUMBERS_APART = 0.06  # As a share of the plot. A point that is nearer the last gets no number.
 _TILTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
@@ -26,7 +29,11 @@ _TILTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anch
 def plots(analysis: Findings, every: bool = False) -> dict[str, Chart]:
     """Return the plots. Unless ``every``, levels are drawn only if a factor has more than two."""
     paired = len({name for pair in analysis.interactions for name in pair})
+    size = 4.8, max(2.0, 0.9 + 0.32 * min(len(analysis.importance), MOST_FACTORS))
+    dots = "A dot is one run. It is grey if its setting misses a requirement, or mostly fails."
     found = {
+        "importance": Chart(partial(_importance, analysis), size, "Importance", _LINES),
+        "progress": Chart(partial(_progress, analysis), (4.8, 3.2), "The best value so far", dots),
         "effects": _effects_chart(analysis),
         "interactions": Chart(
             partial(_interactions, analysis),
@@ -41,10 +48,14 @@ def plots(analysis: Findings, every: bool = False) -> dict[str, Chart]:
     }
     if analysis.level_effects and (every or not all_two_level(analysis)):
         rows = _panel_rows(analysis)
-        texts = "The mean at each level", "A line joins levels that are in order."
+        texts = "The mean at each level", f"Bands and bars are {INTERVAL}s."
         found["levels"] = Chart(
             partial(_levels, analysis, rows), (6.4, 0.5 + 2 * len(rows)), *texts
         )
+    if analysis.failures:
+        size = 4.8, 1 + 0.24 * min(sum(map(len, analysis.failures.values())), _MOST_BARS)
+        key = [("more than chance would give", LOWERS), ("others", MUTED)]
+        found["failures"] = Chart(partial(_failures, analysis), size, "Failures by level", "", key)
     if analysis.pareto:
         texts = "The unbeaten settings", "The numbers are those of the table."
         found["tradeoffs"] = Chart(partial(_tradeoffs, analysis), (4.8, 3.8), *texts)
@@ -81,37 +92,83 @@ def _thinned(values: Floats, most: int) -> Any:
     return np.argsort(values, kind="stable")[ranks]
 
 
+def _named_rows(axes: Any, labels: list[str], total: int, what: str) -> None:
+    """Label a plot that has a row for each of the first of ``total`` things."""
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(max(len(labels), 1) - 0.45, -0.55)
+    if len(labels) < total:
+        axes.set_title(f"The first {len(labels)} of {total} {what}")
+    axes.locator_params(axis="x", nbins=5)
+    axes.grid(False, axis="y")
+    axes.tick_params(axis="y", length=0)
+
+
+def _importance(analysis: Findings, figure: Figure) -> None:
+    axes, names = figure.subplots(), list(analysis.importance)[:MOST_FACTORS]
+    shares, low, high = 100 * np.reshape([analysis.importance[name] for name in names], (-1, 3)).T
+    axes.barh(range(len(names)), shares, 0.62, color=RAISES)
+    axes.hlines(range(len(names)), low, high, INK, lw=1.4)
+    axes.set_xlabel(f"Share of all effects on {short(scale(analysis), 20)}, in %")
+    _named_rows(axes, _shortened(names, 20), len(analysis.importance), "factors")
+
+
+def _failures(analysis: Findings, figure: Figure) -> None:
+    """Draw the factors first whose levels differ most."""
+    rates = {name: [x.failed / x.runs for x in own] for name, own in analysis.failures.items()}
+    names = sorted(rates, key=lambda name: -np.ptp(rates[name]))
+    every = [(name, row) for name in names for row in analysis.failures[name]]
+    axes, rows = figure.subplots(), every[:_MOST_BARS]
+    colours = [LOWERS if row.beyond_chance else MUTED for _, row in rows]
+    lengths = [100 * row.failed / row.runs for _, row in rows]
+    bars = axes.barh(range(len(rows)), lengths, 0.62, color=colours)
+    axes.bar_label(bars, [f"{row.failed} of {row.runs}" for _, row in rows], padding=3, fontsize=8)
+    axes.set(xlabel="Runs that failed, in %", xlim=(0, 1.25 * max(lengths) or 1))
+    labels = [f"{short(name, 12)}={short(shown(row.level), 18)}" for name, row in rows]
+    _named_rows(axes, labels, len(every), "levels")
+
+
+def _progress(analysis: Findings, figure: Figure) -> None:
+    axes, (rows, values, fine) = figure.subplots(), analysis._progress
+    some, running = _thinned(values, MOST_RUNS), np.fmin if analysis.minimize else np.fmax
+    axes.scatter(rows[some], values[some], 14, np.where(fine[some], RAISES, MUTED), alpha=0.6, lw=0)
+    best = running.accumulate(np.where(fine, values, np.nan))
+    turns = np.append(np.flatnonzero(np.diff(best, prepend=np.nan) != 0), -1)
+    axes.step(rows[turns], best[turns], where="post", color=INK, lw=1.6)
+    axes.set(xlabel="Row" if analysis.schema.source else "Run", ylabel=short(titled(analysis), 25))
+    axes.locator_params(axis="x", integer=True)
+    _fit_scale(axes, values)
+
+
+def _fit_scale(axes: Any, values: Floats) -> None:
+    """Take a log scale where values span orders of magnitude."""
+    if 0 < _LOG_SPAN * values.min() < values.max():
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
+
+
 def _effects(analysis: Findings, figure: Figure) -> None:
-    axes = figure.subplots()
-    names = [name for name in by_size(analysis) if name in analysis.level_effects]
-    ranked = names[:MOST_FACTORS]
-    labels = _shortened(ranked, 20)
-    switches = all(len(analysis.levels[name]) == 2 for name in ranked)
-    for row, name in enumerate(ranked):
-        step, levels = largest_step(analysis, name), analysis.levels[name]
-        effect, key = step.effect, (name, levels.index(step.level))
+    axes, names = figure.subplots(), list(analysis.importance)[:MOST_FACTORS]
+    labels, switches = _shortened(names, 20), all_two_level(analysis)
+    for row, name in enumerate(names):
+        first, *others = analysis.level_effects[name]
+        step = max(others, key=lambda each: abs(each.effect.estimate))
         if not switches:
-            brief = _shortened([label(level) for level in levels], 10)
-            labels[row] += f"\n{brief[0]} \N{RIGHTWARDS ARROW} {brief[key[1]]}"
-        if key in analysis._by_background and not is_stepwise(analysis):
-            sizes = analysis._by_background[key].estimates
+            brief = _shortened([shown(each.level) for each in (first, *others)], 10)
+            labels[row] += f"\n{brief[0]} \N{RIGHTWARDS ARROW} {brief[1 + others.index(step)]}"
+        if not is_stepwise(analysis):
+            sizes = analysis._by_background[name, first.level, step.level].estimates
             sizes = sizes[_thinned(sizes, MOST_BACKGROUNDS)]
             # Steps of the golden ratio spread neighbours evenly, with no random numbers.
             jitter = (np.arange(len(sizes)) * 0.618 + 0.5) % 1 - 0.5
             colours = np.where(sizes > 0, RAISES, np.where(sizes < 0, LOWERS, MUTED))
             area, alpha = (22, 0.65) if len(sizes) <= 32 else (10, 0.45)
             axes.scatter(sizes, row + 0.6 * jitter, area, colours, alpha=alpha, linewidths=0)
-        axes.plot([effect.low, effect.high], [row, row], color=INK, linewidth=1.6)
-        axes.plot(effect.estimate, row, "D", color=INK, markersize=6, markeredgecolor="white")
+        axes.plot(step.effect[1:], [row, row], color=INK, linewidth=1.6)
+        axes.plot(step.effect.estimate, row, "D", color=INK, markersize=6, markeredgecolor="white")
     axes.axvline(0, color=MUTED, linewidth=1, zorder=0.8)
-    axes.set_yticks(range(len(ranked)), labels)
-    axes.set_ylim(max(len(ranked), 1) - 0.45, -0.55)
     axes.set_xlabel(f"Change in {short(scale(analysis), 25)}{', on minus off' * switches}")
-    if len(ranked) < len(names):
-        axes.set_title(f"The {len(ranked)} largest of {len(names)} factors")
-    axes.locator_params(axis="x", nbins=5)
-    axes.grid(False, axis="y")
-    axes.tick_params(axis="y", length=0)
+    _named_rows(axes, labels, len(analysis.importance), "factors")
 
 
 def _interactions(analysis: Findings, figure: Figure) -> None:
@@ -154,11 +211,9 @@ def _interactions(analysis: Findings, figure: Figure) -> None:
 
 def _predictions(analysis: Findings, figure: Figure) -> None:
     axes, held_out = figure.subplots(), analysis.held_out
-    shown = _thinned(held_out.measured, MOST_RUNS)
-    area = 26 if len(shown) <= 100 else 10
-    axes.scatter(
-        held_out.measured[shown], held_out.predicted[shown], area, RAISES, alpha=0.65, lw=0
-    )
+    some = _thinned(held_out.measured, MOST_RUNS)
+    area = 26 if len(some) <= 100 else 10
+    axes.scatter(held_out.measured[some], held_out.predicted[some], area, RAISES, alpha=0.65, lw=0)
     ends = (*axes.get_xlim(), *axes.get_ylim())
     span = min(ends), max(ends)
     axes.plot(span, span, color=MUTED, linewidth=1, zorder=0.8)
@@ -188,12 +243,16 @@ def _tradeoffs(analysis: Findings, figure: Figure) -> None:
     axes.locator_params(nbins=5)
 
 
+def _slots(analysis: Findings, name: str) -> int:
+    """Return the room that a factor's panel takes, counted in levels."""
+    return len(analysis.level_effects[name]) + 1 if analysis._factor(name).core.has_levels else 6
+
+
 def _panel_rows(analysis: Findings) -> list[list[str]]:
-    """Deal the largest factors into rows of up to four panels."""
-    names = [name for name in by_size(analysis) if name in analysis.level_effects][:MOST_PANELS]
+    """Deal the most important factors into rows of up to four panels."""
     rows: list[list[str]] = [[]]
-    for name in names:
-        count = sum(len(analysis.levels[each]) for each in (*rows[-1], name))
+    for name in list(analysis.importance)[:MOST_PANELS]:
+        count = sum(_slots(analysis, each) for each in (*rows[-1], name))
         if len(rows[-1]) == 4 or (rows[-1] and count > _LEVELS_IN_A_ROW):
             rows.append([])
         rows[-1].append(name)
@@ -201,11 +260,10 @@ def _panel_rows(analysis: Findings) -> list[list[str]]:
 
 
 def _levels(analysis: Findings, rows: list[list[str]], figure: Figure) -> None:
-    """Draw each factor's means on one scale. A line joins ordered levels, and no others."""
-    ordered = {factor.name for factor in analysis.schema.space.factors if factor.ordered}
+    """Draw each factor's means on one scale."""
     shared = None
     for names, part in zip(rows, figure.subfigures(len(rows), squeeze=False).flat, strict=True):
-        counts = [len(analysis.levels[name]) + 1 for name in names]
+        counts = [_slots(analysis, name) for name in names]
         panels = part.subplots(1, len(names), squeeze=False, width_ratios=counts)[0]
         part.set_facecolor("none")
         for name, axes, count in zip(names, panels, counts, strict=True):
@@ -213,27 +271,31 @@ def _levels(analysis: Findings, rows: list[list[str]], figure: Figure) -> None:
             if shared is not None:
                 axes.sharey(shared)
             shared = shared or axes
-            found, levels = analysis.level_effects[name], analysis.levels[name]
-            places = [levels.index(row.level) for row in found]
-            means = np.array([row.mean for row in found])
-            margins = np.array([row.effect.high - row.effect.estimate for row in found])
-            if analysis.log:
-                axes.vlines(places, means * np.exp(-margins), means * np.exp(margins), INK, lw=1)
-            else:
-                axes.vlines(places, means - margins, means + margins, INK, lw=1)
-            style = "o-" if name in ordered and len(levels) > 2 else "o"
-            axes.plot(places, means, style, color=RAISES, markersize=4.5)
-            labels = _shortened([label(level) for level in levels], 12)
-            room = 56 * count / sum(counts)  # In characters.
-            tilt = _TILTED if (max(map(len, labels)) + 1) * len(labels) > room else {}
-            axes.set_xticks(range(len(levels)), labels, fontsize=8, **tilt)
-            axes.set_xlim(-0.6, len(levels) - 0.4)
-            axes.set_title(short(name, max(int(room), 6)))
-            axes.grid(False, axis="x")
+            _curve(analysis, name, axes, room=int(56 * count / sum(counts)))
             axes.tick_params(labelleft=axes is panels[0])
         panels[0].set_ylabel(f"Mean {short(titled(analysis), 18)}")
-    drawn, count = sum(map(len, rows)), len(analysis.level_effects)
-    remark = f"Bars: the {INTERVAL} of the change from the first level."
-    if drawn < count:
-        remark += f" The {drawn} largest of {count} factors."
-    figure.supxlabel(remark, fontsize=8, color=MUTED)
+    _fit_scale(shared, np.array([x.band for own in analysis.level_effects.values() for x in own]))
+    if (drawn := sum(map(len, rows))) < len(analysis.importance):
+        figure.supxlabel(f"The first {drawn} of {len(analysis.importance)} factors", fontsize=8)
+
+
+def _curve(analysis: Findings, name: str, axes: Any, room: int) -> None:
+    """Draw one factor, in ``room`` characters. A line joins ordered levels, and no others."""
+    found, factor = analysis.level_effects[name], analysis._factor(name).core
+    means, low, high = np.transpose([(row.mean, *row.band) for row in found])
+    labels = _shortened([shown(row.level) for row in found], 12)
+    places, ticks = np.arange(len(found), dtype=float), slice(None)
+    if not factor.has_levels:
+        places = 5 * factor.places(np.array([row.level for row in found], float))
+        ticks = slice(None, None, max((len(found) - 1) // 2, 1))
+    if factor.ordered and len(found) > 2:
+        axes.fill_between(places, low, high, color=RAISES, alpha=0.18, lw=0)
+        axes.plot(places, means, "o-" if factor.has_levels else "-", color=RAISES, markersize=4)
+    else:
+        axes.vlines(places, low, high, INK, lw=1)
+        axes.plot(places, means, "o", color=RAISES, markersize=4.5)
+    tilt = _TILTED if (max(map(len, labels[ticks])) + 1) * len(labels[ticks]) > room else {}
+    axes.set_xticks(places[ticks], labels[ticks], fontsize=8, **tilt)
+    axes.set_xlim(places[0] - 0.6, places[-1] + 0.6)
+    axes.set_title(short(name, max(room, 6)))
+    axes.grid(False, axis="x")

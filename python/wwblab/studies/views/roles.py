@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wwblab._pages import Column, Table, words
-from wwblab._text import first_few
-from wwblab.studies.factors import NamedFactor, label
+from wwblab.studies.factors import NamedFactor, NamedRange
 from wwblab.studies.schema import Response, Schema
+from wwblab.studies.views.rounding import shown
 
 _MOST_LEVELS = 8
 _MOST_UNGROUPED = 10
@@ -38,22 +38,13 @@ def roles(schema: Schema, most_levels: int = 32) -> list[Role]:
     ]
 
 
-def schema_table(schema: Schema, most: int | None = None) -> Table:
-    """List the columns, in at most ``most`` rows for a role. Of many, alike ones share a row."""
-    found = roles(schema, _MOST_LEVELS)
-    groups: dict[str, dict[tuple[str, str], list[str]]] = {}
+def schema_table(schema: Schema) -> Table:
+    """List the columns. Of many, alike ones share a row."""
+    found, groups = roles(schema, _MOST_LEVELS), dict[tuple[str, str, str], list[str]]()
     for column, role, detail in found:
         apart = column if len(found) <= _MOST_UNGROUPED else ""
-        groups.setdefault(role, {}).setdefault((detail, apart), []).append(column)
-    rows = []
-    for role, alike in groups.items():
-        listed = [(names, detail) for (detail, _), names in alike.items()]
-        if most is not None and len(listed) > most:
-            rest = [name for names, _ in listed[most - 1 :] for name in names]
-            listed[most - 1 :] = [(rest, "various")]
-        rows += [
-            Role(first_few(names, most or len(names)), role, detail) for names, detail in listed
-        ]
+        groups.setdefault((role, detail, apart), []).append(column)
+    rows = [Role(", ".join(names), role, detail) for (role, detail, _), names in groups.items()]
     caption = f"The columns of {PurePath(schema.source).name}." if schema.source else "The columns."
     names_column, roles_column, details = _columns(rows)
     full = Table(caption, _columns(roles(schema)))
@@ -78,7 +69,10 @@ def _of_response(response: Response) -> str:
 
 
 def _of_factor(factor: NamedFactor, most: int) -> str:
-    labels, remarks = [label(level) for level in factor.levels], []
+    labels, remarks = [shown(level) for level in factor.levels], []
+    if isinstance(factor, NamedRange):
+        kind = "whole numbers" if factor.integer else "a range"
+        return f"{kind} from {' to '.join(labels)}{', on a log scale' * factor.log}"
     if len(labels) > most:
         remarks.append(f"{len(labels)} levels")
         labels = [*labels[: most - 2], "...", labels[-1]]

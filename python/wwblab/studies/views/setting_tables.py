@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 
-from wwblab._pages import Column, Number, Table, numbers, words
+from wwblab._pages import Column, Table, numbers, words
 from wwblab._text import first_few
-from wwblab.studies.factors import Level, describe, label
+from wwblab.studies.factors import Level
+from wwblab.studies.inference.best import TOP
 from wwblab.studies.inference.findings import Findings
-from wwblab.studies.views.rounding import INTERVAL, Rounding, titled
+from wwblab.studies.views.rounding import Rounding, measured, shown, spelled, titled
 
 Settings = Sequence[Mapping[str, Level]]
 
@@ -16,20 +17,17 @@ _MOST_DIFFERENCES = 7
 _FOR_DIFFERENCES = 40  # Characters.
 
 
-def top(analysis: Findings, width: int, most: int | None = None) -> Table:
+def top(analysis: Findings, width: int, most: int = TOP) -> Table:
     """List the best settings, and the baseline under them, in about ``width`` characters."""
-    rounding, rows = Rounding(analysis), analysis.top[:most]
-    ranks: list[object] = list(range(1, len(rows) + 1))
-    caption = f"The best settings for {titled(analysis)}, {direction(analysis)}. "
-    caption += "Each estimate is of the setting's mean."
+    rounding, best = Rounding(analysis), analysis.best_measured.setting
+    places = [at for at, row in enumerate(analysis.top) if at < most or row.setting == best]
+    rows, ranks = [analysis.top[at] for at in places], list[object](at + 1 for at in places)
+    caption = f"The best settings for {titled(analysis)}, by their estimated means."
     if analysis.baseline:
         rows, ranks = [*rows, analysis.baseline], [*ranks, "baseline"]
-    ends = {"low": [row.low for row in rows], "high": [row.high for row in rows]}
-    intervals = [f"{rounding.value(row.low)} to {rounding.value(row.high)}" for row in rows]
     figures = [
-        numbers("estimate", "Estimate", (row.estimate for row in rows), rounding.value),
-        Column(INTERVAL, [*map(Number, intervals)], ends, numeric=True),
-        numbers("measured", "Measured", (row.measured for row in rows), rounding.value),
+        *rounding.columns("", "Estimate", [(row.estimate, row.low, row.high) for row in rows]),
+        numbers("measured", "Measured", (row.measured for row in rows), measured),
         numbers("runs", "Runs", (row.runs for row in rows), "{:,}".format),
     ]
     if analysis.baseline:
@@ -38,7 +36,7 @@ def top(analysis: Findings, width: int, most: int | None = None) -> Table:
     for name, other in analysis.other_responses.items():
         key = _unused(name, ["rank", *(key for column in figures for key in column.data)])
         means = (row.others.get(name) for row in rows)
-        figures.append(numbers(key, titled(other), means, Rounding(other).value))
+        figures.append(numbers(key, titled(other), means, measured))
     if analysis.other_responses:
         caption += " The other responses are measured means."
     table = Table(caption, [words("rank", "#", ranks), *figures])
@@ -59,7 +57,7 @@ def tradeoffs(analysis: Findings, width: int, most: int | None = None) -> Table:
     figures = []
     for each in responses:
         means = (row.values[each.response] for row in rows)
-        figures.append(numbers(each.response, titled(each), means, Rounding(each).value))
+        figures.append(numbers(each.response, titled(each), means, measured))
     key = _unused("rank", [each.response for each in responses])
     table = Table(caption, [words(key, "#", (place + 1 for place in places)), *figures])
     return _with_settings(table, [row.setting for row in rows], width)
@@ -76,7 +74,7 @@ def setting_columns(
     columns = []
     for name in names:
         key = _unused(name, {*taken, *names}) if name in taken else name
-        cells = [label(setting[name]) if name in setting else "" for setting in settings]
+        cells = [shown(setting[name]) if name in setting else "" for setting in settings]
         columns.append(Column(name, cells, {key: [setting.get(name) for setting in settings]}))
     return columns
 
@@ -106,20 +104,20 @@ def _with_settings(
     shared = {c.heading: first[c.heading] for c in factors if len(set(c.cells)) == 1}
     if 0 < len(shared) <= _MOST_LISTED:
         varying = [column for column in factors if column.heading not in shared]
-        factor_choices.append((varying, f" All have {describe(shared)}."))
-    for (columns, remark), shown in product(factor_choices, figure_choices):
-        abridged = Table(table.caption + remark, [ranks, *columns, *shown], full.frame)
+        factor_choices.append((varying, f" All have {spelled(shared)}."))
+    for (columns, remark), kept in product(factor_choices, figure_choices):
+        abridged = Table(table.caption + remark, [ranks, *columns, *kept], full.frame)
         if abridged.width <= width:
             return abridged
 
-    changed = [[describe({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
+    changed = [[spelled({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
     differences = Column(
         "Differs from the first", [first_few(c, _MOST_DIFFERENCES) for c in changed]
     )
     room = width - _FOR_DIFFERENCES
-    fitting = (shown for shown in figure_choices if Table("", [ranks, *shown]).width <= room)
-    remark = f" The first has {describe(first)}."
+    fitting = (kept for kept in figure_choices if Table("", [ranks, *kept]).width <= room)
+    remark = f" The first has {spelled(first)}."
     if len(first) > _MOST_LISTED:
         remark = " An export as CSV has the settings in full."
-    shown = next(fitting, figure_choices[-1])
-    return Table(table.caption + remark, [ranks, differences, *shown], full.frame)
+    kept = next(fitting, figure_choices[-1])
+    return Table(table.caption + remark, [ranks, differences, *kept], full.frame)

@@ -46,6 +46,11 @@ def split_range(matrix: Floats, scale: float) -> tuple[Floats, Floats]:
     return vectors[:, kept] / sizes[kept] @ vectors[:, kept].T, vectors[:, ~kept]
 
 
+def root_of(covariance: Floats) -> Floats:
+    sizes, vectors = np.linalg.eigh(covariance)
+    return vectors * np.sqrt(sizes.clip(min=0))
+
+
 class BlockShifts:
     """The shift of each block, and what not knowing it adds to a contrast's variance.
 
@@ -64,7 +69,8 @@ class BlockShifts:
         self.inverse, self._null = split_range(self._reduced, self._scale)
         self.values = self.inverse @ totals
         self.rank = len(totals) - self._null.shape[1]
-        self._null_inverse, idle = split_range(self._null.T @ gram @ self._null, self._scale)
+        null_inverse, idle = split_range(self._null.T @ gram @ self._null, self._scale)
+        self.between_root = self._null @ root_of(null_inverse)
         self.connected = self._null.shape[1] - idle.shape[1] <= 1
         """Whether every shift can be told from the treatments, but for one overall level."""
         sizes = [len(np.unique(column)) for column in blocks]
@@ -76,8 +82,7 @@ class BlockShifts:
     def contrast_variance(self, unblocked: Floats, loads: Floats) -> ContrastVariance:
         """Correct the variances of contrasts, given the weight that each puts on every block."""
         within = unblocked + np.sum(loads @ self.inverse * loads, axis=1)
-        hidden = loads @ self._null
-        between = np.sum(hidden @ self._null_inverse * hidden, axis=1)
+        between = np.sum((loads @ self.between_root) ** 2, axis=1)
         between = np.where(between > _NULL * unblocked, between, 0.0)
         return ContrastVariance(np.maximum(within - between, 0.0), between)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from wwbcore._checks import Floats, Masks, Runs
-from wwbcore._models.linear.blocks import BlockShifts, ContrastVariance, indicators
+from wwbcore._models.linear.blocks import BlockShifts, indicators
+from wwbcore._models.linear.regression import Regression, WeightedRuns
 from wwbcore._space.runs import keys_of
 from wwbcore._space.space import Space
 
@@ -41,7 +43,7 @@ class CellMeans:
         variances: Floats | None = None,
         blocks: Sequence[Masks] = (),
     ) -> None:
-        self.space = space
+        self.space, self._given = space, (runs, values, counts, variances, blocks)
         self.weights = np.ones(len(values)) if counts is None else counts.astype(float)
         order = np.argsort(keys_of(runs), kind="stable")
         self._keys, first, cell = np.unique(
@@ -79,21 +81,28 @@ class CellMeans:
         found = np.searchsorted(self._keys, wanted).clip(max=len(self) - 1)
         return np.where(self._keys[found] == wanted, found, -1)
 
-    def contrast_variance(self, contrast: Floats) -> ContrastVariance:
-        """Return the variance of one weighted sum of the means."""
-        unblocked = np.array([contrast @ (contrast / self.counts)])
+    def contrast_variance(self, contrasts: Any) -> Floats:
+        """Return the variance of sparse weighted sums of connected means, in the mean block."""
+        unblocked = contrasts.power(2) @ (1 / self.counts)
         if self.shifts is None:
-            return ContrastVariance(unblocked, np.zeros(1))
-        return self.shifts.contrast_variance(unblocked, (contrast @ self._shares)[None])
+            return unblocked
+        mean_block = self.counts @ self._shares / self.counts.sum()
+        loads = (contrasts @ self._shares).toarray() - np.outer(contrasts.sum(axis=1), mean_block)
+        return self.shifts.contrast_variance(unblocked, loads).within
 
-    def difference_variance(self, low: Masks, high: Masks) -> ContrastVariance:
-        """Return the variance of each difference between two cells."""
-        unblocked = np.where(low == high, 0.0, 1 / self.counts[low] + 1 / self.counts[high])
-        if self.shifts is None:
-            return ContrastVariance(unblocked, np.zeros(len(low)))
-        return self.shifts.contrast_variance(
-            unblocked, (self._shares[high] - self._shares[low]).toarray()
-        )
+    def weighted(self) -> WeightedRuns:
+        """Return the means where blocks can be taken out of them, else the runs themselves."""
+        if self.connected:
+            return WeightedRuns(self.runs, self.means, self.counts.astype(float))
+        runs, values, _, _, blocks = self._given
+        return WeightedRuns(runs, values, self.weights, blocks)
+
+    def unshifted(self, regression: Regression) -> CellMeans:
+        """Where cells cannot tell the shifts, take them out as a regression on `weighted` does."""
+        if self.connected:
+            return self
+        runs, values, counts, variances, _ = self._given
+        return CellMeans(self.space, runs, values - regression.offsets, counts, variances)
 
     def _centred(self, values: Floats) -> tuple[Floats, Floats]:
         # Measured from a run of the cell, so that equal repeats have no scatter at all.

@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from wwbcore._checks import Flags, Floats, Masks, Runs
+from wwbcore._space.factors import Factor, Ordered
 from wwbcore._space.space import Space
 
 Pair: TypeAlias = tuple[int, int]
-
-AVERAGED = -1
-"""In place of a level code: the mean over the factor's levels."""
 
 _CHUNK_VALUES = 2**18
 
@@ -27,14 +25,21 @@ def chunks(rows: int, width: int) -> Iterator[slice]:
 
 
 @dataclass(frozen=True)
+class Quadratic(Ordered):
+    """Numeric levels that are fitted as a range is: by a line and a parabola."""
+
+    contrasts = Factor.contrasts
+
+
+@dataclass(frozen=True)
 class LinearModel:
     """Every main effect of a space, and the interactions of ``pairs``.
 
     A factor that a rule makes inactive is coded as averaged, so a class of runs has one row.
 
-    >>> LinearModel(Space([2, 2]), pairs=((0, 1),)).rows(np.array([[0, 1], [1, AVERAGED]])) + 0
+    >>> LinearModel(Space([2, 2]), pairs=((0, 1),)).rows(np.array([[0, 1], [1, 1]]))
     array([[ 1., -1.,  1., -1.],
-           [ 1.,  1.,  0.,  0.]])
+           [ 1.,  1.,  1.,  1.]])
     """
 
     space: Space
@@ -48,7 +53,8 @@ class LinearModel:
     @cached_property
     def interacting(self) -> list[int]:
         """How many of each factor's columns take part in pairs."""
-        return [factor.size - 1 if factor.has_levels else 1 for factor in self.space.factors]
+        curved = (isinstance(f, Quadratic) or not f.has_levels for f in self.space.factors)
+        return np.where(list(curved), 1, np.diff(self.starts)).tolist()
 
     @property
     def width(self) -> int:
@@ -62,13 +68,16 @@ class LinearModel:
         np.multiply(columns[first], columns[second], out=columns[self.starts[-1] :])
         return columns.T
 
+    def summed_rows(self, runs: Runs, weights: Any) -> Floats:
+        """Return ``weights @ rows(runs)``, without holding the whole matrix."""
+        parts = chunks(len(runs), self.width)
+        return np.asarray(sum(weights[:, part] @ self.rows(runs[part]) for part in parts))
+
     def main_rows(self, runs: Runs) -> Floats:
         """Return the columns of the constant and the main effects."""
         columns, starts = np.ones((self.starts[-1], len(runs))), self.starts
         averaged = inactive(self.space, runs)
         for f, factor in enumerate(self.space.factors):
-            if factor.has_levels:
-                averaged[:, f] |= runs[:, f] == AVERAGED
             columns[starts[f] : starts[f + 1]] = factor.contrasts(runs[:, f]).T * ~averaged[:, f]
         return columns.T
 
@@ -92,7 +101,7 @@ def inactive(space: Space, runs: Runs) -> Flags:
     """Say which factors of each run change nothing under the rules."""
     found = np.zeros(runs.shape, dtype=bool)
     for factor in {rule.factor for rule in space.rules}:
-        off, on = (np.maximum(runs, space._domains[0]).astype(runs.dtype) for _ in range(2))
+        off, on = runs.copy(), runs.copy()
         off[:, factor], on[:, factor] = space.factors[factor].low, space.factors[factor].high
         found[:, factor] = (space.canonical(off) == space.canonical(on)).all(axis=1)
     return found

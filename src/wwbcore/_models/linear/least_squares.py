@@ -31,13 +31,10 @@ _CONSTANT, _MAIN, _PAIR = 0.01, 0.1, 10.0
 class LinearFit(Fit):
     """A regression on the cells' means. Its uncertainty includes what the model lacks."""
 
-    def __init__(
-        self, evidence: Evidence, fitted: tuple[CellMeans, Regression] | None = None
-    ) -> None:
-        """A caller that has ``fitted`` the regression, perhaps on more kinds of block, gives it."""
-        self.evidence, self._given = evidence, fitted
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
         # Squares of the values could overflow or vanish. Dividing by a power of two rounds nothing.
-        self._unit = 1.0 if fitted else 2.0 ** math.frexp(abs(evidence.values).max())[1]
+        self._unit = 2.0 ** math.frexp(abs(evidence.values).max())[1]
 
     def means_at(self, runs: Runs) -> Floats:
         return self._unit * self._regression.predict(runs)
@@ -85,14 +82,12 @@ class LinearFit(Fit):
 
     @cached_property
     def _fitted(self) -> tuple[CellMeans, Regression]:
-        if self._given:
-            return self._given
         known, space = self.evidence, self.space
         blocks = () if known.blocks is None else (known.blocks,)
         values, unit = known.values / self._unit, self._unit
         variances = None if known.variances is None else known.variances / unit / unit
         cells = CellMeans(space, known.runs, values, known.counts, variances, blocks)
-        return cells, regress(space, weighted_runs(cells, known.runs, values, blocks))
+        return cells, regress(space, weighted_runs(cells))
 
     @property
     def _regression(self) -> Regression:
@@ -107,10 +102,9 @@ class LinearFit(Fit):
     @cached_property
     def _root(self) -> Floats:
         """A root of the coefficients' covariance. Undetermined ones may be as large as any."""
-        regression = self._regression
-        sizes, vectors = np.linalg.eigh(regression.covariance)
-        unknown = regression.undetermined(np.eye(len(sizes))) * np.std(regression.data.values)
-        return np.hstack([vectors * np.sqrt(self._variance * sizes.clip(min=0)), unknown])
+        within, _, unknown = self._regression.roots
+        spread = np.std(self._regression.data.values)
+        return np.hstack([within * self._variance**0.5, unknown * spread])
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,14 @@ from typing import Any
 import numpy as np
 
 from wwbcore._checks import Flags, Floats, Masks, Runs
-from wwbcore._models.linear.blocks import BlockShifts, ContrastVariance, indicators, split_range
-from wwbcore._models.linear.coding import LinearModel, Pair, chunks
+from wwbcore._models.linear.blocks import (
+    BlockShifts,
+    ContrastVariance,
+    indicators,
+    root_of,
+    split_range,
+)
+from wwbcore._models.linear.coding import LinearModel, chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,24 +74,21 @@ class Regression:
         coefficients, residuals = self._without_blocks(columns - offsets)
         return coefficients, offsets, residuals
 
-    def with_pair(self, pair: Pair) -> Regression:
-        """Return the fit that also has this pair."""
-        if pair in self.coding.pairs:
-            return self
-        return Regression(LinearModel(self.coding.space, (*self.coding.pairs, pair)), self.data)
-
     def predict(self, runs: Runs, coefficients: Floats | None = None) -> Floats:
         """Return the fitted value of each run, free of shifts."""
         chosen = self.coefficients if coefficients is None else coefficients
         parts = chunks(len(runs), self.coding.width)
         return np.concatenate([self.coding.rows(runs[part]) @ chosen for part in parts])
 
+    def unblocked(self, contrasts: Floats) -> Floats:
+        """Return the variance that each of ``(k, width)`` contrasts would have without blocks."""
+        return np.sum(contrasts @ self._inverse * contrasts, axis=1).clip(min=0)
+
     def contrast_variance(self, contrasts: Floats) -> ContrastVariance:
-        """Return the variance of each of ``(k, width)`` contrasts."""
-        unblocked = np.sum(contrasts @ self._inverse * contrasts, axis=1).clip(min=0)
+        """Return the variance of each contrast. The constant is that of the mean block."""
         if self.shifts is None:
-            return ContrastVariance(unblocked, np.zeros(len(contrasts)))
-        return self.shifts.contrast_variance(unblocked, contrasts @ self._spill)
+            return ContrastVariance(self.unblocked(contrasts), np.zeros(len(contrasts)))
+        return self.shifts.contrast_variance(self.unblocked(contrasts), contrasts @ self._loads)
 
     def undetermined(self, contrasts: Floats) -> Floats:
         """Return the part of each contrast on which the runs say nothing, in a fixed basis."""
@@ -97,13 +100,14 @@ class Regression:
         return lost <= 1e-9 * np.sum(contrasts**2, axis=1)
 
     @cached_property
-    def covariance(self) -> Floats:
-        """The coefficients' covariance, for runs of unit variance."""
-        if self.shifts is None:
-            return self._inverse
-        spill = self._spill.copy()
-        spill[0] -= self.data.weights @ self._marks / self.data.weights.sum()
-        return self._inverse + spill @ self.shifts.inverse @ spill.T
+    def roots(self) -> tuple[Floats, Floats, Floats]:
+        """Roots of the coefficients' covariance within blocks and between them, as multiples of
+        those two standard deviations; and a basis of what the runs do not determine."""
+        covariance, between = self._inverse, self._null[:, :0]
+        if self.shifts is not None:
+            covariance = covariance + self._loads @ self.shifts.inverse @ self._loads.T
+            between = self._loads @ self.shifts.between_root
+        return root_of(covariance), between, self._null
 
     @cached_property
     def leverages(self) -> Floats:
@@ -120,20 +124,6 @@ class Regression:
                 )
             found.append(own)
         return self.data.weights * np.concatenate(found)
-
-    def clear_pairs(self, resolution: float, alarm: float = 0.05) -> list[Pair]:
-        """List the pairs of the model that pass an F test, allowing for how many there could be."""
-        from scipy.special import fdtrc
-
-        counts, start, found = self.coding.interacting, int(self.coding.starts[-1]), []
-        variance, dof = max(self.variance, resolution**2, 1e-300), max(self.dof, 1)
-        for i, j in self.coding.pairs:
-            own = slice(start, start := start + counts[i] * counts[j])
-            sizes = self.coefficients[own]
-            squares = sizes @ np.linalg.pinv(self.covariance[own, own], hermitian=True) @ sizes
-            if fdtrc(len(sizes), dof, squares / len(sizes) / variance) < alarm / len(counts):
-                found.append((i, j))
-        return found
 
     def held_out_errors(self) -> Floats:
         """Return each value less its prediction from the other runs."""
@@ -162,6 +152,8 @@ class Regression:
         weighted = self._marks.multiply(data.weights[:, None]).tocsr()
         together = np.asarray(sum(weighted[part].T @ rows for part, rows in self._rows())).T
         self._spill = self._inverse @ together
+        self._loads = self._spill.copy()
+        self._loads[0] -= data.weights @ self._marks / data.weights.sum()
         residuals = self._without_blocks((data.values - np.median(data.values))[:, None])[1]
         gram = (self._marks.T @ weighted).toarray()
         return BlockShifts(data.blocks, gram, together.T @ self._spill, residuals[:, 0] @ weighted)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 
-from wwbcore._checks import Floats, Masks, Runs
+from wwbcore._checks import Floats
 from wwbcore._models.linear.cell_means import CellMeans
 from wwbcore._models.linear.coding import LinearModel, Pair, chunks, crossed_pairs
 from wwbcore._models.linear.regression import Regression, WeightedRuns
@@ -29,15 +28,10 @@ _FEW_SPARE_RUNS = 12
 _UNEVEN = 1.02
 
 
-def weighted_runs(
-    cells: CellMeans, runs: Runs, values: Floats, blocks: Sequence[Masks] = ()
-) -> WeightedRuns:
-    """Return the cells' means where blocks can be taken out of them, else the runs themselves.
-
-    Repeats do not shrink what the model lacks, so a mean's weight allows for that part too.
-    """
+def weighted_runs(cells: CellMeans) -> WeightedRuns:
+    """As ``cells.weighted``, but repeats do not shrink the part that the model lacks."""
     if not cells.connected:
-        return WeightedRuns(runs, values, cells.weights, blocks)
+        return cells.weighted()
     even = WeightedRuns(cells.runs, cells.means, np.ones(len(cells)))
     if np.mean(cells.counts) * np.mean(1 / cells.counts) < _UNEVEN:
         return even

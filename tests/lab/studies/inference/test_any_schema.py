@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wwblab.studies.analysis import analysis_of
-from wwblab.studies.factors import NamedFactor, NamedSpace, Need
+from wwblab.studies.factors import NamedFactor, NamedRange, NamedSpace, Need
+from wwblab.studies.requirements import Requirement
 from wwblab.studies.schema import CENTRE, Block, Response, Schema
 
 
@@ -20,47 +21,56 @@ def random_schema(seed):
 
     levels = rng.choice([2, 2, 2, 3, 5], rng.choice([1, 2, 3, 4, 6, 15]))
     factors = tuple(NamedFactor(f"x{i}", tuple(range(n))) for i, n in enumerate(levels))
+    if ranged := sometimes():
+        factors += (NamedRange("r", (1, rng.choice([2, 9, 900])), True, sometimes(), sometimes()),)
     space = NamedSpace(
         factors,
         (((0, 1), (1, 1)),) if len(levels) > 1 and sometimes() else (),
-        (Need(len(levels) - 1, 0, 1),) if len(levels) > 1 and sometimes() else (),
+        (Need(len(factors) - 1, 0, 1),) if len(factors) > 1 and sometimes() else (),
     )
     runs = space.core.sample(rng.choice([2, 3, 4, 6, 9, 16, 40]), rng)
     runs = np.repeat(runs, rng.integers(1, rng.choice([2, 2, 4]), len(runs)), axis=0)
-    values = runs @ rng.integers(3, size=len(levels)) + rng.choice([0, 1]) * rng.normal(
-        size=len(runs)
-    )
+    values = runs.clip(max=9) @ rng.integers(3, size=len(factors))
+    values = values + rng.choice([0, 1]) * rng.normal(size=len(runs))
     values = [values, values > 1, 0 * values, np.exp(values / 2)][rng.integers(4)].astype(float)
     if sometimes():
         values[0] += 1e3
-    if sometimes():
+    if sometimes() and not ranged:
         runs = np.vstack([runs, np.tile(np.where(levels == 2, CENTRE, 0), (2, 1))])
         values = np.append(values, rng.normal(size=2))
     rows = len(runs)
     counts, sds = (rng.integers(1, 5, rows), rng.random(rows)) if sometimes() else (None, None)
-    kinds = [rng.integers(3, size=rows), runs[:, 0] + 1, np.arange(rows), np.zeros(rows, int)]
+    kinds = [rng.integers(3, size=rows), runs[:, 0].astype(int) + 1, np.arange(rows), [0] * rows]
+    failed = (runs[:, 0] == 1) & (rng.random(rows) < rng.choice([0, 0, 0.5, 1]))
+    values = np.where(failed, np.nan, values * rng.choice([1, 1e-40, 1e90]))
     return Schema(
         space,
         runs,
-        (
-            Response(
-                "y", values * rng.choice([1, 1e-40, 1e90]), sometimes(), counts=counts, sds=sds
-            ),
-        ),
-        np.full(rows, "done"),
+        (Response("time", values, sometimes(), counts=counts, sds=sds),),
+        np.where(failed, "failed", "done"),
         np.arange(rows),
-        blocks=tuple(Block(f"b{k}", (), codes) for k, codes in enumerate(kinds) if sometimes()),
+        blocks=tuple(Block(f"b{k}", (), np.array(x)) for k, x in enumerate(kinds) if sometimes()),
         baseline=tuple(runs[0].tolist()) if sometimes() else None,
+        planned=sometimes(),
+        requirements=(Requirement("time", "<", 2),) if sometimes() else (),
+        timed_out=failed if sometimes() else None,
     )
 
 
 def check(seed, method):
-    analysis = analysis_of(random_schema(seed), method)
+    try:
+        analysis = analysis_of(random_schema(seed), method)
+    except ValueError as error:
+        if "at least two different runs" in str(error):
+            return
+        raise
     json.dumps(analysis.as_dict(), allow_nan=False)
     assert all(e.low <= e.estimate <= e.high for e in analysis.main_effects.values())
     assert analysis.top[0].setting == analysis.best_predicted.setting
     assert np.isfinite(analysis.conditional_effects()[["low", "high"]]).all(axis=None)
-    assert str(analysis)
+    assert analysis.best_measured.setting in [row.setting for row in analysis.top]
+    assert all(0 <= e.low <= e.estimate <= e.high <= 1 for e in analysis.importance.values())
+    assert len(str(analysis)) < len(analysis.summary(full=True))
 
 
 @pytest.mark.filterwarnings("error")

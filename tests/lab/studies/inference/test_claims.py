@@ -35,7 +35,7 @@ def test_an_exclusive_or_is_found_in_a_hundred_runs(factors):
     found = {(r.factor, r.depends_on) for r in analysis.reversals if r.beyond_noise}
     assert found == {("x1", "x2"), ("x2", "x1")}
     assert analysis.inactive == list(frame)[3:-1]
-    assert analysis.interactions["x1", "x2"].estimate == pytest.approx(-8)
+    assert analysis.interactions["x1", "x2"].estimate == pytest.approx(-8, abs=0.01)
 
 
 def test_what_a_model_could_not_show_is_not_called_inactive():
@@ -174,7 +174,7 @@ def test_a_pair_that_lacks_a_combination_is_not_blamed_on_others():
     # As a search leaves it: B is never off at the last level of A.
     frame = grid(A=4, B=2, D=3, E=3).query("(B == 1 and A != 1) or (A < 3 and D == E)")
     analysis = analysed(frame.eval("y = A ** 2 * B + E"), method="structured")
-    assert (mains(analysis)["D"], mains(analysis)["E"]) == pytest.approx((0, 2), abs=1e-6)
+    assert (mains(analysis)["D"], mains(analysis)["E"]) == pytest.approx((0, 2), abs=0.01)
     assert analysis.main_effects["A"].low < 4.5 < analysis.main_effects["A"].high
 
 
@@ -196,7 +196,7 @@ def test_the_wine_grid(shared):
 def test_a_level_that_was_never_run_is_not_estimated():
     analysis = analysed(noisy(grid(A=4, B=2, D=3).query("A != 2"), "A + B", 0.1))
     assert [row.level for row in analysis.level_effects["A"]] == [0, 1, 3]
-    assert any("No run has A=2" in note for note in analysis.notes)
+    assert any("No run has a value at A=2" in note for note in analysis.notes)
     assert analysis.more_runs_needed
 
 

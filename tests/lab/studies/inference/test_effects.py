@@ -139,7 +139,7 @@ def test_a_reversal_is_found_in_a_large_study_without_neighbouring_runs():
 @exact
 def test_a_group_of_which_one_is_always_on():
     frame = cube("ABCDE").merge(pd.DataFrame(np.eye(3, dtype=int), columns=[*"PQR"]), how="cross")
-    analysis = analyze(frame.assign(y=frame.A + 6 * frame.P), "y")
+    analysis = analyze(frame.assign(y=frame.A + 6 * frame.P), "y", list(frame))
     effects = mains(analysis)
     assert (effects["A"], effects["P"] - effects["Q"]) == pytest.approx((2, 6))
     assert analysis.aliases == [["P", "Q", "R"]]

@@ -194,7 +194,7 @@ def test_a_classic_ablation_keeps_its_measured_differences(write):
     analysis = analyze(
         write("A,B,C,D,y\nx,x,x,x,80\n,x,x,x,78\nx,,x,x,81\nx,x,,x,75\nx,x,x,,80\n"), "y"
     )
-    assert "A +2, B -1, C +5, D +0." in analysis.notes[0]
+    assert mains(analysis) == {"A": 2, "B": -1, "C": 5, "D": 0}
 
 
 @pytest.mark.parametrize(

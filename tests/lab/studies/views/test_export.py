@@ -154,8 +154,8 @@ def test_the_plots_of_a_large_study_can_be_read(wide, deep):
     assert len(labels) == 20
     assert labels[:2] == ["flag_77", "flag_3"]
     figures = deep.figures()
-    assert len({text.get_text() for text in figures["levels"].axes[0].get_xticklabels()}) == 32
-    assert "17" in figures["effects"].axes[0].get_yticklabels()[0].get_text()
+    assert len({text.get_text() for text in figures["levels"].axes[1].get_xticklabels()}) == 32
+    assert "17" in figures["effects"].axes[0].get_yticklabels()[1].get_text()
 
 
 def test_the_command_exports_and_prints_one_document(write, tmp_path):
@@ -170,9 +170,9 @@ def test_the_command_exports_and_prints_one_document(write, tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("table.tex", "The tables are schema, effects"),
+        ("table.tex", "The tables are schema, importance"),
         ("stop.tex", "The tables are"),
-        ("top.pdf", "The figures are effects"),
+        ("top.pdf", "The figures are importance"),
         ("top.docx", "ends in .csv"),
         ("tradeoffs.csv", "two responses"),
         ("top.csv", "overwrite the results"),

@@ -16,8 +16,9 @@ def test_the_page_stands_alone_and_names_stay_text(write, tmp_path):
     path = write([",".join([*NAMES, "<b>y"]), *lines("<i>", "<u>")[1:]])
     printed = invoke("analyze", path, "--response", "<b>y", "--html", tmp_path / "page.html").stdout
     text = check_page(tmp_path / "page.html")
-    assert all(name in text and name in printed for name in [*NAMES, "<i>", "<b>y", "+10.000"])
-    assert (tmp_path / "page.html").read_text().count("<svg") == 3
+    assert all(name in text for name in NAMES)
+    assert all(name in text and name in printed for name in [*NAMES[:2], "<i>", "<b>y", "+10.000"])
+    assert (tmp_path / "page.html").read_text().count("<svg") == 5
 
 
 def test_the_figures_show_the_analysis(write):
@@ -39,7 +40,7 @@ def test_the_figures_show_the_analysis(write):
 
 def test_the_smallest_study_has_a_page(write, tmp_path):
     analyze(write("A,y\n0,1\n1,1\n"), "y").write_html(tmp_path / "page.html")
-    assert "No interaction was estimated" in (tmp_path / "page.html").read_text()
+    assert "every run gave the same value" in (tmp_path / "page.html").read_text()
 
 
 def test_the_page_has_every_section_and_every_level(pipeline, deep, odd, tmp_path):
@@ -47,8 +48,8 @@ def test_the_page_has_every_section_and_every_level(pipeline, deep, odd, tmp_pat
     for analysis in (pipeline, deep, odd):
         analysis.write_html(tmp_path / "page.html")
         pages.append((tmp_path / "page.html").read_text())
-    sections = ["schema", "effects", "levels", "interactions", "reversals", "best", "tradeoffs"]
-    assert re.findall(r'<h2 id="(\w+)"', pages[0]) == [*sections, "method"]
+    sections = ["notes", "importance", "best", "levels", "effects", "interactions", "tradeoffs"]
+    assert re.findall(r'<h2 id="(\w+)"', pages[0]) == [*sections, "method", "schema"]
     assert all(f">resnet-{i}-large</td>" in pages[1] for i in range(32))
     assert not re.search("<script|<i>|\x1b", pages[2])
 

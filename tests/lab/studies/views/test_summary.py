@@ -14,28 +14,41 @@ from wwblab.studies.schema import Response
 from wwblab.studies.template import Template
 
 
-def flowing(analysis):
-    return " ".join(str(analysis).split())
+def flowing(analysis, full=False):
+    return " ".join(analysis.summary(full).split())
 
 
-def test_the_schema_comes_first_and_the_verdict_last(pipeline):
-    text = flowing(pipeline)
+def test_the_first_ten_lines_are_enough_to_act_on(pipeline):
+    lead, *rest = str(pipeline).split("\n\n")
+    assert len(lead.splitlines()) <= 10
+    assert re.fullmatch(
+        r"accuracy: higher is better\. 72 runs of 24 settings\. "
+        r"Best measured: 1[34]\.\d+ \(mean of 3\) at scaler=standard, k=50, pca=\w+ "
+        r"Against the baseline: \+1[23]\.\d\d \(\S+ to \S+\)\. "
+        r"Matters most \(\d\d%\): scaler=standard beats none by \S+ Then .* "
+        r"No more runs are needed: every valid combination has been measured\.",
+        " ".join(lead.split()),
+    )
+    assert rest[0] == "Pruned: row 80."
+    assert len(str(pipeline).splitlines()) <= 60
+
+
+def test_the_full_summary_has_every_section(pipeline):
+    text = flowing(pipeline, full=True)
     marks = [
+        "share of all effects on accuracy",
+        "What matters among the best settings",
+        "Mean accuracy at each level",
+        "Main effects on accuracy",
+        "no other beats for high accuracy and low time (ms)",
         "response accuracy higher is better",
         "time lower is better; in ms",
         "k 1, 5, 15, 50 (ordered)",
         "block seed 3 groups",
         "ignored id it numbers the rows",
-        "Pruned: row 80.",
-        "Main effects on accuracy",
-        "Mean accuracy at each level",
-        "Against the baseline",
-        "What matters among the best settings",
-        "no other beats for high accuracy and low time (ms)",
     ]
     places = [text.index(mark) for mark in marks]
     assert places == sorted(places)
-    assert text.endswith(pipeline.verdict)
 
 
 def test_the_json_has_the_schema(pipeline):
@@ -46,12 +59,13 @@ def test_the_json_has_the_schema(pipeline):
 
 @pytest.mark.parametrize(
     ("name", "found"),
-    [("wide", r"flag_77 0 1 \+[89]\.\d+\*"), ("deep", r"resnet-17-large \S+ \+[89]\.\d+\*")],
+    [("wide", r"flag_77=1 beats 0 by [89]\."), ("deep", r"model=resnet-17-large beats \S+ by 9\.")],
 )
 def test_a_large_study_is_short_and_shows_what_matters(request, name, found):
     analysis = request.getfixturevalue(name)
     lines = str(analysis).splitlines()
-    assert len(lines) < 110
+    assert len(lines) <= 50
+    assert lines.index("") <= 10
     assert max(map(len, lines)) <= 80
     assert re.search(found, flowing(analysis))
 
@@ -71,16 +85,16 @@ def test_names_send_the_terminal_no_escapes(odd):
 def test_leave_one_out_leads_with_differences_and_claims_no_more():
     text = flowing(examples.leave_one_out())
     assert "one background only, with every other factor on" in text
-    assert "mixup 0 1 0.70000 0.90000 +0.20000" in text
+    assert "mixup 0 1 0.7 0.9 +0.20" in text
     assert text.count("one factor at a time") == 1
-    assert "not estimated" in text
+    assert "noise was not estimated" in text
     assert "none" not in text
     assert "averaged" not in text
 
 
 def test_what_blocks_hide_is_not_estimated():
     frame = noisy(cube("abc"), "5 * a").eval("day = 2 * ((a + b) % 2) + (a + c) % 2")
-    text = flowing(examples.shown(schema_of(frame, ["day"])))
+    text = flowing(examples.shown(schema_of(frame, ["day"])), full=True)
     assert "Interactions: not estimated, since they are confounded" in text
     assert "reverse sign: not estimated" in text
 
@@ -100,7 +114,7 @@ def test_logarithms_come_with_ratios():
     analysis = examples.shown(schema_of(frame, responses=(response,)))
     np.testing.assert_allclose(analysis.tables()["effects"]["ratio"], [3, 2])
     assert "log(ms)" in str(analysis)
-    assert "Best measured: 600.0 " in str(analysis)
+    assert "Best measured: 600 " in str(analysis)
 
 
 def test_the_best_command_has_a_line_of_its_own(pipeline):

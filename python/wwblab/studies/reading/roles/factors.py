@@ -62,7 +62,7 @@ def conditions_of(roles: Roles) -> dict[str, dict[str, list[str]]]:
 def span_of(factor: Levels, roles: Roles) -> Span | None:
     """Return a factor's range, if it is a number with too many values to be taken as levels."""
     count, sizes = len(factor.labels), factor.amounts
-    if factor.declared or not factor.numeric or count < 6:
+    if factor.declared or len(sizes) < count or count < 6:
         return None
     if count <= MAX_LEVELS:
         settings = crossed([other.codes for other in roles.factors], roles.rows).max() + 1

@@ -1,0 +1,141 @@
+"""The first lines of every display: enough to act on."""
+
+from collections.abc import Iterator
+
+from wwblab._text import counted, first_few
+from wwblab.studies.factors import Setting
+from wwblab.studies.inference.findings import Findings
+from wwblab.studies.inference.parts import Pick
+from wwblab.studies.views.effect_tables import region
+from wwblab.studies.views.rounding import Rounding, measured, shown, spelled, titled
+from wwblab.studies.views.setting_tables import direction
+
+_SETTING_CHARACTERS = 112
+_LEAST_SHARE = 0.05
+
+
+class Command(str):
+    """A line to paste into a shell, which is never wrapped."""
+
+
+def headline(analysis: Findings) -> str:
+    source = analysis.schema.responses[0].direction_from
+    runs = counted(analysis.runs, "run")
+    if analysis.distinct_runs < analysis.runs:
+        runs += f" of {analysis.distinct_runs:,} settings"
+    return f"{titled(analysis)}: {direction(analysis)}{source and ', by ' + source}. {runs}."
+
+
+def command_of(analysis: Findings, pick: Pick) -> str | None:
+    """Return the command line of a setting, if the runs were made by ``wwb run``."""
+    template = analysis.schema.template
+    return template.line(analysis.schema.space.codes(pick.setting)) if template else None
+
+
+def briefly(analysis: Findings, setting: Setting) -> str:
+    """Spell the factors that act in a setting. Of many, name those that matter most."""
+    needs = analysis.schema.space.inactive_unless
+    acting = {
+        name: level
+        for name, level in setting.items()
+        if name in analysis.levels
+        and all(
+            guard not in setting or setting[guard] in (own if isinstance(own, list) else [own])
+            for guard, own in needs.get(name, {}).items()
+        )
+    }
+    if len(spelled(acting)) <= _SETTING_CHARACTERS:
+        return spelled(acting)
+    names = [name for name in dict.fromkeys([*analysis.importance, *acting]) if name in acting]
+    parts = [spelled({name: acting[name]}) for name in names]
+    fitting = sum(
+        len(", ".join(parts[:n])) <= _SETTING_CHARACTERS - 12 for n in range(2, len(parts))
+    )
+    return first_few(parts, 1 + fitting, spell=str)
+
+
+def best(analysis: Findings) -> Iterator[str]:
+    """Say which measured setting is best, how to run it, and what it gains."""
+    pick, limits = analysis.best_measured, " and ".join(analysis.requirements)
+    title = f"Best measured with {limits}" if limits else "Best measured"
+    if not analysis.requirements_met:
+        title = f"No run meets {limits}. The nearest"
+    mean = f" (mean of {pick.runs:,})" if pick.runs > 1 else ""
+    yield f"{title}: {measured(pick.value, pick.runs)}{mean} at {briefly(analysis, pick.setting)}"
+    if command := command_of(analysis, pick):
+        yield Command(command)
+    own, baseline = (
+        next(row for row in analysis.top if row.setting == pick.setting),
+        analysis.baseline,
+    )
+    if baseline is None or (gain := own.against_baseline) is None:
+        return
+    text = Rounding(analysis).effect(gain) + " in the logarithm" * analysis.log
+    if own.setting == baseline.setting:
+        text = "it is the baseline"
+    elif analysis.schema.responses[0].is_time and min(own.estimate, baseline.estimate) > 0:
+        slow, fast = sorted([baseline.estimate, own.estimate], reverse=True)
+        digits = 2 if slow > 2 * fast else 3
+        ratio = f"{float(f'{slow / fast:.{digits}g}'):g}\N{MULTIPLICATION SIGN}"
+        text = f"{ratio} {'faster' if own.estimate == fast else 'slower'}, {text}"
+    unsure = ", which could be noise" if gain.estimate and not gain.clear else ""
+    yield f"Against the baseline: {text}{unsure}."
+
+
+def mattering(analysis: Findings) -> Iterator[str]:
+    """Name the factors that clearly matter with their best levels, or else the likeliest one."""
+    gains = {name: found.gain for name, found in analysis.best_levels.items()}
+    shares = {name: share for name, share in analysis.importance.items() if share.estimate}
+    clear = [
+        name
+        for name, share in shares.items()
+        if share.low >= _LEAST_SHARE
+        or (share.estimate >= _LEAST_SHARE and name in gains and gains[name].clear)
+    ]
+    clear = clear or [name for name in shares if name in gains and gains[name].clear]
+    for place, name in enumerate(clear or list(shares)[:1]):
+        text = "Then" if place else "Matters most" if clear else "May matter most"
+        text += f" ({shares[name].estimate:.0%}): {name}"
+        if name in gains and gains[name].estimate:
+            worst, size = (
+                shown(analysis.best_levels[name].worst),
+                Rounding(analysis).value(*gains[name]),
+            )
+            text += f"={region(analysis, name)} {'beats' if gains[name].clear else 'may beat'} "
+            text += f"{worst} by {size}{' in the logarithm' * analysis.log}"
+        yield text + "."
+
+
+def failed(analysis: Findings) -> Iterator[str]:
+    """Count the failures, and say where they lie."""
+    if not analysis.failures:
+        return
+    any_factor = next(iter(analysis.failures.values()))
+    count, runs = sum(row.failed for row in any_factor), sum(row.runs for row in any_factor)
+    rows = [
+        (name, row) for name, own in analysis.failures.items() for row in own if row.runs < runs
+    ]
+    prone = sorted((x for x in rows if x[1].beyond_chance), key=lambda x: -x[1].failed / x[1].runs)
+    where = first_few([f"{n}={shown(r.level)} ({r.failed} of {r.runs})" for n, r in prone], 2)
+    if where:
+        where = f", most often at {where}"
+    elif shared := {name: row.level for name, row in rows if row.failed == count}:
+        levels = first_few([spelled({name: level}) for name, level in shared.items()], 4)
+        where = f", {'all ' * (count > 1)}at {levels}"
+    yield f"Failed: {count:,} of {runs:,} runs{where}."
+
+
+def next_run(analysis: Findings) -> Iterator[str]:
+    """Name the best predicted setting, if it is new."""
+    pick, row = analysis.best_predicted, analysis.top[0]
+    if not pick.runs:
+        changes = {n: v for n, v in pick.setting.items() if v != analysis.best_measured.setting[n]}
+        figures = Rounding(analysis).spell([(row.estimate, row.low, row.high)])[0]
+        expected = "{} ({} to {})".format(*figures)
+        yield f"Try next, for {expected}: the best with {briefly(analysis, changes)}."
+
+
+def lead(analysis: Findings, factors: int) -> list[str]:
+    """Return the lines, with at most so many factors. The verdict is the last."""
+    important = list(mattering(analysis))[:factors]
+    return [*best(analysis), *important, *failed(analysis), *next_run(analysis), analysis.verdict]
