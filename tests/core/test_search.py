@@ -1,6 +1,7 @@
 """Ranges, numeric levels, failures, diverged runs and fixed factors, in the core."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
@@ -133,3 +134,36 @@ def test_a_fixed_number_is_kept_exactly():
     assert [run[0] for run in explorer.propose(3, fixed={0: 0.00123})] == [0.00123] * 3
     with pytest.raises(ValueError, match="factor 0 has the numbers from"):
         explorer.propose(fixed={0: 5})
+
+
+def test_a_batch_from_two_runs_has_every_factor_on_and_off():
+    explorer = Explorer(6)
+    explorer.observe(0, 0.1)
+    explorer.observe(63, 0.9)
+    shares = wwbcore.masks_to_bits(explorer.propose(20), 6).mean(axis=0)
+    assert abs(shares - 0.5).max() < 0.16
+
+
+def test_a_search_leaves_a_plateau_as_random_runs_do():
+    def measure(run):
+        return 1.0 if 0.3 < run[0] < 0.5 and 0.4 < run[1] < 0.7 else -1.0 * (run[2] > 0.8)
+
+    space = Space([Range(0, 1)] * 3)
+    found = [search(space, measure, 25, goal="max", rng=seed)[0].values.max() for seed in range(12)]
+    assert np.mean(found) >= 1 - 0.94**25 - 0.15
+
+
+def test_main_effects_keep_their_sign_where_one_region_differs(shared):
+    folder = shared / "corpus/mixed-level"
+    frame = pd.read_csv(folder / "software_gpu_gemm_rtx_3090.csv")
+    frame = frame.sort_values(list(frame.columns[:-1]))
+    levels = [np.unique(frame[name]) for name in frame.columns[:-1]]
+    grid = frame.value.to_numpy().reshape(list(map(len, levels)))
+
+    def mains(grid):
+        return np.array([(grid.take(-1, f) - grid.take(0, f)).mean() for f in range(grid.ndim)])
+
+    for seed in range(3):
+        fit = wwbcore.explore(grid.__getitem__, Space(levels), 78, rng=seed)
+        errors = abs(mains(fit.table.reshape(grid.shape)) - mains(grid))
+        assert errors.mean() < 0.5 * abs(mains(grid)).mean()

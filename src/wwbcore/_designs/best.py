@@ -16,15 +16,21 @@ _OPENING = 7  # a search learns the effects until it has this many values
 _SAMPLED, _PERTURBED, _LEADERS, _MOVED = 512, 256, 4, 4
 _SCREENING_DRAWS, _SHORTLIST, _DRAWS = 32, 64, 256
 _DIVERGED, _LEAST_SOUND = 100, 4
+_DIM = 0.2  # on a plateau, runs with less than this share of the best hope come last
+_SPREAD, _BINS = 8, 5
 _BLUR = 0.04  # as a share of the distance from the best value to the median
 _HOPELESS = 0.5  # as a share of the best chance of being feasible
-_TIES = 3  # half of the runs are random once so many more have tied with the best
+_TIES = 3  # after about so many more ties with the best value, purchases turn random
 _CAUTION = 2  # the power of the chance of being feasible, since a failure teaches nothing else
 
 
 def is_searching(evidence: Evidence) -> bool:
     """Tell whether the goal is the best value, and there are enough values to guide a search."""
-    return evidence.goal != "effects" and len(evidence.values) >= _OPENING
+    values = evidence.values
+    if evidence.goal == "effects" or len(values) < 2:
+        return False
+    best = values.max() if evidence.goal == "max" else values.min()
+    return len(values) >= _OPENING or np.count_nonzero(values == best) >= 2
 
 
 def without_divergence(evidence: Evidence) -> Evidence:
@@ -79,14 +85,16 @@ class _Gains:
         self._unit = distances[len(distances) // 2] or 1.0
 
     def on_plateau(self) -> bool:
-        """Decide at random, and the more often the more distinct runs share the best value.
+        """Say yes if a third of the runs share the best value, and at times if fewer do.
 
         A model takes ties for certainty, though a better region may lie anywhere among them.
         """
         evidence = self._evidence
         tied = evidence.runs[(self.measured == self._best) & evidence.feasible]
-        extra = max(len(first_of_each(tied)) - 1, 0) ** 2
-        return not np.ptp(self.measured) or evidence.rng.random() < extra / (extra + _TIES**2)
+        ties = len(first_of_each(tied))
+        if not np.ptp(self.measured) or ties >= max(2, len(self.measured) / 3):
+            return True
+        return evidence.rng.random() < (ties - 1) ** 2 / (ties**2 + _TIES**2) if ties else False
 
     def unexplored(self, count: int) -> Runs:
         """Return random runs, first those that may be as good as the best."""
@@ -95,7 +103,18 @@ class _Gains:
             return runs
         draws, chances, to_beat = self._draws(runs, _SCREENING_DRAWS)
         hopes = np.mean(draws > to_beat[:, None] - _BLUR, axis=0) * chances
-        return runs[np.argsort(hopes < 0.2 * hopes.max(), kind="stable")[:count]]
+        runs = runs[np.argsort(hopes < _DIM * hopes.max(), kind="stable")[: _SPREAD * count]]
+        # Of a few random runs, those that share least with the others cover the most new ground.
+        evidence, shared = self._evidence, np.zeros((len(runs), len(self._evidence.taken_runs)))
+        for factor, ours, theirs in zip(
+            evidence.space.factors, runs.T, evidence.taken_runs.T, strict=True
+        ):
+            bins = min(factor.size, _BINS)
+            left, right = (
+                np.minimum(factor.places(x) * bins // 1, bins - 1) for x in (ours, theirs)
+            )
+            shared += (left[:, None] == right if factor.ordered else ours[:, None] == theirs) * bins
+        return runs[np.argsort((shared**3).sum(axis=1), kind="stable")[:count]]
 
     def shortlist(self, runs: Runs, count: int) -> Runs:
         """Keep the best ``count`` runs by a few draws, the best first."""

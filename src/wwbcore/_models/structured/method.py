@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 LEAST_EFFORT, MOST_EFFORT = 0.01, 100
 _BATCH = 16  # runs that are chosen from one sample of candidates
-_BALANCED_EVERY = 4
+_CAREFUL_EVERY, _SHORTLIST = 4, 6
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -81,9 +81,13 @@ class Structured(Compiled):
             if not len(candidates := evidence.likely(candidates, left)):
                 break
             waiting = np.vstack([evidence.failed_runs, pending])[-limits.most_pending :]
-            codes = as_codes(space, space._canonical(candidates)), as_codes(space, waiting)
+            codes, waiting = as_codes(space, space._canonical(candidates)), as_codes(space, waiting)
             with own._sampling() as sampler:
-                chosen = np.vstack([chosen, candidates[sampler.choose(*codes, left, balance)]])
+                kept = np.arange(len(candidates))
+                if not balance and _takes_care(evidence):
+                    kept = sampler.choose(codes, waiting, _SHORTLIST * left, True)
+                picks = kept[sampler.choose(codes[kept], waiting, left, balance)]
+            chosen = np.vstack([chosen, candidates[picks]])
         return chosen
 
     def _design_model(self, cube: Cube) -> BackendModel:
@@ -94,13 +98,18 @@ class Structured(Compiled):
 def _balanced(evidence: Evidence, count: int) -> int:
     """Return how many of ``count`` runs are to balance the design, and not to follow the model.
 
-    A model that has seen little would crowd a whole batch into one corner. Among many levels, it
-    may also neglect a region for good, and then be sure of main effects that are wrong.
+    A model that has seen little would crowd a whole batch into one corner.
     """
     trusted = max(len(evidence.runs) // 2, 1) - len(evidence.pending_runs)
-    taken = len(evidence.taken_runs)
-    in_turn = (taken + count) // _BALANCED_EVERY - taken // _BALANCED_EVERY
-    return max(count - max(count // 3, trusted, 0), 0 if evidence.space._cube else in_turn)
+    return max(count - max(count // 3, trusted), 0)
+
+
+def _takes_care(evidence: Evidence) -> bool:
+    """Tell whether the model must now choose among the few runs that best balance the design.
+
+    Among many levels, it may otherwise neglect a region for good, and be sure of wrong effects.
+    """
+    return not evidence.space._cube and (len(evidence.taken_runs) + 1) % _CAREFUL_EVERY == 0
 
 
 def _candidates(evidence: Evidence, count: int) -> Runs:

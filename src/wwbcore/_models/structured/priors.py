@@ -23,7 +23,7 @@ GATE_CHANCES = (0.15, 0.02)  # that a factor has a first gate, and a second; any
 CLOSES_WHEN_OFF = 0.64  # for a guard with two levels; with more, any level is as likely
 RESTS_ON = 0.18  # that a closed gate leaves a two-level factor acting as on
 
-_MANY = 16  # with more factors, their sizes spread further and more of them do nothing
+MANY = 16  # with more factors, their sizes spread further and more of them do nothing
 NO_BOUND = 100.0  # a floor or a ceiling this far away bends nothing
 
 
@@ -67,7 +67,7 @@ def shared_priors(d: int) -> dict[SharedSlot, ArrayLike]:
     return {
         # Interactions multiply in number with the factors, so each must be weaker.
         SharedSlot.COUPLING: np.exp(-0.5 + 0.6 * z) * min(1, 6 / d) ** 0.5,
-        SharedSlot.SPREAD: np.exp(0.3 * z) * (1 if d <= _MANY else 1.8),
+        SharedSlot.SPREAD: np.exp(0.3 * z) * (1 if d <= MANY else 1.6),
         # Some tables are all but additive.
         SharedSlot.BOOST: _mixture((0.88, np.exp(-1.4 + 1.45 * z)), (0.12, np.exp(2.6 + 0.7 * z))),
         SharedSlot.SHARED_CENTRE: _mixture((0.2, 0), (0.47, 0.5), (0.33, 1)),
@@ -86,7 +86,7 @@ def shared_priors(d: int) -> dict[SharedSlot, ArrayLike]:
 
 def factor_priors(count: int, ordered: bool, spline: bool, d: int) -> dict[FactorSlot, ArrayLike]:
     """Return those of a factor with ``count`` levels or spline coefficients, among ``d``."""
-    z, idle = _normal(), 0.05 if d <= _MANY else 0.18
+    z, idle = _normal(), 0.05 if d <= MANY else 0.33
     # The left tail is the longer: factors are more often negligible than overwhelming.
     relevance = _mixture((idle, -np.inf), (1 - idle, z - 0.12 * np.minimum(z, 0) ** 2))
     if count == 2:

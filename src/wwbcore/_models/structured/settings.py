@@ -198,5 +198,6 @@ def _efforts(space: Space, effort: float) -> NDArray[np.int32]:
     round_moves = moves * (
         0.6 if space.size == 2**d <= WHOLE_CELLS else np.clip(n / 16, 1, 9 / rounds)
     )
+    round_moves *= 1 + (d > priors.MANY)  # which of many factors are idle takes long to settle
     columns = groups, np.where(count % stride, 0, moves), voters, rounds, round_moves
     return np.column_stack(columns).astype(np.int32)
