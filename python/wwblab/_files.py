@@ -82,6 +82,16 @@ def append_json_line(path: Path, document: Any, *, sync: bool = True) -> None:
             os.fsync(file.fileno())
 
 
+def append_bytes(path: Path, content: bytes) -> None:
+    """Add to a file in a single write, and return once it is on disk."""
+    with path.open("ab", buffering=0) as file:
+        end = file.seek(0, os.SEEK_END)
+        if file.write(content) != len(content):
+            file.truncate(end)  # Half a row could read as another value.
+            raise OSError(f"{path}: the disk is full")
+        os.fsync(file.fileno())
+
+
 def parse_json(text: str, source: object) -> Any:
     """Parse JSON, refusing deep nesting and repeated keys. Errors name ``source``."""
     brackets = _NOT_BRACKETS.sub("", text)

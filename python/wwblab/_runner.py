@@ -2,15 +2,17 @@
 
 import itertools
 import logging
+import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sized
-from concurrent.futures import BrokenExecutor, CancelledError, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakSet
 
 from wwblab._extras import require
 
@@ -36,9 +38,10 @@ def run_jobs(
     keep: Callable[[Key, Result], object],
     *,
     done: Container[Key] = (),
-    workers: int = 1,
+    workers: int | None = 1,
     processes: bool = False,
     scheduler: str | None = None,
+    executor: Executor | None = None,
     failed: Callable[[Key, Exception], object] | None = None,
     label: str | None = None,
     total: int | None = None,
@@ -50,7 +53,8 @@ def run_jobs(
     is read lazily and few are in flight, so memory does not grow with their number.
 
     One worker runs the jobs inline. More are threads, or ``processes``. ``scheduler`` is the
-    address of a Dask cluster, which may run a job twice but keeps it once.
+    address of a Dask cluster, which may run a job twice but keeps it once. A user's ``executor``
+    is given ``workers`` jobs at once, or with None as many as it can run.
 
     When a job raises, no more start, those in flight are kept, and the error is raised; or, if
     ``failed`` is given, it receives the error and the rest go on. Ctrl-C abandons those in flight.
@@ -58,7 +62,7 @@ def run_jobs(
     With a ``label``, progress is shown on standard error. A job counts for its ``weight``, out of
     ``total``, which need only be given if ``jobs`` has no length.
     """
-    if workers < 1:
+    if workers is not None and workers < 1:
         raise ValueError(f"at least one worker is needed, got {workers}")
     if total is None and isinstance(jobs, Sized):
         total = sum(weight(job) for _, job in jobs)
@@ -85,7 +89,8 @@ def run_jobs(
             kept += 1
         advance(amount)
 
-    with _pool(workers, processes, scheduler) as pool, _progress(label, total) as advance:
+    chosen = _given(executor, workers) if executor else _pool(workers or 1, processes, scheduler)
+    with chosen as pool, _progress(label, total) as advance:
         for key, job in jobs:
             if key in done:
                 advance(weight(job))
@@ -121,6 +126,27 @@ def _pool(workers: int, processes: bool, scheduler: str | None) -> AbstractConte
     if workers == 1:
         return nullcontext(_Pool(_inline, lambda: 1))
     return _processes(workers) if processes else nullcontext(_Pool(_in_thread, lambda: workers))
+
+
+@contextmanager
+def _given(executor: Any, workers: int | None) -> Iterator[_Pool]:
+    futures: WeakSet[Any] = WeakSet()
+
+    def submit(work: Callable[[Any], Any], job: Any) -> Any:
+        futures.add(future := executor.submit(work, job))
+        return future
+
+    def capacity() -> int:
+        # The interface has no way to ask, so this knows Dask's executor and the standard ones.
+        if hasattr(client := getattr(executor, "_client", executor), "nthreads"):
+            return max(1, sum(client.nthreads().values()))
+        return int(getattr(executor, "_max_workers", None) or os.cpu_count() or 1)
+
+    try:
+        yield _Pool(submit, lambda: workers or capacity())
+    finally:
+        for future in [future for future in futures if not future.done()]:
+            future.cancel()
 
 
 def _settle(future: Future[Any], call: Callable[[], Any], caught: type[BaseException]) -> None:

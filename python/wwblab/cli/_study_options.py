@@ -24,9 +24,7 @@ FactorsOption = Annotated[
 ]
 LevelsOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--factor", metavar="NAME=A,B,...", help="A column's levels, in order. Repeatable."
-    ),
+    typer.Option("--factor", metavar="NAME=A,B,...", help="Levels in order, or LOW..HIGH[:log]."),
 ]
 OrderedOption = Annotated[
     list[str] | None,
@@ -55,6 +53,10 @@ RulesOption = Annotated[
     typer.Option(
         "--inactive-unless", metavar="A:B=1", help="A does nothing unless B is 1. Repeatable."
     ),
+]
+RequireOption = Annotated[
+    list[str] | None,
+    typer.Option("--require", metavar="'NAME<2'", help="A limit on a response. Repeatable."),
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed, the same answer.")]
 EncodingOption = Annotated[

@@ -16,6 +16,7 @@ from wwblab.cli._study_options import (
     LevelsOption,
     MinimizeOption,
     OrderedOption,
+    RequireOption,
     ResponsesOption,
     RulesOption,
     SeedOption,
@@ -80,6 +81,7 @@ def analyze(
     baseline: BaselineOption = None,
     steps: StepsOption = None,
     unequal_lengths: UnequalOption = False,
+    require: RequireOption = None,
     export: ExportOption = None,
 ) -> None:
     """Say what each factor did in a file of results."""
@@ -115,6 +117,7 @@ def analyze(
         log=log,
         baseline=parse_setting(baseline) if baseline else None,
         steps=steps,
+        require=require and [text for text in require if text],
         unequal_lengths=unequal_lengths,
     )
     show(analysis, html, export, as_json)

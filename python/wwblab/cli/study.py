@@ -1,6 +1,5 @@
 """``wwb suggest`` and ``wwb run``."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,6 +18,7 @@ from wwblab.cli._study_options import (
     LevelsOption,
     MinimizeOption,
     OrderedOption,
+    RequireOption,
     ResponsesOption,
     RulesOption,
     SeveralFactors,
@@ -28,6 +28,7 @@ from wwblab.cli._study_options import (
 from wwblab.cli._study_output import ExportOption, check_outputs, show, write_outputs
 
 if TYPE_CHECKING:
+    from wwblab.studies.factors import Setting
     from wwblab.studies.reading.stated import Stated
 
 app = typer.Typer()
@@ -47,6 +48,16 @@ MethodOption = Annotated[
 SeedOption = Annotated[
     int | None, typer.Option("--seed", min=0, help="The same seed, the same choices. Default: 0.")
 ]
+FixOption = Annotated[
+    list[str] | None,
+    typer.Option("--fix", metavar="A=1,B=0", help="Hold these factors, for this call only."),
+]
+WasOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--was", metavar="A=1", help="The level that a new factor had in the runs so far."
+    ),
+]
 
 
 @app.command(cls=SeveralFactors)
@@ -64,6 +75,9 @@ def suggest(
     minimize: MinimizeOption = None,
     invalid: InvalidOption = None,
     inactive_unless: RulesOption = None,
+    require: RequireOption = None,
+    fix: FixOption = None,
+    was: WasOption = None,
     method: MethodOption = None,
     seed: SeedOption = None,
     encoding: EncodingOption = None,
@@ -79,34 +93,45 @@ def suggest(
     --html and --export write the analysis of the runs so far.
     """
     from wwblab.studies.reading.options import parse_columns
-    from wwblab.studies.running import journal
     from wwblab.studies.running import suggest as suggesting
-    from wwblab.studies.running.resume import ResultsFile, sheet_of
+    from wwblab.studies.running.automate import analysis_for
+    from wwblab.studies.running.prepare import store_for_plan
+    from wwblab.studies.store.log import is_log
 
     check_outputs(html, export, file)
     columns = parse_columns(factors, factor or (), ordered or (), categorical or ())
-    stated = _stated(columns, response, minimize, baseline, invalid, inactive_unless, decimal)
-    given = _given(goal=goal, repeats=repeats, method=method, seed=seed)
-    opened = ResultsFile(file, sheet_of(file, stated, given, encoding, sheet), stated, given)
-    suggestion = suggesting.suggest(opened, count, as_rows=not as_json)
+    stated = _stated(
+        columns, response, minimize, baseline, invalid, inactive_unless, require, decimal
+    )
+    given = _given(goal=goal, repeats=repeats, method=method, seed=seed, was=_setting(was))
+    # After >>, the rows are added under the file's lock instead of being printed.
+    appended = suggesting.is_standard_output(file) and not as_json
+    keep = appended or is_log(file)
+    store = store_for_plan(file, stated, given, keep or bool(was), encoding, sheet)
+    batch, notes = suggesting.suggest(store, count, _setting(fix), keep)
+    rows = b"" if as_json or appended else suggesting.as_rows(store, batch)
     if html or export:
-        write_outputs(opened.analysis(), html, export)
-    for note in suggestion.notes:
+        write_outputs(analysis_for(store), html, export)
+    for note in notes:
         report(note)
     if as_json:
-        print_json({"factors": opened.results.schema.space.names, "runs": suggestion.runs})
+        print_json(suggesting.as_document(store, batch))
     else:
-        # These rows are appended to the file, so they are in its encoding, not the terminal's.
-        typer.echo(journal.addition(file, suggestion.header, suggestion.rows, encoding), nl=False)
+        typer.echo(rows, nl=False)
 
 
 @app.command(cls=SeveralFactors)
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Your program.")],
-    budget: Annotated[int, typer.Option("--budget", min=2, help="How many settings to measure.")],
+    budget: Annotated[
+        int | None, typer.Option("--budget", min=2, help="How many settings the file is to hold.")
+    ] = None,
+    max_time: Annotated[
+        str | None, typer.Option("--max-time", help="Start no run after this long: 90, 30min, 2h.")
+    ] = None,
     factor: Annotated[
         list[str] | None,
-        typer.Option("--factor", metavar="NAME...", help="NAME for 0 and 1, or NAME=A,B,..."),
+        typer.Option("--factor", metavar="NAME...", help="NAME, NAME=A,B,... or NAME=1..8[:log]"),
     ] = None,
     ordered: OrderedOption = None,
     categorical: CategoricalOption = None,
@@ -128,7 +153,10 @@ def run(
     ] = 1,
     baseline: BaselineOption = None,
     timed: Annotated[
-        bool, typer.Option("--time", help="Time COMMAND, and minimise the response 'seconds'.")
+        bool,
+        typer.Option(
+            "--time", help="Measure seconds, and any response cpu_seconds or peak_memory."
+        ),
     ] = False,
     build: Annotated[
         str | None, typer.Option("--build", help="An untimed command that comes before each run.")
@@ -140,12 +168,18 @@ def run(
         float | None, typer.Option("--timeout", help="Seconds after which a program is ended.")
     ] = None,
     jobs: JobsOption = 1,
+    same_command: Annotated[
+        bool, typer.Option("--same-command", help="COMMAND has changed, and its values compare.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the commands. Run and write nothing.")
     ] = False,
     minimize: MinimizeOption = None,
     invalid: InvalidOption = None,
     inactive_unless: RulesOption = None,
+    require: RequireOption = None,
+    fix: FixOption = None,
+    was: WasOption = None,
     method: MethodOption = None,
     seed: SeedOption = None,
     html: HtmlOption = None,
@@ -156,30 +190,42 @@ def run(
 
     In COMMAND, {NAME} becomes a factor's level, {seed} the repeat's seed, {run} the run's number,
     {dir} a folder of its own and {mask} a string such as 0110. They are also in the environment, as
-    WWB_NAME and so on. No shell is involved. The score is the last line of output that is a number,
-    or that holds "score: NUMBER"; --response gives other names. A last line "impossible" marks a
-    combination that can never be run.
+    WWB_NAME and so on. No shell is involved. The score is the last "score: NUMBER" of the output,
+    or else its last line that is a number; --response gives other names. A last line "impossible"
+    marks a combination that can never be run.
     """
     from wwblab.studies.reading.options import parse_columns
-    from wwblab.studies.running import journal
     from wwblab.studies.running.automate import Campaign
-    from wwblab.studies.running.prepare import file_for_run, split_build
+    from wwblab.studies.running.prepare import open_for_run, seconds_in, split_build
 
+    if budget is None and max_time is None:
+        raise ValueError("say when to stop: --budget SETTINGS, --max-time DURATION, or both")
     check_outputs(html, export, results)
     columns = parse_columns(None, factor or (), ordered or (), categorical or ())
-    stated = _stated(columns, response, minimize, baseline, invalid, inactive_unless)
-    given = _given(goal=goal, repeats=repeats, method=method, seed=seed, warmup=warmup)
-    given |= _given(command=command, pattern=pattern, time="yes" if timed else None)
-    given |= _given(build=None if build is None else split_build(build))
-    with nullcontext() if dry_run else journal.sole_writer(results):
-        if not dry_run and (cut := journal.drop_cut_row(results)):
-            report(f"The last row of {results} was cut short, so it is run again: {cut[:200]}")
-        file = file_for_run(results, stated, given)
-        campaign = Campaign(
-            file, budget, jobs=jobs, timeout=timeout, max_repeats=max_repeats, report=report
-        )
-        if not dry_run:
-            return show(campaign.run(), html, export, as_json)
+    stated = _stated(columns, response, minimize, baseline, invalid, inactive_unless, require)
+    given = _given(goal=goal, repeats=repeats, method=method, seed=seed, was=_setting(was))
+    words = _given(
+        command=tuple(command),
+        build=None if build is None else split_build(build),
+        pattern=pattern and tuple(pattern),
+        time=("yes",) if timed else None,
+        warmup=None if warmup is None else (str(warmup),) * bool(warmup),
+    )
+    seconds, fixed = None if max_time is None else seconds_in(max_time), _setting(fix)
+    store, program = open_for_run(
+        results, stated, given, words, timeout=timeout, same_command=same_command, dry_run=dry_run
+    )
+    for warning in program.warnings(jobs):
+        report(f"warning: {warning}")
+    campaign = Campaign(
+        store, program, budget, seconds=seconds, fixed=fixed, max_repeats=max_repeats, report=report
+    )
+    if not dry_run:
+        if (analysis := campaign.make(jobs)) is not None:
+            show(analysis, html, export, as_json)
+        elif as_json:
+            print_json(None)
+        return
     lines = campaign.planned()
     report("Nothing was run. In earnest, each value steers the choice of the later settings.")
     if as_json:
@@ -195,6 +241,7 @@ def _stated(
     baseline: str | None,
     invalid: list[str] | None,
     rules: list[str] | None,
+    require: list[str] | None,
     decimal: str | None = None,
 ) -> "Stated":
     from wwblab.studies.factors import factor_of
@@ -210,14 +257,16 @@ def _stated(
         baseline=None if baseline is None else parse_setting(baseline),
         invalid=[parse_setting(text) for text in invalid or ()],
         inactive_unless=parse_rules(rules or ()),
+        require=require and [text for text in require if text],
         decimal=decimal,
     )
 
 
-def _given(**options: Any) -> dict[str, tuple[str, ...]]:
-    """Spell the options that were given as a results file holds them."""
-    return {
-        name: tuple(value) if isinstance(value, list | tuple) else (str(value),)
-        for name, value in options.items()
-        if value is not None
-    }
+def _setting(texts: list[str] | None) -> "Setting | None":
+    from wwblab.studies.reading.options import parse_setting
+
+    return parse_setting(",".join(texts)) if texts else None
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

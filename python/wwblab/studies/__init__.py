@@ -5,7 +5,8 @@ from wwblab.studies.analysis import Analysis
 from wwblab.studies.factors import Categorical, Ordered
 from wwblab.studies.from_table import analyze
 from wwblab.studies.inference.parts import Effect
-from wwblab.studies.study import ImpossibleRun, Study
+from wwblab.studies.optimizing import ImpossibleRun
+from wwblab.studies.study import Study
 
 __all__ = [
     "Analysis",

@@ -105,6 +105,16 @@ class NamedFactor:
     def level(self, code: Any) -> Level:
         return self.levels[int(code)]
 
+    def rounded(self, code: Any, extra: int = 0) -> Any:
+        return code
+
+    def has(self, level: object) -> bool:
+        try:
+            self.code(level)
+        except ValueError:
+            return False
+        return True
+
     def code(self, level: object) -> Any:
         """Return a level's place among the levels, however a file spells it."""
         if None in self.levels and str(level) in ("nan", "<NA>") and not isinstance(level, str):
@@ -151,10 +161,27 @@ class NamedRange(NamedFactor):
         return int(code) if self.integer else float(code)
 
     def code(self, level: object) -> Any:
-        number, (low, high) = key_of(level), self.levels
+        """A number that single precision or a spreadsheet has changed a little is put back."""
+        number = level if type(level) is float and math.isfinite(level) else key_of(level)
+        low, high = self.levels
+        if not isinstance(number, str) and not self.integer:
+            near = self.rounded(min(max(number, low), high))
+            number = near if abs(near - number) <= 1e-6 * min(abs(near), high - low) else number
         if isinstance(number, str) or not low <= number <= high or (self.integer and number % 1):
             raise ValueError(f"{self.name!r} takes {self.core.domain}, not {level!r}")
         return number
+
+    def rounded(self, code: Any, extra: int = 0) -> Any:
+        """Keep the digits that tell thousandths of the range apart, and ``extra`` more."""
+        low, high = self.levels
+        if self.integer or code in self.levels:
+            return code
+        if self.log:
+            digits = max(3, 3 - math.floor(math.log10(math.log(high) - math.log(low))))
+            number = float(f"{code:.{digits + extra}g}")
+        else:
+            number = round(code, 3 + extra - math.floor(math.log10(high - low)))
+        return min(max(number + 0.0, low), high)  # Adding 0 makes 0 of -0.
 
 
 def key_of(level: object) -> float | str:
@@ -306,6 +333,14 @@ class NamedSpace:
         places = {self.index(name): level for name, level in setting.items()}
         return tuple((i, self.factors[i].code(level)) for i, level in places.items())
 
+    def held(self, fixed: Setting | None) -> Pattern:
+        """As `pattern`, where no factor need be named."""
+        return (
+            ()
+            if fixed is None or (hasattr(fixed, "items") and not len(fixed))
+            else self.pattern(fixed)
+        )
+
     def codes(self, run: Setting | str) -> Codes:
         """Code a setting of every factor, or a string as `mask_of` spells it."""
         if isinstance(run, str):
@@ -314,6 +349,14 @@ class NamedSpace:
         if missing := [name for i, name in enumerate(self.names) if i not in given]:
             raise ValueError(f"the run gives no level for {', '.join(missing)}")
         return tuple(given[i] for i in range(len(self.factors)))
+
+    def completed(self, baseline: Setting) -> Codes:
+        """Code a baseline. A factor that it leaves out is at its first level, or its low end."""
+        given = dict(self.pattern(baseline))
+        run = tuple(given.get(i, f.code(f.levels[0])) for i, f in enumerate(self.factors))
+        if not self.core.allows(run):
+            raise ValueError("the baseline is a combination that is declared invalid")
+        return run
 
     def runs(self, listed: Iterable[Sequence[Any]]) -> Runs:
         """Stack runs as an array, which has its columns even if there is no run."""

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from wwbcore import Range
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import Level, Setting, factor_of
 from wwblab.studies.reading.formats.files import read_sheet
@@ -14,6 +15,9 @@ from wwblab.studies.reading.formats.frames import sheet_from_frame
 from wwblab.studies.reading.results import read_results
 from wwblab.studies.reading.stated import Condition, Stated, parse_where
 from wwblab.studies.reading.tools.optuna import from_study
+from wwblab.studies.store.log import Log, is_log
+from wwblab.studies.store.rows import as_sheet
+from wwblab.studies.trials import Trials
 
 if TYPE_CHECKING:
     import optuna
@@ -26,9 +30,9 @@ def analyze(
     factors: Sequence[str] | None = None,
     *,
     minimize: bool | Sequence[str] | Mapping[str, bool] | None = None,
-    levels: Mapping[str, Sequence[Level]] | None = None,
+    levels: Mapping[str, Sequence[Level] | Range] | None = None,
     invalid: Iterable[Setting] = (),
-    inactive_unless: Mapping[str, Setting] | None = None,
+    inactive_unless: Mapping[str, Mapping[str, Any]] | None = None,
     seed: int = 0,
     encoding: str | None = None,
     decimal: str | None = None,
@@ -42,13 +46,14 @@ def analyze(
     baseline: Setting | None = None,
     steps: str | None = None,
     unequal_lengths: bool = False,
+    require: str | Sequence[str] | None = None,
 ) -> Analysis:
     """Say what each factor does to a response, from a table of results.
 
     Parameters
     ----------
     results : path, DataFrame or optuna.Study
-        One run a row, as text, xlsx, JSON or Parquet, compressed or not.
+        One run a row, as text, xlsx, JSON or Parquet, compressed or not; or a saved `Study`.
     response : str or list of str, optional
         The measured column, or several, of which the first steers. A file that ``wwb run`` or
         ``wwb suggest`` wrote names its own, and so does an Optuna study.
@@ -87,6 +92,8 @@ def analyze(
         Whether rows such as "+ A" and "+ B" each add one part to the baseline, or add up.
     unequal_lengths : bool, optional
         Whether to count each run at its end, though the runs were trained for different lengths.
+    require : list of str, optional
+        Limits on responses, such as "latency < 2", to which every best setting keeps.
 
     Returns
     -------
@@ -112,11 +119,14 @@ def analyze(
         baseline=baseline,
         invalid=list(invalid),
         inactive_unless=inactive_unless or {},
+        require=require,
         decimal=decimal,
         steps=steps,
         unequal_lengths=bool(unequal_lengths),
     )
-    if isinstance(results, str | os.PathLike):
+    if isinstance(results, str | os.PathLike) and is_log(Path(results)):
+        table = as_sheet(str(results), cast(Trials, Log(Path(results)).read()))
+    elif isinstance(results, str | os.PathLike):
         wanted = None if sheet is None else str(sheet)
         table = read_sheet(Path(results), stated.landmark, encoding, wanted)
     elif hasattr(results, "columns"):

@@ -1,21 +1,20 @@
 """Choose a study's next runs with its method."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from wwbcore import Evidence, Fit, Method, Space
 from wwbcore._internal import MethodState, among, first_of_each, matching, opening
+from wwblab.studies.definition import Definition
 from wwblab.studies.factors import Codes, NamedSpace, Pattern
 from wwblab.studies.inference.model import FALLBACK, within_limits
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
 from wwblab.studies.trials import Trial, Trials
 
-StudyGoal = Literal["effects", "best"]
-
+MAX_BATCH = 2048
 # The other methods are controls, whose every purchase is part of what they are.
 _OPENING_DESIGNS = ("structured", "structured-fast", FALLBACK.name)
 _BY_CHANCE = 0.75  # a crash is tried again if the other runs give it this chance of a value
@@ -24,43 +23,34 @@ _BY_CHANCE = 0.75  # a crash is tried again if the other runs give it this chanc
 class Planner:
     """Keeps the method's state from call to call. Its answers depend on the trials alone."""
 
-    def __init__(self, method: Any, seed: int, goal: StudyGoal, repeats: int) -> None:
-        self.method, self.seed, self.goal, self.repeats = method, seed, goal, repeats
+    def __init__(self, definition: Definition) -> None:
+        self.method, self.seed, self.goal = definition.method, definition.seed, definition.goal
         self._space: NamedSpace | None = None
-        self._state = MethodState(Method.of(method))
+        self._state = MethodState(Method.of(self.method))
         self._fallback = MethodState(FALLBACK)
-        self.notes: list[str] = []
-        """What the user should be told, once."""
+        self._notes: list[str] = []
+        self._told = False
 
-    def __reduce__(self) -> tuple[type["Planner"], tuple[Any, int, StudyGoal, int]]:
-        return Planner, (self.method, self.seed, self.goal, self.repeats)
-
-    @property
-    def caveats(self) -> list[str]:
-        """What an analysis of the chosen runs should add."""
-        searched = "These runs were chosen to find the best setting; the verdict is about effects."
-        return [searched] if self.goal == "best" else []
+    def news(self) -> list[str]:
+        """Return what the user should be told, once."""
+        news, self._told = [] if self._told else self._notes, bool(self._notes)
+        return news
 
     def next_trials(
-        self, trials: Trials, count: int, persist: bool, fixed: Pattern = ()
+        self, trials: Trials, count: int, fixed: Pattern = (), *, by_hand: bool
     ) -> list[list[Trial]]:
-        """Return the trials of up to ``count`` settings: those that lack repeats, then new ones.
+        """Return the trials of up to ``count`` settings: those that are due, then new ones.
 
-        What crashed once, and seemingly by chance, comes first. With ``persist``, what else
-        crashed comes last. Every setting has the entries in ``fixed``.
+        What crashed once, and seemingly by chance, comes first. If the runs are made ``by_hand``,
+        what else crashed comes last. Every setting has the entries in ``fixed``.
         """
-
-        def owed(persist: bool) -> list[list[Trial]]:
-            groups = trials.owed(self.repeats, persist)
-            return [group for group in groups if matching(np.array(group[0].run), fixed)]
-
-        batch = owed(persist=False)[:count]
+        batch = trials.due(fixed, persist=False, by_hand=by_hand)[:count]
         if len(batch) < count:
-            runs = self._next_runs(trials.schema(), count - len(batch), persist, fixed)
-            batch += [[Trial(run, seed) for seed in range(self.repeats)] for run in runs]
-        if persist and len(batch) < count:
+            runs = self.next_runs(trials, count - len(batch), fixed, persist=by_hand)
+            batch += map(trials.lacking, runs)
+        if by_hand and len(batch) < count:
             chosen = {group[0].run for group in batch}
-            batch += [group for group in owed(persist=True) if group[0].run not in chosen]
+            batch += [g for g in trials.due(fixed, persist=True) if g[0].run not in chosen]
         return batch[:count]
 
     def fit(self, schema: Schema) -> Fit:
@@ -68,18 +58,29 @@ class Planner:
         state, evidence = self._shown(schema, schema.space.core, 0)
         return state.fit(evidence)
 
-    def _next_runs(self, schema: Schema, count: int, persist: bool, fixed: Pattern) -> list[Codes]:
-        """Return up to ``count`` valid runs, none equivalent to a measured or pending one."""
+    def next_runs(
+        self,
+        trials: Trials,
+        count: int,
+        fixed: Pattern,
+        persist: bool,
+        spared: Container[Codes] = (),
+    ) -> list[Codes]:
+        """Return up to ``count`` valid runs, none equivalent to a measured or pending one.
+
+        A crashed run among ``spared`` is not tried again.
+        """
+        schema, repeats = trials.schema(), trials.definition.repeats
         space, stack = self._possible(schema), schema.space.runs
         if not fixed and self._opens(schema, count):
-            return _opening(space, count, self.seed, schema.baseline)
+            return _rounded(_opening(space, count, self.seed, schema.baseline), schema, ())
         crashes = _crashes(schema, space)
         impossible = sorted(_distinct(schema, "impossible") - _distinct(schema, "done"))
         pending, failed = sorted(_distinct(schema, "pending")), [*crashes, *impossible]
         state, evidence = self._shown(schema, space, len(pending) + len(failed) + count, fixed)
         evidence.failed_runs = space.canonical(stack(failed))
-        crashed = [run for run in crashes if matching(np.array(run), fixed)]
-        batch = [run for run in crashed if crashes[run] <= self.repeats]
+        crashed = [run for run in crashes if matching(np.array(run), fixed) and run not in spared]
+        batch = [run for run in crashed if crashes[run] <= repeats]
         if batch and len(evidence.values):
             chances = dict(zip(failed, state.feasibility(evidence).by_chance(), strict=True))
             batch = [run for run in batch if chances[run] > _BY_CHANCE]
@@ -88,7 +89,8 @@ class Planner:
             batch.insert(0, baseline)
         batch = batch[:count]
         evidence.pending_runs = space.canonical(stack([*pending, *batch]))
-        batch += map(tuple, state.propose(evidence, count - len(batch)).tolist())
+        proposed = state.propose(evidence, count - len(batch)).tolist()
+        batch += _rounded(list(map(tuple, proposed)), schema, fixed)
         if persist:
             batch += sorted(set(crashed) - set(batch), key=lambda run: (crashes[run], run))
         return batch[:count]
@@ -112,7 +114,7 @@ class Planner:
         done = schema.at(schema.done)
         distinct = len(first_of_each(space.canonical(done.runs)))
         method, notes = within_limits(self._state.method, space, distinct + planned)
-        self.notes = self.notes or notes
+        self._notes = self._notes or notes
         best = "min" if done.responses[0].minimize else "max"
         evidence = Sample.of(done, space, done.runs).evidence(
             method.traits.max_runs - planned,
@@ -135,6 +137,23 @@ def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> lis
         runs = opening(space, count, seed)
         runs = (runs - runs[0] + baseline) % space.levels
     return list(map(tuple, runs.tolist()))
+
+
+def _rounded(runs: list[Codes], schema: Schema, fixed: Pattern) -> list[Codes]:
+    """Give the numbers of ranges few digits, and more only where a run would repeat another."""
+    if not schema.space.has_ranges:
+        return runs
+    taken, rounded = set(map(tuple, schema.runs.tolist())), []
+    for run in runs:
+        kept = dict(enumerate(run) if run == schema.baseline else fixed)
+        entries = list(enumerate(zip(schema.space.factors, run, strict=True)))
+        forms = (
+            tuple(kept.get(i, factor.rounded(code, extra)) for i, (factor, code) in entries)
+            for extra in range(3)
+        )
+        rounded.append(next((form for form in forms if form not in taken), run))
+        taken.add(rounded[-1])
+    return rounded
 
 
 def _distinct(schema: Schema, status: str) -> set[Codes]:

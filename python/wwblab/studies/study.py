@@ -1,14 +1,14 @@
 """A user's own experiment: ask for runs, tell their values, analyse them."""
 
-import copy
 import math
-import threading
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -16,21 +16,24 @@ from wwbcore import Range
 from wwbcore._internal import MAX_SEED, as_integer, as_level
 from wwblab._text import first_few
 from wwblab.studies.analysis import Analysis, analysis_of
-from wwblab.studies.factors import Level, NamedSpace, Setting, as_factors
+from wwblab.studies.definition import Definition, directions
+from wwblab.studies.factors import Codes, Level, NamedSpace, Setting, as_factors
 from wwblab.studies.inference.model import FALLBACK
-from wwblab.studies.planning import Planner, StudyGoal
+from wwblab.studies.loop import now, seconds_between
+from wwblab.studies.optimizing import Catch, Optimization, named
+from wwblab.studies.planning import MAX_BATCH
+from wwblab.studies.reading.stated import Stated
 from wwblab.studies.requirements import as_requirements
-from wwblab.studies.spelling import Status
-from wwblab.studies.trials import MAX_REPEATS, Told, Trial, Trials, directions, values_of
+from wwblab.studies.store.changes import defined
+from wwblab.studies.store.store import Store, check_method, file_at
+from wwblab.studies.trials import OPEN, Seed, Told, Trial, Trials, values_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BATCH = 2048
-
-
-class ImpossibleRun(Exception):
-    """Raised by a measuring function to say that this combination can never be run."""
+Factors = Iterable[str] | Mapping[str, Iterable[Level] | Range]
+Rules = Mapping[str, Mapping[str, Any]]
+Goal = Literal["effects", "best"]
 
 
 class Study:
@@ -66,6 +69,11 @@ class Study:
     require : list of str
         Limits on responses, such as ``"latency < 2"``. The search and every best setting keep to
         them.
+    baseline : dict, optional
+        A setting that is run first, and against which results are given. A factor that it leaves
+        out is at its first level.
+    save : path, optional
+        A file that keeps the study, as after `open`. If it holds runs, the study goes on from them.
 
     Examples
     --------
@@ -78,35 +86,38 @@ class Study:
 
     def __init__(
         self,
-        factors: Iterable[str] | Mapping[str, Iterable[Level] | Range],
+        factors: Factors,
         *,
         minimize: bool | Iterable[str] = False,
         invalid: Iterable[Setting] = (),
-        inactive_unless: Mapping[str, Mapping[str, Any]] | None = None,
+        inactive_unless: Rules | None = None,
         method: Any = "structured",
         seed: int = 0,
         response: str | Sequence[str] = "value",
-        goal: StudyGoal = "effects",
+        goal: Goal = "effects",
         repeats: int = 1,
         require: str | Iterable[str] = (),
+        baseline: Setting | None = None,
+        save: str | Path | None = None,
     ) -> None:
-        self._space = NamedSpace.of(as_factors(factors), invalid, inactive_unless)
-        if goal not in get_args(StudyGoal):
-            raise ValueError(f"the goal is 'effects' or 'best', not {goal!r:.60}")
-        self._trials = Trials(self._space, directions(response, minimize, self._space.names))
-        self._trials.requirements = as_requirements(require, list(self._trials.responses))
-        seed = as_integer(seed, "the seed", 0, MAX_SEED)
-        repeats = as_integer(repeats, "repeats", 1, MAX_REPEATS)
-        self._planner = Planner(method, seed, goal, repeats)
-        self._lock = threading.RLock()
+        space = NamedSpace.of(as_factors(factors), invalid, inactive_unless)
+        responses = directions(response, minimize, space.names)
+        limits = as_requirements(require, list(responses))
+        definition = Definition(space, responses, limits, baseline, goal, repeats, method, seed)
+        self._store = Store(Trials(definition))
+        if save is not None:
+            self._store.share(Path(save))
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
-            return {"_trials": self._trials.copy(), "_planner": copy.copy(self._planner)}
+        """A copy goes on alone, unless the study is kept in a file."""
+        with (store := self._store).locked() as trials:
+            path = store.file.path if store.shared and store.file else None
+            return {"trials": trials.under(trials.definition), "path": path}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._space, self._lock = self._trials.space, threading.RLock()
+        self._store = Store(state["trials"])
+        if state["path"]:
+            self._store.share(state["path"])
 
     def __repr__(self) -> str:
         return f"<Study: {self._status()}>"
@@ -114,32 +125,58 @@ class Study:
     def _repr_html_(self) -> str:
         from wwblab.studies.views.notebook import study_html
 
-        with self._lock:
-            return study_html(self._trials.schema(), f"A study of {self._status()}.")
+        with self._store.locked() as trials:
+            return study_html(trials.schema(), f"A study of {self._status()}.")
 
     @property
     def pending(self) -> list[dict[str, Level]]:
-        """The runs that were asked for and have no outcome yet."""
-        with self._lock:
-            return list(map(self._named, self._trials.pending))
+        """The runs that were asked for, or that a worker is making, and have no outcome yet."""
+        with self._store.locked() as trials:
+            return [named(t, trials.definition) for t in trials if t.status == "pending"]
 
-    def ask(self, n: int = 1) -> list[dict[str, Level]]:
-        """Return the runs to make next, which then count as pending.
+    def ask(self, n: int = 1, *, fixed: Setting | None = None) -> list[dict[str, Level]]:
+        """Return the runs to make next, which then count as pending until they are told.
 
-        A run that crashed once comes first. One that crashed again waits until no other is left.
-        Under the default goal, a first batch is an orthogonal array, or else D-optimal.
+        What was queued comes first, and then a crash that looks like chance. Other crashes wait
+        until no other run is left. Under the default goal, a first batch is an orthogonal array,
+        or else D-optimal.
 
         Parameters
         ----------
         n : int
             How many distinct settings, at most 2,048. There are fewer once no more are left.
+        fixed : dict, optional
+            Levels at which some factors are held. The model still learns from all runs.
 
         Returns
         -------
         list of dict
             Each factor's level. With ``repeats``, a setting is there once for each seed it lacks.
         """
-        return [self._named(trial) for trial in self._next(n, persist=True)]
+        n = as_integer(n, "the size of a batch", 0, MAX_BATCH)
+        with (store := self._store).locked() as trials:
+            held = trials.definition.space.held(fixed)
+            groups = store.planner.next_trials(trials, n, held, by_hand=True)
+            for note in store.planner.news():
+                warnings.warn(note, stacklevel=2)
+            asked = self._hand_out([trial for group in groups for trial in group])
+            return [named(trial, trials.definition) for trial in asked]
+
+    def enqueue(self, settings: "pd.DataFrame | Iterable[Setting]") -> "Study":
+        """Put settings first, such as an earlier study's best, and return the study.
+
+        Those that are measured or under way already are passed over.
+
+        Parameters
+        ----------
+        settings : list of dict, or DataFrame
+            Each with a level of every factor.
+        """
+        with self._store.locked() as trials:
+            lacking = map(trials.lacking, dict.fromkeys(t.run for t in self._listed(settings)))
+            queued = [trial._replace(status="queued") for group in lacking for trial in group]
+            self._store.add([trial for trial in queued if not trials.is_settled(trial)])
+        return self
 
     def repeat(self, settings: Iterable[Setting]) -> list[dict[str, Level]]:
         """Ask for one more run of some settings, each with a seed that it has not had.
@@ -154,42 +191,53 @@ class Study:
         list of dict
             The runs, each with its ``"seed"``. They count as pending.
         """
-        if isinstance(settings, Mapping):
-            raise ValueError(f"settings are a list, such as [{dict(settings)}]")
-        runs = [self._trials.coded(setting)[0] for setting in settings]
-        with self._lock:
-            again = self._trials.again(runs)
-        return [self._named(trial, seeded=True) for trial in again]
+        with self._store.locked() as trials:
+            counts = Counter(trial.run for trial in self._listed(settings))
+            again = [trial for run, more in counts.items() for trial in trials.lacking(run, more)]
+            return [named(trial, trials.definition, seeded=True) for trial in self._hand_out(again)]
 
-    def tell(self, run: Setting | str, value: Told) -> None:
+    def tell(self, run: "Setting | str | pd.DataFrame", value: "Told | EllipsisType" = ...) -> None:
         """Record the outcome of any run, asked for or not, new or repeated.
 
         Parameters
         ----------
-        run : dict or str
-            Each factor's level, and the seed if there was one; or a mask of level codes.
+        run : dict, str or DataFrame
+            Each factor's level, and the seed if there was one; or a mask of level codes. A
+            DataFrame holds one run a row, with its responses, and may have the ``status`` column
+            of `to_frame`. If a row is refused, none is recorded.
         value : float, dict, list or None
             A number, or one for each response, by name or in order. None or NaN for the first
-            response is a crash.
+            response is a crash. A DataFrame takes none.
         """
-        values = values_of(value, list(self._trials.responses))
-        self._record(run, "done" if values else "failed", values)
+        if hasattr(run, "columns") != (value is ...):
+            raise ValueError("tell takes a run and its value, or a DataFrame that holds both")
+        with self._store.locked() as trials:
+            if value is ...:
+                self._record(self._listed(run, outcomes=True))
+            else:
+                values = values_of(value, list(trials.definition.responses))
+                self._record([self._trial(run, "done" if values else "failed", values)])
 
     def tell_crashed(self, run: Setting | str) -> None:
-        """Record that a run gave no value this time. It will be asked for again."""
-        self._record(run, "failed")
+        """Record that a run gave no value this time. It may be asked for again."""
+        self.tell(run, None)
 
     def tell_impossible(self, run: Setting | str) -> None:
         """Record that a combination cannot be run. It leaves the design, effects and best pick."""
-        self._record(run, "impossible")
+        with self._store.locked():
+            self._record([self._trial(run, "impossible", {})])
 
     def optimize(
         self,
         measure: Callable[[dict[str, Level]], Told],
-        budget: int,
+        budget: int | None = None,
         *,
-        catch: type[Exception] | tuple[type[Exception], ...] = (),
+        catch: Catch = (),
         save: str | Path | None = None,
+        fixed: Setting | None = None,
+        timeout: float | None = None,
+        executor: Executor | None = None,
+        jobs: int | None = None,
     ) -> "Study":
         """Ask, measure and tell in a loop, and return the study.
 
@@ -197,37 +245,84 @@ class Study:
         ----------
         measure : callable
             Takes a run, and returns what `tell` takes. It may raise `ImpossibleRun`.
-        budget : int
+        budget : int, optional
             How many more settings to run, each ``repeats`` times. It is spent while any are left.
         catch : exception class, or a tuple of them
-            Any other exception is recorded as a crash, and raised again unless it is one of these.
+            An exception of ``measure`` counts as a crash, and is raised unless it is one of these.
         save : path, optional
-            A file that is written at the start, and after every run.
+            A file to go on from, and to which each run is added. Other processes may share it.
+        fixed : dict, optional
+            As for `ask`.
+        timeout : float, optional
+            Seconds after which no run is started. Give this, or a budget, or both.
+        executor : concurrent.futures.Executor, optional
+            Makes the runs, such as a process pool, or a Dask client's ``get_executor()``.
+        jobs : int, optional
+            Runs at once. By default, as many as the executor has workers. Without one, they are
+            made in threads.
         """
-        budget = as_integer(budget, "the budget")
+        if budget is None and timeout is None:
+            raise ValueError("optimize needs a budget, or a timeout in seconds")
+        loop = Optimization(self._store, budget, timeout, fixed)
         if save is not None:
-            self.save(save)
-        for _ in range(budget):
-            if not (left := self._next(1, persist=False)):
-                break
-            try:
-                while left:
-                    if not self._measure(measure, left.pop(0), catch, save):
-                        break
-            finally:
-                with self._lock:
-                    self._trials.release(left)
+            self._store.share(Path(save))
+        try:
+            loop.make(
+                measure, catch, None if jobs is None else as_integer(jobs, "jobs", 1), executor
+            )
+        finally:
+            if save is not None:
+                self._store.unshare()
+        return self
+
+    def change(
+        self,
+        factors: Factors = (),
+        *,
+        was: Setting | None = None,
+        goal: Goal | None = None,
+        repeats: int | None = None,
+        require: str | Iterable[str] | None = None,
+        baseline: Setting | None = None,
+        invalid: Iterable[Setting] = (),
+        inactive_unless: Rules | None = None,
+    ) -> "Study":
+        """Alter the study halfway, and return it. Every run is kept, and so is what is not named.
+
+        Parameters
+        ----------
+        factors : dict
+            New factors, and others with all their levels or their whole range.
+        was : dict
+            For each new factor, the level that the runs so far had.
+        goal, repeats, require, baseline
+            As for `Study`. They replace what the study had.
+        invalid, inactive_unless
+            As for `Study`. They are added.
+        """
+        levels = {factor.name: factor for factor in as_factors(factors)}
+        stated = Stated(levels=levels, baseline=baseline, invalid=[*invalid], require=require)
+        stated = replace(stated, inactive_unless=inactive_unless or {})
+        options = {"goal": goal, "repeats": repeats, "was": was}
+        with self._store.locked() as trials:
+            given = {name: value for name, value in options.items() if value is not None}
+            if unknown := [
+                n for n in levels if n not in {*trials.definition.space.names, *(was or ())}
+            ]:
+                raise ValueError(
+                    f"{unknown[0]!r} is new, so say in was= which level the runs so far had"
+                )
+            self._store.change(defined(trials.definition, stated, **given))
         return self
 
     def analyze(self) -> Analysis:
         """Estimate every effect from the runs so far."""
-        with self._lock:
-            schema = self._trials.schema()
-        notes = self._planner.caveats
+        with self._store.locked() as trials:
+            schema, planner, notes = trials.schema(), self._store.planner, trials.definition.caveats
         if crashes := np.count_nonzero(schema.statuses == "failed"):
             finished = np.count_nonzero(schema.statuses != "pending")
             notes.append(f"Crashed, so not counted: {crashes} of {finished} runs.")
-        return analysis_of(replace(schema, notes=notes), self._planner.method, self._planner.seed)
+        return analysis_of(replace(schema, notes=notes), planner.method, planner.seed)
 
     def predict(
         self, frame: "pd.DataFrame | Sequence[Setting]", level: float = 0.95, *, noisy: bool = True
@@ -251,113 +346,139 @@ class Study:
         """
         import pandas as pd
 
+        space = self._store.definition.space
         if not isinstance(frame, pd.DataFrame):
             if not isinstance(frame, list | tuple):
                 raise ValueError(f"settings are a DataFrame or a list of runs, not {frame!r:.60}")
-            frame = pd.DataFrame(frame, columns=None if frame else self._space.names, dtype=object)
-        runs, level = self._space.runs_in(frame), as_level(level)
-        with self._lock:
-            schema = self._trials.schema()
+            frame = pd.DataFrame(frame, columns=None if frame else space.names, dtype=object)
+        with self._store.locked() as trials:
+            schema = trials.schema()
+            runs, level = schema.space.runs_in(frame), as_level(level)
             if (count := np.count_nonzero(schema.done)) < 2:
                 name = schema.responses[0].name
                 raise ValueError(f"a prediction needs at least two values of {name}, got {count}")
-            fit = self._planner.fit(schema)
+            fit = self._store.planner.fit(schema)
             # Where the estimator gives no uncertainty, the intervals' widths are least squares'.
             wide = fit if fit.uncertain else FALLBACK.estimator.estimate(fit.evidence)
         interval = np.array(wide.predict(runs, level, noisy))
         columns = interval - interval[0] + fit.predict(runs) if wide is not fit else interval
         return pd.DataFrame(columns.T, frame.index, ["estimate", "low", "high"])
 
-    def to_frame(self) -> "pd.DataFrame":
-        """Return one row a run: each factor's level, any seed, the responses and the status."""
+    def to_frame(self, details: bool = False) -> "pd.DataFrame":
+        """Return one row a run: each factor's level, any seed, the responses and the status.
+
+        With ``details``, also each run's ``id``, ``owner``, ``started`` and ``duration``.
+        """
         import pandas as pd
 
-        with self._lock:
-            trials = self._trials.copy()
-        seeded = self._planner.repeats > 1 or any(trial.seed for trial in trials)
-        blank = [math.nan] * len(trials.responses)
-        rows = [[*self._named(t, seeded).values(), *(t.values or blank), t.status] for t in trials]
-        names = [*self._space.names, trials.seed_name] if seeded else self._space.names
-        return pd.DataFrame(rows, columns=[*names, *trials.responses, "status"])
+        with self._store.locked() as trials:
+            listed, definition = list(trials), trials.definition
+        seeded = definition.repeats > 1 or any(trial.seed for trial in listed)
+        fields = ["status", *("id", "owner", "started", "duration") * details]
+        rows = [
+            [
+                *named(trial, definition, seeded).values(),
+                *(trial.values.get(name, math.nan) for name in definition.responses),
+                *(getattr(trial, name) for name in fields),
+            ]
+            for trial in listed
+        ]
+        names = [*definition.space.names, *[definition.seed_name] * seeded]
+        return pd.DataFrame(rows, columns=[*names, *definition.responses, *fields])
 
     def save(self, path: str | Path) -> None:
-        """Write the whole study, pending runs included, as one JSON file.
+        """Add to a file the runs that it lacks, and take in those that this study lacks.
+
+        A new file is a log in JSON Lines or, if it is named ``.csv``, a results file.
 
         Raises
         ------
         ValueError
-            If the file could not be loaded again. Nothing is then overwritten.
+            If the file holds something else, such as a study with other factors.
         """
-        from wwblab.studies.storage import write_state
-
-        # Held while writing too, or an older state could land on a newer one.
-        with self._lock:
-            write_state(Path(path), self._trials, self._planner)
+        self._store.save(Path(path))
 
     @classmethod
     def load(cls, path: str | Path) -> "Study":
-        """Open a saved study of any release. It asks for the same runs as the saved one would."""
-        from wwblab.studies.storage import read_state
+        """Read a saved study of any release, or a results file, into memory.
 
-        state = read_state(Path(path))
-        try:
-            study = cls(**state.arguments())
-            for trial in state.trials(study._trials):
-                study._trials.record(trial)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
+        It asks for the same runs as the saved one would. Only `save` changes the file.
+        """
+        return cls._opened(Path(path), shared=False)
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Study":
+        """As `load`, but every call reads and writes the file, which other processes may share."""
+        return cls._opened(Path(path), shared=True)
+
+    @classmethod
+    def _opened(cls, path: Path, shared: bool) -> "Study":
+        def as_it_is(found: Trials | None) -> Definition:
+            if found is None:
+                raise ValueError(f"{path} is empty")
+            check_method(found.definition.method, None, path)
+            return found.definition
+
+        path.stat()
+        study = cls.__new__(cls)
+        study._store = Store.open(file_at(path), as_it_is, shared)
         return study
 
     def _status(self) -> str:
-        with self._lock:
-            counts = Counter(trial.status for trial in self._trials)
+        with self._store.locked() as trials:
+            counts, definition = Counter(trial.status for trial in trials), trials.definition
         runs = ", ".join(f"{n:,} {status}" for status, n in counts.items()) or "none yet"
-        return f"{first_few(self._space.names)}; goal: {self._planner.goal}; runs: {runs}"
+        return f"{first_few(definition.space.names)}; goal: {definition.goal}; runs: {runs}"
 
-    def _named(self, trial: Trial, seeded: bool = False) -> dict[str, Level]:
-        run = self._space.setting(trial.run)
-        if seeded or trial.seed or self._planner.repeats > 1:
-            run[self._trials.seed_name] = trial.seed
-        return run
+    def _hand_out(self, trials: Iterable[Trial]) -> list[Trial]:
+        fields: dict[str, Any] = {"status": "pending", "owner": self._store.owner, "started": now()}
+        return self._store.add([trial._replace(**fields) for trial in trials])
 
-    def _record(self, run: Setting | str, status: Status, values: tuple[float, ...] = ()) -> None:
-        codes, seed = self._trials.coded(run)
-        with self._lock:
-            if seed is None:
-                seed = self._trials.implied_seed(codes, self._planner.repeats)
-            self._trials.record(Trial(codes, seed, status, values))
+    def _trial(self, run: Any, status: str, values: dict[str, float]) -> Trial:
+        """Code a run as a user gives it. Its seed is -1 if it names none."""
+        trials = self._store.trials
+        seed: Any = -1
+        space, name = trials.definition.space, trials.definition.seed_name
+        if isinstance(run, str):
+            run = space.setting(space.codes(run))
+        elif hasattr(run, "items") and name in run:
+            seed = (run := dict(run.items())).pop(name)
+            if seed not in trials.seeds or isinstance(seed, float):  # As in a DataFrame's row.
+                whole = int(seed) if isinstance(seed, float) and seed.is_integer() else seed
+                seed = as_integer(whole, f"a run's {name}", 0, MAX_SEED)
+        return trials.coded(Trial(space.setting(space.codes(run)), seed, status, values))
 
-    def _next(self, count: int, persist: bool) -> list[Trial]:
-        """Mark the next runs as pending. ``persist``: end with those that keep crashing."""
-        count = as_integer(count, "the size of a batch", 0, MAX_BATCH)
-        with self._lock:
-            said = len(self._planner.notes)
-            groups = self._planner.next_trials(self._trials, count, persist)
-            for note in self._planner.notes[said:]:
-                warnings.warn(note, stacklevel=3)
-            batch = [trial for group in groups for trial in group]
-            self._trials.start(batch)
-        return batch
+    def _listed(self, runs: Any, outcomes: bool = False) -> list[Trial]:
+        """Code a list of runs, or the rows of a DataFrame, whose other columns are passed over."""
+        if isinstance(runs, Mapping):
+            raise ValueError(f"settings are a list, such as [{dict(runs)}]")
+        if not hasattr(runs, "columns"):
+            return [self._trial(run, "pending", {}) for run in runs]
+        definition, listed = self._store.definition, []
+        names, responses = [*definition.space.names, definition.seed_name], [*definition.responses]
+        if outcomes and responses[0] not in runs.columns:
+            raise ValueError(f"the DataFrame has no column {responses[0]!r}")
+        for index, row in zip(runs.index, runs.to_dict("records"), strict=True):
+            try:
+                values = values_of([*map(row.get, responses)], responses) if outcomes else {}
+                status = row.get("status") if "status" not in (*names, *responses) else None
+                if status in ("failed", "impossible", *OPEN):
+                    values = {}
+                else:
+                    status = "done" if values else "failed"
+                listed.append(self._trial({n: row[n] for n in names if n in row}, status, values))
+            except ValueError as error:
+                raise ValueError(f"row {index}: {error}") from None
+        return listed
 
-    def _measure(
-        self,
-        measure: Callable[[dict[str, Level]], Told],
-        trial: Trial,
-        catch: type[Exception] | tuple[type[Exception], ...],
-        save: str | Path | None,
-    ) -> bool:
-        """Make and record one run, and tell whether its setting is possible."""
-        run = self._named(trial)
-        try:
-            self.tell(run, measure(dict(run)))
-        except ImpossibleRun:
-            self.tell_impossible(run)
-            return False
-        except BaseException as error:
-            self.tell_crashed(run)
-            if not isinstance(error, catch):
-                raise
-        finally:
-            if save is not None:
-                self.save(save)
-        return True
+    def _record(self, told: Iterable[Trial]) -> None:
+        store, ended, added = self._store, now(), []
+        taken: dict[Codes, set[Seed]] = defaultdict(set)
+        for trial in told:
+            if trial.seed == -1:
+                trial = trial._replace(seed=store.trials.implied_seed(trial.run, taken[trial.run]))
+            taken[trial.run].add(trial.seed)
+            started = ((asked := store.trials.asked_as(trial)) and asked.started) or ended
+            duration = seconds_between(started, ended)
+            added.append(trial._replace(owner=store.owner, started=started, duration=duration))
+        store.add(added)

@@ -5,19 +5,21 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import PureWindowsPath
 
 from wwblab.studies.factors import Codes, NamedSpace, mask_of
 
-_SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh")
-_WINDOWS_SHELLS = ("cmd", "powershell", "pwsh")
+_SHELL = re.compile(r"(a|r?ba|da|(m|pd|o)?k|z|t?c|fi|ya|po)?sh[\d.-]*|nu|flock|script")
+# These read their arguments as a script without being asked to.
+_ALWAYS_A_SHELL = re.compile(r"cmd|powershell|pwsh|ssh|su|watch|hyperfine|.*\.(bat|cmd)")
+_SCRIPT_FLAG = re.compile(r"-[a-zA-Z]*[cC][a-zA-Z]*|--(init-)?command.*")
 _PLAIN = re.compile(r"[\w @%+=:,./-]*")
 _PLAIN_ON_WINDOWS = re.compile(r"[\w @+=:,./\\~-]*")
-_SIGNS = re.compile(r"""\\.|\$\(|["'`()]""", re.DOTALL)
-_BRACED = re.compile(r"(?<![$%@\\])\{( ?[^\W\d][\w.-]* ?)\}")
+_BRACED = re.compile(r"(?<![$%@\\])\{(?!(?:print|next|exit)\})( ?[^\W\d][\w.-]* ?)\}")
 
 
 def variable_name(name: str) -> str:
@@ -36,42 +38,70 @@ class Template:
     def texts(self, run: Codes, seed: str, number: str, folder: str) -> dict[str, str]:
         """Return the text of each placeholder. A factor hides a built-in one of its name."""
         levels = {name: str(level) for name, level in self.space.setting(run).items()}
-        return {"mask": mask_of(run), "seed": seed, "run": number, "dir": folder} | levels
+        mask = "" if self.space.has_ranges else mask_of(run)
+        return {"mask": mask, "seed": seed, "run": number, "dir": folder} | levels
 
     def environment(self, texts: Mapping[str, str]) -> dict[str, str]:
         return {variable_name(name): text for name, text in texts.items()}
 
     def filled(self, arguments: Sequence[str], texts: Mapping[str, str]) -> list[str]:
         """Replace each ``{name}``, and drop an argument that was only an empty level."""
-        script, filled = _script_index(arguments), []
-        for index, argument in enumerate(arguments):
-            if index == script:
-                filled.append(self._slot.sub(lambda slot: self._in_script(slot, texts), argument))
-            elif (text := self._slot.sub(lambda slot: texts[slot[0][1:-1]], argument)) or (
-                not argument
-            ):
-                filled.append(text)
-        return filled
+        filled = [self._slot.sub(lambda slot: texts[slot[0][1:-1]], word) for word in arguments]
+        self.check_plain([*filled[:1], *arguments[1:]], texts)
+        return [text for text, word in zip(filled, arguments, strict=True) if text or not word]
 
-    def check_for_windows(
-        self, program: str, arguments: Sequence[str], texts: Mapping[str, str]
-    ) -> None:
-        """Refuse text that a shell of Windows would obey: there, no quoting is safe."""
-        path = PureWindowsPath(program.lower())
-        if path.suffix in (".bat", ".cmd") or path.stem in _WINDOWS_SHELLS:
-            for name in self._used(arguments):
-                if not _PLAIN_ON_WINDOWS.fullmatch(texts[name]):
-                    raise ValueError(
-                        f"{path.name} would read {texts[name]!r} as shell syntax. "
-                        f"Take it from the variable {variable_name(name)} in place of {{{name}}}"
-                    )
+    def check_plain(self, arguments: Sequence[str], texts: Mapping[str, str]) -> None:
+        """Refuse text that a shell would obey. No quoting is safe in every script."""
+        shell, exposed = _exposed(arguments)
+        plain = _PLAIN_ON_WINDOWS if sys.platform == "win32" else _PLAIN
+        for name in sorted(self._used(exposed)):
+            if not plain.fullmatch(text := texts[name]) or (name == "dir" and " " in text):
+                raise ValueError(
+                    f"{shell} would read {text!r} as shell syntax. In place of {{{name}}}, use "
+                    f'its variable, as in "${variable_name(name)}"'
+                )
 
-    def line(self, run: Codes, seed: str = "0", number: str = "0", folder: str = ".") -> str:
-        """Spell one run, with its build step, as a line to paste into a shell."""
+    def check(self, folder: str) -> None:
+        """Refuse what would spoil the runs, before the first one."""
+        first = self.texts(tuple(f.code(f.levels[0]) for f in self.space.factors), "0", "0", folder)
+        for factor, step in product(self.space.factors, filter(None, (self.build, self.command))):
+            for level in factor.levels:
+                self.filled(step, first | {factor.name: str(level)})
+        self.warnings()
+
+    def warnings(self) -> list[str]:
+        """Point out unknown placeholders and unused factors. Refuse a slip that makes both."""
+        arguments, names = (*self.build, *self.command), self.space.names
+        masked = self.uses("mask", arguments) and "mask" not in names
+        if masked and self.space.has_ranges:
+            raise ValueError("{mask} cannot hold a number in a range; use each factor's name")
+        unused = [name for name in names if not masked and not self.uses(name, arguments)]
+        warnings = []
+        for name in dict.fromkeys(m[1] for text in arguments for m in _BRACED.finditer(text)):
+            if name in self._names:
+                continue
+            doubt = f"{{{name}}} is neither a factor nor mask, seed, run or dir."
+            if meant := _closest(name, unused):
+                raise ValueError(f"{doubt} Did you mean {{{meant}}}, which is never used?")
+            # Braces are common in programs given inline, so those there need more to go on.
+            alone = any(f"{{{name}}}" in word and " " not in word for word in arguments)
+            if (meant := _closest(name, self._names)) or unused or alone:
+                warnings.append(f"{doubt} Did you mean {{{meant}}}?" if meant else doubt)
+        return warnings + [
+            f"the command never uses {{{name}}}, so {name} does nothing "
+            f"unless the program reads {variable_name(name)} or WWB_MASK."
+            for name in unused
+        ]
+
+    def line(self, run: Codes, seed: str = "0", number: str = "0", folder: str = ".") -> str | None:
+        """Spell one run, with its build step, as a line to paste into a shell, if that is safe."""
         texts, lines = self.texts(run, seed, number, folder), []
         unused = [name for name in self.space.names if name not in self._used_anywhere]
         for step in filter(None, (self.build, self.command)):
-            arguments = self.filled(step, texts)
+            try:
+                arguments = self.filled(step, texts)
+            except ValueError:
+                return None
             given = {variable_name(name): texts[name] for name in unused}
             named = re.findall(r"WWB_\w+", " ".join(arguments))
             given |= {key: text for key, text in self.environment(texts).items() if key in named}
@@ -82,26 +112,6 @@ class Template:
         """Tell whether some arguments hold a placeholder, or name its variable."""
         variable = re.compile(rf"{variable_name(name)}\b")
         return name in self._used(arguments) or any(map(variable.search, arguments))
-
-    def warnings(self) -> Iterator[str]:
-        """Point out a mistyped placeholder, and a factor that no argument uses."""
-        arguments = (*self.build, *self.command)
-        unused = [name for name in self.space.names if not self.uses(name, arguments)]
-        if self.uses("mask", arguments) and "mask" not in self.space.names:
-            unused = []
-        known = {name.casefold(): name for name in self._names}
-        for name in dict.fromkeys(m[1] for text in arguments for m in _BRACED.finditer(text)):
-            close = difflib.get_close_matches(name.strip().casefold(), known, 1)
-            # Braces are common in programs given inline, so those there need more to go on.
-            alone = any(f"{{{name}}}" in word and " " not in word for word in arguments)
-            if name not in self._names and (close or unused or alone):
-                advice = f"Did you mean {{{known[close[0]]}}}?" if close else "It stays as it is."
-                yield f"{{{name}}} is neither a factor nor mask, seed, run or dir. {advice}"
-        for name in unused:
-            yield (
-                f"the command never uses {{{name}}}, so {name} does nothing "
-                f"unless the program reads {variable_name(name)} or WWB_MASK."
-            )
 
     @cached_property
     def _names(self) -> list[str]:
@@ -121,39 +131,27 @@ class Template:
     def _used(self, arguments: Sequence[str]) -> set[str]:
         return {slot[1:-1] for argument in arguments for slot in self._slot.findall(argument)}
 
-    def _in_script(self, slot: re.Match[str], texts: Mapping[str, str]) -> str:
-        """Hand a shell any text that it would obey as a variable, whose value it never parses."""
-        name = slot[0][1:-1]
-        if _PLAIN.fullmatch(texts[name]) and not (name == "dir" and " " in texts[name]):
-            return texts[name]
-        if self.environment(texts)[variable := variable_name(name)] != texts[name]:
-            raise ValueError(f"{name!r} shares {variable} with another factor; rename one")
-        quote = _open_quote(slot.string[: slot.start()])
-        return f'{quote}"${{{variable}}}"{quote}'
+
+def _closest(name: str, names: Sequence[str]) -> str | None:
+    known = {each.casefold(): each for each in names}
+    return next(map(known.get, difflib.get_close_matches(name.strip().casefold(), known, 1)), None)
 
 
-def _open_quote(script: str) -> str:
-    """Return the quotation mark that is open at the end of a piece of shell script, if any."""
-    opened = [""]
-    for sign in _SIGNS.findall(script):
-        inner = opened[-1]
-        if inner == "'":
-            opened = opened[:-1] if sign.endswith("'") else opened
-        elif sign == inner or (sign == ")" and inner in ("(", "$(")):
-            opened.pop()
-        elif sign in (("$(", "`") if inner == '"' else ("$(", "`", "(", '"', "'")):
-            opened.append(sign)
-    return opened[-1] if opened[-1] in ("'", '"') else ""
-
-
-def _script_index(arguments: Sequence[str]) -> int | None:
-    """Find the script of ``sh -c SCRIPT``, even behind a wrapper such as ``env`` or ``nice``."""
-    shell = False
+def _exposed(arguments: Sequence[str]) -> tuple[str, Sequence[str]]:
+    """Find a shell, even behind ``env`` or ``nice``, and the arguments that may be its script."""
     for index, argument in enumerate(arguments):
-        if shell and re.fullmatch(r"-[a-z]*c[a-z]*", argument):
-            return index + 1
-        shell = shell or PureWindowsPath(argument).name.removesuffix(".exe") in _SHELLS
-    return None
+        name = PureWindowsPath(argument.lower()).name.removesuffix(".exe")
+        rest = arguments[index + 1 :]
+        if _ALWAYS_A_SHELL.fullmatch(name):
+            return name, rest
+        if _SHELL.fullmatch(name) and any(map(_SCRIPT_FLAG.fullmatch, rest)):
+            # After a script that takes parameters, a whole argument is one of them.
+            end = next(
+                (i for i, word in enumerate(rest) if re.search(r"\$\{?[\d@]", word)), len(rest)
+            )
+            later = [word for word in rest[end + 1 :] if not re.fullmatch(r"\{[^{}]*\}", word)]
+            return name, [*rest[: end + 1], *later]
+    return "", ()
 
 
 def _spelled(arguments: list[str], variables: Mapping[str, str]) -> str:

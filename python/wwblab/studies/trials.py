@@ -1,206 +1,212 @@
-"""The record of a study: which runs were asked for, with which seeds, and how each ended."""
+"""The runs of a study: which were asked for, with which seeds, and how each ended."""
 
 import math
 import numbers
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count, islice
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count, islice
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from wwbcore._internal import MAX_SEED, as_integer
-from wwblab.studies.factors import MAX_VALUE, Codes, NamedSpace, Setting, describe
-from wwblab.studies.requirements import Requirement
+from wwblab.studies.definition import Definition
+from wwblab.studies.factors import MAX_VALUE, Codes, Pattern, Setting, describe
 from wwblab.studies.schema import Block, Response, Schema
-from wwblab.studies.spelling import Status
 
 MAX_TRIALS = 1_000_000
-MAX_REPEATS = 1_000
-MAX_RESPONSES = 32
+OPEN = ("queued", "pending")
 
+Seed = int | str
+"""Text only where a results file has it so."""
 Told = float | Mapping[str, float | None] | Sequence[float | None] | None
 """The outcome of a run, as a user gives it."""
 
 
-class Trial(NamedTuple):
-    """One run of a setting with one seed."""
+class TooLarge(ValueError):
+    """A value that no model can take, such as the infinite loss of a run that diverged."""
 
-    run: Codes
-    seed: int = 0
-    status: Status = "pending"
-    values: tuple[float, ...] = ()
-    """Once it is done, a value for each response, with NaN for none. The first is never NaN."""
+
+class Trial(NamedTuple):
+    """One run of a setting with one seed. It goes by names, so it outlasts a change of factors."""
+
+    setting: Setting
+    seed: Seed = 0
+    status: str = "pending"
+    """A `Status`, or "queued" for one that is to be handed out first."""
+    values: Mapping[str, float] = {}
+    """Once it is done, those of the first response and of any others that have one."""
+    id: int = 0
+    owner: str = ""
+    """The process that asked for it or made it. A row of a plan has none."""
+    started: str = ""
+    duration: float = 0.0
+    timed_out: bool = False
+    deaths: int = 0
+    """How many workers have died while it was theirs."""
+    run: Codes = ()
+    """The setting's codes, from `Trials.coded`."""
     block: int = 0
     """What else shifted its value, such as the day, if a file says so."""
 
 
-def seed_name(taken: Iterable[str]) -> str:
-    """Name the column that tells repeats apart: "seed", unless that has another meaning."""
-    names = {name.casefold() for name in taken}
-    choices = ("repeat" + "_" * extra if extra >= 0 else "seed" for extra in count(-1))
-    return next(name for name in choices if name not in names)
-
-
-@dataclass
 class Trials:
-    """Trials in the order in which they ended, and those that are under way."""
+    """Trials in the order in which they ended, and those to come. Recording one takes O(1)."""
 
-    space: NamedSpace
-    responses: Mapping[str, bool]
-    """Whether each response is to be minimised. The first one steers."""
-    finished: list[Trial] = field(default_factory=list)
-    pending: list[Trial] = field(default_factory=list)
-    baseline: Codes | None = None
-    requirements: tuple[Requirement, ...] = ()
+    def __init__(self, definition: Definition, seeds: Sequence[Seed] = ()) -> None:
+        self.definition = definition
+        self.seeds = seeds
+        """Those that a new setting gets before 0, 1 and so on, since a results file has them."""
+        self.finished: list[Trial] = []
+        self.claims: list[Trial] = []
+        """What live workers are making and, as queued, what dead ones left. No file holds them."""
+        self.measured: Counter[Codes] = Counter()
+        self.impossible: set[Codes] = set()
+        self.finished_ids: set[int] = set()
+        self.last_id = 0
+        self._waiting: dict[Codes, dict[Seed, Trial]] = {}
+        self._done: dict[Codes, set[Seed]] = {}
 
     def __iter__(self) -> Iterator[Trial]:
-        return iter([*self.finished, *self.pending])
-
-    def copy(self) -> "Trials":
-        return replace(self, finished=[*self.finished], pending=[*self.pending])
+        claimed = {(trial.run, trial.seed) for trial in self.claims}
+        waiting = (trial for trial in self.waiting if (trial.run, trial.seed) not in claimed)
+        return chain(self.finished, waiting, self.claims)
 
     @property
-    def seed_name(self) -> str:
-        return seed_name([*self.space.names, *self.responses])
+    def waiting(self) -> list[Trial]:
+        """The trials that were queued or asked for, and have no outcome."""
+        return [trial for seeds in self._waiting.values() for trial in seeds.values()]
 
-    def coded(self, run: Setting | str) -> tuple[Codes, int | None]:
-        """Return a run's level codes, and its seed if it names one."""
-        if not hasattr(run, "items") or (name := self.seed_name) not in run:
-            return self.space.codes(run), None
-        levels: dict[str, Any] = dict(run.items())
-        seed = levels.pop(name)
-        if isinstance(seed, float) and seed.is_integer():  # As in a DataFrame's row.
-            seed = int(seed)
-        return self.space.codes(levels), as_integer(seed, f"a run's {name}", 0, MAX_SEED)
+    def under(self, definition: Definition) -> "Trials":
+        """Return a copy with another definition, which must have room for every trial."""
+        copy = Trials(definition, self.seeds)
+        try:
+            for trial in (*self.finished, *self.waiting):
+                copy.record(copy.coded(trial))
+            copy.claims = [copy.coded(t) for t in self.claims if t.status == "pending"]
+        except ValueError as error:
+            raise ValueError(f"the study's runs do not fit the change: {error}") from None
+        return copy
 
-    def implied_seed(self, run: Codes, repeats: int) -> int:
-        """Return the seed of a run that is told without one."""
-        if waiting := [trial.seed for trial in self.pending if trial.run == run]:
-            return waiting[0]
-        return 0 if repeats == 1 else next(_lacking(self._used()[run]))
+    def coded(self, trial: Trial) -> Trial:
+        """Give a trial its codes, and check that it belongs to this study."""
+        space, first = self.definition.space, next(iter(self.definition.responses))
+        run = space.codes({**self.definition.was, **trial.setting})
+        if (first in trial.values) != (trial.status == "done"):
+            raise ValueError(f"a {trial.status} run has the value {trial.values.get(first)}")
+        if trial.status == "done" and space.invalid and not space.core.allows(run):
+            setting = describe(space.setting(run))
+            raise ValueError(f"the run ({setting}) has a value, but is declared invalid")
+        return trial._replace(setting=space.setting(run), run=run)
 
-    def start(self, trials: Sequence[Trial]) -> None:
-        """Mark trials as under way."""
-        self._check_room(len(trials))
-        self.pending += trials
+    def asked_as(self, trial: Trial) -> Trial | None:
+        return self._waiting.get(trial.run, {}).get(trial.seed)
+
+    def is_settled(self, trial: Trial) -> bool:
+        """Tell whether an open trial needs no outcome any more."""
+        done = trial.seed in self._done.get(trial.run, ())
+        return done or trial.run in self.impossible or trial.id in self.finished_ids
 
     def record(self, trial: Trial) -> None:
-        """Add a trial. One that has ended takes the place of its pending self."""
-        if trial.status == "pending":
-            return self.start([trial])
-        if trial.status == "done" and self.space.invalid and not self.space.core.allows(trial.run):
-            setting = describe(self.space.setting(trial.run))
-            raise ValueError(f"the run ({setting}) has a value, but is declared invalid")
-        self.release([Trial(trial.run, trial.seed)])
-        if trial.status == "impossible":
-            self.release([other for other in self.pending if other.run == trial.run])
-        self._check_room(1)
+        """Add a coded trial. It takes the place of its waiting self."""
+        run, self.last_id = trial.run, max(self.last_id, trial.id)
+        if trial.status in OPEN:
+            if not self.is_settled(trial):
+                self._waiting.setdefault(run, {})[trial.seed] = trial
+            return
         self.finished.append(trial)
+        self.finished_ids |= {trial.id} - {0}
+        waiting = self._waiting.get(run, {})
+        waiting.pop(trial.seed, None)
+        if trial.status == "done":
+            self._done.setdefault(run, set()).add(trial.seed)
+            self.measured[run] += 1
+            self.impossible.discard(run)
+        elif trial.status == "impossible":
+            self.impossible.add(run)
+        if not waiting or run in self.impossible:
+            self._waiting.pop(run, None)
 
-    def release(self, trials: Iterable[Trial]) -> None:
-        """Forget that these trials are under way."""
-        for trial in trials:
-            if trial in self.pending:
-                self.pending.remove(trial)
+    def check_room(self, added: int) -> None:
+        if len(self.finished) + len(self._waiting) + added > MAX_TRIALS:
+            raise ValueError(f"a study holds at most {MAX_TRIALS:,} runs")
 
-    def again(self, runs: Iterable[Codes]) -> list[Trial]:
-        """Start one more trial of each run, with the lowest seed that it lacks."""
-        used, trials = self._used(), []
-        for run in runs:
-            trials.append(Trial(run, next(_lacking(used[run]))))
-            used[run].add(trials[-1].seed)
-        self.start(trials)
-        return trials
+    def implied_seed(self, run: Codes, taken: Collection[Seed]) -> Seed:
+        """Return the seed of a run that is told without one, after those that have ``taken``."""
+        waiting = [seed for seed in self._waiting.get(run, ()) if seed not in taken]
+        if waiting or self.definition.repeats == 1:
+            return next(chain(waiting, self.seeds, [0]))
+        done = self._done.get(run, ())
+        start = used if (used := len(done) + len(taken)) >= self.definition.repeats else 0
+        return next(s for s in chain(self.seeds, count(start)) if s not in done and s not in taken)
 
-    def owed(self, repeats: int, persist: bool) -> list[list[Trial]]:
-        """Return the trials that each setting under way or measured is short of ``repeats``.
+    def lacking(self, run: Codes, more: int | None = None) -> list[Trial]:
+        """Return the trials that a setting is short of its repeats, or else ``more`` of them."""
+        used = {*self._done.get(run, ()), *self._waiting.get(run, ())}
+        used.update(trial.seed for trial in self.claims if trial.run == run)
+        wanted = max(self.definition.repeats - len(used), 0) if more is None else more
+        seeds = chain(self.seeds, (seed for seed in count() if seed not in self.seeds))
+        unused = islice((seed for seed in seeds if seed not in used), wanted)
+        return [Trial(self.definition.space.setting(run), seed, run=run) for seed in unused]
 
-        A seed that has crashed twice is given up, unless ``persist``.
+    def due(self, fixed: Pattern, persist: bool, by_hand: bool = True) -> list[list[Trial]]:
+        """Return, by setting, the trials that come before any new one: queued, then repeats.
+
+        Unless runs are made ``by_hand``, the rows of a plan count as queued. A seed that has
+        crashed twice is given up, unless ``persist``.
         """
-        if repeats == 1:
-            return []
-        crashes = Counter((t.run, t.seed) for t in self.finished if t.status == "failed")
-        impossible = {t.run for t in self.finished if t.status == "impossible"}
-        owed = []
-        for run, seeds in self._used().items():
-            lacking = islice(_lacking(seeds), max(repeats - len(seeds), 0))
-            wanted = [Trial(run, seed) for seed in lacking if persist or crashes[run, seed] < 2]
-            if wanted and run not in impossible:
-                owed.append(wanted)
-        return owed
+        due: dict[Codes, list[Trial]] = defaultdict(list)
+        for trial in islice(self, len(self.finished), None):
+            if trial.status == "queued" or not (by_hand or trial.owner):
+                due[trial.run].append(trial)
+        if self.definition.repeats > 1:
+            crashes = Counter((t.run, t.seed) for t in self.finished if t.status == "failed")
+            for run in dict.fromkeys(chain(self._done, self._waiting)):
+                due[run] += [t for t in self.lacking(run) if persist or crashes[run, t.seed] < 2]
+        space, baseline = self.definition.space, self.definition.baseline_run
+        return [
+            due[run]
+            for run in sorted(due, key=lambda run: run != baseline)
+            if due[run] and run not in self.impossible and all(run[i] == x for i, x in fixed)
+            if not space.invalid or space.core.allows(run)
+        ]
 
     def schema(self) -> Schema:
         """Return the trials as a file of them would be read. They are numbered from 1."""
-        trials, blank = list(self), (math.nan,) * len(self.responses)
-        values = np.array([trial.values or blank for trial in trials]).reshape(-1, len(blank))
-        blocks = []
+        trials, definition, blocks = list(self), self.definition, []
         if len({trial.seed for trial in trials if trial.status == "done"}) > 1:
-            seeds, codes = np.unique([trial.seed for trial in trials], return_inverse=True)
-            blocks.append(Block(self.seed_name, tuple(map(str, seeds)), codes))
+            blocks.append(_block(definition.seed_name, [trial.seed for trial in trials]))
         if any(others := [trial.block for trial in trials]):
-            labels, codes = np.unique(others, return_inverse=True)
-            blocks.append(Block("block", tuple(map(str, labels)), codes))
+            blocks.append(_block("block", others))
+        responses = []
+        for name, lower in definition.responses.items():
+            values = np.array([trial.values.get(name, math.nan) for trial in trials])
+            responses.append(Response(name, values, lower, definition.units.get(name, "")))
         return Schema(
-            self.space,
-            self.space.runs(trial.run for trial in trials),
-            tuple(
-                Response(name, column, minimize)
-                for (name, minimize), column in zip(self.responses.items(), values.T, strict=True)
-            ),
-            np.array([trial.status for trial in trials], dtype=str),
+            definition.space,
+            definition.space.runs(trial.run for trial in trials),
+            tuple(responses),
+            np.array(["pending" if t.status in OPEN else t.status for t in trials], dtype=str),
             np.arange(1, len(trials) + 1),
             blocks=tuple(blocks),
-            baseline=self.baseline,
+            baseline=definition.baseline_run,
             planned=True,
-            requirements=self.requirements,
+            template=definition.template,
+            requirements=definition.requirements,
+            timed_out=np.array([trial.timed_out for trial in trials], dtype=bool),
         )
 
-    def _used(self) -> dict[Codes, set[int]]:
-        """Return the seeds with which each setting has a value, or is under way."""
-        used = defaultdict(set)
-        for trial in self:
-            if trial.status in ("done", "pending"):
-                used[trial.run].add(trial.seed)
-        return used
 
-    def _check_room(self, added: int) -> None:
-        if len(self.finished) + len(self.pending) + added > MAX_TRIALS:
-            raise ValueError(f"a study holds at most {MAX_TRIALS:,} runs")
+def in_order(seeds: Iterable[Seed]) -> list[Seed]:
+    return sorted(set(seeds), key=lambda seed: (isinstance(seed, str), seed))
 
 
-def _lacking(seeds: set[int]) -> Iterator[int]:
-    return (seed for seed in count() if seed not in seeds)
+def _block(name: str, labels: Sequence[Seed]) -> Block:
+    codes = {label: code for code, label in enumerate(in_order(labels))}
+    return Block(name, tuple(map(str, codes)), np.array([codes[label] for label in labels]))
 
 
-def directions(
-    response: str | Sequence[str], minimize: bool | Iterable[str], factors: Sequence[str]
-) -> dict[str, bool]:
-    """Check the responses' names, and tell for each whether it is to be minimised."""
-    names: list[Any] = list(response) if isinstance(response, list | tuple) else [response]
-    if not 1 <= len(names) <= MAX_RESPONSES:
-        raise ValueError(f"a study has 1 to {MAX_RESPONSES} responses, got {len(names)}")
-    if isinstance(minimize, Iterable):
-        lower = [minimize] if isinstance(minimize, str) else list(minimize)
-    else:
-        lower = names if minimize else []
-    found: dict[str, bool] = {}
-    for name in names:
-        if not isinstance(name, str):
-            raise ValueError(f"a response needs a name, got {name!r:.60}")
-        if name in factors:
-            raise ValueError(f"{name!r} names both a factor and the response; pass response=")
-        if name in found:
-            raise ValueError(f"two responses are named {name!r}")
-        found[name] = name in lower
-    if unknown := [name for name in lower if name not in names]:
-        raise ValueError(f"minimize names {unknown[0]!r}, but the responses are {', '.join(found)}")
-    return found
-
-
-def values_of(told: Any, names: list[str]) -> tuple[float, ...]:
-    """Return a value for each response, or none at all after a crash."""
+def values_of(told: Any, names: list[str]) -> dict[str, float]:
+    """Return the responses that have a value, or none at all after a crash."""
     if hasattr(told, "items"):
         given = dict(told.items())
         if unknown := [name for name in given if name not in names]:
@@ -212,10 +218,10 @@ def values_of(told: Any, names: list[str]) -> tuple[float, ...]:
         told = [told]
     values = tuple(map(_finite, told))
     if values and math.isnan(values[0]):
-        return ()
+        return {}
     if len(values) != len(names):
         raise ValueError(f"a run needs a value for each of {', '.join(names)}, got {len(values)}")
-    return values
+    return {name: value for name, value in zip(names, values, strict=True) if not math.isnan(value)}
 
 
 def _finite(value: Any) -> float:
@@ -226,5 +232,5 @@ def _finite(value: Any) -> float:
     if value is None or value != value:
         return math.nan
     if not -MAX_VALUE <= cast(float, value) <= MAX_VALUE:
-        raise ValueError(f"a value must lie within {MAX_VALUE:g} of 0; tell a crash as None")
+        raise TooLarge(f"a value must lie within {MAX_VALUE:g} of 0; tell a crash as None")
     return float(value)

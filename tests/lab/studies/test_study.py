@@ -165,7 +165,7 @@ def test_the_method_reaches_the_analysis(method, model):
 
 
 def test_a_saved_study_has_a_size_limit(monkeypatch):
-    monkeypatch.setattr("wwblab.studies.storage.MAX_STATE_BYTES", 100)
+    monkeypatch.setattr("wwblab.studies.store.log.MAX_LINE_BYTES", 100)
     with pytest.raises(ValueError, match="the limit is 100"):
         Study.load(SAVED)
 
@@ -175,16 +175,18 @@ def test_version_1_opens_whole(tmp_path):
     assert study.pending == [{"opt": "O3", "lto": True, "jobs": 8, "cache": None}]
     assert study.analyze().best_measured.value == 38.5
     study.save(tmp_path / "again.json")
-    then, now = json.loads(SAVED.read_text()), json.loads((tmp_path / "again.json").read_text())
+    then = json.loads(SAVED.read_text())
+    now, *runs = map(json.loads, (tmp_path / "again.json").read_text().splitlines())
     assert now["responses"] == [{"name": then.pop("response"), "minimize": then.pop("minimize")}]
     assert [(f["name"], f["levels"]) for f in now["factors"]] == [*then.pop("factors").items()]
-    assert {key: now[key] for key in then} == then | {"version": 2}
+    assert [run["status"] for run in runs] == [run["status"] for run in then.pop("runs")]
+    assert {key: now[key] for key in then} == then | {"version": 3}
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "version 3.*upgrade"),
+        ({"version": 4}, "version 4.*upgrade"),
         ({"format": "other"}, "not a wwb-study file"),
         ({"seed": "1"}, "study.json: seed"),
         ({"method": "os:getcwd"}, "cannot make wwbcore import"),

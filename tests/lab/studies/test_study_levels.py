@@ -32,7 +32,7 @@ def measure(run):
 
 
 def test_numbers_are_ordered_unless_it_is_said_otherwise():
-    space = Study(FACTORS)._space
+    space = Study(FACTORS)._store.definition.space
     assert space.core.ordered == (False, True, True, False, False, False)
     assert space.factors[1].levels == (50, 15, 5, 1)
 
@@ -97,15 +97,15 @@ def test_a_repeat_that_crashed_is_asked_again_and_those_of_an_impossible_setting
     assert study.repeat([first, first]) == [first | {"seed": 2}, first | {"seed": 3}]
 
 
-@pytest.mark.parametrize("error", [ImpossibleRun, KeyboardInterrupt])
-def test_the_loop_leaves_no_repeat_pending(error):
+@pytest.mark.parametrize(("error", "runs"), [(ImpossibleRun, 1), (KeyboardInterrupt, 0)])
+def test_the_loop_leaves_no_repeat_pending(error, runs):
     def stop(run):
         raise error
 
     study = Study(["a"], repeats=3)
     with contextlib.suppress(KeyboardInterrupt):
         study.optimize(stop, 1)
-    assert (study.pending, len(study.to_frame())) == ([], 1)
+    assert (study.pending, len(study.to_frame())) == ([], runs)
 
 
 def test_a_factor_may_be_named_seed():
@@ -134,8 +134,15 @@ def test_a_loaded_study_asks_for_the_same_runs(tmp_path, goal, repeats):
 def test_version_2_opens_whole_even_with_its_keys_sorted(write):
     saved = json.loads((FIXTURES / "v2" / "study.json").read_text())
     path = write(json.dumps(saved, sort_keys=True), "study.json")
-    Study.load(path).save(path)
+    study = Study.load(path)
+    study.save(path)
     assert json.loads(path.read_text()) == saved
+    study.tell(study.pending[0], [1, 2])
+    study.save(path)
+    now, *runs = map(json.loads, path.read_text().splitlines())
+    assert len(runs) == len(saved.pop("runs")) + 1
+    assert {key: now[key] for key in saved} == saved | {"version": 3}
+    assert Study.load(path).to_frame().equals(study.to_frame())
 
 
 @pytest.mark.parametrize("count", [25, 62])
@@ -148,14 +155,11 @@ def test_version_1_opens_with_many_factors(write, count):
     assert row == [False] * (count - 1) + [True, 2.0, "done"]
 
 
-def test_a_save_that_could_not_be_loaded_overwrites_nothing(write, monkeypatch):
+def test_a_save_overwrites_nothing(write):
     path = write("earlier work", "study.json")
-    study = Study(["a"])
-    monkeypatch.setattr(study._planner, "method", "my_module:design")
     with pytest.raises(ValueError, match=r"not written.*plug-in"):
-        study.optimize(pytest.fail, 1, save=path)
-    monkeypatch.setattr("wwblab.studies.storage.MAX_STATE_BYTES", 100)
-    with pytest.raises(ValueError, match=r"not written.*the limit is 100"):
+        Study(["a"], method=wwbcore.Structured()).optimize(pytest.fail, 1, save=path)
+    with pytest.raises(ValueError, match="not valid JSON"):
         Study(["a"]).save(path)
     assert path.read_text() == "earlier work"
 
@@ -189,16 +193,17 @@ ODD = [None, True, -1, 2, 10**30, 1e308, 0.5, "", "x", "done", "0", [], [1], [[]
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, suppress_health_check=[*HealthCheck])
-@given(st.sampled_from(["v1", "v2"]), st.integers(0, 10**4), st.sampled_from([*ODD, ...]))
+@given(st.sampled_from(["v1", "v2", "v3"]), st.integers(0, 10**4), st.sampled_from([*ODD, ...]))
 def test_a_damaged_study_is_refused_or_works(tmp_path, version, place, value):
-    document = json.loads((FIXTURES / version / "study.json").read_text())
+    text = (FIXTURES / version / "study.json").read_text()
+    document = list(map(json.loads, text.splitlines() if version == "v3" else [text]))
     everywhere = list(places(document))
     node, key = everywhere[place % len(everywhere)]
     if value is ...:
         del node[key]
     else:
         node[key] = value
-    (path := tmp_path / "study.json").write_text(json.dumps(document))
+    (path := tmp_path / "study.json").write_text("\n".join(map(json.dumps, document)))
     try:
         study = Study.load(path)
     except ValueError:

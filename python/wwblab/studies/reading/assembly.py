@@ -15,6 +15,7 @@ from wwblab.studies.reading.formats.sheet import find
 from wwblab.studies.reading.roles.factors import conditions_of, doubts_about, span_of, with_levels
 from wwblab.studies.reading.roles.state import Roles
 from wwblab.studies.reading.stated import Stated
+from wwblab.studies.requirements import as_requirements
 from wwblab.studies.schema import CENTRE, Block, Schema
 
 _TIMEOUT = re.compile(r"(?i)time[d_ -]{0,2}(out|limit)|out[_ -]of[_ -]time")
@@ -61,6 +62,7 @@ def schema_of(roles: Roles, stated: Stated, values: Readings) -> Schema:
         set_aside=table.set_aside,
         roles=table.roles,
         notes=list(dict.fromkeys([*table.notes, *notes])),
+        requirements=as_requirements(stated.require or (), [r.name for r in values.responses]),
         spare=tuple(_block(column, values) for column in roles.spare()),
     )
     return schema.at((runs >= 0).all(axis=1) | centre)
@@ -101,11 +103,7 @@ def _baseline(space: NamedSpace, stated: Stated) -> Codes | None:
     if not (asked := stated.baseline):
         return None
     names = {space.names[find(space.names, n, "the baseline")]: v for n, v in asked.items()}
-    given = dict(space.pattern(names))
-    run = tuple(given.get(index, 0) for index in range(len(space.factors)))
-    if not space.core.allows(run):
-        raise ValueError("the baseline is a combination that is declared invalid")
-    return run
+    return space.completed(names)
 
 
 def _timed_out(roles: Roles, values: Readings) -> Flags:

@@ -3,81 +3,81 @@
 The declaration is the name of one column, so the file stays a plain table that can be sorted,
 filtered and saved again. It is spelled as a query string, which holds no separator, space or quote:
 
-    wwb=2&factor=opt|O1|O3&ordered=k|1|5|15&minimize=seconds&command=./bench|{opt}|{k}&end
+    wwb=3&factor=opt|O1|O3&ordered=k|1|5|15&minimize=seconds&command=./bench|{opt}|{k}&end
 
 A file is only ever appended to, so a later declaration goes into a cell of that column, with a
 higher ``revision``.
 
 Only this module knows the format's versions. Version 1 has no declaration, so the general rules
-read it. Version 2 is today's.
+read it. Version 3 added to version 2: ranges, requirements, new factors' earlier levels, conditions
+with several levels, and a fourth record, the owner.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 from urllib.parse import quote, unquote
 
 from wwblab._stored import check_version
-from wwblab.studies.factors import NamedFactor, NamedSpace, Setting
+from wwblab.studies.definition import Definition
+from wwblab.studies.factors import NamedFactor, NamedRange, NamedSpace, Setting
 from wwblab.studies.reading.formats.sheet import is_declaration
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.reading.table import Table
-from wwblab.studies.template import Template
+from wwblab.studies.requirements import as_requirements
 
-VERSION = 2
+VERSION = 3
 END = "&end"
 _START = re.compile(r"wwb=(\d{1,9})&", re.IGNORECASE)
+_DEFAULTS: dict[str, Any] = {"goal": "effects", "method": "structured", "repeats": 1, "seed": 0}
 
 
 @dataclass(frozen=True)
 class Declaration:
-    """The roles of a file's columns, and how its runs are chosen and made."""
+    """A study's definition, and the columns that are neither factors nor responses."""
 
-    space: NamedSpace
-    responses: Mapping[str, bool]
-    """Whether each response is to be minimised. The first one steers."""
+    definition: Definition
     block: str | None = None
     """The column of seeds. It is a block once it varies."""
     records: tuple[str, ...] = ()
     """Columns that only record how a run was made, such as its start. They explain nothing."""
-    baseline: Setting | None = None
-    options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The command and the options that a resume goes on with. Reading passes over them."""
-    units: Mapping[str, str] = field(default_factory=dict)
-    """The unit of each response that has one. Its cells are bare numbers."""
     revision: int = 0
 
-    @property
-    def template(self) -> Template | None:
-        """The command that made the runs. It is there to be shown, and is never run."""
-        command, build = self.options.get("command"), self.options.get("build", ())
-        return Template(self.space, command, build) if command else None
-
     def __str__(self) -> str:
-        space = self.space
-        entries: list[tuple[str, Iterable[object]]] = [("wwb", [VERSION])]
+        study, space = self.definition, self.definition.space
+        entries: list[tuple[str, Sequence[object]]] = [("wwb", [VERSION])]
         entries += [("revision", [self.revision])] if self.revision else []
-        for factor in space.factors:
-            entries.append(
-                ("ordered" if factor.ordered else "factor", [factor.name, *factor.levels])
-            )
-        for name, lower in self.responses.items():
+        for f in space.factors:
+            if isinstance(f, NamedRange):
+                entries.append(
+                    ("range", [f.name, *f.levels, *["log"] * f.log, *["whole"] * f.integer])
+                )
+            else:
+                entries.append(("ordered" if f.ordered else "factor", [f.name, *f.levels]))
+        for name, lower in study.responses.items():
             entries.append(("minimize" if lower else "maximize", [name]))
-        entries += [("units", _flat(self.units))] if self.units else []
-        entries += [("block", [self.block])] if self.block else []
-        entries += [("records", self.records)] if self.records else []
+        entries += [("units", _flat(study.units)), ("block", [self.block] if self.block else [])]
+        entries += [("records", self.records), ("require", study.requirements)]
         entries += [("invalid", _flat(space.part(pattern))) for pattern in space.invalid]
-        for name, needs in space.inactive_unless.items():
-            entries.append(("inactive-unless", [name, *_flat(needs)]))
-        entries += [("baseline", _flat(self.baseline))] if self.baseline else []
-        entries += self.options.items()
-        return "&".join(f"{key}={'|'.join(map(_quoted, words))}" for key, words in entries) + END
+        for factor, guard, code in space.needs:
+            need = _flat(space.part([(guard, code)]))
+            entries.append(("inactive-unless", [space.names[factor], *need]))
+        entries += [("baseline", _flat(study.baseline or {})), ("was", _flat(study.was))]
+        entries += study.program.items()
+        entries += [
+            (k, [getattr(study, k)]) for k, x in _DEFAULTS.items() if getattr(study, k) != x
+        ]
+        return (
+            "&".join(f"{k}={'|'.join(map(_quoted, words))}" for k, words in entries if words) + END
+        )
 
 
 def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
     """Fill in what a file declares, wherever the user has not said otherwise."""
-    space, responses = declared.space, stated.directed(declared.responses)
+    study = declared.definition
+    space, responses = study.space, stated.directed(study.responses)
     taken = {name.casefold() for name in (*stated.blocks, *responses)}
     names = stated.factors or [name for name in space.names if name.casefold() not in taken]
     unchanged = {name.casefold() for name in names} - {name.casefold() for name in stated.levels}
@@ -85,19 +85,24 @@ def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
     def holds(*settings: Setting) -> bool:
         return all(name.casefold() in unchanged for setting in settings for name in setting)
 
-    whole = holds(declared.baseline or {}) and len(set(names)) == len(space.names)
+    whole = holds(study.baseline or {}) and len(set(names)) == len(space.names)
     rules = {n: needs for n, needs in space.inactive_unless.items() if holds({n: 0}, needs)}
+    require = list(map(str, study.requirements)) if stated.require is None else stated.require
+    if stated.require is None:  # A limit needs its response, even where only another is asked for.
+        limited = {each.response: study.responses[each.response] for each in study.requirements}
+        responses |= {n: x for n, x in limited.items() if n.casefold() not in taken}
     stated = replace(
         stated,
+        require=require,
         responses=responses,
         factors=names,
         levels={f.name: f for f in space.factors if holds({f.name: 0})} | dict(stated.levels),
-        baseline=stated.baseline or (declared.baseline if whole else None),
+        baseline=stated.baseline or (study.baseline if whole else None),
         invalid=[*filter(holds, map(space.part, space.invalid)), *stated.invalid],
         inactive_unless=rules | dict(stated.inactive_unless),
     )
     used = table.named([*stated.chosen, *responses, *(each.column for each in stated.where)])
-    unused = table.named([*declared.records, *declared.responses]) - used
+    unused = table.named([*declared.records, *study.responses]) - used
     if (block := declared.block) and block in set(table.names) - used:
         table.put(table[block], table[block].respelled(t or "0" for t in table[block].texts))
         if len(table[block].texts) > 1:
@@ -151,22 +156,29 @@ def _declared(entries: list[str]) -> Declaration:
             raise ValueError(f"{entry[:40]!r} has no value")
         if key in ("factor", "ordered"):
             factors.append(NamedFactor(first, tuple(rest), key == "ordered"))
+        elif key == "range":
+            low, high = map(float, rest[:2])
+            factors.append(NamedRange(first, (low, high), True, "log" in rest, "whole" in rest))
         elif key in ("minimize", "maximize"):
             responses[first] = key == "minimize"
         else:
             listed[key].append(words)
     if not responses:
         raise ValueError("it names no response")
-    rules = {name: _paired(needs) for name, *needs in listed.pop("inactive-unless", [])}
+    rules: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, *needs in listed.pop("inactive-unless", []):
+        for guard, level in _paired(needs).items():
+            rules[name][guard].append(level)
     space = NamedSpace.of(factors, list(map(_paired, listed.pop("invalid", []))), rules)
     single = {key: tuple(values[-1]) for key, values in listed.items()}
-    baseline = _paired(single.pop("baseline", ())) or None
-    if baseline:
-        space.codes(baseline)
     block, records = single.pop("block", [None])[0], single.pop("records", ())
     revision = int(single.pop("revision", "0")[0])
-    units = _paired(single.pop("units", ()))
-    return Declaration(space, responses, block, records, baseline, single, units, revision)
+    options = {key: type(x)(single.pop(key, [x])[0]) for key, x in _DEFAULTS.items()}
+    options |= {key: _paired(single.pop(key, ())) for key in ("units", "was")}
+    limits = as_requirements(single.pop("require", ()), list(responses))
+    baseline = _paired(single.pop("baseline", ())) or None
+    definition = Definition(space, responses, limits, baseline, program=single, **options)
+    return Declaration(definition, block, records, revision)
 
 
 def _quoted(word: object) -> str:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from wwblab.studies.factors import Categorical, Level, NamedFactor, Ordered, Setting
+from wwbcore import Range
+from wwblab.studies.factors import Categorical, Level, NamedFactor, NamedRange, Ordered, Setting
 from wwblab.studies.spelling import number
 
 # A name may itself start with =, and a level may hold one, as in -march=native.
 _WITH_LEVELS = re.compile(r"([^=].*?|=[^=]*)=(.*,.*)", re.DOTALL)
+_RANGE = re.compile(r"([^=]+)=([^,]*?\d[^,]*?)\.\.([^,:]*)(?::([^,]*))?")
 # Double quotes are ours only around a comma. Elsewhere they belong to the level.
 _ITEM = re.compile(r'(?:((?:[^,"=]*=)?)\s*"([^",]*,[^"]*)"\s*|((?:\\,|[^,])*))(,|\Z)', re.DOTALL)
 
@@ -18,31 +20,45 @@ def parse_columns(
     singles: Iterable[str],
     ordered: Sequence[str] = (),
     categorical: Sequence[str] = (),
-) -> tuple[list[str] | None, dict[str, Ordered | Categorical]]:
+) -> tuple[list[str] | None, dict[str, Ordered | Categorical | Range]]:
     """Read ``--factors`` and ``--factor`` as the columns chosen, if any, and the levels given."""
     names = [name.strip() for name in (listed or "").split(",") if name.strip()]
     if listed is not None and not names:
         raise ValueError("--factors needs column names, as in --factors A,B,C")
-    factors = [(parse_factor(text), _WITH_LEVELS.fullmatch(text)) for text in singles]
+    factors = [
+        (parse_factor(text), _WITH_LEVELS.fullmatch(text) or _RANGE.fullmatch(text))
+        for text in singles
+    ]
     levels: dict[str, NamedFactor] = {}
     for factor in (factor for factor, stated in factors if stated):
         if levels.setdefault(factor.name, factor) != factor:
             raise ValueError(f"two factors are named {factor.name!r}")
     for flag, kinds in [("--ordered", ordered), ("--categorical", categorical)]:
         for name in kinds:
-            if name not in levels:
+            if type(levels.get(name)) is not NamedFactor:
                 raise ValueError(f"{flag} {name} needs its levels too: --factor {name}=A,B,C")
             if name in ordered and name in categorical:
                 raise ValueError(f"{name!r} cannot be both --ordered and --categorical")
             levels[name] = replace(levels[name], ordered=name in ordered)
-    given = {f.name: (Ordered if f.ordered else Categorical)(f.levels) for f in levels.values()}
+    given = {
+        f.name: f.core
+        if isinstance(f, NamedRange)
+        else (Ordered if f.ordered else Categorical)(f.levels)
+        for f in levels.values()
+    }
     if names or not all(stated for _, stated in factors):
         return list(dict.fromkeys([*names, *(factor.name for factor, _ in factors)])), given
     return None, given
 
 
 def parse_factor(text: str) -> NamedFactor:
-    """Read ``NAME``, whose levels are 0 and 1, or ``NAME=A,B,...``. Numbers are ordered."""
+    """Read ``NAME``, whose levels are 0 and 1, ``NAME=A,B,...`` or ``NAME=LOW..HIGH[:log]``."""
+    if span := _RANGE.fullmatch(text):
+        ends, scale = [span[2].strip(), span[3].strip()], (span[4] or "").strip()
+        if None in map(number, ends) or scale not in ("", "log"):
+            raise ValueError(f"a range is NAME=LOW..HIGH or NAME=LOW..HIGH:log, got {text!r}")
+        whole = all(re.fullmatch(r"[+-]?\d+", end) for end in ends)
+        return NamedRange(span[1].strip(), tuple(map(number, ends)), True, scale == "log", whole)
     match = _WITH_LEVELS.fullmatch(text)
     if match is None:
         if re.fullmatch(r"\w+(,\w+)+|\w+=\w+", text):
@@ -83,14 +99,15 @@ def parse_setting(text: str) -> Setting:
     return setting
 
 
-def parse_rules(texts: Iterable[str]) -> dict[str, Setting]:
-    """Read rules of the form ``NAME:GUARD=LEVEL``."""
-    rules: dict[str, Setting] = {}
+def parse_rules(texts: Iterable[str]) -> dict[str, dict[str, list[Level]]]:
+    """Read rules of the form ``NAME:GUARD=LEVEL``. The levels of one guard add up."""
+    rules: dict[str, dict[str, list[Level]]] = {}
     for text in texts:
         name, colon, needs = text.partition(":")
         if not colon or "=" not in needs:
             raise ValueError(f"--inactive-unless takes NAME:GUARD=LEVEL, got {text!r}")
-        rules[name.strip()] = {**rules.get(name.strip(), {}), **parse_setting(needs)}
+        for guard, level in parse_setting(needs).items():
+            rules.setdefault(name.strip(), {}).setdefault(guard, []).append(level)
     return rules
 
 

@@ -59,7 +59,7 @@ def read_results(sheet: Sheet, stated: Stated) -> Results:
     if declaration:
         rows.keep_where(table, stated.where, stated.decimal or ".")
         export, reference = Export("wwb"), None
-        table.units = dict(declaration.units)
+        table.units = dict(declaration.definition.units)
     else:
         export, reference = _prepare(table, stated)
     values, roles = _read(table, stated, export)
@@ -68,8 +68,9 @@ def read_results(sheet: Sheet, stated: Stated) -> Results:
     schema = replace(schema, reference=reference_of(schema, reference))
     if declaration is not None:
         schema = replace(schema, planned=True)
-        if declaration.template and schema.space.names == declaration.space.names:
-            schema = replace(schema, template=replace(declaration.template, space=schema.space))
+        template = declaration.definition.template
+        if template and schema.space.names == template.space.names:
+            schema = replace(schema, template=replace(template, space=schema.space))
     return Results(schema, sheet, values.decimal, [f.column for f in roles.factors], declaration)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wwblab.studies.factors import Level, NamedFactor, Setting
 
@@ -36,7 +36,9 @@ class Stated:
     log: bool = False
     baseline: Setting | None = None
     invalid: Sequence[Setting] = ()
-    inactive_unless: Mapping[str, Setting] = field(default_factory=dict)
+    inactive_unless: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    require: str | Iterable[str] | None = None
+    """Limits on responses. None leaves them to the file."""
     decimal: str | None = None
     steps: str | None = None
     """Whether the parts in rows such as "+ A" and "+ B" are added "alone" or are "cumulative"."""

@@ -1,221 +1,244 @@
-"""The loop of ``wwb run``: choose a run, make it, append it to the results file."""
+"""``wwb run``: the loop, with a program that makes the runs."""
 
 import contextlib
+import hashlib
+import math
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import count, groupby
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from wwblab._runner import run_jobs
-from wwblab.studies.analysis import Analysis
-from wwblab.studies.factors import Codes, describe
-from wwblab.studies.reading.formats.files import read_sheet
-from wwblab.studies.running.command import TIMED, Outcome, Program, keep_output
-from wwblab.studies.running.history import Seeds, trials_of
-from wwblab.studies.running.recorder import Recorder
-from wwblab.studies.running.resume import ResultsFile
-from wwblab.studies.trials import MAX_REPEATS, Trial
+from wwblab._files import sole_writer
+from wwblab._text import counted
+from wwblab.studies.analysis import Analysis, analysis_of
+from wwblab.studies.factors import MAX_VALUE, Codes, Setting, describe
+from wwblab.studies.loop import Loop
+from wwblab.studies.planning import MAX_BATCH
+from wwblab.studies.running.command import Outcome, Program, runs_folder
+from wwblab.studies.running.scores import converted
+from wwblab.studies.store.store import Store
+from wwblab.studies.store.table import Table
+from wwblab.studies.trials import Seed, Trial, Trials
+from wwblab.studies.units import Amount
 
 FIRST_FAILURES = 4
 """So many new settings may fail, before any run has succeeded, until we take it for a mistake."""
 
 
-class Campaign:
+class Campaign(Loop[Outcome]):
     """One call of ``wwb run``. A run that fails is recorded, and tried again by the next call."""
 
     def __init__(
         self,
-        file: ResultsFile,
-        budget: int,
+        store: Store,
+        program: Program,
+        budget: int | None,
         *,
-        jobs: int,
-        timeout: float | None,
+        seconds: float | None,
+        fixed: Setting | None,
         max_repeats: int,
         report: Callable[[str], object],
     ) -> None:
-        self._file, self._budget, self._jobs, self._report = file, budget, jobs, report
-        results, options = file.results, file.options
-        self._planner, self._seeds = file.planner(), Seeds(results)
-        self._most = max(max_repeats, self._planner.repeats)
-        self._space, self._trials = (
-            results.schema.space,
-            trials_of(results, self._seeds, self._most),
-        )
-        self._template = file.template
-        self._responses = [response.name for response in results.schema.responses]
-        if "time" in options and TIMED not in self._responses:
-            raise ValueError(f"--time needs a column {TIMED!r}, which {file.path} lacks")
-        self._program = Program(
-            self._template,
-            self._responses,
-            patterns=options.get("pattern", ()),
-            timed="time" in options,
-            warmup=file.count("warmup", 0, MAX_REPEATS),
-            timeout=timeout,
-        )
-        self._recorder = Recorder(file, self._seeds)
-        self._numbers = count(self._recorder.first_number())
-        self._failed_before = {t.run for t in self._trials.finished if t.status == "failed"}
-        self._values = Counter(t.run for t in self._trials.finished if t.status == "done")
-        self._failures: list[tuple[Codes, str]] = []
+        super().__init__(store, seconds, fixed)
+        assert store.file
+        self._file, self._program, self._report = store.file, program, report
+        self._budget, self._most = budget or math.inf, max(max_repeats, store.definition.repeats)
+        self._runs = runs_folder(self._file.path)
+        numbers = [entry.name for entry in self._runs.glob("*") if entry.name.isdecimal()]
+        store.least_id = max(map(int, numbers), default=0)
+        # Repeats that are timed take turns, so that no setting has a slow minute to itself.
+        self._in_turn = "time" in store.definition.program and not program.builds_in_place
+        self._room = self._budget - self._measured
+        self._again: list[Codes] = []
+        self._failed_before = {t.run for t in store.trials.finished if t.status == "failed"}
+        self._failures: dict[tuple[Codes, Seed], str] = {}
         self._successes = 0
         self._said: set[str] = set()
         # Rows that do not count may be run again, so the user hears of them before that.
-        self._say(map(str, results.schema.set_aside))
-        self._say([*file.notes, *(f"warning: {text}" for text in self._warnings())])
+        if isinstance(self._file, Table) and hasattr(self._file, "layout"):
+            self._say(map(str, self._file.layout.results.schema.set_aside))
+        self._say(self._file.notes)
 
     def planned(self) -> list[str]:
         """Return the commands that would be run if no value came to steer the choice."""
-        lines = []
-        for trial, number in zip(self._upcoming(), self._numbers, strict=False):
-            seed, folder = self._seeds.label(trial.seed), self._recorder.folder(number)
-            lines.append(self._template.line(trial.run, seed, str(number), str(folder)))
+        lines: list[str] = []
+        while len(lines) < MAX_BATCH and (
+            claimed := self.store.claim(self.choose(self.store.trials))
+        ):
+            lines += [self._program.line(*self._texts(trial)) for trial in claimed]
         return lines
 
-    def run(self) -> Analysis:
-        """Start as many settings as the file is short of the budget, then analyse it."""
-        self._program.check()
+    def make(self, jobs: int) -> Analysis | None:
+        """Start as many settings as the file is short of the budget, then analyse it if we can."""
         if self._measured:
-            self._report(
-                f"{self._file.path} already holds {self._measured} of {self._budget} settings"
-            )
-        with self._program.processes.supervised():
-            self._make(self._upcoming())
-            analysis = self._analysis()
-            while again := self._advised(analysis):
-                self._report(f"The verdict asks for repeats of {len(again)} settings.")
-                self._make(again)
-                analysis = self._analysis()
-        if self._failures:
-            self._report(
-                f"{len(self._failures)} of the runs failed; the same command tries them again"
-            )
-        if analysis.to_repeat:
-            most = max(self._most, *self._values.values())
+            self._report(f"{self._file.source} already holds {counted(self._measured, 'setting')}")
+        with self._building(), self._program.processes.supervised():
+            while True:
+                try:
+                    self.run(lambda trial: self._program(*self._texts(trial)), jobs)
+                finally:
+                    self._clear_up()
+                self._check_failures(final=True)
+                if (analysis := self._analysis()) is None or not self._advised(analysis):
+                    break
+                self._report(f"The verdict asks for repeats of {len(self._again)} settings.")
+        if count := len(self._failures):
+            self._report(f"{count} of the runs failed; the same command tries them again")
+        if analysis and analysis.to_repeat:
+            most = max(self._most, *self.store.trials.measured.values())
             self._report(f"To run the repeats that would help, add --max-repeats {most + 2}.")
         return analysis
+
+    def choose(self, trials: Trials) -> list[Trial]:
+        """Take the rows that wait for a value and the repeats that are owed, then new settings."""
+        if self._again:
+            return trials.lacking(self._again.pop(0), more=1)
+        begun = Counter(t.run for t in trials.claims if t.status == "pending")
+        room = min(self._room, self._budget - self._measured - len(begun.keys() - trials.measured))
+        begun.update(trials.measured)
+        due = trials.due(self.fixed, persist=True, by_hand=False)
+        due = [[t for t in group if (t.run, t.seed) not in self._failures] for group in due]
+        due = [group for group in due if group and (room > 0 or group[0].run in begun)]
+        if self._in_turn:
+            due.sort(key=lambda group: begun[group[0].run])
+        baseline = trials.definition.baseline_run
+        if baseline and not self.fixed and all(trial.run != baseline for trial in trials):
+            due = [trials.lacking(baseline)]
+        elif room > 0 and (not due or (self._in_turn and due[0][0].run in begun)):
+            spared = {run for run, _ in self._failures}
+            new = self.store.planner.next_runs(trials, 1, self.fixed, True, spared)
+            self._say(self.store.planner.news() if new else ["no combination is left to run"])
+            due = [*map(trials.lacking, new), *due]
+        group = due[0][: 1 if self._in_turn else None] if due else []
+        self._room -= bool(group) and group[0].run not in begun
+        # The program of a dead worker may still be writing to its folder.
+        return [trial._replace(id=0) if trial.deaths else trial for trial in group]
+
+    def wanted(self, trial: Trial) -> bool:
+        """Until a run has succeeded, one failure speaks for a setting's other seeds."""
+        failed = not self._successes and any(run == trial.run for run, _ in self._failures)
+        return super().wanted(trial) and not (
+            failed and trial.run not in self.store.trials.measured
+        )
+
+    def outcome(self, trial: Trial, result: Outcome) -> Trial:
+        if result.word:
+            status = "impossible" if result.word == "impossible" else "failed"
+            return trial._replace(status=status, timed_out=result.word == "timeout")
+        try:
+            values = {name: self._in_one_unit(name, found) for name, found in result.values.items()}
+        except ValueError as clash:
+            self.error = self.error or clash
+            return trial._replace(status="failed")
+        return trial._replace(status="done", values=values)
+
+    def recorded(self, trial: Trial, result: Outcome) -> None:
+        self._successes += trial.status == "done"
+        if trial.status == "failed":
+            self._failures[trial.run, trial.seed] = result.reason
+        seed = {self.store.definition.seed_name: trial.seed} if self._most > 1 else {}
+        values = (f"{value!r} {self._unit(name)}".rstrip() for name, value in trial.values.items())
+        line = f"[{self._measured}/{self._budget}]".replace("/inf", "")
+        line += f" {describe({**trial.setting, **seed})} -> "
+        line += ", ".join(values) or result.word or trial.status
+        self._report(f"{line} ({result.reason})" if result.reason else line)
+        self._say(self._file.notes)
+        self._check_failures(final=False)
 
     @property
     def _measured(self) -> int:
         """What counts towards the budget: settings, where repeats are told apart, or else rows."""
-        apart = self._most > 1 or self._seeds.column is not None
-        return len(self._values) if apart else self._values.total()
+        measured, layout = self.store.trials.measured, getattr(self._file, "layout", None)
+        return (
+            measured.total()
+            if layout and layout.seed is None and self._most == 1
+            else len(measured)
+        )
 
-    def _warnings(self) -> Iterator[str]:
-        template = self._template
-        yield from template.warnings()
-        if self._jobs > 1 and "time" in self._file.options:
-            yield "parallel runs disturb each other's timings; --jobs 1 is safer with --time."
-        if self._jobs > 1 and template.build and not template.uses("dir", template.build):
-            yield "parallel builds may overwrite each other: build into {dir}, or pass --jobs 1."
+    def _texts(self, trial: Trial) -> tuple[Setting, str, str, Path]:
+        return trial.setting, str(trial.seed), str(trial.id), self._runs / str(trial.id)
 
-    def _upcoming(self) -> Iterator[Trial]:
-        """Yield the rows that wait for a value, the repeats that are owed, then new settings."""
-        trials, planner, room = self._trials, self._planner, self._budget - self._measured
-        waiting, trials.pending = trials.pending, []
-        waiting.sort(key=lambda trial: trial.run != trials.baseline)
-        for run, group in groupby(waiting, key=lambda trial: trial.run):
-            if run not in self._values:
-                if room <= 0 or not self._space.core.allows(run):
-                    continue
-                room -= 1
-            trials.start(list(group))
-        for owed in trials.owed(planner.repeats, persist=True):
-            trials.start(owed)
-        first = [*trials.pending]
-        if trials.baseline and all(trial.run != trials.baseline for trial in trials):
-            baseline = [Trial(trials.baseline, seed) for seed in range(planner.repeats)]
-            trials.start(baseline)
-            first, room = baseline + first, room - 1
-        yield from first
-        for _ in range(room):
-            groups = planner.next_trials(trials, 1, persist=True)
-            self._say(planner.notes)
-            if not groups:
-                self._report("no combination is left to run")
-                return
-            trials.start(groups[0])
-            yield from groups[0]
+    def _building(self) -> contextlib.AbstractContextManager[None]:
+        if not self._program.builds_in_place:
+            return contextlib.nullcontext()
+        place = hashlib.sha256(os.fsencode(Path.cwd())).hexdigest()[:8]
+        return sole_writer(
+            self._file.path.with_name(f".{self._file.path.name}.{place}.lock"),
+            "another wwb run builds in this folder, and each would measure the other's builds: "
+            "build into {dir}, or work in another folder",
+        )
 
-    def _advised(self, analysis: Analysis) -> list[Trial]:
-        """Return one more round of the repeats that the verdict asks for."""
-        if self._most == self._planner.repeats:
-            return []
-        tried = Counter(trial.run for trial in self._trials if trial.status != "failed")
-        runs = map(self._space.codes, analysis.to_repeat)
-        return self._trials.again(run for run in runs if tried[run] < self._most)
+    def _clear_up(self) -> None:
+        """A call that made no run leaves no file that would hold the next one to its options."""
+        self._program.clear_up(self._runs)
+        with self.store.locked(refresh=False):
+            if isinstance(self._file, Table) and not self.store.others:
+                self._file.remove_if_unused()
 
-    def _make(self, trials: Iterable[Trial]) -> None:
-        def jobs() -> Iterator[tuple[Trial, tuple[Trial, int]]]:
-            for trial in trials:
-                if self._recorder.clash or self._hopeless():
-                    return
-                # Until a run has succeeded, one failure speaks for a setting's other seeds.
-                doomed = not self._successes and trial.run in dict(self._failures)
-                if doomed and trial.run not in self._values:
-                    continue
-                if trial in self._trials.pending:  # Or else its setting has proved impossible.
-                    self._seeds.label(trial.seed)
-                    yield trial, (trial, next(self._numbers))
-
-        try:
-            run_jobs(self._work, jobs(), self._keep, workers=self._jobs)
-        finally:
-            with contextlib.suppress(OSError):
-                self._recorder.folder().rmdir()
-        if self._recorder.clash:
-            raise ValueError(self._recorder.clash)
-        if self._hopeless() or (self._failures and not self._values):
+    def _check_failures(self, final: bool) -> None:
+        new = {run for run, _ in self._failures} - self._failed_before
+        nothing = final and self._failures and not (self.store.trials.measured or self.store.others)
+        if nothing or (not self._successes and len(new) >= FIRST_FAILURES):
             raise ValueError(
                 f"the first {len(self._failures)} runs all failed, so no more were started. "
-                f"The last: {self._failures[-1][1]}"
+                f"The last: {[*self._failures.values()][-1]}"
             )
 
-    def _hopeless(self) -> bool:
-        if self._successes:
-            return False
-        return len(dict(self._failures).keys() - self._failed_before) >= FIRST_FAILURES
+    def _advised(self, analysis: Analysis) -> bool:
+        """Queue one more round of the repeats that the verdict asks for."""
+        trials, failed = self.store.trials, {run for run, _ in self._failures}
+        if self._most > trials.definition.repeats and not self.out_of_time:
+            tried = Counter(trial.run for trial in trials if trial.status != "failed")
+            runs = map(trials.definition.space.codes, analysis.to_repeat)
+            self._again = [run for run in runs if tried[run] < self._most and run not in failed]
+            return bool(self._again)
+        return False
 
-    def _work(self, job: tuple[Trial, int]) -> Outcome:
-        # The row is written here, since `_keep` may have to wait while the next run is chosen.
-        trial, number = job
-        folder, seed = self._recorder.folder(number), self._seeds.label(trial.seed)
-        outcome = self._program(
-            self._template.texts(trial.run, seed, str(number), str(folder)), folder
-        )
-        if outcome.word and self._program.processes.stopped:
-            return outcome  # We ended it ourselves, so it says nothing of its setting.
-        outcome = self._recorder.write(trial, number, outcome)
-        if outcome.reason and keep_output(outcome, folder):
-            shown = self._file.path.parent / folder.parent.name / folder.name
-            outcome = outcome._replace(reason=f"{outcome.reason}; its output is in {shown}")
-        return outcome
+    def _analysis(self) -> Analysis | None:
+        if others := self.store.others:
+            self._report(f"Other workers have {counted(others, 'run')} under way.")
+        if (others or self.out_of_time) and len(self.store.trials.measured) < 2:
+            return None
+        return analysis_for(self.store, planned=True, template=self.store.definition.template)
 
-    def _keep(self, trial: Trial, outcome: Outcome) -> None:
-        if outcome.word == "impossible":
-            self._trials.record(trial._replace(status="impossible"))
-        elif outcome.word:
-            self._failures.append((trial.run, outcome.reason))  # It stays pending, for this call.
-        else:
-            value = outcome.values[self._responses[0]].value
-            self._trials.record(trial._replace(status="done", values=(value,)))
-            self._values[trial.run] += 1
-            self._successes += 1
-        setting = self._space.setting(trial.run)
-        if self._most > 1:
-            setting[self._trials.seed_name] = self._seeds.label(trial.seed)
-        values = (f"{value!r} {unit}".rstrip() for value, unit in outcome.values.values())
-        line = f"[{self._measured}/{self._budget}] {describe(setting)} -> "
-        line += outcome.word or ", ".join(values)
-        self._report(f"{line} ({outcome.reason})" if outcome.reason else line)
-        self._say(self._recorder.notes)
+    def _unit(self, name: str) -> str:
+        return self._file.cell_units.get(name) or self.store.definition.units.get(name, "")
 
-    def _analysis(self) -> Analysis:
-        if not (file := self._file).path.exists():
-            raise ValueError("no combination can be run: all of them are declared invalid")
-        return file.analysis(read_sheet(file.path, self._responses[0], None, None))
+    def _in_one_unit(self, name: str, found: Amount) -> float:
+        """Convert a value to the unit of the response's first. Zero is the same in any unit."""
+        store, unit = self.store, self._unit(name)
+        if found.unit and not unit:
+            bare = [trial for trial in store.trials.finished if trial.values.get(name)]
+            # Earlier releases dropped most units, and so do people.
+            if not any(trial.duration for trial in bare) and not (bare and self._successes):
+                if bare:
+                    self._report(
+                        f"warning: the values of {name} in {self._file.source} have no unit. "
+                        f"They are taken to be in {found.unit}, as the first new one is; if they "
+                        "are not, pass another --results."
+                    )
+                units = {**store.definition.units, name: (unit := found.unit)}
+                store.trials.definition = replace(store.definition, units=units)
+        if (value := converted(found, unit)) is None or abs(value) > MAX_VALUE:
+            raise ValueError(
+                f"{name} is {found.value:g} {found.unit or 'with no unit'}, but has so far "
+                f"been {f'in {unit}' if unit else 'a bare number'}. Print it in one unit; "
+                "if that word is no unit, find the number with --pattern"
+            )
+        return value
 
     def _say(self, notes: Iterable[str]) -> None:
-        for note in list(notes):
-            if note not in self._said:
-                self._said.add(note)
-                self._report(note)
+        for note in [note for note in notes if note not in self._said]:
+            self._said.add(note)
+            self._report(note)
+
+
+def analysis_for(store: Store, **changes: Any) -> Analysis:
+    """Analyse a store's file as it now stands, with some fields of its schema changed."""
+    assert store.file
+    with store.locked() as trials:
+        schema, planner = store.file.schema(trials), store.planner
+    schema = replace(schema, notes=[*schema.notes, *trials.definition.caveats], **changes)
+    return analysis_of(schema, planner.method, planner.seed)

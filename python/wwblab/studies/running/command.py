@@ -1,32 +1,37 @@
 """Make one run: build, warm up, then run the user's program and read its responses."""
 
 import contextlib
+import os
 import sys
-import time
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wwblab.studies.factors import Codes, Setting
 from wwblab.studies.running.process import Finished, Processes, find_program
 from wwblab.studies.running.scores import NoScore, ScoreFinder, lines_of
+from wwblab.studies.secrets import hidden, without
 from wwblab.studies.spelling import status_of
 from wwblab.studies.template import Template
 from wwblab.studies.units import Amount
 
 TIMED = "seconds"
-"""The response that holds the command's own time, where that is measured."""
+_METERS: dict[str, Callable[[Finished], Amount]] = {
+    TIMED: lambda ended: Amount(round(ended.seconds, 6), ""),
+    "cpu_seconds": lambda ended: Amount(round(ended.cpu_seconds, 6), ""),
+    "peak_memory": lambda ended: Amount(round(ended.peak_bytes / 2**20, 3), "MiB"),
+}
+"""The responses that ``--time`` measures itself."""
 
 
 class Outcome(NamedTuple):
-    """A run's values or, if ``word`` is set, what goes into the results file in their place."""
+    """A run's values or, if ``word`` is set, how it ended without them."""
 
     values: Mapping[str, Amount]
     word: str = ""
     reason: str = ""
     """Why it failed, or why a further response is missing."""
-    started: str = ""
-    duration: float = 0.0
     last: Finished | None = None
 
 
@@ -43,7 +48,10 @@ class Program:
         warmup: int = 0,
         timeout: float | None = None,
     ) -> None:
-        printed = [name for name in responses if not (timed and name == TIMED)]
+        printed = [name for name in responses if not (timed and name in _METERS)]
+        self._metered = bool({*responses} - {*printed, TIMED})
+        if self._metered and sys.platform == "win32":
+            raise ValueError("cpu_seconds and peak_memory cannot be measured on Windows")
         if len(patterns) > len(printed):
             raise ValueError(
                 f"each --pattern finds one printed --response, in their order, but there are "
@@ -53,42 +61,101 @@ class Program:
         self._finders = {n: ScoreFinder(n, given.get(n), len(printed) == 1) for n in printed}
         self._template, self._responses, self._warmup = template, responses, warmup
         self.processes = Processes(timeout)
+        build, self._timed = template.build, timed
+        self._builds_once = (
+            timed
+            and bool(build)
+            and not any(
+                template.uses(n, build) for n in ("seed", "run") if n not in template.space.names
+            )
+        )
+        self.builds_in_place = bool(build) and not template.uses("dir", build)
+        self._folders: dict[Codes, tuple[Path, threading.Lock]] = {}
+        self._built: set[Codes] = set()
 
-    def check(self) -> None:
+    def warnings(self, jobs: int) -> list[str]:
+        warnings = self._template.warnings()
+        if jobs > 1 and self._timed:
+            warnings.append(
+                "parallel runs disturb each other's timings; --jobs 1 is safer with --time."
+            )
+        if jobs > 1 and self.builds_in_place:
+            warnings.append(
+                "parallel builds may overwrite each other: build into {dir}, or pass --jobs 1."
+            )
+        return warnings
+
+    def find(self) -> None:
         """Look up the first program before any run, unless a run's levels name it."""
         program = (self._template.build or self._template.command)[0]
         if "{" not in program:
             find_program(program)
 
-    def __call__(self, texts: Mapping[str, str], folder: Path) -> Outcome:
-        """Make the run that has these placeholders. Its folder stays if anything is left there."""
-        folder.mkdir(parents=True, exist_ok=True)
-        started, start = datetime.now().astimezone(), time.perf_counter()
-        try:
-            outcome = self._outcome(texts)
-        finally:
-            with contextlib.suppress(OSError):
-                folder.rmdir()
-        when = started.isoformat(timespec="seconds")
-        return outcome._replace(started=when, duration=time.perf_counter() - start)
+    def line(self, setting: Setting, seed: str, number: str, own: Path) -> str:
+        """Spell a run, without its secrets."""
+        template, run = self._template, self._template.space.codes(setting)
+        shown = Template(template.space, hidden(template.command), hidden(template.build))
+        return shown.line(run, seed, number, str(self._folder_of(run, own))) or ""
 
-    def _outcome(self, texts: Mapping[str, str]) -> Outcome:
-        template = self._template
-        steps = [("the build: ", template.build)] if template.build else []
-        steps += [("a warm-up: ", template.command)] * self._warmup
-        for stage, step in [*steps, ("", template.command)]:
-            arguments = template.filled(step, texts)
-            try:
-                path = find_program(arguments[0] if arguments else "")
-                if sys.platform == "win32":
-                    template.check_for_windows(path, step, texts)
-                last = self.processes.run(path, arguments, template.environment(texts))
-            except OSError as error:
-                return Outcome({}, "failed", f"{stage}{error}")
-            lines = lines_of(last.output)
-            if word := self._unfinished(last, lines):
-                return Outcome({}, word[0], word[1] and stage + word[1], last=last)
-        return self._scored(last, lines)
+    def clear_up(self, folder: Path) -> None:
+        """Remove the folders that stayed empty."""
+        for path in (*(shared for shared, _ in self._folders.values()), folder):
+            with contextlib.suppress(OSError):
+                path.rmdir()
+
+    def __call__(self, setting: Setting, seed: str, number: str, own: Path) -> Outcome:
+        """Make a run. Its ``own`` folder stays if anything is left there, or if it fails."""
+        template, run = self._template, self._template.space.codes(setting)
+        folder = self._folder_of(run, own)
+        texts = template.texts(run, seed, number, str(folder))
+        with contextlib.suppress(FileNotFoundError):  # Another worker cleared the parent away.
+            folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with self._folders[run][1] if run in self._folders else contextlib.nullcontext():
+                outcome = self._build(run, texts)
+            for _ in range(self._warmup):
+                outcome = outcome or self._step("a warm-up: ", template.command, texts)
+            outcome = outcome or self._step("", template.command, texts)
+        finally:
+            if run not in self._folders:
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
+        assert outcome
+        reason = without(outcome.reason, (*template.build, *template.command))[:400]
+        if reason and not self.processes.stopped and self._keep_output(outcome.last, own):
+            reason += f"; its output is in {os.path.relpath(own)}"
+        return outcome._replace(reason=reason)
+
+    def _folder_of(self, run: Codes, own: Path) -> Path:
+        """Return a run's ``{dir}``. Repeats that share a build have that of the first."""
+        shares = self._builds_once and not self.builds_in_place
+        return self._folders.setdefault(run, (own, threading.Lock()))[0] if shares else own
+
+    def _build(self, run: Codes, texts: Mapping[str, str]) -> Outcome | None:
+        if not self._template.build or run in self._built:
+            return None
+        if self.builds_in_place:
+            self._built.clear()
+        failure = self._step("the build: ", self._template.build, texts)
+        if self._builds_once and not failure:
+            self._built.add(run)
+        return failure
+
+    def _step(self, stage: str, step: Sequence[str], texts: Mapping[str, str]) -> Outcome | None:
+        """Return None where a ``stage`` that comes before the run itself went well."""
+        template, arguments = self._template, self._template.filled(step, texts)
+        start = self.processes.metered if self._metered and not stage else self.processes.run
+        try:
+            path = find_program(arguments[0] if arguments else "")
+            template.check_plain([path, *step[1:]], texts)  # It may prove to be a batch file.
+            last = start(path, arguments, template.environment(texts))
+        except OSError as error:
+            return Outcome({}, "failed", f"{stage}{error}")
+        lines = lines_of(last.output)
+        if word := self._unfinished(last, lines):
+            return Outcome({}, word[0], word[1] and stage + word[1], last)
+        return None if stage else self._scored(last, lines)
 
     def _unfinished(self, last: Finished, lines: list[str]) -> tuple[str, str] | None:
         if last.code is None:
@@ -97,14 +164,14 @@ class Program:
             return "impossible", ""
         if last.code:
             ending = f"signal {-last.code}" if last.code < 0 else f"exit status {last.code}"
-            return "failed", ": ".join([ending, *lines_of(last.errors)[-1:]])[:300]
+            return "failed", ": ".join([ending, *lines_of(last.errors)[-1:]])
         return None
 
     def _scored(self, last: Finished, lines: list[str]) -> Outcome:
         values, missing = {}, []
         for name in self._responses:
             if name not in self._finders:
-                values[name] = Amount(round(last.seconds, 6), "")
+                values[name] = _METERS[name](last)
                 continue
             try:
                 values[name] = self._finders[name](lines)
@@ -114,15 +181,21 @@ class Program:
                 missing.append(str(error))
         return Outcome(values, reason="; ".join(missing), last=last)
 
+    def _keep_output(self, last: Finished | None, folder: Path) -> bool:
+        """Save the end of what a run printed, and tell whether there is anything to see."""
+        if last is None or not (last.output or last.errors):
+            return False
+        words = (*self._template.build, *self._template.command)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, content in [("stdout.txt", last.output), ("stderr.txt", last.errors)]:
+                text = without(content.decode(errors="surrogateescape"), words)
+                (folder / name).write_bytes(text.encode(errors="surrogateescape"))
+        except OSError:
+            return False  # The run's row matters more, and says so itself if the disk is full.
+        return True
 
-def keep_output(outcome: Outcome, folder: Path) -> bool:
-    """Save the end of what a run printed, and tell whether there is anything to see."""
-    if outcome.last is None or not (outcome.last.output or outcome.last.errors):
-        return False
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "stdout.txt").write_bytes(outcome.last.output)
-        (folder / "stderr.txt").write_bytes(outcome.last.errors)
-    except OSError:
-        return False  # The run's row matters more, and says so itself if the disk is full.
-    return True
+
+def runs_folder(results: Path) -> Path:
+    """Return the folder that holds each run's own."""
+    return results.resolve().with_name(f"{results.resolve().name}.runs")

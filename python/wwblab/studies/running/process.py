@@ -12,6 +12,8 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from wwblab.studies.running import meter
+
 OUTPUT_TAIL_BYTES = 2**20
 _WAKE_SECONDS = 0.1  # A wait without a timeout is deaf to Ctrl-C on Windows.
 _NEW_PROCESS_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200)
@@ -24,6 +26,8 @@ class Finished(NamedTuple):
     seconds: float
     output: bytes
     errors: bytes
+    cpu_seconds: float = 0.0
+    peak_bytes: int = 0
 
 
 class Stopped(Exception):
@@ -48,9 +52,23 @@ class Processes:
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock = threading.Lock()
 
-    def run(self, path: str, arguments: Sequence[str], variables: Mapping[str, str]) -> Finished:
+    def metered(
+        self, path: str, arguments: Sequence[str], variables: Mapping[str, str]
+    ) -> Finished:
+        """As `run`, with the CPU time and peak memory of the program and its children."""
+        with _Tail() as report:
+            launch = [sys.executable, "-S", "-I", meter.__file__, str(report.end), path, *arguments]
+            ended = self.run(sys.executable, launch, variables, pass_fds=[report.end])
+        if not report.kept:
+            return ended
+        code, seconds, cpu_seconds, peak = map(float, report.kept.split())
+        return Finished(int(code), seconds, ended.output, ended.errors, cpu_seconds, int(peak))
+
+    def run(
+        self, path: str, arguments: Sequence[str], variables: Mapping[str, str], **options: Any
+    ) -> Finished:
         """Run the program at ``path`` to its end, with no shell and no input."""
-        options: dict[str, Any] = {"env": os.environ | variables, "stdin": subprocess.DEVNULL}
+        options |= {"env": os.environ | variables, "stdin": subprocess.DEVNULL}
         if sys.platform == "win32":
             options |= {"args": [path, *arguments[1:]], "creationflags": _NEW_PROCESS_GROUP}
         else:

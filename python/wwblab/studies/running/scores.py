@@ -76,16 +76,17 @@ class ScoreFinder:
         return whole[0]
 
     def _by_convention(self, lines: Sequence[str]) -> Amount:
-        later: tuple[str, Amount] | None = None  # An amount with a unit, on a line of its own.
         for line in map(plain, reversed(lines)):
-            if self._alone and len(line) <= _LONGEST and _ALONE.fullmatch(line):
-                if later:
-                    raise self._missing(f"{line} ... {later[0]}", "either could be meant")
-                return self._read(line)
             if named := [*self._named.finditer(line)][-1:]:
                 found, unit = self._read(line[named[0].end() :]), named[0][1] or ""
                 return Amount(found.value, found.unit or (unit if is_unit(unit) else ""))
-            if self._alone and not later and (found_alone := _alone(line)):
+        later: tuple[str, Amount] | None = None  # An amount with a unit, on a line of its own.
+        for line in map(plain, reversed(lines if self._alone else ())):
+            if len(line) <= _LONGEST and _ALONE.fullmatch(line):
+                if later:
+                    raise self._missing(f"{line} ... {later[0]}", "either could be meant")
+                return self._read(line)
+            if not later and (found_alone := _alone(line)):
                 later = line, found_alone
         if later:
             return later[1]

@@ -1,54 +1,70 @@
 """``wwb suggest``: the next runs, as rows to add to a results file."""
 
-from typing import NamedTuple
+import os
+import sys
+from pathlib import Path
 
 from wwbcore._internal import as_integer
 from wwblab.studies.factors import Setting
 from wwblab.studies.inference.aliasing import never_run, never_together
-from wwblab.studies.running.history import Seeds, trials_of
-from wwblab.studies.running.resume import ResultsFile
-from wwblab.studies.running.rows import RowLayout
-from wwblab.studies.study import MAX_BATCH
+from wwblab.studies.optimizing import named
+from wwblab.studies.planning import MAX_BATCH
+from wwblab.studies.store.changes import spelled
+from wwblab.studies.store.rows import Layout, format_rows
+from wwblab.studies.store.store import Store
+from wwblab.studies.store.table import Table
+from wwblab.studies.trials import Trial
 
 
-class Suggestion(NamedTuple):
-    """The next runs: by factor, as text in the table's own layout, and what to tell the user."""
-
-    runs: list[Setting]
-    header: str
-    rows: str
-    notes: list[str]
-
-
-def suggest(file: ResultsFile, count: int, as_rows: bool = True) -> Suggestion:
-    """Choose ``count`` more settings. Rows with no value yet count as under way."""
-    results, planner = file.results, file.planner()
-    schema, space, seeds = results.schema, results.schema.space, Seeds(results)
-    layout = RowLayout(file, seeds, "suggest") if as_rows else None
-    notes = [*schema.notes, *map(str, schema.set_aside), *file.notes]
-    factors = (f"{f.name} ({', '.join(map(str, f.levels))})" for f in space.factors)
-    notes.append("Factors: " + "; ".join(factors))
+def suggest(
+    store: Store, count: int, fixed: Setting | None, keep: bool
+) -> tuple[list[Trial], list[str]]:
+    """Choose ``count`` more settings, and say what the user should know. ``keep`` adds them."""
+    assert store.file
+    with store.locked() as trials:
+        schema, space = store.file.schema(trials), trials.definition.space
+        count = as_integer(count, "--count", 1, MAX_BATCH)
+        groups = store.planner.next_trials(trials, count, space.held(fixed), by_hand=True)
+        batch = [t._replace(status="pending", owner="") for group in groups for t in group]
+        batch = store.add(batch) if keep else batch
+    notes = [*schema.notes, *map(str, schema.set_aside), *store.file.notes]
+    notes.append("Factors: " + "; ".join(f"{f.name} ({spelled(f)})" for f in space.factors))
     notes += [f"Left out {name}: {reason}." for name, reason in schema.ignored.items()]
     if not schema.planned and (unseen := never_together(space, schema.runs[~schema.centre])):
         notes.append(
             f"Never run together so far: {never_run(space, unseen)}. "
             "If that cannot be run, pass it as --invalid."
         )
-    trials = trials_of(results, seeds, planner.repeats)
-    groups = planner.next_trials(trials, as_integer(count, "--count", 1, MAX_BATCH), persist=True)
-    notes += planner.notes
+    notes += store.planner.news()
     if len(groups) < count:
         left = f"Only {len(groups)}" if groups else "No"
         notes.append(f"{left} valid combinations are neither measured nor under way.")
-        notes.append(f"To run the others again, pass --repeats {planner.repeats + 1}.")
+        notes.append(f"To run the others again, pass --repeats {trials.definition.repeats + 1}.")
         if any(reason.startswith("it is always") for reason in schema.ignored.values()):
             notes.append("To vary a column that has one value so far, pass --factor NAME=OFF,ON.")
-    batch = [trial for group in groups for trial in group]
-    runs = [space.setting(trial.run) for trial in batch]
-    if planner.repeats > 1:
-        for run, trial in zip(runs, batch, strict=True):
-            run[trials.seed_name] = seeds.label(trial.seed)
-    if layout is None:
-        return Suggestion([*runs], "", "", notes)
-    header = layout.header()
-    return Suggestion([*runs], header, "".join(layout.line(trial, {}) for trial in batch), notes)
+    return batch, notes
+
+
+def as_rows(store: Store, batch: list[Trial]) -> bytes:
+    """Spell the runs in the file's own layout and encoding, so that they can be appended to it."""
+    if isinstance(store.file, Table):
+        return store.file.spelled(store.definition, batch, with_header=True)
+    layout = Layout.new("", store.definition, by_hand=True)
+    return format_rows([layout.header(), *(layout.row(trial, {}) for trial in batch)]).encode()
+
+
+def as_document(store: Store, batch: list[Trial]) -> dict[str, object]:
+    """Levels and seeds are text, as in a file, and the numbers of a range are numbers."""
+    space, runs = store.definition.space, []
+    ranges = [factor.name for factor in space.factors if not factor.core.has_levels]
+    for trial in batch:
+        run = named(trial, store.definition) if store.definition.repeats > 1 else trial.setting
+        runs.append({name: x if name in ranges else str(x) for name, x in run.items()})
+    return {"factors": space.names, "runs": runs}
+
+
+def is_standard_output(path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(sys.stdout.fileno()), path.stat())
+    except OSError:
+        return False

@@ -1,6 +1,7 @@
 """Placeholders, and the processes that they end up in."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from wwblab.studies.running import process
 from wwblab.studies.running.command import Program
 from wwblab.studies.running.prepare import split_build
 from wwblab.studies.running.process import Processes
+from wwblab.studies.secrets import hidden
 from wwblab.studies.template import Template
 
 AWKWARD = "$(touch x); `touch y` 'a' \"b\" * {B} \\"
@@ -24,7 +26,7 @@ SPACE = NamedSpace.of([NamedFactor("my flag", ("", AWKWARD)), NamedFactor("B", (
 
 def make(arguments, run=(1, 0), **options):
     template = Template(SPACE, tuple(arguments))
-    return Program(template, ["score"], **options)(template.texts(run, "3", "7", "d"), Path("d"))
+    return Program(template, ["score"], **options)(SPACE.setting(run), "3", "7", Path("d"))
 
 
 def test_levels_reach_the_program_untouched():
@@ -33,18 +35,77 @@ def test_levels_reach_the_program_untouched():
     rest = ["{other}", "3/7/d${dir}"]
     assert make(arguments).last.output.decode() == f"{[AWKWARD, AWKWARD, '-b0', '10', *rest]}\n"
     assert make(arguments, (0, 1)).last.output.decode() == f"{['', '-b1', '01', *rest]}\n"
-    assert os.listdir() == []
+    assert os.listdir() == ["d"]  # It holds the output of these runs, which have no score.
 
 
 @pytest.mark.parametrize(
-    "word",
-    ["{my flag}", "'{my flag}'", '"{my flag}"', "''\"\"{my flag}", '"$(printf %s "{my flag}")"'],
+    "arguments",
+    [
+        ("sh", "-c", "echo {my flag}"),
+        ("env", "/bin/bash", "-c", "-e", "echo '{my flag}'"),
+        ("bash", "-o", "pipefail", "-ec", "--", '# it\'s\necho "{my flag}"'),
+        ("busybox", "ash", "-c", "{my flag}"),
+        ("fish", "--command=echo {my flag}"),
+        ("ssh", "box", "bench", "{my flag}"),
+    ],
 )
-def test_a_level_is_text_in_a_shell_script_too(word):
-    arguments = ("env", "sh", "-ec", f': "it\'s"; printf %s {word}')
+def test_a_level_that_a_shell_would_obey_is_refused(arguments):
+    template = Template(SPACE, arguments)
+    with pytest.raises(ValueError, match=r'shell syntax.*"\$WWB_MY_FLAG"'):
+        template.check("d")
+    assert template.line((1, 0)) is None
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("sh", "-c", 'printf %s "$WWB_MY_FLAG" # {B}'),
+        ("sh", "-c", 'printf %s "$1"', "name", "{my flag}"),
+        ("sh", "script.sh", "{my flag}"),
+    ],
+)
+def test_a_shell_takes_any_level_as_a_variable_or_a_parameter(arguments):
+    Path("script.sh").write_text('printf %s "$1"')
     pasted = subprocess.check_output(["sh", "-c", Template(SPACE, arguments).line((1, 0))])
     assert make(arguments).last.output == pasted == AWKWARD.encode()
-    assert os.listdir() == []
+    assert not {"x", "y"} & {*os.listdir()}
+
+
+def test_a_slip_that_leaves_a_factor_unused_is_refused():
+    space = NamedSpace.of([NamedFactor("point"), NamedFactor("lto")])
+    with pytest.raises(ValueError, match=r"Did you mean \{lto}"):
+        Template(space, ("./bench", "{point}", "{lot}")).check("d")
+    Template(space, ("sh", "-c", "echo ${HOME} ${LTO} | awk '{print}'")).check("d")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "env HF_TOKEN=@ train",
+        "train --api-key @ --n 3",
+        "train --db-password=@",
+        "train --wandb_key @",
+        "env 'AWS_SECRET_ACCESS_KEY=@ @' train",
+        "sh -c 'export MY_TOKEN=\"@ @\"; train --hf-token @ && echo 1'",
+        "sh -c 'PASSWORD=@ train {B}'",
+        "curl -H 'Authorization: Bearer @' https://me:@@example.org/?access_token=@&n=1",
+        """train '{"apiKey": "@"}'""",
+    ],
+)
+def test_secrets_are_hidden_and_nothing_else(words):
+    def having(secret):
+        return tuple(
+            shlex.split(words.replace("@@", "@\0").replace("@", secret).replace("\0", "@"))
+        )
+
+    shown = hidden(having("s3cret"))
+    assert shown == tuple(word.replace("*** ***", "***") for word in having("***"))
+    assert hidden(shown) == shown
+
+
+def test_what_only_sounds_like_a_secret_stays():
+    words = "train --max-tokens 5 --tokenizer bert --eos-token x --token-file t --token {B} key=len"
+    assert hidden(words.split()) == tuple(words.split())
 
 
 def test_the_line_to_paste_has_the_build_and_the_variables():
@@ -60,7 +121,7 @@ def test_the_line_to_paste_has_the_build_and_the_variables():
         (["{mask}"], []),
         (["{opt}", "echo $WWB_LTO ${HOME}; awk '{print}'"], []),
         (["{opt}"], ["never uses {lto}"]),
-        (["{Opt}", "{lto}"], ["Did you mean {opt}?", "never uses {opt}"]),
+        (["{opt}", "{Opt}", "{lto}"], ["Did you mean {opt}?"]),
         (["{opt}", "{lto}", "--seed={sed}"], ["Did you mean {seed}?"]),
         (["{opt}", "{lto}", "{threads}"], ["{threads} is neither"]),
     ],
@@ -116,7 +177,7 @@ def test_on_windows_a_time_limit_ends_the_tree_and_the_group(windows, monkeypatc
 
 
 def test_on_windows_a_batch_file_gets_no_shell_syntax(windows):
-    with pytest.raises(ValueError, match=r"npm\.cmd would read .* WWB_MY_FLAG"):
+    with pytest.raises(ValueError, match=r"npm\.cmd would read .*WWB_MY_FLAG"):
         make(["npm", "{my flag}"])
 
 

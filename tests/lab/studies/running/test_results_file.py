@@ -26,7 +26,8 @@ VERSION_2 = (
 
 def test_version_2_reads_whole():
     declared = parse_declaration(VERSION_2, "results.csv")
-    assert str(declared) == VERSION_2
+    assert str(declared) == VERSION_2.replace("wwb=2", "wwb=3")
+    declared = declared.definition
     assert declared.space.factors[0].levels == ("-s", "-Wl,-O1")
     assert (declared.responses, declared.units) == ({"speed": False, "size": True}, {"size": "kB"})
     assert declared.template.line((1, 2)) == "./bench -Wl,-O1 --k=15"
@@ -35,7 +36,7 @@ def test_version_2_reads_whole():
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        (VERSION_2.replace("wwb=2", "wwb=3"), "version 3.*upgrade"),
+        (VERSION_2.replace("wwb=2", "wwb=4"), "version 4.*upgrade"),
         (VERSION_2[:200], "cut short"),
         (VERSION_2.replace("|k|5&", "|k|6&"), "damaged .*not '6'"),
     ],
@@ -70,8 +71,11 @@ def test_a_resume_says_what_has_changed_and_the_file_remembers():
     invoke(*shell(SCRIPT, *OPTIONS))
     before = RESULTS.read_text()
     other = shell(SCRIPT + " # mended", *OPTIONS[:2], "n=8,4,1,0", "--response", "score:max")
-    said = invoke(*other).stderr
-    for change in ("another command", "levels of n were 8, 4, 1,", "is now maximised"):
+    with pytest.raises(ValueError, match=r"another command.*--same-command"):
+        invoke(*other)
+    assert RESULTS.read_text() == before
+    said = invoke(other[0], "--same-command", *other[1:]).stderr
+    for change in ("levels of n were 8, 4, 1,", "is now maximised"):
         assert change in said
     assert RESULTS.read_text().startswith(before)
     assert "warning" not in invoke(*other).stderr

@@ -8,8 +8,15 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
-from tests.lab.studies.running.programs import SCORE, cells, command_line, document, rows, shell
+from tests.lab.studies.running.programs import (
+    SCORE,
+    cells,
+    command_line,
+    document,
+    python,
+    rows,
+    shell,
+)
 from tests.lab.studies.tables import EFFECTS, invoke, mains
 
 from wwblab.studies import analyze
@@ -40,7 +47,7 @@ def test_failures_are_recorded_and_retried_but_impossible_runs_are_not(tmp_path)
     faults = "\nif A + B + C == 0: sys.exit(print('impossible'))\nif A * B * C: sys.exit('oops')\n"
     assert "exit status 1: oops" in invoke(*command_line(faults + SCORE)).stderr
     assert sorted(cells())[-2:] == ["failed", "impossible"]
-    invoke(*command_line(SCORE))
+    invoke(*command_line(SCORE, "--same-command"))
     assert cells()[8:] == ["30.25"]
     assert analyze("results.csv", "score").runs == 7
 
@@ -58,7 +65,7 @@ def test_killing_it_loses_no_finished_run(tmp_path, ending):
         wait_until(lambda: (tmp_path / "stalled").exists() or run.poll() is not None)
         run.send_signal(ending)
     before = cells()
-    invoke(*command_line(SCORE))
+    invoke(*command_line(SCORE, "--same-command"))
     assert (len(before), cells()[:3], len(cells())) == (3, before, 8)
     assert mains(analyze("results.csv", "score")) == EFFECTS
 
@@ -76,7 +83,7 @@ def test_it_appends_to_a_file_in_that_file_s_own_form(write):
         ("A,B,C,D,score\n0,0,0,0,1\n0,0,0,1,2\n", [], "also varies 'D'"),
         ("", ["--factor", "a"], "would share WWB_A"),
         ("", ["--factor", "D=1,2,1"], "got '1' twice"),
-        ("", ["--goal", "max"], "effects or best"),
+        ("", ["--goal", "max"], "'effects' or 'best'"),
         ("", ["--baseline", "A=2"], "'A' is '0' or '1', not '2'"),
         ("", ["--baseline", "A=1", "--invalid", "A=1,B=0"], "baseline .* invalid"),
         ("", ["--build", "make && make install"], "no shell runs --build"),
@@ -92,11 +99,6 @@ def test_mistakes_are_named_before_anything_runs(write, existing, options, messa
     with pytest.raises(ValueError, match=message):
         invoke(*command_line(SCORE, *options))
     assert path.read_text() == existing
-
-
-def test_one_writer_at_a_time():
-    with FileLock(".results.csv.lock"), pytest.raises(ValueError, match="another wwb run"):
-        invoke(*command_line(SCORE))
 
 
 def test_a_search_with_levels_ends_with_a_line_to_paste():
@@ -159,7 +161,9 @@ def test_a_resume_does_not_silently_go_without_its_build():
     invoke(*shell("echo {a}", "--factor", "a", "--build", "true"))
     with pytest.raises(ValueError, match="made with --build true"):
         invoke(*shell("echo {a}"))
-    assert "another --build" in invoke(*shell("echo {a}", "--build", "")).stderr
+    with pytest.raises(ValueError, match="another build: true"):
+        invoke(*shell("echo {a}", "--build", ""))
+    invoke(*shell("echo {a}", "--build", "", "--same-command"))
 
 
 def test_each_run_has_a_number_and_a_folder_of_its_own():
@@ -181,9 +185,9 @@ def test_the_baseline_comes_first_and_results_are_given_against_it():
 
 def test_a_dry_run_shows_commands_and_warnings_and_leaves_nothing():
     options = ["--factor", "a", "b", "--dry-run", "--time", "--jobs", "2", "--build", "make"]
-    done = invoke(*shell("touch {a}{B}", *options, budget=3))
+    done = invoke(*shell("touch {a}{sed}", *options, budget=3))
     assert len(set(done.stdout.splitlines())) == 3
-    for warning in ("Did you mean {b}?", "never uses {b}", "timings", "parallel builds"):
+    for warning in ("Did you mean {seed}?", "never uses {b}", "timings", "parallel builds"):
         assert warning in done.stderr
     assert os.listdir() == []
 
@@ -219,3 +223,105 @@ def test_scores_that_cannot_be_compared_stop_it():
     with pytest.raises(ValueError, match="in one unit"):
         invoke(*shell("echo score: 2 {a}", "--factor", "a=it/s,s/it"))
     assert cells() == ["2.0", "failed"]
+
+
+def test_workers_share_a_file_and_its_budget():
+    Path("link.csv").symlink_to("results.csv")
+    line = shell("sleep 0.2; echo {a}{b}", "--factor", "a=1,2,3,4", "b=1,2,3,4", budget=12)
+    calls = [[line[0], "--results", name, *line[1:]] for name in ("results.csv", "link.csv")]
+    workers = [subprocess.Popen([sys.executable, "-m", "wwblab.cli", *call]) for call in calls]
+    assert [worker.wait() for worker in workers] == [0, 0]
+    assert len(set(cells())) == len(cells()) == len(set(cells("run"))) == 12
+
+
+def test_a_file_that_cannot_be_written_is_found_before_the_first_run():
+    Path("file").touch()
+    with pytest.raises(OSError, match="file"):
+        invoke(*shell("touch ran; echo {a}", "--factor", "a", "--results", "file/results.csv"))
+    assert os.listdir() == ["file"]
+
+
+def test_a_named_score_beats_a_bare_number_and_steers_beside_the_time():
+    options = ["--factor", "a=1,2", "--time", "--response", "size"]
+    found = document(*shell("echo size: 0.{a}; echo 42", *options))
+    assert (found["response"], sorted(cells("size"))) == ("size", ["0.1", "0.2"])
+    assert found["other_responses"]["seconds"]["minimize"]
+
+
+def test_no_secret_reaches_a_file_or_a_page(monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "madeup-exported")
+
+    def line(token):
+        script = (
+            f"export HF_TOKEN={token}; env >&2; : madeup-exported; test {{a}} != 3 && echo {{a}}"
+        )
+        return shell(script, "--factor", "a=1,2,3", "--html", "page.html", "--export", "tables")
+
+    for token in ("madeup1", "madeup2"):  # A new token makes no other command.
+        assert "madeup" not in invoke(*line(token)).output
+    files = [path for path in Path().rglob("*") if path.is_file()]
+    assert Path("results.csv.runs") in {path.parent.parent for path in files}
+    assert not any(b"madeup" in path.read_bytes() for path in files)
+
+
+def test_timing_builds_once_for_each_setting_and_interleaves_the_repeats():
+    options = ["--factor", "a=1,2,3", "--time", "--repeats", "3", "--build"]
+    build = "sh -c 'echo {a} > {dir}/built; echo b >> log'"
+    invoke(*shell("cat {dir}/built >> log", *options, build))
+    order = cells("a")[:3]
+    assert cells("a") == order * 3
+    assert Path("log").read_text().split() == [x for a in order for x in "b" + a] + order * 2
+
+
+def test_a_build_in_place_is_not_interleaved():
+    options = ["--factor", "a=1,2", "--time", "--repeats", "2", "--build"]
+    invoke(*shell("cat built >> log", *options, "sh -c 'echo {a} > built; echo b >> log'"))
+    first, _, second, _ = cells("a")
+    assert Path("log").read_text().split() == ["b", first, first, "b", second, second]
+
+
+def test_cpu_time_and_peak_memory_are_the_program_s_own():
+    code = "import time; x = b'1' * {mb} * 2**20; time.sleep(0.3)"
+    measured = ["--time", "--response", "peak_memory", "--response", "cpu_seconds"]
+    found = document("run", "--budget", 2, "--factor", "mb=1,60", *measured, "--", *python(code))
+    assert (found["response"], found["unit"], found["minimize"]) == ("peak_memory", "MiB", True)
+    for row in rows():
+        assert 0 < float(row["peak_memory"]) - int(row["mb"]) < 20
+        assert 0 < float(row["cpu_seconds"]) < float(row["seconds"]) - 0.25
+
+
+def test_it_ends_by_the_clock():
+    line = [
+        "run",
+        "--factor",
+        "a",
+        "b",
+        "--max-time",
+        "1s",
+        "--",
+        "sh",
+        "-c",
+        "sleep 1; echo {mask}",
+    ]
+    invoke(*line)
+    assert len(rows()) == 1
+
+
+def test_a_new_factor_needs_the_level_that_old_runs_had():
+    line = "echo $(({a} + 5 * ${WWB_C:-1}))"
+    invoke(*shell(line, "--factor", "a=1,2,3"))
+    with pytest.raises(ValueError, match="--was c="):
+        invoke(*shell(line, "--factor", "c=0,1"))
+    found = document(*shell(line, "--factor", "c=0,1", "--was", "c=1"))
+    assert (cells("c"), found["main_effects"]["c"]["estimate"]) == ([*"111000"], 5)
+
+
+def test_a_search_keeps_to_what_is_fixed_and_required_and_learns_from_failures():
+    script = "test {n} -le 6 && echo speed: $(({n} * {k})) && echo size: {k}"
+    options = ["--factor", "n=1,2,3,4,5,6,7,8,9,10", "k=1,2,3,4,5,6", "c", "--goal", "best"]
+    options += ["--response", "speed", "--response", "size:min", "--require", "size<5"]
+    document(*shell(script, *options, "--fix", "c=1", budget=18))
+    assert set(cells("c")) == {"1"}
+    assert cells("speed").count("failed") <= 6
+    assert "24.0" in cells("speed")
+    assert "require=size%20%3C%205" in Path("results.csv").read_text()

@@ -4,7 +4,7 @@ import io
 import pytest
 from tests.lab.studies.tables import CORNERS, EFFECTS, document, invoke, lines, mains, response
 
-from wwblab.studies import analyze
+from wwblab.studies import Study, analyze
 
 
 def suggest(path, count, *options):
@@ -78,7 +78,7 @@ def test_what_the_file_and_the_options_rule_out(write):
     path = write([*lines()[:3], "0,1,0,impossible", "1,0,0,failed"])
     options = ["--invalid", "A=1,B=1", "--inactive-unless", "C:A=0", "--count", 8]
     runs = document("suggest", path, "--response", "y", *options)["runs"]
-    assert ["".join(run.values()) for run in runs] == ["100", "011"]
+    assert sorted("".join(run.values()) for run in runs) == ["011", "100"]
 
 
 def test_more_runs_than_one_fit_takes(write):
@@ -125,3 +125,24 @@ def test_a_factor_that_has_not_varied_yet_is_pointed_out(write):
 def test_the_runs_so_far_can_be_exported(write, tmp_path):
     assert len(suggest(write(lines()[:8]), 1, "--export", "effects.md").splitlines()) == 2
     assert "| A " in (tmp_path / "effects.md").read_text()
+
+
+def test_ranges_and_conditions_that_add_up_are_planned_and_remembered(write, tmp_path):
+    options = ["--factor", "jobs=1..8", "lr=1e-5..1e-1:log", "p=-1..0.5", "k=a,b,c", "g=1,2"]
+    options += ["--inactive-unless", "g:k=a", "--inactive-unless", "g:k=b"]
+    plan = suggest(tmp_path / "new.csv", 12, *options)
+    rows = list(csv.DictReader(io.StringIO(plan)))
+    assert {row["jobs"] for row in rows} <= {*"12345678"}
+    assert 3 <= sum(float(row["lr"]) < 1e-3 for row in rows) <= 9
+    assert len({row["p"] for row in rows}) > 6
+    study = Study.load(write(plan))
+    assert study._store.definition.space.inactive_unless == {"g": {"k": ["a", "b"]}}
+    assert sorted(run["lr"] for run in study.pending) == sorted(float(row["lr"]) for row in rows)
+    [run] = document("suggest", write(plan), "--fix", "lr=0.002,k=c")["runs"]
+    assert (run["lr"], run["k"]) == (0.002, "c")
+
+
+@pytest.mark.parametrize("text", ["x=8..1", "x=0..1:log", "x=1..8:exp", "x=1..", "x=1..2..3"])
+def test_a_range_that_makes_no_sense_is_refused(tmp_path, text):
+    with pytest.raises(ValueError, match="range"):
+        suggest(tmp_path / "new.csv", 1, "--factor", text)

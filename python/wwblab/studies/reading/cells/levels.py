@@ -10,7 +10,7 @@ import numpy as np
 from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
 from wwblab.studies import spelling, units
-from wwblab.studies.factors import Floats, Integers, NamedFactor, key_of, label
+from wwblab.studies.factors import Floats, Integers, NamedFactor, NamedRange, key_of, label
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.table import Column
@@ -64,6 +64,8 @@ class Levels:
 
 def declared_levels(column: Column, factor: NamedFactor, decimal: str, source: str) -> Levels:
     """Code a column by levels that the user gave. They keep their order."""
+    if isinstance(factor, NamedRange):
+        return _in_range(column, factor, decimal)
     labels = tuple(map(label, factor.levels))
     spelled = {spelling.bare(spelling.tidy(text)): code for code, text in enumerate(labels)}
     folded = {text.casefold(): code for text, code in spelled.items()}
@@ -85,6 +87,21 @@ def declared_levels(column: Column, factor: NamedFactor, decimal: str, source: s
             f"it holds {first_few(column.texts, 6)}"
         )
     sizes = np.array(list(map(spelling.number, labels)), dtype=float)
+    return Levels(column, labels, codes, sizes, declared=replace(factor, name=column.name))
+
+
+def _in_range(column: Column, factor: NamedRange, decimal: str) -> Levels:
+    """Each number that the column has in the range is a level, with that size."""
+    if len(proofs := spelling.decimal_marks(column.texts[:200])) == 1:
+        [decimal] = proofs
+    keys = [spelling.level_key(text, decimal) for text in column.texts]
+    numbers = [factor.code(key) if factor.has(key) else None for key in keys]
+    places = {
+        number: code for code, number in enumerate(sorted({x for x in numbers if x is not None}))
+    }
+    absent = [MISSING if spelling.is_missing(text) else OTHER for text in column.texts]
+    codes = np.array(list(map(places.get, numbers, absent)), dtype=np.int64)[column.which]
+    labels, sizes = tuple(map(str, places)), np.array(list(places), dtype=float)
     return Levels(column, labels, codes, sizes, declared=replace(factor, name=column.name))
 
 

@@ -88,7 +88,7 @@ def _position(column: Column, places: dict[tuple[int, int | None] | str, int]) -
 
 def _completed(factor: Levels, roles: Roles, decimal: str) -> Levels:
     """Find the levels of a named column that has shown at most one so far."""
-    if len(factor.labels) > 1:
+    if len(factor.labels) > 1 or factor.declared:
         return factor
     pairs = [(f.labels[0], f.labels[1]) for f in roles.factors if len(f.labels) == 2]
     pair = spelling.usual_levels(factor.labels[0], pairs) if factor.labels else None

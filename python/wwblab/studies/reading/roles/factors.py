@@ -32,9 +32,11 @@ def conditions_of(roles: Roles) -> dict[str, dict[str, list[str]]]:
     """Find each setting that is blank exactly where another has some levels, and drop its blank."""
     found = {}
     for index, factor in enumerate(roles.factors):
+        if factor.declared:
+            continue
         blank = (factor.codes == MISSING) | ((factor.codes == 0) & order.is_blank(factor.labels[0]))
         skip = int((factor.codes[blank] == 0).any())
-        if factor.declared or not blank.any() or len(factor.labels) - skip < 2:
+        if not blank.any() or len(factor.labels) - skip < 2:
             continue
         guards = [g for g in roles.factors if g is not factor and evidence.recurs(g)]
         guards = [

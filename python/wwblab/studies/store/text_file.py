@@ -1,30 +1,41 @@
-"""Append to a results file so that neither a crash nor a full disk leaves a wrong value in it."""
+"""A results file as bytes: no crash, full disk or rewrite may leave a wrong value in it."""
 
-import codecs
-import contextlib
 import csv
+import io
 import os
 import re
-import sys
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
-from wwblab import _files
-from wwblab._files import write_text
+from wwblab._files import atomic_path
 from wwblab.studies.reading.declaration import END
 
-WRITERS = ("run", "suggest")
+MARKS = {"queued": "queue", "pending": "suggest", "done": "run"}
 """What a row holds in the declaration's column, unless it holds a revision."""
 
 _LONGEST_LINE = 2**20
 
 
-@contextlib.contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = path.with_name(f".{path.name}.lock")
-    with _files.sole_writer(lock, f"another wwb run is writing {path}"):
-        yield
+class Stamp(NamedTuple):
+    """What shows that a file has changed. The time alone is too coarse."""
+
+    inode: int = 0
+    size: int = 0
+    time: int = 0
+    start: bytes = b""
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        if not path.is_file():
+            return cls()
+        with path.open("rb") as file:  # Opening makes a network disk look again.
+            status = os.fstat(file.fileno())
+            return cls(status.st_ino, status.st_size, status.st_mtime_ns, file.read(4096))
+
+    def extends(self, old: "Stamp") -> bool:
+        return self.inode == old.inode and self.size > old.size and self.start.startswith(old.start)
 
 
 def is_empty(path: Path) -> bool:
@@ -40,17 +51,18 @@ def lacks_newline(path: Path) -> bool:
         return not file.read().rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 pads with zeros.
 
 
-def append(path: Path, header: str, line: str) -> None:
-    """Add one row in a single write, and return once it is on disk."""
-    if is_empty(path):
-        return write_text(path, header + line)
-    row = b"\n" + line.encode() if lacks_newline(path) else line.encode()
-    with path.open("ab", buffering=0) as file:
-        end = file.seek(0, os.SEEK_END)
-        if file.write(row) != len(row):
-            file.truncate(end)  # Half a row could read as another value.
-            raise OSError(f"{path}: the disk is full")
-        os.fsync(file.fileno())
+def rewrite(
+    path: Path, separator: str, encoding: str | None, change: Callable[[list[str]], list[str]]
+) -> None:
+    """Replace the file atomically, with each row changed."""
+    if not separator.strip(" "):
+        raise ValueError(f"{path} has spaces between its columns, so none can be added to it")
+    text = path.read_bytes().decode(encoding or "utf-8-sig")
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    with atomic_path(path) as scratch:
+        with scratch.open("w", encoding=encoding or "utf-8", newline="") as file:
+            csv.writer(file, delimiter=separator, lineterminator="\n").writerows(map(change, rows))
+        shutil.copymode(path, scratch)
 
 
 def drop_cut_row(path: Path) -> str | None:
@@ -77,7 +89,7 @@ def drop_cut_row(path: Path) -> str | None:
         except csv.Error:
             return None  # The reader says what is wrong with it.
         mark = "".join(cells[len(names) :][:1]).strip()
-        if mark in WRITERS or mark.endswith(END):
+        if mark in MARKS.values() or mark.endswith(END):
             return None
         file.truncate(start + len(tail) - len(last))
     return text
@@ -89,19 +101,3 @@ def is_declared(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return re.search(rb"(?i)wwb=\d+&", file.read(_LONGEST_LINE)) is not None
-
-
-def addition(path: Path, header: str, rows: str, encoding: str | None) -> bytes:
-    """Return what to print so that ``>> path`` adds these rows."""
-    text, encoder = header + rows, codecs.getincrementalencoder(encoding or "utf-8")()
-    if not is_empty(path) and _is_standard_output(path):
-        text = rows
-        encoder.encode("")  # The file has its byte order mark already.
-    return encoder.encode("\n" + text if lacks_newline(path) else text, final=True)
-
-
-def _is_standard_output(path: Path) -> bool:
-    try:
-        return os.path.samestat(os.fstat(sys.stdout.fileno()), path.stat())
-    except OSError:
-        return False

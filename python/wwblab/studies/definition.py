@@ -1,0 +1,106 @@
+"""All that a study is, apart from its runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+from wwbcore._internal import MAX_SEED, as_integer
+from wwblab.studies.factors import Codes, NamedSpace, Setting
+from wwblab.studies.requirements import Requirement
+from wwblab.studies.secrets import hidden
+from wwblab.studies.template import Template
+
+MAX_REPEATS = 1_000
+MAX_RESPONSES = 32
+
+Words = Mapping[str, tuple[str, ...]]
+"""The words of ``command``, ``build``, ``pattern``, ``time`` and ``warmup``, if it has them."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What is varied and measured, and how runs are chosen and made."""
+
+    space: NamedSpace
+    responses: Mapping[str, bool]
+    """Whether each response is to be minimised. The first one steers."""
+    requirements: tuple[Requirement, ...] = ()
+    baseline: Setting | None = None
+    """A factor that it leaves out is at its first level."""
+    goal: str = "effects"
+    repeats: int = 1
+    method: Any = "structured"
+    seed: int = 0
+    was: Setting = field(default_factory=dict)
+    """For each factor that was added later, its level in the runs before that."""
+    program: Words = field(default_factory=dict)
+    """It is there to be compared and shown, and is never run. It holds no secret."""
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.goal not in ("effects", "best"):
+            raise ValueError(f"the goal is 'effects' or 'best', not {self.goal!r:.60}")
+        vars(self).update(
+            repeats=as_integer(self.repeats, "repeats", 1, MAX_REPEATS),
+            seed=as_integer(self.seed, "the seed", 0, MAX_SEED),
+            was=self.space.part(self.space.pattern(self.was)) if self.was else {},
+            program={
+                key: words if key == "pattern" else hidden(words)
+                for key, words in sorted(self.program.items())
+                if words
+            },
+            baseline=self.baseline_run and self.space.setting(self.baseline_run),
+        )
+
+    @cached_property
+    def baseline_run(self) -> Codes | None:
+        return None if self.baseline is None else self.space.completed(self.baseline)
+
+    @cached_property
+    def seed_name(self) -> str:
+        """What tells repeats apart: "seed", unless that has another meaning."""
+        names = {name.casefold() for name in (*self.space.names, *self.responses)}
+        choices = ("repeat" + "_" * extra if extra >= 0 else "seed" for extra in count(-1))
+        return next(name for name in choices if name not in names)
+
+    @property
+    def template(self) -> Template | None:
+        command, build = self.program.get("command"), self.program.get("build", ())
+        return Template(self.space, command, build) if command else None
+
+    @property
+    def caveats(self) -> list[str]:
+        """What an analysis of the chosen runs should add."""
+        searched = "These runs were chosen to find the best setting; the verdict is about effects."
+        return [searched] if self.goal == "best" else []
+
+    def same_as(self, other: "Definition | None") -> bool:
+        """As ``==``, which does not see that another response steers."""
+        return self is other or (self == other and [*self.responses] == [*other.responses])
+
+
+def directions(
+    response: str | Sequence[str], minimize: bool | Iterable[str], factors: Sequence[str]
+) -> dict[str, bool]:
+    """Check the responses' names, and tell for each whether it is to be minimised."""
+    names: list[Any] = list(response) if isinstance(response, list | tuple) else [response]
+    if not 1 <= len(names) <= MAX_RESPONSES:
+        raise ValueError(f"a study has 1 to {MAX_RESPONSES} responses, got {len(names)}")
+    if isinstance(minimize, Iterable):
+        lower = [minimize] if isinstance(minimize, str) else list(minimize)
+    else:
+        lower = names if minimize else []
+    found: dict[str, bool] = {}
+    for name in names:
+        if not isinstance(name, str):
+            raise ValueError(f"a response needs a name, got {name!r:.60}")
+        if name in factors:
+            raise ValueError(f"{name!r} names both a factor and the response; pass response=")
+        if name in found:
+            raise ValueError(f"two responses are named {name!r}")
+        found[name] = name in lower
+    if unknown := [name for name in lower if name not in names]:
+        raise ValueError(f"minimize names {unknown[0]!r}, but the responses are {', '.join(found)}")
+    return found

@@ -1,0 +1,1 @@
+"""The one store of a study's runs, behind `Study`, ``wwb run`` and ``wwb suggest``."""

@@ -1,0 +1,192 @@
+"""Trials as the rows of a results file, in that file's own layout, and those rows as trials."""
+
+import csv
+import io
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from wwblab._text import guard_formula
+from wwblab.studies import spelling
+from wwblab.studies.definition import Definition
+from wwblab.studies.factors import Codes, NamedRange, label
+from wwblab.studies.reading.declaration import Declaration
+from wwblab.studies.reading.formats.sheet import Sheet, is_declaration
+from wwblab.studies.reading.results import Results, read_results
+from wwblab.studies.reading.roles.status import TELLS_STATUS
+from wwblab.studies.reading.stated import Stated
+from wwblab.studies.store.text_file import MARKS
+from wwblab.studies.trials import OPEN, Seed, Trial, Trials, in_order
+
+RECORDS = ("run", "started", "duration", "owner")
+
+
+class Layout:
+    """Where a table keeps each part of a trial."""
+
+    def __init__(self, results: Results, definition: Definition) -> None:
+        self.results, sheet, declared = results, results.sheet, results.declaration
+        headings = {name.casefold(): place for place, name in enumerate(sheet.header)}
+        self.seed = headings.get(((declared and declared.block) or definition.seed_name).casefold())
+        self.mark = next((i for i, name in enumerate(sheet.header) if is_declaration(name)), None)
+        named = zip(RECORDS, declared.records if declared else (), strict=False)
+        # The user may have deleted some.
+        self.records = {key: headings[name] for key, name in named if name in headings}
+        self.count = len(sheet.rows)
+        self._template: list[str] = []
+
+    @classmethod
+    def new(cls, source: str, definition: Definition, by_hand: bool) -> "Layout":
+        """Lay out a table that has no rows yet."""
+        names, responses = definition.space.names, list(definition.responses)
+        for name in (*names, *responses):
+            if name != spelling.tidy(name) or not name or not name.isprintable():
+                raise ValueError(f"the name {name!r} would not read back from a results file")
+        seeds = [] if by_hand and definition.repeats == 1 else [definition.seed_name]
+        records = () if by_hand else tuple(_unused(name, [*names, *responses]) for name in RECORDS)
+        cell = str(Declaration(definition, (*seeds, None)[0], records))
+        # A person fills in the last cells. A crash, though, must not be able to cut a value short.
+        rest = [*seeds, cell, *responses] if by_hand else [*responses, *seeds, *records, cell]
+        return cls(read_results(Sheet(source, [*names, *rest]), Stated()), definition)
+
+    def trials(self, definition: Definition) -> Trials:
+        """Return every row but the centre points.
+
+        Where a file has no column of seeds, a setting's rows count up to its repeats.
+        """
+        schema, sheet = self.results.schema, self.results.sheet
+        cells, blocks = dict(zip(sheet.lines, sheet.rows, strict=True)), self._other_blocks()
+        values = np.transpose([response.values for response in schema.responses]).tolist()
+        first, read = sheet.find(schema.responses[0].name), []
+        for index in np.flatnonzero(~schema.centre).tolist():
+            row, run = cells[schema.rows[index]], tuple(schema.runs[index].tolist())
+            pairs = zip(definition.responses, values[index], strict=True)
+            own, status = {n: x for n, x in pairs if not math.isnan(x)}, str(schema.statuses[index])
+            if status in ("done", "pending") and math.isnan(values[index][0]):
+                queued = self.mark is not None and row[self.mark] == MARKS["queued"]
+                own, status = {}, "queued" if queued else "pending"
+            texts = {key: spelling.tidy(row[place]) for key, place in self.records.items()}
+            number, duration = (
+                spelling.number(texts.get(key, ""), self.results.decimal) or 0.0
+                for key in ("run", "duration")
+            )
+            seed = 0 if self.seed is None else _seed(row[self.seed])
+            trial = Trial(definition.space.setting(run), seed, status, own, max(int(number), 0))
+            read.append(
+                trial._replace(
+                    owner=texts.get("owner", ""),
+                    started=texts.get("started", ""),
+                    duration=duration,
+                    timed_out=row[first] == "timeout",
+                    run=run,
+                    block=blocks[index] if own else 0,
+                )
+            )
+        # Sorted, so that the order of a file's rows changes no suggestion.
+        read.sort(
+            key=lambda t: (t.status in OPEN, t.status == "pending", t.id, t.run, *t.values.values())
+        )
+        trials = Trials(definition, in_order(trial.seed for trial in read))
+        counted: Counter[Codes] = Counter()
+        for trial in read:
+            if self.seed is None and trial.status != "failed":
+                trial = trial._replace(seed=min(counted[trial.run], definition.repeats - 1))
+                counted[trial.run] += 1
+            trials.record(trial)
+        trials.last_id = max(trials.last_id, self.count * ("run" not in self.records))
+        return trials
+
+    def header(self) -> list[str]:
+        return self.results.sheet.header[self.results.sheet.numbered :]
+
+    def row(self, trial: Trial, units: dict[str, str], revision: str = "") -> list[str]:
+        """Spell a trial. ``units`` are those that stand in the cells."""
+        results, schema, sheet = self.results, self.results.schema, self.results.sheet
+        self._template = self._template or _unchanging_cells(results)
+        row, levels = self._template.copy(), {n.casefold(): x for n, x in trial.setting.items()}
+        for (column, at), factor in zip(results.places, schema.space.factors, strict=True):
+            level, old = trial.setting.get(factor.name, levels[factor.name.casefold()]), row[column]
+            text = self._number(level) if isinstance(factor, NamedRange) else label(level)
+            row[column] = text if at is None else old[:at] + text + old[at + 1 :]
+        if trial.status in ("failed", "impossible"):
+            row[sheet.find(schema.responses[0].name)] = trial.timed_out * "timeout" or trial.status
+        for name, value in trial.values.items():
+            row[sheet.find(name)] = f"{self._number(value)} {units.get(name, '')}".rstrip()
+        duration = "" if trial.status in OPEN else self._number(trial.duration)
+        texts = {"run": str(trial.id), "started": trial.started, "owner": trial.owner}
+        for key, place in self.records.items():
+            row[place] = texts.get(key, duration)
+        if self.seed is not None:
+            row[self.seed] = str(trial.seed)
+        if self.mark is not None:
+            row[self.mark] = revision or MARKS.get(trial.status, MARKS["done"])
+        self.count += 1
+        if sheet.numbered:
+            row[0] = str(self.count)
+        return row
+
+    def _number(self, value: object) -> str:
+        return repr(value).replace(".", self.results.decimal)
+
+    def _other_blocks(self) -> list[int]:
+        """Number each row's blocks other than the seed, from 1. New runs will have the block 0."""
+        schema, header = self.results.schema, self.results.sheet.header
+        seed = None if self.seed is None else header[self.seed]
+        if not (columns := [block.codes for block in schema.blocks if block.name != seed]):
+            return [0] * len(schema.runs)
+        return (np.unique(columns, axis=1, return_inverse=True)[1] + 1).tolist()
+
+
+def as_sheet(source: str, trials: Trials) -> Sheet:
+    """Return the table that ``wwb run`` would have written of some trials."""
+    layout = Layout.new(source, trials.definition, by_hand=False)
+    rows = [list(map(guard_formula, layout.row(trial, {}))) for trial in trials]
+    return Sheet(source, layout.header(), rows, list(range(1, len(rows) + 1)))
+
+
+def _seed(cell: str) -> Seed:
+    """A spreadsheet may have made 0.0 of a seed, which a program would not take."""
+    if (text := spelling.tidy(cell)).isascii() and text.isdecimal() and len(text) < 20:
+        return int(text)
+    key = spelling.level_key(text or "0")
+    return int(key) if isinstance(key, float) and key % 1 == 0 and 0 <= key < 2**53 else text
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    while name in map(str.casefold, taken):
+        name += "_"
+    return name
+
+
+def _unchanging_cells(results: Results) -> list[str]:
+    """Return a row that holds the constant columns, and a genotype's fixed letters."""
+    sheet, schema = results.sheet, results.schema
+    masks = {column for column, position in results.places if position is not None}
+    responses = {response.name for response in schema.responses}
+    row = []
+    for column, name in enumerate(sheet.header):
+        texts = set(map(spelling.tidy, {cells[column] for cells in sheet.rows}))
+        if column in masks:
+            row.append(
+                spelling.plain(max((t for t in texts if not spelling.is_missing(t)), key=len))
+            )
+        else:
+            outcome = name in responses or schema.ignored.get(name) == TELLS_STATUS
+            row.append(texts.pop() if len(texts) == 1 and not outcome else "")
+    return row
+
+
+def format_rows(rows: Iterable[Sequence[str]], separator: str = ",") -> str:
+    """Spell rows so that they read back, and so that a spreadsheet runs none of their text."""
+    aligned = not separator.strip(" ")
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator[0], lineterminator="\n")
+    for row in rows:
+        cells = [guard_formula(cell) or ("NA" if aligned else "") for cell in row]
+        if separator == "  ":
+            text.write(separator.join(cells) + "\n")
+        else:
+            writer.writerow(cells)
+    return text.getvalue()
