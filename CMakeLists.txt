@@ -17,7 +17,10 @@ find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 include_directories(cpp/include)
-if(NOT MSVC)
+if(MSVC)
+  # The bindings are one large file, and NO_EXTRAS leaves out pybind11's own /bigobj.
+  add_compile_options(/bigobj)
+else()
   # Vectors never cross between instruction sets, so the notes on their calling convention are moot.
   add_compile_options(-Wall -Wextra -Wno-psabi -fno-math-errno $<$<BOOL:${WWB_WERROR}>:-Werror>)
 endif()

@@ -10,9 +10,8 @@ import numpy as np
 
 import wwbcore
 from wwblab.catalog import load_catalog
-from wwblab.studies import Study
+from wwblab.studies import Range, Study
 
-LEVELS = 32  # The most that a study takes.
 EPOCHS = 27
 FREE_REPEATS = 5  # Optuna may make this many trials for each run of its budget.
 
@@ -75,8 +74,8 @@ def switches(seed: int) -> Problem:
 
 
 def ours(problem: Problem, runs: int, seed: int) -> float:
-    levels = [[0, 1]] * 6 if problem.ranges is None else np.linspace(*problem.ranges.T, LEVELS).T
-    factors = {f"x{i}": list(map(float, row)) for i, row in enumerate(levels)}
+    kinds = [[0, 1]] * 6 if problem.ranges is None else [Range(*ends) for ends in problem.ranges]
+    factors = {f"x{i}": kind for i, kind in enumerate(kinds)}
     study = Study(factors, goal="best", minimize=True, seed=seed)
     study.optimize(lambda run: problem.regret(np.array(list(run.values()))), runs)
     return study.to_frame()["value"].min()

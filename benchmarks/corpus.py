@@ -1,4 +1,4 @@
-"""Score a method on a corpus of real tables, as in docs/structured.md.
+"""Score a method on a corpus of real tables, as in docs/evidence.md.
 
     python -m benchmarks.corpus FOLDER [--seeds 3] [--method NAME] [--only PART ...]
 
@@ -68,7 +68,8 @@ class Corpus:
         kinds, columns = [], []
         for name, f in factors.items():
             if "levels" in f:
-                kinds.append(len(f["levels"]))
+                numeric = name in entry.get("ordered", ()) and not isinstance(f["levels"][0], str)
+                kinds.append(f["levels"] if numeric else len(f["levels"]))
                 columns.append(pd.Index(f["levels"]).get_indexer(settings[name]))
             else:
                 kinds.append(wwbcore.Range(f["low"], f["high"], f["log"], f["type"] == "integer"))

@@ -12,7 +12,7 @@ html_show_copyright = False
 myst_heading_anchors = 3
 
 _FOREIGN_BASES = [
-    *("BaseEstimator", "RegressorMixin", "_MetadataRequester", "BaseModel"),
+    *("BaseEstimator", "BaseSampler", "RegressorMixin", "_MetadataRequester", "BaseModel"),
     *("BaseException", "Mapping", "object", "tuple"),
 ]
 autodoc_default_options = {

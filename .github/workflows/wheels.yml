@@ -31,9 +31,9 @@ jobs:
           CIBW_SKIP: "*-musllinux*" # Numba has no wheels for musl
           # WWBCORE_BACKEND makes a failed compile an error, and the tests use the extension.
           CIBW_ENVIRONMENT: WWBCORE_BACKEND=native MACOSX_DEPLOYMENT_TARGET=13.3
-          CIBW_TEST_EXTRAS: sklearn
+          CIBW_TEST_EXTRAS: sklearn,optuna
           CIBW_TEST_REQUIRES: hypothesis pytest pytest-xdist
-          CIBW_TEST_SOURCES: pyproject.toml tests
+          CIBW_TEST_SOURCES: pyproject.toml tests benchmarks
           CIBW_TEST_COMMAND: python -m pytest -n auto tests/core && wwb sweep --track four --json
       - uses: actions/upload-artifact@v6
         with:

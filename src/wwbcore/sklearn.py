@@ -1,8 +1,7 @@
-"""The estimators as scikit-learn regressors. Each row of ``X`` is a run, one level code a factor.
+"""The estimators as scikit-learn regressors. Each row of ``X`` is a run.
 
-``OrdinalEncoder`` turns named levels into such codes. Two levels may also be coded -1 and +1.
-Where ``X`` holds other numbers, such as learning rates, a column's distinct values are its levels,
-unless it has more than 32 of them: then it is a range. ``levels`` may also hold a ``Range``.
+A column holds level codes, such as ``OrdinalEncoder`` gives, or the numbers themselves. Up to 32
+distinct numbers are ordered levels, and more are a range.
 """
 
 from __future__ import annotations
@@ -46,69 +45,58 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to rows of level codes. The whole fit is kept as ``fit_``.
-
-        Without ``levels``, each factor has the levels from 0 to its highest code in ``X``.
-        """
+        """Fit to rows of runs. The whole fit is kept as ``fit_``."""
         columns, values = validate_data(self, X, y, y_numeric=True)
-        coded = self.levels is not None or np.isin(columns, range(-1, MAX_LEVELS)).all()
-        self._known = None if coded else [np.unique(column) for column in columns.T]
-        if self._known is not None:
-            kinds = Space([2] * columns.shape[1], self.ordered).ordered
-            levels: Any = list(map(_factor_of, self._known, kinds))
-        elif self.levels is None:
-            levels = np.maximum(columns.max(axis=0) + 1, 2).astype(int)
+        # In a design coded -1 and 1, a fold may hold only one level of a factor.
+        signed = np.isin(columns, (-1, 1)).all() and columns.min() < 0
+        if self.levels is not None or signed:
+            levels: Any = [2] * columns.shape[1] if self.levels is None else self.levels
+            self._numbers: list[Floats | None] = [None] * columns.shape[1]
         else:
-            levels = self.levels
+            levels, self._numbers = map(list, zip(*map(_factor_of, columns.T), strict=True))
         self._space = Space(levels, self.ordered, self.rules)
-        self._signed = self._may_be_signed and bool((columns == -1).any())
         self.fit_ = fit(self._runs(columns), values, self._space, **self._options())
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Predict rows of level codes. Measured runs are shown as ``wwbcore.Fit`` says."""
+        """Predict rows of runs. Measured runs are shown as ``wwbcore.Fit`` says."""
         check_is_fitted(self)
-        columns, counts = validate_data(self, X, reset=False), self._space.levels
-        # OrdinalEncoder may give -1 for a level that it has not seen, which is not level 0.
-        if self._may_be_signed and max(counts) > 2 and (columns == -1).any():
-            raise ValueError("level codes count from 0, got -1, which is off only on two levels")
-        runs = self._runs(columns)
-        inferred = self.levels is None and self._known is None
-        if inferred and (unseen := np.argwhere(runs >= counts)).size:
-            row, factor = unseen[0]
-            raise ValueError(
-                f"factor {factor} was fitted with the level codes 0 to {counts[factor] - 1}, "
-                f"got {runs[row, factor]:g}: pass levels= to say how many each factor has"
-            )
+        runs = self._runs(validate_data(self, X, reset=False))
+        try:
+            self._space.allows(runs)
+        except ValueError as error:
+            advice = ": pass levels= to say how many each factor has" * (self.levels is None)
+            raise ValueError(f"{error}{advice}") from None
         return self.fit_.predict(runs, return_std=return_std)
 
-    @property
-    def _may_be_signed(self) -> bool:
-        return self._known is None and self._space._has_levels
-
     def _runs(self, columns: Floats) -> Floats:
-        if self._known is not None:
-            return np.column_stack(list(map(_entries, columns.T, self._known, count())))
-        if not (self._signed or (self._may_be_signed and (columns == -1).any())):
-            return columns.astype(float)
-        # Between -1 and 1, a 0 is a centre point and not a level.
-        if (stray := columns[abs(columns) != 1]).size:
-            raise ValueError(f"where -1 is off, levels must be -1 or 1, got {stray[0]:g}")
-        return (columns == 1).astype(float)
+        coded = all(numbers is None for numbers in self._numbers)
+        if coded and set(self._space.levels) == {2} and (columns == -1).any():
+            if (stray := columns[abs(columns) != 1]).size:
+                raise ValueError(f"where -1 is off, levels must be -1 or 1, got {stray[0]:g}")
+            return (columns == 1).astype(float)
+        return np.column_stack(list(map(_entries, columns.T, self._numbers, count())))
 
 
-def _factor_of(known: Floats, ordered: bool) -> int | Range | Floats:
-    if len(known) > MAX_LEVELS:
-        return Range(known[0], known[-1], log=on_log_scale(known))
-    return known if ordered and len(known) > 2 else max(len(known), 2)
+def _factor_of(column: Floats) -> tuple[int | Range | Floats, Floats | None]:
+    """Return a column's factor and, unless it holds codes, its distinct numbers."""
+    numbers = np.unique(column).astype(float)
+    # A fold may lack some codes, but 8, 16 and 24 are not three of 25 levels.
+    if np.isin(numbers, range(min(2 * len(numbers) + 1, MAX_LEVELS))).all():
+        return max(int(numbers[-1]) + 1, 2), None
+    if len(numbers) > MAX_LEVELS:
+        return Range(numbers[0], numbers[-1], log=on_log_scale(numbers)), numbers
+    return numbers if len(numbers) > 2 else 2, numbers
 
 
-def _entries(column: Floats, known: Floats, factor: int) -> Floats:
-    if len(known) > MAX_LEVELS:  # as a forest does, it predicts for the nearer end beyond them
-        return column.clip(known[0], known[-1])
-    if (stray := column[~np.isin(column, known)]).size:
+def _entries(column: Floats, numbers: Floats | None, factor: int) -> Floats:
+    if numbers is None:
+        return column
+    if len(numbers) > MAX_LEVELS:  # as a forest does, it predicts for the nearer end beyond them
+        return column.clip(numbers[0], numbers[-1])
+    if (stray := column[~np.isin(column, numbers)]).size:
         raise ValueError(f"factor {factor} was not fitted with the level {stray[0]:g}")
-    return np.searchsorted(known, column).astype(float)
+    return np.searchsorted(numbers, column).astype(float)
 
 
 class RidgeRegressor(_Regressor):

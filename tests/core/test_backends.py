@@ -108,3 +108,7 @@ def test_a_stepper_outlives_a_call_that_fails(build):
     with pytest.raises(ValueError, match="not in the pool"):
         stepper.observe(3, 0.0)
     assert stepper.propose(np.ones(4, np.uint8), np.empty(0, np.int64)) == 1
+
+
+def test_the_version_names_the_backend(wwb, backend):
+    assert wwb("--version").stdout == f"wwbcore {wwbcore.__version__}, on the {backend} backend\n"

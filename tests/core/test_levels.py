@@ -190,11 +190,19 @@ def test_a_gp_with_the_hamming_kernel_is_the_hamming_gp():
 
 def test_a_regressor_takes_a_columns_values_as_its_levels():
     rates, y = np.array([1e-3, 1e-2, 0.1, 1])[CELLS], CELLS @ [1.0, 2, 3]
-    by_value = RidgeRegressor(1, ordered=[1]).fit(rates[1:], y[1:])
-    by_code = RidgeRegressor(1, levels=SPACE.levels, ordered=[1]).fit(CELLS[1:], y[1:])
+    by_value = RidgeRegressor(1).fit(rates[1:], y[1:])
+    by_code = RidgeRegressor(1, levels=SPACE.levels, ordered=[0, 1]).fit(CELLS[1:], y[1:])
     assert_array_equal(by_value.predict(rates), by_code.predict(CELLS))
     with pytest.raises(ValueError, match=r"factor 2 was not fitted with the level 0\.5"):
         by_value.predict([[0.1, 0.1, 0.5]])
+
+
+@pytest.mark.parametrize("numbers", [(8, 16, 24), (16, 32, 64), (-1, 0, 1), (0, 1, 2)])
+def test_three_numbers_are_three_levels(numbers):
+    columns = np.array(list(itertools.product(numbers, repeat=2)))
+    regressor = RidgeRegressor(1).fit(columns[1:], columns[1:].sum(axis=1))
+    assert regressor.fit_.space.levels == (3, 3)
+    assert regressor.predict(columns[:1]) == pytest.approx(2 * numbers[0], abs=0.01)
 
 
 @pytest.mark.parametrize("regressor", [RidgeRegressor, HammingGPRegressor, StructuredRegressor])
@@ -206,7 +214,7 @@ def test_scikit_learns_checks(regressor):
 @pytest.mark.parametrize("levels", [None, SPACE.levels])
 def test_an_encoder_s_unknown_level_is_not_taken_for_the_first(levels):
     regressor = RidgeRegressor(levels=levels).fit(CELLS, CELLS.sum(axis=1))
-    with pytest.raises(ValueError, match="count from 0, got -1"):
+    with pytest.raises(ValueError, match="level codes 0 to 2, got -1"):
         regressor.predict([[-1, 1, 1]])
 
 
