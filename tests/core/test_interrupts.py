@@ -50,3 +50,33 @@ def test_a_long_call_keeps_looking_for_signals(name):
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
+
+
+TABLE = wwbcore.synthetic_tables(1, 5, "noisy")[0]
+SHORT_CALLS = {
+    "gp": lambda: wwbcore.explore(TABLE.item, 5, 12, "gp-effect").std,
+    "sweep": lambda: wwbcore.sweep(TABLE, ["gp-effect", "ridge-pair"], [12]),
+    "structured": lambda: wwbcore.explore(TABLE.item, 5, 4).sample(2),
+}
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("name", SHORT_CALLS)
+def test_ctrl_c_is_a_keyboard_interrupt_wherever_it_falls(name):
+    def outcome(delay):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, delay)
+            while signal.getitimer(signal.ITIMER_REAL)[0]:
+                SHORT_CALLS[name]()
+        except (KeyboardInterrupt, Exception) as error:
+            return type(error)
+
+    SHORT_CALLS[name]()  # compiles
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        outcomes = [outcome(delay) for delay in np.linspace(2e-4, 8e-3, 80)]
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert SystemError not in outcomes
+    # Python itself drops one that falls in a finaliser, or inside its own locks.
+    assert outcomes.count(KeyboardInterrupt) >= 75

@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
 from wwbcore._checks import Flags
 
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Worker = Callable[[int, int], None]
 CHUNK_SECONDS = 0.01
@@ -34,11 +36,22 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def on_a_thread(work: Callable[[], Result]) -> Result:
-    """Return the result of long work, while this thread stays free to take Ctrl-C."""
-    results: list[Result] = []
-    _in_threads(lambda: results.append(work()), 1, join=False)
-    return results[0]
+def on_a_thread(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Have a function run where no signal is handled, while its caller stays free to take Ctrl-C.
+
+    Numba runs Python code as it takes a Generator or returns a tuple of arrays. If a signal's
+    handler raises there, the result is a SystemError or a crash.
+    """
+
+    @wraps(function)
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        if threading.current_thread() is not threading.main_thread():
+            return function(*arguments, **options)
+        results: list[Result] = []
+        _in_threads(lambda: results.append(function(*arguments, **options)), 1, join=False)
+        return results[0]
+
+    return call
 
 
 def in_parallel(

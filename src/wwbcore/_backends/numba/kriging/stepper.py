@@ -73,7 +73,7 @@ class KrigingStepper:
         def work() -> Any:
             return kernel(self._settings, *arguments, stop_flag())
 
-        return on_a_thread(work) if is_slow(self._settings, count) else work()
+        return on_a_thread(work)() if is_slow(self._settings, count) else work()
 
     def _set_mask(self, n: int, mask: int) -> None:
         if n == len(self._fit.masks):

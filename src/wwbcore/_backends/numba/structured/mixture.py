@@ -13,7 +13,7 @@ from wwbcore._backends.numba.structured.kernel import Priors, main_variance
 from wwbcore._backends.numba.structured.likelihood import log_likelihoods
 from wwbcore._backends.numba.structured.measurements import read_entries
 from wwbcore._backends.numba.structured.slots import Codes
-from wwbcore._backends.numba.threads import checkpoint
+from wwbcore._backends.numba.threads import checkpoint, on_a_thread
 from wwbcore._checks import Floats
 
 Singles = NDArray[np.float32]
@@ -23,6 +23,7 @@ SHAPES_AT_ONCE = 2**21  # draws share their kernel rows, as far as their feature
 class StructuredMixture:
     """Particles conditioned on observations. Values are on the scale of the entries."""
 
+    @on_a_thread
     def __init__(
         self, settings: Any, runs: Codes, table: Floats, particles: NDArray[np.uint32]
     ) -> None:
@@ -32,10 +33,12 @@ class StructuredMixture:
         self._fitted = Conditioned(Priors.of(settings), slots.from_groups(particles), self._data)
         self._weights = self._fitted.weights(self._fitted.white).T.copy()
 
+    @on_a_thread
     def likelihoods(self) -> Floats:
         fitted = self._fitted
         return log_likelihoods(fitted.priors, fitted.terms, self._data, fitted.warped)
 
+    @on_a_thread
     def noises(self) -> Floats:
         """Only repeats tell noise from a run's own part, so without any both count."""
         fitted, data = self._fitted, self._data
@@ -47,10 +50,12 @@ class StructuredMixture:
         variance = np.mean(variance / fitted.warped.slopes**2, axis=0) + fitted.noise.plain
         return np.sqrt(variance) * fitted.amplitude[:, 0]
 
+    @on_a_thread
     def keys(self, runs: Codes) -> NDArray[np.uint32]:
         out = np.empty((len(runs), self._count), np.uint32)
         return _in_parts(out, lambda rows: self._fitted.at(runs[rows]).keys)
 
+    @on_a_thread
     def predict(self, runs: Codes) -> Floats:
         """Return the mean of the middle half of the particles."""
         fitted = self._fitted
@@ -62,6 +67,7 @@ class StructuredMixture:
 
         return self.origin + self.range * _in_parts(np.empty(len(runs)), middle_means)
 
+    @on_a_thread
     def quantiles(self, runs: Codes, scores: Singles, noise_scores: Singles) -> Singles:
         fitted, noisy = self._fitted, len(noise_scores) > 0
         noise = fitted.noise.latent[:, None] if noisy else 0
@@ -77,6 +83,7 @@ class StructuredMixture:
 
         return _in_parts(np.empty((len(runs), len(scores)), np.float32), values)
 
+    @on_a_thread
     def draws(
         self, runs: Codes, noisy: NDArray[np.uint8], amplitudes: Singles, seed: int
     ) -> Singles:
@@ -106,6 +113,7 @@ class StructuredMixture:
                 columns[rows] = drawn[: columns.shape[1]].T
         return out
 
+    @on_a_thread
     def held_out(self) -> Floats:
         """Leaving out the entries G of one run misses them by solve(Q[G, G], weights[G]).
 

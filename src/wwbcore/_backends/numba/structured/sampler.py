@@ -20,7 +20,7 @@ from wwbcore._backends.numba.structured.likelihood import IMPOSSIBLE, log_likeli
 from wwbcore._backends.numba.structured.measurements import TrainingData, read_entries
 from wwbcore._backends.numba.structured.proposals import Rates, change, from_prior, gate_proposals
 from wwbcore._backends.numba.structured.slots import GROUP, PER_FACTOR, SHARED, Codes, Particles
-from wwbcore._backends.numba.threads import checkpoint
+from wwbcore._backends.numba.threads import checkpoint, on_a_thread
 from wwbcore._checks import Flags, Floats, Masks
 
 MOST_CHANGES = 6
@@ -39,6 +39,7 @@ class StructuredSampler:
         self.settings, self.priors, self._rates = settings, Priors.of(settings), Rates.of(settings)
         self.reset(seed)
 
+    @on_a_thread
     def reset(self, seed: int) -> None:
         self._seed, self._random, self._taken = seed, np.random.default_rng(seed), 0
         self.runs, self.table = np.empty((0, len(self.priors.levels)), np.uint16), np.empty((0, 5))
@@ -54,6 +55,7 @@ class StructuredSampler:
             np.concatenate([self.table, table]),
         )
 
+    @on_a_thread
     def particles(self, final: bool) -> NDArray[np.uint32]:
         """Return the population as it stands, or the states of it that make a prediction."""
         population = self._caught_up()
@@ -73,6 +75,7 @@ class StructuredSampler:
         """Each purchase has a turn of its own, which picks its panel and its candidates."""
         return self._seed + len(self.runs) + pending
 
+    @on_a_thread
     def choose(self, candidates: Codes, pending: Codes, count: int, balance: bool) -> Masks:
         voters = self._caught_up().particles[:, : GROUP * self._effort(len(self.runs))[2]].copy()
         # Plain loops over thousands of runs take minutes, so it votes on those that it learns from.
