@@ -71,8 +71,8 @@ class Contrasts {
             Group::kLanes};
   }
 
-  // Says that `truncate` will come back to the present length.
-  void fork() { steps_[size_].fork = true; }
+  // Says whether `truncate` will come back to the present length.
+  void fork(bool again) { steps_[size_].fork = again; }
   void truncate(int count) { size_ = count, diagonal_.rewind(count), inverted_ = false; }
 
   void push(Mask mask) {

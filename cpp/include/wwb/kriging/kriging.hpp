@@ -28,7 +28,7 @@ class Kriging {
   int size() const { return contrasts_.size(); }
   int groups() const { return contrasts_.groups(); }
   void push(Mask mask) { contrasts_.push(mask); }
-  void fork() { contrasts_.fork(); }
+  void fork(bool again = true) { contrasts_.fork(again); }
   void truncate(int count) { contrasts_.truncate(count), design_.rewind(count); }
 
   LastStep<Group> last_step() { return {contrasts_, settings_}; }
@@ -117,7 +117,7 @@ class KrigingStepper final : public Stepper {
     if (!pending.empty()) model_.fork();
     for (const Mask mask : pending) model_.push(mask);
     const Mask choice = model_.choose(point, open);
-    if (!pending.empty()) model_.truncate(measured);
+    if (!pending.empty()) model_.truncate(measured), model_.fork(false);
     return choice;
   }
 
