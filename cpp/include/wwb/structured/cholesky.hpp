@@ -54,6 +54,24 @@ WWB_INLINE Wide dot(const Wide* a, const Wide* b, int count) {
   return even + odd;
 }
 
+// Writes the product of each row on the left with each on the right, two by two.
+inline void multiply(const Rows& left, int lefts, const Rows& right, int rights, int width,
+                     Rows& out) {
+  out.reshape(lefts, rights);
+  for (int b = 0; b < rights; b += 2) {
+    for (int a = 0; a < lefts; a += 2) {
+      const Wide *x[] = {left[a], left[a + 1]}, *y[] = {right[b], right[b + 1]};
+      Wide sums[] = {0.f, 0.f, 0.f, 0.f};
+      for (int k = 0; k < width; ++k) {
+        WWB_UNROLL
+        for (int i = 0; i < 4; ++i) sums[i] += x[i / 2][k] * y[i % 2][k];
+      }
+      WWB_UNROLL
+      for (int i = 0; i < 4; ++i) out[a + i / 2][b + i % 2] = sums[i];
+    }
+  }
+}
+
 // Holds L, with the reciprocals of its diagonal in place of the diagonal.
 class Cholesky {
  public:
@@ -70,18 +88,23 @@ class Cholesky {
       determinant.add_log_of(pivot);
       return rows[j][j] = 1.f / sqrt(pivot);
     };
+    const auto invert_pair = [&](int j) {
+      Wide *a = rows[j], *b = rows[j + 1], aa = a[j], ab = b[j], bb = b[j + 1];
+      for (int k = 0; k < j; ++k) aa -= a[k] * a[k], ab -= a[k] * b[k], bb -= b[k] * b[k];
+      b[j] = ab *= invert(j, aa);
+      invert(j + 1, bb - ab * ab);
+    };
+    if (n > 1) invert_pair(0);
     for (int first = 0; first < n + extra; first += kPanel) {
       if (first > 0) checkpoint();
       const int last = std::min(first + kPanel, n + extra), end = std::min(last, n);
       int j = 0;
       for (; j + 1 < end; j += 2) {
-        if (j >= first) {
-          Wide *a = rows[j], *b = rows[j + 1], aa = a[j], ab = b[j], bb = b[j + 1];
-          for (int k = 0; k < j; ++k) aa -= a[k] * a[k], ab -= a[k] * b[k], bb -= b[k] * b[k];
-          b[j] = ab *= invert(j, aa);
-          invert(j + 1, bb - ab * ab);
-        }
-        eliminate<2>(rows, std::max(first, j + 2), last, 0, j);
+        int row = std::max(first, j + 2);
+        // The next pivots come first, so that the other rows are worked on while roots are taken.
+        if (row == j + 2 && row + 1 < end)
+          eliminate<2>(rows, row, row + 2, 0, j), invert_pair(row), row += 2;
+        eliminate<2>(rows, row, last, 0, j);
       }
       if (j == end) continue;
       if (j >= first) invert(j, rows[j][j] - dot(rows[j], rows[j], j));

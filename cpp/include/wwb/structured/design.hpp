@@ -38,7 +38,8 @@ class EffectDesign {
   }
 
  private:
-  static constexpr int kKnown = -1, kFree = -2;  // in place of a point's number
+  static constexpr int kKnown = -1, kFree = -2;         // in place of a point's number
+  static constexpr int kTogether = Projection::kSpare;  // covariances that are summed side by side
 
   struct Edge {
     int low, high;  // only the lower number can be kKnown
@@ -72,7 +73,7 @@ class EffectDesign {
       const int a = numbers_[pair[0]], b = numbers_[pair[1]];
       if (a != b) edges_.push_back({std::min(a, b), std::max(a, b), settings_.edge_weights[i], 0});
     }
-    stride_ = (columns_ + kWideRows + kWideLanes - 1) / kWideLanes * kWideLanes;
+    stride_ = (columns_ + kTogether + kWideLanes - 1) / kWideLanes * kWideLanes;
     covariance_.assign(std::size_t(points_.size() + 1) * stride_, 0);
     variances_.assign(points_.size(), 0);
   }
@@ -100,7 +101,7 @@ class EffectDesign {
   void add_votes(const WideFlags& valid, bool jointly) {
     const int count = points_.size();
     projection_.project(processes_, points_);
-    Wide *scales = room(scales_, count + kWideRows), *offsets = room(offsets_, count + kWideRows);
+    Wide *scales = room(scales_, count + kTogether), *offsets = room(offsets_, count + kTogether);
     const Wide plain = processes_.plain_noise * processes_.amplitude * processes_.amplitude;
     Wide *predictive = room(predictive_, count), total = 0.f;
     const float voters = std::max(sum(where(valid, 1.f, 0.f)), 1.f);
@@ -121,24 +122,50 @@ class EffectDesign {
       variances_[i] += sum(where(valid, predictive[i] * weight * weight, 0.f));
     }
     if (!jointly) return;
-    const auto vote = [&](const Wide& covariance, int a, int b) {
-      return sum(where(valid, covariance * scales[a] * scales[b] + offsets[a] * offsets[b], 0.f));
-    };
+    // Scaled beforehand, with invalid voters at 0, so that a covariance is one sum of products.
+    const int measured = processes_.size();
+    for (int i = 0; i < count; ++i) {
+      Wide *solved = projection_.solved[i], &loading = projection_.level_loadings[i];
+      for (int j = 0; j < measured; ++j) solved[j] = where(valid, solved[j] * scales[i], 0.f);
+      loading = where(valid, loading * scales[i], 0.f), offsets[i] = where(valid, offsets[i], 0.f);
+    }
+    const ParticleKernels& kernels = processes_.kernels;
+    const Placed& placed = projection_.placed;
+    Wide* priors = room(priors_, count + kTogether);
     for (int i = 0; i < count; ++i) {
       if (i % 64 == 63) checkpoint();
-      for (int c = 0; c < std::min(i, columns_); c += kWideRows) {
-        Wide shared[kWideRows];
-        projection_.covariances(processes_, i, c, shared);
-        WWB_UNROLL
-        for (int r = 0; r < kWideRows; ++r) row(i)[c + r] += vote(shared[r], i, c + r);
-      }
+      const int columns = std::min(i, columns_);
+      kernels.row(kernels.all(), placed, i, placed, 0, columns, priors);
+      for (int c = 0; c < columns; c += kTogether)
+        vote<kTogether>(valid, i, c, priors + c, row(i) + c);
     }
     for (Edge& edge : edges_) {
       if (edge.low < columns_) continue;
-      Wide shared[1];
-      projection_.covariances(processes_, edge.high, edge.low, shared);
-      edge.variance -= 2 * vote(shared[0], edge.high, edge.low);
+      const Wide prior = kernels.between(placed, edge.high, edge.low);
+      float shared = 0;
+      vote<1>(valid, edge.high, edge.low, &prior, &shared);
+      edge.variance -= 2 * shared;
     }
+  }
+
+  // Adds the voters' covariances of point a with kCount points from b on.
+  template <int kCount>
+  WWB_INLINE void vote(const WideFlags& valid, int a, int b, const Wide* priors, float* out) const {
+    const Wide *loadings = projection_.level_loadings.data(), *x = projection_.solved[a],
+               *y[kCount];
+    Wide sums[kCount];
+    WWB_UNROLL
+    for (int r = 0; r < kCount; ++r) {
+      y[r] = projection_.solved[b + r];
+      sums[r] = where(valid, priors[r] * scales_[a] * scales_[b + r], 0.f) +
+                loadings[a] * loadings[b + r] + offsets_[a] * offsets_[b + r];
+    }
+    for (int j = 0, measured = processes_.size(); j < measured; ++j) {
+      WWB_UNROLL
+      for (int r = 0; r < kCount; ++r) sums[r] -= x[j] * y[r][j];
+    }
+    WWB_UNROLL
+    for (int r = 0; r < kCount; ++r) out[r] += sum(sums[r]);
   }
 
   // Real tables are rougher than the particles believe, so every run gets a nugget.
@@ -209,7 +236,7 @@ class EffectDesign {
   std::vector<int> numbers_;
   std::vector<Edge> edges_;
   int candidates_ = 0, columns_ = 0, stride_ = 0;
-  std::vector<Wide> scales_, offsets_, predictive_;
+  std::vector<Wide> scales_, offsets_, predictive_, priors_;
   std::vector<float> covariance_, variances_, gains_;
 };
 

@@ -68,12 +68,12 @@ class PathDraw {
     const Wide shift = dot(ones, residuals, fitted_.size()) / fitted_.precision;
     for (int j = 0; j < fitted_.size(); ++j) residuals[j] -= shift * ones[j];
     fitted_.cholesky.back_substitute(residuals);
-    level_ = fitted_.level + shift, weights_ = residuals;
+    level_ = fitted_.level + shift;
   }
 
-  // `kernel` holds the run's covariances with the measurements.
-  Wide value(const Placed& placed, int run, const Wide* kernel, bool noisy) const {
-    Wide latent = level_ + dot(kernel, weights_, fitted_.size()) + prior(placed, run) * amplitude_;
+  // `kriged` is the run's covariances with the measurements, times the weights.
+  Wide value(const Placed& placed, int run, const Wide& kriged, bool noisy) const {
+    Wide latent = level_ + kriged + prior(placed, run) * amplitude_;
     if (!noisy) return fitted_.warp.value(latent);
     WideRandom noise(WideRandom::mix(noise_seeds_ ^ std::uint32_t(hash_of((*placed.runs)[run]))));
     latent += noise.normal() * sqrt(fitted_.noise) * amplitude_;
@@ -105,6 +105,12 @@ class PathDraw {
     feature_weights_.resize(2 * features);
     for (Wide& weight : feature_weights_)
       weight = random_.normal() * (1 / std::sqrt(float(features)));
+    // The first order of each feature is taken off the main effects here, once for all runs.
+    for (int feature = 0; feature < features; ++feature) {
+      for (int level = 0; level < width; ++level)
+        shapes_[features * width + level] -=
+            feature_weights_[2 * feature + 1] * shapes_[feature * width + level];
+    }
   }
 
   // Real and imaginary parts hold the even and the odd orders, so each has a weight of its own.
@@ -121,14 +127,22 @@ class PathDraw {
     WideRandom own(WideRandom::mix(own_seeds_ ^ placed.keys[run]));
     Wide total = own.normal() * sqrt(fitted_.kernels.own_variance(placed.keys[run]));
     for (int f = 0; f < d; ++f) total += term(features, f);
-    for (int feature = 0; feature < features; ++feature) {
-      Wide real = 1.f, imaginary = 0.f, linear = 0.f;
+    // Two features at a time, so that no product waits for the last.
+    for (int feature = 0; feature < features; feature += 2) {
+      Wide real[] = {1.f, 1.f}, imaginary[] = {0.f, 0.f};
       for (int f = 0; f < d; ++f) {
-        const Wide h = term(feature, f), turned = real - imaginary * h;
-        imaginary += real * h, real = turned, linear += h;
+        WWB_UNROLL
+        for (int k = 0; k < 2; ++k) {
+          const Wide h = term(feature + k, f), turned = real[k] - imaginary[k] * h;
+          imaginary[k] += real[k] * h, real[k] = turned;
+        }
       }
-      total += feature_weights_[2 * feature] * (real - 1.f);
-      total += feature_weights_[2 * feature + 1] * (imaginary - linear);
+      WWB_UNROLL
+      for (int k = 0; k < 2; ++k) {
+        const Wide* weights = &feature_weights_[2 * (feature + k)];
+        if (feature + k < features)
+          total += weights[0] * (real[k] - 1.f) + weights[1] * imaginary[k];
+      }
     }
     return total;
   }
@@ -139,7 +153,6 @@ class PathDraw {
   WideRandom random_;
   WideWords own_seeds_, noise_seeds_;
   std::vector<Wide> shapes_, feature_weights_;
-  const Wide* weights_ = nullptr;
 };
 
 }  // namespace wwb::WWB_ISA

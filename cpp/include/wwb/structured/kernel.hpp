@@ -49,7 +49,11 @@ class ParticleKernels {
   };
 
   explicit ParticleKernels(const StructuredSettings& settings)
-      : settings_(settings), d_(settings.factors()), factors_(d_), extra_(d_) {
+      : settings_(settings),
+        d_(settings.factors()),
+        factors_(d_),
+        values_(settings.slots()),
+        extra_(d_) {
     int entries = 0;
     for (int f = 0; f < d_; ++f) {
       const int count = settings.levels[f];
@@ -62,12 +66,21 @@ class ParticleKernels {
     if (!all_.splines.empty()) blended_.resize(settings.all_levels());
   }
 
-  // The particle is read where it lies: after a change, decode what that touches.
-  void attach(const WideWords* particle) { particle_ = particle; }
-
-  WWB_INLINE Wide value(int slot) const {
-    return gather(&settings_.priors[slot * kQuantiles], particle_[slot]);
+  // The particle is read where it lies: after a change, look it up and decode what that touches.
+  void attach(const WideWords* particle) {
+    particle_ = particle;
+    for (int slot = 0; slot < kSharedParameters; ++slot) look_up(slot);
+    for (int f = 0; f < d_; ++f) {
+      const int end = settings_.levels[f] == 2 ? slot_of(f, kCentre + 1) : slot_of(f + 1, 0);
+      for (int slot = slot_of(f, 0); slot < end; ++slot) look_up(slot);
+    }
   }
+
+  WWB_INLINE void look_up(int slot) {
+    if (!is_gate(slot))
+      values_[slot] = gather(&settings_.priors[slot * kQuantiles], particle_[slot]);
+  }
+  WWB_INLINE const Wide& value(int slot) const { return values_[slot]; }
 
   const FactorList& all() const { return all_; }
   const Wide& extra(int f) const { return extra_[f]; }
@@ -260,7 +273,7 @@ class ParticleKernels {
   const WideWords* particle_ = nullptr;
   FactorList all_;
   std::vector<Factor> factors_;
-  std::vector<Wide> extra_, tables_;
+  std::vector<Wide> values_, extra_, tables_;
   mutable std::vector<Wide> blended_;
   Wide coupling_, spread_, boost_, shared_centre_, gating_, roughness_, empty_cell_;
 };

@@ -118,9 +118,10 @@ class Mixture final : public StructuredMixture {
         correct(fitted, paths);
         in_parts(runs, [&](std::size_t first) {
           fill_kernel(fitted);
+          multiply(solved_, int(paths.size()), kernel_, part_.size(), data_.size(), kriged_);
           for (std::size_t k = 0; k < paths.size(); ++k) {
             for (int i = 0; i < part_.size(); ++i) {
-              const Wide value = paths[k].value(placed_, i, kernel_[i], noisy[first + i]);
+              const Wide value = paths[k].value(placed_, i, kriged_[k][i], noisy[first + i]);
               store_wide(out + (first + i) * amplitudes.size() + start + k * step, value);
             }
           }
@@ -164,11 +165,24 @@ class Mixture final : public StructuredMixture {
     fitted.kernels.matrix(placed_, fitted.placed, kernel_);
   }
 
-  static double middle_mean(float* values, int count) {
-    float *first = values + count / 4, *last = values + count - count / 4;
-    std::nth_element(values, first, values + count);
-    std::nth_element(first, last, values + count);
-    return std::accumulate(first, last, 0.0) / double(last - first);
+  // Ranks are counted, which has no branch to mispredict, and the outer quarters are clipped to the
+  // ends of the middle half and taken off.
+  static double middle_mean(const float* values, int count) {
+    const int outer = count / 4;
+    Wide lows = -INFINITY, highs = -INFINITY;
+    for (int at = 0; at < count; at += kGroup) {
+      const Wide own = load_wide(values + at);
+      WideWords below = 0u;
+      for (int i = 0; i < count; ++i) below += pick(values[i] < own, 1u, 0u);
+      lows = max(where(to_reals(below) < outer + 0.5f, own, lows), lows);
+      highs = max(where(to_reals(below) < count - outer - 0.5f, own, highs), highs);
+    }
+    float low = -INFINITY, high = -INFINITY;
+    for (int lane = 0; lane < kGroup; ++lane)
+      low = std::max(low, lows.lane(lane)), high = std::max(high, highs.lane(lane));
+    double total = 0;
+    for (int i = 0; i < count; ++i) total += std::min(high, std::max(low, values[i]));
+    return (total - outer * (double(low) + high)) / (count - 2 * outer);
   }
 
   bool same_run(int a, int b) const { return data_.entries[a].hash == data_.entries[b].hash; }
@@ -222,7 +236,7 @@ class Mixture final : public StructuredMixture {
   std::vector<WideWords> particles_;
   std::deque<Processes> fitted_;
   std::vector<Wide> likelihoods_;
-  Rows weights_, kernel_, solved_;
+  Rows weights_, kernel_, solved_, kriged_;
   RunSet part_;
   Placed placed_;
   Projection projection_;

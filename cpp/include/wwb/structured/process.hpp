@@ -58,6 +58,7 @@ class Processes {
 
   // Says that a slot of the particle has another value.
   void changed(int slot) {
+    kernels.look_up(slot);
     if (slot >= kSharedParameters) {
       const int f = (slot - kSharedParameters) / kFactorParameters;
       const bool table = slot >= slot_of(f, kCentre) && settings_.levels[f] > 2;
@@ -227,6 +228,7 @@ class Processes {
 
 // Fitted processes at other runs, on the latent scale. Variances are before the amplitude.
 struct Projection {
+  static constexpr int kSpare = 4;  // runs that may be read beyond the last
   Placed placed;
   Rows solved;  // covariances with the measurements, whitened
   std::vector<Wide> means, variances, level_loadings;  // loadings on the unknown level
@@ -235,8 +237,8 @@ struct Projection {
     const int n = fitted.size(), count = runs.size();
     const ParticleKernels& kernels = fitted.kernels;
     kernels.place(runs, placed);
-    solved.reshape(count, n);
-    room(means, count), room(variances, count), room(level_loadings, count + kWideRows);
+    solved.reshape(count + kSpare, n);
+    room(means, count), room(variances, count), room(level_loadings, count + kSpare);
     kernels.matrix(placed, fitted.placed, solved);
     fitted.cholesky.whiten(solved, count);
     const Wide level_std = 1.f / sqrt(fitted.precision), *ones = fitted.ones(),
@@ -249,28 +251,6 @@ struct Projection {
       }
       means[i] = mean, level_loadings[i] = level_loading * level_std;
       variances[i] = max(variance + level_loadings[i] * level_loadings[i], 0.f);
-    }
-  }
-
-  // The posterior covariances of run a with kRows runs from b on.
-  template <int kRows>
-  WWB_INLINE void covariances(const Processes& fitted, int a, int b, Wide (&out)[kRows]) const {
-    fitted.kernels.row<kRows>(fitted.kernels.all(), placed, a, placed, b, kRows, out);
-    const Wide *x = solved[a], *y[kRows];
-    Wide odd[kRows];
-    WWB_UNROLL
-    for (int r = 0; r < kRows; ++r)
-      y[r] = solved[b + r], odd[r] = level_loadings[a] * level_loadings[b + r];
-    const int n = fitted.size();
-    int j = 0;
-    for (; j + 1 < n; j += 2) {
-      WWB_UNROLL
-      for (int r = 0; r < kRows; ++r) out[r] -= x[j] * y[r][j], odd[r] -= x[j + 1] * y[r][j + 1];
-    }
-    WWB_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      if (j < n) out[r] -= x[j] * y[r][j];
-      out[r] += odd[r];
     }
   }
 };
