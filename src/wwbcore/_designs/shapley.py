@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,22 +49,22 @@ class Coalitions(NamedTuple):
         return (gains[:, : permutations // 2] + gains[:, permutations // 2 :]) / 2
 
 
-def for_shapley(fit: Fit, evidence: Evidence, count: int) -> Runs:
+def for_shapley(fit: Fit, evidence: Evidence, count: int, effort: float) -> Runs:
     """Pick the runs that most lower the summed variance of the Shapley values."""
-    space, random = evidence.space, evidence.rng
-    listed = space.size <= _DRAWN_RUNS
-    coalitions = Coalitions.of(space, _DRAWN_RUNS if listed else _CANDIDATES, random)
-    games = _game_draws(fit, coalitions.runs, _BUYING_DRAWS)
-    if listed:
-        unmeasured = ~evidence._measured(coalitions.runs)
-        candidates, values = coalitions.runs[unmeasured], games[:, unmeasured]
+    space, random, draws = evidence.space, evidence.rng, round(_BUYING_DRAWS * effort**0.5)
+    if space.size <= _DRAWN_RUNS:
+        candidates = space._at(evidence.candidates)
+        values = fit._scaled_draws(candidates, draws, noisy=True)
+        targets = values @ _shapley_weights(candidates)
     else:
+        coalitions = Coalitions.of(space, _CANDIDATES, random)
+        games = _game_draws(fit, coalitions.runs, draws)
+        targets = coalitions.contributions(games).mean(axis=1).astype(np.float32)
         # One of the permutations' own runs would seem to explain the error of sampling them.
         sizes = random.integers(1, space.n_factors, (_CANDIDATES, 1))
         ranks = random.random((_CANDIDATES, space.n_factors)).argsort(axis=1)
         candidates = evidence.purchasable((ranks < sizes).astype(np.int64))
-        values = _game_draws(fit, candidates, _BUYING_DRAWS)
-    targets = coalitions.contributions(games).mean(axis=1).astype(np.float32)
+        values = _game_draws(fit, candidates, draws)
     return candidates[by_draws(count, values, targets)]
 
 
@@ -86,6 +87,14 @@ def shapley_interval(fit: Fit, level: float) -> Interval:
     normals = random.standard_normal((len(errors), len(samples)))
     errors += normals @ ((samples - estimate) / len(samples))
     return Interval.around(estimate, estimate + quantiles(errors.T, central(level)))
+
+
+def _shapley_weights(runs: Runs) -> NDArray[np.float32]:
+    """Return what each run's value counts for in each player's Shapley value."""
+    d = runs.shape[1]
+    by_others = np.array([1 / (d * math.comb(d - 1, k)) for k in range(d)], np.float32)
+    weights = by_others[runs.sum(axis=1, keepdims=True) - runs]
+    return np.where(runs, weights, -weights)
 
 
 def _game_draws(fit: Fit, runs: Runs, count: int) -> NDArray[np.float32]:

@@ -95,13 +95,23 @@ class Posterior(Fit):
         return Posterior(self.evidence, self._effort, self._sampler, final=False)
 
     def _noisy_draws(self, runs: Runs, count: int, noisy: Flags | bool) -> Floats:
-        """Draw i is the same function in every call."""
+        return self._in_units(self._own_draws(runs, count, noisy))
+
+    def _scaled_draws(
+        self, runs: Runs, count: int, noisy: Flags | bool = False
+    ) -> NDArray[np.float32]:
+        # Going through the values' own units would take half as long again as drawing does.
+        evidence, draws = self.evidence, self._own_draws(runs, count, noisy)
+        draws *= self._mixture.range / evidence._unit
+        draws += evidence._standardized(self._mixture.origin)
+        return draws
+
+    def _own_draws(self, runs: Runs, count: int, noisy: Flags | bool) -> NDArray[np.float32]:
+        """Draw on the mixture's scale. Draw i is the same function in every call."""
         seed, padded = self.evidence.seed, -(-count // GROUP) * GROUP
         amplitudes = self._amplitudes(np.random.default_rng(seed), padded)
         flags = np.broadcast_to(noisy, len(runs)).astype(np.uint8)
-        return self._in_units(
-            self._mixture.draws(as_codes(self.space, runs), flags, amplitudes, seed).T[:count]
-        )
+        return self._mixture.draws(as_codes(self.space, runs), flags, amplitudes, seed).T[:count]
 
     def _in_units(self, scaled: NDArray[Any]) -> Floats:
         """The mixture's own scale has an origin and a range, which may be negative or 0."""
