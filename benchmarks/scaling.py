@@ -1,4 +1,4 @@
-"""Time ``wwb sweep`` at growing sizes, with and without shards: ``python -m benchmarks.scaling``.
+"""Time ``wwb sweep`` into a folder, at growing sizes: ``python -m benchmarks.scaling``.
 
 It needs a Unix, which reports a child's peak memory.
 """
@@ -45,20 +45,18 @@ def main(arguments: list[str] | None = None) -> None:
     for count in options.counts:
         sweep = ["--synthetic", count, "--factors", 4, "--method", "gp-effect", "--budget", 8]
         sweep += ["--threads", options.threads]
-        bare = cost_of(*sweep)
         with tempfile.TemporaryDirectory(dir=options.folder) as out:
             kept = cost_of(*sweep, "--out", out, *["--purchases"] * options.purchases)
             size = sum(path.stat().st_size for path in Path(out).iterdir())
         rows.append(
             [
                 f"{count:,}",
-                *(f"{seconds:.1f} s" for seconds in (kept.wall, kept.cpu, bare.cpu)),
-                f"{1 - bare.cpu / kept.cpu:.0%}",
+                *(f"{seconds:.1f} s" for seconds in (kept.wall, kept.cpu)),
                 *(f"{amount / 1e6:,.0f} MB" for amount in (kept.memory, size)),
             ]
         )
-    header = ["Episodes", "Wall time", "CPU time", "CPU time without `--out`", "Shards' share"]
-    print(*markdown([*header, "Peak memory", "On disk"], rows), "", processor(), sep="\n")
+    header = ["Episodes", "Wall time", "CPU time", "Peak memory", "On disk"]
+    print(*markdown(header, rows), "", processor(), sep="\n")
 
 
 if __name__ == "__main__":
