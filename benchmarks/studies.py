@@ -1,4 +1,4 @@
-"""What a suggestion costs, and the analysis of a results file against its rows.
+"""What a suggestion costs, and how keeping and analysing a study grow with its size.
 
     python -m benchmarks.studies
 
@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import wwbcore
 from benchmarks.baselines import gp
@@ -24,6 +25,9 @@ ROWS = (25_000, 50_000, 100_000)
 MIXED, SEARCH = (3, 4, 2, 3, 2, 2, 2), 30
 SHAPES = {"7 mixed factors, 50 runs": (MIXED, 50), "50 factors, 150 runs": ((2,) * 50, 150)}
 GOALS = ("effects", "best")
+RUNS, BLOCKS = (2_000, 20_000), (200, 2_000)
+FILES = ("study.json", "results.csv")
+QUICK = bool(os.environ.get("WWB_BENCH_QUICK"))
 
 
 def measure(run: dict[str, int]) -> float:
@@ -49,7 +53,7 @@ def saved_study(folder: str, shape: str, goal: str) -> Path:
     for codes in rng.integers(levels, size=(runs, len(levels))).tolist():
         run = {f"x{i}": code for i, code in enumerate(codes)}
         study.tell(run, measure(run))
-    study.save(path := Path(folder, "study.json"))
+    study.save(path := Path(folder, f"{len(levels)}-{goal}.json"))
     return path
 
 
@@ -70,6 +74,33 @@ def write_results(path: Path, rows: int) -> Path:
     formats = ["%d"] * FACTORS + ["%.6f"]
     np.savetxt(path, np.column_stack([bits, values]), formats, ",", header=header, comments="")
     return path
+
+
+def asked_out_of_order(runs: int) -> tuple[Study, list[dict]]:
+    """Return a study with so many runs pending, four of each setting, and those runs shuffled."""
+    study, rng = Study(factors_of((10, 10, 10, 5)), repeats=4), np.random.default_rng(0)
+    settings = rng.permutation(list(product(range(10), range(10), range(10), range(5))))
+    chosen = [
+        {f"x{i}": code for i, code in enumerate(row)} for row in settings[: runs // 4].tolist()
+    ]
+    asked = study.repeat(chosen * 4)
+    return study, [asked[index] for index in rng.permutation(runs)]
+
+
+def tell_all(study: Study, runs: list[dict], save: Path | None = None) -> None:
+    for run in runs:
+        study.tell(run, run["x0"] + run["seed"])
+        if save:
+            study.save(save)
+
+
+def in_blocks(blocks: int) -> pd.DataFrame:
+    """Return a grid of three switches, run once in each block."""
+    rng, corners = np.random.default_rng(0), list(product((0, 1), repeat=3))
+    frame = pd.DataFrame(corners * blocks, columns=[*"abc"]).assign(day=np.arange(8 * blocks) // 8)
+    return frame.assign(
+        y=frame.a + rng.normal(size=blocks)[frame.day] + rng.normal(size=len(frame))
+    )
 
 
 class Search:
@@ -99,7 +130,7 @@ class LoadedSuggestion:
 
 
 class Analysis:
-    params = ((2_000,) if os.environ.get("WWB_BENCH_QUICK") else ROWS,)
+    params = ((2_000,) if QUICK else ROWS,)
     param_names = ("rows",)
     rounds, repeat, number, warmup_time = 1, 3, 1, 0
 
@@ -112,6 +143,43 @@ class Analysis:
 
     def time_file(self, rows: int) -> None:
         analyze(self.path, "y")
+
+
+class Keeping:
+    params = ((200,) if QUICK else RUNS, FILES)
+    param_names = ("runs", "file")
+    rounds, repeat, number, warmup_time = 1, 3, 1, 0
+
+    def setup(self, runs: int, file: str) -> None:
+        self.folder = tempfile.TemporaryDirectory()
+        self.new, self.whole = (Path(self.folder.name, start + file) for start in ("new-", ""))
+        tell_all(*(told := asked_out_of_order(runs)))
+        told[0].save(self.whole)
+        self.asked = asked_out_of_order(runs)
+
+    def teardown(self, runs: int, file: str) -> None:
+        self.folder.cleanup()
+
+    def time_tell(self, runs: int, file: str) -> None:
+        tell_all(*self.asked)
+
+    def time_tell_and_save_each(self, runs: int, file: str) -> None:
+        tell_all(*self.asked, self.new)
+
+    def time_open(self, runs: int, file: str) -> None:
+        Study.load(self.whole)
+
+
+class Blocks:
+    params = ((20,) if QUICK else BLOCKS,)
+    param_names = ("blocks",)
+    rounds, repeat, number, warmup_time = 1, 3, 1, 0
+
+    def setup(self, blocks: int) -> None:
+        self.frame = in_blocks(blocks)
+
+    def time_analysis(self, blocks: int) -> None:
+        analyze(self.frame, "y", blocks="day")
 
 
 def seconds(call: Callable[[], object], repeats: int) -> float:
@@ -139,6 +207,15 @@ def main() -> None:
         for rows in ROWS:
             path = write_results(Path(folder, "results.csv"), rows)
             print(f"{rows:,} rows: {seconds(partial(analyze, path, 'y'), 1):.2f} s", flush=True)
+        for runs, file in product(RUNS, FILES):
+            path = Path(folder, f"{runs}-{file}")
+            told = seconds(partial(tell_all, *asked_out_of_order(runs)), 1)
+            saved = seconds(partial(tell_all, *asked_out_of_order(runs), path), 1)
+            opened = seconds(partial(Study.load, path), 1)
+            print(f"{runs:,} runs, {file}: tell {told:.2f}, save {saved:.2f}, open {opened:.2f} s")
+    for blocks in BLOCKS:
+        spent = seconds(partial(analyze, in_blocks(blocks), "y", blocks="day"), 2)
+        print(f"{blocks:,} blocks: {spent:.2f} s")
 
 
 if __name__ == "__main__":

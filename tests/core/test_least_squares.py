@@ -14,6 +14,7 @@ from wwbcore._internal import (
     Regression,
     regress,
 )
+from wwbcore._models.linear.blocks import ReducedInverse, indicators
 from wwbcore._models.linear.regression import WeightedRuns
 
 SPACE = Space([2, 3, 4])
@@ -127,3 +128,20 @@ def test_it_is_right_at_every_scale(scale, blocked):
     table = wwbcore.synthetic_tables(1, 5, rng=0)
     swept = wwbcore.sweep([table, table * scale], ["least-squares"], [14]).recovery.ravel()
     assert swept[1] == pytest.approx(swept[0])
+
+
+@pytest.mark.parametrize("kinds", [(30,), (30, 3), (4, 25, 2), (3,)])
+@pytest.mark.parametrize("confounded", [False, True])
+def test_the_blocks_inverse_is_the_pseudo_inverse(kinds, confounded):
+    rng = np.random.default_rng(0)
+    blocks = [rng.permutation(np.arange(120) % size) for size in kinds]
+    marks, weights = indicators(blocks), rng.integers(1, 4, (120, 1))
+    last = blocks[0] % 2 if confounded else rng.normal(size=120)
+    columns = np.column_stack([np.ones(120), rng.normal(size=(120, 3)), last])
+    gram, left = (marks.T @ marks.multiply(weights)).tocsr(), marks.T @ (weights * columns)
+    right = np.linalg.solve(columns.T @ (weights * columns), left.T)
+    exact = np.linalg.pinv(gram.toarray() - left @ right, 1e-10)
+    inverse = ReducedInverse(gram, left, right, np.repeat(np.arange(len(kinds)), kinds))
+    np.testing.assert_allclose(np.eye(len(exact)) @ inverse, exact, atol=1e-10)
+    np.testing.assert_allclose(inverse.squares(marks), np.diag(marks @ exact @ marks.T), atol=1e-10)
+    assert inverse.rank == np.linalg.matrix_rank(exact, 1e-8)

@@ -74,11 +74,11 @@ class Loop(Generic[Result]):
             try:
                 with self.store.locked() as trials:
                     claimed = self.store.claim(self.choose(trials))
+                    self._claimed |= {trial.id: trial for trial in claimed}
             except Exception as error:
                 self.error, claimed = error, []
             if not claimed:
                 return
-            self._claimed |= {trial.id: trial for trial in claimed}
             for trial in claimed:
                 if self.wanted(trial) and not (self.error or self.out_of_time):
                     yield trial.id, trial

@@ -115,7 +115,7 @@ class Layout:
         for name, value in trial.values.items():
             row[sheet.find(name)] = f"{self._number(value)} {units.get(name, '')}".rstrip()
         duration = "" if trial.status in OPEN else self._number(trial.duration)
-        texts = {"run": str(trial.id), "started": trial.started, "owner": trial.owner}
+        texts = {"run": str(trial.id or ""), "started": trial.started, "owner": trial.owner}
         for key, place in self.records.items():
             row[place] = texts.get(key, duration)
         if self.seed is not None:

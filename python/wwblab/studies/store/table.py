@@ -133,7 +133,8 @@ class Table:
         if is_empty(self.path):
             return replace(trials.schema(), notes=[f"{self.source} holds no runs yet."])
         other = copy.copy(self)
-        other.read(trials.definition)
+        if self.changed() or self.layout.count > len(self.layout.results.sheet.rows):
+            other.read(trials.definition)
         return other.layout.results.schema
 
     def append(self, trials: Trials, added: Sequence[Trial]) -> None:

@@ -51,6 +51,57 @@ def root_of(covariance: Floats) -> Floats:
     return vectors * np.sqrt(sizes.clip(min=0))
 
 
+class ReducedInverse:
+    """The pseudo-inverse of C = ``gram - left @ right``, in time that is linear in the blocks.
+
+    The blocks of the largest kind meet each other only through the treatments. So C, scaled by the
+    diagonal D of ``gram``, is the identity outside the span of ``left`` and of the other kinds,
+    and only that span is decomposed. That gives a generalised inverse 1/D + W diag(excess) W',
+    which is the pseudo-inverse once C's null space is projected out on both sides.
+    """
+
+    __array_ufunc__ = None  # NumPy then leaves ``array @ self`` to us.
+
+    def __init__(self, gram: Any, left: Any, right: Any, kinds: Masks) -> None:
+        from scipy import sparse
+
+        self._diagonal = gram.diagonal()[:, None]
+        others = np.flatnonzero(kinds != np.bincount(kinds).argmax())
+        root, units = np.sqrt(self._diagonal), sparse.identity(len(kinds), format="csc")
+        span = sparse.hstack([sparse.csc_array(left), gram[:, others], units[:, others]])
+        basis = (
+            np.linalg.qr(span.toarray() / root)[0]
+            if span.shape[1] < len(kinds)
+            else units.toarray()
+        )
+        basis = basis / root
+        sizes, vectors = np.linalg.eigh(basis.T @ (gram @ basis - left @ (right @ basis)))
+        kept, self._vectors = sizes > _NULL, basis @ vectors
+        self._excess = (kept / sizes.clip(min=_NULL) - 1)[:, None]
+        self.null = np.linalg.qr(self._vectors[:, ~kept])[0]
+        self.rank = len(kinds) - self.null.shape[1]
+
+    def __matmul__(self, given: Floats) -> Floats:
+        columns = given[:, None] if given.ndim == 1 else given
+        solved = self._generalised(columns - self.null @ (self.null.T @ columns))
+        return (solved - self.null @ (self.null.T @ solved)).reshape(given.shape)
+
+    def __rmatmul__(self, rows: Floats) -> Floats:
+        return (self @ rows.T).T
+
+    def squares(self, rows: Any) -> Floats:
+        """Return x'C^+x for each row x of a sparse array."""
+        lost, spread = rows @ self.null, self._generalised(self.null)
+        whole = rows.power(2) @ (1 / self._diagonal) + (rows @ self._vectors) ** 2 @ self._excess
+        return whole[:, 0] + np.sum(
+            (lost @ (self.null.T @ spread) - 2 * rows @ spread) * lost, axis=1
+        )
+
+    def _generalised(self, columns: Floats) -> Floats:
+        inside = self._vectors @ (self._excess * (self._vectors.T @ columns))
+        return columns / self._diagonal + inside
+
+
 class BlockShifts:
     """The shift of each block, and what not knowing it adds to a contrast's variance.
 
@@ -58,23 +109,21 @@ class BlockShifts:
     ----------
     blocks : list of arrays
         Each kind of block (seed, day), as a number for each run.
-    gram, explained, totals : arrays
-        B'WB, the part of it that the treatments explain, and Q.
+    gram, left, right, totals : arrays
+        The sparse B'WB; two factors of the part of it that the treatments explain; and Q.
     """
 
     def __init__(
-        self, blocks: Sequence[Masks], gram: Floats, explained: Floats, totals: Floats
+        self, blocks: Sequence[Masks], gram: Any, left: Any, right: Any, totals: Floats
     ) -> None:
-        self._scale, self._reduced, self._totals = gram.max(), gram - explained, totals
-        self.inverse, self._null = split_range(self._reduced, self._scale)
-        self.values = self.inverse @ totals
-        self.rank = len(totals) - self._null.shape[1]
-        null_inverse, idle = split_range(self._null.T @ gram @ self._null, self._scale)
-        self.between_root = self._null @ root_of(null_inverse)
-        self.connected = self._null.shape[1] - idle.shape[1] <= 1
+        self._parts, self._totals = (gram, left, right), totals
+        self._kinds = np.repeat(np.arange(len(blocks)), [len(np.unique(b)) for b in blocks])
+        self.inverse = ReducedInverse(gram, left, right, self._kinds)
+        self.values, self.rank, null = self.inverse @ totals, self.inverse.rank, self.inverse.null
+        null_inverse, idle = split_range(null.T @ (gram @ null), gram.max())
+        self.between_root = null @ root_of(null_inverse)
+        self.connected = null.shape[1] - idle.shape[1] <= 1
         """Whether every shift can be told from the treatments, but for one overall level."""
-        sizes = [len(np.unique(column)) for column in blocks]
-        self._kinds = np.repeat(np.arange(len(blocks)), sizes)
         self.whole_plots = None if self.connected else self._finest_confounded()
         """The kind of block against whose spread confounded contrasts are judged."""
         self.between_square, self.between_dof = self._between()
@@ -88,9 +137,11 @@ class BlockShifts:
 
     def _explained_by(self, chosen: Any) -> tuple[float, int]:
         """Return the sum of squares that some of the blocks explain, and its degrees of freedom."""
-        inverse, null = split_range(self._reduced[np.ix_(chosen, chosen)], self._scale)
-        totals = self._totals[chosen]
-        return float(totals @ inverse @ totals), len(totals) - null.shape[1]
+        (gram, left, right), at = self._parts, np.flatnonzero(chosen)
+        if not len(at):
+            return 0.0, 0
+        inverse = ReducedInverse(gram[at][:, at], left[at], right[:, at], self._kinds[at])
+        return float(self._totals[at] @ (inverse @ self._totals[at])), inverse.rank
 
     def _finest_confounded(self) -> int:
         sizes = np.bincount(self._kinds).tolist()

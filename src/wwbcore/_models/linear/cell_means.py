@@ -119,7 +119,8 @@ class CellMeans:
         self._shares = sparse.csr_array(together.multiply(1 / self.counts[:, None]))
         return BlockShifts(
             blocks,
-            (marks.T @ marks.multiply(self.weights[:, None])).toarray(),
-            (together.T @ self._shares).toarray(),
+            (marks.T @ marks.multiply(self.weights[:, None])).tocsr(),
+            together.T.tocsr(),
+            self._shares,
             (self.weights * residuals) @ marks,
         )

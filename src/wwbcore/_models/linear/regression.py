@@ -113,12 +113,13 @@ class Regression:
     def leverages(self) -> Floats:
         """How much of its own fitted value each run decides."""
         found = []
+        spread = None if self.shifts is None else self._spill @ self.shifts.inverse
         for part, rows in self._rows():
             own = np.sum(rows @ self._inverse * rows, axis=1)
-            if self.shifts is not None:
+            if self.shifts is not None and spread is not None:
                 # The square of (marks - rows @ spill), expanded so that the marks stay sparse.
-                marks, spread = self._marks[part], self._spill @ self.shifts.inverse
-                own += marks.multiply(marks @ self.shifts.inverse).sum(axis=1)
+                marks = self._marks[part]
+                own += self.shifts.inverse.squares(marks)
                 own += np.sum(
                     (rows @ (spread @ self._spill.T) - 2 * marks @ spread.T) * rows, axis=1
                 )
@@ -155,5 +156,5 @@ class Regression:
         self._loads = self._spill.copy()
         self._loads[0] -= data.weights @ self._marks / data.weights.sum()
         residuals = self._without_blocks((data.values - np.median(data.values))[:, None])[1]
-        gram = (self._marks.T @ weighted).toarray()
-        return BlockShifts(data.blocks, gram, together.T @ self._spill, residuals[:, 0] @ weighted)
+        gram = (self._marks.T @ weighted).tocsr()
+        return BlockShifts(data.blocks, gram, together.T, self._spill, residuals[:, 0] @ weighted)
