@@ -63,7 +63,7 @@ def analyze(
         Whether lower is better: for all responses, for those listed, or for each by its name.
         By default the file says, or else the response's name, arrow or unit.
     levels : dict, optional
-        The levels of some columns, in their order. Rows that hold another are set aside.
+        The levels of some columns, in their order, or a `Range`. Other rows are set aside.
     invalid : list of dict, optional
         Combinations of levels that cannot be run.
     inactive_unless : dict, optional

@@ -75,7 +75,7 @@ class Schema:
 
     space: NamedSpace
     runs: Runs
-    """Level codes, as ``(rows, factors)``. A row that holds `CENTRE` is a centre point."""
+    """Codes, or numbers in ranges, as ``(rows, factors)``. The code `CENTRE` marks a centre."""
     responses: tuple[Response, ...]
     """The first one steers."""
     statuses: NDArray[np.str_]

@@ -7,12 +7,12 @@ import numpy as np
 
 from wwblab._text import first_few
 from wwblab.studies import spelling
-from wwblab.studies.factors import Codes, Flags, NamedFactor, NamedRange, NamedSpace, Runs
+from wwblab.studies.factors import Codes, Flags, NamedRange, NamedSpace, Runs
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading.cells.levels import MISSING, OTHER, Levels
 from wwblab.studies.reading.cells.response import Readings
 from wwblab.studies.reading.formats.sheet import find
-from wwblab.studies.reading.roles.factors import conditions_of, doubts_about, span_of, with_levels
+from wwblab.studies.reading.roles.factors import conditions_of, doubts_about, named_factors
 from wwblab.studies.reading.roles.state import Roles
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.requirements import as_requirements
@@ -40,17 +40,22 @@ def schema_of(roles: Roles, stated: Stated, values: Readings) -> Schema:
         )
     for name in (f.name for f in roles.factors if table.names.count(f.name) > 1):
         find(table.names, name, table.source)  # Refuses a name that two columns share.
-    space, codes = _space_of(roles, stated)
+    rules = conditions_of(roles) | dict(stated.inactive_unless)
+    factors = named_factors(roles, stated.log_scales)
+    space = NamedSpace.of(factors, stated.invalid, rules)
+    codes = np.array([factor.codes for factor in roles.factors], dtype=np.int64).T
     notes = [note for factor in roles.factors for note in doubts_about(factor, table)]
     notes += [c.column.note for c in (*roles.factors, *roles.blocks) if c.column.note]
     notes += [*_account(roles, codes, values), *_unused(roles, stated, values), *roles.notes]
-    runs = codes[values.rows]
-    centre = (runs >= CENTRE).all(axis=1) & (values.statuses == "done")
+    runs = np.maximum(codes, CENTRE).astype(space.runs(()).dtype)
+    for place in (i for i, factor in enumerate(factors) if isinstance(factor, NamedRange)):
+        runs[:, place] = np.nan_to_num(roles.factors[place].values)
+    lowest = codes.min(axis=1)[values.rows]
     blocks = [_block(block, values) for block in roles.blocks]
     blocks = [b for b in blocks if len(np.unique(b.codes[values.statuses != "failed"])) > 1]
     schema = Schema(
         space,
-        _with_numbers(np.maximum(runs, CENTRE), space, roles),
+        runs[values.rows],
         values.responses,
         values.statuses,
         table.lines[values.rows],
@@ -65,29 +70,7 @@ def schema_of(roles: Roles, stated: Stated, values: Readings) -> Schema:
         requirements=as_requirements(stated.require or (), [r.name for r in values.responses]),
         spare=tuple(_block(column, values) for column in roles.spare()),
     )
-    return schema.at((runs >= 0).all(axis=1) | centre)
-
-
-def _space_of(roles: Roles, stated: Stated) -> tuple[NamedSpace, Runs]:
-    """Return the factors with their rules, and each row's run."""
-    rules = conditions_of(roles) | dict(stated.inactive_unless)
-    factors: list[NamedFactor] = []
-    for factor in roles.factors:
-        if span := span_of(factor, roles):
-            factors.append(NamedRange(factor.name, span[:2], True, span.log, span.integer))
-        else:
-            factors.append(with_levels(factor, roles.table.source))
-    codes = np.array([factor.codes for factor in roles.factors], dtype=np.int64).T
-    return NamedSpace.of(factors, stated.invalid, rules), codes
-
-
-def _with_numbers(runs: Runs, space: NamedSpace, roles: Roles) -> Runs:
-    """Put each range's numbers in the place of their codes."""
-    runs = runs.astype(space.runs(()).dtype)
-    for column, factor, levels in zip(runs.T, space.factors, roles.factors, strict=True):
-        if isinstance(factor, NamedRange):
-            column[:] = np.append(levels.sizes, factor.levels[0])[column.astype(int)]
-    return runs
+    return schema.at((lowest >= 0) | ((lowest == CENTRE) & (values.statuses == "done")))
 
 
 def _block(column: Levels, values: Readings) -> Block:

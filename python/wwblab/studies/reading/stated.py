@@ -27,6 +27,8 @@ class Stated:
     factors: Sequence[str] | None = None
     """All the factors, if they are not to be guessed."""
     levels: Mapping[str, NamedFactor] = field(default_factory=dict)
+    log_scales: Mapping[str, bool] = field(default_factory=dict, kw_only=True)
+    """For some columns, whether they are on a log scale if they are ranges."""
     blocks: Sequence[str] = ()
     where: Sequence[Condition] = ()
     replicates: Sequence[str] = ()

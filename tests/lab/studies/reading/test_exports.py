@@ -6,10 +6,15 @@ Those in exports/ come from Optuna 5.1, scikit-learn 1.9, MLflow 3.19, Ray 2.61,
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from tests.lab.studies.reading.schemas import check, levels, read, said
 
 from wwblab.studies import analyze
+from wwblab.studies.reading.formats.frames import sheet_from_frame
+from wwblab.studies.reading.results import read_results
+from wwblab.studies.reading.stated import Stated
+from wwblab.studies.reading.tools.optuna import from_study
 
 EXPORTS = Path(__file__).parent / "exports"
 
@@ -82,3 +87,22 @@ def test_an_optuna_study_brings_its_objectives(directions, named):
     check(schema := analyze(study).schema, "params_a", "params_b")
     assert [r.minimize for r in schema.responses] == [way == "minimize" for way in directions]
     assert not analyze(study, minimize=False).minimize
+
+
+def test_optunas_table():
+    frame, schema = pd.read_csv(EXPORTS / "optuna.csv"), read(EXPORTS / "optuna.csv", "value")
+    assert schema.space.names == [name for name in frame if name.startswith("params_")]
+    assert schema.done.tolist() == (frame["state"] == "COMPLETE").tolist()
+    scales = {factor.name: getattr(factor, "log", None) for factor in schema.space.factors}
+    assert list(scales.values()) == [None, True, False, None]
+    assert schema.space.inactive_unless == {"params_momentum": {"params_opt": ["rms", "sgd"]}}
+    assert schema.runs[:, 1] == pytest.approx(frame["params_lr"])
+
+
+def test_an_optuna_study_brings_its_scales():
+    import optuna
+
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(lambda trial: trial.suggest_float("x", 1, 2, log=True), 12)
+    frame, stated = from_study(study, Stated())
+    assert read_results(sheet_from_frame(frame), stated).schema.space.factors[0].log

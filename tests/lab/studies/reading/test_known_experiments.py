@@ -1,5 +1,7 @@
 """A known experiment gets its right roles or a refusal, in any layout and format."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from tests.lab.studies.reading.experiments import DESIGNS, WRITERS, experiment
@@ -8,10 +10,9 @@ from tests.lab.studies.reading.schemas import read
 SEEDS = range(5 * len(WRITERS))
 
 
-@pytest.mark.parametrize("design", [d for d in DESIGNS if d.__name__ != "search"])
-def test_roles_are_right_or_refused(write, design):
+def test_roles_are_right_or_refused(write):
     refusals = []
-    for seed in SEEDS:
+    for design, seed in product(DESIGNS, SEEDS):
         known = experiment(design, np.random.default_rng(seed))
         save = list(WRITERS.values())[seed % len(WRITERS)]
         try:
@@ -21,6 +22,7 @@ def test_roles_are_right_or_refused(write, design):
             continue
         assert {n.lower() for n in schema.space.names} == {n.lower() for n in known.factors}, seed
         assert {block.name.lower() for block in schema.blocks} == known.blocks, seed
+        assert not schema.centre.any(), seed
         assert schema.responses[0].values == pytest.approx(known.frame["score"], rel=1e-5), seed
     assert all("Pass --factors" in refusal for refusal in refusals)
-    assert len(refusals) <= len(SEEDS) / 20
+    assert len(refusals) <= len(DESIGNS) * len(SEEDS) / 20

@@ -16,6 +16,9 @@ from tests.lab.studies.reading.schemas import (
     value,
 )
 
+from wwblab.studies import Range
+from wwblab.studies.factors import factor_of
+
 
 @pytest.mark.parametrize(
     "name",
@@ -367,3 +370,18 @@ def test_the_same_settings_again_are_repeats_only_with_a_seed_or_an_id(write):
     check(read(path, sheet="all", blocks=["table"]), runs=8, blocks=["table"])
     header, *rows = table("a,b,seed,y", "{a},{b},{r},{y}", 2)
     check(read(write([header, *rows[:4], "", header, *rows[4:]])), runs=8, blocks=["seed"])
+
+
+def test_numbers_with_many_values_are_ranges_on_their_own_scales(write):
+    rng = random.Random(0)
+    runs = [
+        (10 ** rng.uniform(-4, -1), rng.uniform(-3, 3), rng.randint(-1, 400)) for _ in range(39)
+    ]
+    runs.append((0.01, -1.0, -1))  # No centre point, though that has the code -1.
+    path = write(["step_size,tilt,units,y", *(f"{a},{b},{c},{rng.random()}" for a, b, c in runs)])
+    schema = read(path)
+    kinds = [(factor.log, factor.integer) for factor in schema.space.factors]
+    assert kinds == [(True, False), (False, False), (False, True)]
+    assert (schema.runs.tolist(), schema.centre.any()) == (list(map(list, runs)), False)
+    narrow = read(path, levels={"tilt": factor_of("tilt", Range(0, 3))})
+    assert narrow.runs[:, 1].tolist() == [b for _, b, _ in runs if b >= 0]

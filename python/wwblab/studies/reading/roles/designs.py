@@ -68,7 +68,12 @@ def _with_centre_points(columns: Sequence[Levels]) -> list[Levels]:
 
 def _may_have_centre(column: Levels) -> bool:
     """Tell three numbers from two and a stray one beyond them, as 11 typed for 1."""
-    if len(column.labels) != 3 or len(column.amounts) != 3 or column.declared is not None:
+    if (
+        len(column.labels) != 3
+        or len(column.amounts) != 3
+        or column.declared
+        or column.column.marked
+    ):
         return False
     low, middle, high = column.counts
     return bool(3 * min(low, high) > min(middle, max(low, high)))
@@ -80,7 +85,7 @@ def _marks_centre(group: list[Levels]) -> bool:
         return True
     (low, middle, high), (least, size, most) = first.counts, first.sizes
     halfway = np.isclose(2 * size, least + most, rtol=0.02, atol=0.02 * (most - least))
-    return bool(halfway and 5 * min(low, high) >= 2 * (low + high) and 2 * middle <= min(low, high))
+    return bool(halfway and abs(low - high) <= 1 and 2 * middle <= min(low, high))
 
 
 def _centred(column: Levels) -> Levels:

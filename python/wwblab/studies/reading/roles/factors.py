@@ -1,31 +1,21 @@
 """Say what kind each factor is: levels or a range, and always active or conditional on another."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import NamedTuple
 
 import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies import units
-from wwblab.studies.factors import NamedFactor
+from wwblab.studies.factors import Flags, NamedFactor, NamedRange
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.levels import MISSING, Levels
 from wwblab.studies.reading.roles import evidence
 from wwblab.studies.reading.roles.state import Roles
 from wwblab.studies.reading.table import Table, crossed, determines
-
-
-class Span(NamedTuple):
-    """A range, from the lowest value in a file to the highest."""
-
-    low: float
-    high: float
-    log: bool
-    integer: bool
 
 
 def conditions_of(roles: Roles) -> dict[str, dict[str, list[str]]]:
@@ -38,16 +28,7 @@ def conditions_of(roles: Roles) -> dict[str, dict[str, list[str]]]:
         skip = int((factor.codes[blank] == 0).any())
         if not blank.any() or len(factor.labels) - skip < 2:
             continue
-        guards = [g for g in roles.factors if g is not factor and evidence.recurs(g)]
-        guards = [
-            g for g in guards if len(g.labels) <= MAX_LEVELS and determines(g.codes, blank * 1)
-        ]
-        # A guard has a level where the setting has none, so two settings never guard each other.
-        guards = [
-            g
-            for g in guards
-            if not all(order.is_blank(g.labels[c]) for c in {*g.codes[blank].tolist()} if c >= 0)
-        ]
+        guards = [other for other in roles.factors if _guards(other, blank)]
         if guard := min(guards, key=lambda g: (len(g.labels), g.name), default=None):
             active = [guard.labels[code] for code in np.unique(guard.codes[~blank]) if code >= 0]
             found[factor.name] = {guard.name: active}
@@ -61,27 +42,47 @@ def conditions_of(roles: Roles) -> dict[str, dict[str, list[str]]]:
     return found
 
 
-def span_of(factor: Levels, roles: Roles) -> Span | None:
-    """Return a factor's range, if it is a number with too many values to be taken as levels."""
-    count, sizes = len(factor.labels), factor.amounts
-    if factor.declared or len(sizes) < count or count < 6:
-        return None
-    if count <= MAX_LEVELS:
-        settings = crossed([other.codes for other in roles.factors], roles.rows).max() + 1
+def _guards(factor: Levels, blank: Flags) -> bool:
+    """Tell whether some levels of a factor, and not its own blank, have just the ``blank`` rows."""
+    if len(factor.labels) > MAX_LEVELS or not evidence.recurs(factor):
+        return False
+    closed = [factor.labels[code] for code in np.unique(factor.codes[blank]) if code >= 0]
+    return determines(factor.codes, blank * 1) and not all(map(order.is_blank, closed))
+
+
+def named_factors(roles: Roles, log_scales: Mapping[str, bool]) -> list[NamedFactor]:
+    """Return each factor as levels or as a range. ``log_scales`` has those that a tool states."""
+    settings = crossed([factor.codes for factor in roles.factors], roles.rows).max(initial=0) + 1
+    named = []
+    for factor in roles.factors:
+        count = len(factor.labels)
         swept = evidence.looks_chosen(factor) and (count <= 12 or len(roles.factors) == 1)
-        if swept or 2 * count <= settings + 1:
-            return None
+        recurring = count < 6 or swept or 2 * count <= settings + 1
+        levels = count <= MAX_LEVELS and (recurring or len(factor.amounts) < count)
+        if factor.declared is not None:
+            named.append(factor.declared)
+        elif levels or not factor.numeric:
+            named.append(_with_levels(factor, roles.table.source))
+        else:
+            factor.codes[np.isnan(factor.values)] = MISSING  # A word has no place in a range.
+            named.append(_range_of(factor, log_scales.get(factor.name)))
+    return named
+
+
+def _range_of(factor: Levels, log: bool | None) -> NamedRange:
+    """Return the range from a column's lowest value to its highest."""
+    sizes = factor.amounts
     low, high = float(sizes.min()), float(sizes.max())
-    linear, log, _ = evidence.spread_scores(sizes)
-    # A few draws say little, so where a log scale is unusual it has to fit far better.
-    margin = 0 if high <= 0.1 or high >= 100 * low else 3
-    return Span(low, high, bool(high > 4 * low and log > linear + margin), not (sizes % 1).any())
+    if log is None:
+        linear, logarithmic, _ = evidence.spread_scores(sizes)
+        # A few draws say little, so where a log scale is unusual it has to fit far better.
+        margin = 0 if high <= 0.1 or high >= 100 * low else 3
+        log = bool(high > 4 * low and logarithmic > linear + margin)
+    return NamedRange(factor.name, (low, high), log=log, integer=not (sizes % 1).any())
 
 
-def with_levels(factor: Levels, source: str) -> NamedFactor:
+def _with_levels(factor: Levels, source: str) -> NamedFactor:
     """Return a factor that has levels. Numbers, versions and ordered categories have an order."""
-    if factor.declared is not None:
-        return factor.declared
     if len(labels := factor.labels) > MAX_LEVELS:
         raise ValueError(
             f"{source}: {factor.name} has {len(labels):,} different values, and a factor at most "

@@ -15,7 +15,7 @@ def adapt(table: Table) -> Export | None:
 
 
 def from_study(study: Any, stated: Stated) -> tuple[Any, Stated]:
-    """Return a study's trials, and add its objectives and directions to what the user stated."""
+    """Return a study's trials, and add its objectives and scales to what the user stated."""
     frame, count = study.trials_dataframe(), len(study.directions)
     labels = study.metric_names or range(count)
     names = ["value"] if "value" in frame else [f"values_{label}" for label in labels]
@@ -23,4 +23,6 @@ def from_study(study: Any, stated: Stated) -> tuple[Any, Stated]:
     lower = {
         name: way.name == "MINIMIZE" for name, way in zip(names, study.directions, strict=True)
     }
-    return frame, replace(stated, responses=stated.directed(lower))
+    drawn = (pair for trial in study.get_trials(False) for pair in trial.distributions.items())
+    scales = {f"params_{name}": how.log for name, how in drawn if hasattr(how, "log")}
+    return frame, replace(stated, responses=stated.directed(lower), log_scales=scales)
