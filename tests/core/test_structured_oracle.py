@@ -283,3 +283,17 @@ def test_every_gate_can_be_reached(backend, d, groups, moves):
         # Seen from the gated factor, every other is a guard, with both levels and both rests.
         reached = set(zip((guards - factors) % d, kinds, strict=True))
         assert reached == {(onward, kind) for onward in range(1, d) for kind in range(4)}
+
+
+def test_a_kernel_that_is_singular_in_single_precision_gives_way(monkeypatch):
+    pytest.importorskip("wwbcore._core", reason="the extension is not built")
+    monkeypatch.setenv("WWBCORE_BACKEND", "native")
+    space, kernels = Space([2] * 10), _backends.backend()
+    runs, chosen = space.sample(400), settings(space, 1)._replace(jitter=1e-10)
+    particles = kernels.StructuredSampler(chosen, 5).particles(False)
+    for slot in SharedSlot.NOISE, SharedSlot.PLAIN_NOISE, SharedSlot.ROUGHNESS:
+        particles[:, slot, ::2] = chosen.priors[slot].argmin()
+    mixture = kernels.StructuredMixture(chosen, *coded(space, runs, runs.sum(axis=1)), particles)
+    assert mixture.likelihoods().min() > -1e29
+    cells = as_codes(space, space.sample(9, 1))
+    assert np.isfinite(mixture.draws(cells, np.ones(9, np.uint8), np.ones(32, np.float32), 0)).all()

@@ -18,12 +18,8 @@ class Mixture final : public StructuredMixture {
     groups_ = int(particles_.size()) / settings_.slots();
     while (std::ssize(fitted_) < groups_) fitted_.emplace_back(settings_);
     likelihoods_.resize(groups_), weights_.reshape(groups_, data_.size());
-    for (int g = 0; g < groups_; ++g) {
-      fitted_[g].attach(&particles_[g * settings_.slots()], data_);
-      likelihoods_[g] = fitted_[g].fit();
-      std::copy_n(fitted_[g].white(), data_.size(), weights_[g]);
-      fitted_[g].cholesky.back_substitute(weights_[g]);
-    }
+    for (int g = 0; g < groups_; ++g) fit(g);
+    replace_failures();
   }
 
   double origin() const override { return data_.origin; }
@@ -148,6 +144,34 @@ class Mixture final : public StructuredMixture {
 
  private:
   static constexpr int kPart = 64;  // runs are worked on this many at a time
+
+  void fit(int g) {
+    fitted_[g].attach(&particles_[g * settings_.slots()], data_);
+    likelihoods_[g] = fitted_[g].fit();
+    std::copy_n(fitted_[g].white(), data_.size(), weights_[g]);
+    fitted_[g].cholesky.back_substitute(weights_[g]);
+  }
+
+  // A kernel that was learned from some of the runs may be singular on all of them, in single
+  // precision. It gives way to the likeliest, or to the typical one if all have failed.
+  void replace_failures() {
+    const int slots = settings_.slots();
+    const auto likelihood = [&](int p) { return likelihoods_[p / kGroup].lane(p % kGroup); };
+    int best = 0;
+    for (int p = 0; p < groups_ * kGroup; ++p) best = likelihood(p) > likelihood(best) ? p : best;
+    const bool all_failed = likelihood(best) <= Processes::kImpossible;
+    for (int g = 0; g < groups_; ++g) {
+      const WideFlags failed = likelihoods_[g] == Processes::kImpossible;
+      if (!any(failed)) continue;
+      for (int slot = 0; slot < slots; ++slot) {
+        const std::uint32_t word =
+            all_failed ? settings_.typical[slot]
+                       : particles_[best / kGroup * slots + slot].lane(best % kGroup);
+        particles_[g * slots + slot] = pick(failed, word, particles_[g * slots + slot]);
+      }
+      fit(g);
+    }
+  }
 
   void in_parts(Runs runs, const auto& work) {
     const std::size_t count = runs.size() / d_;
