@@ -144,6 +144,16 @@ class ParticleKernels {
                              : place_as<kAgain, false>(f, placed);
   }
 
+  // Decodes a factor again after a change that leaves its gates, and so the keys, as they were.
+  void rescale_factor(int f, Placed& placed) {
+    const Wide before = factors_[f].off;
+    decode_factor(f);
+    const Wide off = factors_[f].off, on = factors_[f].on;
+    Wide* phi = &placed.phi[f];
+    for (int left = placed.runs->size(), d = d_; left > 0; --left, phi += d)
+      *phi = where(*phi == before, off, on);
+  }
+
   // Blends the splines' tables at run a, for `accumulate` to read.
   WWB_INLINE void start_row(const FactorList& list, const Placed& left, int a) const {
     for (const std::size_t f : list.splines) {
@@ -156,19 +166,22 @@ class ParticleKernels {
   }
 
   // Takes some factors' terms, between run a and kRows runs from b on, into products and sums.
-  template <int kRows>
+  // kPlain says that the list is every factor, and that all have two levels.
+  template <int kRows, bool kPlain = false>
   WWB_INLINE void accumulate(const FactorList& list, const Placed& left, int a, const Placed& right,
                              int b, Wide (&product)[kRows], Wide (&total)[kRows]) const {
     const Wide *x = &left.phi[a * d_], *extra = extra_.data(), *y[kRows];
     WWB_UNROLL
     for (int r = 0; r < kRows; ++r) y[r] = &right.phi[(b + r) * d_];
-    for (const std::size_t f : list.plain) {
+    for (std::size_t i = 0, count = list.plain.size(); i < count; ++i) {
+      const std::size_t f = kPlain ? i : list.plain[i];
       WWB_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Wide t = x[f] * y[r][f];
         product[r] += product[r] * t, total[r] += extra[f] * t;
       }
     }
+    if constexpr (kPlain) return;
     for (const std::size_t f : list.splines) {
       const Wide* row = &blended_[settings_.first_level[f]];
       WWB_UNROLL
@@ -196,13 +209,17 @@ class ParticleKernels {
 
   // Writes the kernel between run a and `count` runs from `first` on, and a few entries more.
   // With `products` and `totals`, those hold the terms of the factors that are not listed.
-  template <int kRows = kWideRows>
+  template <int kRows = kWideRows, bool kPlain = false>
   WWB_INLINE void row(const FactorList& list, const Placed& left, int a, const Placed& right,
                       int first, int count, Wide* out, const Wide* products = nullptr,
                       const Wide* totals = nullptr) const {
+    if constexpr (!kPlain) {
+      if (std::ssize(list.plain) == d_ && !products)
+        return row<kRows, true>(list, left, a, right, first, count, out);
+      start_row(list, left, a);
+    }
     const WideWords key = left.keys[a], *keys = &right.keys[first];
     const Wide own = own_variance(key);
-    start_row(list, left, a);
     for (int b = 0; b < count; b += kRows) {
       Wide product[kRows], total[kRows];
       WWB_UNROLL
@@ -211,7 +228,7 @@ class ParticleKernels {
         total[r] = where(key == keys[b + r], own, 0.f);
         if (totals) total[r] += totals[b + r];
       }
-      accumulate(list, left, a, right, first + b, product, total);
+      accumulate<kRows, kPlain>(list, left, a, right, first + b, product, total);
       WWB_UNROLL
       for (int r = 0; r < kRows; ++r) out[b + r] = (product[r] - 1.f) + total[r];
     }

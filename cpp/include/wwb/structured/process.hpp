@@ -52,7 +52,7 @@ class Processes {
     kernels.decode_tables();
     std::ranges::fill(stale_, kFresh);
     stale_factors_.clear();
-    stale_shared_ = stale_warp_ = true;
+    stale_shared_ = stale_gates_ = stale_warp_ = true;
     thaw();
   }
 
@@ -65,7 +65,7 @@ class Processes {
       if (stale_[f] == kFresh) stale_factors_.push_back(f);
       stale_[f] |= table ? kStaleTable : kStaleFactor;
     } else if (slot <= kGating) {
-      stale_shared_ = true;
+      stale_shared_ = true, stale_gates_ |= slot == kGating;
       thaw();
     } else if (slot >= kFloor) {
       stale_warp_ = true;
@@ -137,14 +137,18 @@ class Processes {
   static constexpr float kFlatAmplitude = 1e-3f, kNearness = 0.5f;
 
   void update() {
-    if (stale_shared_) {
-      kernels.decode_shared();
+    if (stale_shared_) kernels.decode_shared();
+    if (stale_gates_) {
       for (int f = 0; f < d_; ++f) kernels.decode_factor(f);
       kernels.place(data_->runs, placed);
+    } else if (stale_shared_) {
+      for (int f = 0; f < d_; ++f) {
+        if (!(stale_[f] & kStaleFactor)) kernels.rescale_factor(f, placed);
+      }
     }
     for (const int f : stale_factors_) {
       if (stale_[f] & kStaleTable) kernels.decode_table(f);
-      if (stale_[f] & kStaleFactor && !stale_shared_) {
+      if (stale_[f] & kStaleFactor && !stale_gates_) {
         kernels.decode_factor(f);
         kernels.place_factor<true>(f, placed);
       }
@@ -152,7 +156,7 @@ class Processes {
     }
     if (stale_warp_) warp_values();
     stale_factors_.clear();
-    stale_shared_ = stale_warp_ = false;
+    stale_shared_ = stale_gates_ = stale_warp_ = false;
   }
 
   void warp_values() {
@@ -220,7 +224,7 @@ class Processes {
   const TrainingData* data_ = nullptr;
   std::vector<std::uint8_t> stale_;
   std::vector<int> stale_factors_;
-  bool stale_shared_ = true, stale_warp_ = true, frozen_ = false;
+  bool stale_shared_ = true, stale_gates_ = true, stale_warp_ = true, frozen_ = false;
   FactorList moving_, still_;
   Triangle products_, totals_;
   Wide log_slopes_, plain_scale_;

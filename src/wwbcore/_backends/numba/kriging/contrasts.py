@@ -77,8 +77,9 @@ def extend(settings: Any, fit: Fit, count: int, stop: Flags) -> None:
         contrast = u[own:]
         for j in range(1, n):
             earlier = u[row_start(j) :]
-            slope[:] = 0
-            for i in range(j + 1):
+            for p in range(points):
+                slope[p] = cross[j, p]  # each contrast ends in a 1
+            for i in range(j):
                 for p in range(points):
                     slope[p] += earlier[i, p] * cross[i, p]
             for p in range(points):

@@ -12,11 +12,12 @@ from wwbcore._checks import Floats, Masks
 @kernel
 def kernel_row(levels: Masks, kernels: Any, which: int, mask: int, cells: Masks) -> Floats:
     """Return k(mask, cell) for each of some cells."""
-    row, profile, blocks = np.empty(len(cells)), kernels.profiles[which], kernels.blocks[which]
-    if len(profile):
+    row = np.empty(len(cells))
+    if kernels.profiles.size:
         for c in range(len(cells)):
-            row[c] = profile[factors_on(mask ^ cells[c])]
+            row[c] = kernels.profiles[which, factors_on(mask ^ cells[c])]
         return row
+    blocks = kernels.blocks[which]
     column = np.empty(blocks.shape[-1])  # the last of the product, from the last factor backwards
     for c in range(len(cells)):
         column[:], a, b = 0, mask, cells[c]
