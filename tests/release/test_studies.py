@@ -11,7 +11,7 @@ from tests.release.frozen import FIRST, SECOND, answers
 from typer.testing import CliRunner
 
 from wwblab.cli import app
-from wwblab.studies import Study
+from wwblab.studies import Study, analyze
 
 each_study = pytest.mark.parametrize("method", answers(FIRST, "studies"))
 of_first = pytest.mark.parametrize("release", [FIRST], ids=["397bd06"])
@@ -157,3 +157,34 @@ def test_wwb_suggest_goes_on_from_its_declaration(command):
     runs.to_csv(plan, index=False)
     analysis = json.loads(command("analyze", "plan.csv", "--json"))
     assert analysis["main_effects"]["stirred"]["estimate"] == pytest.approx(5)
+
+
+@pytest.mark.parametrize(
+    ("release", "name"), [(FIRST, "structured"), *((SECOND, name) for name in second_work.STUDIES)]
+)
+def test_a_saved_study_goes_on_in_its_own_file(release, name, stored):
+    path = stored(release / "studies") / f"{name}.json"
+    before = Study.load(path).to_frame().query("status != 'pending'")
+    assert analyze(path).runs == (before.status == "done").sum()
+    responses = len(Study.load(path).analyze().other_responses) + 1
+    Study.load(path).optimize(lambda run: [1.0] * responses, 6, save=path)
+    after = Study.load(path).to_frame()
+    assert after[: len(before)].astype(str).equals(before.astype(str))
+    assert set(after.status[len(before) :]) == {"done"}
+
+
+@of_second
+def test_a_study_goes_on_from_a_results_file(command):
+    Study.open("results.csv").change(repeats=3).optimize(lambda run: [50, 100], 9)
+    analysis = json.loads(command("analyze", "results.csv", "--json"))
+    assert (analysis["runs"], analysis["unit"]) == (15, "ms")
+
+
+@of_first
+def test_a_study_goes_on_from_a_results_file_without_a_declaration(command):
+    study = Study({"opt": ["O1", "O3"], "lto": [0, 1], "cache": [0, 1]}, response="score")
+    before = Path("results.csv").read_text()
+    study.tell({"opt": "O1", "lto": 0, "cache": 1}, 53)
+    study.save("results.csv")
+    assert Path("results.csv").read_text() == before + "O1,0,1,53.0\n"
+    assert study.analyze().runs == 6

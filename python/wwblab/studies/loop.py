@@ -10,7 +10,9 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from wwblab._runner import run_jobs
+from wwblab.studies.definition import Definition
 from wwblab.studies.factors import Pattern, Setting
+from wwblab.studies.store.changes import other_factors
 from wwblab.studies.store.store import Store
 from wwblab.studies.trials import Trial, Trials
 
@@ -56,9 +58,10 @@ class Loop(Generic[Result]):
         self, make: Callable[[Trial], Result], jobs: int | None, executor: Executor | None = None
     ) -> None:
         """Go on until `choose` has nothing left, even once every outcome is known."""
+        first = self.store.definition
         run = partial(run_jobs, workers=jobs, executor=executor, failed=self._lose)
         try:
-            while run(partial(_timed, make), self._jobs(), self._keep):
+            while run(partial(_timed, make), self._jobs(first), self._keep):
                 pass
         finally:
             try:
@@ -69,10 +72,13 @@ class Loop(Generic[Result]):
         if self.error:
             raise self.error
 
-    def _jobs(self) -> Iterator[tuple[int, Trial]]:
+    def _jobs(self, first: Definition) -> Iterator[tuple[int, Trial]]:
         while not (self.error or self.out_of_time):
             try:
                 with self.store.locked() as trials:
+                    # What makes the runs might pass over a new factor, and nobody would know.
+                    if change := other_factors(trials.definition, first):
+                        raise ValueError(f"the study now has {change}, so start this worker again")
                     claimed = self.store.claim(self.choose(trials))
                     self._claimed |= {trial.id: trial for trial in claimed}
             except Exception as error:

@@ -353,7 +353,8 @@ class Study:
             frame = pd.DataFrame(frame, columns=None if frame else space.names, dtype=object)
         with self._store.locked() as trials:
             schema = trials.schema()
-            runs, level = schema.space.runs_in(frame), as_level(level)
+        runs, level = schema.space.runs_in(frame), as_level(level)
+        with self._store.turn:
             if (count := np.count_nonzero(schema.done)) < 2:
                 name = schema.responses[0].name
                 raise ValueError(f"a prediction needs at least two values of {name}, got {count}")

@@ -177,6 +177,17 @@ def test_a_change_in_memory_reaches_the_file(name):
     assert len(runs(name).drop_duplicates(["a", "b", "c"])) == 32
 
 
+@each_format
+def test_a_worker_stops_when_another_adds_a_factor_and_keeps_its_run(name):
+    def measure(run):
+        Study.open(name).change(["c"], was={"c": True})
+        return 7
+
+    with pytest.raises(ValueError, match=r"now has other factors or levels \(c\)"):
+        cheap().optimize(measure, 3, save=name)
+    assert runs(name)[["c", "value"]].to_numpy().tolist() == [[True, 7]]
+
+
 def test_a_whole_data_frame_is_told_or_none_of_it():
     earlier = cheap(repeats=2).optimize(total, 3)
     earlier.tell_impossible({"a": 3, "b": 2})

@@ -10,7 +10,7 @@ from wwblab.studies.spelling import number
 
 # A name may itself start with =, and a level may hold one, as in -march=native.
 _WITH_LEVELS = re.compile(r"([^=].*?|=[^=]*)=(.*,.*)", re.DOTALL)
-_RANGE = re.compile(r"([^=]+)=([^,]*?\d[^,]*?)\.\.([^,:]*)(?::([^,]*))?")
+_RANGE = re.compile(r"([^=]+)=([^,]*?)\.\.([^,:]*)(?::([^,]*))?")
 # Double quotes are ours only around a comma. Elsewhere they belong to the level.
 _ITEM = re.compile(r'(?:((?:[^,"=]*=)?)\s*"([^",]*,[^"]*)"\s*|((?:\\,|[^,])*))(,|\Z)', re.DOTALL)
 

@@ -15,7 +15,6 @@ from wwblab._text import counted
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.factors import MAX_VALUE, Codes, Setting, describe
 from wwblab.studies.loop import Loop
-from wwblab.studies.planning import MAX_BATCH
 from wwblab.studies.running.command import Outcome, Program, runs_folder
 from wwblab.studies.running.scores import converted
 from wwblab.studies.store.store import Store
@@ -57,16 +56,13 @@ class Campaign(Loop[Outcome]):
         self._successes = 0
         self._said: set[str] = set()
         # Rows that do not count may be run again, so the user hears of them before that.
-        if isinstance(self._file, Table) and hasattr(self._file, "layout"):
-            self._say(map(str, self._file.layout.results.schema.set_aside))
-        self._say(self._file.notes)
+        self._say([*map(str, self._file.schema(store.trials).set_aside), *self._file.notes])
 
     def planned(self) -> list[str]:
         """Return the commands that would be run if no value came to steer the choice."""
         lines: list[str] = []
-        while len(lines) < MAX_BATCH and (
-            claimed := self.store.claim(self.choose(self.store.trials))
-        ):
+        self._room = 10 if math.isinf(self._room) else self._room  # Only the clock would end it.
+        while claimed := self.store.claim(self.choose(self.store.trials)):
             lines += [self._program.line(*self._texts(trial)) for trial in claimed]
         return lines
 
@@ -119,9 +115,8 @@ class Campaign(Loop[Outcome]):
     def wanted(self, trial: Trial) -> bool:
         """Until a run has succeeded, one failure speaks for a setting's other seeds."""
         failed = not self._successes and any(run == trial.run for run, _ in self._failures)
-        return super().wanted(trial) and not (
-            failed and trial.run not in self.store.trials.measured
-        )
+        doomed = failed and trial.run not in self.store.trials.measured
+        return super().wanted(trial) and not doomed
 
     def outcome(self, trial: Trial, result: Outcome) -> Trial:
         if result.word:
@@ -151,11 +146,8 @@ class Campaign(Loop[Outcome]):
     def _measured(self) -> int:
         """What counts towards the budget: settings, where repeats are told apart, or else rows."""
         measured, layout = self.store.trials.measured, getattr(self._file, "layout", None)
-        return (
-            measured.total()
-            if layout and layout.seed is None and self._most == 1
-            else len(measured)
-        )
+        by_rows = layout and layout.seed is None and self._most == 1
+        return measured.total() if by_rows else len(measured)
 
     def _texts(self, trial: Trial) -> tuple[Setting, str, str, Path]:
         return trial.setting, str(trial.seed), str(trial.id), self._runs / str(trial.id)

@@ -100,6 +100,8 @@ def _literal(level: Level) -> Level:
 
 def other_factors(one: Definition, other: Definition) -> str | None:
     """Say how ``one`` varies or measures something else than ``other``, if it does."""
+    if one is other:
+        return None
     ours, theirs = ({f.name: _domain(f) for f in each.space.factors} for each in (one, other))
     if names := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
         return f"other factors or levels ({first_few(names)})"

@@ -40,7 +40,8 @@ class Store:
         """What dead workers had."""
         self._workers = Workers(file.path, self._name) if file else None
         self._planner, self._trusted = Planner(trials.definition), trials.definition.method
-        self._lock, self._inside = threading.RLock(), False
+        self._inside, self.turn = False, threading.RLock()
+        """Keeps out other threads, but not other processes."""
 
     @classmethod
     def open(
@@ -90,7 +91,7 @@ class Store:
     @contextlib.contextmanager
     def locked(self, refresh: bool = True) -> Iterator[Trials]:
         """Yield the trials as they now stand, and keep other threads and processes from them."""
-        with self._lock:
+        with self.turn:
             if self._inside or not (self.shared and self._workers):
                 yield self.trials
                 return
@@ -180,14 +181,14 @@ class Store:
 
     def share(self, path: Path) -> None:
         """Save, and stay in step with the file until `unshare`."""
-        with self._lock:
+        with self.turn:
             if self.shared and self.file and self.file.path != path.resolve():
                 raise ValueError(f"this study is kept in {self.file.source}, and not in {path}")
             self.save(path)
             self.shared += 1
 
     def unshare(self) -> None:
-        with self._lock:
+        with self.turn:
             self.shared -= 1
 
     def _agreed(self, found: Trials | None, same_file: bool, path: Path) -> Definition:

@@ -162,26 +162,18 @@ class Table:
             self.layout = Layout.new(self.source, definition, by_hand=self._door == "suggest")
             self._declared = self.layout.results.declaration
             self._declared = self._declared and replace(self._declared, definition=definition)
-        rows, units = [self.layout.header()] * with_header, self.cell_units
-        if (
-            not self._declared
-        ):  # Bare numbers that are there already must not get a neighbour with a unit.
-            bare = {
-                r.name
-                for r in self.layout.results.schema.responses
-                if np.nan_to_num(r.values).any()
-            }
-            units = {
-                name: unit for name, unit in definition.units.items() if name not in bare
-            } | units
+        layout, units = self.layout, self.cell_units
+        if not self._declared:  # Units then stand in the cells, unless bare numbers are there.
+            read = layout.results.schema.responses
+            bare = {response.name for response in read if np.nan_to_num(response.values).any()}
+            units = {n: unit for n, unit in definition.units.items() if n not in bare} | units
+        rows = [layout.header()] * with_header
         for trial in trials:
             revision = self._revision(definition)
             whole = trial._replace(setting={**definition.was, **trial.setting})
-            rows.append(self.layout.row(whole, units, str(revision or "")))
+            rows.append(layout.row(whole, units, str(revision or "")))
             self._declared = revision or self._declared
-        text = "\n" * lacks_newline(self.path) + format_rows(
-            rows, self.layout.results.sheet.separator
-        )
+        text = "\n" * lacks_newline(self.path) + format_rows(rows, layout.results.sheet.separator)
         encoder = codecs.getincrementalencoder(self._options[0] or "utf-8")()
         if not (new or with_header):
             encoder.encode("")  # The file has its byte order mark already.
@@ -197,6 +189,7 @@ class Table:
         return replace(old, definition=definition, revision=old.revision + 1)
 
     def _in_force(self, found: Declaration, ours: Definition | None) -> Definition:
+        """Follow another worker's revision, unless one of ours has yet to be written."""
         old, self._declared = self._declared, found
         unwritten = old and ours and not ours.same_as(old.definition)
         # A spreadsheet may have put an earlier revision back.
@@ -210,10 +203,10 @@ class Table:
         return ours
 
     def _read_declared(self, sheet: Sheet, ours: Declaration) -> Results:
+        """Read a table as if it held our declaration, and the columns of all new factors."""
         definition = ours.definition
-        at = 1 + max(
-            (at for n in definition.space.names for at in matches(sheet.header, n)), default=-1
-        )
+        places = [at for name in definition.space.names for at in matches(sheet.header, name)]
+        at = 1 + max(places, default=-1)
         new = [[n, label(x)] for n, x in definition.was.items() if not matches(sheet.header, n)]
         self._lacking = dict(enumerate(new, at))
         if new:
@@ -268,9 +261,9 @@ def _lost(known: Trials, found: Trials, at_first: Counter[Codes]) -> list[Trial]
     if space != known.definition.space:
         return []
     had, has = (Counter(trial.run for trial in each.finished) for each in (known, found))
-    missing = had - (has | at_first)
+    missing, there = had - (has | at_first), {(t.id, t.run) for t in found.finished if t.id}
     for trial in reversed(known.finished):
-        if missing[trial.run] > 0 and trial.id not in found.finished_ids:
+        if missing[trial.run] > 0 and (trial.id, trial.run) not in there:
             missing[trial.run] -= 1
             lost.append(trial)
     return lost[::-1]

@@ -10,6 +10,8 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tests.lab.studies.running.programs import python
 
 from wwblab.studies.factors import NamedFactor, NamedSpace
@@ -101,6 +103,30 @@ def test_secrets_are_hidden_and_nothing_else(words):
     shown = hidden(having("s3cret"))
     assert shown == tuple(word.replace("*** ***", "***") for word in having("***"))
     assert hidden(shown) == shown
+
+
+PIECES = [
+    "A_TOKEN",
+    "--api-key",
+    "=",
+    ": ",
+    " ",
+    "'",
+    '"',
+    "x1",
+    "{B}",
+    "://u:",
+    "@",
+    "-c",
+    "$",
+    "\n",
+]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), max_size=3))
+def test_a_command_that_is_read_back_is_the_same_command(words):
+    assert hidden(hidden(words)) == hidden(words)
 
 
 def test_what_only_sounds_like_a_secret_stays():
