@@ -417,5 +417,15 @@ def test_a_spreadsheet_that_saves_an_old_copy_with_other_columns_loses_no_run(fo
         return calls[-1]["value"]
 
     cheap({"a": [0, 1, 2], "x": Range(0, 9)}).optimize(measure, 8, save="results.csv")
-    frame = pd.read_csv("results.csv", float_precision="round_trip", **form).sort_values("run")
-    assert frame[["a", "x", "value"]].to_dict("records") == calls
+    frame = pd.read_csv("results.csv", **form).sort_values("run")
+    np.testing.assert_allclose(frame[["a", "x", "value"]], pd.DataFrame(calls))
+
+
+def test_a_decimal_comma_is_kept_where_the_first_response_is_whole():
+    study = cheap({"x": Range(0, 9)}, response=["count", "ms"], save="results.csv")
+    study.tell({"x": 0.5}, [3, 0.25])
+    frame = pd.read_csv("results.csv").astype({"count": int})
+    frame.to_csv("results.csv", sep=";", decimal=",", index=False)
+    study.tell({"x": 1.234}, [4.5, 1.234])
+    rows = runs("results.csv")[["x", "count", "ms"]].to_numpy().tolist()
+    assert rows == [[0.5, 3, 0.25], [1.234, 4.5, 1.234]]

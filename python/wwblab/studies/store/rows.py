@@ -5,6 +5,7 @@ import io
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -108,15 +109,16 @@ class Layout:
         row, levels = self._template.copy(), {n.casefold(): x for n, x in trial.setting.items()}
         for (column, at), factor in zip(results.places, schema.space.factors, strict=True):
             level, old = trial.setting.get(factor.name, levels[factor.name.casefold()]), row[column]
-            text = self._number(level) if isinstance(factor, NamedRange) else label(level)
+            text = self._number(level, column) if isinstance(factor, NamedRange) else label(level)
             row[column] = text if at is None else old[:at] + text + old[at + 1 :]
         if trial.status in ("failed", "impossible"):
             row[sheet.find(schema.responses[0].name)] = trial.timed_out * "timeout" or trial.status
         for name, value in trial.values.items():
-            row[sheet.find(name)] = f"{self._number(value)} {units.get(name, '')}".rstrip()
-        duration = "" if trial.status in OPEN else self._number(trial.duration)
+            column = sheet.find(name)
+            row[column] = f"{self._number(value, column)} {units.get(name, '')}".rstrip()
         texts = {"run": str(trial.id or ""), "started": trial.started, "owner": trial.owner}
         for key, place in self.records.items():
+            duration = "" if trial.status in OPEN else self._number(trial.duration, place)
             row[place] = texts.get(key, duration)
         if self.seed is not None:
             row[self.seed] = str(trial.seed)
@@ -127,8 +129,18 @@ class Layout:
             row[0] = str(self.count)
         return row
 
-    def _number(self, value: object) -> str:
-        return repr(value).replace(".", self.results.decimal)
+    def _number(self, value: object, column: int) -> str:
+        return repr(value).replace(".", self._decimals[column])
+
+    @cached_property
+    def _decimals(self) -> list[str]:
+        """Each column's decimal mark. One with whole numbers so far has that of the others."""
+        sheet, usual = self.results.sheet, self.results.decimal
+        columns = ([row[at] for row in sheet.rows[:200]] for at in range(len(sheet.header)))
+        marks = [[*spelling.decimal_marks(texts)] for texts in columns]
+        if sheet.separator != "," and [","] in marks:
+            usual = ","
+        return [own[0] if len(own) == 1 else usual for own in marks]
 
     def _other_blocks(self) -> list[int]:
         """Number each row's blocks other than the seed, from 1. New runs will have the block 0."""
