@@ -49,9 +49,12 @@ class Coalitions(NamedTuple):
         return (gains[:, : permutations // 2] + gains[:, permutations // 2 :]) / 2
 
 
-def for_shapley(fit: Fit, evidence: Evidence, count: int, effort: float) -> Runs:
-    """Pick the runs that most lower the summed variance of the Shapley values."""
-    space, random, draws = evidence.space, evidence.rng, round(_BUYING_DRAWS * effort**0.5)
+def for_shapley(fit: Fit, evidence: Evidence, count: int, share: float) -> Runs:
+    """Pick the runs that most lower the summed variance of the Shapley values.
+
+    It goes by this ``share`` of the usual number of draws.
+    """
+    space, random, draws = evidence.space, evidence.rng, round(_BUYING_DRAWS * share)
     if space.size <= _DRAWN_RUNS:
         candidates = space._at(evidence.candidates)
         values = fit._scaled_draws(candidates, draws, noisy=True)

@@ -22,33 +22,30 @@ from wwbcore._contract.intervals import Interval, as_level
 from wwbcore._designs.shapley import for_shapley, shapley_interval
 from wwbcore._loop.explorer import Explorer
 from wwbcore._methods.registry import Method
-from wwbcore._models.structured.method import Structured
 from wwbcore._models.structured.posterior import Posterior
 from wwbcore._space.space import two_level_space
 from wwbcore._tables.attribution import shapley_values
 
 _LARGEST_BATCH = 64  # each purchase uses up one dimension of the draws
-_CALLS_PER_PLAYER, _FEW_CALLS, _LEAST_EFFORT = 11, 128, 0.3
+_CALLS_PER_PLAYER, _FEW_CALLS, _FEWEST_DRAWS = 11, 128, 0.55
 
 
 @dataclass(frozen=True)
 class _ShapleyDesign:
-    """Buys a fifth more runs at a time, or ``least``, since a fit costs more than a choice."""
+    """Buys a fifth more runs at a time, since a fit costs more than a choice.
 
-    least: int
-    effort: float
+    With many calls for each player no one choice matters, so it buys more at once, by fewer draws.
+    The sampler keeps its full effort: with less, it misses gates that make some games exact.
+    """
+
+    budget: int
 
     def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
         assert isinstance(fit, Posterior)
-        count = min(max(len(evidence.runs) // 5, self.least), count)
-        return for_shapley(fit._provisional(), evidence, count, self.effort)
-
-
-def _method(players: int, budget: int) -> Method:
-    """With many calls for each player, the data decide, and no one choice or particle matters."""
-    plenty = max(_CALLS_PER_PLAYER * players, _FEW_CALLS)
-    effort = min(max(plenty / budget, _LEAST_EFFORT), 1)
-    return Method(_ShapleyDesign(max((budget - plenty) // 6, 2), effort), Structured(effort))
+        plenty = max(_CALLS_PER_PLAYER * evidence.n_factors, _FEW_CALLS)
+        count = min(max(len(evidence.runs) // 5, (self.budget - plenty) // 6, 2), count)
+        share = min(max((plenty / self.budget) ** 0.5, _FEWEST_DRAWS), 1)
+        return for_shapley(fit._provisional(), evidence, count, share)
 
 
 def estimate_shapley(
@@ -106,7 +103,7 @@ def estimate_shapley(
             f"got {budget:,}"
         )
 
-    explorer = Explorer(two_level_space(d), _method(d, budget), rng=seed)
+    explorer = Explorer(two_level_space(d), Method(_ShapleyDesign(budget), "structured"), rng=seed)
     explorer._play(
         lambda run: value_of(int("".join(map(str, run)), 2)),
         budget - ANCHORS,
