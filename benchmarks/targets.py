@@ -36,6 +36,7 @@ TABLE_KERNELS = {
     "sobol_indices": ("sum", 5),
     "walsh_transform": ("copy", 2),
 }
+PLAIN, SCRIPT = "Plain NumPy", "The script"
 PEERS = ("JAX", "Batched NumPy", "scikit-learn")
 
 
@@ -56,7 +57,7 @@ def first_candidate(evidence):
 
 
 class Episodes(NamedTuple):
-    """So many episodes, which must each be ``least`` times as fast as a plain one."""
+    """So many episodes, each to be ``least`` times as fast as one by the paper's own code."""
 
     method: object
     count: int
@@ -147,7 +148,7 @@ def _pair_interactions() -> tuple[Call, Call]:
 COSTS: dict[str, tuple[Callable[[], tuple[Call, Call]], float]] = {
     "`gp-effect` with noise, over without": (_with_noise, 1.3),
     "`gp-effect` on Numba, over C++": (_on_numba, 8),
-    "`estimate_shapley`, 12 players and 512 calls, over a plain episode": (_shapley, 30),
+    "`estimate_shapley`, 12 players and 512 calls, over a plain episode": (_shapley, 62),
     "`random-pair`, over batched NumPy that scores too": (partial(_random_pair, True), 0.33),
     "`random-pair`, over batched NumPy that does not": (partial(_random_pair, False), 0.33),
     "`pair_interactions` at d=20, over matrix products": (_pair_interactions, 0.33),
@@ -194,19 +195,22 @@ def best_of(turns: int, *calls: Call) -> list[float]:
     return best
 
 
-def episode_row(row: Episodes, turns: int, plain: Callable, with_peers: bool) -> list[str]:
-    """Return our time, the plain one's, their ratio and its target; then the peers' columns."""
-    peers = [row.peer(name) for name in PEERS] if row.with_peers and with_peers else []
-    rival = partial(plain, shrinking_tables(1, row.d)[0], row.budget)
-    timed = [(row.call(), row.count), (rival, 1), *filter(None, peers)]
-    seconds = best_of(turns, *(call for call, _ in timed))
-    ours, theirs, *rest = (each / count for each, (_, count) in zip(seconds, timed, strict=True))
-    cells = [duration(ours), duration(theirs), ratio(theirs / ours), f"{row.least:,}{TIMES}"]
-    if not peers:
-        return cells
-    purchases = row.call(purchases=True)().purchases.reshape(row.count, -1)
-    share = peak.episode_operations(row.d, purchases, len(gp.GRID)) / ours / peak.arithmetic_rate(1)
-    return [*cells, *(ratio(rest.pop(0) / ours) if peer else "" for peer in peers), f"{share:.0%}"]
+def episode_row(row: Episodes, turns: int, script: Callable | None, peers: bool) -> dict[str, str]:
+    """Return a row's cells, by their columns."""
+    truth = shrinking_tables(1, row.d)[0]
+    timed = {"Ours": (row.call(), row.count), PLAIN: (partial(gp.plain, truth, row.budget), 1)}
+    if script:
+        timed[SCRIPT] = partial(script, truth, row.budget), 1
+    if peers and row.with_peers:
+        timed |= {name: peer for name in PEERS if (peer := row.peer(name))}
+    seconds = best_of(turns, *(call for call, _ in timed.values()))
+    each = {name: total / timed[name][1] for name, total in zip(timed, seconds, strict=True)}
+    cells = {name: ratio(theirs / each["Ours"]) for name, theirs in each.items()}
+    if row.with_peers:
+        purchases = row.call(purchases=True)().purchases.reshape(row.count, -1)
+        rate = peak.episode_operations(row.d, purchases, len(gp.GRID)) / each["Ours"]
+        cells["Share of peak"] = f"{rate / peak.arithmetic_rate(1):.0%}"
+    return cells | {"Ours": duration(each["Ours"]), "At least": f"{row.least:,}{TIMES}"}
 
 
 def cost_rows(only: str, turns: int) -> Iterator[list[str]]:
@@ -237,7 +241,7 @@ def main(arguments: list[str] | None = None) -> None:
         "--baseline", metavar="FILE", help="a script with gp_episode(truth, budget)"
     )
     options = parser.parse_args(arguments)
-    plain = runpy.run_path(options.baseline)["gp_episode"] if options.baseline else gp.plain
+    script = runpy.run_path(options.baseline)["gp_episode"] if options.baseline else None
     only, turns = options.only, options.turns
 
     def show(header: list[str], rows: Iterator[list[str]]) -> None:
@@ -247,14 +251,20 @@ def main(arguments: list[str] | None = None) -> None:
     import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which must load to be limited)
 
     with threadpool_limits(1):
-        wanted = {name: row for name, row in EPISODES.items() if only in name}
-        rows = [
-            [name, *episode_row(row, turns, plain, not options.no_peers)]
-            for name, row in wanted.items()
+        rows = {
+            name: episode_row(row, turns, script, not options.no_peers)
+            for name, row in EPISODES.items()
+            if only in name
+        }
+        tables_of = [
+            ["Ours", PLAIN, *PEERS, "Share of peak"],
+            *[[SCRIPT, "At least"]] * bool(script),
         ]
-        show(["Episodes", "Ours", "Plain NumPy", "Speed-up", "At least"], (row[:5] for row in rows))
-        peers = ([row[0], *row[5:]] for row in rows if row[5:])
-        show(["Speed-up over", *PEERS, "Share of peak"], peers)
+        for columns in tables_of:
+            cells = (
+                [name, *(row.get(column, "") for column in columns)] for name, row in rows.items()
+            )
+            show(["Episodes", *columns], cells)
         show(["Time", "Multiple", "At most"], cost_rows(only, turns))
         sizes = [f"d={d}" for d in TABLE_FACTORS]
         show(
