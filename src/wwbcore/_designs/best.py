@@ -14,6 +14,7 @@ from wwbcore._space.space import Space
 
 _OPENING = 7  # a search learns the effects until it has this many values
 _SAMPLED, _PERTURBED, _LEADERS, _MOVED = 512, 256, 4, 4
+_EXPLORING_EVERY, _EXPLORING_RUNS = 3, 4  # the latter for each factor
 _SCREENING_DRAWS, _SHORTLIST, _DRAWS = 32, 64, 256
 _DIVERGED, _LEAST_SOUND = 100, 4
 _DIM = 0.2  # on a plateau, runs with less than this share of the best hope come last
@@ -30,7 +31,7 @@ def is_searching(evidence: Evidence) -> bool:
     if evidence.goal == "effects" or len(values) < 2:
         return False
     best = values.max() if evidence.goal == "max" else values.min()
-    return len(values) >= _OPENING or np.count_nonzero(values == best) >= 2
+    return len(values) >= _OPENING or int(np.count_nonzero(values == best)) >= 2
 
 
 def without_divergence(evidence: Evidence) -> Evidence:
@@ -62,7 +63,10 @@ def most_promising(fit: Fit, evidence: Evidence, count: int) -> Runs:
     if gains.on_plateau():
         return gains.unexplored(count)
     leaders = evidence.runs[np.lexsort((-gains.measured, ~evidence.feasible))[:_LEADERS]]
-    runs = np.vstack([evidence.sample(max(count, _SAMPLED)), space._neighbours(leaders)])
+    if count == 1 and _stays_near(evidence):
+        runs = evidence.sample(1)  # in case nothing near can be bought
+    else:
+        runs = np.vstack([evidence.sample(max(count, _SAMPLED)), space._neighbours(leaders)])
     # A sample cannot cover a range, so there it looks again around the best candidates.
     for _ in range(1 if space._has_levels else 2):
         runs = np.vstack([runs, _perturbed(space, leaders, random)])
@@ -70,6 +74,13 @@ def most_promising(fit: Fit, evidence: Evidence, count: int) -> Runs:
         if not len(leaders := runs):
             break
     return runs[gains.picks(runs, count)]
+
+
+def _stays_near(evidence: Evidence) -> bool:
+    """A model is least sure at the ends of ranges, and would go on spending most runs there."""
+    late = len(evidence.values) >= _EXPLORING_RUNS * evidence.n_factors
+    turn = len(evidence.taken_runs) % _EXPLORING_EVERY
+    return late and turn > 0 and not evidence.space._has_levels
 
 
 class _Gains:

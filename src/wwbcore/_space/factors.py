@@ -247,7 +247,7 @@ class Range(Factor):
 
     def nearby(self, column: Column, random: np.random.Generator) -> Column:
         # Steps of many sizes, so that a search can both cross a valley and settle in one.
-        sizes = np.exp(random.uniform(math.log(0.005), math.log(0.3), len(column)))
+        sizes = np.exp(random.uniform(math.log(0.005), math.log(0.3), len(column))).clip(max=0.12)
         return self.at(self.places(column) + sizes * random.standard_normal(len(column)))
 
     def places(self, column: Column) -> Floats:
