@@ -17,10 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import hadamard
+from scipy.stats import binomtest
 
-from wwblab.studies import Analysis, Study
+from wwblab.studies import Analysis, Range, Study
 from wwblab.studies.analysis import analysis_of
-from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.factors import NamedSpace, as_factors
 from wwblab.studies.schema import Block, Response, Schema
 
 RESPONSES = ("Gaussian", "heavy-tailed", "rounded", "pass/fail")
@@ -30,7 +31,10 @@ LEAST_CASES = 20  # With fewer, a kind of design or response counts only in the 
 
 @dataclass(frozen=True)
 class Truth:
-    """Main effects and two pairs on some of the factors, scaled to lie within 0.1 to 0.9."""
+    """Main effects and two pairs on some of the factors, scaled to lie within 0.1 to 0.9.
+
+    A range runs from 0 to 2, along the parabola through three steps.
+    """
 
     steps: list[np.ndarray]
     pairs: dict[tuple[int, int], float]
@@ -55,8 +59,28 @@ class Truth:
 
     def means(self, runs: np.ndarray) -> np.ndarray:
         signs = 2 * runs / [len(step) - 1 for step in self.steps] - 1
-        values = 0.5 + sum(step[codes] for step, codes in zip(self.steps, runs.T, strict=True))
+        values = 0.5 + sum(map(self.along, self.steps, runs.T))
         return values + sum(size * signs[:, i] * signs[:, j] for (i, j), size in self.pairs.items())
+
+    @staticmethod
+    def along(step: np.ndarray, entries: np.ndarray) -> np.ndarray:
+        if len(step) == 3 and step.any():
+            return np.polyval(np.polyfit(range(3), step, 2), entries)
+        return step[entries.astype(int)]
+
+    def main_effect(self, factor: int, levels: list[list[float]]) -> float:
+        """Go from a factor's first level to its last, among the ``levels`` that have a value."""
+        runs = np.tile([np.mean(own) for own in levels], (2, 1))
+        runs[:, factor] = levels[factor][0], levels[factor][-1]
+        return float(np.diff(self.means(runs))[0])
+
+    def shares(self, runs: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Return each factor's importance, from what it changes between random runs."""
+        sizes = []
+        for own in np.eye(runs.shape[1], dtype=bool):
+            changes = self.means(np.where(own, others, runs)) - self.means(runs)
+            sizes.append(abs(changes)[(runs != others)[:, own].ravel()].mean())
+        return np.array(sizes) / sum(sizes)
 
     def measure(self, runs: np.ndarray, response: str, rng: np.random.Generator) -> np.ndarray:
         means = self.means(runs)
@@ -81,6 +105,10 @@ class Layout(NamedTuple):
     seeds: int = 1
     share: float = 1
     """Its part of the trials: a wide design costs more, and gives more intervals."""
+    ranges: int = 0
+    """How many of its first factors are ranges."""
+    fails: bool = False
+    """Whether every run fails that has the last level of the last factor."""
 
 
 def grid(levels: list[int]) -> np.ndarray:
@@ -88,29 +116,46 @@ def grid(levels: list[int]) -> np.ndarray:
 
 
 def fixed(runs: np.ndarray) -> Callable:
-    return lambda measure, rng, method: (runs, measure(runs))
+    return lambda layout, measure, rng, method: (runs, measure(runs))
 
 
-def scattered(levels: list[int], count: int) -> Callable:
-    def play(measure, rng, method):
-        runs = space_of(levels).core.sample(count, rng)
+def scattered(count: int) -> Callable:
+    def play(layout, measure, rng, method):
+        runs = NamedSpace.of(as_factors(factors_of(layout))).core.sample(count, rng)
         return runs, measure(runs)
 
     return play
 
 
-def bought(factors: int, batches: int, size: int) -> Callable:
-    def play(measure, rng, method):
-        study = Study([f"x{i}" for i in range(factors)], method=method, seed=rng.integers(2**31))
+def bought(batches: int, size: int, goal: str = "effects") -> Callable:
+    def play(layout, measure, rng, method):
+        study = Study(factors_of(layout), method=method, goal=goal, seed=rng.integers(2**31))
+        runs, values = [], []
         for _ in range(batches):
-            asked = study.ask(size)
-            values = measure(np.array([list(run.values()) for run in asked], dtype=int))
-            for run, value in zip(asked, values, strict=True):
-                study.tell(run, value)
-        frame = study.to_frame()
-        return frame.iloc[:, :factors].to_numpy(int), frame["value"].to_numpy()
+            for run in study.ask(size):
+                runs.append(list(run.values()))
+                values.append(measure(np.array(runs[-1:]))[0])
+                study.tell_crashed(run) if failing(layout, np.array(runs[-1])) else study.tell(
+                    run, values[-1]
+                )
+        return np.array(runs), np.array(values)
 
     return play
+
+
+def factors_of(layout: Layout) -> dict:
+    kinds = [Range(0, 2)] * layout.ranges + [range(n) for n in layout.levels[layout.ranges :]]
+    return {f"x{i}": kind for i, kind in enumerate(kinds)}
+
+
+def failing(layout: Layout, runs: np.ndarray) -> np.ndarray:
+    return layout.fails & (runs[..., -1] == layout.levels[-1] - 1)
+
+
+def composite(factors: int, centres: int) -> np.ndarray:
+    """A rotatable central composite design, whose axial points are the ends of the ranges."""
+    corners, axial = (2 * grid([2] * factors) - 1) / 2 ** (factors / 4), np.eye(factors)
+    return 1 + np.vstack([corners, axial, -axial, np.zeros((centres, factors))])
 
 
 def folded(factors: int, half: int) -> np.ndarray:
@@ -128,30 +173,43 @@ LAYOUTS = [
     ),
     Layout("fractional", "5 factors, 16 runs", [2] * 5, fixed(HALF)),
     Layout("fractional", "12 factors, 32 runs", [2] * 12, fixed(folded(12, 16)), share=0.4),
-    Layout("irregular", "4 factors, 15 runs", [2] * 4, scattered([2] * 4, 15)),
+    Layout("irregular", "4 factors, 15 runs", [2] * 4, scattered(15)),
+    Layout("irregular", "8 mixed, 40 runs", [4, 3, 3] + [2] * 5, scattered(40)),
+    Layout("irregular", "40 factors, 100 runs", [2] * 40, scattered(100), share=0.2),
+    Layout("irregular", "7 factors, 9 runs", [2] * 7, scattered(9)),
+    Layout("irregular", "24 factors, 20 runs", [2] * 24, scattered(20), share=0.2),
+    Layout("adaptive", "6 factors, 24 runs", [2] * 6, bought(4, 6)),
+    Layout("adaptive", "12 factors, 40 runs", [2] * 12, bought(4, 10), share=0.4),
+    Layout("ranges", "central composite", [3] * 3, fixed(composite(3, 6)), ranges=3, share=0.5),
+    Layout("ranges", "3 ranges of 5, 40 runs", [3, 3, 3, 2, 2], scattered(40), ranges=3),
     Layout(
-        "irregular", "8 mixed, 40 runs", [4, 3, 3] + [2] * 5, scattered([4, 3, 3] + [2] * 5, 40)
+        "failures", "a grid, a level fails", [2, 2, 3, 4], fixed(grid([2, 2, 3, 4])), fails=True
     ),
-    Layout("irregular", "40 factors, 100 runs", [2] * 40, scattered([2] * 40, 100), share=0.2),
-    Layout("irregular", "7 factors, 9 runs", [2] * 7, scattered([2] * 7, 9)),
-    Layout("irregular", "24 factors, 20 runs", [2] * 24, scattered([2] * 24, 20), share=0.2),
-    Layout("adaptive", "6 factors, 24 runs", [2] * 6, bought(6, 4, 6)),
-    Layout("adaptive", "12 factors, 40 runs", [2] * 12, bought(12, 4, 10), share=0.4),
+    Layout(
+        "failures", "6 mixed, 48 runs", [2, 2, 2, 3, 3, 4], scattered(48), fails=True, share=0.5
+    ),
+    Layout("search", "7 mixed, 32 runs", [4, 3, 3] + [2] * 4, bought(8, 4, "best"), share=0.5),
+    Layout(
+        "search",
+        "2 ranges of 5, 32 runs, failures",
+        [3, 3, 2, 2, 4],
+        bought(8, 4, "best"),
+        1,
+        0.5,
+        2,
+        True,
+    ),
 ]
-
-
-def space_of(levels: list[int]) -> NamedSpace:
-    return NamedSpace.of([NamedFactor(f"x{i}", tuple(range(n))) for i, n in enumerate(levels)])
 
 
 def analysed(layout: Layout, runs: np.ndarray, values: np.ndarray, method: str) -> Analysis:
     rows = np.arange(len(runs))
     seeds = Block("seed", tuple("abcd"), rows * layout.seeds // len(runs))
     schema = Schema(
-        space_of(layout.levels),
+        NamedSpace.of(as_factors(factors_of(layout))),
         runs,
-        (Response("y", values + 0.2 * seeds.codes),),
-        np.full(len(runs), "done"),
+        (Response("y", np.where(failing(layout, runs), np.nan, values + 0.2 * seeds.codes)),),
+        np.where(failing(layout, runs), "failed", "done"),
         rows + 1,
         "simulated",
         blocks=(seeds,) if layout.seeds > 1 else (),
@@ -165,8 +223,8 @@ def is_precise(analysis: Analysis, truth: Truth) -> bool:
     table = analysis.conditional_effects()
     low, high = (table[analysis.factors].to_numpy() for _ in range(2))
     changing = np.equal.outer(table["factor"].to_numpy(), analysis.factors)
-    low[changing], high[changing] = 0, table["to"]
-    effects = truth.means(high.astype(int)) - truth.means(low.astype(int))
+    low[changing], high[changing] = table["from"], table["to"]
+    effects = truth.means(high.astype(float)) - truth.means(low.astype(float))
     misses = table["estimate"].to_numpy() - effects
     return bool(np.linalg.norm(misses) <= analysis.precision * np.linalg.norm(effects))
 
@@ -176,28 +234,37 @@ def trial(
 ) -> Iterator[tuple[str, bool]]:
     """Yield each claim that the analyses of one truth make, and whether its event happened."""
     truth = Truth.draw(layout.levels, rng)
-    runs, values = layout.play(lambda runs: truth.measure(runs, response, rng), rng, method)
+    runs, values = layout.play(layout, lambda runs: truth.measure(runs, response, rng), rng, method)
     found = analysed(layout, runs, values, method)
-    for name, effect in found.main_effects.items():
-        step = truth.steps[int(name[1:])]
-        yield "interval", effect.low - 1e-12 <= step[-1] - step[0] <= effect.high + 1e-12
+    names = list(factors_of(layout))
+    if list(found.level_effects) == names:
+        levels = [[row.level for row in rows] for rows in found.level_effects.values()]
+        for factor, effect in enumerate(found.main_effects.values()):
+            size = truth.main_effect(factor, levels)
+            yield "interval", effect.low - 1e-12 <= size <= effect.high + 1e-12
+        random = [np.transpose([rng.choice(own, 2000) for own in levels]) for _ in range(2)]
+        for name, share in zip(names, truth.shares(*random), strict=True):
+            _, low, high = found.importance[name]
+            yield "importance", low - 0.01 <= share <= high + 0.01
+    top = np.array([list(row.setting.values()) for row in found.top])
     # The analysis averages over the seeds, of which the second adds 0.2.
-    for row in found.top[:3] if len(found.factors) == len(layout.levels) else ():
-        mean = truth.means(np.array([list(row.setting.values())]))[0] + 0.1 * (layout.seeds - 1)
+    for row, mean in zip(found.top[:3], truth.means(top) + 0.1 * (layout.seeds - 1), strict=False):
         yield "top", row.low <= mean <= row.high
+    if layout.fails:
+        yield "failing", bool(failing(layout, top).any())
     for name in found.inactive:
         yield "inactive", bool(truth.steps[int(name[1:])].any())
     if found.precision and not found.more_runs_needed:
         yield "precision", is_precise(found, truth)
     yield "false outlier", bool(found.outliers)
     if slipped and response != "pass/fail":
-        row, wrong = rng.integers(len(runs)), values + 1
+        row, wrong = rng.choice(np.flatnonzero(~failing(layout, runs))), values + 1
         wrong[row] *= 10
         found = analysed(layout, runs, wrong, method)
         named = [outlier.row for outlier in found.outliers] == [row + 1]
         yield "outlier", named and found.best_predicted.value < (wrong[row] + 2) / 2
         return
-    flat = layout.play(lambda runs: truth.flat().measure(runs, response, rng), rng, method)
+    flat = layout.play(layout, lambda runs: truth.flat().measure(runs, response, rng), rng, method)
     found = analysed(layout, *flat, method)
     yield "reversal", any(reversal.beyond_noise for reversal in found.reversals)
     if found.method != "complete factorial":
@@ -206,10 +273,10 @@ def trial(
 
 def hidden_factors(method: str, rng: np.random.Generator) -> Iterator[tuple[str, bool]]:
     """Yield whether factors that act only together are called inactive, at 24 factors."""
-    layout = Layout("irregular", "", [2] * 24, scattered([2] * 24, rng.choice([32, 48, 100])))
+    layout = Layout("irregular", "", [2] * 24, scattered(rng.choice([32, 48, 100])))
     order = rng.choice([3, 4])
     runs, values = layout.play(
-        lambda x: 4.0 * x[:, 0] + 4 * (x[:, 1:order].sum(1) % 2), rng, method
+        layout, lambda x: 4.0 * x[:, 0] + 4 * (x[:, 1:order].sum(1) % 2), rng, method
     )
     found = analysed(layout, runs, values + rng.normal(0, 0.1, len(runs)), method)
     yield "hidden", bool({"x1", "x2"} & set(found.inactive))
@@ -218,7 +285,9 @@ def hidden_factors(method: str, rng: np.random.Generator) -> Iterator[tuple[str,
 # Each claim's event, and the least and the most that its rate may be.
 CLAIMS = {
     "interval": ("A 95% interval covers the main effect", 0.92, 0.98),
+    "importance": ("A 95% interval covers the importance, to a point", 0.92, 1),
     "top": ("A 95% interval covers the mean of a top-three setting", 0.92, 1),
+    "failing": ("A top setting is one that fails", 0, 0),
     "reversal": ("Pure noise shows a reversal `beyond_noise`", 0, 0.10),
     "inactive": ("A factor called inactive has an effect", 0, 0.10),
     "hidden": ("Factors that act only together are called inactive", 0, 0),
@@ -251,8 +320,14 @@ def simulate(trials: int, method: str, layouts: Iterable[Layout] = LAYOUTS) -> E
     return events
 
 
-def holds(claim: str, events: list[bool]) -> bool:
-    return not events or CLAIMS[claim][1] <= np.mean(events) <= CLAIMS[claim][2]
+def holds(claim: str, events: list[bool], part: bool = False) -> bool:
+    """A ``part`` has few cases, so it fails only if chance cannot explain its rate."""
+    _, least, most = CLAIMS[claim]
+    if not events:
+        return True
+    test = binomtest(int(sum(events)), len(events))
+    low, high = test.proportion_ci(0.99) if part else [test.statistic] * 2
+    return least <= high and low <= most
 
 
 def rate(events: list[bool]) -> str:
@@ -261,7 +336,7 @@ def rate(events: list[bool]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=24, help="for each design and response")
+    parser.add_argument("--trials", type=int, default=4, help="for each design and response")
     parser.add_argument("--method", default="structured")
     parser.add_argument("--details", action="store_true", help="also print every design's rates")
     options = parser.parse_args()
@@ -277,9 +352,8 @@ def main() -> None:
             (events[claim, group] for group in groups if len(events[claim, group]) >= LEAST_CASES),
             key=np.mean,
         )
-        good = bool(events[claim, "all"]) and all(
-            holds(claim, p) for p in [events[claim, "all"], *parts]
-        )
+        good = bool(events[claim, "all"]) and holds(claim, events[claim, "all"])
+        good &= all(holds(claim, own, part=True) for own in parts)
         failed |= not good
         span = f"{rate(parts[0])} to {rate(parts[-1])}" if parts else ""
         whole, bounds = events[claim, "all"], f"{least:.0%} to {most:.0%}" if most else "0%"

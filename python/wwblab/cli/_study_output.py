@@ -21,6 +21,9 @@ ExportOption = Annotated[
         "or, to a folder, all of them. Repeatable.",
     ),
 ]
+FullOption = Annotated[
+    bool, typer.Option("--full", help="Print every section of the analysis, and not its summary.")
+]
 
 
 def check_outputs(html: Path | None, export: Sequence[Path] | None, results: Path) -> None:
@@ -44,7 +47,7 @@ def write_outputs(analysis: "Analysis", html: Path | None, export: Sequence[Path
 
 
 def show(
-    analysis: "Analysis", html: Path | None, export: Sequence[Path] | None, as_json: bool
+    analysis: "Analysis", html: Path | None, export: list[Path] | None, as_json: bool, full: bool
 ) -> None:
     """Write the files, and print the analysis even if one of them cannot be written."""
     try:
@@ -53,4 +56,4 @@ def show(
         if as_json:
             print_json(analysis.as_dict())
         else:
-            typer.echo(str(analysis))
+            typer.echo(analysis.summary(full))

@@ -23,7 +23,7 @@ from wwblab.cli._study_options import (
     SeveralFactors,
     SheetOption,
 )
-from wwblab.cli._study_output import ExportOption, check_outputs, show
+from wwblab.cli._study_output import ExportOption, FullOption, check_outputs, show
 
 BlockOption = Annotated[
     list[str] | None,
@@ -70,6 +70,7 @@ def analyze(
     sheet: SheetOption = None,
     html: HtmlOption = None,
     as_json: JsonOption = False,
+    full: FullOption = False,
     ordered: OrderedOption = None,
     categorical: CategoricalOption = None,
     block: BlockOption = None,
@@ -120,4 +121,4 @@ def analyze(
         require=require and [text for text in require if text],
         unequal_lengths=unequal_lengths,
     )
-    show(analysis, html, export, as_json)
+    show(analysis, html, export, as_json, full)

@@ -25,7 +25,7 @@ from wwblab.cli._study_options import (
     SheetOption,
     report,
 )
-from wwblab.cli._study_output import ExportOption, check_outputs, show, write_outputs
+from wwblab.cli._study_output import ExportOption, FullOption, check_outputs, show, write_outputs
 
 if TYPE_CHECKING:
     from wwblab.studies.factors import Setting
@@ -185,6 +185,7 @@ def run(
     html: HtmlOption = None,
     export: ExportOption = None,
     as_json: JsonOption = False,
+    full: FullOption = False,
 ) -> None:
     """Run your program with each chosen setting, then analyse its scores.
 
@@ -222,7 +223,7 @@ def run(
     )
     if not dry_run:
         if (analysis := campaign.make(jobs)) is not None:
-            show(analysis, html, export, as_json)
+            show(analysis, html, export, as_json, full)
         elif as_json:
             print_json(None)
         return

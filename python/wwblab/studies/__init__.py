@@ -4,7 +4,7 @@ from wwbcore import Range
 from wwblab.studies.analysis import Analysis
 from wwblab.studies.factors import Categorical, Ordered
 from wwblab.studies.from_table import analyze
-from wwblab.studies.inference.parts import Effect
+from wwblab.studies.inference.findings import Effect
 from wwblab.studies.optimizing import ImpossibleRun
 from wwblab.studies.study import Study
 

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wwbcore import Method
+from wwbcore._internal import MethodState
 from wwblab._files import write_text
-from wwblab.studies.factors import Floats, Runs
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.inference.infer import infer
-from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.schema import Schema
 from wwblab.studies.views import export
 from wwblab.studies.views.lead import command_of
@@ -52,9 +51,9 @@ class Analysis(Findings):
             "importance", "effects", "interactions", "predictions" and "progress"; "levels" if a
             factor has more than two; and "failures" and "tradeoffs" if there are any.
         """
-        from wwblab.studies.views.plots import figures
+        from wwblab.studies.views.plots import plots
 
-        return figures(self)
+        return {name: chart.figure() for name, chart in plots(self).items()}
 
     def export(self, path: str | Path) -> list[Path]:
         """Write one table or figure, or all of them. Each file is replaced atomically.
@@ -118,13 +117,6 @@ class Analysis(Findings):
         printer.text(str(self))
 
 
-def predictions(
-    schema: Schema, method: Any, seed: int, runs: Runs, level: float, noisy: bool
-) -> Floats:
-    """Return estimates and their intervals' ends as three rows, from the analysis's own fit."""
-    return Inquiry(schema, Method.of(method), seed).predict(runs, level, noisy)
-
-
 def analysis_of(schema: Schema, method: Any = "structured", seed: int = 0) -> Analysis:
     """Analyse a schema with the estimator of ``method``."""
-    return infer(schema, Method.of(method), seed, Analysis)
+    return infer(schema, MethodState(Method.of(method)), seed, Analysis)

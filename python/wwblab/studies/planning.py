@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from wwbcore import Evidence, Fit, Method, Space
+from wwbcore import Evidence, Method, Space
 from wwbcore._internal import MethodState, among, first_of_each, matching, opening
 from wwblab.studies.definition import Definition
 from wwblab.studies.factors import Codes, NamedSpace, Pattern
@@ -26,7 +26,7 @@ class Planner:
     def __init__(self, definition: Definition) -> None:
         self.method, self.seed, self.goal = definition.method, definition.seed, definition.goal
         self._space: NamedSpace | None = None
-        self._state = MethodState(Method.of(self.method))
+        self.state = MethodState(Method.of(self.method))
         self._fallback = MethodState(FALLBACK)
         self._notes: list[str] = []
         self._told = False
@@ -52,11 +52,6 @@ class Planner:
             chosen = {group[0].run for group in batch}
             batch += [g for g in trials.due(fixed, persist=True) if g[0].run not in chosen]
         return batch[:count]
-
-    def fit(self, schema: Schema) -> Fit:
-        """Return the method's fit to the first response, in the space of all settings."""
-        state, evidence = self._shown(schema, schema.space.core, 0)
-        return state.fit(evidence)
 
     def next_runs(
         self,
@@ -98,7 +93,7 @@ class Planner:
     def _opens(self, schema: Schema, count: int) -> bool:
         first = count > 1 and (schema.statuses == "impossible").all()
         return bool(
-            first and self.goal == "effects" and self._state.method.design_name in _OPENING_DESIGNS
+            first and self.goal == "effects" and self.state.method.design_name in _OPENING_DESIGNS
         )
 
     def _possible(self, schema: Schema) -> Space:
@@ -113,7 +108,7 @@ class Planner:
         """Return the method that takes the finished runs and ``planned`` more, and what it sees."""
         done = schema.at(schema.done)
         distinct = len(first_of_each(space.canonical(done.runs)))
-        method, notes = within_limits(self._state.method, space, distinct + planned)
+        method, notes = within_limits(self.state.method, space, distinct + planned)
         self._notes = self._notes or notes
         best = "min" if done.responses[0].minimize else "max"
         evidence = Sample.of(done, space, done.runs).evidence(
@@ -123,7 +118,7 @@ class Planner:
             seed=self.seed,
             goal=best if self.goal == "best" else "effects",
         )
-        return self._fallback if notes else self._state, evidence
+        return self._fallback if notes else self.state, evidence
 
 
 def _opening(space: Space, count: int, seed: int, baseline: Codes | None) -> list[Codes]:

@@ -18,7 +18,7 @@ from wwblab._text import first_few
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.definition import Definition, directions
 from wwblab.studies.factors import Codes, Level, NamedSpace, Setting, as_factors
-from wwblab.studies.inference.model import FALLBACK
+from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.loop import now, seconds_between
 from wwblab.studies.optimizing import Catch, Optimization, named
 from wwblab.studies.planning import MAX_BATCH
@@ -319,15 +319,12 @@ class Study:
         """Estimate every effect from the runs so far."""
         with self._store.locked() as trials:
             schema, planner, notes = trials.schema(), self._store.planner, trials.definition.caveats
-        if crashes := np.count_nonzero(schema.statuses == "failed"):
-            finished = np.count_nonzero(schema.statuses != "pending")
-            notes.append(f"Crashed, so not counted: {crashes} of {finished} runs.")
         return analysis_of(replace(schema, notes=notes), planner.method, planner.seed)
 
     def predict(
         self, frame: "pd.DataFrame | Sequence[Setting]", level: float = 0.95, *, noisy: bool = True
     ) -> "pd.DataFrame":
-        """Estimate the first response at any settings, as ``wwbcore.fit`` does from the same runs.
+        """Estimate the first response at any settings, from the fit that `analyze` reads.
 
         Parameters
         ----------
@@ -358,11 +355,8 @@ class Study:
             if (count := np.count_nonzero(schema.done)) < 2:
                 name = schema.responses[0].name
                 raise ValueError(f"a prediction needs at least two values of {name}, got {count}")
-            fit = self._store.planner.fit(schema)
-            # Where the estimator gives no uncertainty, the intervals' widths are least squares'.
-            wide = fit if fit.uncertain else FALLBACK.estimator.estimate(fit.evidence)
-        interval = np.array(wide.predict(runs, level, noisy))
-        columns = interval - interval[0] + fit.predict(runs) if wide is not fit else interval
+            inquiry = Inquiry(schema, self._store.planner.state, self._store.planner.seed)
+            columns = inquiry.predict(runs, level, noisy)
         return pd.DataFrame(columns.T, frame.index, ["estimate", "low", "high"])
 
     def to_frame(self, details: bool = False) -> "pd.DataFrame":

@@ -1,6 +1,6 @@
 import pytest
 
-from wwblab.studies.inference import inquiry
+from wwblab.studies.inference import model
 
 
 @pytest.fixture
@@ -19,4 +19,4 @@ def write(tmp_path):
 @pytest.fixture
 def without_model(monkeypatch):
     """Skip the sampler where a test is about reading or about exact contrasts."""
-    monkeypatch.setattr(inquiry, "within_limits", lambda *_: (inquiry.FALLBACK, []))
+    monkeypatch.setattr(model, "within_limits", lambda *_: (model.FALLBACK, []))

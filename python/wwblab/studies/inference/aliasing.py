@@ -1,13 +1,15 @@
 """What the layout of the runs can and cannot tell apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from wwbcore._internal import LinearModel, Regression, first_of_each, sightings
+from wwbcore._internal import first_of_each, sightings
 from wwblab._text import first_few
-from wwblab.studies.factors import NamedSpace, Need, Pattern, Runs, describe
+from wwblab.studies.factors import Flags, NamedSpace, Need, Pattern, Runs, describe, label
 from wwblab.studies.inference.sample import Sample
+from wwblab.studies.schema import Schema
 
 # A pair of levels is taken to be impossible if chance would have shown it this many times.
 _EXPECTED_SIGHTINGS = 10
@@ -19,24 +21,31 @@ class Separable:
     Those of a file are sorted by name, so that the order of its columns changes no answer, and
     one stands for all that only ever change together. A study's own stay as they are.
 
-    Attributes
-    ----------
-    space : NamedSpace
-        Those factors.
-    source : dict
-        For each factor that varies, in the user's order: the place in ``space`` of the factor that
-        stands for it, and whether its two levels run the other way.
+    ``source`` gives each factor that varies, in the user's order, the place in ``space`` of the one
+    that stands for it, and whether its two levels run the other way.
     """
 
-    def __init__(self, whole: NamedSpace, runs: Runs, planned: bool) -> None:
+    def __init__(self, schema: Schema, valued: Flags, censored: Flags) -> None:
+        whole, runs, planned = (
+            schema.possible_space(),
+            schema.runs[valued | censored],
+            schema.planned,
+        )
+        if (count := len(first_of_each(whole.core.canonical(schema.runs[valued])))) < 2:
+            raise ValueError(
+                f"an analysis needs values of {schema.responses[0].name} for at least two "
+                f"different runs, got {count}"
+            )
         distinct, order = runs[first_of_each(runs)], list(range(len(whole.names)))
         order = order if planned else sorted(order, key=whole.names.__getitem__)
         varied = [i for i in order if np.ptp(distinct[:, i])]
         twins = _twins(whole, distinct, varied)
-        groups: dict[int, list[int]] = {}
-        for twin, first in twins.items():
-            groups.setdefault(first, [first]).append(twin)
-        self.aliases = [[whole.names[i] for i in g] for g in sorted(map(sorted, groups.values()))]
+        groups = [[i for i in sorted(varied) if twins.get(i, i) == k] for k in {*twins.values()}]
+        self.aliases = [[whole.names[i] for i in group] for group in sorted(groups)]
+        self.notes = [
+            f"Aliased factors: {' and '.join(group)} only ever change together."
+            for group in self.aliases
+        ]
         # Rules are stated in terms of all the factors, and few runs alias factors by accident.
         few = len(distinct) <= max(len(varied) - len(twins), 3)
         if planned or few or whole.invalid or whole.needs:
@@ -53,6 +62,18 @@ class Separable:
         self.source = {
             whole.names[i]: (self._places[i], bool(self._flipped[i])) for i in sorted(varied)
         }
+        self.constant = {
+            name: f"it is {label(level)} in every run that has a value"
+            for name, level in whole.setting(distinct[0]).items()
+            if name not in self.source
+        }
+        tried = self.shorten(schema.runs[~schema.centre])
+        if not planned and (unseen := never_together(self.space, tried)):
+            named = sorted(tuple(sorted(whole.pattern(self.space.part(x)))) for x in unseen)
+            self.space = replace(self.space, invalid=self.space.invalid + tuple(unseen))
+            self.notes.append(
+                f"Never run together, so taken to be impossible: {never_run(whole, named)}."
+            )
 
     def shorten(self, runs: Runs) -> Runs:
         return runs[..., self._kept]
@@ -61,9 +82,20 @@ class Separable:
         long = runs[..., self._places]
         return np.where(self._flipped, 1 - long, long)
 
-    def spelled(self, factors: Sequence[int]) -> tuple[str, ...]:
-        """Name some factors of ``space``, in the user's order."""
-        return tuple(sorted((self.space.names[i] for i in factors), key=self.whole.index))
+    def terms(self, terms: Iterable[Sequence[int]]) -> list[str]:
+        """Name terms as ``A`` or ``A:B``, in the user's order, main effects first."""
+        places = (sorted(self._kept[i] for i in term) for term in terms)
+        ordered = sorted(places, key=lambda term: (len(term), term))
+        return [":".join(self.whole.names[i] for i in term) for term in ordered]
+
+    def lacking(self, runs: Runs) -> list[str]:
+        """Name the valid levels that none of some runs has."""
+        return [
+            describe({factor.name: level})
+            for i, factor in enumerate(self.space.factors)
+            for code, level in enumerate(factor.levels if factor.core.has_levels else ())
+            if code not in runs[:, i] and ((i, code),) not in self.space.invalid
+        ]
 
 
 def _twins(space: NamedSpace, runs: Runs, varied: list[int]) -> dict[int, int]:
@@ -105,17 +137,12 @@ def never_run(space: NamedSpace, patterns: Sequence[Pattern]) -> str:
     return first_few([f"({describe(space.part(pattern))})" for pattern in patterns], 6)
 
 
-def tied_factors(sample: Sample, knots: list[Runs]) -> tuple[list[int], Regression]:
-    """Find factors whose levels follow from others', as when exactly one of a group is on.
-
-    Also return the main effects' regression, which determines the runs that keep such a tie.
-    """
-    fit, tied = Regression(LinearModel(sample.space), sample.cells.weighted()), []
+def tied_factors(sample: Sample) -> list[int]:
+    """Find factors whose levels follow from others', as when exactly one of a group is on."""
+    fit, tied = sample.main_effects, []
     # Among few runs, rare levels are tied by chance.
-    for factor, entries in enumerate(knots if fit.dof >= 2 * fit.coding.width else []):
-        runs = np.repeat(sample.runs[:1], len(entries), axis=0)
-        runs[:, factor] = entries
-        rows = fit.coding.rows(runs)
-        if sample.space.factors[factor].has_levels and not fit.determines(rows - rows[0]).all():
-            tied.append(factor)
-    return tied, fit
+    for factor, column in enumerate(sample.runs.T if fit.dof >= 2 * fit.coding.width else []):
+        runs = np.repeat(sample.runs[:1], 2, axis=0)
+        runs[:, factor] = column.min(), column.max()
+        tied += [factor] * (not fit.determines(np.diff(fit.coding.rows(runs), axis=0))[0])
+    return tied

@@ -18,13 +18,13 @@ Term = tuple[int, ...]
 """One factor, or two."""
 
 
-def knots_of(space: Space, runs: Runs) -> list[Runs]:
+def knots_of(space: Space, runs: Runs, count: int = _KNOTS) -> list[Runs]:
     """Return the entries at which each factor is read: its levels in use, or round numbers."""
     knots = []
     for factor, column in zip(space.factors, runs.T, strict=True):
         if isinstance(factor, Range) and np.ptp(column):
-            few = factor.size <= _KNOTS
-            column = factor.grid if few else rounded(factor, factor.at(np.linspace(0, 1, _KNOTS)))
+            few = factor.size <= count
+            column = factor.grid if few else rounded(factor, factor.at(np.linspace(0, 1, count)))
         knots.append(np.unique(column))
     return knots
 
@@ -35,6 +35,10 @@ def rounded(factor: Range, numbers: Floats) -> Floats:
     decimals = np.broadcast_to(-np.floor(np.log10(share / 100)), numbers.shape).astype(int)
     short = np.clip(list(map(round, numbers.tolist(), decimals.tolist())), factor.low, factor.high)
     return np.where((numbers == factor.low) | (numbers == factor.high), numbers, short)
+
+
+def places_of(space: Space, runs: Runs) -> Floats:
+    return np.transpose([f.places(column) for f, column in zip(space.factors, runs.T, strict=True)])
 
 
 def nearest(space: Space, knots: list[Runs], runs: Runs) -> Integers:
@@ -65,11 +69,8 @@ def sampled(space: Space, knots: list[Runs], runs_each: int) -> Runs:
             columns.append(rounded(factor, factor.at(places)))
         else:
             columns.append(entries[(places * len(entries)).astype(int)])
-    runs = np.column_stack(columns)
-    if (wrong := ~space.allows(runs)).any():
-        allowed = space.sample(int(wrong.sum()))
-        runs = np.vstack([runs[~wrong], allowed])
-    return runs
+    allowed = space.allows(runs := np.column_stack(columns))
+    return runs if allowed.all() else np.vstack([runs[allowed], space.sample(int(sum(~allowed)))])
 
 
 class Panel:

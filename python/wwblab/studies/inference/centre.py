@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from wwblab.studies.factors import Floats, Runs
+from wwblab.studies.inference.findings import Curvature, Effect
 from wwblab.studies.inference.model import Model, Surface, t_quantile
-from wwblab.studies.inference.parts import Curvature, Effect
 from wwblab.studies.inference.sample import on_scale
 from wwblab.studies.schema import CENTRE, Schema
 

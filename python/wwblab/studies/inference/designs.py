@@ -1,16 +1,15 @@
 """Recognise a planned design, and choose the terms that the textbook fits to it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from wwbcore import Space
-from wwbcore._internal import LinearModel, Quadratic, Regression, among, sightings
-from wwblab.studies.factors import Flags, NamedSpace, Runs, key_of
-from wwblab.studies.inference.backgrounds import MAX_LISTED_CELLS, Term, lattice
+from wwbcore._internal import LinearModel, Quadratic, Regression, TextbookFit, among, sightings
+from wwblab.studies.factors import NamedSpace, Runs, key_of
+from wwblab.studies.inference.backgrounds import MAX_LISTED_CELLS, Term, lattice, places_of
 from wwblab.studies.inference.sample import Sample
 
 GRID, FRACTION = "complete factorial", "orthogonal fraction"
@@ -30,40 +29,45 @@ class Design:
 
     name: str
     coding: LinearModel
-    keeps_means: bool = False
-    """Whether a measured setting is estimated by its own mean."""
-    backgrounds: Runs | None = None
-    """Runs that stand for all, where those are too many to list."""
-    covers: Callable[[Runs], Flags] | None = None
-    """Tells the runs that the design speaks for, unless those are all."""
-    aliases: dict[Term, tuple[Term, int]] = field(default_factory=dict)
-    """Each pair that has the column of a term in the model: that term, and the sign."""
-    confounded: tuple[Term, ...] = ()
-    """The terms that cannot be told from blocks."""
-    between_blocks: tuple[Term, ...] = ()
-    """The terms that are judged against the spread between blocks."""
+    keeps_means: bool = False  # A measured setting is estimated by its own mean,
+    measured_only: bool = False  # and no other is estimated at all.
+    backgrounds: Runs | None = None  # They stand for all, where those are too many to list.
+    untried: int | None = None  # In a grid, the combinations with neither a value nor a failure.
+    hub: Runs | None = None  # The run from which each other differs in one factor.
+    radius: float = 0  # A quadratic holds only so far from the centre.
+    aliases: dict[Term, dict[Term, int]] = field(default_factory=dict)  # Pairs, with their signs.
+    partly_aliased: bool = False
+    confounded: tuple[Term, ...] = ()  # These cannot be told from blocks,
+    between_blocks: tuple[Term, ...] = ()  # and these are judged by the spread between them.
+
+    def fit(self, sample: Sample, seed: int) -> TextbookFit:
+        evidence = sample.evidence(None, seed=seed)
+        return TextbookFit(
+            evidence, sample.cells, self.coding, self.keeps_means, sample.centre_error
+        )
 
 
-def planned_design(
-    space: NamedSpace, sample: Sample, knots: list[Runs], failed: Runs
-) -> Design | None:
+def planned(space: NamedSpace, sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:
     """Return the design of the runs, if it is a planned one. ``knots`` are the levels in use."""
     design = None
     if not space.has_ranges:
         design = _grid(sample, knots, failed) or _stepwise(sample) or _fraction(sample, knots)
     design = design or _surface(space, sample)
-    return design and with_blocks(design, sample)
+    return design and _with_blocks(design, sample)
 
 
-def with_blocks(design: Design, sample: Sample) -> Design:
+def least_squares(sample: Sample) -> Design:
+    """Return the main effects of any runs, and the pairs that they support."""
+    return _with_blocks(Design(LINEAR, sample.regression.coding), sample)
+
+
+def _with_blocks(design: Design, sample: Sample) -> Design:
     """Find the terms that lie between blocks. Confounded pairs are left to the blocks."""
     if sample.cells.connected:
         return design
     coding, fit = design.coding, Regression(design.coding, sample.cells.weighted())
-    owners: list[Term] = [(i,) for i, n in enumerate(np.diff(coding.starts)) for _ in range(n)]
-    owners += [pair for pair in coding.pairs for _ in coding.products([pair])[0]]
     parts = fit.contrast_variance(np.eye(coding.width)[1:]).between
-    hit = tuple(dict.fromkeys(term for term, part in zip(owners, parts, strict=True) if part))
+    hit = tuple(dict.fromkeys(compress(coding.terms, parts)))
     if fit.shifts and fit.shifts.between_dof:
         return replace(design, between_blocks=hit)
     pairs = tuple(pair for pair in coding.pairs if pair not in hit)
@@ -87,21 +91,18 @@ def _grid(sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:
         return None
     runs = lattice(knots)
     lost = np.unique(space.canonical(runs[space.allows(runs) & (cells.holding(runs) < 0)]), axis=0)
-    planned = len(cells) + len(lost)
-    if not _may_lose(int(np.sum(~among(lost, space.canonical(failed)))), planned):
+    size, untried = len(cells) + len(lost), int(np.sum(~among(lost, failed)))
+    if not _may_lose(untried, size):
         return None
     coding = LinearModel(space, tuple(combinations(_varied(knots), 2)))
     if len(coding.pairs) == 1 and not sample.pure_error[1]:
         coding = LinearModel(space)
     elif coding.width > _MOST_COLUMNS:
         coding = sample.regression.coding
-    design = Design(GRID, coding, keeps_means=True)
-    if not len(lost) or (
-        _may_lose(len(lost), planned)
-        and Regression(coding, cells.weighted()).determines(coding.rows(lost)).all()
-    ):
-        return design
-    return replace(design, covers=lambda runs: cells.holding(runs) >= 0)
+    fills = _may_lose(len(lost), size)
+    if fills and len(lost):
+        fills = bool(Regression(coding, cells.weighted()).determines(coding.rows(lost)).all())
+    return Design(GRID, coding, keeps_means=True, measured_only=not fills, untried=untried)
 
 
 def _stepwise(sample: Sample) -> Design | None:
@@ -114,13 +115,14 @@ def _stepwise(sample: Sample) -> Design | None:
     if len(runs) > steps + 2 or not cells.connected:
         return None
     apart = np.sum(runs[:, None] != runs, axis=2)
-    hub = apart[np.argmax(np.sum(apart == 1, axis=1))]
+    hub = apart[centre := np.argmax(np.sum(apart == 1, axis=1))]
     star = np.sum(hub == 1) == steps and np.isin(hub, [0, 1, np.sum(np.ptp(runs, 0) > 0)]).all()
     first, second = np.nonzero(np.triu(apart == 1))
     changed = np.argmax(runs[first] != runs[second], axis=1)
     if not (star or len(runs) - 1 == steps == len(set(changed.tolist()))):
         return None
-    return Design(STEPWISE, LinearModel(sample.space), True, runs, lambda r: cells.holding(r) >= 0)
+    reference = runs[centre] if star else None
+    return Design(STEPWISE, LinearModel(sample.space), True, True, runs, hub=reference)
 
 
 def _fraction(sample: Sample, knots: list[Runs]) -> Design | None:
@@ -134,12 +136,13 @@ def _fraction(sample: Sample, knots: list[Runs]) -> Design | None:
     else:
         return None
     whole, data = np.vstack([runs, lost]), sample.cells.weighted()
-    pairs, aliases = _orthogonal_pairs(Regression(LinearModel(sample.space), data), whole, knots)
+    design = _with_pairs(sample.main_effects, whole, _varied(knots))
+    pairs = design.coding.pairs
     # Each lost run costs the model a column.
     for count in range(len(pairs), max(len(pairs) - len(lost), 0) - 1, -1):
-        coding = LinearModel(sample.space, tuple(pairs[:count]))
+        coding = replace(design.coding, pairs=pairs[:count])
         if not len(lost) or Regression(coding, data).determines(coding.rows(lost)).all():
-            return Design(FRACTION, coding, backgrounds=whole, aliases=aliases)
+            return replace(design, coding=coding)
     return None
 
 
@@ -148,12 +151,10 @@ def _lost_from_array(runs: Runs, knots: list[Runs]) -> Runs | None:
     counts = np.array(list(map(len, knots)))
     codes = np.column_stack(list(map(np.searchsorted, knots, runs.T)))
     seen, owner = sightings(counts.tolist(), codes), np.repeat(np.arange(len(knots)), counts)
-    combinations_ = np.where(
-        owner[:, None] == owner, np.inf, np.outer(counts[owner], counts[owner])
-    )
-    np.fill_diagonal(combinations_, counts[owner])
+    cells = np.where(owner[:, None] == owner, np.inf, np.outer(counts[owner], counts[owner]))
+    np.fill_diagonal(cells, counts[owner])
     for lost in range(_MOST_LOST + 1):
-        lacking = (len(runs) + lost) / combinations_ - seen
+        lacking = (len(runs) + lost) / cells - seen
         if not _may_lose(lost, len(runs) + lost) or (lacking < 0).any() or (lacking % 1).any():
             continue
         found = np.empty((lost, len(knots)), np.int64)
@@ -166,31 +167,30 @@ def _lost_from_array(runs: Runs, knots: list[Runs]) -> Runs | None:
     return None
 
 
-def _orthogonal_pairs(
-    mains: Regression, runs: Runs, knots: list[Runs]
-) -> tuple[list[tuple[int, int]], dict[Term, tuple[Term, int]]]:
-    """Take each pair that is orthogonal to the terms before it, and note full aliases.
+def _with_pairs(mains: Regression, runs: Runs, varied: list[int]) -> Design:
+    """Give a fraction each pair that is orthogonal to the terms before it, and note aliases.
 
     Pairs of strong factors come first, since they are the likeliest of an aliased set to be real.
     """
-    coding, varied, pairs, aliases = mains.coding, _varied(knots), [], {}
-    if len(varied) > MAX_PAIR_FACTORS:
-        return [], {}
+    coding, aliases, partly = mains.coding, dict[Term, dict[Term, int]](), False
     squares = np.add.reduceat(mains.coefficients**2, coding.starts[:-1])
     strength = (squares / (squares.max() or 1)).round(9)
     centred = (rows := coding.main_rows(runs)) - rows.mean(axis=0)
-    basis = centred[:, 1:]
-    owners: list[Term] = [(i,) for i, n in enumerate(np.diff(coding.starts)) for _ in range(n)]
-    for i, j in sorted(combinations(varied, 2), key=lambda pair: -strength[list(pair)].prod()):
-        first, second = coding.products([(i, j)])
+    basis, terms, pairs = centred[:, 1:], list(coding.terms), []
+    ranked = sorted(combinations(varied, 2), key=lambda pair: -strength[list(pair)].prod())
+    for pair in ranked[: math.comb(MAX_PAIR_FACTORS, 2)]:
+        first, second = coding.products([pair])
         columns = centred[:, first] * centred[:, second]
         overlaps = (columns.T @ basis / len(runs)).round(9)
-        if not overlaps.any() and len(owners) + len(first) <= _MOST_COLUMNS:
-            basis, owners = np.hstack([basis, columns]), owners + [(i, j)] * len(first)
-            pairs.append((i, j))
+        if not overlaps.any() and len(terms) + len(first) <= _MOST_COLUMNS:
+            basis, terms = np.hstack([basis, columns]), terms + [pair] * len(first)
+            pairs.append(pair)
         elif len(first) == np.count_nonzero(overlaps) == abs(overlaps).max() == 1:
-            aliases[i, j] = owners[abs(overlaps).argmax()], int(overlaps.sum())
-    return pairs, aliases  # type: ignore[return-value]
+            aliases.setdefault(terms[abs(overlaps).argmax()], {})[pair] = int(overlaps.sum())
+        else:
+            partly = True
+    coding = replace(coding, pairs=tuple(pairs))
+    return Design(FRACTION, coding, backgrounds=runs, aliases=aliases, partly_aliased=partly)
 
 
 def _surface(space: NamedSpace, sample: Sample) -> Design | None:
@@ -198,8 +198,8 @@ def _surface(space: NamedSpace, sample: Sample) -> Design | None:
     runs, count = sample.cells.runs, len(space.factors)
     if space.invalid or space.needs or not 2 <= count <= MAX_PAIR_FACTORS:
         return None
-    factors, offsets = [], np.empty(runs.shape)
-    for named, column, out in zip(space.factors, runs.T, offsets.T, strict=True):
+    factors = []
+    for named in space.factors:
         factor, numbers = named.core, list(map(key_of, named.levels))
         if factor.has_levels:
             if len(numbers) not in (3, 5) or any(isinstance(x, str) for x in numbers):
@@ -207,16 +207,17 @@ def _surface(space: NamedSpace, sample: Sample) -> Design | None:
             spaced = factor.places(factor.grid), (numbers - np.min(numbers)) / np.ptp(numbers)
             places = min(spaced, key=lambda each: abs(np.median(each) - 0.5))
             factor = Quadratic(len(numbers), tuple(places.tolist()))
-        out[:] = abs(2 * factor.places(column) - 1)
         factors.append(factor)
+    coding = LinearModel(Space(factors), tuple(combinations(range(count), 2)))
+    offsets = abs(places_of(coding.space, runs) - 0.5)
     # Levels are rounded when they are set, so a design is symmetric only roughly.
-    moved = offsets > 0.05
+    moved = offsets > 0.03
     shells = set(moved.sum(axis=1).tolist())
-    even = (offsets.max(axis=1, keepdims=True) - offsets)[moved].max() < 0.05
+    even = (offsets.max(axis=1, keepdims=True) - offsets)[moved].max() < 0.03
     if not even or 0 not in shells or not (len(shells) == 2 or shells == {0, 1, count}):
         return None
-    coding = LinearModel(Space(factors), tuple(combinations(range(count), 2)))
     fit = Regression(coding, sample.cells.weighted())
     if not fit.determines(np.eye(coding.width)).all() or not fit.dof + sample.cells.dof:
         return None
-    return Design(SURFACE, coding, backgrounds=runs)
+    radius = 1.001 * np.linalg.norm(offsets, axis=1).max()
+    return Design(SURFACE, coding, backgrounds=runs, radius=radius)

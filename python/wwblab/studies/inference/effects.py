@@ -1,15 +1,22 @@
 """What each factor does: its curve, its best level, its effect in each background, and pairs."""
 
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from wwblab.studies.factors import Integers, Level
+from wwblab.studies.factors import Integers
 from wwblab.studies.inference.backgrounds import MAX_LISTED_CELLS, Term, whole
 from wwblab.studies.inference.designs import MAX_PAIR_FACTORS
+from wwblab.studies.inference.findings import (
+    BackgroundEffects,
+    BestLevel,
+    Effect,
+    LevelEffect,
+    Step,
+)
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.model import Surface
-from wwblab.studies.inference.parts import BackgroundEffects, BestLevel, Effect, LevelEffect
 
 # A level is about as good as the best if it loses at most this share of the gain on the worst,
 # as a difference and as a ratio.
@@ -19,18 +26,12 @@ _NEARLY = 0.1
 class Curve:
     """One factor's levels that can be compared with its first, by the user's names.
 
-    Attributes
-    ----------
-    factor : int
-        Its place in the inquiry's space.
-    knots : array
-        The place of each of ``levels`` among the factor's knots.
-    places : array
-        In the inquiry's steps, as ``(levels, backgrounds)``.
+    ``factor`` is its place in the inquiry's space, and ``knots`` has each level's among its knots.
+    ``places`` are in the inquiry's steps, as ``(levels, backgrounds)``.
     """
 
     def __init__(self, inquiry: Inquiry, name: str) -> None:
-        self._inquiry, (self.factor, flipped) = inquiry, inquiry.view.source[name]
+        self._inquiry, self.name, (self.factor, flipped) = inquiry, name, inquiry.view.source[name]
         places = inquiry.steps[0].places((self.factor,))
         knots = np.arange(len(places))[:: -1 if flipped else 1]
         paired = (places >= 0) & (np.sum(places >= 0, axis=0) > 1)
@@ -47,13 +48,12 @@ class Curve:
     def level_effects(self, local: Surface) -> list[LevelEffect]:
         """Return each level's mean: the first one's plus its effect, which is like for like."""
         inquiry, surface = self._inquiry, self._inquiry.steps[1]
-        effects = [
-            Effect(0.0, 0.0, 0.0),
-            *surface.averages([*map(self.step, range(1, len(self.levels)))]),
-        ]
+        steps = [self.step(to) for to in range(1, len(self.levels))]
+        effects = [Effect(0.0, 0.0, 0.0), *surface.averages(steps)]
         own = [row[row >= 0][None] for row in self.places]
-        means = surface.means[own[0]].mean() + np.array(effects)[:, :1]
         bands = np.array(local.averages(own))
+        first = bands[0, 0] if local is surface else surface.means[own[0]].mean()
+        means = first + np.array(effects)[:, :1]
         ends = (means + bands - bands[:, :1]).clip(*inquiry.model.bounds)
         return [
             LevelEffect(level, mean, effect, (low, high))
@@ -79,15 +79,17 @@ class Curve:
         region = tuple(self.levels[at] for at in np.flatnonzero(good))
         return BestLevel(self.levels[best], region, self.levels[worst], gain)
 
-    def by_background(self) -> dict[tuple[Level, Level], BackgroundEffects]:
-        """Return each change from the first level, in every background or in a sample of them."""
+    @cached_property
+    def by_background(self) -> dict[Step, BackgroundEffects]:
+        """Each change from the first level, in every background or in a sample of them."""
         surface, found = self._inquiry.steps[1], {}
         for to in range(1, len(self.levels)):
             step = self.step(to)
             if step.shape[1] > MAX_LISTED_CELLS:
                 step = np.random.default_rng(0).choice(step, MAX_LISTED_CELLS, False, axis=1)
             runs = self._inquiry.view.lengthen(surface.runs[step[0]])
-            found[self.levels[0], self.levels[to]] = BackgroundEffects(runs, *surface.each(step))
+            effects = BackgroundEffects(runs, *surface.each(step))
+            found[self.name, self.levels[0], self.levels[to]] = effects
         return found
 
 
@@ -99,20 +101,16 @@ def curves_of(inquiry: Inquiry) -> dict[str, Curve]:
     return {n: c for n, c in curves.items() if len(c.levels) > 1 and (c.factor,) not in hidden}
 
 
-def interactions(
-    inquiry: Inquiry, curves: dict[str, Curve], mains: dict[str, Effect]
-) -> dict[tuple[str, str], Effect]:
+def interactions(inquiry: Inquiry, curves: list[Curve], mains: dict[str, Effect]) -> dict:
     """Return the pairs that the fit has. ``curves`` come in order of importance."""
     design, names = inquiry.design, inquiry.view.space.names
-    own = {curve.factor: curve for name, curve in curves.items() if name == names[curve.factor]}
+    own = {curve.factor: curve for curve in curves if curve.name == names[curve.factor]}
     if design is None or design.keeps_means:
         pairs: list[Term] = [*combinations(sorted(list(own)[:MAX_PAIR_FACTORS]), 2)]
     else:
         # A rule is itself an interaction of its factor with its guard.
         ruled = [tuple(sorted(need[:2])) for need in inquiry.view.space.needs]
-        pairs = [
-            pair for pair in dict.fromkeys([*design.coding.pairs, *ruled]) if {*pair} <= {*own}
-        ]
+        pairs = [x for x in dict.fromkeys([*design.coding.pairs, *ruled]) if {*x} <= {*own}]
     if not (pairs := [pair for pair in pairs if not design or pair not in design.confounded]):
         return {}
     ends = {factor: curve.knots[[0, -1]] for factor, curve in own.items()}
@@ -121,17 +119,17 @@ def interactions(
         corners = [panel.places(pair)[np.ix_(*(ends[i] for i in pair))] for pair in pairs]
     else:
         knots = [entries[ends.get(i, [0])] for i, entries in enumerate(inquiry.knots)]
-        panel, surface = inquiry.survey(pairs, knots, inquiry.model)
+        panel, surface = inquiry.survey(pairs, knots)
         corners = list(map(panel.places, pairs))
     compared = {p: c for p, c in zip(pairs, map(whole, corners), strict=True) if c.size}
     found = dict(zip(compared, surface.averages([*compared.values()]), strict=True))
     if len(own) > MAX_PAIR_FACTORS:
         strict = surface.averages([*compared.values()], len(compared))
         found = {p: found[p] for p, effect in zip(compared, strict, strict=True) if effect.clear}
-    for pair, (term, sign) in design.aliases.items() if design else ():
-        if effect := found.get(term) if len(term) == 2 else mains.get(names[term[0]]):
-            size, *interval = sign * 2 / len(term) * np.array(effect) + 0.0
-            found[pair] = Effect(float(size), *sorted(map(float, interval)))
-    named = {inquiry.view.spelled(pair): effect for pair, effect in found.items()}
-    order = sorted(named, key=lambda pair: [*map(inquiry.view.whole.index, pair)])
-    return {(pair[0], pair[1]): named[pair] for pair in order}
+    for term, aliases in design.aliases.items() if design else ():
+        effect = found.get(term) if len(term) == 2 else mains.get(names[term[0]])
+        for pair, sign in aliases.items() if effect else ():
+            size, *interval = (sign * 2 / len(term) * np.array(effect) + 0.0).tolist()
+            found[pair] = Effect(size, *sorted(interval))
+    places = {tuple(sorted(inquiry.view.whole.index(names[i]) for i in x)): x for x in found}
+    return {tuple(inquiry.view.whole.names[i] for i in x): found[places[x]] for x in sorted(places)}

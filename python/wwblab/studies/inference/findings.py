@@ -1,32 +1,19 @@
 """What an analysis found, by the user's names: all that a view renders."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wwblab.studies.factors import Floats, Level, NamedFactor
-from wwblab.studies.inference.parts import (
-    LEVEL,
-    AmongBest,
-    BackgroundEffects,
-    BestLevel,
-    Curvature,
-    Effect,
-    HeldOut,
-    LevelEffect,
-    LevelFailures,
-    Outlier,
-    Pick,
-    RankedSetting,
-    Reversal,
-    Tradeoff,
-)
+from wwblab.studies.factors import Floats, Level, NamedFactor, Runs
 from wwblab.studies.schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd
 
+LEVEL = 0.95
+TOP = 10
+Step = tuple[str, Level, Level]
 CONVENTION = (
     "A factor's importance is its share of all absolute conditional effects. "
     "A main effect is the response with the factor on minus with it off, averaged over the valid "
@@ -36,9 +23,166 @@ CONVENTION = (
 )
 
 
+class Effect(NamedTuple):
+    """An estimate and its interval, in the response's units."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def clear(self) -> bool:
+        """Whether the interval leaves out zero."""
+        return self.low > 0 or self.high < 0
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A combination, its mean or predicted value, and how many times it was run."""
+
+    setting: dict[str, Level]
+    mask: str
+    value: float
+    runs: int
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The root mean squared error of predicting each combination from the others."""
+
+    rmse: float
+    baseline_rmse: float
+    model: str
+    measured: Floats = field(repr=False, compare=False)
+    predicted: Floats = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The backgrounds in which an effect has one sign: how many, and the most extreme."""
+
+    count: int
+    effect: float
+    background: dict[str, Level]
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """A change between two ``levels`` that raises the response here and lowers it there.
+
+    ``depends_on`` is the other factor that moves the effect most, and ``when_off`` and ``when_on``
+    are the mean effect at its ``depends_levels``. ``beyond_noise`` allows for the many comparisons.
+    """
+
+    factor: str
+    beyond_noise: bool
+    backgrounds: int
+    raises: Side
+    lowers: Side
+    depends_on: str
+    when_off: float
+    when_on: float
+    levels: tuple[Level, Level]
+    depends_levels: tuple[Level, Level]
+
+
+@dataclass(frozen=True)
+class LevelEffect:
+    """One level: the response averaged over backgrounds, and its change from the first level."""
+
+    level: Level
+    mean: float
+    effect: Effect
+    band: tuple[float, float]
+    """The interval of the mean."""
+
+
+@dataclass(frozen=True)
+class BestLevel:
+    """A factor's best level on average, and what that gains against its ``worst``."""
+
+    level: Level
+    region: tuple[Level, ...]
+    """The levels that are about as good. In order, they are neighbours."""
+    worst: Level
+    gain: Effect
+
+
+@dataclass(frozen=True)
+class LevelFailures:
+    """How many of a level's ``runs`` failed, and whether that is more than chance would give."""
+
+    level: Level
+    failed: int
+    runs: int
+    beyond_chance: bool
+
+
+class BackgroundEffects(NamedTuple):
+    """The change from a factor's first level to another, in each of some backgrounds."""
+
+    backgrounds: Runs
+    estimates: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The centre points less what straight lines between the corners give there, and its test."""
+
+    effect: Effect
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Outlier:
+    """A value far from what the other runs lead one to expect."""
+
+    row: int
+    setting: dict[str, Level]
+    value: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class RankedSetting:
+    """A setting's estimated mean with its interval, and its measured mean if it has ``runs``."""
+
+    setting: dict[str, Level]
+    estimate: float
+    low: float
+    high: float
+    runs: int
+    measured: float | None
+    against_baseline: Effect | None
+    """This setting minus the baseline, if there is one."""
+    others: dict[str, float | None] = field(default_factory=dict)
+    """The measured mean of each further response."""
+
+
+@dataclass(frozen=True)
+class AmongBest:
+    """A factor's commonest level in the best settings, and the ``share`` of them that have it."""
+
+    level: Level
+    share: float
+    loss: Effect
+    """How much worse those settings get, on average, at the factor's other levels."""
+    matters: bool
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """A setting, and its mean of each response."""
+
+    setting: dict[str, Level]
+    values: dict[str, float]
+
+
 @dataclass(frozen=True)
 class Findings:
-    """Effects, best runs and a verdict.
+    """Effects, best runs and a verdict. The manual's page on the analysis explains each field.
 
     Where ``log`` is set, the values of settings are in the response's own units. Effects, the
     noise and ``held_out`` are then in natural logarithms, so that ``exp`` of an effect is a ratio.
@@ -54,7 +198,6 @@ class Findings:
     noise_sd: float
     noise_source: str
     importance: dict[str, Effect]
-    """Each factor's share of all absolute conditional effects, from the largest."""
     best_levels: dict[str, BestLevel]
     main_effects: dict[str, Effect]
     interactions: dict[tuple[str, str], Effect]
@@ -65,7 +208,6 @@ class Findings:
     best_predicted: Pick
     held_out: HeldOut
     centre_points: dict[str, float] | None
-    """Their number of ``runs``, their ``mean``, and the ``corner_mean`` to expect there."""
     more_runs_needed: bool
     verdict: str
     notes: list[str]
@@ -73,37 +215,23 @@ class Findings:
     unit: str
     log: bool
     blocks: dict[str, int]
-    """Each kind of block, with how many there are."""
     level_effects: dict[str, list[LevelEffect]]
-    """Every level of each factor that has an effect."""
     reference: dict[str, Level] | None
-    """In a leave-one-out table, the one background in which ``main_effects`` hold."""
     not_estimated: dict[str, str]
-    """Why "interactions", "reversals", "inactive" or "among_best" is empty, where it is not for
-    want of any."""
     outliers: list[Outlier]
     failures: dict[str, list[LevelFailures]]
-    """Each factor's levels, or the parts of its range. It is empty if no run failed."""
     requirements: list[str]
     requirements_met: bool
-    """If not, the best settings are those that came nearest."""
     top: list[RankedSetting]
-    """The best settings, best first."""
     baseline: RankedSetting | None
     among_best: dict[str, AmongBest]
-    """The factors, from the one that matters most among the best settings."""
     precision: float | None
-    """Where the verdict states it: the effects' error, as a share of their size."""
     to_repeat: list[dict[str, Level]]
-    """The settings of which repeats would help. Empty unless the verdict says so."""
-    other_responses: dict[str, "Findings"]
-    pareto: list[Tradeoff]
-    """With several responses, the measured settings that no other beats on all of them."""
     schema: Schema = field(repr=False, compare=False)
-    _by_background: dict[tuple[str, Level, Level], BackgroundEffects] = field(
-        repr=False, compare=False
-    )
+    _by_background: dict[Step, BackgroundEffects] = field(repr=False, compare=False)
     _progress: Floats = field(repr=False, compare=False)
+    other_responses: dict[str, "Findings"] = field(default_factory=dict)
+    pareto: list[Tradeoff] = field(default_factory=list)
 
     @property
     def factors(self) -> list[str]:
@@ -125,16 +253,13 @@ class Findings:
         import pandas as pd
 
         own = ["factor", "from", "to", "estimate", "low", "high"]
-        factors = self.schema.space.factors
-        shown = [(i, factor) for i, factor in enumerate(factors) if factor.name in self.levels]
-        parts = [np.empty((0, len(own) + len(shown)), dtype=object)]
-        for step, found in self._by_background.items():
-            part = np.full((len(found.estimates), len(own) + len(shown)), None)
-            part[:, :3] = np.array(step, dtype=object)
-            part[:, 3:6] = np.transpose([found.estimates, found.low, found.high])
-            for column, (i, factor) in zip(part.T[len(own) :], shown, strict=True):
-                if factor.name != step[0]:
-                    column[:] = list(map(factor.level, found.backgrounds[:, i].tolist()))
+        space, parts = self.schema.space, [np.empty((0, len(own) + len(self.levels)), object)]
+        for step, (runs, *figures) in self._by_background.items():
+            part = np.full((len(runs), len(own) + len(self.levels)), None)
+            part[:, :3], part[:, 3:6] = np.array(step, object), np.transpose(figures)
+            for column, name in zip(part.T[len(own) :], self.levels, strict=True):
+                if name != step[0]:
+                    column[:] = [*map(self._factor(name).level, runs[:, space.index(name)])]
             parts.append(part)
         columns = own + [name + "_" if name in own else name for name in self.factors]
         table = pd.DataFrame(np.vstack(parts), columns=columns, dtype=object)
@@ -142,24 +267,15 @@ class Findings:
 
     def as_dict(self) -> dict[str, Any]:
         """Return the document that ``wwb analyze --json`` prints."""
-        skipped = "noise_sd", "noise_source"
-        document = {key: x for key, x in _plain(self, nested=False).items() if key not in skipped}
-        return document | {
-            "factors": self.factors,
-            "convention": CONVENTION,
-            "noise": {"sd": self.noise_sd, "source": self.noise_source},
-            "level_effects": {
-                name: [
-                    {"level": r.level, "mean": r.mean, "band": [*r.band], **_plain(r.effect)}
-                    for r in rows
-                ]
-                for name, rows in self.level_effects.items()
-            },
-            "interactions": [
-                {"factors": list(pair), **_plain(effect)}
-                for pair, effect in self.interactions.items()
-            ],
-        }
+        document = _plain(self, nested=False)
+        noise = {"sd": document.pop("noise_sd"), "source": document.pop("noise_source")}
+        for row in (row for rows in document["level_effects"].values() for row in rows):
+            row |= row.pop("effect")
+        pairs = [
+            {"factors": [*pair], **effect} for pair, effect in document["interactions"].items()
+        ]
+        added = {"factors": self.factors, "convention": CONVENTION, "noise": noise}
+        return document | added | {"interactions": pairs}
 
 
 def _plain(value: Any, nested: bool = True) -> Any:

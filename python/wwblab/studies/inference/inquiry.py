@@ -1,75 +1,60 @@
 """One response of a schema, fitted: all that the findings are read from."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from wwbcore import Method
-from wwbcore._internal import among, first_of_each
-from wwblab.studies.factors import Flags, Floats, Level, Runs, describe
-from wwblab.studies.inference import backgrounds
-from wwblab.studies.inference.aliasing import Separable, never_run, never_together, tied_factors
-from wwblab.studies.inference.backgrounds import Panel, Term
+from wwbcore._internal import MethodState, among
+from wwblab.studies.factors import Flags, Floats, Level, Runs
+from wwblab.studies.inference import backgrounds, designs, failures, model
+from wwblab.studies.inference.aliasing import Separable, tied_factors
 from wwblab.studies.inference.centre import CentrePoints
-from wwblab.studies.inference.designs import GRID, LINEAR, Design, planned_design, with_blocks
-from wwblab.studies.inference.failures import Failures, Feasibility
-from wwblab.studies.inference.model import (
-    DEFAULT,
-    FALLBACK,
-    Model,
-    Surface,
-    bounds_of,
-    method_fit,
-    textbook_fit,
-    within_limits,
-)
+from wwblab.studies.inference.findings import Outlier
+from wwblab.studies.inference.model import Model, Surface
 from wwblab.studies.inference.outliers import gross_outliers
-from wwblab.studies.inference.parts import Outlier
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
+
+# The least chance of a value at which a new run counts in the effects, and is recommended.
+_COUNTED, _RECOMMENDED = 0.5, 0.8
 
 
 class Inquiry:
     """The first response of a schema, and its one fit.
 
-    Attributes
-    ----------
-    view : Separable
-        The factors that the runs tell apart. Runs and terms here are in terms of them.
-    counted : Schema
-        The rows that the fit sees, in the order of ``sample``: no outliers, and no centre points.
-    censored : array
-        Which of those are failures that count as the worst value.
-    design : Design or None
-        The linear model's, where that is the fit.
+    Runs and terms are in terms of the factors of ``view``. The fit sees the rows of ``counted``,
+    which ``sample`` holds in the same order: no outliers or centre points, and the ``censored``
+    failures at the worst value. It has a ``design`` if it is a linear model.
     """
 
-    def __init__(self, schema: Schema, method: Method, seed: int) -> None:
-        self.schema, self.response, self.notes = schema, schema.responses[0], list[str]()
-        self.failures, self._seed = Failures(schema), seed
+    def __init__(self, schema: Schema, state: MethodState, seed: int) -> None:
+        self.schema, self.response, self._seed = schema, schema.responses[0], seed
+        self.sign = -1 if self.response.minimize else 1  # It makes higher better.
+        failed, censored, self.failures = failures.failures_of(schema)
         valued = schema.done & ~np.isnan(self.response.values)
-        self.view = view = self._separable(valued & ~schema.centre)
-        self.space, self.centre = view.space.core, None
-        if (valued & schema.centre).any():
-            middle = schema.at(valued & schema.centre)
-            self.centre = CentrePoints(middle, view.shorten(middle.runs))
-        self._count(valued & ~schema.centre)
+        self.view = Separable(schema, valued & ~schema.centre, censored)
+        self.space, self.notes = self.view.space.core, list(self.view.notes)
+        runs, middle = self.view.shorten(schema.runs), valued & schema.centre
+        self.centre = CentrePoints(schema.at(middle), runs[middle]) if middle.any() else None
+        self._count(runs, valued & ~middle, censored)
         self.knots = backgrounds.knots_of(self.space, self.sample.runs)
         self.varied = [i for i, entries in enumerate(self.knots) if len(entries) > 1]
-        self._failed = view.shorten(schema.runs[self.failures.failed])
-        self.design = planned_design(view.space, self.sample, self.knots, self._failed)
+        self._failed = runs[failed | (schema.statuses == "impossible") & ~schema.centre]
+        self._failed = self.space.canonical(self._failed[np.lexsort(self._failed.T)])
+        self.design = None
         # A study's first few runs may look like a design, and say nothing of its other levels.
-        if schema.planned and not _tries_every_level(schema):
-            self.design = None
-        self.tied, self._mains = tied_factors(self.sample, [] if self.design else self.knots)
-        self._fit(method)
-
-    @property
-    def sign(self) -> int:
-        """What makes higher better."""
-        return -1 if self.response.minimize else 1
+        if not (schema.planned and self.view.lacking(runs)):
+            self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
+        self.tied = [] if self.design else tied_factors(self.sample)
+        self._fit(state)
+        # By how far each setting misses the requirements.
+        cell, margins = self.sample.cells.cell, self.counted.margins
+        self.shortfalls = failures.shortfalls(cell, np.c_[0 * cell] if margins is None else margins)
+        few = math.prod(map(len, self.knots)) <= backgrounds.MAX_LISTED_CELLS
+        self.listed = (few and not self.view.space.has_ranges) or self.method == designs.GRID
 
     def in_units(self, value: float) -> float:
         """Return a value of the response from the scale on which it is analysed."""
@@ -90,72 +75,39 @@ class Inquiry:
 
     def valid(self, runs: Runs) -> Flags:
         """Say which runs the fit speaks for."""
-        found = self.space.allows(runs)
-        if self.design and self.design.covers:
-            return found & self.design.covers(runs)
-        if len(self._failed) and not self.design:
-            found[found] = self.feasibility.finishes(runs[found])
+        found, new = self.space.allows(runs), self.sample.cells.holding(runs) < 0
+        if self.design and self.design.measured_only:
+            return found & ~new
+        if len(self._failed) and not self.design and (new := new & found).any():
+            found[new] = self._finishing(runs[new]) >= _COUNTED
         return found
 
     def acceptable(self, runs: Runs) -> Flags:
-        """Say which runs may be recommended."""
-        found = self.valid(runs) & ~np.isin(self.sample.cells.holding(runs), self._unreliable)
+        """Say which runs may be recommended: by how they did if they were made, else by a model."""
+        cell = self.sample.cells.holding(runs)
+        unmade = ~among(self.space.canonical(runs), np.vstack([self._failed, self._wild]))
+        found = self.valid(runs) & np.where(cell >= 0, self._sound[cell], unmade)
         if self.tied:
-            found &= self._mains.determines(self._mains.coding.rows(runs))
-        found[found] = self.feasibility.acceptable(runs[found])
+            found &= (mains := self.sample.main_effects).determines(mains.coding.rows(runs))
+        if len(self._failed) and (new := found & (cell < 0)).any():
+            found[new] = self._finishing(runs[new]) >= _RECOMMENDED
+        if self.schema.requirements and (new := found & (cell < 0)).any():
+            found[new] = (self._meeting(runs[new]) >= _RECOMMENDED) & (self.shortfalls.min() == 0)
         return found
 
     @cached_property
-    def feasibility(self) -> Feasibility:
-        schema, shorten = self.schema, self.view.shorten
-        # A setting whose only value is an outlier has nothing to vouch for it.
-        wild = self._wild[self.sample.cells.holding(self._wild) < 0]
-        failed = np.vstack([self._failed, shorten(schema.runs[schema.statuses == "impossible"])])
-        failed = failed[np.lexsort(failed.T)]
-        return Feasibility(
-            self.space, self.sample.runs, failed, wild, self.counted.margins, self._seed
-        )
-
-    @cached_property
-    def unseen_levels(self) -> list[str]:
-        """The levels at which no run has a value."""
-        return [
-            describe({factor.name: level})
-            for factor, entries in zip(self.view.space.factors, self.knots, strict=True)
-            for code, level in enumerate(factor.levels)
-            if factor.core.has_levels and code not in entries
-        ]
-
-    @property
-    def untried(self) -> int:
-        """The number of a grid's combinations that have neither a value nor a failure."""
-        runs = backgrounds.lattice(self.knots)
-        runs = self.space.canonical(runs[self.space.allows(runs)])
-        tried = self.space.canonical(np.vstack([self.sample.cells.runs, self._failed]))
-        return len(first_of_each(runs[~among(runs, tried)]))
-
-    @cached_property
-    def listed(self) -> bool:
-        """Whether effects are averaged over every combination of the factors' levels."""
-        few = math.prod(map(len, self.knots)) <= backgrounds.MAX_LISTED_CELLS
-        return (few and not self.view.space.has_ranges) or (
-            self.design is not None and self.design.name == GRID
-        )
-
-    @cached_property
-    def steps(self) -> tuple[Panel, Surface]:
+    def steps(self) -> tuple[backgrounds.Panel, Surface]:
         """The model along each factor, in each background."""
-        return self.survey([(factor,) for factor in self.varied], self.knots, self.model)
+        return self.survey([(factor,) for factor in self.varied], self.knots)
 
-    def survey(self, terms: list[Term], knots: list[Runs], model: Model) -> tuple[Panel, Surface]:
-        """Evaluate a model along some terms, at ``knots``."""
-        bases = None if self.design is None else self.design.backgrounds
-        sampled = not self.listed and bases is None
-        if sampled:
+    def survey(self, terms: list, knots: list[Runs]) -> tuple[backgrounds.Panel, Surface]:
+        """Evaluate the model along some terms, at ``knots``."""
+        bases = self.design.backgrounds if self.design and not self.listed else None
+        if sampled := not self.listed and bases is None:
             cost = sum(math.prod(len(knots[factor]) for factor in term) for term in terms)
             bases = backgrounds.sampled(self.space, self.knots, cost)
-        panel = Panel(knots, self.valid, None if self.listed else bases, terms)
-        return panel, Surface(model, panel.runs, sampled)
+        panel = backgrounds.Panel(knots, self.valid, bases, terms)
+        return panel, Surface(self.model, panel.runs, True, sampled)
 
     @cached_property
     def local(self) -> Model:
@@ -165,10 +117,10 @@ class Inquiry:
         if self.design is None or self.response.log or not wide:
             return self.model
         sample = self._sample(self.counted, log=True)
-        logs = Model(textbook_fit(sample, self.design, self._seed), sample, self.model.bounds, True)
+        logs = Model(self.design.fit(sample, self._seed), sample, self.model.bounds, of_logs=True)
         # Box and Cox's likelihood ratio, which must exceed e.
-        ratio = math.exp(-1 / noise.dof) * noise.sd - self.sample.resolution
-        return logs if logs.noise.sd * np.exp(sample.values.mean()) < ratio else self.model
+        most = math.exp(-1 / noise.dof) * noise.sd - self.sample.resolution
+        return logs if logs.noise.sd * np.exp(sample.values.mean()) < most else self.model
 
     def predict(self, runs: Runs, level: float, noisy: bool) -> Floats:
         """Return estimates and the ends of their intervals as three rows, in the user's units."""
@@ -176,81 +128,58 @@ class Inquiry:
         ends = self.local.unscaled(ends).clip(*self.model.bounds)
         return np.exp(ends.clip(max=700)) if self.response.log else ends
 
-    def _separable(self, valued: Flags) -> Separable:
-        schema, space = self.schema, self.schema.possible_space()
-        if (distinct := len(first_of_each(space.core.canonical(schema.runs[valued])))) < 2:
-            raise ValueError(
-                f"an analysis needs values of {self.response.name} for at least two different "
-                f"runs, got {distinct}"
-            )
-        view = Separable(space, schema.runs[valued | self.failures.censored], schema.planned)
-        tried = view.shorten(schema.runs[~schema.centre])
-        if not schema.planned and (unseen := never_together(view.space, tried)):
-            named = (view.whole.pattern(view.space.part(pattern)) for pattern in unseen)
-            listed = never_run(view.whole, sorted(tuple(sorted(pattern)) for pattern in named))
-            view.space = replace(view.space, invalid=view.space.invalid + tuple(unseen))
-            self.notes.append(
-                f"Never run together, so taken to be impossible: {listed}. "
-                "Effects and the best pick cover the other combinations."
-            )
-        return view
+    @cached_property
+    def _finishing(self) -> Callable:
+        return failures.chances(self.space, self.sample.runs[~self.censored], self._failed, None)
 
-    def _count(self, valued: Flags) -> None:
-        """Choose the rows that the fit sees."""
-        schema, values, runs = (
-            self.schema,
-            self.response.values,
-            self.view.shorten(self.schema.runs),
+    @cached_property
+    def _meeting(self) -> Callable:
+        return failures.chances(
+            self.space, self.sample.runs, self._failed[:0], self.counted.margins
         )
+
+    @cached_property
+    def _sound(self) -> Flags:
+        """The cells that mostly gave values and meet the requirements, or else come nearest."""
+        cells = self.sample.cells
+        failed = np.bincount(cells.holding(self._failed) + 1, minlength=len(cells) + 1)[1:]
+        censored = np.bincount(cells.cell, self.censored) / np.bincount(cells.cell)
+        flaws = np.c_[censored == 1, self.shortfalls, (censored > 0) | (failed > cells.counts)]
+        return (flaws == flaws[np.lexsort(flaws.T[::-1])[0]]).all(axis=1)
+
+    def _count(self, runs: Runs, valued: Flags, censored: Flags) -> None:
+        """Choose the rows that the fit sees."""
+        schema, values = self.schema, self.response.values
         # A file's rows are sorted, so that their order changes no answer.
         order = np.arange(len(runs)) if schema.planned else np.lexsort((values, *runs.T[::-1]))
         rows = order[valued[order]]
-        self.sample = self._sample(schema.at(rows))
-        wild = {
-            int(rows[at]): value for at, value in gross_outliers(self.sample, self.sign).items()
-        }
-        self.outliers = [
-            Outlier(
-                int(schema.rows[at]), self.setting(runs[at]), float(values[at]), self.in_units(x)
-            )
-            for at, x in sorted(wild.items())
-        ]
-        self.runs, self._wild = int(self.sample.cells.counts.sum()), runs[list(wild)]
-        self.distinct_runs = len(self.sample.cells)
-        valued[list(wild)] = False
-        rows = order[(valued | self.failures.censored)[order]]
-        self.counted = self.failures.filled_in(schema, valued).at(rows)
-        self.censored = self.failures.censored[rows]
-        if wild or self.censored.any():
+        self.sample, self.outliers = self._sample(schema.at(rows)), list[Outlier]()
+        self.runs, self.distinct_runs = int(self.sample.cells.counts.sum()), len(self.sample.cells)
+        wild = {rows[at]: x for at, x in gross_outliers(self.sample, self.sign).items()}
+        for at, expected in sorted(wild.items()):
+            found = self.setting(runs[at]), float(values[at]), self.in_units(expected)
+            self.outliers.append(Outlier(int(schema.rows[at]), *found))
+        valued[list(wild)], self._wild = False, self.space.canonical(runs[list(wild)])
+        worst = self.sign * np.min(self.sign * values[valued])
+        first = replace(self.response, values=np.where(censored, worst, values))
+        if first.counts is not None:
+            first = replace(first, counts=np.where(censored, 1, first.counts))
+        rows = order[(valued | censored)[order]]
+        self.counted = replace(schema, responses=(first, *schema.responses[1:])).at(rows)
+        self.censored = censored[rows]
+        if wild or censored.any():
             self.sample = self._sample(self.counted)
-        self._unreliable = np.unique(self.sample.cells.cell[self.censored])
 
     def _sample(self, rows: Schema, log: bool = False) -> Sample:
         sample = Sample.of(rows, self.space, self.view.shorten(rows.runs), log)
         return replace(sample, centre_error=self.centre.error(log)) if self.centre else sample
 
-    def _fit(self, method: Method) -> None:
-        low, high = bounds_of(self.response, self.counted.responses[0].values)
-        sample, bounds = self.sample, (-np.inf, np.log(high)) if self.response.log else (low, high)
-        for each in () if self.design else (method, DEFAULT):
-            each, notes = within_limits(each, self.space, len(sample.cells))
-            self.notes, name = self.notes + notes, each.estimator_name or each.name
-            if name == FALLBACK.name:
-                break
-            if fit := method_fit(sample, each, self._seed):
-                self.model, self.method = Model(fit, sample, bounds), f"{name} model"
-                if not self.model.is_outdone():
-                    return
-                break
-            self.notes.append(f"{name} gives no joint draws, so the structured model stands in.")
-        self.design = self.design or with_blocks(Design(LINEAR, sample.regression.coding), sample)
-        self.model = Model(textbook_fit(sample, self.design, self._seed), sample, bounds)
-        self.method = self.design.name
-
-
-def _tries_every_level(schema: Schema) -> bool:
-    return all(
-        code in column or ((i, code),) in schema.space.invalid
-        for i, (factor, column) in enumerate(zip(schema.space.factors, schema.runs.T, strict=True))
-        for code in range(len(factor.levels) * factor.core.has_levels)
-    )
+    def _fit(self, state: MethodState) -> None:
+        sample, bounds, found = self.sample, model.bounds_of(self.counted.responses[0]), None
+        if self.design is None:
+            found, self.method = model.of_method(sample, state, self._seed, bounds, self.notes)
+        if found is None:
+            self.design = self.design or designs.least_squares(sample)
+            found = Model(self.design.fit(sample, self._seed), sample, bounds)
+            self.method = self.design.name
+        self.model = found

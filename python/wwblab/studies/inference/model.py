@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,25 +10,22 @@ import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
 
-from wwbcore import Evidence, Fit, Method, Space
+from wwbcore import Fit, Method, Space
 from wwbcore._internal import MethodState, Noise, TextbookFit
 from wwblab.studies.factors import Floats, Integers, Runs
-from wwblab.studies.inference.designs import Design
-from wwblab.studies.inference.parts import LEVEL, Effect
-from wwblab.studies.inference.sample import Sample, numbered_in_turn
+from wwblab.studies.inference.findings import LEVEL, Effect
+from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Response
 
 FALLBACK = Method.of("least-squares")
 DEFAULT = Method.of("structured")
 
-# A posterior is too sure of itself on real tables, so its intervals are this many times as wide.
+# A posterior is too sure of single runs on real tables, so its intervals are this much wider.
 WIDENING = 1.25
 _OUTDONE, _SPARE_RUNS = 2, 8  # By how many times, and with how many runs more than terms.
 _LEAST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 32, 512, 2**22
 _SIGNS = {1: [1.0], 2: [-1.0, 1.0], 4: [1.0, -1.0, -1.0, 1.0]}
-_SHARE = re.compile(
-    r"(?i)(?<![a-z])(acc(uracy)?|auc|f1|precision|recall|m?iou|percent|pct)(?![a-z])|%"
-)
+_SHARE = re.compile(r"(?i)(?<![a-z])(acc(uracy)?|auc|f1|recall|m?iou|percent|pct)(?![a-z])|%")
 
 
 def within_limits(method: Method, space: Space, settings: int) -> tuple[Method, list[str]]:
@@ -38,15 +35,15 @@ def within_limits(method: Method, space: Space, settings: int) -> tuple[Method, 
     return FALLBACK, [f"Least squares stands in for the model, since {reason}."]
 
 
-def bounds_of(response: Response, values: Floats) -> tuple[float, float]:
+def bounds_of(response: Response) -> tuple[float, float]:
     """Return the values that could occur: none changes sign, and no share exceeds the whole."""
+    values, share = response.values, bool(_SHARE.search(f"{response.name} {response.unit}"))
     if values.min() < 0:
         return -np.inf, 0.0 if values.max() <= 0 else np.inf
-    share = bool(_SHARE.search(f"{response.name} {response.unit}"))
-    score = not response.minimize and not response.unit
-    if values.max() <= 1 and (share or score or np.isin(values, [0, 1]).all()):
-        return 0.0, 1.0
-    return 0.0, 100.0 if share and values.max() <= 100 else np.inf
+    score = not (response.minimize or response.unit) or np.isin(values, [0, 1]).all()
+    high = 100.0 if share and values.max() <= 100 else np.inf
+    high = 1.0 if values.max() <= 1 and (share or score) else high
+    return (-np.inf, np.log(high)) if response.log else (0.0, high)
 
 
 def t_quantile(dof: Any, comparisons: float = 1) -> Any:
@@ -54,37 +51,14 @@ def t_quantile(dof: Any, comparisons: float = 1) -> Any:
     return stdtrit(dof, 1 - (1 - LEVEL) / 2 / comparisons)
 
 
-def textbook_fit(sample: Sample, design: Design, seed: int) -> TextbookFit:
-    blocks = numbered_in_turn(np.transpose(sample.blocks)) if sample.blocks else None
-    known: dict[str, Any] = {
-        "counts": sample.counts,
-        "variances": sample.variances,
-        "blocks": blocks,
-    }
-    evidence = Evidence.of(sample.space, sample.runs, sample.values, seed=seed, **known)
-    return TextbookFit(
-        evidence, sample.cells, design.coding, design.keeps_means, sample.centre_error
-    )
-
-
-def method_fit(sample: Sample, method: Method, seed: int) -> Fit | None:
-    """Return the method's fit, if it gives what findings need: joint draws and held-out values."""
-    evidence, values = sample.evidence(method.traits.max_runs, seed=seed), sample.values
-    if evidence.variances is None and np.ptp(values) and np.isin(values, [0, 1]).all():
-        # Otherwise passes and fails look like a floor and a ceiling, at which a model is sure.
-        variance = max(sample.regression.variance, values.var() / 2)
-        evidence = replace(evidence, variances=np.full(len(evidence.values), variance))
-    fit = MethodState(method).fit(evidence)
-    return fit if type(fit).draws_at is not Fit.draws_at and fit.held_out is not None else None
-
-
+@dataclass(eq=False)
 class Model:
     """A fit, kept to values that could occur. With ``of_logs``, it was fitted to logarithms."""
 
-    def __init__(
-        self, fit: Fit, sample: Sample, bounds: tuple[float, float], of_logs: bool = False
-    ) -> None:
-        self.fit, self.sample, self.bounds, self.of_logs = fit, sample, bounds, of_logs
+    fit: Fit
+    sample: Sample
+    bounds: tuple[float, float]
+    of_logs: bool = False
 
     def means(self, runs: Runs) -> Floats:
         runs = self.fit.space.canonical(runs)
@@ -98,35 +72,54 @@ class Model:
         if isinstance(self.fit, TextbookFit):
             return self.fit.error
         variance, dof = self.sample.pure_error
-        return (
-            Noise(variance**0.5, dof, "repeats")
-            if dof > 1
-            else Noise(self.fit.noise, np.inf, "the model")
-        )
+        if dof > 1:
+            return Noise(variance**0.5, dof, "repeats")
+        return Noise(self.fit.noise, np.inf, "the model")
 
     @cached_property
     def held_out_errors(self) -> Floats:
         """By how much the other runs miss each cell's mean."""
-        evidence: Evidence = self.fit.evidence
+        evidence = self.fit.evidence
         cell = self.sample.cells.holding(evidence.runs)
         return np.bincount(cell, np.asarray(self.fit.held_out) - evidence.values) / np.bincount(
             cell
         )
 
-    def is_outdone(self) -> bool:
-        """Tell whether the runs are so plainly linear that least squares predicts far better."""
-        missed, fit = np.mean(self.held_out_errors**2), self.sample.regression
-        if fit.dof < _SPARE_RUNS or missed < 1e-4 * np.var(self.sample.values):
-            return False
-        return bool(np.mean(fit.held_out_errors() ** 2) < missed / _OUTDONE**2)
+
+def of_method(
+    sample: Sample, state: MethodState, seed: int, bounds: tuple[float, float], notes: list[str]
+) -> tuple[Model | None, str]:
+    """Return the method's model with its name, or None where least squares must do."""
+    method, said = within_limits(state.method, sample.space, len(sample.cells))
+    notes += said
+    if (name := method.estimator_name or method.name) == FALLBACK.name:
+        return None, name
+    evidence, values = sample.evidence(method.traits.max_runs, seed=seed), sample.values
+    if evidence.variances is None and np.ptp(values) and np.isin(values, [0, 1]).all():
+        # Otherwise passes and fails look like a floor and a ceiling, at which a model is sure.
+        variance = max(sample.regression.variance, values.var() / 2)
+        evidence = replace(evidence, variances=np.full(len(evidence.values), variance))
+    model = Model(state.fit(evidence), sample, bounds)
+    if type(model.fit).draws_at is Fit.draws_at or model.fit.held_out is None:
+        notes.append(f"{name} gives no joint draws, so the structured model stands in.")
+        return of_method(sample, MethodState(DEFAULT), seed, bounds, notes)
+    # Many effects that simply add up are better told by a regression.
+    missed, linear = np.mean(model.held_out_errors**2), sample.regression
+    outdone = (
+        linear.dof >= _SPARE_RUNS and np.mean(linear.held_out_errors() ** 2) < missed / _OUTDONE**2
+    )
+    return None if outdone and missed > 1e-4 * values.var() else model, f"{name} model"
 
 
 class Surface:
-    """A model at some runs. ``sampled``: averages over them stand for those over all runs."""
+    """A model at some runs.
 
-    def __init__(self, model: Model, runs: Runs, sampled: bool = False) -> None:
+    ``overall``: they cover the whole space. ``sampled``: they do so by a random sample.
+    """
+
+    def __init__(self, model: Model, runs: Runs, overall: bool = False, sampled: bool = False):
         self.runs, self.means = runs, model.means(runs)
-        self._model, self._sampled = model, sampled
+        self._model, self._overall, self._sampled = model, overall, sampled
         self.shrunk = not isinstance(model.fit, TextbookFit)
         """Whether estimates are a posterior's, which allows for noise and for selection itself."""
 
@@ -136,54 +129,53 @@ class Surface:
         fit = self._model.fit
         count = int(np.clip(_DRAWN_VALUES // len(self.runs), _LEAST_DRAWS, _MOST_DRAWS))
         draws = self._model.unscaled(fit.draws_at(fit.space.canonical(self.runs), count))
-        return np.ascontiguousarray(draws.T)
+        return np.ascontiguousarray(draws.T.clip(*self._model.bounds) if self.shrunk else draws.T)
 
     def averages(self, compared: Sequence[Integers], comparisons: float = 1) -> list[Effect]:
         """Average values, differences or interactions, each given as ``(corners, backgrounds)``."""
         if not compared:
             return []
-        signs = [np.array(_SIGNS[len(places)]) for places in compared]
-        weights = [
-            np.repeat(s, p.shape[1]) / p.shape[1] for s, p in zip(signs, compared, strict=True)
-        ]
-        starts = np.cumsum([0, *map(len, weights)])
-        columns = np.concatenate([places.ravel() for places in compared])
-        ends = self._sums(np.concatenate(weights), columns, starts, comparisons)
+        signs, weights, spreads = [np.array(_SIGNS[len(places)]) for places in compared], [], []
+        for own, places in zip(signs, compared, strict=True):
+            weights.append(np.repeat(own, places.shape[1]) / places.shape[1])
+            spreads.append(np.std(own @ self.means[places]) / places.shape[1] ** 0.5)
+        columns, starts = np.concatenate(compared, axis=None), np.cumsum([0, *map(len, weights)])
+        corners = np.array(list(map(len, signs)))
+        sizes, middles, *ends = self._sums(np.concatenate(weights), columns, starts, comparisons)
+        margins, normal = abs(np.array(ends) - middles), t_quantile(np.inf)
+        if self.shrunk and self._overall:
+            # It may miss what it cannot predict, so it is no surer than plain means of runs are.
+            errors = self._model.held_out_errors
+            margins = margins.clip(normal * corners * np.linalg.norm(errors) / len(errors))
+        elif self.shrunk:
+            margins *= WIDENING
         if self._sampled:
-            spreads = [
-                (s @ self.means[p]).std() / p.shape[1] ** 0.5
-                for s, p in zip(signs, compared, strict=True)
-            ]
-            margins = t_quantile(np.inf, comparisons) * np.array(spreads)
-            ends[1:] = ends[0] + np.hypot(ends[1:] - ends[0], margins) * [[-1], [1]]
-        return [
-            Effect(*row) for row in self._possible(ends, np.array(list(map(len, signs)))).T.tolist()
-        ]
+            margins = np.hypot(margins, normal * np.array(spreads))
+        sizes = middles if self.shrunk else sizes
+        figures = np.vstack([sizes, sizes + margins * [[-1], [1]]])
+        return [Effect(*row) for row in self._possible(figures, corners).T.tolist()]
 
     def each(self, places: Integers, comparisons: float = 1) -> Floats:
         """Return the estimate and the two ends in every one of the backgrounds, as three rows."""
         corners, count = places.shape
         weights, starts = np.tile(_SIGNS[corners], count), corners * np.arange(count + 1)
-        return self._possible(self._sums(weights, places.T.ravel(), starts, comparisons), corners)
+        sizes, _, *ends = self._sums(weights, places.T.ravel(), starts, comparisons)
+        margins = np.array([ends[0].clip(max=sizes), ends[1].clip(sizes)]) - sizes
+        margins *= WIDENING if self.shrunk else 1
+        return self._possible(np.vstack([sizes, sizes + margins]), corners)
 
-    def _sums(
-        self, data: Floats, columns: Integers, starts: Integers, comparisons: float
-    ) -> Floats:
-        """Give weighted sums their intervals: the textbook's exact ones, or those of the draws."""
+    def _sums(self, data: Floats, columns: Any, starts: Any, comparisons: float) -> Floats:
+        """Return weighted sums of the estimates, and the middle and the ends of their intervals."""
         weights = sparse.csr_array((data, columns, starts), (len(starts) - 1, len(self.runs)))
         sizes, fit = weights @ self.means, self._model.fit
         if isinstance(fit, TextbookFit) and not self._model.of_logs:
             errors, dof = fit.standard_errors(fit.space.canonical(self.runs), weights)
-            margins = t_quantile(dof, comparisons) * errors * [[-1], [1]]
-        else:
-            draws = np.sort(weights @ self.draws)
-            tail = int((1 - LEVEL) / 2 * draws.shape[1])
-            margins = np.array([draws[:, tail].clip(max=sizes), draws[:, -1 - tail].clip(sizes)])
-            margins -= sizes
-            margins *= (
-                WIDENING if self.shrunk else t_quantile(np.inf, comparisons) / t_quantile(np.inf)
-            )
-        return np.vstack([sizes, sizes + margins])
+            return sizes + t_quantile(dof, comparisons) * errors * [[0], [0], [-1], [1]]
+        draws = np.sort(weights @ self.draws)
+        tail = int((1 - LEVEL) / 2 * draws.shape[1])
+        middles, ends = draws[:, draws.shape[1] // 2], draws[:, [tail, -1 - tail]].T
+        stretch = 1 if self.shrunk else t_quantile(np.inf, comparisons) / t_quantile(np.inf)
+        return np.vstack([sizes, middles, middles + stretch * (ends - middles)])
 
     def _possible(self, ends: Floats, corners: Any) -> Floats:
         """Clip values to the bounds and differences to their span, and zero rounding errors."""

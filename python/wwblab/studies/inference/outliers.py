@@ -2,7 +2,7 @@
 
 The most suspect runs are taken out one by one, and then judged against the rest together, so that
 two cannot hide each other. The bar is far above a test of significance: heavy tails and real
-interactions give large residuals too.
+interactions give large residuals too. Values above 0 are judged as ratios.
 """
 
 from dataclasses import replace
@@ -10,109 +10,82 @@ from itertools import combinations
 
 import numpy as np
 
-from wwbcore._internal import LinearModel, Regression
 from wwblab.studies.factors import Flags, Floats, Integers
 from wwblab.studies.inference.sample import Sample
 
-_LEAST_RUNS = 7
-_MOST_OUTLIERS, _RUNS_PER_OUTLIER = 3, 12
-# A gross miss is so many times the largest of the other runs', as a difference and as a ratio,
-_MISSES, _LOG_MISSES = 5, 2.5
-# and this share of their values' range.
-_OF_RANGE = 0.5
-# A run with no repeat must also be so many times what is expected, or so many ranges from it.
-_RATIO, _RANGES = 5, 20
+_LEAST_RUNS, _MOST_OUTLIERS, _RUNS_PER_OUTLIER = 7, 3, 12
+# A gross miss is so many times the largest of the other runs', and this share of their range.
+_MISSES, _OF_RANGE = 4, 0.5
+# A run with no repeat must also be off by this factor or, if some are negative, so many ranges.
+_RATIO = 5
 
 
 def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
-    """Map each outlying row to the value that the other rows lead one to expect.
-
-    ``sign`` makes higher better.
-    """
-    count, found = len(sample.values), dict[int, float]()
-    if count < _LEAST_RUNS or len(np.unique(sample.values)) < 3:
+    """Map each outlying row to the value that the others suggest. ``sign`` makes higher better."""
+    values, found, kept = sample.values, dict[int, float](), np.ones(len(sample.values), bool)
+    if len(values) < _LEAST_RUNS or len(np.unique(values)) < 3:
         return {}
-    kept = np.ones(count, dtype=bool)
-    for _ in range(int(np.clip(count // _RUNS_PER_OUTLIER, 1, _MOST_OUTLIERS))):
-        kept[np.flatnonzero(kept)[_suspect(sample.at(kept))]] = False
-        if (expected := _contradicted(sample, kept)) is not None:
-            found = dict(zip(np.flatnonzero(~kept).tolist(), expected.tolist(), strict=True))
-    # With every part off, a system may well collapse.
-    alone = np.bincount(sample.cells.cell)[sample.cells.cell] == 1
-    empty = alone & ~sample.runs.any(axis=1) & (set(sample.space.levels) == {2})
-    return {
-        at: x for at, x in found.items() if not (empty[at] and sign * (x - sample.values[at]) > 0)
-    }
+    logs = values.min() > 0
+    scaled = replace(sample, values=np.log(values), variances=None) if logs else sample
+    for _ in range(int(np.clip(len(values) // _RUNS_PER_OUTLIER, 1, _MOST_OUTLIERS))):
+        kept[np.flatnonzero(kept)[_suspect(scaled.at(kept))]] = False
+        (expected, usual, repeated), rows = _predicted(scaled, kept), np.flatnonzero(~kept)
+        misses, span = abs(scaled.values[rows] - expected), np.ptp(values[kept])
+        gross = misses > _MISSES * usual
+        far = misses > (np.log(_RATIO) if logs else _RATIO * span)
+        gross &= repeated | (far & (len(sample.cells) >= _LEAST_RUNS))
+        expected = np.exp(expected) if logs else expected
+        # A count that differs by one or two is not wild.
+        step = np.diff(np.unique(values[kept])).min(initial=span or np.inf)
+        least = np.maximum(max(_OF_RANGE * span, 3 * step), _MISSES * usual * expected * logs)
+        gross &= abs(values[rows] - expected) > least
+        worse = sign * (expected - values[rows]) > 0
+        if gross.all() and not _explained(sample, kept, rows[~repeated], worse[~repeated]):
+            found = dict(zip(rows.tolist(), expected.tolist(), strict=True))
+    return found
 
 
 def _suspect(sample: Sample) -> int:
     """Return the run that its repeats or, without any, the main effects predict worst."""
-    cells, values = sample.cells, sample.cells.adjusted
+    cells, distances = sample.cells, abs(sample.values - np.median(sample.values))
     repeats = np.bincount(cells.cell)[cells.cell]
     misses = abs(cells.residuals) * repeats / np.maximum(repeats - 1, 1)
-    # Two repeats miss each other equally, and so do several runs of a small fraction.
-    distances = abs(sample.values - np.median(sample.values))
     if (repeats == 1).any():
-        fit = Regression(LinearModel(sample.space), cells.weighted())
+        fit = sample.main_effects
         errors = abs(fit.residuals) / np.sqrt(np.maximum(1 - fit.leverages, 1e-8))
-        alone = errors[cells.cell] if len(errors) < len(values) or cells.connected else errors
+        alone = errors[cells.cell] if cells.connected else errors
         misses = np.where(repeats > 1, misses, alone if fit.dof > 2 else distances)
+    # Two repeats miss each other equally, and so do several runs of a small fraction.
     return int(np.argmax(misses + 0.25 * distances))
-
-
-def _contradicted(sample: Sample, kept: Flags) -> Floats | None:
-    """Return what is expected of the rows that are not kept, if all of them miss it grossly."""
-    values, others = sample.values[~kept], sample.values[kept]
-    expected, usual, repeated = _predicted(sample, kept)
-    misses, span = abs(values - expected), np.ptp(others)
-    steps = np.diff(np.unique(others))  # A count that differs by one or two is not wild.
-    least = max(_MISSES * usual, _OF_RANGE * span, 3 * steps.min() if len(steps) else np.inf)
-    far = misses > _RANGES * span
-    if (misses <= least).any() or _explained(sample, kept, np.flatnonzero(~kept)[~repeated]):
-        return None
-    if others.min() <= 0 or values.min() <= 0:
-        return expected if (repeated | (misses > _RATIO * span)).all() else None
-    logs = replace(sample, values=np.log(sample.values), variances=None)
-    expected_logs, usual, _ = _predicted(logs, kept)
-    ratios = abs(np.log(values) - expected_logs)
-    gross = (ratios > _LOG_MISSES * usual) & (repeated | (ratios > np.log(_RATIO)))
-    return expected if (gross | (far & (ratios > np.log(_RATIO)))).all() else None
 
 
 def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, float, Flags]:
     """Return predictions of the other rows, the kept ones' largest miss, and which have repeats."""
     rest, runs = sample.at(kept), sample.runs[~kept]
-    cells = rest.unshifted
+    cells, cell = rest.unshifted, rest.unshifted.holding(runs)
     shifts = rest.shifts_at([codes[~kept] for codes in sample.blocks]) if sample.blocks else 0.0
-    cell = cells.holding(runs)
-    if (cell >= 0).all() and cells.dof >= _LEAST_RUNS // 2:
-        return cells.means[cell] + shifts, abs(cells.residuals).max(), cell >= 0
-    fit = Regression(LinearModel(sample.space), rest.cells.weighted())
-    middle = np.median(cells.adjusted)
-    if fit.dof <= 2:
-        expected, residuals = np.full(len(runs), middle), cells.adjusted - middle
-    else:
-        expected = fit.predict(runs).clip(cells.adjusted.min(), cells.adjusted.max())
-        residuals = cells.adjusted - fit.predict(rest.runs)
-    return (
-        np.where(cell >= 0, cells.means[cell], expected) + shifts,
-        abs(residuals).max(),
-        cell >= 0,
-    )
+    expected, residuals = cells.means[cell], cells.residuals
+    if (cell < 0).any() or cells.dof < _LEAST_RUNS // 2:
+        fit = rest.main_effects
+        fitted = fit.predict(sample.runs).clip(cells.adjusted.min(), cells.adjusted.max())
+        fitted = fitted if fit.dof > 2 else np.full(len(kept), np.median(cells.adjusted))
+        expected, residuals = (
+            np.where(cell < 0, fitted[~kept], expected),
+            cells.adjusted - fitted[kept],
+        )
+    return expected + shifts, abs(residuals).max(), cell >= 0
 
 
-def _explained(sample: Sample, kept: Flags, rows: Integers) -> bool:
-    """Tell whether wild runs have a level, or two runs a pair of levels, that few others have."""
-    if not len(rows):
-        return False
-    runs, others, alike = sample.runs[rows], sample.runs[kept], []
-    for factor, own, column in zip(sample.space.factors, runs.T, others.T, strict=True):
-        if factor.has_levels:
-            alike.append(np.isin(column, own))
-        else:  # In a range, it is all that lies further out.
-            alike.append(
-                column >= own.min() if own.min() > np.median(column) else column <= own.max()
-            )
-    if any(same.sum() < 2 for same in alike):
-        return True
-    return len(rows) > 1 and any(not (a & b).any() for a, b in combinations(alike, 2))
+def _explained(sample: Sample, kept: Flags, rows: Integers, worse: Flags) -> bool:
+    """Tell whether wild runs have a level, or two runs a pair of levels, that few others have.
+
+    A system may also collapse with every part off.
+    """
+    runs, alike = sample.runs[rows], []
+    if not len(rows) or (set(sample.space.levels) == {2} and (worse & ~runs.any(axis=1)).any()):
+        return bool(len(rows))
+    for factor, own, column in zip(sample.space.factors, runs.T, sample.runs[kept].T, strict=True):
+        further = column >= own.min() if own.min() > np.median(column) else column <= own.max()
+        alike.append(np.isin(column, own) if factor.has_levels else further)
+    pairs = combinations(alike, 2) if len(rows) > 1 else []
+    return any(same.sum() < 2 for same in alike) or any(not (a & b).any() for a, b in pairs)

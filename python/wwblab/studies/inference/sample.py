@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wwbcore import Evidence, Space
-from wwbcore._internal import CellMeans, Regression, regress, weighted_runs
+from wwbcore._internal import CellMeans, LinearModel, Regression, regress, weighted_runs
 from wwblab.studies.factors import Flags, Floats, Integers, Runs
 from wwblab.studies.schema import Schema
 
@@ -35,12 +35,6 @@ def on_scale(schema: Schema, log: bool = False) -> tuple[Floats, Floats | None]:
     if squares is None or response.counts is None:
         return values, None
     return values, squares / response.counts
-
-
-def numbered_in_turn(rows: Integers) -> Integers:
-    """Number the distinct rows as they first appear, so that later rows renumber none."""
-    _, first, group = np.unique(rows, axis=0, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[group]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +82,10 @@ class Sample:
         return regress(self.space, weighted_runs(self.cells))
 
     @cached_property
+    def main_effects(self) -> Regression:
+        return Regression(LinearModel(self.space), self.cells.weighted())
+
+    @cached_property
     def unshifted(self) -> CellMeans:
         """The cells, with the blocks' shifts taken out as far as they can be."""
         return self.cells if self.cells.connected else self.cells.unshifted(self.regression)
@@ -98,11 +96,11 @@ class Sample:
         dof = self.cells.dof + self.centre_error[1]
         return (self.cells.scatter + self.centre_error[0]) / max(dof, 1), dof
 
-    def evidence(self, most: int, margins: Floats | None = None, **fields: Any) -> Evidence:
+    def evidence(self, most: int | None, margins: Floats | None = None, **fields: Any) -> Evidence:
         """Return what a method is shown. Past ``most`` runs, that is the mean of each setting."""
         runs, values, count = self.runs, self.values, len(self.runs)
         fields |= {"counts": self.counts, "variances": self.variances}
-        if count > (min(most, _MOST_BLOCKED_RUNS) if self.blocks else most):
+        if most is not None and count > (min(most, _MOST_BLOCKED_RUNS) if self.blocks else most):
             cells = self.unshifted
             order = np.argsort(np.unique(cells.cell, return_index=True)[1])
             runs, values, counts = cells.runs[order], cells.means[order], cells.counts[order]
@@ -112,7 +110,8 @@ class Sample:
                 sums = [np.bincount(cells.cell, column) for column in margins.T]
                 margins = (np.array(sums) / np.bincount(cells.cell)).T[order]
         elif self.blocks:  # With several kinds of block, each combination is one.
-            fields["blocks"] = numbered_in_turn(np.transpose(self.blocks))
+            _, first, group = np.unique(self.blocks, True, True, axis=1)
+            fields["blocks"] = np.argsort(np.argsort(first))[group]  # Later rows renumber none.
         return Evidence.of(self.space, runs, values, margins=margins, **fields)
 
     def shifts_at(self, blocks: list[Integers]) -> Floats:

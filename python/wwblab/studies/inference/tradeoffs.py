@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from wwblab.studies.factors import Floats, Integers, Runs
+from wwblab.studies.inference.findings import RankedSetting, Tradeoff
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.parts import RankedSetting, Tradeoff
 
 MAX_TRADEOFFS = 1000
 

@@ -9,17 +9,18 @@ from scipy.special import fdtrc
 
 from wwblab._text import counted, first_few
 from wwblab.studies.factors import Level
-from wwblab.studies.inference.designs import GRID, STEPWISE
+from wwblab.studies.inference.designs import STEPWISE
+from wwblab.studies.inference.findings import BackgroundEffects
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.inference.parts import BackgroundEffects
 from wwblab.studies.phrases import rows_named
 
 # Runs are enough once the error is surely within this share of the effects' size.
 GOOD_ENOUGH = 0.3
-# The error that a fit expects, and that of runs it has not seen, times these hold the real error
-# nine times in ten on real tables.
-_OWN_MARGIN, _HELD_OUT_MARGIN = 1.3, 1.3
+# On real tables, the real error is nine times in ten within this multiple of what the fit expects
+# and of what it misses held-out runs by, plus this share for what no run has shown.
+_MARGIN, _UNSEEN = 1.3, 0.03
 _LEAST_SPARE_RUNS = 3
+Effects = list[BackgroundEffects]
 
 
 class Verdict(NamedTuple):
@@ -32,15 +33,13 @@ class Verdict(NamedTuple):
         return f"{'More' if self.more else 'No more'} runs are needed: {self.reason}"
 
 
-def verdict(
-    inquiry: Inquiry, effects: list[BackgroundEffects], stands_out: bool, aliased: bool
-) -> Verdict:
+def verdict(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bool) -> Verdict:
     """``stands_out``: some finding is beyond noise. ``aliased``: one of those has an alias."""
     found = _of_design(inquiry, effects, stands_out, aliased)
     if inquiry.view.aliases and not found.more:
         together = " and ".join(inquiry.view.aliases[0])
         found = Verdict(True, f"only runs that set {together} apart are missing.")
-    if not inquiry.feasibility.met:
+    if inquiry.shortfalls.min():
         found = Verdict(True, "no setting has met the requirements yet.")
     if dropped := _mattering_columns(inquiry):
         return Verdict(
@@ -56,43 +55,35 @@ def verdict(
     return found
 
 
-def _of_design(
-    inquiry: Inquiry, effects: list[BackgroundEffects], stands_out: bool, aliased: bool
-) -> Verdict:
-    sample, design = inquiry.sample, inquiry.design
-    unmeasured = inquiry.untried if inquiry.method == GRID else None
-
-    def every() -> list[dict[str, Level]]:
-        return list(map(inquiry.setting, sample.cells.runs))
-
+def _of_design(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bool) -> Verdict:
+    schema, sample, design = inquiry.schema, inquiry.sample, inquiry.design
+    unmeasured = design.untried if design else None
     if not np.ptp(sample.values):
-        return Verdict(
-            unmeasured != 0, "every run gave the same value; check that the factors take effect."
-        )
+        reason = "every run gave the same value; check that the factors take effect."
+        return Verdict(unmeasured != 0, reason)
     if design and any(len(term) == 1 for term in design.confounded):
         return Verdict(True, "a factor is confounded with blocks, so vary it within a block.")
     if inquiry.method == STEPWISE:
         reason = "the differences are measured, but whether they hold in other backgrounds is not."
         if sample.pure_error[1]:
             return Verdict(True, reason)
-        return Verdict(
-            True, reason + " To tell them from noise, repeats would help.", None, every()
-        )
+        reason += " To tell them from noise, repeats would help."
+        return Verdict(True, reason, None, [*map(inquiry.setting, sample.cells.runs)])
+    if inquiry.view.lacking(inquiry.view.shorten(schema.runs[schema.statuses != "pending"])):
+        return Verdict(True, "some levels have not been tried yet.")
     if unmeasured == 0:
-        done = "tried" if inquiry.failures.by_level else "measured"
+        done = "tried" if inquiry.failures else "measured"
         reason = f"every valid combination has been {done}."
         if stands_out:
             return Verdict(False, reason)
         reason += " No effect stands out from the noise, though; repeats would help."
-        return Verdict(False, reason, None, every())
-    if inquiry.tied or aliased:
+        return Verdict(False, reason, None, [*map(inquiry.setting, sample.cells.runs)])
+    if aliased or inquiry.tied:
         return Verdict(True, "effects are aliased, so these runs cannot say which is at work.")
     if not stands_out or not effects:
         return Verdict(True, "no effect stands out from the uncertainty yet.")
     if unmeasured:
         return Verdict(True, f"the grid lacks {counted(unmeasured, 'combination')}.")
-    if inquiry.unseen_levels:
-        return Verdict(True, "some levels have not been tried yet.")
     if len(sample.cells) < 1 + len(inquiry.varied) + _LEAST_SPARE_RUNS:
         return Verdict(True, "there are too few runs to check the model against.")
     share, kind = _precision(inquiry, effects), "the effects in each background"
@@ -103,17 +94,14 @@ def _of_design(
     return Verdict(False, f"{kind} are known to {share:.0%} of their size, or better.", share)
 
 
-def _precision(inquiry: Inquiry, effects: list[BackgroundEffects]) -> float:
+def _precision(inquiry: Inquiry, effects: Effects) -> float:
     """Return a bound on the error of conditional effects, as a share of their size."""
     sizes = np.concatenate([effect.estimates for effect in effects])
     widths = np.concatenate([effect.high - effect.low for effect in effects])
-    size, own = np.sqrt(np.mean(sizes**2)), _OWN_MARGIN * np.sqrt(np.mean(widths**2)) / 4
-    # A fit may not know what it lacks, so it is also held to runs that it has not seen.
-    sample = inquiry.sample
+    size, own, sample = np.sqrt(np.mean(sizes**2)), np.mean((widths / 4) ** 2), inquiry.sample
     noise = sample.pure_error[0] * np.mean(1 / sample.cells.counts)
-    missed = np.mean(inquiry.model.held_out_errors**2) - noise
-    error = max(own, _HELD_OUT_MARGIN * math.sqrt(2 * max(missed, 0)))
-    return max(math.ceil(100 * error / (size or error or 1)), 1) / 100
+    error = math.sqrt(max(own, 2 * (np.mean(inquiry.model.held_out_errors**2) - noise)))
+    return math.ceil(100 * (_MARGIN * error / (size or error or 1) + _UNSEEN)) / 100
 
 
 def _mattering_columns(inquiry: Inquiry) -> list[str]:

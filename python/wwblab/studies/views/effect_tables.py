@@ -1,31 +1,18 @@
 """The tables of what each factor does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from wwblab._pages import Column, Number, Table, numbers, words
-from wwblab._text import first_few
-from wwblab.studies.factors import Level
 from wwblab.studies.inference.designs import STEPWISE
-from wwblab.studies.inference.findings import Findings
-from wwblab.studies.inference.parts import Effect
-from wwblab.studies.views.rounding import (
-    INTERVAL,
-    Rounding,
-    measured,
-    scale,
-    shown,
-    spelled,
-    titled,
-)
-from wwblab.studies.views.setting_tables import setting_columns
+from wwblab.studies.inference.findings import Effect, Findings, Step
+from wwblab.studies.views import rounding
+from wwblab.studies.views.rounding import columns, scale, shown, spelled
 
 MOST_CONDITIONALS = 200
-_MOST_NAMED_IN_BACKGROUND = 8
-
-Step = tuple[str, Level, Level]
+_MOST_NAMED_IN_BACKGROUND = 16
 
 
 def is_stepwise(analysis: Findings) -> bool:
@@ -34,68 +21,49 @@ def is_stepwise(analysis: Findings) -> bool:
 
 
 def all_two_level(analysis: Findings) -> bool:
-    spaced = analysis.schema.space.has_ranges
-    return not spaced and all(len(levels) == 2 for levels in analysis.levels.values())
+    return all(analysis._factor(name).core.size == 2 for name in analysis.levels)
 
 
-def pairs(analysis: Findings) -> list[tuple[tuple[str, str], Effect]]:
-    return sorted(analysis.interactions.items(), key=lambda item: -abs(item[1].estimate))
+def pairs(analysis: Findings) -> dict[tuple[str, str], Effect]:
+    return dict(sorted(analysis.interactions.items(), key=lambda item: -abs(item[1].estimate)))
 
 
 def region(analysis: Findings, name: str) -> str:
     """Spell the levels of a factor that are about as good as its best."""
-    found = analysis.best_levels[name]
-    if not found.gain.estimate:
-        return "any"
+    if (found := analysis.best_levels.get(name)) is None or not found.gain.estimate:
+        return "any" if found else ""
     if analysis._factor(name).ordered and len(found.region) > 1:
         return f"{shown(found.region[0])} to {shown(found.region[-1])}"
-    others = [shown(level) for level in found.region if level != found.level]
-    return " or ".join([shown(found.level), *others[:1]])
+    return " or ".join(map(shown, [*dict.fromkeys([found.level, *found.region])][:2]))
 
 
 def importance(analysis: Findings) -> Table:
     names, shares = list(analysis.importance), list(analysis.importance.values())
     best = [analysis.best_levels.get(name) for name in names]
     cells = [Number(f"{x.estimate:.0%} ({100 * x.low:.0f} to {100 * x.high:.0f})") for x in shares]
-    regions = [region(analysis, name) if name in analysis.best_levels else "" for name in names]
+    data = {key: [getattr(share, key) for share in shares] for key in Effect._fields}
+    regions, worst = [region(analysis, n) for n in names], [x and x.worst for x in best]
     return Table(
         f"Each factor's share of all effects on {scale(analysis)}, and what its best level gains "
         f"on its worst{', in one background' if is_stepwise(analysis) else ', on average'}.",
         [
             words("factor", "Factor", names),
-            Column(
-                "Importance",
-                cells,
-                {key: [getattr(x, key) for x in shares] for key in Effect._fields},
-                True,
-            ),
+            Column("Importance", cells, data, numeric=True),
             Column("Best", regions, {"best": [row and row.level for row in best]}),
-            words(
-                "worst",
-                "Worst",
-                (row.worst if row else "" for row in best),
-                lambda x: x if x == "" else shown(x),
-            ),
-            *Rounding(analysis).effect_columns(
-                "Gain", [row.gain if row else None for row in best], "gain_"
-            ),
+            Column("Worst", [shown(x.worst) if x else "" for x in best], {"worst": worst}),
+            *columns(analysis, "Gain", [row.gain if row else None for row in best], "gain_"),
         ],
     )
 
 
 def failures(analysis: Findings) -> Table:
     rows = [(name, row) for name, own in analysis.failures.items() for row in own]
+    beyond = [row.beyond_chance for _, row in rows]
     return Table(
         "The runs that failed, by level.",
         [
-            words("factor", "Factor", (name for name, _ in rows)).without_repeats(),
-            words("level", "Level", (row.level for _, row in rows), shown),
-            words(
-                "beyond_chance",
-                "More than chance",
-                (row.beyond_chance for _, row in rows),
-                {True: "yes", False: ""}.get,
-            ),
+            *_names(["factor", "level"], [(name, row.level) for name, row in rows], grouped=True),
+            words("beyond_chance", "More than chance", beyond, lambda more: "yes" * more),
             numbers("failed", "Failed", (row.failed for _, row in rows), "{:,}".format),
             numbers("runs", "Runs", (row.runs for _, row in rows), "{:,}".format),
         ],
@@ -103,108 +71,85 @@ def failures(analysis: Findings) -> Table:
 
 
 def main_effects(analysis: Findings) -> Table:
-    names = list(dict.fromkeys([*analysis.importance, *analysis.levels]))
-    first, last = ("off", "on") if all_two_level(analysis) else ("first level", "last level")
-    rows = [analysis.level_effects.get(name, []) for name in names]
-    ends = [
-        [row.level for row in own] or analysis.levels[n] for n, own in zip(names, rows, strict=True)
+    ends = [analysis.level_effects[name] for name in analysis.importance]
+    steps = [
+        (name, own[0].level, own[-1].level)
+        for name, own in zip(analysis.importance, ends, strict=True)
     ]
-    steps = [(name, own[0], own[-1]) for name, own in zip(names, ends, strict=True)]
-    columns, heading = _step_columns(steps, first.capitalize(), last.capitalize()), "Main effect"
+    first, last = ("off", "on") if all_two_level(analysis) else ("first level", "last level")
+    found, heading = _names(["factor", "from", "to"], steps), "Main effect"
     caption = f"Main effects on {scale(analysis)}: {last} minus {first}, averaged over the "
     caption += "settings of the other factors."
     if is_stepwise(analysis):
         heading = "Difference"
         caption = f"Measured differences in {scale(analysis)}, one factor at a time: {last} minus "
-        caption += f"{first}. Each holds in one background only{_background(analysis)}."
-        for key, end, place in (("from_mean", first, 0), ("to_mean", last, -1)):
-            means = (own[place].mean if own else None for own in rows)
-            columns.append(numbers(key, f"Mean {end}", means, measured))
-    effects = [analysis.main_effects.get(name) for name in names]
-    sizes, *rest = Rounding(analysis).effect_columns(heading, effects)
-    sizes = replace(sizes, cells=[cell or "not estimated" for cell in sizes.cells])
-    return Table(caption, [*columns, sizes, *rest])
+        caption += f"{first}. Each holds in one background only, {_background(analysis)}."
+        for key, end, at in (("from_mean", first, 0), ("to_mean", last, -1)):
+            found.append(numbers(key, f"Mean {end}", (x[at].mean for x in ends), rounding.measured))
+    return Table(caption, found + columns(analysis, heading, [own[-1].effect for own in ends]))
 
 
 def levels(analysis: Findings, names: Sequence[str] | None = None) -> Table:
-    rounding = Rounding(analysis)
-    rows = [
-        (name, row, row.effect if place else None)
-        for name in names or analysis.importance
-        for place, row in enumerate(analysis.level_effects[name])
-    ]
-    means = [own[0] for own in rounding.spell([(row.mean, *row.band) for _, row, _ in rows])]
+    rows = [(n, row) for n in names or analysis.importance for row in analysis.level_effects[n]]
+    changes = [None if row is analysis.level_effects[n][0] else row.effect for n, row in rows]
+    means = columns(analysis, "Mean", [(row.mean, *row.band) for _, row in rows])[0]
     return Table(
-        f"Mean {titled(analysis)} at each level, and its change from the factor's first.",
+        f"Mean {rounding.titled(analysis)} at each level, and its change from the factor's first.",
         [
-            words("factor", "Factor", (name for name, _, _ in rows)).without_repeats(),
-            words("level", "Level", (row.level for _, row, _ in rows), shown),
-            Column("Mean", means, {"mean": [row.mean for _, row, _ in rows]}, numeric=True),
-            *rounding.effect_columns("Change", [effect for _, _, effect in rows]),
+            *_names(["factor", "level"], [(name, row.level) for name, row in rows], grouped=True),
+            replace(means, data={"mean": means.data["estimate"]}),
+            *columns(analysis, "Change", changes),
         ],
     )
 
 
 def interactions(analysis: Findings) -> Table:
-    ranked = pairs(analysis)
+    ranked, names = pairs(analysis), _names(["factor", "other"], pairs(analysis))
     change = "goes on." if all_two_level(analysis) else "goes from its first level to its last."
+    caption = f"Interactions in {scale(analysis)}: how much one factor's effect changes when the "
     return Table(
-        f"Interactions in {scale(analysis)}: how much one factor's effect changes when the "
-        f"other {change}",
-        [
-            words("factor", "Factor", (pair[0] for pair, _ in ranked)),
-            words("other", "With", (pair[1] for pair, _ in ranked)),
-            *Rounding(analysis).effect_columns("Interaction", [effect for _, effect in ranked]),
-        ],
+        f"{caption}other {change}", names + columns(analysis, "Interaction", [*ranked.values()])
     )
 
 
 def ranges(analysis: Findings) -> Table:
     """Sum up the conditional effects of every level."""
-    steps, change = _steps(analysis), Rounding(analysis).change
-    found = [analysis._by_background[step] for step in steps]
-    summaries: dict[str, Callable] = {"lowest": np.min, "median": np.median, "highest": np.max}
+    found = [analysis._by_background[step] for step in _steps(analysis)]
+    figures = _names(["factor", "from", "to"], _steps(analysis))
+    for key, share in (("lowest", 0), ("median", 0.5), ("highest", 1)):
+        sizes = (np.quantile(own.estimates, share) for own in found)
+        figures.append(numbers(key, key.title(), sizes, rounding.change))
+    margins = (np.median(own.high - own.low) / 2 for own in found)
     return Table(
-        f"Conditional effects on {scale(analysis)}: the range of each change over the "
-        "backgrounds, which are the settings of the other factors. Noise widens it: a typical "
-        f"{INTERVAL} reaches the margin to either side.",
-        [
-            *_step_columns(steps),
-            *(
-                numbers(k, k.title(), (f(x.estimates) for x in found), change)
-                for k, f in summaries.items()
-            ),
-            numbers(
-                "margin", "Margin", (np.median(x.high - x.low) / 2 for x in found), "{:.2g}".format
-            ),
-        ],
+        f"Conditional effects on {scale(analysis)}: the range of each change over the settings of "
+        "the other factors. Noise widens it: a typical interval reaches the margin to either side.",
+        [*figures, numbers("margin", "Margin", margins, "{:.2g}".format)],
     )
 
 
-def conditional(analysis: Findings, width: int) -> Table:
+def conditional(analysis: Findings) -> Table:
     """List each change in each background. Where they are many, show only each one's extremes."""
-    found, caption = analysis._by_background, f"Conditional effects on {scale(analysis)}: "
-    abridged = sum(len(step.estimates) for step in found.values()) > MOST_CONDITIONALS
-    if abridged:
-        caption += "each change in the backgrounds where it is lowest and highest."
-    else:
-        caption += "each change in each setting of the other factors."
-    steps, effects, settings = [], [], []
+    found, steps, effects, settings = analysis._by_background, [], [], []
+    abridged = sum(len(own.estimates) for own in found.values()) > MOST_CONDITIONALS
     for step in _steps(analysis):
-        own = found[step]
-        order = np.argsort(own.estimates, kind="stable").tolist()
+        order = np.argsort(found[step].estimates, kind="stable").tolist()
         for at in dict.fromkeys([order[0], order[-1]] if abridged else order):
-            setting = analysis.schema.space.setting(own.backgrounds[at].tolist())
+            run, *figures = (column[at] for column in found[step])
+            setting = analysis.schema.space.setting(run.tolist())
             steps.append(step)
-            effects.append(Effect(own.estimates[at], own.low[at], own.high[at]))
-            settings.append({name: setting[name] for name in analysis.levels if name != step[0]})
-    changes, sizes = _step_columns(steps), Rounding(analysis).effect_columns("Effect", effects)
-    backgrounds = setting_columns(analysis.factors, settings)
-    if Table("", [*changes, *backgrounds, *sizes]).width > width:
-        backgrounds = [words("background", "Background", map(spelled, settings))]
-    if len(analysis.factors) > 2 * _MOST_NAMED_IN_BACKGROUND:
-        backgrounds, caption = [], caption + " The CSV file names the backgrounds."
-    return Table(caption, [*changes, *backgrounds, *sizes], analysis.conditional_effects)
+            effects.append(Effect(*figures))
+            settings.append(spelled({n: setting[n] for n in analysis.levels if n != step[0]}))
+    where = "where it is lowest and highest" if abridged else "in each setting of the other factors"
+    backgrounds = [Column("Background", settings)] * (
+        len(analysis.levels) <= _MOST_NAMED_IN_BACKGROUND
+    )
+    return Table(
+        f"Conditional effects on {scale(analysis)}: each change {where}.",
+        _names(["factor", "from", "to"], steps)
+        + backgrounds
+        + columns(analysis, "Effect", effects),
+        analysis.conditional_effects,
+    )
 
 
 def among_best(analysis: Findings) -> Table:
@@ -214,11 +159,10 @@ def among_best(analysis: Findings) -> Table:
         "What matters among the best settings: each factor's commonest level in them, the share "
         f"that have it, and the loss in {scale(analysis)} at its other levels.",
         [
-            words("factor", "Factor", (name for name, _ in rows)),
-            words("level", "Level", (row.level for _, row in rows), shown),
+            *_names(["factor", "level"], [(name, row.level) for name, row in rows]),
             words("matters", "Matters", (row.matters for _, row in rows), answer.get),
             numbers("share", "Share", (row.share for _, row in rows), "{:.0%}".format),
-            *Rounding(analysis).effect_columns("Loss", [row.loss for _, row in rows]),
+            *columns(analysis, "Loss", [row.loss for _, row in rows]),
         ],
     )
 
@@ -227,22 +171,16 @@ def _steps(analysis: Findings) -> list[Step]:
     return sorted(analysis._by_background, key=lambda step: [*analysis.importance].index(step[0]))
 
 
-def _step_columns(steps: list[Step], start: str = "From", end: str = "To") -> list[Column]:
-    return [
-        words("factor", "Factor", (step[0] for step in steps)),
-        words("from", start, (step[1] for step in steps), shown),
-        words("to", end, (step[2] for step in steps), shown),
-    ]
+def _names(keys: list[str], rows: Iterable[Sequence], grouped: bool = False) -> list[Column]:
+    """Return columns of names and levels. If ``grouped``, the first names a group of rows once."""
+    found = [words(k, k.title(), (row[at] for row in rows), shown) for at, k in enumerate(keys)]
+    return [found[0].without_repeats(), *found[1:]] if grouped else found
 
 
 def _background(analysis: Findings) -> str:
     if (reference := analysis.reference) is None:
-        return ", that of the run next to it"
-    for end, place in (("on", -1), ("off", 0)):
-        corner = {name: levels[place] for name, levels in analysis.levels.items()}
-        if all_two_level(analysis) and corner.items() <= reference.items():
-            return f", with every other factor {end}"
-    levels = first_few(
-        [spelled({name: level}) for name, level in reference.items()], _MOST_NAMED_IN_BACKGROUND
-    )
-    return f", with the other factors as in {levels}"
+        return "that of the run next to it"
+    if all_two_level(analysis) and all(reference[n] == x[-1] for n, x in analysis.levels.items()):
+        return "with every other factor on"
+    few = len(reference) <= _MOST_NAMED_IN_BACKGROUND
+    return f"that of {spelled(reference) if few else 'the run from which the others differ'}"

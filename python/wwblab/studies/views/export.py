@@ -11,33 +11,30 @@ from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views import effect_tables, setting_tables
 from wwblab.studies.views.roles import schema_table
 
-# Each takes the findings, and the characters that a row may have.
-TABLES: dict[str, Callable[[Findings, int], Table]] = {
-    "schema": lambda analysis, _: schema_table(analysis.schema),
-    "importance": lambda analysis, _: effect_tables.importance(analysis),
-    "effects": lambda analysis, _: effect_tables.main_effects(analysis),
-    "levels": lambda analysis, _: effect_tables.levels(analysis),
-    "interactions": lambda analysis, _: effect_tables.interactions(analysis),
+TABLES: dict[str, Callable[..., Table]] = {
+    "schema": lambda analysis: schema_table(analysis.schema),
+    "importance": effect_tables.importance,
+    "effects": effect_tables.main_effects,
+    "levels": effect_tables.levels,
+    "interactions": effect_tables.interactions,
     "conditional": effect_tables.conditional,
-    "ranges": lambda analysis, _: effect_tables.ranges(analysis),
+    "ranges": effect_tables.ranges,
     "top": setting_tables.top,
-    "among_best": lambda analysis, _: effect_tables.among_best(analysis),
-    "failures": lambda analysis, _: effect_tables.failures(analysis),
+    "among_best": effect_tables.among_best,
+    "failures": effect_tables.failures,
     "tradeoffs": setting_tables.tradeoffs,
 }
 FIGURES = ["importance", "effects", "levels", "interactions", "predictions", "progress"]
 FIGURES += ["failures", "tradeoffs"]
 
 _WRITERS = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
-# The characters in a row beyond which settings are abridged. A paper's line has about 105 of the
-# smallest type that we use.
-WIDTHS = {".csv": 200, ".md": 200, ".tex": 105}
+_NEEDS = {"failures": "no run failed", "tradeoffs": "it takes two responses or more"}
 _PICTURES = (".svg", ".pdf", ".png")
 
 
-def tables(analysis: Findings, suffix: str = ".csv") -> dict[str, Table]:
+def tables(analysis: Findings) -> dict[str, Table]:
     """Return the tables that have rows."""
-    made = {name: make(analysis, WIDTHS[suffix]) for name, make in TABLES.items()}
+    made = {name: make(analysis) for name, make in TABLES.items()}
     return {name: table for name, table in made.items() if len(table)}
 
 
@@ -88,7 +85,7 @@ def export(analysis: Findings, path: Path) -> list[Path]:
     if name is None:
         return _export_all(analysis, path)
     if suffix in _WRITERS:
-        if not len(table := TABLES[name](analysis, WIDTHS[suffix])):
+        if not len(table := TABLES[name](analysis)):
             raise ValueError(f"cannot export {path}: {_why_missing(analysis, name)}")
         write_text(path, _WRITERS[suffix](table))
         return [path]
@@ -104,8 +101,8 @@ def _export_all(analysis: Findings, folder: Path) -> list[Path]:
     from wwblab.studies.views.plots import plots
 
     written = []
-    for suffix, write in _WRITERS.items():
-        for name, table in tables(analysis, suffix).items():
+    for name, table in tables(analysis).items():
+        for suffix, write in _WRITERS.items():
             written.append(folder / (name + suffix))
             write_text(written[-1], write(table))
     for name, plot in plots(analysis, every=True).items():
@@ -120,10 +117,5 @@ def _export_all(analysis: Findings, folder: Path) -> list[Path]:
 
 
 def _why_missing(analysis: Findings, name: str) -> str:
-    if name == "failures":
-        return "no run failed"
-    if name == "tradeoffs":
-        return "it takes two responses or more, measured at the same settings"
-    return (
-        f"not estimated, since {analysis.not_estimated.get(name, 'the runs give no such effect')}"
-    )
+    reason = analysis.not_estimated.get(name, "the runs give no such effect")
+    return _NEEDS.get(name, f"not estimated, since {reason}")

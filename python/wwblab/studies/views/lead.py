@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from wwblab._text import counted, first_few
 from wwblab.studies.factors import Setting
-from wwblab.studies.inference.findings import Findings
-from wwblab.studies.inference.parts import Pick
+from wwblab.studies.inference.findings import Findings, Pick
+from wwblab.studies.views import rounding
 from wwblab.studies.views.effect_tables import region
-from wwblab.studies.views.rounding import Rounding, measured, shown, spelled, titled
-from wwblab.studies.views.setting_tables import direction
+from wwblab.studies.views.rounding import direction, measured, shown, spelled, titled
 
 _SETTING_CHARACTERS = 112
 _LEAST_SHARE = 0.05
+_LEAST_GAIN = 0.003  # As a share of the values' standard deviation.
 
 
 class Command(str):
@@ -34,24 +34,23 @@ def command_of(analysis: Findings, pick: Pick) -> str | None:
 
 def briefly(analysis: Findings, setting: Setting) -> str:
     """Spell the factors that act in a setting. Of many, name those that matter most."""
-    needs = analysis.schema.space.inactive_unless
-    acting = {
-        name: level
-        for name, level in setting.items()
-        if name in analysis.levels
-        and all(
-            guard not in setting or setting[guard] in (own if isinstance(own, list) else [own])
-            for guard, own in needs.get(name, {}).items()
-        )
+    space = analysis.schema.space
+    idle = {
+        name
+        for name, needs in space.inactive_unless.items()
+        for guard, own in needs.items()
+        if guard in setting and setting[guard] not in (own if isinstance(own, list) else [own])
     }
-    if len(spelled(acting)) <= _SETTING_CHARACTERS:
-        return spelled(acting)
-    names = [name for name in dict.fromkeys([*analysis.importance, *acting]) if name in acting]
-    parts = [spelled({name: acting[name]}) for name in names]
-    fitting = sum(
-        len(", ".join(parts[:n])) <= _SETTING_CHARACTERS - 12 for n in range(2, len(parts))
-    )
-    return first_few(parts, 1 + fitting, spell=str)
+    parts = {
+        n: spelled({n: v}) for n, v in setting.items() if n in analysis.levels and n not in idle
+    }
+    if len(text := ", ".join(parts.values())) <= _SETTING_CHARACTERS:
+        return text
+    ranked = [
+        parts[name] for name in dict.fromkeys([*analysis.importance, *parts]) if name in parts
+    ]
+    fitting = sum(len(first_few(ranked, n)) <= _SETTING_CHARACTERS for n in range(2, len(ranked)))
+    return first_few(ranked, 1 + fitting, spell=str)
 
 
 def best(analysis: Findings) -> Iterator[str]:
@@ -64,13 +63,10 @@ def best(analysis: Findings) -> Iterator[str]:
     yield f"{title}: {measured(pick.value, pick.runs)}{mean} at {briefly(analysis, pick.setting)}"
     if command := command_of(analysis, pick):
         yield Command(command)
-    own, baseline = (
-        next(row for row in analysis.top if row.setting == pick.setting),
-        analysis.baseline,
-    )
-    if baseline is None or (gain := own.against_baseline) is None:
+    own = next(row for row in analysis.top if row.setting == pick.setting)
+    if (baseline := analysis.baseline) is None or (gain := own.against_baseline) is None:
         return
-    text = Rounding(analysis).effect(gain) + " in the logarithm" * analysis.log
+    text = rounding.with_interval(analysis, gain) + " in the logarithm" * analysis.log
     if own.setting == baseline.setting:
         text = "it is the baseline"
     elif analysis.schema.responses[0].is_time and min(own.estimate, baseline.estimate) > 0:
@@ -84,25 +80,22 @@ def best(analysis: Findings) -> Iterator[str]:
 
 def mattering(analysis: Findings) -> Iterator[str]:
     """Name the factors that clearly matter with their best levels, or else the likeliest one."""
-    gains = {name: found.gain for name, found in analysis.best_levels.items()}
-    shares = {name: share for name, share in analysis.importance.items() if share.estimate}
+    best, shares = analysis.best_levels, analysis.importance
     clear = [
-        name
-        for name, share in shares.items()
-        if share.low >= _LEAST_SHARE
-        or (share.estimate >= _LEAST_SHARE and name in gains and gains[name].clear)
+        n for n, x in shares.items() if x.low >= _LEAST_SHARE or (n in best and best[n].gain.clear)
     ]
-    clear = clear or [name for name in shares if name in gains and gains[name].clear]
-    for place, name in enumerate(clear or list(shares)[:1]):
+    clear = [name for name in clear if shares[name].estimate >= _LEAST_SHARE] or clear
+    for place, name in enumerate(clear or [name for name in shares if shares[name].estimate][:1]):
         text = "Then" if place else "Matters most" if clear else "May matter most"
         text += f" ({shares[name].estimate:.0%}): {name}"
-        if name in gains and gains[name].estimate:
-            worst, size = (
-                shown(analysis.best_levels[name].worst),
-                Rounding(analysis).value(*gains[name]),
-            )
-            text += f"={region(analysis, name)} {'beats' if gains[name].clear else 'may beat'} "
-            text += f"{worst} by {size}{' in the logarithm' * analysis.log}"
+        if name in best and clear and not best[name].gain.clear:
+            text += ", though none of its levels is clearly best on average"
+        elif name in best and (gain := best[name].gain).estimate:
+            text += f"={region(analysis, name)} {'beats' if gain.clear else 'may beat'} "
+            text += f"{shown(best[name].worst)} by {rounding.rounded(analysis, [gain])[0][0]}"
+            text += " in the logarithm" * analysis.log
+            if name in {found.factor for found in analysis.reversals}:
+                text += " on average"
         yield text + "."
 
 
@@ -112,9 +105,7 @@ def failed(analysis: Findings) -> Iterator[str]:
         return
     any_factor = next(iter(analysis.failures.values()))
     count, runs = sum(row.failed for row in any_factor), sum(row.runs for row in any_factor)
-    rows = [
-        (name, row) for name, own in analysis.failures.items() for row in own if row.runs < runs
-    ]
+    rows = [(n, row) for n, own in analysis.failures.items() for row in own if row.runs < runs]
     prone = sorted((x for x in rows if x[1].beyond_chance), key=lambda x: -x[1].failed / x[1].runs)
     where = first_few([f"{n}={shown(r.level)} ({r.failed} of {r.runs})" for n, r in prone], 2)
     if where:
@@ -126,12 +117,13 @@ def failed(analysis: Findings) -> Iterator[str]:
 
 
 def next_run(analysis: Findings) -> Iterator[str]:
-    """Name the best predicted setting, if it is new."""
+    """Name the best predicted setting, if it is new and promises something."""
     pick, row = analysis.best_predicted, analysis.top[0]
-    if not pick.runs:
+    known = next(x for x in analysis.top if x.setting == analysis.best_measured.setting)
+    spread = analysis.held_out.baseline_rmse * (known.estimate if analysis.log else 1)
+    if not pick.runs and abs(row.estimate - known.estimate) > _LEAST_GAIN * spread:
         changes = {n: v for n, v in pick.setting.items() if v != analysis.best_measured.setting[n]}
-        figures = Rounding(analysis).spell([(row.estimate, row.low, row.high)])[0]
-        expected = "{} ({} to {})".format(*figures)
+        expected = rounding.with_interval(analysis, (row.estimate, row.low, row.high), "")
         yield f"Try next, for {expected}: the best with {briefly(analysis, changes)}."
 
 

@@ -11,20 +11,15 @@ from wwblab.studies.views.plots import plots
 from wwblab.studies.views.roles import schema_table
 from wwblab.studies.views.setting_tables import setting_columns
 
-_ROOM = BRIEF._replace(width=130)
+_PACKAGE = "wwblab.studies.views"
 _LATEST_RUNS = 10
 
 
 def analysis_html(analysis: Findings) -> str:
-    svg = plots(analysis)["importance"].svg()
-    return render(
-        "wwblab.studies.views",
-        "notebook.html",
-        lead=headline(analysis),
-        groups=[lead(analysis, 3), *(section.parts for section in outline(analysis, _ROOM))],
-        # As an image, the figure's styles cannot reach the rest of the notebook.
-        image=base64.b64encode(svg.encode(errors="replace")).decode(),
-    )
+    groups = [lead(analysis, 3), *(x.parts for x in outline(analysis, BRIEF._replace(width=130)))]
+    # As an image, the figure's styles cannot reach the rest of the notebook.
+    image = base64.b64encode(plots(analysis)["importance"].svg().encode(errors="replace")).decode()
+    return render(_PACKAGE, "notebook.html", lead=headline(analysis), groups=groups, image=image)
 
 
 def study_html(schema: Schema, status: str) -> str:
@@ -32,13 +27,11 @@ def study_html(schema: Schema, status: str) -> str:
     parts, latest = [schema_table(schema)], slice(-_LATEST_RUNS, None)
     if len(schema.runs):
         settings = [schema.space.setting(run) for run in schema.runs[latest].tolist()]
-        columns = [
-            words("run", "Run", schema.rows[latest]),
-            words("status", "Status", schema.statuses[latest]),
-            *setting_columns(schema.space.names, settings),
-        ]
+        columns = [words("run", "Run", schema.rows[latest])]
+        columns.append(words("status", "Status", schema.statuses[latest]))
+        columns += setting_columns(schema.space.names, settings)
         for response in schema.responses:
             values = (value if value == value else None for value in response.values[latest])
             columns.append(numbers(response.name, response.name, values, "{:.6g}".format))
         parts.append(Table("The latest runs.", columns))
-    return render("wwblab.studies.views", "notebook.html", lead=status, groups=[parts], image="")
+    return render(_PACKAGE, "notebook.html", lead=status, groups=[parts], image="")

@@ -1,24 +1,15 @@
 """What an analysis says after its lead. The terminal, the page and a notebook lay it out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wwblab._pages import Table
-from wwblab._text import first_few
-from wwblab.studies.inference.findings import Findings
-from wwblab.studies.inference.parts import Reversal
+from wwblab._text import counted, first_few
+from wwblab.studies.inference.findings import Findings, Reversal
 from wwblab.studies.views import effect_tables, lead, setting_tables
 from wwblab.studies.views.effect_tables import is_stepwise
 from wwblab.studies.views.roles import schema_table
-from wwblab.studies.views.rounding import Rounding, shown, spelled
-
-_METHODS = {
-    "complete factorial": "The runs make a grid, so the effects are contrasts of their means",
-    "orthogonal fraction": "The runs are orthogonal, so the effects are plain contrasts",
-    "response surface": "The runs are a response-surface design, fitted by a full quadratic",
-    "one factor at a time": "The effects are plain differences between two settings",
-    "least squares": "The effects are least-squares estimates",
-}
+from wwblab.studies.views.rounding import change, shown, spelled, with_interval
 
 
 class Item(str):
@@ -53,26 +44,32 @@ FULL = Room(width=150, factors=100, rows=15, full=True)
 
 def outline(analysis: Findings, room: Room) -> list[Section]:
     """Return the sections that have something to say."""
-    sections = [
-        ("notes", "Notes", _notes, True),
-        ("importance", "What matters", _importance, True),
-        ("best", "Best settings", _best, room.full or not is_stepwise(analysis)),
-        ("failures", "Failures", _failures, room.full),
-        ("levels", "Every level", _levels, room.full),
-        ("effects", "Effects", _effects, room.full or is_stepwise(analysis)),
-        ("interactions", "Interactions", _interactions, not is_stepwise(analysis)),
-        ("tradeoffs", "Other responses", _other_responses, True),
-        ("method", "How it was worked out", _method, room.full),
-        ("schema", "What was read", _schema, True),
+    full, stepwise, tables = room.full, is_stepwise(analysis), effect_tables
+    curved = [name for name in analysis.importance if len(analysis.level_effects[name]) > 2]
+    sections: list[tuple[str, str, Iterable[Part], object]] = [
+        ("notes", "Notes", map(Note, analysis.notes), True),
+        ("importance", "What matters", _importance(analysis, room), analysis.importance),
+        ("best", "Best settings", _best(analysis, room), full or not stepwise),
+        ("failures", "Failures", [tables.failures(analysis)], full and analysis.failures),
+        ("levels", "Every level", [tables.levels(analysis, curved[: room.rows])], full and curved),
+        (
+            "effects",
+            "Effects",
+            [tables.main_effects(analysis).head(room.factors)],
+            full or stepwise,
+        ),
+        (
+            "interactions",
+            "Interactions",
+            _pairs(analysis, room),
+            not stepwise and analysis.factors[1:],
+        ),
+        ("tradeoffs", "Other responses", _other_responses(analysis, room), True),
+        ("method", "How it was worked out", _method(analysis), full),
+        ("schema", "What was read", _schema(analysis, room), True),
     ]
-    made = (
-        Section(key, title, [*parts(analysis, room)]) for key, title, parts, on in sections if on
-    )
+    made = (Section(key, title, list(parts)) for key, title, parts, wanted in sections if wanted)
     return [section for section in made if section.parts]
-
-
-def _notes(analysis: Findings, room: Room) -> Iterator[Part]:
-    return map(Note, analysis.notes)
 
 
 def _schema(analysis: Findings, room: Room) -> Iterator[Part]:
@@ -84,21 +81,18 @@ def _schema(analysis: Findings, room: Room) -> Iterator[Part]:
     if room.full:
         yield schema_table(analysis.schema)
     elif analysis.blocks:
-        yield (
-            "In blocks by " + " and ".join(f"{k} ({n:,})" for k, n in analysis.blocks.items()) + "."
-        )
+        yield f"In blocks by {' and '.join(f'{k} ({n:,})' for k, n in analysis.blocks.items())}."
     if said:
         yield f"Left out: {first_few(said, room.rows + 1, '; ', str)}."
 
 
 def _importance(analysis: Findings, room: Room) -> Iterator[Part]:
-    if analysis.importance:
-        yield effect_tables.importance(analysis).head(room.factors)
+    yield effect_tables.importance(analysis).head(room.factors)
     if analysis.inactive or room.full:
         yield _finding(analysis, "Factors that look inactive", "inactive", analysis.inactive, room)
     if (points := analysis.centre_points) and (curvature := analysis.curvature):
         chance = "p < 0.001" if curvature.p_value < 0.001 else f"p = {curvature.p_value:.2g}"
-        gap = Rounding(analysis).effect(curvature.effect)
+        gap = with_interval(analysis, curvature.effect)
         bends = "The response bends between the levels, so do not interpolate."
         yield (
             f"The centre points average {points['mean']:.5g} and the corners "
@@ -118,38 +112,21 @@ def _best(analysis: Findings, room: Room) -> Iterator[Part]:
         yield _finding(analysis, "What matters among the best settings", "among_best", [], room)
 
 
-def _failures(analysis: Findings, room: Room) -> Iterator[Part]:
-    if analysis.failures:
-        yield effect_tables.failures(analysis)
-
-
-def _levels(analysis: Findings, room: Room) -> Iterator[Part]:
-    names = [name for name in analysis.importance if len(analysis.level_effects[name]) > 2]
-    if names:
-        yield effect_tables.levels(analysis, names[: room.rows])
-
-
-def _effects(analysis: Findings, room: Room) -> Iterator[Part]:
-    yield effect_tables.main_effects(analysis).head(room.factors)
-
-
-def _interactions(analysis: Findings, room: Room) -> Iterator[Part]:
-    if len(analysis.levels) < 2:
-        return
+def _pairs(analysis: Findings, room: Room) -> Iterator[Part]:
     if room.full and analysis.interactions:
         yield effect_tables.interactions(analysis).head(room.rows)
     elif room.full or "interactions" in analysis.not_estimated:
         yield _finding(analysis, "Interactions", "interactions", [], room)
-    elif clear := [" with ".join(p) for p, size in effect_tables.pairs(analysis) if size.clear]:
+    elif clear := [
+        " with ".join(p) for p, size in effect_tables.pairs(analysis).items() if size.clear
+    ]:
         yield f"Clear interactions: {first_few(clear, room.rows, '; ')}."
     if groups := [first_few(group, 8, " = ", str) for group in analysis.aliases]:
         listed = first_few(groups, room.factors, "; ", str)
         yield f"Aliased, so that these runs cannot tell them apart: {listed}."
     if sure := [found for found in analysis.reversals if found.beyond_noise]:
-        yield "Effects that reverse sign:"
-        yield from (Item(_reversal(analysis, found)) for found in sure[: room.rows])
-        if len(sure) > room.rows:
-            yield Item(f"also {first_few([found.factor for found in sure[room.rows :]])}")
+        yield f"Effects that reverse sign, in {counted(len(sure), 'factor')}:"
+        yield from (Item(_reversal(found)) for found in sure[: room.rows])
     if not room.full:
         return
     if unsure := [found.factor for found in analysis.reversals if not found.beyond_noise]:
@@ -158,8 +135,8 @@ def _interactions(analysis: Findings, room: Room) -> Iterator[Part]:
         yield _finding(analysis, "Effects that reverse sign", "reversals", [], room)
 
 
-def _reversal(analysis: Findings, found: Reversal) -> str:
-    change, step = Rounding(analysis).change, " to ".join(map(shown, found.levels))
+def _reversal(found: Reversal) -> str:
+    step = " to ".join(map(shown, found.levels))
     off, on = (spelled({found.depends_on: level}) for level in found.depends_levels)
     sizes = f"{change(found.when_off)} with {off}, but {change(found.when_on)} with {on}"
     return f"{found.factor}, {step}: {sizes}."
@@ -173,21 +150,19 @@ def _other_responses(analysis: Findings, room: Room) -> Iterator[Part]:
         if room.full:
             yield next(lead.best(other))
             yield effect_tables.importance(other)
-            yield from _effects(other, room)
+            yield effect_tables.main_effects(other)
         yield from (Note(f"{other.response}: {n}") for n in other.notes if n not in analysis.notes)
 
 
-def _method(analysis: Findings, room: Room) -> Iterator[Part]:
-    held_out = analysis.held_out
-    how = _METHODS.get(analysis.method, f"Every finding comes from the {analysis.method}")
+def _method(analysis: Findings) -> Iterator[Part]:
     yield (
-        f"{how}. The noise has a standard deviation of {analysis.noise_sd:.3g}, judged from "
-        f"{analysis.noise_source}."
+        f"Every finding comes from one fit: {analysis.method}. The noise has a standard deviation "
+        f"of {analysis.noise_sd:.3g}, judged from {analysis.noise_source}."
     )
     if not is_stepwise(analysis):
         yield (
-            f"Held-out error: {held_out.rmse:.3g} root mean square, when each setting is predicted "
-            f"from the others. Guessing their mean gives {held_out.baseline_rmse:.3g}."
+            f"Each setting is predicted from the others to {analysis.held_out.rmse:.3g}, as a root "
+            f"mean square. Guessing their mean gives {analysis.held_out.baseline_rmse:.3g}."
         )
 
 

@@ -11,11 +11,10 @@ from wwblab.studies.views.rounding import titled
 
 def page(analysis: Findings) -> str:
     charts = plots(analysis)  # Each stands beside the section of its name.
-    charts |= {"best": charts["progress"], "method": charts["predictions"]}
+    if not is_stepwise(analysis):
+        charts |= {"best": charts["progress"], "method": charts["predictions"]}
     if not analysis.interactions:
         del charts["interactions"]
-    if is_stepwise(analysis):
-        del charts["best"], charts["method"]
     return render(
         "wwblab.studies.views",
         "study.html",

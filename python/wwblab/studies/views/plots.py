@@ -1,5 +1,6 @@
 """The plots of `Findings`."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,71 +12,51 @@ from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views.effect_tables import all_two_level, is_stepwise
-from wwblab.studies.views.rounding import INTERVAL, scale, shown, titled
-from wwblab.studies.views.setting_tables import direction
+from wwblab.studies.views.rounding import INTERVAL, direction, scale, shown, titled
 
 RAISES, LOWERS = PALETTE[:2]
 MOST_BACKGROUNDS = 128  # Dots for one factor, evenly spaced in rank so that the extremes show.
 MOST_RUNS = 600
 MOST_FACTORS, MOST_MAPPED_FACTORS, MOST_PANELS = 20, 16, 8
-_MOST_BARS = 20
 _LOG_SPAN = 100
-_LINES = f"A line is the {INTERVAL}."
-_LEVELS_IN_A_ROW = 20  # A factor with more has a row of panels to itself.
 _NUMBERS_APART = 0.06  # As a share of the plot. A point that is nearer the last gets no number.
 _TILTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+_TEXTS = {
+    "importance": ("Importance", f"A line is the {INTERVAL}."),
+    "progress": ("The best value so far", "A dot is a run; grey if its setting is ruled out."),
+    "effects": (
+        "Each factor's largest change",
+        "A dot is the change in one setting of the others.",
+    ),
+    "interactions": ("Interaction map", "Blue: more than their sum. A dot: clearly not zero."),
+    "predictions": ("Predicted against measured", ""),
+    "levels": ("The mean at each level", f"Bands and bars are {INTERVAL}s."),
+    "failures": ("Failures by level", "Orange: more than chance would give."),
+    "tradeoffs": ("The unbeaten settings", "The numbers are those of the table."),
+}
 
 
 def plots(analysis: Findings, every: bool = False) -> dict[str, Chart]:
     """Return the plots. Unless ``every``, levels are drawn only if a factor has more than two."""
-    paired = len({name for pair in analysis.interactions for name in pair})
-    size = 4.8, max(2.0, 0.9 + 0.32 * min(len(analysis.importance), MOST_FACTORS))
-    dots = "A dot is one run. It is grey if its setting misses a requirement, or mostly fails."
-    found = {
-        "importance": Chart(partial(_importance, analysis), size, "Importance", _LINES),
-        "progress": Chart(partial(_progress, analysis), (4.8, 3.2), "The best value so far", dots),
-        "effects": _effects_chart(analysis),
-        "interactions": Chart(
-            partial(_interactions, analysis),
-            (4.8, min(1.4 + 0.5 * paired, 4.2)),
-            "Interaction map",
-            "Blue: together they give more than the sum of each alone. Orange: less. "
-            "A dot marks an interval that leaves out zero, and a blank pair has no estimate.",
-        ),
-        "predictions": Chart(
-            partial(_predictions, analysis), (4.8, 3.8), "Predicted against measured"
-        ),
+    height = max(2.2, 0.9 + 0.38 * min(len(analysis.importance), MOST_FACTORS))
+    paired = min(1.4 + 0.5 * len({name for pair in analysis.interactions for name in pair}), 4.2)
+    drawn: dict[str, tuple[Callable, float]] = {
+        "importance": (_importance, height),
+        "progress": (_progress, 3.2),
+        "effects": (_effects, height),
+        "interactions": (_interactions, paired),
+        "predictions": (_predictions, 3.8),
     }
     if analysis.level_effects and (every or not all_two_level(analysis)):
-        rows = _panel_rows(analysis)
-        texts = "The mean at each level", f"Bands and bars are {INTERVAL}s."
-        found["levels"] = Chart(
-            partial(_levels, analysis, rows), (6.4, 0.5 + 2 * len(rows)), *texts
-        )
-    if analysis.failures:
-        size = 4.8, 1 + 0.24 * min(sum(map(len, analysis.failures.values())), _MOST_BARS)
-        key = [("more than chance would give", LOWERS), ("others", MUTED)]
-        found["failures"] = Chart(partial(_failures, analysis), size, "Failures by level", "", key)
+        drawn["levels"] = _levels, 0.4 + 1.9 * _grid(analysis)[0]
+    if bars := min(sum(map(len, analysis.failures.values())), MOST_FACTORS):
+        drawn["failures"] = _failures, 1 + 0.24 * bars
     if analysis.pareto:
-        texts = "The unbeaten settings", "The numbers are those of the table."
-        found["tradeoffs"] = Chart(partial(_tradeoffs, analysis), (4.8, 3.8), *texts)
-    return found
-
-
-def figures(analysis: Findings) -> dict[str, Figure]:
-    return {name: chart.figure() for name, chart in plots(analysis).items()}
-
-
-def _effects_chart(analysis: Findings) -> Chart:
-    draw = partial(_effects, analysis)
-    size = 4.8, max(2.6, 0.9 + 0.4 * min(len(analysis.level_effects), MOST_FACTORS))
-    if is_stepwise(analysis):
-        return Chart(draw, size, "Each difference", "Each holds in one background only.")
-    caption = "A dot is the effect in one background: one setting of the other factors."
-    if not all_two_level(analysis):
-        caption += " Each factor shows its largest change from its first level."
-    legend = [("raises it", RAISES), ("lowers it", LOWERS), ("average and interval", INK)]
-    return Chart(draw, size, "Each factor across backgrounds", caption, legend)
+        drawn["tradeoffs"] = _tradeoffs, 3.8
+    return {
+        name: Chart(partial(draw, analysis), (6.4 if draw is _levels else 4.8, size), *_TEXTS[name])
+        for name, (draw, size) in drawn.items()
+    }
 
 
 def _shortened(names: list[str], width: int) -> list[str]:
@@ -117,7 +98,7 @@ def _failures(analysis: Findings, figure: Figure) -> None:
     rates = {name: [x.failed / x.runs for x in own] for name, own in analysis.failures.items()}
     names = sorted(rates, key=lambda name: -np.ptp(rates[name]))
     every = [(name, row) for name in names for row in analysis.failures[name]]
-    axes, rows = figure.subplots(), every[:_MOST_BARS]
+    axes, rows = figure.subplots(), every[:MOST_FACTORS]
     colours = [LOWERS if row.beyond_chance else MUTED for _, row in rows]
     lengths = [100 * row.failed / row.runs for _, row in rows]
     bars = axes.barh(range(len(rows)), lengths, 0.62, color=colours)
@@ -128,7 +109,7 @@ def _failures(analysis: Findings, figure: Figure) -> None:
 
 
 def _progress(analysis: Findings, figure: Figure) -> None:
-    axes, (rows, values, fine) = figure.subplots(), analysis._progress
+    axes, (rows, values, fine) = figure.subplots(), np.unique(analysis._progress, axis=0).T
     some, running = _thinned(values, MOST_RUNS), np.fmin if analysis.minimize else np.fmax
     axes.scatter(rows[some], values[some], 14, np.where(fine[some], RAISES, MUTED), alpha=0.6, lw=0)
     best = running.accumulate(np.where(fine, values, np.nan))
@@ -243,59 +224,36 @@ def _tradeoffs(analysis: Findings, figure: Figure) -> None:
     axes.locator_params(nbins=5)
 
 
-def _slots(analysis: Findings, name: str) -> int:
-    """Return the room that a factor's panel takes, counted in levels."""
-    return len(analysis.level_effects[name]) + 1 if analysis._factor(name).core.has_levels else 6
+def _grid(analysis: Findings) -> tuple[int, int]:
+    """Return the rows and columns of panels for the most important factors."""
+    names = list(analysis.importance)[:MOST_PANELS]
+    most = max(len(analysis.levels[name]) for name in names)
+    rows = -(-len(names) // (1 if most > 16 else 2 if most > 6 else 4))
+    return min(rows, 4), -(-len(names) // rows)
 
 
-def _panel_rows(analysis: Findings) -> list[list[str]]:
-    """Deal the most important factors into rows of up to four panels."""
-    rows: list[list[str]] = [[]]
-    for name in list(analysis.importance)[:MOST_PANELS]:
-        count = sum(_slots(analysis, each) for each in (*rows[-1], name))
-        if len(rows[-1]) == 4 or (rows[-1] and count > _LEVELS_IN_A_ROW):
-            rows.append([])
-        rows[-1].append(name)
-    return rows[:5]
-
-
-def _levels(analysis: Findings, rows: list[list[str]], figure: Figure) -> None:
-    """Draw each factor's means on one scale."""
-    shared = None
-    for names, part in zip(rows, figure.subfigures(len(rows), squeeze=False).flat, strict=True):
-        counts = [_slots(analysis, name) for name in names]
-        panels = part.subplots(1, len(names), squeeze=False, width_ratios=counts)[0]
-        part.set_facecolor("none")
-        for name, axes, count in zip(names, panels, counts, strict=True):
-            # Before anything is drawn, so that the scale takes in every panel.
-            if shared is not None:
-                axes.sharey(shared)
-            shared = shared or axes
-            _curve(analysis, name, axes, room=int(56 * count / sum(counts)))
-            axes.tick_params(labelleft=axes is panels[0])
-        panels[0].set_ylabel(f"Mean {short(titled(analysis), 18)}")
-    _fit_scale(shared, np.array([x.band for own in analysis.level_effects.values() for x in own]))
-    if (drawn := sum(map(len, rows))) < len(analysis.importance):
-        figure.supxlabel(f"The first {drawn} of {len(analysis.importance)} factors", fontsize=8)
-
-
-def _curve(analysis: Findings, name: str, axes: Any, room: int) -> None:
-    """Draw one factor, in ``room`` characters. A line joins ordered levels, and no others."""
-    found, factor = analysis.level_effects[name], analysis._factor(name).core
-    means, low, high = np.transpose([(row.mean, *row.band) for row in found])
-    labels = _shortened([shown(row.level) for row in found], 12)
-    places, ticks = np.arange(len(found), dtype=float), slice(None)
-    if not factor.has_levels:
-        places = 5 * factor.places(np.array([row.level for row in found], float))
-        ticks = slice(None, None, max((len(found) - 1) // 2, 1))
-    if factor.ordered and len(found) > 2:
-        axes.fill_between(places, low, high, color=RAISES, alpha=0.18, lw=0)
-        axes.plot(places, means, "o-" if factor.has_levels else "-", color=RAISES, markersize=4)
-    else:
-        axes.vlines(places, low, high, INK, lw=1)
-        axes.plot(places, means, "o", color=RAISES, markersize=4.5)
-    tilt = _TILTED if (max(map(len, labels[ticks])) + 1) * len(labels[ticks]) > room else {}
-    axes.set_xticks(places[ticks], labels[ticks], fontsize=8, **tilt)
-    axes.set_xlim(places[0] - 0.6, places[-1] + 0.6)
-    axes.set_title(short(name, max(room, 6)))
-    axes.grid(False, axis="x")
+def _levels(analysis: Findings, figure: Figure) -> None:
+    """Draw each factor's means on one scale. A line joins ordered levels, and no others."""
+    panels = figure.subplots(*_grid(analysis), sharey=True, squeeze=False)
+    for axes, name in zip(panels.flat, list(analysis.importance)[:MOST_PANELS], strict=False):
+        found, factor = analysis.level_effects[name], analysis._factor(name).core
+        means, low, high = np.transpose([(row.mean, *row.band) for row in found])
+        labels, room = _shortened([shown(row.level) for row in found], 12), 56 // panels.shape[1]
+        places, ticks = np.arange(len(found), dtype=float), slice(None)
+        if not factor.has_levels:
+            places = 10 * factor.places(np.array([row.level for row in found], float))
+            ticks = slice(None, None, max((len(found) - 1) // 2, 1))
+        if factor.ordered and len(found) > 2:
+            axes.fill_between(places, low, high, color=RAISES, alpha=0.18, lw=0)
+            axes.plot(places, means, "o-" if factor.has_levels else "-", color=RAISES, ms=4)
+        else:
+            axes.vlines(places, low, high, INK, lw=1)
+            axes.plot(places, means, "o", color=RAISES, markersize=4.5)
+        tilt = _TILTED if (max(map(len, labels[ticks])) + 1) * len(labels[ticks]) > room else {}
+        axes.set_xticks(places[ticks], labels[ticks], fontsize=8, **tilt)
+        axes.set(xlim=(places[0] - 0.6, places[-1] + 0.6), title=short(name, room))
+        axes.grid(False, axis="x")
+    for axes in panels.flat[len(analysis.importance) :]:
+        axes.set_axis_off()
+    figure.supylabel(f"Mean {short(titled(analysis), 18)}", fontsize=10, color=MUTED)
+    _fit_scale(axes, np.array([x.band for own in analysis.level_effects.values() for x in own]))

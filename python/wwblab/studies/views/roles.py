@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wwblab._pages import Column, Table, words
+from wwblab._pages import Table, words
 from wwblab.studies.factors import NamedFactor, NamedRange
 from wwblab.studies.schema import Response, Schema
 from wwblab.studies.views.rounding import shown
 
-_MOST_LEVELS = 8
-_MOST_UNGROUPED = 10
 _MEANINGS = {
     "status": "whether a row is a finished run",
     "unit": "what the response is measured in",
@@ -27,11 +25,11 @@ class Role(NamedTuple):
     detail: str
 
 
-def roles(schema: Schema, most_levels: int = 32) -> list[Role]:
+def roles(schema: Schema) -> list[Role]:
     """Return each column's role, with its levels, its direction or why it was ignored."""
     return [
         *(Role(each.name, "response", _of_response(each)) for each in schema.responses),
-        *(Role(f.name, "factor", _of_factor(f, most_levels)) for f in schema.space.factors),
+        *(Role(f.name, "factor", _of_factor(f)) for f in schema.space.factors),
         *(Role(b.name, "block", f"{len(np.unique(b.codes)):,} groups") for b in schema.blocks),
         *(Role(name, role, _MEANINGS.get(role, "")) for name, role in schema.roles.items()),
         *(Role(n, "ignored", why) for n, why in schema.ignored.items() if n not in schema.roles),
@@ -39,20 +37,10 @@ def roles(schema: Schema, most_levels: int = 32) -> list[Role]:
 
 
 def schema_table(schema: Schema) -> Table:
-    """List the columns. Of many, alike ones share a row."""
-    found, groups = roles(schema, _MOST_LEVELS), dict[tuple[str, str, str], list[str]]()
-    for column, role, detail in found:
-        apart = column if len(found) <= _MOST_UNGROUPED else ""
-        groups.setdefault((role, detail, apart), []).append(column)
-    rows = [Role(", ".join(names), role, detail) for (role, detail, _), names in groups.items()]
-    caption = f"The columns of {PurePath(schema.source).name}." if schema.source else "The columns."
-    names_column, roles_column, details = _columns(rows)
-    full = Table(caption, _columns(roles(schema)))
-    return Table(caption, [roles_column.without_repeats(), names_column, details], full.frame)
-
-
-def _columns(rows: list[Role]) -> list[Column]:
-    return [words(key, key.title(), (getattr(row, key) for row in rows)) for key in Role._fields]
+    found = roles(schema)
+    columns = [words(key, key.title(), (getattr(x, key) for x in found)) for key in Role._fields]
+    source = f" of {PurePath(schema.source).name}" if schema.source else ""
+    return Table(f"The columns{source}.", columns)
 
 
 def _of_response(response: Response) -> str:
@@ -68,14 +56,9 @@ def _of_response(response: Response) -> str:
     return "; ".join(parts)
 
 
-def _of_factor(factor: NamedFactor, most: int) -> str:
-    labels, remarks = [shown(level) for level in factor.levels], []
+def _of_factor(factor: NamedFactor) -> str:
+    labels = list(map(shown, factor.levels))
     if isinstance(factor, NamedRange):
         kind = "whole numbers" if factor.integer else "a range"
         return f"{kind} from {' to '.join(labels)}{', on a log scale' * factor.log}"
-    if len(labels) > most:
-        remarks.append(f"{len(labels)} levels")
-        labels = [*labels[: most - 2], "...", labels[-1]]
-    if factor.ordered and len(labels) > 2:
-        remarks.append("ordered")
-    return ", ".join(labels) + (f" ({', '.join(remarks)})" if remarks else "")
+    return ", ".join(labels) + " (ordered)" * (factor.ordered and len(labels) > 2)

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import median_low
 
 from wwblab._pages import Column, Number, Significant, numbers
 from wwblab.studies.factors import Level, Setting, label
-from wwblab.studies.inference.findings import Findings
-from wwblab.studies.inference.parts import LEVEL, Effect
+from wwblab.studies.inference.findings import LEVEL, Effect, Findings
 
 INTERVAL = f"{LEVEL:.0%} interval"
+
+Figures = Sequence[Sequence[float] | None]
+"""Estimates, each with the ends of its interval."""
 
 
 def titled(analysis: Findings) -> str:
@@ -22,6 +23,10 @@ def titled(analysis: Findings) -> str:
 def scale(analysis: Findings) -> str:
     """Name what the effects are measured in."""
     return f"log({analysis.response})" if analysis.log else titled(analysis)
+
+
+def direction(analysis: Findings) -> str:
+    return f"{'lower' if analysis.minimize else 'higher'} is better"
 
 
 def shown(level: Level) -> str:
@@ -37,86 +42,49 @@ def spelled(setting: Setting) -> str:
 
 def measured(number: float, runs: int = 2) -> str:
     """Spell one measurement with its own digits, or a mean with enough of them."""
-    own = f"{number:z.11g}"
-    if runs == 1 and len(own) <= 11:
+    if runs == 1 and len(own := f"{number:z.11g}") <= 11:
         return own
     return f"{number:z.0f}" if 1e5 <= abs(number) < 1e12 else f"{number:z.5g}"
 
 
-class Rounding:
-    """Gives half of each interval two digits, and exact figures about five."""
+def change(number: float) -> str:
+    """Spell a change that has no interval."""
+    return f"{float(f'{number:.3g}'):+zg}"
 
-    def __init__(self, analysis: Findings) -> None:
-        values, self._log = analysis.held_out.measured, analysis.log
-        self._spread = float(values.max() - values.min()) or float(abs(values[0])) or 1.0
-        self._smallest = min(self._spread, values.min()) if values.min() > 0 else self._spread
 
-    def spell(self, figures: Sequence[Sequence[float]], sign: str = "") -> list[list[Number]]:
-        """Spell estimates with their intervals' ends. Those that are alike share their decimals."""
-        own = [self._decimals(*row) for row in figures]
-        usual = median_low(
-            [count for count, row in zip(own, figures, strict=True) if any(row)] or own or [0]
-        )
-        own = [count if any(row) else usual for count, row in zip(own, figures, strict=True)]
-        decimals = [usual if abs(count - usual) <= 1 else count for count in own]
-        return [
-            [
-                Number(
-                    format(
-                        x,
-                        f"{sign}z.{max(count, 0)}f"
-                        if count < 10 and abs(x) < 1e15
-                        else f"{sign}.4g",
-                    )
-                )
-                for x in row
-            ]
-            for row, count in zip(figures, decimals, strict=True)
-        ]
-
-    def value(self, *figure: float) -> str:
-        """Spell an estimate, given the ends of its interval."""
-        return self.spell([figure])[0][0]
-
-    def change(self, number: float) -> str:
-        """Spell a change that has no interval."""
-        return f"{float(f'{number:.3g}'):+zg}"
-
-    def effect(self, effect: Effect) -> str:
-        return "{} ({} to {})".format(*self.spell([effect], "+")[0])
-
-    def columns(
-        self, key: str, heading: str, figures: Sequence[Sequence[float] | None], sign: str = ""
-    ) -> list[Column]:
-        """Return a column of estimates and one of intervals. ``key`` opens their data's names."""
-        known = iter(self.spell([row for row in figures if row], sign))
-        texts = [next(known) if row else None for row in figures]
-        data = [
-            {key + name: [row[i] if row else math.nan for row in figures]}
-            for i, name in enumerate(Effect._fields)
-        ]
-        intervals = [Number(f"{row[1]} to {row[2]}") if row else "" for row in texts]
-        return [
-            Column(heading, [row[0] if row else "" for row in texts], data[0], numeric=True),
-            Column(INTERVAL, intervals, data[1] | data[2], numeric=True),
-        ]
-
-    def effect_columns(
-        self, heading: str, effects: Sequence[Effect | None], prefix: str = ""
-    ) -> list[Column]:
-        """Return the estimates, their intervals and, if they are of logarithms, the ratios."""
-        sizes, intervals = self.columns(prefix, heading, effects, "+")
-        marked = [
-            Significant(cell) if effect and effect.clear else cell
-            for cell, effect in zip(sizes.cells, effects, strict=True)
-        ]
-        columns = [replace(sizes, cells=marked), intervals]
-        if self._log:
-            ratios = [effect and math.exp(min(effect.estimate, 700)) for effect in effects]
-            columns.append(numbers(prefix + "ratio", "Ratio", ratios, "{:.4g}".format))
-        return columns
-
-    def _decimals(self, estimate: float, low: float, high: float) -> int:
-        size = abs(estimate) if self._log else min(abs(estimate), self._spread)
+def rounded(analysis: Findings, figures: Figures, sign: str = "") -> list[list[Number]]:
+    """Give half of each interval two digits, or five in all. Like figures share their decimals."""
+    values, own = analysis.held_out.measured, {}
+    spread = float(values.max() - values.min()) or float(abs(values[0])) or 1.0
+    least = min(spread, values.min()) if values.min() > 0 else spread
+    for at, (estimate, low, high) in ((at, x) for at, x in enumerate(figures) if x and any(x)):
+        size = abs(estimate) if analysis.log else min(abs(estimate), spread)
         margin = min(estimate - low, high - estimate) or (high - low) / 2
-        return 1 - math.floor(math.log10(max(margin, self._smallest / 1e3, size / 1e3)))
+        own[at] = 1 - math.floor(math.log10(max(margin, least / 1e3, size / 1e3)))
+    usual, texts = median_low(own.values() or [1]), []
+    for at, row in enumerate(figures):
+        count = own[at] if abs(own.get(at, usual) - usual) > 1 else usual
+        form = f"z.{max(count, 0)}f" if count < 10 and max(map(abs, row or [0])) < 1e15 else ".4g"
+        texts.append([Number(format(number, sign + form)) for number in row or ()])
+    return texts
+
+
+def with_interval(analysis: Findings, figure: Sequence[float], sign: str = "+") -> str:
+    return "{} ({} to {})".format(*rounded(analysis, [figure], sign)[0])
+
+
+def columns(analysis: Findings, heading: str, figures: Figures, key: str = "") -> list[Column]:
+    """Return the estimates, their intervals and, for effects in logarithms, the ratios."""
+    effects = any(isinstance(figure, Effect) for figure in figures)
+    texts, sizes, data = rounded(analysis, figures, "+" * effects), list[str](), []
+    for figure, row in zip(figures, texts, strict=True):
+        clear = isinstance(figure, Effect) and figure.clear
+        sizes.append(Significant(row[0]) if clear else row[0] if row else "")
+    for at, name in enumerate(Effect._fields):
+        data.append({key + name: [figure[at] if figure else math.nan for figure in figures]})
+    ends = [Number(" to ".join(row[1:])) for row in texts]
+    found = [Column(heading, sizes, data[0], True), Column(INTERVAL, ends, data[1] | data[2], True)]
+    ratios = (math.exp(min(figure[0], 700)) if figure else None for figure in figures)
+    return found + [numbers(key + "ratio", "Ratio", ratios, "{:.4g}".format)] * (
+        effects and analysis.log
+    )

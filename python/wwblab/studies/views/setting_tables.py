@@ -1,50 +1,46 @@
 """The tables whose rows are settings."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import product
 
 from wwblab._pages import Column, Table, numbers, words
 from wwblab._text import first_few
 from wwblab.studies.factors import Level
-from wwblab.studies.inference.best import TOP
-from wwblab.studies.inference.findings import Findings
-from wwblab.studies.views.rounding import Rounding, measured, shown, spelled, titled
+from wwblab.studies.inference.findings import TOP, Findings
+from wwblab.studies.views.rounding import columns, measured, shown, spelled, titled
 
 Settings = Sequence[Mapping[str, Level]]
 
+_IN_PRINT = 105  # A paper's line has about so many characters of the smallest type that we use.
 _MOST_LISTED = 12
-_MOST_DIFFERENCES = 7
-_FOR_DIFFERENCES = 40  # Characters.
+_OPTIONAL = {"against_baseline_low", "runs"}
 
 
-def top(analysis: Findings, width: int, most: int = TOP) -> Table:
+def top(analysis: Findings, width: int = _IN_PRINT, most: int = TOP) -> Table:
     """List the best settings, and the baseline under them, in about ``width`` characters."""
-    rounding, best = Rounding(analysis), analysis.best_measured.setting
+    best = analysis.best_measured.setting
     places = [at for at, row in enumerate(analysis.top) if at < most or row.setting == best]
     rows, ranks = [analysis.top[at] for at in places], list[object](at + 1 for at in places)
     caption = f"The best settings for {titled(analysis)}, by their estimated means."
     if analysis.baseline:
         rows, ranks = [*rows, analysis.baseline], [*ranks, "baseline"]
     figures = [
-        *rounding.columns("", "Estimate", [(row.estimate, row.low, row.high) for row in rows]),
+        *columns(analysis, "Estimate", [(row.estimate, row.low, row.high) for row in rows]),
         numbers("measured", "Measured", (row.measured for row in rows), measured),
         numbers("runs", "Runs", (row.runs for row in rows), "{:,}".format),
     ]
     if analysis.baseline:
         gains = [row.against_baseline for row in rows[:-1]]
-        figures += rounding.effect_columns("Minus baseline", [*gains, None], "against_baseline_")
+        figures += columns(analysis, "Minus baseline", [*gains, None], "against_baseline_")
     for name, other in analysis.other_responses.items():
         key = _unused(name, ["rank", *(key for column in figures for key in column.data)])
         means = (row.others.get(name) for row in rows)
         figures.append(numbers(key, titled(other), means, measured))
     if analysis.other_responses:
         caption += " The other responses are measured means."
-    table = Table(caption, [words("rank", "#", ranks), *figures])
-    optional = ["against_baseline_low", "runs", "measured"]
-    return _with_settings(table, [row.setting for row in rows], width, optional)
+    return _with_settings(Table(caption, [words("rank", "#", ranks), *figures]), rows, width)
 
 
-def tradeoffs(analysis: Findings, width: int, most: int | None = None) -> Table:
+def tradeoffs(analysis: Findings, width: int = _IN_PRINT, most: int | None = None) -> Table:
     """List the unbeaten settings. Past ``most``, keep some from one end to the other."""
     responses, count = [analysis, *analysis.other_responses.values()], len(analysis.pareto)
     goals = " and ".join(f"{'low' if r.minimize else 'high'} {titled(r)}" for r in responses)
@@ -60,23 +56,15 @@ def tradeoffs(analysis: Findings, width: int, most: int | None = None) -> Table:
         figures.append(numbers(each.response, titled(each), means, measured))
     key = _unused("rank", [each.response for each in responses])
     table = Table(caption, [words(key, "#", (place + 1 for place in places)), *figures])
-    return _with_settings(table, [row.setting for row in rows], width)
-
-
-def direction(analysis: Findings) -> str:
-    return f"{'lower' if analysis.minimize else 'higher'} is better"
+    return _with_settings(table, rows, width)
 
 
 def setting_columns(
-    names: Sequence[str], settings: Settings, taken: Collection[str] = ()
+    names: Sequence[str], settings: Settings, taken: Collection = ()
 ) -> list[Column]:
     """Return a column for each factor. In the data, a name that is ``taken`` gets an underscore."""
-    columns = []
-    for name in names:
-        key = _unused(name, {*taken, *names}) if name in taken else name
-        cells = [shown(setting[name]) if name in setting else "" for setting in settings]
-        columns.append(Column(name, cells, {key: [setting.get(name) for setting in settings]}))
-    return columns
+    keys = {name: _unused(name, {*taken, *names}) if name in taken else name for name in names}
+    return [words(keys[name], name, (row[name] for row in settings), shown) for name in names]
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
@@ -85,39 +73,25 @@ def _unused(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def _with_settings(
-    table: Table, settings: Settings, width: int, optional: Sequence[str] = ()
-) -> Table:
+def _with_settings(table: Table, rows: Sequence, width: int) -> Table:
     """Put the settings after the first column, in as full a form as fits. The data stay whole.
 
-    The ``optional`` columns are dropped first, one by one. Next, the levels that all rows share
-    move to the caption. At last, each row names only its differences from the first.
+    First the levels that all rows share move to the caption, and some figures give way. At last,
+    each row names only its differences from the first.
     """
-    (ranks, *figures), first = table.columns, settings[0] if settings else {}
+    (ranks, *figures), settings = table.columns, [row.setting for row in rows]
+    first = settings[0] if settings else {}
     factors = setting_columns(list(first), settings, [k for c in table.columns for k in c.data])
-    full = Table(table.caption, [ranks, *factors, *figures])
-    figure_choices = [
-        [column for column in figures if not set(column.data) & set(optional[:count])]
-        for count in range(len(optional) + 1)
-    ]
-    factor_choices = [(factors, "")]
-    shared = {c.heading: first[c.heading] for c in factors if len(set(c.cells)) == 1}
-    if 0 < len(shared) <= _MOST_LISTED:
-        varying = [column for column in factors if column.heading not in shared]
-        factor_choices.append((varying, f" All have {spelled(shared)}."))
-    for (columns, remark), kept in product(factor_choices, figure_choices):
-        abridged = Table(table.caption + remark, [ranks, *columns, *kept], full.frame)
-        if abridged.width <= width:
-            return abridged
-
-    changed = [[spelled({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
-    differences = Column(
-        "Differs from the first", [first_few(c, _MOST_DIFFERENCES) for c in changed]
-    )
-    room = width - _FOR_DIFFERENCES
-    fitting = (kept for kept in figure_choices if Table("", [ranks, *kept]).width <= room)
-    remark = f" The first has {spelled(first)}."
-    if len(first) > _MOST_LISTED:
-        remark = " An export as CSV has the settings in full."
-    kept = next(fitting, figure_choices[-1])
-    return Table(table.caption + remark, [ranks, differences, *kept], full.frame)
+    if (full := Table(table.caption, [ranks, *factors, *figures])).width <= width:
+        return full
+    varying = [column for column in factors if len(set(column.cells)) > 1]
+    if Table("", [ranks, *varying, *figures]).width > width:
+        figures = [column for column in figures if not _OPTIONAL & set(column.data)]
+    named, who = {c.heading: first[c.heading] for c in factors if c not in varying}, "All have"
+    if Table("", [ranks, *varying, *figures]).width > width:
+        changed = [[spelled({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
+        varying = [Column("Differs from the first", [first_few(own, 7) for own in changed])]
+        named, who = first, "The first has"
+    remark = f" {who} {spelled(named)}." if named else ""
+    remark = remark if len(named) <= _MOST_LISTED else " An export as CSV has the whole settings."
+    return Table(table.caption + remark, [ranks, *varying, *figures], full.frame)

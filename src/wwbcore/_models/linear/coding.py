@@ -60,6 +60,12 @@ class LinearModel:
     def width(self) -> int:
         return int(self.starts[-1]) + self._products.shape[1]
 
+    @property
+    def terms(self) -> list[tuple[int, ...]]:
+        """The factor or the pair behind each column but the constant."""
+        mains = [(f,) for f, count in enumerate(np.diff(self.starts)) for _ in range(count)]
+        return [*mains, *(pair for pair in self.pairs for _ in self.products([pair])[0])]
+
     def rows(self, runs: Runs) -> Floats:
         """Return the model's matrix, as ``(len(runs), width)``."""
         # Built column by column, since whole rows of the transpose are quick to pick and multiply.

@@ -93,7 +93,7 @@ def test_a_factor_set_once_a_block_is_judged_against_the_blocks():
     assert not analysis.main_effects["A"].clear
     assert not analysis.among_best["A"].loss.clear
     assert analysis.conditional_effects().query("factor == 'A'").eval("low < 0 < high").all()
-    assert "spread between its blocks: A." in " ".join(analysis.notes)
+    assert "spread between blocks: A." in " ".join(analysis.notes)
 
 
 def test_whole_plots_within_replicates():

@@ -41,11 +41,11 @@ def test_the_full_summary_has_every_section(pipeline):
         "Mean accuracy at each level",
         "Main effects on accuracy",
         "no other beats for high accuracy and low time (ms)",
-        "response accuracy higher is better",
-        "time lower is better; in ms",
-        "k 1, 5, 15, 50 (ordered)",
-        "block seed 3 groups",
-        "ignored id it numbers the rows",
+        "accuracy response higher is better",
+        "time response lower is better; in ms",
+        "k factor 1, 5, 15, 50 (ordered)",
+        "seed block 3 groups",
+        "id ignored it numbers the rows",
     ]
     places = [text.index(mark) for mark in marks]
     assert places == sorted(places)

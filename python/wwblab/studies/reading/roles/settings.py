@@ -151,7 +151,11 @@ def _find_draws(roles: Roles, columns: Sequence[Levels], searched: bool, balance
     A score is the log-odds of an even draw. Twenty draws score about 3, and measurements about 0.
     """
     scores = {column: evidence.evenness(column) for column in columns}
-    least = {-1: 20, 0: -np.inf if searched else -1, 1: 1}  # By what the name says.
+    least = {
+        -1: 10 if searched else 20,
+        0: -np.inf if searched else -1,
+        1: 1,
+    }  # By what the name says.
     columns = [column for column in columns if scores[column] > least[roles.leaning(column)]]
     explained = {column: evidence.share_explained(column, roles.factors) for column in columns}
     searched = searched or sum(max(scores[c], 0) for c in columns if not explained[c]) > 9
@@ -162,11 +166,13 @@ def _find_draws(roles: Roles, columns: Sequence[Levels], searched: bool, balance
         seeded = not (determines(settings, column.codes) or roles.explains(column))
         if seeded or (explained[column] > 0.4 and score < 8):
             continue
-        tracks = roles.factors and evidence.share_explained(column, [roles.response]) > 0.85
-        if tracks or evidence.share_explained(column, roles.factors):
+        related = evidence.share_explained(column, [roles.response])
+        tracks = roles.factors and related > 0.85 and score < 8
+        if tracks or evidence.share_explained(column, roles.factors) > 0.4 * (score > 5):
             even = score > (2 if tracks or explained[column] else 0)
             roles.unclear += [column] if even and roles.leaning(column) >= 0 else []
-        elif score > 5 or (searched and wide and score > 0):
+        # Among draws, a wide column that goes with no other was drawn too, if not evenly.
+        elif score > 5 or (searched and (score > 2 * (not wide) if related else wide)):
             roles.factors.append(column)
         elif (searched and (wide or score > 2)) or (wide and not balanced):
             roles.unclear.append(column)

@@ -1,0 +1,199 @@
+"""Importance, ranges, failures, requirements and possible values."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from tests.lab.studies.inference.schemas import analysed, cube, grid, noisy
+from tests.lab.studies.tables import invoke, mains
+
+from wwblab.studies import Range, Study, analyze
+from wwblab.studies.requirements import Requirement
+from wwblab.studies.schema import Response
+
+
+def shares(analysis):
+    return {name: share.estimate for name, share in analysis.importance.items()}
+
+
+def drawn(rows=60, seed=0):
+    """A random search: the rate is best in its middle, and the decay does nothing."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"lr": 10 ** rng.uniform(-5, -1, rows), "decay": rng.random(rows)})
+    frame["norm"] = rng.integers(2, size=rows)
+    return frame.assign(score=0.9 - 0.14 * (np.log10(frame.lr) + 3) ** 2 + 0.05 * frame.norm)
+
+
+def test_importance_is_the_share_of_absolute_conditional_effects():
+    analysis = analysed(grid(A=3, B=2, D=2).eval("y = 3 * (A == 1) + B * (1 - 2 * D)"))
+    assert shares(analysis) == pytest.approx({"A": 0.5, "B": 0.25, "D": 0.25})
+    assert mains(analysis) == pytest.approx({"A": 0, "B": 0, "D": -1})
+    best = analysis.best_levels["A"]
+    assert (best.level, best.region, best.gain.estimate) == (1, (1,), 3)
+    document = json.loads(json.dumps(analysis.as_dict()))
+    assert document["importance"]["A"] == analysis.importance["A"]._asdict()
+
+
+def test_noise_gives_an_idle_factor_no_sure_importance():
+    analysis = analysed(noisy(cube("ABD", seed=3), "5 * A + 2 * B"), ["seed"])
+    assert analysis.importance["D"].low == 0 < analysis.importance["B"].low
+
+
+def test_a_range_that_is_bad_at_both_ends_leads():
+    analysis = analyze(drawn(), "score")
+    assert list(analysis.importance) == ["lr", "norm", "decay"]
+    assert abs(mains(analysis)["lr"]) < 0.1 < 0.4 < analysis.best_levels["lr"].gain.low
+    assert min(analysis.best_levels["lr"].region) < 1e-3 < max(analysis.best_levels["lr"].region)
+    assert analysis.best_predicted.setting["lr"] == pytest.approx(1e-3, rel=0.4)
+    assert analysis.inactive == ["decay"]
+    for row in analysis.level_effects["lr"]:
+        assert row.mean == pytest.approx(0.925 - 0.14 * (np.log10(row.level) + 3) ** 2, abs=0.02)
+        assert row.band[0] <= row.mean <= row.band[1]
+    assert {"importance", "levels", "progress"} <= set(analysis.figures())
+    assert set(analysis.tables()["conditional"]["factor"]) == set(analysis.factors)
+
+
+def test_a_conditional_range_is_left_out_where_it_does_not_act():
+    factors = {"kernel": ["linear", "rbf"], "gamma": Range(0, 1), "c": Range(0, 1)}
+    study = Study(factors, inactive_unless={"gamma": {"kernel": "rbf"}})
+    study.optimize(lambda run: run["c"] - (run["kernel"] == "rbf") * (1 + 2 * run["gamma"]), 20)
+    analysis = study.analyze()
+    assert mains(analysis) == pytest.approx({"kernel": -2, "gamma": -1, "c": 1}, abs=0.1)
+    assert "gamma" not in str(analysis).splitlines()[1]
+
+
+@pytest.mark.parametrize("size", [3, 4, 5])
+def test_a_grid_of_two_factors_gets_the_additive_model(size):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    frame = noisy(grid(A=size, B=size), "10 * (A > 0)")
+    fit, term = smf.ols("y ~ C(A) + C(B)", frame).fit(), f"C(A)[T.{size - 1}]"
+    effect = analysed(frame, method="structured").main_effects["A"]
+    assert effect == pytest.approx((fit.params[term], *fit.conf_int().loc[term]))
+
+
+@pytest.mark.parametrize("lost", [[], [3]])
+@pytest.mark.parametrize("kind", ["composite", "Box-Behnken"])
+def test_a_response_surface_gets_the_full_quadratic(kind, lost):
+    smf = pytest.importorskip("statsmodels.formula.api")
+    points = grid(A=3, B=3, D=3).to_numpy() - 1.0
+    shell = abs(points).sum(axis=1)
+    outer = [points[shell == 3], 1.68 * points[shell == 1]]
+    rows = np.vstack([*(outer if kind == "composite" else [points[shell == 2]]), np.zeros((4, 3))])
+    frame = noisy(pd.DataFrame(rows, columns=[*"ABD"]), "3 * A - A ** 2 + A * B", 0.2).drop(lost)
+    fit = smf.ols("y ~ (A + B + D) ** 2 + I(A ** 2) + I(B ** 2) + I(D ** 2)", frame).fit()
+    analysis = analyze(frame, "y")
+    expected = np.ptp(rows) * np.array([fit.params["A"], *fit.conf_int().loc["A"]])
+    assert analysis.method == "response surface"
+    assert analysis.main_effects["A"] == pytest.approx(tuple(expected))
+    assert np.linalg.norm([float(x) for x in analysis.best_predicted.setting.values()]) < 1.8
+
+
+@pytest.mark.parametrize("lost", [[5], [2, 17]])
+def test_a_fraction_may_lose_a_run_or_two(lost):
+    frame = noisy(cube("ABDEF").eval("G = (A + B + D + E + F) % 2"), "3 * A + 2 * A * B").drop(lost)
+    smf = pytest.importorskip("statsmodels.formula.api")
+    fit = smf.ols("y ~ (A + B + D + E + F + G) ** 2", frame - 0.5).fit()
+    effect = analysed(frame, method="structured").main_effects["A"]
+    assert effect == pytest.approx((fit.params["A"], *fit.conf_int().loc["A"]))
+
+
+def test_times_get_intervals_from_a_log_scale_and_effects_stay_arithmetic():
+    frame = noisy(grid(n=3, cache=2, seed=3), "0 * n", 0.05)
+    frame["y"] = np.exp(frame.y) * 100.0**frame.n * 0.7**frame.cache
+    analysis = analysed(frame, ["seed"], responses=(Response("ms", frame.y.to_numpy(), True),))
+    assert 0.6 < analysis.top[0].low < 0.7 < analysis.top[0].high < 0.8
+    assert mains(analysis)["cache"] == pytest.approx(frame.groupby("cache").y.mean().diff()[1])
+    assert all(row.band[0] > 0 for rows in analysis.level_effects.values() for row in rows)
+
+
+def test_the_best_measured_value_is_one_that_was_measured():
+    frame = cube("AB", day=2)[:-1].assign(y=[5.25, 9, 4, 8, 3, 7, 0.125])
+    analysis = analysed(frame, ["day"], responses=(Response("y", frame.y.to_numpy(), True),))
+    assert analysis.best_measured.value == 0.125
+    assert "Best measured: 0.125 " in str(analysis)
+
+
+def test_an_outlier_stays_out_of_every_finding_and_agreeing_repeats_stay_in():
+    frame = noisy(cube("ABD", seed=3), "0.5 - 0.1 * A + 2 * A * B * D", 0.002)
+    clean = analysed(frame.drop(4), ["seed"])
+    frame.loc[4, "y"] = 1e4
+    analysis = analysed(frame, ["seed"])
+    assert ([outlier.row for outlier in analysis.outliers], clean.outliers) == ([5], [])
+    assert (analysis.importance, analysis.top) == (clean.importance, clean.top)
+
+
+@pytest.mark.parametrize("word", ["timeout", "crashed"])
+def test_survivors_do_not_speak_for_a_level_that_fails(write, word):
+    times = {"old": [10, 20, 30, 40, 50], "new": [5, 10, word, word, word]}
+    rows = [f"{s},{p},{k},{t}" for s in times for p in (0, 1) for k, t in enumerate(times[s])]
+    analysis = analyze(write(["solver,presolve,seed,seconds", *rows]), "seconds")
+    assert {row.setting["solver"] for row in analysis.top} == {"old"}
+    assert analysis.best_levels["solver"].level == "old"
+    assert "Failed: 6 of 20 runs, most often at solver=new (6 of 10)." in str(analysis)
+    assert "failures" in analysis.figures()
+
+
+def test_a_time_out_is_at_least_as_slow_as_any_finished_run(write):
+    times = {"old": [10, 20, 30, 40], "new": [5, 10, "timeout", "timeout"]}
+    rows = [f"{s},{'abcd'[k]},{t}" for s in times for k, t in enumerate(times[s])]
+    analysis = analyze(write(["solver,problem,seconds", *rows]), "seconds")
+    means = {row.level: row.mean for row in analysis.level_effects["solver"]}
+    assert means == {"old": 25, "new": (5 + 10 + 40 + 40) / 4}
+
+
+def test_nothing_recommends_a_region_where_runs_fail():
+    frame = drawn(80).assign(score=lambda f: np.log10(f.lr) + f.norm).astype({"score": object})
+    frame.loc[frame.lr > 0.01, "score"] = "OOM"
+    analysis = analyze(frame, "score")
+    assert all(0.002 < row.setting["lr"] < 0.013 for row in analysis.top)
+    assert analysis.best_levels["lr"].level < 0.013
+    assert [row.beyond_chance for row in analysis.failures["lr"]] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(("limit", "met", "best"), [(3.5, True, 2), (0.5, False, 0)])
+def test_every_best_keeps_to_the_requirements(limit, met, best):
+    frame = grid(size=5, B=2).eval("y = size + 0.1 * B")
+    responses = Response("y", frame.y.to_numpy()), Response("ms", frame["size"].to_numpy() + 1.0)
+    analysis = analysed(frame, responses=responses, requirements=(Requirement("ms", "<", limit),))
+    assert analysis.requirements_met == met != analysis.more_runs_needed
+    assert analysis.best_levels["size"].level == analysis.best_measured.setting["size"] == best
+    assert max(row.setting["size"] for row in [*analysis.top, *analysis.pareto]) == best
+    assert ("No run meets ms < 0.5." in str(analysis)) != met
+
+
+def test_a_study_predicts_possible_values_from_the_fit_of_its_analysis():
+    study = Study({"x": Range(0, 1), "z": Range(0, 1)}, response="accuracy")
+    for run in study.ask(14):
+        study.tell(run, min(0.7 + 0.3 * run["x"] + 0.2 * run["z"], 0.999))
+    assert study.predict([{"x": 1, "z": 1}], 0.999).high[0] <= 1
+    new = [row for row in study.analyze().top if not row.runs]
+    estimates = study.predict([row.setting for row in new]).estimate
+    assert new
+    assert estimates.tolist() == pytest.approx([row.estimate for row in new])
+
+
+def test_a_gain_in_time_is_a_ratio_and_the_verdict_agrees_with_it():
+    frame = noisy(cube("AB", seed=2), "3.4 - 2.4 * A * B", 0.01)
+    response = Response("seconds", frame.y.to_numpy(), minimize=True)
+    text = str(analysed(frame, ["seed"], responses=(response,), baseline=(0, 0)))
+    assert "Against the baseline: 3.4\N{MULTIPLICATION SIGN} faster" in text
+    assert "stands out" not in text
+
+
+def test_names_and_flags_are_not_broken_across_lines():
+    analysis = analyze(cube("AB").add_prefix("the flag ").assign(y=[1, 2, 3, 5]), "y")
+    for filler in range(55, 80):
+        note = "x" * filler + " the flag A, or --where 'a b=1' it"
+        lines = str(replace(analysis, notes=[note])).splitlines()
+        assert any("the flag A, " in line or line.endswith("the flag A,") for line in lines[4:])
+        assert any("--where 'a b=1'" in line for line in lines)
+
+
+def test_the_rest_comes_with_a_flag(shared):
+    arguments = "analyze", shared / "cases/everyday/mlp-digits-search.csv", "--response", "accuracy"
+    brief, full = invoke(*arguments).stdout, invoke(*arguments, "--full").stdout
+    assert "Matters most" in "".join(brief.splitlines()[:10])
+    assert len(brief.splitlines()) <= 48 < len(full.splitlines())
+    assert "Main effects" in full.replace(brief, "")
