@@ -83,8 +83,9 @@ def spread_scores(values: Floats) -> tuple[float, float, float]:
     for scale, slope in [(values, 0.0), *([(np.log(values), 1.0)] if values.min() > 0 else [])]:
         stretch = slope * scale.sum()  # The Jacobian of the logarithm.
         width = max(np.ptp(scale), 1e-300)
-        uniform.append(-n * np.log(width * (n + 1) / (n - 1)) - stretch)
-        bell.append(-n * np.log(width * max((scale / width).std(ddof=1), 1e-9) * 4.13) - stretch)
+        uniform.append(-n * (np.log(width) + np.log((n + 1) / (n - 1))) - stretch)
+        spread = max((scale / width).std(ddof=1), 1e-9) * np.sqrt(2 * np.pi * np.e)
+        bell.append(-n * (np.log(width) + np.log(spread)) - stretch)
     return uniform[0], [*uniform, -np.inf][1], max(bell)
 
 
