@@ -15,8 +15,7 @@ from wwblab.studies.schema import Schema
 from wwblab.studies.trials import Trial, Trials
 
 MAX_BATCH = 2048
-# The other methods are controls, whose every purchase is part of what they are.
-_OPENING_DESIGNS = ("structured", "structured-fast", FALLBACK.name)
+_OWN_DESIGNS = ("structured", "structured-fast", FALLBACK.name)
 _BY_CHANCE = 0.75  # a crash is tried again if the other runs give it this chance of a value
 
 
@@ -71,6 +70,8 @@ class Planner:
             return _rounded(_opening(space, count, self.seed, schema.baseline), schema, ())
         crashes = _crashes(schema, space)
         impossible = sorted(_distinct(schema, "impossible") - _distinct(schema, "done"))
+        if self._is_control and not schema.space.has_ranges:
+            impossible = []  # they have left the space, and a control learns nothing from them
         pending, failed = sorted(_distinct(schema, "pending")), [*crashes, *impossible]
         state, evidence = self._shown(schema, space, len(pending) + len(failed) + count, fixed)
         evidence.failed_runs = space.canonical(stack(failed))
@@ -92,9 +93,12 @@ class Planner:
 
     def _opens(self, schema: Schema, count: int) -> bool:
         first = count > 1 and (schema.statuses == "impossible").all()
-        return bool(
-            first and self.goal == "effects" and self.state.method.design_name in _OPENING_DESIGNS
-        )
+        return bool(first) and self.goal == "effects" and not self._is_control
+
+    @property
+    def _is_control(self) -> bool:
+        """Whether the method's every purchase is part of what it is."""
+        return self.goal == "effects" and self.state.method.design_name not in _OWN_DESIGNS
 
     def _possible(self, schema: Schema) -> Space:
         # An equal space is not made again, since it keeps what has been worked out for it.

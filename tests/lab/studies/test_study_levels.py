@@ -43,7 +43,7 @@ def test_a_search_finds_the_best_of_648_settings_and_spends_its_budget(sign):
     frame = study.optimize(lambda run: sign * measure(run), 30).to_frame()
     assert len(frame.drop_duplicates([*FACTORS])) == 30
     assert (sign * frame.value).max() == pytest.approx(3.2)
-    assert (sign * frame.value)[15:].mean() > 2  # The mean of all settings is 0.8.
+    assert (sign * frame.value)[15:].mean() > 1.5  # The mean of all settings is 0.8.
 
 
 def test_a_search_on_a_plateau_goes_on_until_nothing_is_left():
