@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -37,7 +37,6 @@ def run_jobs(
     jobs: Iterable[tuple[Key, Job]],
     keep: Callable[[Key, Result], object],
     *,
-    done: Container[Key] = (),
     workers: int | None = 1,
     processes: bool = False,
     scheduler: str | None = None,
@@ -47,7 +46,7 @@ def run_jobs(
     total: int | None = None,
     weight: Callable[[Job], int] = lambda job: 1,
 ) -> int:
-    """Call ``work(job)`` for each ``(key, job)`` whose key is not in ``done``; return how many.
+    """Call ``work(job)`` for each ``(key, job)``, and return how many results were kept.
 
     ``keep(key, result)`` is called in the calling thread as each job ends, in any order. ``jobs``
     is read lazily and few are in flight, so memory does not grow with their number.
@@ -92,9 +91,6 @@ def run_jobs(
     chosen = _given(executor, workers) if executor else _pool(workers or 1, processes, scheduler)
     with chosen as pool, _progress(label, total) as advance:
         for key, job in jobs:
-            if key in done:
-                advance(weight(job))
-                continue
             future = pool.submit(work, job)
             running[future] = key, weight(job)
             future.add_done_callback(finished.put)
@@ -123,9 +119,9 @@ def _next(finished: SimpleQueue[Any], check: Callable[[], object]) -> Any:
 def _pool(workers: int, processes: bool, scheduler: str | None) -> AbstractContextManager[_Pool]:
     if scheduler is not None:
         return _cluster(scheduler)
-    if workers == 1:
-        return nullcontext(_Pool(_inline, lambda: 1))
-    return _processes(workers) if processes else nullcontext(_Pool(_in_thread, lambda: workers))
+    if processes and workers > 1:
+        return _processes(workers)
+    return nullcontext(_Pool(partial(_here, workers > 1), lambda: workers))
 
 
 @contextmanager
@@ -149,24 +145,17 @@ def _given(executor: Any, workers: int | None) -> Iterator[_Pool]:
             future.cancel()
 
 
-def _settle(future: Future[Any], call: Callable[[], Any], caught: type[BaseException]) -> None:
-    try:
-        future.set_result(call())
-    except caught as error:
-        future.set_exception(error)
-
-
-def _inline(work: Callable[[Any], Any], job: Any) -> Future[Any]:
+def _here(in_thread: bool, work: Callable[[Any], Any], job: Any) -> Future[Any]:
     future: Future[Any] = Future()
-    _settle(future, partial(work, job), Exception)
-    return future
 
+    def settle() -> None:
+        try:
+            future.set_result(work(job))
+        except BaseException as error:  # Ctrl-C too is raised again by `result`.
+            future.set_exception(error)
 
-def _in_thread(work: Callable[[Any], Any], job: Any) -> Future[Any]:
     # Python joins a ThreadPoolExecutor at exit, which would make Ctrl-C wait for the slowest job.
-    future: Future[Any] = Future()
-    arguments = future, partial(work, job), BaseException
-    threading.Thread(target=_settle, args=arguments, daemon=True).start()
+    threading.Thread(target=settle, daemon=True).start() if in_thread else settle()
     return future
 
 

@@ -1,7 +1,8 @@
 """What stored documents share: a format and a version, checked fields, and software versions."""
 
 import platform
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -40,8 +41,15 @@ def check_version(version: object, known: int, source: object) -> None:
 
 def validate(model: type[Model], document: Any, source: object) -> Model:
     """Return ``document`` as a ``model``, or name ``source``, its first bad field and the cause."""
-    try:
+    with naming(source):
         return model.model_validate(document)
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Turn pydantic's error into one line."""
+    try:
+        yield
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))[:100]

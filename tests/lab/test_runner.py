@@ -26,8 +26,8 @@ def test_keeps_each_result_once_in_the_calling_thread(pool):
     def keep(key, result):
         kept.append((key, result, threading.get_ident()))
 
-    assert run_jobs(lambda i: i * i, numbered(6), keep, done={"job 2"}, **pool) == 5
-    assert sorted(kept) == [(f"job {i}", i * i, threading.get_ident()) for i in (0, 1, 3, 4, 5)]
+    assert run_jobs(lambda i: i * i, numbered(6), keep, **pool) == 6
+    assert sorted(kept) == [(f"job {i}", i * i, threading.get_ident()) for i in range(6)]
 
 
 @pytest.mark.parametrize("workers", [1, 4])

@@ -7,13 +7,11 @@ say so.
 
 import re
 import traceback
-from collections.abc import Container
 from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
 
 from wwblab.episodes import Record, RefusedError, Tools
-from wwblab.episodes._endings import Ending, Fault
+from wwblab.episodes._record import Ending, Fault
 
 
 class FailureKind(Enum):
@@ -34,61 +32,45 @@ class FailureKind(Enum):
     OUTAGE = auto()
 
 
-class ErrorPattern(NamedTuple):
-    kind: FailureKind
-    statuses: Container[int]
-    patterns: tuple[str, ...] = ("",)  # Any one of them must match.
-
-
 _REFUSED = (400, 413, 422)
 _CAP = "max_(completion_|output_|new_)?tokens"
 # A failure that comes after the 200 may name no status of its own, so its words alone decide.
 AFTER_200 = 200
-# The first row that fits decides. A malformed call is first, as its error quotes the model's text.
+# Each row is a kind, its statuses and its words. The first that fits decides. A malformed call is
+# first, as its error quotes the model's text.
 ERROR_PATTERNS = (
-    ErrorPattern(
+    (
         FailureKind.MALFORMED_CALL,
         (400, 500, AFTER_200),
-        (
-            "tool_use_failed",  # Groq
-            "error parsing tool call",  # Ollama
-            "Failed to parse input at pos",  # llama.cpp
-            "MALFORMED_FUNCTION_CALL",  # Gemini
-        ),
+        "tool_use_failed|error parsing tool call"  # Groq, Ollama
+        "|Failed to parse input at pos|MALFORMED_FUNCTION_CALL",  # llama.cpp, Gemini
     ),
-    ErrorPattern(FailureKind.CAP_SPENT, _REFUSED, (f"({_CAP}|output limit).{{0,40}} reached",)),
-    ErrorPattern(
+    (FailureKind.CAP_SPENT, _REFUSED, f"({_CAP}|output limit).{{0,40}} reached"),
+    (
         FailureKind.NEEDS_RESPONSES,
         (400, 404),
-        (
-            "v1/responses|responses api",  # OpenAI's Codex and pro models
-            "chat ?(model|completion operation)",  # Codex 5.3, Azure
-            "Function tools with reasoning_effort",  # gpt-5.4 and later
-        ),
+        "v1/responses|responses api|Function tools with reasoning_effort"  # OpenAI
+        "|chat ?(model|completion operation)",  # Codex 5.3, Azure
     ),
-    ErrorPattern(
+    (
         FailureKind.CONTEXT_OVERFLOW,
         (*_REFUSED, AFTER_200),
-        (
-            "context[ _](length|size|window|limit)",  # OpenAI, OpenRouter, vLLM, llama.cpp
-            "is too large|max_model_len",  # vLLM
-            r"supports at most \d+ completion tokens",  # gpt-4o
-            "maxOutputTokens value of",  # Gemini
-        ),
+        "context[ _](length|size|window|limit)|is too large|max_model_len"  # OpenAI, vLLM
+        r"|supports at most \d+ completion tokens|maxOutputTokens value of",  # gpt-4o, Gemini
     ),
-    ErrorPattern(FailureKind.ALLOWANCE, (402, 413, 429), (_CAP, "too large")),  # Groq, OpenRouter
+    (FailureKind.ALLOWANCE, (402, 413, 429), f"{_CAP}|too large"),  # Groq, OpenRouter
     # OpenAI's reasoning models take only this newer name, and many other servers only the older.
-    ErrorPattern(FailureKind.CAP_NAME, _REFUSED, ("max_completion_tokens",)),
-    ErrorPattern(FailureKind.BAD_CAP, _REFUSED, (_CAP,)),
-    ErrorPattern(
+    (FailureKind.CAP_NAME, _REFUSED, "max_completion_tokens"),
+    (FailureKind.BAD_CAP, _REFUSED, _CAP),
+    (
         FailureKind.LONG_INPUT,
         (*_REFUSED, AFTER_200),
-        (r"\b(prompt|input)s? (is |are )?(length|token count|too long)",),  # xAI, Gemini, Anthropic
+        r"\b(prompt|input)s? (is |are )?(length|token count|too long)",  # xAI, Gemini, Anthropic
     ),
-    ErrorPattern(FailureKind.NEEDS_STREAM, _REFUSED, (r"\bstream(ing)?\b",)),
-    ErrorPattern(FailureKind.NO_ACCESS, (401, 403, 404, 405)),
-    ErrorPattern(FailureKind.REFUSED, _REFUSED),
-    ErrorPattern(FailureKind.REFUSED, (AFTER_200,), ("invalid_|_policy|_mismatch",)),
+    (FailureKind.NEEDS_STREAM, _REFUSED, r"\bstream(ing)?\b"),
+    (FailureKind.NO_ACCESS, (401, 403, 404, 405), ""),
+    (FailureKind.REFUSED, _REFUSED, ""),
+    (FailureKind.REFUSED, (AFTER_200,), "invalid_|_policy|_mismatch"),
 )
 # A reply's finish reasons. Again the first row that fits decides.
 FINISH_PATTERNS = {
@@ -103,9 +85,9 @@ FINISH_PATTERNS = {
 
 def classify_error(status: int | None, text: str) -> FailureKind:
     """Return what an error with this HTTP status and text means."""
-    for row in ERROR_PATTERNS:
-        if status in row.statuses and re.search("|".join(row.patterns), text, re.IGNORECASE):
-            return row.kind
+    for kind, statuses, words in ERROR_PATTERNS:
+        if status in statuses and re.search(words, text, re.IGNORECASE):
+            return kind
     return FailureKind.OUTAGE
 
 
@@ -148,14 +130,6 @@ def stop_for(kind: FailureKind, cause: str, answered: bool) -> Stop:
             return Stop("tokens", f"the conversation outgrew the context. {cause}")
         cause = f"the task alone does not fit: raise the model's context length. {cause}"
     return Stop("provider_error", cause, "setting")
-
-
-def stop_for_time(cause: str, healthy: bool) -> Stop:
-    """Return the ending of a request that was still open when the attempt's time ran out.
-
-    The model may be writing if the request before it was answered. Else the provider is stuck.
-    """
-    return Stop("time", f"the time ran out: {cause}") if healthy else ProviderError(cause)
 
 
 def conclude(tools: Tools, error: BaseException | None = None) -> Record:

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -33,7 +32,7 @@ class ChatAgent:
     api_key_env : str
         The environment variable that holds the key. A local server needs none.
     request : mapping
-        More fields for each request, such as ``{"temperature": 0}``. As in the SDK,
+        More fields for each request, such as ``{"temperature": 0}``. As in OpenAI's SDK,
         ``extra_headers`` and ``extra_query`` are sent beside the body. They are never recorded.
     api : str
         ``"chat"`` or ``"responses"``. With ``"auto"``, the endpoint's answers decide.
@@ -53,7 +52,7 @@ class ChatAgent:
     timeout: float = 600
 
     def __post_init__(self) -> None:
-        require("agents", "openai")
+        require("agents", "httpx2", "anyio")
         if not _is_address(self.base_url):
             raise ValueError("the base URL must look like http://localhost:8080/v1")
         if self.retries < 0 or not self.timeout > 0:
@@ -63,7 +62,6 @@ class ChatAgent:
         _check_request(self.request)
         if not _is_plain(self._key()):
             raise ValueError(f"{self.api_key_env} holds characters that no key has")
-        import_module("openai.resources.chat")  # Now, and not on the first attempt's clock.
 
     def _settings(self) -> dict[str, Any]:
         """Return the fields of `Settings` that say where the model runs, and how."""

@@ -7,7 +7,6 @@ import json
 import os
 import shlex
 import shutil
-import signal
 import socket
 import socketserver
 import subprocess
@@ -17,17 +16,18 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
-from io import TextIOWrapper
+from functools import partial
+from importlib.util import find_spec
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from wwblab._extras import require
 from wwblab.agents._blame import ProviderError, Stop
 from wwblab.agents._confinement import bubblewrap, truth_of
 from wwblab.episodes import Tools
 from wwblab.episodes._record import Author
+from wwblab.episodes._sandbox._launch import kill_group
 from wwblab.episodes._sandbox._mounts import interpreter
 from wwblab.episodes._secrets import secrets_in_variables
 from wwblab.episodes._tools import MAX_ARGUMENT_CHARACTERS
@@ -92,7 +92,8 @@ class CommandAgent:
         hashed = hashlib.sha256(os.fsencode(self.command))
         for file in self._files():
             hashed.update(hashlib.sha256(file.read_bytes()).digest())
-        scripts = [file for file in self._files() if str(file.parent) not in os.get_exec_path()]
+        scripts = [file for file in self._files() if not _venv_of(file)]
+        scripts = [file for file in scripts if str(file.parent) not in os.get_exec_path()]
         programs = (Path(word) for word in self._words() if "=" not in word)
         return {
             "model": self.model or [*scripts, *programs, Path("command")][0].name,
@@ -109,12 +110,15 @@ class CommandAgent:
             tempfile.TemporaryDirectory(prefix="wwb-", ignore_cleanup_errors=True) as name,
             _Server(scratch := Path(name).resolve(), tools) as server,
         ):
-            prompt = _furnish(scratch, tools)
-            line = [*self._confine(scratch, tools), "/bin/sh", "-c", self.command]
+            # The folder lies deep enough to hold a file that is named as ../agent.py.
+            depth = max((file.parts.count("..") for file in self._files()), default=0)
+            work = scratch.joinpath("work", *["work"] * depth)
+            prompt = _furnish(scratch, work, tools)
+            line = [*self._confine(scratch, work, tools), "/bin/sh", "-c", self.command]
             journal.message("host", "user", prompt)
             threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
             try:
-                status, output = _run(line, scratch, tools)
+                status, output = _run(line, scratch, work, tools)
             finally:
                 server.shutdown()
         journal.message("scaffold", "output", output)
@@ -127,7 +131,7 @@ class CommandAgent:
             # A program that is missing, or is not logged in, has not played.
             raise Stop("interrupted", cause, "setting")
 
-    def _confine(self, scratch: Path, tools: Tools) -> list[str]:
+    def _confine(self, scratch: Path, work: Path, tools: Tools) -> list[str]:
         """Bring in the files that the command names, and return what to put before it."""
         truth, shared = truth_of(tools._task.file), self._shared()
         records = tools.journal.record.path.resolve().parent
@@ -136,19 +140,27 @@ class CommandAgent:
             is_record = real.parent == records and real.suffix == ".jsonl"
             if is_record or any(map(real.is_relative_to, truth)):
                 continue
-            if file.is_absolute():
-                shared.append(Path(os.path.normpath(file)))
-            elif ".." not in file.parts and not (copy := scratch / "work" / file).exists():
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, copy)
+            # A virtual environment's program needs the rest of it, which is too large to copy.
+            venv = _venv_of(file)
+            if venv or file.is_absolute():
+                shared.append(Path(os.path.abspath(file.parent if venv else file)))
+            if not os.path.lexists(place := work / (venv or file)):
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.symlink_to(shared[-1].parent) if venv else shutil.copy(file, place)
         if tools.settings.unconfined:
             return []
         return bubblewrap(scratch, shared, truth, records, tools.settings.conditions.allow_wwbcore)
 
 
-def _furnish(scratch: Path, tools: Tools) -> str:
+def _venv_of(file: Path) -> Path | None:
+    prefix = file.parent.parent
+    is_program = prefix.name and file.parent.name == "bin"
+    return prefix if is_program and (prefix / "pyvenv.cfg").exists() else None
+
+
+def _furnish(scratch: Path, work: Path, tools: Tools) -> str:
     """Write the program's folder and ``wwb-tool``, and return the prompt."""
-    work, tool = scratch / "work", scratch / "bin" / "wwb-tool"
+    tool = scratch / "bin" / "wwb-tool"
     client = Path(__file__).with_name("_tool_client.py").read_text(encoding="utf-8")
     start = shlex.join([str(interpreter()), "-I", "-S", "-c", client, str(scratch / "socket")])
     prompt = tools.prompt + _HOW + "".join(f"{json.dumps(spec)}\n" for spec in tools.specs)
@@ -159,25 +171,25 @@ def _furnish(scratch: Path, tools: Tools) -> str:
         work / "task.json": json.dumps(tools.card),
         work / "mcp.json": json.dumps(servers),
     }.items():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="replace")
     tool.chmod(0o755)
     return prompt
 
 
-def _run(line: list[str], scratch: Path, tools: Tools) -> tuple[int, str]:
+def _run(line: list[str], scratch: Path, work: Path, tools: Tools) -> tuple[int, str]:
     """Return the program's exit status and the end of its output, and leave nothing running."""
     journal, most, tail = tools.journal, tools.settings.limits.output_bytes, bytearray()
     path = os.pathsep.join([str(scratch / "bin"), *os.get_exec_path()])
     # The variables left out say where the run was started, or would lead outside the sandbox.
     environment = {k: v for k, v in os.environ.items() if k not in ("OLDPWD", "PWD", "TMPDIR")}
-    with (scratch / "work" / "TASK.md").open("rb") as prompt:
+    with (work / "TASK.md").open("rb") as prompt:
         process = subprocess.Popen(
             line,
             stdin=prompt,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            cwd=scratch / "work",
+            cwd=work,
             env=environment | {"PATH": path},
             start_new_session=True,
         )
@@ -188,10 +200,7 @@ def _run(line: list[str], scratch: Path, tools: Tools) -> tuple[int, str]:
                 tail.extend(chunk)
                 del tail[: -2 * most]
 
-    def kill() -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-
+    kill = partial(kill_group, process)
     (reader := threading.Thread(target=read, args=[process.stdout], daemon=True)).start()
     atexit.register(kill)  # Ctrl-C abandons the threads of a run.
     try:
@@ -230,15 +239,9 @@ class _Server(socketserver.ThreadingMixIn, socketserver.TCPServer):
             if name != "mcp":
                 receipt = self._tools.call(name, reader.read(MAX_ARGUMENT_CHARACTERS + 1), self._by)
                 print(json.dumps(receipt), file=writer)
+            elif find_spec("mcp") is None:
+                self._tools.journal._denied = "the command asked for MCP: install the extra mcp"
             else:
-                self._serve_mcp(reader, writer)
+                from wwblab.agents._mcp import Session
 
-    def _serve_mcp(self, reader: TextIOWrapper, writer: TextIOWrapper) -> None:
-        try:
-            require("mcp", "mcp")
-        except ImportError as error:
-            self._tools.journal._denied = f"the command asked for MCP, and {error}"
-            return
-        from wwblab.agents._mcp import Session
-
-        asyncio.run(Session(self._tools, self._by, has_begun=True).serve(reader, writer))
+                asyncio.run(Session(self._tools, self._by, has_begun=True).serve(reader, writer))

@@ -6,21 +6,17 @@ from typing import Any
 from pydantic import Field
 
 from wwblab.agents._replies import LenientModel, arguments_of, parse_reply, text_of
-from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage
+from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage, at
 
-API = "chat"
+API, PATH = "chat", "chat/completions"
 # Some providers refuse a later turn unless the model's reasoning comes back with it.
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 
 
-class _Function(LenientModel):
-    name: str | None = None
-    arguments: Any = None
-
-
 class _CompletionCall(LenientModel):
     id: str | None = None
-    function: _Function = _Function()
+    name: str | None = at("function.name")
+    arguments: Any = at("function.arguments")
     extra_content: Any = None  # Gemini's signature of its thoughts.
 
 
@@ -46,11 +42,11 @@ class _Completion(LenientModel):
 def request(
     history: Sequence[Entry], specs: list[dict[str, Any]], fields: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Return the arguments of the SDK's ``chat.completions.create``, but for the model."""
+    """Return a request's body, but for the model."""
     return {
         "messages": [_message(entry) for entry in history],
         "tools": [{"type": "function", "function": spec} for spec in specs],
-        "extra_body": dict(fields),
+        **fields,
     }
 
 
@@ -83,8 +79,8 @@ def read(body: str, first_id: int) -> Turn:
     calls = [
         Call(
             call.id or f"call_{number}",
-            call.function.name or "",
-            arguments_of(call.function.arguments),
+            call.name or "",
+            arguments_of(call.arguments),
             call.model_dump(include={"extra_content"}, exclude_none=True),
         )
         for number, call in enumerate(message.tool_calls or (), first_id)

@@ -30,12 +30,12 @@ def truth_of(reference: Path | None) -> list[Path]:
 
 
 def bubblewrap(
-    scratch: Path, shared: Iterable[Path], truth: Iterable[Path], records: Path, with_wwbcore: bool
+    scratch: Path, shared: list[Path], truth: Iterable[Path], records: Path, with_wwbcore: bool
 ) -> list[str]:
     """Return the start of a command line that can write only to ``scratch``, and to memory."""
     packages = (*_PACKAGES, *_DATA, *(() if with_wwbcore else ["wwbcore"]))
     ours = Path(str(getattr(find_spec("wwbcore"), "origin", ""))).parent.resolve()
-    places = {*_installed(), *shared, *([ours] if with_wwbcore else [])}
+    places = {*_installed(shared), *shared, *([ours] if with_wwbcore else [])}
     places = {p for place in places if place.exists() for p in (place, place.resolve())}
     secret = {*truth, *([] if with_wwbcore else [ours])}
     for place in places:  # Any Python on the PATH may have a copy of its own.
@@ -61,9 +61,10 @@ def bubblewrap(
     return [*line, "--bind", str(scratch), str(scratch)]
 
 
-def _installed() -> Iterator[Path]:
+def _installed(shared: list[Path]) -> Iterator[Path]:
     yield from map(Path, _SYSTEM)
     on_path = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
+    on_path += [place for place in shared if place.name == "bin"]
     # A virtual environment's Python is a link to one that may not be on the PATH.
     pythons = [(folder / "python3").resolve().parent for folder in on_path]
     for folder in {*on_path, *pythons, interpreter().parent, Path(sys.base_prefix, "bin")}:

@@ -2,6 +2,8 @@
 
 import json
 
+import anyio
+
 from wwblab.agents._blame import Stop
 from wwblab.agents._provider import Provider
 from wwblab.agents._turns import Connection, Entry, Receipt, Turn
@@ -37,7 +39,8 @@ async def converse(tools: Tools, connection: Connection, history: list[Entry]) -
         for call in turn.calls:
             if journal.over:
                 return
-            history.append(Receipt(call, json.dumps(await connection.run(call))))
+            receipt = await anyio.to_thread.run_sync(tools.call, call.name, call.arguments)
+            history.append(Receipt(call, json.dumps(receipt)))
         if turn.calls:
             idle, reminder = 0, None
             continue

@@ -1,17 +1,22 @@
-"""The connection to an OpenAI-compatible endpoint, through the SDK and under a deadline."""
+"""The connection to an OpenAI-compatible endpoint, under a deadline.
+
+OpenAI's SDK is not used: it gives up on long waits, is strict about replies that other servers
+write loosely, and sends headers from the environment to any host.
+"""
 
 import asyncio
-import os
-import time
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-import openai
+import httpx2
 
+from wwblab._files import parse_json
 from wwblab.agents import _completions, _responses
 from wwblab.agents._blame import FailureKind
-from wwblab.agents._turns import CAP_NAMES, Call, Entry, ReplyTimeout, RequestFailure, Turn
+from wwblab.agents._turns import CAP_NAMES, Entry, RequestFailure, Turn
 from wwblab.episodes import Tools
 from wwblab.episodes._secrets import secrets_in, secrets_in_url
 
@@ -24,7 +29,7 @@ class Endpoint:
 
     def __init__(self, tools: Tools, agent: Any) -> None:
         """``agent`` is the `ChatAgent`, which imports this module only when it plays."""
-        self._tools, self._journal, self._agent, self._api = tools, tools.journal, agent, agent.api
+        self._tools, self._agent, self._api = tools, agent, agent.api
         key, base_url, request = agent._key(), agent.base_url, agent.request
         tools.journal.hide(key, *secrets_in(request), *secrets_in_url(base_url))
         self._fields = {**request, **request.get("extra_body", {})}
@@ -35,36 +40,25 @@ class Endpoint:
         caps = [self._fields.pop(name) for name in CAP_NAMES if name in self._fields]
         self.cap: int | None = min(caps, default=tools.settings.limits.output_tokens)
         self.retries: int = agent.retries
-        url = urlsplit(base_url)  # The SDK would add each request's path to the end of a query.
-        self.client = openai.AsyncOpenAI(
+        url = urlsplit(base_url)  # Each request's path would be added to the end of a query.
+        ours = {"authorization": f"Bearer {key or 'none'}", "content-type": "application/json"}
+        self.client = httpx2.AsyncClient(
             base_url=url._replace(query="").geturl(),
-            api_key=key or "none",
-            default_headers=_only_ours(key, headers),
-            default_query={**dict(parse_qsl(url.query)), **query},
-            max_retries=0,  # `Provider` retries: the SDK knows no long wait, and none in a body.
-            # Keep-alive lines would reset the SDK's own timeout, so `_fetch` keeps a deadline.
-            timeout=openai.Timeout(None, connect=min(agent.timeout, 10)),
+            headers=ours | {name.lower(): value for name, value in headers.items()},
+            params={**dict(parse_qsl(url.query)), **query},
+            follow_redirects=True,
+            # Keep-alive lines would reset a timeout for reading, so `_post` keeps a deadline.
+            timeout=httpx2.Timeout(None, connect=min(agent.timeout, 10)),
         )
 
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
         is_chat = self._api != "responses"
         api = _completions if is_chat else _responses
-        resource: Any = self.client.chat.completions if is_chat else self.client.responses
         fields = {**self._fields, self._cap_name if is_chat else "max_output_tokens": cap}
         if is_chat and fields.get("stream"):
             fields = _STREAM | fields
-        arguments, sent = api.request(history, self._tools.specs, fields), time.monotonic()
-        try:
-            body = await self._fetch(
-                resource.with_streaming_response.create(model=self._agent.model, **arguments)
-            )
-        except openai.APIStatusError as error:
-            raise self._refusal(error) from None
-        except openai.APIError as error:
-            raise RequestFailure(f"{error} {error.__cause__ or ''}") from None
-        except TimeoutError:
-            raise ReplyTimeout(time.monotonic() - sent) from None
-        turn: Turn = api.read(body, len(history))
+        request = {"model": self._agent.model, **api.request(history, self._tools.specs, fields)}
+        turn: Turn = api.read(await self._post(api.PATH, json.dumps(request)), len(history))
         return turn
 
     def adapt(self, kind: FailureKind) -> bool:
@@ -78,37 +72,27 @@ class Endpoint:
             return False
         return True
 
-    async def run(self, call: Call) -> dict[str, Any]:
-        return self._tools.call(call.name, call.arguments)
-
-    async def _fetch(self, request: Any) -> str:
-        body, deadline = bytearray(), min(self._agent.timeout, self._journal.seconds_left)
-        async with asyncio.timeout(deadline), request as response:
-            try:
-                async for chunk in response.iter_bytes():
+    async def _post(self, path: str, request: str) -> str:
+        body = bytearray()
+        try:
+            async with (
+                asyncio.timeout(min(self._agent.timeout, self._tools.journal.seconds_left)),
+                self.client.stream("POST", path, content=request) as response,
+            ):
+                async for chunk in response.aiter_bytes():
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
-                        raise ValueError(f"it passed {MAX_REPLY_BYTES:,} bytes")
-            except Exception as error:  # The SDK lets its HTTP library's errors through here.
-                raise RequestFailure(f"the reply was cut: {error!r}") from None
-        return body.decode(errors="replace")
-
-    def _refusal(self, error: openai.APIStatusError) -> RequestFailure:
-        """Return the failure with its whole body, of which ``error.message`` may hold nothing."""
-        failure = RequestFailure(error.body, error.status_code, error.response.headers)
-        if error.status_code in (401, 403) and not self._agent._key():
+                        raise RequestFailure(f"the reply passed {MAX_REPLY_BYTES:,} bytes")
+        except TimeoutError:
+            raise RequestFailure("no whole reply came in time") from None
+        except (httpx2.HTTPError, OSError) as error:
+            raise RequestFailure(f"the connection failed or was cut: {error!r}") from None
+        text = document = body.decode(errors="replace")
+        if response.is_success:
+            return text
+        with suppress(ValueError):
+            document = parse_json(text, "the reply")
+        failure = RequestFailure(document, response.status_code, response.headers)
+        if response.status_code in (401, 403) and not self._agent._key():
             failure.args = (f"{failure} (no key was sent: {self._agent.api_key_env} is not set)",)
-        return failure
-
-
-def _only_ours(key: str, headers: Mapping[str, str]) -> dict[str, Any]:
-    """Return the headers to send, without those that the SDK adds from the environment.
-
-    It would send them to any host, and their Authorization in place of the key.
-    """
-    ambient = os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
-    names = ["OpenAI-Organization", "OpenAI-Project"]
-    names += [line.partition(":")[0].strip() for line in ambient if ":" in line]
-    ours = {"authorization": f"Bearer {key or 'none'}", "content-type": "application/json"}
-    ours |= {name.lower(): value for name, value in headers.items()}
-    return dict.fromkeys(names, openai.omit) | ours
+        raise failure

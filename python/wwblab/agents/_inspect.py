@@ -26,7 +26,7 @@ from wwblab.agents._inspect_connection import InspectConnection, model_settings,
 from wwblab.agents._provider import check_reply
 from wwblab.agents._turns import Entry, RequestFailure
 from wwblab.catalog import load_catalog
-from wwblab.episodes import Record, Settings, Tools
+from wwblab.episodes import Settings, Tools
 from wwblab.episodes._tools import require_sandbox
 
 NAME = "wwblab/episodes"
@@ -101,14 +101,11 @@ def recovery() -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         await _end(state)  # Inspect cleans up only after it has scored.
-        if not state.store.get("scored"):
-            return Score.unscored(explanation=state.store.get("ending", "interrupted"))
+        ending = state.store.get("ending", "interrupted")
         scores: dict[str, Any] = state.store.get("scores", {})
-        return Score(
-            value=scores.get("recovery", 0.0),
-            explanation=state.store.get("ending"),
-            metadata=scores,
-        )
+        if not state.store.get("scored"):
+            return Score.unscored(explanation=ending)
+        return Score(value=scores.get("recovery", 0.0), explanation=ending, metadata=scores)
 
     return score
 
@@ -141,22 +138,16 @@ def tool_loop() -> Solver:
     """The loop of ``wwb agent run``, with the model that Inspect drives."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        play, history = _PLAYS.pop(_sample().id), list[Entry]()
-        tools, state.messages = play.tools, []
+        play, history, state.messages = _PLAYS.pop(_sample().id), list[Entry](), []
         try:
-            await converse(tools, play.connection, history)
-        except anyio.get_cancelled_exc_class():
-            _keep(state, conclude(tools, _cancelled()))
-            raise
-        except LimitExceededError as limit:  # Only the model spends messages and tokens.
-            _keep(state, conclude(tools, Stop("gave_up", str(limit))))
-            raise
-        except Exception as error:
-            _keep(state, record := conclude(tools, error))
-            if not record.scored:
+            await converse(play.tools, play.connection, history)
+            _keep(state, play.tools, None)
+        except (Exception, anyio.get_cancelled_exc_class()) as error:
+            ending = error if isinstance(error, Exception) else _cancelled()
+            if isinstance(error, LimitExceededError):  # Only the model spends messages and tokens.
+                ending = Stop("gave_up", str(error))
+            if not _keep(state, play.tools, ending) or ending is not error:
                 raise  # As a sample's error, so that Inspect can retry it.
-        else:
-            _keep(state, conclude(tools))
         play.connection.show(history)
         return state
 
@@ -242,7 +233,7 @@ async def _end(state: TaskState) -> None:
         _catch_up(play)
         if not (play.had_tools or play.stop or play.tools.journal.record.calls()):
             play.stop = Stop("interrupted", _NO_TOOLS, "setting")
-        _keep(state, conclude(play.tools, play.stop))
+        _keep(state, play.tools, play.stop)
 
 
 def _cancelled() -> Stop:
@@ -251,8 +242,11 @@ def _cancelled() -> Stop:
     return Stop("interrupted", cause, "setting")
 
 
-def _keep(state: TaskState, record: Record) -> None:
+def _keep(state: TaskState, tools: Tools, error: BaseException | None) -> bool:
+    """End the attempt, store what the scorer needs, and tell whether it is scored."""
+    record = conclude(tools, error)
     end = record.end
     state.store.set("ending", end.ending if record.scored else f"{end.ending}: {end.detail}")
     state.store.set("scored", record.scored)
     state.store.set("scores", record.submission.score if record.submission else {})
+    return record.scored

@@ -1,7 +1,6 @@
 """The connection to a model that Inspect drives."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,7 +23,7 @@ from inspect_ai.util import LimitExceededError, sample_limits
 from tenacity import RetryError
 
 from wwblab.agents._blame import FailureKind
-from wwblab.agents._turns import Call, Entry, Receipt, ReplyTimeout, RequestFailure, Turn, Usage
+from wwblab.agents._turns import Call, Entry, Receipt, RequestFailure, Turn, Usage
 from wwblab.episodes import Tools
 from wwblab.episodes._secrets import public_fields, public_url, secrets_in, secrets_in_url
 
@@ -58,7 +57,7 @@ def model_settings() -> dict[str, Any]:
 
 
 class InspectConnection:
-    """One sample's connection. Calls go straight to the host, so that it records bad ones too."""
+    """One sample's connection."""
 
     def __init__(self, state: TaskState, tools: Tools) -> None:
         self._state, self._tools = state, tools
@@ -80,7 +79,6 @@ class InspectConnection:
             self._state.messages.append(_message(entry))
 
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
-        sent = time.monotonic()
         outcome: ModelOutput | Exception | None = None
         async with anyio.create_task_group() as group:
             group.start_soon(self._keep_time, group.cancel_scope)
@@ -94,7 +92,7 @@ class InspectConnection:
             group.cancel_scope.cancel()
         self.excuse_waits()
         if outcome is None:
-            raise ReplyTimeout(time.monotonic() - sent)
+            raise RequestFailure("no whole reply came in time")
         if isinstance(outcome, LimitExceededError):
             raise outcome
         if isinstance(outcome, Exception):
@@ -104,9 +102,6 @@ class InspectConnection:
 
     def adapt(self, kind: FailureKind) -> bool:
         return False  # Inspect's providers choose the interface and the cap's name themselves.
-
-    async def run(self, call: Call) -> dict[str, Any]:
-        return await anyio.to_thread.run_sync(self._tools.call, call.name, call.arguments)
 
     async def _keep_time(self, request: anyio.CancelScope) -> None:
         """Cancel the request once the attempt's time is up, not counting Inspect's waits."""

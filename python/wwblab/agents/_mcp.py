@@ -14,7 +14,7 @@ from wwblab._files import sole_writer
 from wwblab.agents._blame import Stop, conclude
 from wwblab.catalog import Task
 from wwblab.episodes import Episode, Settings, Tools
-from wwblab.episodes._endings import HostError
+from wwblab.episodes._journal import HostError
 from wwblab.episodes._record import Author
 
 RECORD_FILE = "record.jsonl"

@@ -82,9 +82,8 @@ def resumed(planned: list[PlannedAttempt], records: dict[str, Record]) -> dict[s
         )
         return earlier
     own = (r.settings for r in records.values() if (r.settings.model, r.settings.cohort) == who)
-    if (
-        revisions := {other.revision for other in own} - {None}
-    ) and settings.revision not in revisions:
+    revisions = {other.revision for other in own} - {None}
+    if revisions and settings.revision not in revisions:
         log.warning(
             "warning: %s has changed since it last played here, so it starts afresh. To go on "
             "instead, pass its earlier revision: %s",

@@ -7,8 +7,8 @@ from typing import Any
 
 import anyio
 
-from wwblab.agents._blame import FailureKind, Stop, classify_finish, stop_for, stop_for_time
-from wwblab.agents._turns import Connection, Entry, ReplyTimeout, RequestFailure, Turn, Usage
+from wwblab.agents._blame import FailureKind, Stop, classify_finish, stop_for
+from wwblab.agents._turns import Connection, Entry, RequestFailure, Turn, Usage
 from wwblab.episodes._journal import Journal
 
 FIRST_PAUSE_SECONDS = 0.5
@@ -86,8 +86,10 @@ class Provider:
 
             cause = self._quoted(str(failure))
             journal.request(**failure.usage, error=cause)
-            if isinstance(failure, ReplyTimeout) and not journal.seconds_left:
-                raise stop_for_time(cause, self._healthy)
+            if kind is FailureKind.OUTAGE and not (failure.status or journal.seconds_left):
+                # The model may be writing if the request before was answered. Else it is stuck.
+                timeout = Stop("time", f"the time ran out: {cause}")
+                raise timeout if self._healthy else stop_for(kind, cause, self._answered)
             pause: float | None = 0.0
             if kind in (FailureKind.OUTAGE, FailureKind.ODD_FINISH):
                 self._healthy = False

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from wwblab.agents._replies import LenientModel, arguments_of, parse_reply, text_of
-from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage
+from wwblab.agents._turns import Call, Entry, Receipt, Turn, Usage, at
 
-API = "responses"
+API = PATH = "responses"
 SMALLEST_CAP = 16  # OpenAI refuses less.
 # Where the fields of a chat request go in this one.
 _MOVED = {"reasoning_effort": ("reasoning", "effort"), "verbosity": ("text", "verbosity")}
@@ -23,14 +23,10 @@ class _OutputItem(LenientModel):
     arguments: Any = None
 
 
-class _Incomplete(LenientModel):
-    reason: str | None = None
-
-
 class _ResponseBody(LenientModel):
     model: str | None = None
     status: str | None = None
-    incomplete_details: _Incomplete | None = None
+    reason: str | None = at("incomplete_details.reason")
     output: list[_OutputItem]
     usage: Usage | None = None
 
@@ -38,7 +34,7 @@ class _ResponseBody(LenientModel):
 def request(
     history: Sequence[Entry], specs: list[dict[str, Any]], fields: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Return the arguments of the SDK's ``responses.create``, from a chat request's fields."""
+    """Return a request's body, but for the model, from a chat request's fields."""
     body: dict[str, Any] = _STATELESS | dict(fields)
     body["max_output_tokens"] = max(body["max_output_tokens"], SMALLEST_CAP)
     for old, (group, new) in _MOVED.items():
@@ -51,7 +47,7 @@ def request(
         "input": [item for entry in history for item in _items(entry)],
         # A strict schema would make every argument required.
         "tools": [{"type": "function", **spec, "strict": False} for spec in specs],
-        "extra_body": body,
+        **body,
     }
 
 
@@ -94,7 +90,7 @@ def read(body: str, first_id: int) -> Turn:
             thoughts.append(text_of(item.content) or text_of(item.summary))
     while echo and echo[-1]["type"] == "reasoning":  # It is refused without what it led to.
         echo.pop()
-    reason = (reply.incomplete_details or _Incomplete()).reason or reply.status
+    reason = reply.reason or reply.status
     text = "\n".join(filter(None, texts))
     return Turn(
         text=text,

@@ -137,14 +137,10 @@ def run_agent(
     with sole_writer(folder / f".{run[:12]}.lock", refusal):
         records = _plan.latest_tries(_plan.read_folder(folder))
         attempts = _plan.resumed(planned, records)
-        run_jobs(
-            partial(_play, agent, driver, folder),
-            list(attempts.items()),
-            records.__setitem__,
-            done={key for key, record in records.items() if record.finished},
-            workers=jobs,
-            label=settings.model if progress else None,
-        )
+        finished = {key for key, record in records.items() if record.finished}
+        pending = [pair for pair in attempts.items() if pair[0] not in finished]
+        play, label = partial(_play, agent, driver, folder), settings.model if progress else None
+        run_jobs(play, pending, records.__setitem__, workers=jobs, label=label)
     return [records[key] for key in attempts]
 
 

@@ -13,6 +13,7 @@ from typing import Annotated, Any, NamedTuple, Protocol
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from wwblab._files import parse_json
+from wwblab._text import encodable
 from wwblab.agents._blame import FailureKind, classify_error
 
 CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -51,7 +52,7 @@ class Call:
 Tokens = Annotated[int, Field(ge=0, lt=2**40)] | None
 
 
-def _count(*paths: str) -> Any:
+def at(*paths: str) -> Any:
     """Return a field that is read from the first of these dotted paths that a reply has."""
     choices = (AliasPath(*path.split(".")) for path in paths)
     return Field(None, validation_alias=AliasChoices(*choices))
@@ -60,13 +61,11 @@ def _count(*paths: str) -> Any:
 class Usage(BaseModel, frozen=True, populate_by_name=True):
     """A reply's tokens, from either of OpenAI's interfaces. None is a count that was not sent."""
 
-    input: Tokens = _count("prompt_tokens", "input_tokens")
-    output: Tokens = _count("completion_tokens", "output_tokens")
-    total: Tokens = _count("total_tokens")
-    cached: Tokens = _count(
-        "prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens"
-    )
-    reasoning: Tokens = _count(
+    input: Tokens = at("prompt_tokens", "input_tokens")
+    output: Tokens = at("completion_tokens", "output_tokens")
+    total: Tokens = at("total_tokens")
+    cached: Tokens = at("prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens")
+    reasoning: Tokens = at(
         "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"
     )
 
@@ -155,12 +154,12 @@ class RequestFailure(Exception):
             body = body[0]
         error = body.get("error", body) if isinstance(body, dict) else body
         fields = dict(error) if isinstance(error, dict) else {"message": error}
-        self.written = _clean(fields.pop("failed_generation", None))
+        self.written = encodable(fields.pop("failed_generation", None) or "")
         """What the model wrote, where Groq could not read its call."""
-        self.message = _clean(fields.pop("message", None))
+        self.message = encodable(fields.pop("message", None) or "")
         # The code, and the upstream error that a router passes on, may be all that names the cause.
         details = {name: value for name, value in fields.items() if value is not None}
-        text = f"{self.message} {_clean(details and json.dumps(details, default=str))}".strip()
+        text = f"{self.message} {json.dumps(details, default=str) if details else ''}".strip()
         super().__init__(text if status is None else f"HTTP {status}: {text}")
         self.kind, self.status = classify_error(status, text), status
         self.is_final = 400 <= (status or 0) < 500 and status not in (408, 409, 429)
@@ -183,18 +182,6 @@ def _wait(headers: Mapping[str, str], text: str) -> float | None:
     return None
 
 
-def _clean(value: object) -> str:
-    # Half a surrogate pair could not be sent back to the model.
-    return str(value or "").encode(errors="replace").decode()
-
-
-class ReplyTimeout(RequestFailure):
-    """No whole reply came in time."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__(f"no whole reply came in {seconds:.3g} seconds")
-
-
 class Connection(Protocol):
     """One attempt's connection to a model, through some library."""
 
@@ -207,6 +194,3 @@ class Connection(Protocol):
 
     def adapt(self, kind: FailureKind) -> bool:
         """Change the form of later requests to avoid this failure, and tell whether that helps."""
-
-    async def run(self, call: Call) -> dict[str, Any]:
-        """Return the host's receipt for a call."""

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +13,7 @@ from wwblab.cli import _shared as shared
 from wwblab.cli.episode import EpisodeOption, ReferenceOption, TaskOption, choose_task
 
 if TYPE_CHECKING:
-    from wwblab.episodes import Conditions, Limits, Record
+    from wwblab.episodes import Record
 
 app = typer.Typer()
 agent_app = typer.Typer(help="Run agents on the benchmark.", no_args_is_help=True)
@@ -23,40 +24,45 @@ def _option(about: str, panel: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=about, rich_help_panel=panel, **more)
 
 
-View = Annotated[str, _option("What the card shows: blind, code or rules.", "Conditions")]
-RuleReport = Annotated[
-    bool, _option("Ask for inactive factors before any purchase.", "Conditions", "--rule-report")
-]
-Scaffold = Annotated[str, _option("tool-loop, or one-shot: one batch, no Python.", "Conditions")]
-Helpers = Annotated[bool, _option("Offer wwb_helpers and the named estimators.", "Conditions")]
-Faults = Annotated[float, _option("The share of purchases that fail once.", "Conditions")]
-Drafts = Annotated[bool, _option("Accept draft tables.", "Conditions", "--drafts")]
-Mutation = Annotated[int | None, _option("Reorder and rename factors by a seed.", "Conditions")]
-Interface = Annotated[
-    str | None,
-    _option("What is submitted: typed (default), menu, estimator or json.", "Conditions"),
-]
-AllowWwbcore = Annotated[
-    bool, _option("Let the agent's code import wwbcore.", "Conditions", "--allow-wwbcore")
-]
-Seed = Annotated[int, _option("The seed of the faults.", "Conditions")]
-TimeLimit = Annotated[float, _option("Seconds for one attempt.", "Limits")]
-Calculations = Annotated[int, _option("Calls of calculate_python in one attempt.", "Limits")]
-MoreLimits = Annotated[
-    list[str] | None, _option("Another limit, such as memory_mb=4096.", "Limits", "--limit")
-]
-Unconfined = Annotated[
-    bool,
-    _option(
-        "Run the agent's code with no sandbox: it can read your files.", "Limits", "--unconfined"
-    ),
-]
-Cohort = Annotated[str | None, typer.Option(help="Attempts to pool. By default, the first day.")]
+# The options of both commands, each with its type, its default and its help.
+_CONDITIONS = {
+    "interface": (str | None, None, "What is submitted: typed (default), menu, estimator or json."),
+    "view": (str, "code", "What the card shows: blind, code or rules."),
+    "rule_report": (bool, False, "Ask for inactive factors before any purchase."),
+    "scaffold": (str, "tool-loop", "tool-loop, or one-shot: one batch, no Python."),
+    "helpers": (bool, True, "Offer wwb_helpers and the named estimators."),
+    "allow_wwbcore": (bool, False, "Let the agent's code import wwbcore."),
+    "faults": (float, 0.0, "The share of purchases that fail once."),
+    "seed": (int, 0, "The seed of the faults."),
+    "drafts": (bool, False, "Accept draft tables."),
+    "mutation": (int | None, None, "Reorder and rename factors by a seed."),
+    "cohort": (str | None, None, "Attempts to pool. By default, the first day."),
+}
+_LIMITS = {
+    "time_limit": (float, 1800, "Seconds for one attempt."),
+    "calculations": (int, 20, "Calls of calculate_python in one attempt."),
+    "limit": (list[str] | None, None, "Another limit, such as memory_mb=4096."),
+    "unconfined": (bool, False, "Run the agent's code with no sandbox: it can read your files."),
+}
+_KEYWORD = Parameter.KEYWORD_ONLY
+_COLUMNS = ("budget", "attempts", "recovery", "endings")
+
+
+def _with_terms(command: Any) -> Any:
+    """Give a command the shared options, which it takes as ``**terms``."""
+    *parameters, _ = signature(command).parameters.values()
+    for panel, options in (("Conditions", _CONDITIONS), ("Limits", _LIMITS)):
+        for name, (kind, default, about) in options.items():
+            flag = [f"--{name.replace('_', '-')}"] if default is False else []
+            hint = Annotated[kind, _option(about, panel, *flag)]  # type: ignore[valid-type]
+            parameters.append(Parameter(name, _KEYWORD, default=default, annotation=hint))
+    command.__signature__ = Signature(parameters)
+    return command
 
 
 @agent_app.command(no_args_is_help=True)
+@_with_terms
 def run(
-    context: typer.Context,
     model: Annotated[
         str | None, _option("The model's name at the endpoint, or behind --command.", "Agent")
     ] = None,
@@ -88,27 +94,13 @@ def run(
     budgets: shared.BudgetsOption = None,
     repeats: Annotated[int, typer.Option(min=1, help="Attempts at each task and budget.")] = 1,
     catalog: shared.CatalogOption = None,
-    cohort: Cohort = None,
     jobs: shared.JobsOption = 4,
-    view: View = "code",
-    rule_report: RuleReport = False,
-    scaffold: Scaffold = "tool-loop",
-    helpers: Helpers = True,
-    faults: Faults = 0.0,
     fixed_evidence: Annotated[
         Path | None, _option("Start from the purchases in these records.", "Conditions")
     ] = None,
-    drafts: Drafts = False,
-    mutation: Mutation = None,
-    interface: Interface = None,
-    allow_wwbcore: AllowWwbcore = False,
-    seed: Seed = 0,
-    time_limit: TimeLimit = 1800,
     max_tokens: Annotated[int, _option("Output tokens for one attempt.", "Limits")] = 32768,
-    calculations: Calculations = 20,
-    limit: MoreLimits = None,
-    unconfined: Unconfined = False,
     as_json: shared.JsonOption = False,
+    **terms: Any,
 ) -> None:
     """Run tasks x budgets x repeats. Run it again to resume, and to retry a provider's failures."""
     from wwblab._files import parse_json
@@ -116,8 +108,7 @@ def run(
     from wwblab.agents._run import load_agent
     from wwblab.catalog import load_catalog
 
-    conditions = _conditions(context)
-    limits = _limits(limit, seconds=time_limit, output_tokens=max_tokens, calculations=calculations)
+    settings = _settings(terms, output_tokens=max_tokens)
     is_outside = model is not None or command is not None
     if (agent is not None) == is_outside or (agent is None and command is None and not base_url):
         raise ValueError(
@@ -141,8 +132,6 @@ def run(
                 retries=retries,
                 timeout=request_timeout,
             )
-        if agent != "scripted":
-            _warn_of_sandbox(conditions, limits, unconfined, is_model=agent is None)
         records = run_agent(
             player,
             out,
@@ -151,21 +140,17 @@ def run(
             repeats=repeats,
             name=name or agent,
             revision=revision,
-            cohort=cohort,
-            conditions=conditions,
-            limits=limits,
             fixed_evidence=fixed_evidence,
-            seed=seed,
-            unconfined=unconfined,
             jobs=jobs,
             progress=True,
+            **settings,
         )
     _print_run(records, out, as_json)
 
 
 @app.command(no_args_is_help=True)
+@_with_terms
 def mcp(
-    context: typer.Context,
     folder: EpisodeOption,
     reference: ReferenceOption = None,
     task: TaskOption = None,
@@ -174,21 +159,7 @@ def mcp(
         int | None, typer.Option(help="Credits of a new episode; 8 if unset.")
     ] = None,
     model: Annotated[str, typer.Option(help="The model that the client drives.")] = "mcp-client",
-    cohort: Cohort = None,
-    view: View = "code",
-    rule_report: RuleReport = False,
-    scaffold: Scaffold = "tool-loop",
-    helpers: Helpers = True,
-    faults: Faults = 0.0,
-    drafts: Drafts = False,
-    mutation: Mutation = None,
-    interface: Interface = None,
-    allow_wwbcore: AllowWwbcore = False,
-    seed: Seed = 0,
-    time_limit: TimeLimit = 1800,
-    calculations: Calculations = 20,
-    limit: MoreLimits = None,
-    unconfined: Unconfined = False,
+    **terms: Any,
 ) -> None:
     """Serve one episode's tools over MCP on standard input and output, starting it if need be."""
     from wwblab._extras import require
@@ -200,49 +171,29 @@ def mcp(
     from wwblab.episodes import Episode, Settings
     from wwblab.episodes._tools import require_sandbox
 
-    conditions = _conditions(context)
-    limits = _limits(limit, seconds=time_limit, calculations=calculations)
-    fields = {"model": model, "cohort": cohort or today(), "budget": 0, "seed": seed}
-    fields |= {"conditions": conditions, "limits": limits, "unconfined": unconfined}
-    settings = validate(Settings, fields, "bad option")
-    require_sandbox(settings)
-    _warn_of_sandbox(conditions, limits, unconfined, is_model=True)
+    fields = {"model": model, "budget": 0, **_settings(terms), "cohort": terms["cohort"] or today()}
+    require_sandbox(settings := validate(Settings, fields, "bad option"))
     named = reference or task or not Episode(folder).exists()
     episode = open_episode(folder, choose_task(reference, task, catalog) if named else None, budget)
     serve(episode, folder, settings.model_copy(update={"budget": episode.budget}))
 
 
-def _conditions(context: typer.Context) -> "Conditions":
-    """Gather the options that have a condition's name. `run_agent` itself names fixed evidence."""
+def _settings(terms: dict[str, Any], **limits: int) -> dict[str, Any]:
+    """Return the fields of `Settings` that the shared options give."""
     from wwblab._stored import validate
-    from wwblab.episodes import Conditions
+    from wwblab.episodes import Conditions, Limits
 
-    names = Conditions.model_fields.keys() - {"fixed_evidence"}
-    given = {name: value for name in names if (value := context.params[name]) is not None}
-    return validate(Conditions, given, "bad condition")
-
-
-def _limits(pairs: list[str] | None, **named: float) -> "Limits":
-    from wwblab._stored import validate
-    from wwblab.episodes import Limits
-
-    more = dict(pair.partition("=")[::2] for pair in pairs or ())
+    more = dict(pair.partition("=")[::2] for pair in terms["limit"] or ())
     if unknown := more.keys() - Limits.model_fields.keys():
         raise ValueError(f"unknown limit {min(unknown)!r}: use {', '.join(Limits.model_fields)}")
-    return validate(Limits, named | more, "bad limit")
-
-
-def _warn_of_sandbox(
-    conditions: "Conditions", limits: "Limits", unconfined: bool, is_model: bool
-) -> None:
-    """Warn of a run that goes on without a sandbox. A model's is refused, unless unconfined."""
-    from wwblab.episodes._sandbox import sandbox_problem
-
-    may_calculate = conditions.scaffold == "tool-loop" and limits.calculations
-    if unconfined:
+    limits |= {"seconds": terms["time_limit"], "calculations": terms["calculations"]}
+    given = {name: terms[name] for name in Conditions.model_fields if terms.get(name) is not None}
+    if terms["unconfined"]:
         print("warning: the agent's code runs with no sandbox", file=sys.stderr)
-    elif may_calculate and not is_model and (problem := sandbox_problem()):
-        print(f"warning: {problem}", file=sys.stderr)
+    return {name: terms[name] for name in ("cohort", "seed", "unconfined")} | {
+        "conditions": validate(Conditions, given, "bad condition"),
+        "limits": validate(Limits, limits | more, "bad limit"),
+    }
 
 
 def _print_run(records: "list[Record]", out: Path, as_json: bool) -> None:
@@ -251,29 +202,20 @@ def _print_run(records: "list[Record]", out: Path, as_json: bool) -> None:
     from wwblab.sweeps import family_macro
 
     attempts = [_attempt(record) for record in records]
-    summary = []
+    summary, rows = [], []
     for budget, frame in pd.DataFrame(attempts).groupby("budget"):
         scored = frame.dropna(subset="recovery").astype({"recovery": float})
         recovery = float(family_macro(scored)) if len(scored) else None
-        endings = dict(Counter(frame["ending"]))
-        summary.append(
-            {"budget": budget, "attempts": len(frame), "recovery": recovery, "endings": endings}
-        )
+        endings = Counter(frame["ending"])
+        summary.append(dict(zip(_COLUMNS, (budget, len(frame), recovery, endings), strict=True)))
+        counts = ", ".join(f"{count} {ending}" for ending, count in endings.items())
+        rows.append((budget, len(frame), "-" if recovery is None else f"{recovery:.3f}", counts))
     who = records[0].settings.model_dump(include={"model", "cohort"})
     if as_json:
         shared.print_json({**who, "out": str(out), "summary": summary, "attempts": attempts})
     else:
-        rows = [
-            (
-                row["budget"],
-                row["attempts"],
-                "-" if row["recovery"] is None else f"{row['recovery']:.3f}",
-                ", ".join(f"{count} {ending}" for ending, count in row["endings"].items()),
-            )
-            for row in summary
-        ]
         title = f"{who['model']}, cohort {who['cohort']}: records are in {out}"
-        shared.print_table(("budget", "attempts", "recovery", "endings"), rows, title)
+        shared.print_table(_COLUMNS, rows, title)
     ends = (record.end for record in records if not record.finished)
     causes = Counter(f"{end.ending} ({end.fault}): {end.detail}" for end in ends)
     if causes:

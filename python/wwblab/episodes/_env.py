@@ -132,7 +132,7 @@ def _as_call(action: Any) -> tuple[str, Any]:
         call = parse_json(action, "the action") if isinstance(action, str) else action
         return str(call["name"]), call.get("arguments") or {}
     except (ValueError, LookupError, TypeError):
-        return '(an action is {"name": ..., "arguments": ...})', {}
+        return "(an action is a JSON object with name and arguments)", {}
 
 
 def _reward(record: Record) -> float:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from wwblab._stored import validate
 from wwblab.episodes._checks import all_masks, as_batch
-from wwblab.episodes._prompts import MENU, RuleReport
+from wwblab.episodes._prompts import MENU
 from wwblab.episodes._record import NamedRule
 from wwblab.episodes._settings import Bounds, Conditions
 from wwblab.episodes._view import View
@@ -57,8 +56,7 @@ class Helpers:
             raise ValueError(f"estimator must be one of {', '.join(MENU)}")
         view, (masks, values, d) = self._view, self._unpack(observations)
         as_batch(masks, len(view.order))
-        claims = validate(RuleReport, {"rules": rules or []}, "bad rules").rules
-        table = self.table([*map(view.to_task, masks)], values, estimator, view.rules(claims))
+        table = self.table([*map(view.to_task, masks)], values, estimator, view.rules(rules or ()))
         return {"predictions": {mask: table[int(view.to_task(mask), 2)] for mask in all_masks(d)}}
 
     def table(

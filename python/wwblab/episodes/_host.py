@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from wwblab._files import sole_writer
+from wwblab._files import append_json_line, read_text, sole_writer, write_text
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
 from wwblab.episodes._settings import UNIT, Bounds
-from wwblab.episodes._state import STATE_FILE, State, Store
+from wwblab.episodes._state import STATE_FILE, Change, State, parse_state
 
 if TYPE_CHECKING:
     from wwblab.catalog import Task
@@ -30,7 +31,7 @@ class Episode:
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         self.folder = None if folder is None else Path(folder)
         self._thread_lock = threading.Lock()
-        self._store = Store(None if self.folder is None else self.folder / STATE_FILE)
+        self._state: State | None = None  # Only an episode with no folder keeps it here.
         self._task: Task | None = None
 
     @classmethod
@@ -60,18 +61,20 @@ class Episode:
             credits_remaining=budget,
             observations=_measure(task, free),
         )
-        if episode.folder is not None:
-            episode.folder.mkdir(parents=True, exist_ok=True)
+        episode._task = task
+        if episode.folder is None:
+            episode._state = state
+            return episode
+        episode.folder.mkdir(parents=True, exist_ok=True)
         with episode._locked():
             if episode.exists():
                 raise RefusedError(f"{folder} already holds an episode: choose a new folder")
-            episode._task = task
-            episode._store.create(state)
+            write_text(episode.folder / STATE_FILE, json.dumps(vars(state)) + "\n")
         return episode
 
     def exists(self) -> bool:
         """Tell whether the episode has been started."""
-        return self._store.exists()
+        return (self.folder / STATE_FILE).exists() if self.folder else self._state is not None
 
     @property
     def task(self) -> Task:
@@ -87,26 +90,24 @@ class Episode:
         """Return ``instance``, ``observations``, ``credits_remaining`` and ``closed``."""
         return _status(self._read())
 
-    def _new_masks(self, masks: Iterable[str]) -> list[str]:
-        """Return the masks of a batch that would cost a credit, or refuse as `observe` would."""
-        return _new_masks(self._read(), masks)
-
     def observe(self, masks: Iterable[str]) -> dict[str, Any]:
         """Buy a batch, at one credit for each distinct new mask, and return the status."""
-        with self._changing() as state:
-            if new := _new_masks(state, masks):
-                state = self._store.add(state, bought=_measure(self._truth(state), new))
+        with self._locked():
+            state = self._read()
+            if new := new_masks(state, masks):
+                state = self._add(state, bought=_measure(self._truth(state), new))
             return _status(state)
 
     def submit(self, predictions: Mapping[str, float]) -> dict[str, Any]:
         """Close the episode with a utility for every mask, and return the status."""
-        with self._changing() as state:
+        with self._locked():
+            state = self._read()
             _check_open(state)
             try:  # Any task takes such a table, so the truth, and NumPy, need not be loaded.
                 table = as_table(predictions, state.n_factors, UNIT)
             except RefusedError:
                 table = as_table(predictions, state.n_factors, bounds_of(self._truth(state)))
-            return _status(self._store.add(state, submission=table))
+            return _status(self._add(state, submission=table))
 
     def score(self) -> dict[str, Any]:
         """Score a closed episode, under the names that the WhatWorkedBench release uses."""
@@ -136,27 +137,31 @@ class Episode:
             | state.observations,
         }
 
-    @contextmanager
-    def _changing(self) -> Iterator[State]:
-        """Hold the lock, and yield the state as the last holder left it."""
-        self._check_started()  # Locking would create the folder.
-        with self._locked():
-            yield self._read()
-
     def _locked(self) -> AbstractContextManager[Any]:
         if self.folder is None:
             return self._thread_lock
+        if not self.folder.exists():  # Locking would create it.
+            raise RefusedError(f"{self.folder} holds no episode: start one first")
         return sole_writer(self.folder / "episode.lock", "", wait_seconds=-1)
 
-    def _check_started(self) -> None:
-        if not self.exists():
-            raise RefusedError(f"{self.folder} holds no episode: start one first")
-
     def _read(self) -> State:
-        self._check_started()
-        state = self._store.read()
-        if self.folder is not None:
-            _check_reference(state)
+        if self._state:
+            return self._state
+        if not (self.folder and self.exists()):
+            raise RefusedError(f"{self.folder} holds no episode: start one first")
+        state = parse_state(read_text(path := self.folder / STATE_FILE), path)
+        if not os.path.isfile(reference := state.reference):
+            raise RefusedError(f"the reference {reference} is gone since the episode started")
+        if _sha256(reference) != state.reference_sha256:
+            raise RefusedError(f"the reference {reference} has changed since the episode started")
+        return state
+
+    def _add(self, state: State, **fields: Any) -> State:
+        state = state.after(Change(**fields))
+        if self.folder:
+            append_json_line(self.folder / STATE_FILE, fields)
+        else:
+            self._state = state
         return state
 
     def _truth(self, state: State) -> Task:
@@ -197,17 +202,8 @@ def _reference_of(task: Task) -> tuple[str, str]:
     return str(task.file.resolve()), digest
 
 
-def _check_reference(state: State) -> None:
-    reference = state.reference
-    if not os.path.isfile(reference):
-        raise RefusedError(f"the reference {reference} is gone since the episode started")
-    if _sha256(reference) != state.reference_sha256:
-        raise RefusedError(f"the reference {reference} has changed since the episode started")
-
-
 def _sha256(path: str | Path) -> str:
-    with open(path, "rb", buffering=0) as file:
-        return hashlib.sha256(file.read()).hexdigest()
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
 def _measure(task: Task, masks: Iterable[str]) -> dict[str, float]:
@@ -219,7 +215,8 @@ def _check_open(state: State) -> None:
         raise RefusedError("the episode is closed: a prediction was already submitted")
 
 
-def _new_masks(state: State, masks: Iterable[str]) -> list[str]:
+def new_masks(state: State, masks: Iterable[str]) -> list[str]:
+    """Return the masks of a batch that would cost a credit, or refuse the batch."""
     _check_open(state)
     new = [mask for mask in as_batch(masks, state.n_factors) if mask not in state.observations]
     if len(new) > state.credits_remaining:

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 from wwblab._files import append_json_line, write_text
 from wwblab._stored import software_versions, validate
-from wwblab.episodes._endings import Ending, Fault, HostError
 from wwblab.episodes._host import bounds_of
 from wwblab.episodes._migration import as_version_2, keyed_fields
 from wwblab.episodes._reading import read_record
 from wwblab.episodes._record import (
     Author,
-    Driver,
     End,
+    Ending,
     Event,
+    Fault,
     Header,
     Message,
     Record,
@@ -40,6 +40,10 @@ _QUOTING = ("content", "reasoning", "tool_calls", "model", "finish_reason", "err
 _QUOTING_RECEIPT = ("error", "stdout", "stderr")
 
 
+class HostError(OSError):
+    """The host could not do its part, such as writing the record. The run must stop."""
+
+
 def attempt_key(task: Task, settings: Settings, evidence: Iterable[str] = ()) -> str:
     """Return what identifies an attempt. Where the model was reached is no part of it."""
     ends = {"0" * task.n_factors, "1" * task.n_factors}
@@ -48,19 +52,11 @@ def attempt_key(task: Task, settings: Settings, evidence: Iterable[str] = ()) ->
     return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
 
-def new_header(
-    task: Task,
-    settings: Settings,
-    order: list[int],
-    evidence: dict[str, float],
-    retry: int,
-    driver: Driver | None,
-) -> Header:
+def new_header(task: Task, settings: Settings, evidence: dict[str, float], **more: Any) -> Header:
     import wwbcore
 
     return Header(
         key=attempt_key(task, settings, evidence),
-        retry=retry,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         settings=settings,
         task=task.name,
@@ -70,10 +66,9 @@ def new_header(
         reference_hash=task.digest,
         scorer=wwbcore.SCORER_VERSION,
         versions=software_versions(*_PACKAGES),
-        factor_order=order,
         evidence=evidence,
-        driver=driver,
         bounds=bounds_of(task),
+        **more,
     )
 
 

@@ -1,44 +1,13 @@
-"""What an agent is told: the instructions, and each tool's description and arguments."""
+"""What an agent is told: the instructions, and each tool's description and schema."""
 
 import json
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import field_validator
-
-from wwblab.episodes._settings import Bounds, Conditions, Settings, Stored
+from wwblab.episodes._settings import Bounds, Conditions, Settings
 
 RIDGES = ("ridge_main", "ridge_pair")
 MENU = (*RIDGES, "gp")
-
-
-class Batch(Stored):
-    masks: list[Any]  # The host names a bad mask better than a validator would.
-
-
-class Calculation(Stored):
-    code: str
-
-
-class Claim(Stored):
-    factor: str
-    when: dict[str, Literal[0, 1]]
-
-
-class RuleReport(Stored):
-    rules: list[Claim]
-
-
-class Submission(Stored):
-    predictions: Any = None
-    predictions_json: Any = None
-    estimator: str | None = None
-    rules: list[Claim] | None = None
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _empty_is_absent(cls, value: Any) -> Any:
-        return value or None  # Models send "" or {} for an argument that they do not use.
 
 
 def instructions(card: dict[str, Any], settings: Settings, bounds: Bounds) -> str:

@@ -82,13 +82,15 @@ def _bad_amount(record: Record) -> str | None:
 def _bad_receipt(record: Record) -> str | None:
     """Hold the host's account of the purchases against what the agent was told."""
     header = record.header
-    known, spent = dict(header.evidence), 0
+    known, spent, order = dict(header.evidence), 0, header.factor_order
     for call in record.calls():
         bought = call.bought or {}
         known |= bought
         spent += len(bought)
-        shown = _shown(call, header.factor_order)
-        if shown is None:
+        rows: Any = call.receipt.get("observations", [])
+        try:
+            shown = {in_task_order(row["mask"], order): row["utility"] for row in rows}
+        except (TypeError, LookupError, ValueError):
             return f"a receipt of {call.name} is not a list of masks and utilities"
         for mask, value in shown.items():
             if known.get(mask) != value:
@@ -102,19 +104,6 @@ def _bad_receipt(record: Record) -> str | None:
     return None
 
 
-def _shown(call: ToolCall, order: list[int]) -> dict[str, Any] | None:
-    """Return a receipt's measurements in the task's factor order, or None if it is misshapen."""
-    rows = call.receipt.get("observations", [])
-    if not isinstance(rows, list):
-        return None
-    positions = [order.index(factor) for factor in range(len(order))]
-    shown = {}
-    for row in rows:
-        match row:
-            case {"mask": str(mask), "utility": int() | float() as value} if len(mask) == len(
-                order
-            ):
-                shown["".join(mask[position] for position in positions)] = value
-            case _:
-                return None
-    return shown
+def in_task_order(mask: str, order: list[int]) -> str:
+    """Return an agent's mask in the task's factor order."""
+    return "".join(level for _, level in sorted(zip(order, mask, strict=True)))

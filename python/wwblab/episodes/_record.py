@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from wwblab.episodes._endings import FAULTS, Ending, Fault
 from wwblab.episodes._settings import Bounds, Settings, Stored
 
 VERSION = 3
@@ -19,6 +18,14 @@ VERSION = 3
 Author = Literal["model", "scaffold", "host"]
 Driver = Literal["python", "chat", "inspect", "mcp", "command"]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+Ending = Literal[
+    "submitted", "time", "tokens", "gave_up", "provider_error", "agent_error", "interrupted"
+]
+Fault = Literal["model", "provider", "host", "setting", "unknown"]
+
+
+# Whose fault an ending can be, if not the model's. The first holds unless the cause is known.
+_FAULTS = {"provider_error": ("provider", "setting", "unknown"), "interrupted": ("host", "setting")}
 
 
 class Header(Stored):
@@ -127,13 +134,13 @@ class End(Event):
     @classmethod
     def _usual_fault(cls, fields: Any) -> Any:
         match fields:
-            case {"ending": str(ending)} if ending in FAULTS and fields.get("fault") is None:
-                return fields | {"fault": FAULTS[ending][0]}
+            case {"ending": str(ending)} if fields.get("fault") is None:
+                return fields | {"fault": _FAULTS.get(ending, ["model"])[0]}
         return fields
 
     @model_validator(mode="after")
     def _possible_fault(self) -> Self:
-        if self.fault not in FAULTS[self.ending]:
+        if self.fault not in _FAULTS.get(self.ending, ["model"]):
             raise ValueError(f"the ending {self.ending} is never a fault of the {self.fault}")
         return self
 

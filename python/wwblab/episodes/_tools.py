@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+from pydantic_core import ArgsKwargs
+
 from wwblab._files import parse_json
-from wwblab._stored import validate
+from wwblab._stored import naming
 from wwblab.episodes import _prompts
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
 from wwblab.episodes._helpers import Helpers
-from wwblab.episodes._host import Episode
+from wwblab.episodes._host import Episode, new_masks
 from wwblab.episodes._journal import Journal, new_header
 from wwblab.episodes._record import Author, Driver
 from wwblab.episodes._sandbox import NoSandboxError, calculate, sandbox_problem
-from wwblab.episodes._settings import Settings, Stored
+from wwblab.episodes._settings import Settings
 from wwblab.episodes._view import View, check_attempt, draw
 
 MAX_ARGUMENT_CHARACTERS = 2**22
 _KEPT_OF_BAD_ARGUMENTS = 2**16
-_FROM_CALCULATIONS = ("submit_draft", "submit_diagnosis")
+_SUBMISSIONS = ("submit_draft", "submit_diagnosis")
 
 Receipt = dict[str, Any]
 Table = Mapping[str, float] | str  # From every mask to its utility, or that as JSON text.
@@ -54,8 +57,8 @@ class Tools:
         self._lock = threading.RLock()  # A calculation may submit.
         self._caller: Author = "model"
         status = episode.status()
-        evidence = status["observations"]
-        header = new_header(self._task, settings, self._view.order, evidence, retry, driver)
+        more = {"factor_order": self._view.order, "retry": retry, "driver": driver}
+        header = new_header(self._task, settings, status["observations"], **more)
         self.journal = Journal(None if path is None else Path(path), header)
         record = self.journal.record  # One that is continued keeps the terms that it began with.
         self.settings = settings = record.settings
@@ -64,7 +67,6 @@ class Tools:
         self._recorded = {format(m, f"0{header.n_factors}b") for m in record.observations}
         self._failed = {mask for call in record.calls() for mask in call.failed or ()}
         self._calculations = sum(call.ok for call in record.calls("calculate_python"))
-        self._reported = record.named_rules is not None
 
         self.card: dict[str, Any] = self._view.card() | {
             "budget": status["credits_remaining"],
@@ -119,10 +121,14 @@ class Tools:
             try:
                 if over := self.journal.over:
                     raise RefusedError(f"the attempt is over: {over[1]}")
-                model, handle = self._tool(name)
-                parsed = _parse(text, model)
-                receipt, fields = handle(parsed)
-                kept = parsed.model_dump(exclude_none=True)
+                if name not in (offered := [spec["name"] for spec in self.specs]):
+                    raise RefusedError(f"there is no tool {name!r:.60}: use {', '.join(offered)}")
+                parsed = _parse(text)
+                if name in _SUBMISSIONS:  # Models send "" or {} for an argument that they skip.
+                    parsed = {key: value for key, value in parsed.items() if value}
+                with naming("bad arguments"):
+                    receipt, fields = _handler(name).validate_python(ArgsKwargs((self,), parsed))
+                kept = parsed
             except ValueError as error:
                 if isinstance(error, NoSandboxError):
                     self.journal._denied = str(error)
@@ -139,21 +145,7 @@ class Tools:
             raise RefusedError(receipt["error"])
         return receipt
 
-    def _tool(self, name: str) -> tuple[type[Stored], Callable[[Any], Outcome]]:
-        offered = [spec["name"] for spec in self.specs]
-        if name not in offered:
-            raise RefusedError(f"there is no tool {name!r:.60}: use {', '.join(offered)}")
-        tools: dict[str, tuple[type[Stored], Callable[[Any], Outcome]]] = {
-            "view_evidence": (Stored, self._evidence),
-            "observe_many": (_prompts.Batch, self._observe),
-            "calculate_python": (_prompts.Calculation, self._calculate),
-            "report_rules": (_prompts.RuleReport, self._report),
-            "submit_draft": (_prompts.Submission, self._draft),
-            "submit_diagnosis": (_prompts.Submission, self._submit),
-        }
-        return tools[name]
-
-    def _evidence(self, _: Stored) -> Outcome:
+    def _view_evidence(self) -> Outcome:
         status = self._episode.status()
         receipt = {
             "observations": self._rows(status["observations"], native=True),
@@ -163,16 +155,16 @@ class Tools:
         }
         return receipt, self._unrecorded(status)
 
-    def _observe(self, batch: _prompts.Batch) -> Outcome:
+    def _observe_many(self, *, masks: list[Any]) -> Outcome:
         conditions = self._conditions
-        masks = [self._view.to_task(m) for m in as_batch(batch.masks, self._task.n_factors)]
-        if conditions.rule_report and not self._reported:
+        masks = [self._view.to_task(m) for m in as_batch(masks, self._task.n_factors)]
+        if conditions.rule_report and self.journal.record.named_rules is None:
             raise RefusedError("call report_rules before the first purchase")
         if conditions.scaffold == "one-shot":
             had_batch = self._failed or self.journal.record.credits_spent
             if had_batch and set(masks) - self._failed - self._recorded:
                 raise RefusedError("the one batch has been bought: now submit")
-        new = self._episode._new_masks(masks) if conditions.faults else []
+        new = new_masks(self._episode._read(), masks) if conditions.faults else []
         failed = [mask for mask in new if self._fails(mask)]
         self._failed.update(failed)
         delivered = [mask for mask in masks if mask not in failed]
@@ -190,17 +182,17 @@ class Tools:
         uniform = draw("fault", self.settings.seed, self._task.name, self.settings.repeat, mask)
         return mask not in self._failed and uniform < self._conditions.faults
 
-    def _calculate(self, calculation: _prompts.Calculation) -> Outcome:
+    def _calculate_python(self, *, code: str) -> Outcome:
         limits = self.settings.limits
         if self._calculations >= limits.calculations:
             raise RefusedError(f"all {limits.calculations} calculations are used")
         wall_seconds = min(limits.wall_seconds, self.journal.seconds_left)
         receipt = calculate(
-            calculation.code,
+            code,
             self._rows(self._episode.status()["observations"]),
             limits.model_copy(update={"wall_seconds": wall_seconds}),
             helpers=self._helpers.offered(self._conditions),
-            tools={name: partial(self._hand_in, name) for name in _FROM_CALCULATIONS},
+            tools={name: partial(self._hand_in, name) for name in _SUBMISSIONS},
             with_wwbcore=self._conditions.allow_wwbcore,
             unconfined=self.settings.unconfined,
         )
@@ -213,22 +205,28 @@ class Tools:
         """Make a call from inside a calculation, in the name of whoever wrote that."""
         return self._ask(name, self._caller, predictions=predictions, **more)
 
-    def _report(self, report: _prompts.RuleReport) -> Outcome:
-        if self._reported:
+    def _report_rules(self, *, rules: list[Any]) -> Outcome:
+        if self.journal.record.named_rules is not None:
             raise RefusedError("the rules have been reported already")
-        rules = self._view.rules(report.rules)
-        self._reported = True
-        return {"rules_recorded": len(rules)}, {"rules": rules}
+        return {"rules_recorded": len(rules)}, {"rules": self._view.rules(rules)}
 
-    def _draft(self, draft: _prompts.Submission) -> Outcome:
-        return {"accepted": True, "closed": False}, self._table(draft)
+    def _submit_draft(
+        self,
+        *,
+        predictions: Any = None,
+        predictions_json: Any = None,
+        estimator: str | None = None,
+        rules: list[Any] | None = None,
+    ) -> Outcome:
+        tables = [table for table in (predictions, predictions_json) if table is not None]
+        return {"accepted": True, "closed": False}, self._table(tables, estimator, rules or [])
 
-    def _submit(self, submission: _prompts.Submission) -> Outcome:
+    def _submit_diagnosis(self, /, **given: Any) -> Outcome:
         import wwbcore
 
-        if self._conditions.interface == "estimator" and submission.estimator is None:
+        if self._conditions.interface == "estimator" and "estimator" not in given:
             raise RefusedError(f"this attempt must end in an estimator: {', '.join(_prompts.MENU)}")
-        fields = self._table(submission)
+        _, fields = _handler("submit_draft").validate_python(ArgsKwargs((self,), given))
         table = fields["table"]
         status = self._episode.submit(
             dict(zip(all_masks(self._task.n_factors), table, strict=True))
@@ -238,26 +236,25 @@ class Tools:
         fields["score"] = {name: value.item() for name, value in scores.items()}
         return {"accepted": True, "closed": True}, fields | self._unrecorded(status)
 
-    def _table(self, given: _prompts.Submission) -> dict[str, Any]:
+    def _table(self, tables: list[Any], estimator: str | None, claims: list[Any]) -> dict[str, Any]:
         """Return the record's fields for the table that a submission stands for."""
-        conditions, estimator = self._conditions, given.estimator
-        tables = [t for t in (given.predictions, given.predictions_json) if t is not None]
+        conditions, d = self._conditions, self._task.n_factors
         if len(tables) + (estimator is not None) != 1:
             word = "predictions_json" if conditions.interface == "json" else "predictions"
             raise RefusedError(f"give exactly one table: {word}, or an estimator if one is offered")
-        if given.rules and not (estimator and conditions.has_menu):
+        if claims and not (estimator and conditions.has_menu):
             raise RefusedError("rules go with an estimator, and need the interface 'menu'")
         if estimator is None:
             [table] = tables
             table = parse_json(table, "the table") if isinstance(table, str) else table
-            values = as_table(table, self._task.n_factors, self._bounds)
-            return {"table": self._view.table_to_task(values)}
+            values = as_table(table, d, self._bounds)
+            return {"table": [values[int(self._view.to_agent(mask), 2)] for mask in all_masks(d)]}
         if not conditions.helpers:
             raise RefusedError("give a table: this attempt has no named estimators")
         if estimator not in (names := _prompts.MENU if conditions.has_menu else _prompts.RIDGES):
             more = "" if conditions.has_menu else "; gp needs the interface 'menu'"
             raise RefusedError(f"estimator must be {' or '.join(map(repr, names))}{more}")
-        known, rules = self._episode.status()["observations"], self._view.rules(given.rules or [])
+        known, rules = self._episode.status()["observations"], self._view.rules(claims)
         table = self._helpers.table([*known], [*known.values()], estimator, rules)
         return {"table": table, "estimator": estimator, "rules": rules or None}
 
@@ -286,7 +283,13 @@ def require_sandbox(settings: Settings) -> None:
         raise ValueError(problem)
 
 
-def _parse(text: str, model: type[Stored]) -> Stored:
+@cache
+def _handler(name: str) -> TypeAdapter[Outcome]:
+    """Return the method ``_NAME``, which runs a tool and declares its arguments."""
+    return TypeAdapter(getattr(Tools, f"_{name}"))
+
+
+def _parse(text: str) -> dict[str, Any]:
     if len(text) > MAX_ARGUMENT_CHARACTERS:
         raise RefusedError(
             f"the arguments have {len(text):,} characters; the limit is {MAX_ARGUMENT_CHARACTERS:,}"
@@ -294,7 +297,7 @@ def _parse(text: str, model: type[Stored]) -> Stored:
     document = parse_json(text.strip() or "{}", "the arguments' text")
     if not isinstance(document, dict):
         raise RefusedError("the arguments must be a JSON object")
-    return validate(model, document, "bad arguments")
+    return document
 
 
 def _plain(value: Any) -> Any:

@@ -4,22 +4,31 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterable
 from itertools import chain, count, islice
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from wwblab._stored import validate
 from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._host import check_budget
 from wwblab.episodes._mutation import has_function, rename_factors, reword
-from wwblab.episodes._prompts import Claim
+from wwblab.episodes._reading import in_task_order
 from wwblab.episodes._record import NamedRule
-from wwblab.episodes._settings import Conditions
+from wwblab.episodes._settings import Conditions, Stored
 
 if TYPE_CHECKING:
     from wwblab.catalog import Task
 
 
 MAX_FACTORS = 16  # A table of 2**16 values still fits one tool call.
+
+
+class Claim(Stored):
+    """A rule as an agent writes it, with the names that it sees."""
+
+    factor: str
+    when: dict[str, Literal[0, 1]]
 
 
 def check_attempt(task: Task, budget: int, conditions: Conditions) -> None:
@@ -60,18 +69,12 @@ class View:
                 name for n in chain(numbers, count(100)) if (name := f"switch_{n}") not in taken
             )
             self._names = list(islice(free, task.n_factors))
-        self._positions = [self.order.index(factor) for factor in factors]
 
     def to_task(self, mask: str) -> str:
-        return "".join([mask[position] for position in self._positions])
+        return in_task_order(mask, self.order)
 
     def to_agent(self, mask: str) -> str:
         return "".join([mask[factor] for factor in self.order])
-
-    def table_to_task(self, table: list[float]) -> list[float]:
-        import numpy as np
-
-        return np.reshape(table, (2,) * len(self.order)).transpose(self._positions).ravel().tolist()
 
     def card(self) -> dict[str, Any]:
         """Return what the conditions let an agent know about the task."""
@@ -97,14 +100,14 @@ class View:
                     "factor": self._names[rule.factor],
                     "when": {self._names[guard]: int(level) for guard, level in rule.when},
                 }
-                for rule in sorted(task.rules, key=lambda rule: self._positions[rule.factor])
+                for rule in sorted(task.rules, key=lambda rule: self.order.index(rule.factor))
             ]
         return card
 
-    def rules(self, claims: list[Claim]) -> list[NamedRule]:
+    def rules(self, claims: Iterable[Any]) -> list[NamedRule]:
         """Return the rules that the agent named, in the task's factor order."""
         rules = []
-        for claim in claims:
+        for claim in (validate(Claim, claim, "bad rule") for claim in claims):
             inactive = self._factor(claim.factor)
             guards = {self._factor(guard): level for guard, level in claim.when.items()}
             if inactive in guards:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -127,6 +128,19 @@ def test_a_program_that_lingers_after_its_submission_is_ended(play, monkeypatch,
     monkeypatch.setattr(_command, "GRACE_SECONDS", 0.1)
     command = """wwb-tool submit_diagnosis '{"estimator": "ridge_main"}'; sleep 600"""
     assert play(command, unconfined=unconfined).end.ending == "submitted"
+
+
+def test_a_script_above_the_folder_runs_in_the_environment_that_is_named(
+    play, tmp_path, monkeypatch
+):
+    (tmp_path / "sub").mkdir()
+    monkeypatch.chdir(tmp_path / "sub")
+    venv.create("env", symlinks=True)
+    (next(Path("env").glob("lib/*/site-packages")) / "mine.py").write_text("print('imported')")
+    (tmp_path / "agent.py").write_text("import mine")
+    for python in (Path("env/bin/python"), Path("env/bin/python").absolute()):
+        record = play(f"{python} ../agent.py")
+        assert (output(record), record.settings.model) == ("imported\n", "agent.py")
 
 
 def test_an_edited_script_gets_no_old_records(play, tmp_path):

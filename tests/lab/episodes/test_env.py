@@ -48,13 +48,23 @@ def test_the_reward_keeps_its_order_below_0_and_no_table_is_worst(toy):
     assert rewards[0] > 0 > rewards[1] > rewards[2] > rewards[3] > reward == -1
 
 
-@pytest.mark.parametrize("tasks", ["generated", "synthetic"])
-def test_a_seed_gives_one_stream_of_fresh_tasks(tasks):
-    env = Env(tasks, seed=5)
+def test_a_seed_gives_one_stream_of_fresh_tasks():
+    env = Env("synthetic", seed=5)
     first, second = env.reset()[0], env.reset()[0]
     assert first != second
     assert env.reset(seed=5)[0] == first
-    assert ("def predict" in first) == (tasks == "generated")
+
+
+def test_generated_tasks_follow_the_seed_and_come_from_a_workflow(monkeypatch):
+    drawn = []
+    with monkeypatch.context() as patch:  # Computing takes seconds, so only the last task is.
+        patch.setattr("wwblab.episodes._env.compute", lambda recipes, keep: drawn.extend(recipes))
+        patch.setattr("wwblab.episodes._env._TRIES", 2)
+        for _ in range(2):
+            with pytest.raises(ValueError, match="could not be computed"):
+                Env(seed=5).reset()
+    assert drawn[0] == drawn[2] != drawn[1] == drawn[3]
+    assert "def predict" in Env(seed=5).reset()[0]
 
 
 def test_synthetic_tasks_do_not_give_their_range_away():

@@ -22,11 +22,11 @@ RENAMED = {
     "rebound": "scale = scale + 2\nreturn scale, clip",
     "closure": "return [scale + clip + n for n in range(2)], (lambda: scale)()",
     "comprehension": "return [scale for scale in range(2 + scale)], clip",
-    "inner parameter": "def f(scale, k=scale):\n    return scale + k + clip\nreturn f(scale=5)",
-    "import from": "from numpy import clip as bound\nreturn bound(clip, scale, 9)",
     "method of its own name": "return hasattr(np, 'score') and np.score(1), scale, clip",
 }
 WRAPPED = {
+    "inner parameter": "def f(scale, k=scale):\n    return scale + k + clip\nreturn f(scale=5)",
+    "import from": "from numpy import clip as bound\nreturn bound(clip, scale, 9)",
     "locals": "return dict(**locals())",
     "eval": "return eval('scale + 2 * clip')",
     "self-documenting f-string": "return f'{scale=}', clip",
@@ -55,12 +55,13 @@ def function_of(body):
     return f"def score(scale, clip):\n{textwrap.indent(body, '    ')}\n"
 
 
-def table_of(code, names, entry="score"):
+def table_of(code, names):
     def doubling(function):
         return lambda **on: function(**on | {"scale": 2 * on["scale"]})
 
     space = {"np": np, "pd": pd, "scale": 7, "doubling": doubling}
     exec(textwrap.dedent(code), space)
+    entry = "score_by_switches" if "score_by_switches" in space else "score"
     levels = itertools.product((0, 1), repeat=len(names))
     return [space[entry](**dict(zip(names, level, strict=True))) for level in levels]
 
@@ -79,7 +80,7 @@ def test_the_code_does_the_same_under_the_new_names(case):
 def test_a_function_that_calls_itself_keeps_its_name():
     code = function_of("return score(scale=0, clip=clip) + 2 if scale else clip")
     shown = rename_factors(code, NAMES)
-    assert table_of(shown, NAMES.values(), "score_by_switches") == table_of(code, NAMES)
+    assert table_of(shown, NAMES.values()) == table_of(code, NAMES)
 
 
 def test_names_that_python_could_not_spell():

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,62 +26,54 @@ _ENVIRONMENT = {
 
 
 @contextmanager
-def confined(limits: Limits, with_wwbcore: bool, channel: int) -> Iterator[subprocess.Popen[bytes]]:
-    """Start the guest in the sandbox. It inherits the descriptor ``channel``."""
-    scratch = "/tmp"
-    environment = _environment(scratch, [_mounts.PACKAGES_FOLDER])
-    environment["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, _mounts.library_folders()))
-    with tempfile.TemporaryFile() as rules:
-        rules.write(_seccomp.program(platform.machine()))
-        rules.seek(0)
-        command = [
-            str(shutil.which("bwrap")),
-            *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"),
-            *("--seccomp", str(rules.fileno())),
-            *(word for pair in environment.items() for word in ("--setenv", *pair)),
-            *("--size", str(limits.disk_mb * 2**20), "--tmpfs", scratch, "--chdir", scratch),
-            *_mounts.mounts(with_wwbcore),  # After the scratch folder: Python may lie in /tmp.
-            # No /proc and no devices: root could change the host's, even with no capabilities.
-            *("--symlink", f"{scratch}/.null", "/dev/null", "--remount-ro", "/"),
-            str(_mounts.interpreter()),
-        ]
-        with _started(command, env={}, pass_fds=[rules.fileno(), channel]) as process:
-            yield process
+def started(
+    limits: Limits, with_wwbcore: bool, unconfined: bool, channel: int
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start the guest, which inherits the descriptor ``channel``, and leave nothing of it.
 
-
-@contextmanager
-def unconfined(channel: int) -> Iterator[subprocess.Popen[bytes]]:
-    """Start the guest with its limits and an empty environment, but every file and the network."""
-    with tempfile.TemporaryDirectory(prefix="wwb-") as scratch:
-        environment = _environment(scratch, [os.path.abspath(entry) for entry in sys.path])
-        with _started(
-            [sys.executable], env=environment, cwd=scratch, pass_fds=[channel]
-        ) as process:
-            yield process
-
-
-def _environment(scratch: str, path: list[str]) -> dict[str, str]:
+    Unconfined, it has its limits and an empty environment, but every file and the network.
+    """
     import wwbcore
 
-    return _ENVIRONMENT | {
-        "HOME": scratch,
-        "TMPDIR": scratch,
-        "PYTHONPATH": os.pathsep.join(path),
-        "WWBCORE_BACKEND": wwbcore.backend_name(),
-    }
+    with ExitStack() as stack:
+        environment = _ENVIRONMENT | {"WWBCORE_BACKEND": wwbcore.backend_name()}
+        if unconfined:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="wwb-"))
+            environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+            python, kept = [sys.executable], [channel]
+        else:
+            scratch, rules = "/tmp", stack.enter_context(tempfile.TemporaryFile())
+            rules.write(_seccomp.program(platform.machine()))
+            rules.seek(0)
+            python = _bubblewrap(limits, with_wwbcore, rules.fileno())
+            kept = [channel, rules.fileno()]
+        command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", _guest_source()]
+        options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options |= {"env": environment | {"HOME": scratch, "TMPDIR": scratch}, "cwd": scratch}
+        process = subprocess.Popen(command, start_new_session=True, pass_fds=kept, **options)
+        stack.enter_context(process)
+        stack.callback(kill_group, process)
+        yield process
 
 
-@contextmanager
-def _started(python: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    """Start the guest in a session of its own, away from the terminal, and leave nothing of it."""
-    command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", _guest_source()]
-    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, start_new_session=True, **pipes, **options) as process:
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+def kill_group(process: subprocess.Popen[bytes]) -> None:
+    """End a process that was started in a session of its own, and all that it started."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def _bubblewrap(limits: Limits, with_wwbcore: bool, rules: int) -> list[str]:
+    return [
+        str(shutil.which("bwrap")),
+        *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--hostname", "sandbox"),
+        *("--seccomp", str(rules), "--setenv", "PYTHONPATH", _mounts.PACKAGES_FOLDER),
+        *("--setenv", "LD_LIBRARY_PATH", os.pathsep.join(map(str, _mounts.library_folders()))),
+        *("--size", str(limits.disk_mb * 2**20), "--tmpfs", "/tmp", "--chdir", "/tmp"),
+        *_mounts.mounts(with_wwbcore),  # After the scratch folder: Python may lie in /tmp.
+        # No /proc and no devices: root could change the host's, even with no capabilities.
+        *("--symlink", "/tmp/.null", "/dev/null", "--remount-ro", "/"),
+        str(_mounts.interpreter()),
+    ]
 
 
 @cache

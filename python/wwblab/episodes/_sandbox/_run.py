@@ -106,8 +106,7 @@ def _run(
     ours, theirs = socket.socketpair()
     fd = theirs.fileno()
     job = job | {"limits": limits.model_dump(), "exit_codes": _EXIT_CODES, "channel": fd}
-    start = _launch.unconfined(fd) if unconfined else _launch.confined(limits, with_wwbcore, fd)
-    with ours, theirs, start as process:
+    with ours, theirs, _launch.started(limits, with_wwbcore, unconfined, fd) as process:
         theirs.close()
         return _watch(process, json.dumps(job).encode(), limits, ours, functions)
 
