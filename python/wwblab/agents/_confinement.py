@@ -63,11 +63,19 @@ def bubblewrap(
 
 def _installed(shared: list[Path]) -> Iterator[Path]:
     yield from map(Path, _SYSTEM)
+    home = Path.home().resolve()
     on_path = [Path(entry) for entry in os.get_exec_path() if os.path.isabs(entry)]
     on_path += [place for place in shared if place.name == "bin"]
     # A virtual environment's Python is a link to one that may not be on the PATH.
     pythons = [(folder / "python3").resolve().parent for folder in on_path]
     for folder in {*on_path, *pythons, interpreter().parent, Path(sys.base_prefix, "bin")}:
         yield folder
-        if folder.name == "bin":
-            yield from (folder.with_name(name) for name in _BESIDE_BIN)
+        if folder.name != "bin":
+            continue
+        beside = {name: folder.with_name(name) for name in _BESIDE_BIN}
+        if folder.resolve().parent in (home, home / ".local"):
+            # Here "share" holds the user's data, keys among them. Show only where programs lead.
+            share = beside.pop("share").resolve()
+            inside = (p for p in map(Path.resolve, folder.glob("*")) if share in p.parents)
+            yield from (share / program.relative_to(share).parts[0] for program in inside)
+        yield from beside.values()

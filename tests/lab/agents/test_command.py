@@ -143,6 +143,18 @@ def test_a_script_above_the_folder_runs_in_the_environment_that_is_named(
         assert (output(record), record.settings.model) == ("imported\n", "agent.py")
 
 
+def test_programs_in_the_home_run_and_the_data_beside_them_stay_hidden(play, tmp_path, monkeypatch):
+    local = tmp_path / "home" / ".local"
+    for name in ("bin", "share/tool", "share/keyrings"):
+        (local / name).mkdir(parents=True)
+    (program := local / "share/tool/run").write_text("#!/bin/sh\nls ~/.local/share")
+    program.chmod(0o755)
+    (local / "bin/my-tool").symlink_to(program)
+    monkeypatch.setenv("HOME", str(local.parent))
+    monkeypatch.setenv("PATH", str(local / "bin"), prepend=os.pathsep)
+    assert output(play("my-tool")) == "tool\n"
+
+
 def test_an_edited_script_gets_no_old_records(play, tmp_path):
     (tmp_path / "agent.sh").write_text("echo one")
     first = play("sh agent.sh")
