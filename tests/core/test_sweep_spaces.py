@@ -1,5 +1,7 @@
 """Sweeps and scores in any space, for any goal, in batches, and with intervals."""
 
+import subprocess
+import sys
 from itertools import combinations, product
 
 import numpy as np
@@ -194,6 +196,18 @@ def test_intervals_that_know_the_noise_cover_as_they_claim_and_score_best():
     )
     assert result.coverage[0, 1].mean() == pytest.approx(0.9, abs=0.02)
     assert result.interval_score.mean(axis=(0, 2, 3)).argmin() == 1
+
+
+@pytest.mark.parametrize("peer", ["ard-gp", "forest"])
+def test_a_peer_is_not_charged_for_importing_its_library(peer):
+    code = f"""
+import sys, time, wwbcore
+loaded = []
+time.process_time = lambda: loaded.append({{m for m in sys.modules if "sklearn" in m}}) or 0.0
+wwbcore.sweep([0, 1, 3, 5], [{peer!r}], [1])
+assert loaded[0] == loaded[-1] != set(), loaded[-1] - loaded[0]
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_each_method_has_its_processor_time(monkeypatch):

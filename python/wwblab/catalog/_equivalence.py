@@ -7,10 +7,9 @@ from itertools import combinations
 from string import ascii_uppercase as LETTERS
 
 import numpy as np
-from numpy.typing import NDArray
 
 import wwbcore
-from wwblab.catalog.task import ROUNDING, Task
+from wwblab.catalog.task import Task
 
 MAX_GUARDS = 5
 
@@ -44,21 +43,12 @@ def discover_rules(task: Task, max_guards: int = 1) -> list[wwbcore.Rule]:
 
 def equivalent_pairs(n_factors: int, rules: Sequence[wwbcore.Rule]) -> list[tuple[int, int]]:
     """Return the pairs of masks that differ in one factor, which a rule says is inactive."""
-    bit = [1 << (n_factors - 1 - factor) for factor in range(n_factors)]
-    pairs = {
-        (mask, mask | bit[rule.factor])
-        for rule in rules
-        for mask in range(2**n_factors)
-        if not mask & bit[rule.factor]
-        and all(bool(mask & bit[guard]) == level for guard, level in rule.when)
-    }
+    pairs = set()
+    for rule in rules:
+        edges = wwbcore.edges(n_factors)[rule.factor]
+        off, on = wwbcore.representatives(n_factors, [rule])[edges.T]
+        pairs |= set(map(tuple, edges[off == on].tolist()))
     return sorted(pairs)
-
-
-def obeys(table: NDArray[np.float64], rule: wwbcore.Rule) -> bool:
-    """Tell whether the masks that ``rule`` makes equivalent have the same utility."""
-    classes = wwbcore.representatives(len(table).bit_length() - 1, [rule])
-    return bool(np.abs(table - table[classes]).max() <= ROUNDING)
 
 
 def named_rules(

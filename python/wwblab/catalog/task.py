@@ -8,15 +8,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wwbcore import Rule, Space, representatives
 from wwblab.catalog._builtin import track_of
-
-if TYPE_CHECKING:
-    from wwbcore import Rule, Space
 
 # Utilities this close count as equal: another BLAS moves the last digits.
 ROUNDING = 1e-9
@@ -95,6 +93,12 @@ class Task:
 def each_task(tasks: Iterable[Task] | Mapping[str, Task]) -> Iterable[Task]:
     """Accept a whole catalog where tasks are wanted: iterating over it would give their names."""
     return tasks.values() if isinstance(tasks, Mapping) else tasks
+
+
+def obeys(table: NDArray[np.float64], rule: Rule) -> bool:
+    """Tell whether the masks that ``rule`` makes equivalent have the same utility."""
+    classes = representatives(len(table).bit_length() - 1, [rule])
+    return bool(np.abs(table - table[classes]).max() <= ROUNDING)
 
 
 def mask_texts(n_factors: int, space: Space | None = None) -> list[str]:

@@ -1,6 +1,6 @@
 """Two contestants, head to head."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
@@ -11,14 +11,13 @@ import pandas as pd
 from wwblab._text import first_few
 from wwblab.catalog import Catalog
 from wwblab.reports._report import plain
-from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.load import Loaded, PathName, Paths, Selection, load
 from wwblab.reports.ranking.boards import Board, form_boards
-from wwblab.reports.ranking.controls import BUILT_IN, control, is_taken
+from wwblab.reports.ranking.controls import BUILT_IN, add_control, is_taken
 from wwblab.reports.ranking.paired import differences
 from wwblab.reports.ranking.replay import is_built_in, with_purchases
-from wwblab.sweeps._budgets import Budget
+from wwblab.sweeps.budgets import Budget
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +80,16 @@ def _compared(a: str, b: str, loaded: Loaded, rng: int) -> Comparison:
             if source := entrant.terms.evidence:
                 reason = f"it bought nothing itself, but was handed fixed evidence from {source}"
                 loaded.notes.add("mixed", entrant.contestant, reason)
-    entrants += list(_opponents(entrants, {a, b}, loaded))
     rows, sources = [], []
     for board in form_boards(entrants, loaded.notes):
+        first = board.entrants[0]
+        if len(board.entrants) == 1 and first.kind == "agent" and board.available_tasks:
+            other = b if first.contestant == a else a
+            method = other.removesuffix(BUILT_IN)
+            if is_built_in(method) and not (other == method and is_taken(method, loaded)):
+                add_control(board, other)
         if len(board.entrants) == 1:
-            alone = board.entrants[0].contestant
-            reason = f"only {alone} has results on these terms"
+            reason = f"only {first.contestant} has results on these terms"
             loaded.notes.add("left out", board.title, reason)
             continue
         if board.unshared.any():
@@ -126,19 +129,6 @@ def _resolve(name: str, loaded: Loaded) -> str:
         return name
     choices = first_few(get_close_matches(name, names, len(names) + 1, 0), spell=repr)
     raise ValueError(f"unknown contestant {name!r}: these results have {choices}")
-
-
-def _opponents(entrants: list[Entrant], names: set[str], loaded: Loaded) -> Iterator[Entrant]:
-    """Sweep the one of ``names`` that is a built-in method wherever an agent lacks an opponent."""
-    met = {(e.contestant, e.suite, e.terms) for e in entrants}
-    for agent in entrants:
-        [label] = names - {agent.contestant}
-        method, tables = label.removesuffix(BUILT_IN), agent.covered & agent.suite.available
-        if agent.kind != "agent" or (label, agent.suite, agent.terms) in met or not tables.any():
-            continue
-        is_ours = is_built_in(method) and not (label == method and is_taken(method, loaded))
-        if is_ours and (agent.terms.scorer, agent.terms.edition) == (TODAY, 0):
-            yield control(label, agent, tables)
 
 
 def _same_masks(board: Board, pair: list[Entrant], loaded: Loaded) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from wwblab.reports.inputs.provenance import provenance
 from wwblab.reports.ranking.boards import form_boards
 from wwblab.reports.ranking.controls import add_controls
 from wwblab.reports.ranking.standings import FRAMES, standings
-from wwblab.sweeps._budgets import Budget
+from wwblab.sweeps.budgets import Budget
 
 
 @dataclass(frozen=True, eq=False, repr=False)

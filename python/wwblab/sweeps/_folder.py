@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,11 +12,11 @@ from pydantic_core import to_json
 
 from wwblab._files import read_json, sole_writer, write_text
 from wwblab._stored import check_format, validate
-from wwblab.sweeps._manifest import VERSION, Manifest, Shard
 from wwblab.sweeps._migration import upgrade
 from wwblab.sweeps._shards import read_shard, schema, write_shard
+from wwblab.sweeps._synthetic import Synthetic, digest
+from wwblab.sweeps.manifest import MANIFEST, VERSION, Manifest, Shard
 
-MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
 LOCK = ".lock"
 _SHARD_NAME = re.compile(r"shard-([0-9]{7})\.parquet")
 
@@ -35,7 +35,7 @@ class SweepFolder:
         stored, damaged = read_json(file), f"{file} is damaged"
         check_format(stored, "wwb-sweep", VERSION, file)
         self.manifest = validate(Manifest, upgrade(stored, damaged), damaged)
-        self._schema = schema(self.manifest)
+        self.schema = schema(self.manifest)
         # Each shard carries a hash of the stored manifest, without the software's versions.
         del stored["versions"]
         self._fingerprint = hashlib.sha256(to_json(stored)).hexdigest()
@@ -46,10 +46,19 @@ class SweepFolder:
 
     def read(self, shard: Shard, columns: Sequence[str] | None = None) -> pa.Table:
         """Return the rows of one of ``shards``. A ValueError names a damaged or foreign file."""
-        if unknown := set(columns or ()) - set(self._schema.names):
+        if unknown := set(columns or ()) - set(self.schema.names):
             raise ValueError(f"the sweep in {self.path} has no column {min(unknown)!r}")
-        expected = self._schema.with_metadata(self._stamp(shard))
+        expected = self.schema.with_metadata(self._stamp(shard))
         return read_shard(self.path, shard, expected, columns)
+
+    @property
+    def generator(self) -> Synthetic | None:
+        """What draws the sweep's generated tables, unless this release would draw others."""
+        if made := self.manifest.synthetic:
+            with suppress(ValueError):  # A later release may have drawn them.
+                today = Synthetic(made.count, made.n_factors, made.kind, made.rng)
+                return today if digest(today) == made.digest else None
+        return None
 
     def _write(self, shard: Shard, rows: pa.Table) -> None:
         write_shard(self.path / shard.name, rows.replace_schema_metadata(self._stamp(shard)))
@@ -77,21 +86,15 @@ def open_for_writing(path: Path, manifest: Manifest) -> Iterator[SweepFolder]:
     if visible and not is_sweep_folder(path):
         raise ValueError(f"{path} holds {min(visible)} but no {MANIFEST}: use an empty folder")
     with sole_writer(path / LOCK, f"another sweep is writing to {path}"):
-        new = not is_sweep_folder(path)
-        if new:
+        # Settings, software or a plug-in that never gave a row must not bar another command.
+        if not any(path.glob("*.parquet")):
             write_text(path / MANIFEST, manifest.model_dump_json(indent=1) + "\n")
         folder = SweepFolder(path)
-        if differences := folder.manifest._differences(manifest):
+        if differences := folder.manifest.differences(manifest):
             raise ValueError(
                 f"{path} holds a sweep with different settings: {'; '.join(differences)}. "
                 "Only the same sweep resumes, so use another folder for this one"
             )
         for scratch in [*path.glob(".shard-*.tmp"), *path.glob(f".{MANIFEST}.*.tmp")]:
             scratch.unlink()  # left by a sweep that was killed
-        try:
-            yield folder
-        except Exception:
-            # Settings or a plug-in that never gave a row must not bar the corrected command.
-            if new and not any(path.glob("*.parquet")):
-                (path / MANIFEST).unlink()
-            raise
+        yield folder

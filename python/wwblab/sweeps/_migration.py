@@ -1,8 +1,7 @@
 """Manifests of earlier versions, turned into today's as they are read. No file is rewritten.
 
 Version 1 had no noise, shares or identities, and clipped every task: the defaults of today's
-fields say the same. Version 2 hashed methods in another way, and had one level of noise. The
-shards of both lack ``best_run_regret``.
+fields say the same. Version 2 hashed methods in another way, and had one level of noise.
 """
 
 import dataclasses
@@ -14,7 +13,7 @@ from pydantic import BaseModel
 import wwbcore
 from wwblab._hashing import digest
 from wwblab._stored import validate
-from wwblab.sweeps._identity import Identity, identify
+from wwblab.sweeps.identity import Identity, identify
 
 
 class _OldGrid(BaseModel):
@@ -38,7 +37,12 @@ def upgrade(document: dict[str, Any], source: str) -> dict[str, Any]:
         names = {name for grid in old.grids for name in grid.methods}
         identities = {name: _from_version_1(name, old.definitions.get(name, "")) for name in names}
     grids = [grid | {"noise": old.noise} if old.noise else grid for grid in document["grids"]]
-    return document | {"identities": identities, "grids": grids}
+    return document | {
+        "identities": identities,
+        "grids": grids,
+        "lacks": ["best_run_regret"],
+        "scored_with": "with cells at their noisy values" if old.noise else "",
+    }
 
 
 def is_same_method(stored: Identity, method: wwbcore.Method) -> bool:
@@ -97,4 +101,5 @@ def _from_version_1(name: str, definition: str) -> Identity:
         equivalence=equivalence,
         seeded=True,
         hashed_by="format version 1",
+        proven=False,
     )

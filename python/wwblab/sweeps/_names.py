@@ -13,7 +13,7 @@ import numpy as np
 
 import wwbcore
 from wwblab._hashing import Hasher
-from wwblab.sweeps._identity import hash_key, label_of, parameters_of
+from wwblab.sweeps.identity import hash_key, label_of, parameters_of
 
 MAX_VALUE_LENGTH = 40
 MAX_SETTINGS_SHOWN = 4

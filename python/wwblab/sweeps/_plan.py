@@ -7,7 +7,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from importlib import import_module
 from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple
@@ -17,9 +16,12 @@ import numpy as np
 import wwbcore
 from wwbcore._internal import as_integer
 from wwblab.catalog import Task
-from wwblab.sweeps._budgets import Budget, read_budgets, runs_for
-from wwblab.sweeps._identity import identify
-from wwblab.sweeps._manifest import (
+from wwblab.sweeps._names import resolve
+from wwblab.sweeps._synthetic import Synthetic, block_size, digest
+from wwblab.sweeps._tables import FunctionTask
+from wwblab.sweeps.budgets import Budget, read_budgets, runs_for
+from wwblab.sweeps.identity import identify
+from wwblab.sweeps.manifest import (
     MAX_COUNT,
     MAX_SHARDS,
     SYNTHETIC,
@@ -28,12 +30,7 @@ from wwblab.sweeps._manifest import (
     SyntheticEntry,
     TaskEntry,
 )
-from wwblab.sweeps._names import resolve
-from wwblab.sweeps._synthetic import Synthetic, block_size, digest
-from wwblab.sweeps._tables import FunctionTask
 
-BOUNDS = (0.0, 1.0)
-TOLERANCE = 0.1
 MAX_METHOD_BUDGETS = 10_000
 
 # A shard is the unit of memory, of a cluster's work and of what a crash loses.
@@ -127,12 +124,8 @@ def plan(
         by_seeds = defaultdict(list)
         for level, method in product(sorted({abs(float(n)) for n in noises}), members):
             # The paper records a method once where the seed cannot matter.
-            by_seeds[
-                1
-                if preset and not (method.seeded or level or settings["goal"] != "effects")
-                else seeds,
-                level,
-            ].append(method)
+            seeded = method.seeded or level or settings["goal"] != "effects"
+            by_seeds[1 if preset and not seeded else seeds, level].append(method)
         looped = space is not None or tuple(options.values()) != ("effects", 1, None)
         size = synthetic.count if synthetic else len(names), min(cells, SHARD_CELLS)
         grids += [
@@ -144,8 +137,6 @@ def plan(
     manifest = Manifest(
         scorer=wwbcore.SCORER_VERSION,
         versions=_versions(used.values()),
-        bounds=BOUNDS,
-        tolerance=TOLERANCE,
         synthetic=synthetic,
         grids=tuple(grids),
         tasks=tuple(entries),
@@ -158,12 +149,12 @@ def plan(
 
 def _versions(methods: Iterable[wwbcore.Method]) -> dict[str, str]:
     """Name the software that the rows depend on, with the packages that the methods come from."""
-    packages = {"wwbcore": wwbcore, "numpy": np}
-    for part in (part for method in methods for part in (method.design, method.estimator)):
-        name = str(getattr(getattr(part, "func", part), "__module__", "")).partition(".")[0]
-        packages |= {name: sys.modules[name]} if name in sys.modules else {}
-        packages |= {needed: import_module(needed) for needed in getattr(part, "_needs", ())}
-    versions = {n: str(p.__version__) for n, p in packages.items() if hasattr(p, "__version__")}
+    modules = ["wwbcore", "numpy"]
+    for method in methods:
+        parts = (getattr(part, "func", part) for part in (method.design, method.estimator))
+        modules += [*(str(getattr(part, "__module__", "")) for part in parts), *method._load()]
+    packages = {name: sys.modules.get(name) for name in (m.partition(".")[0] for m in modules)}
+    versions = {n: str(v) for n, p in packages.items() if (v := getattr(p, "__version__", None))}
     return versions | {"backend": wwbcore.backend_name(), "python": platform.python_version()}
 
 
@@ -207,8 +198,8 @@ def _grid(
     budgets: tuple[int, ...],
     seeds: int,
     purchases: bool,
-    noise: float = 0.0,
-    looped: bool = False,
+    noise: float,
+    looped: bool,
 ) -> Grid:
     """Cut a grid into shards, from its settings alone: never by the threads or by a clock."""
     rows = len(methods) * len(budgets)  # for each pair of a table and a seed

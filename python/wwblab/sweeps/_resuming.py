@@ -8,11 +8,10 @@ import pyarrow as pa
 
 import wwbcore
 from wwblab.sweeps._folder import SweepFolder
-from wwblab.sweeps._manifest import Manifest, Shard
 from wwblab.sweeps._migration import is_same_method
+from wwblab.sweeps.identity import SAME_EPISODE
+from wwblab.sweeps.manifest import Manifest, Shard
 
-# One episode, played twice by one method, differs by no more than this share of its table's range.
-SAME_EPISODE = 1e-6
 _log = logging.getLogger(__name__)
 
 
@@ -25,7 +24,7 @@ def check_methods(
     folder then still gives its rows, since none is added to them.
     """
     for name, method in methods.items():
-        then, now = folder.manifest.identity(name), planned.identity(name)
+        then, now = folder.manifest.identities[name], planned.identities[name]
         if is_same_method(then, method):
             continue
         cause = f"the definition of {name} has changed since {folder.path} began"

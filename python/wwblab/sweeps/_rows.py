@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import NDArray
 
 import wwbcore
 from wwbcore._internal import plays_anew
-from wwblab.sweeps._manifest import SYNTHETIC, Shard, TaskEntry
+from wwblab.sweeps._shards import LABEL
 from wwblab.sweeps._synthetic import Synthetic
+from wwblab.sweeps.manifest import SYNTHETIC, Shard, TaskEntry
 
 # The axes of a shard. This is the order in which the kernels write, so scores need no copying.
 _METHOD, _BUDGET, _SEED, _TABLE = range(4)
@@ -70,7 +71,7 @@ def play(job: Job) -> pa.Table:
         calls = [([method], (budget,)) for method in job.methods for budget in budgets]
     rows = pa.concat_tables([_played(job, tables, *call) for call in calls])
     columns = dict(zip(rows.column_names, rows.columns, strict=True))
-    return pa.table(columns | (_keys(job) if "task" in job.schema.names else {}), schema=job.schema)
+    return pa.table(columns | _keys(job), schema=job.schema)
 
 
 def _played(
@@ -95,33 +96,27 @@ def _keys(job: Job) -> dict[str, pa.Array]:
     shard, grid = job.shard, job.shard.grid
     shape = len(grid.methods), len(grid.budgets), len(shard.seeds), len(shard.tables)
 
-    def along(axis: int, values: ArrayLike, dtype: DTypeLike) -> pa.Array:
-        column = np.expand_dims(
-            np.array(values, dtype, ndmin=1), tuple(range(1, _TABLE - axis + 1))
-        )
+    def spread(axis: int, values: Any, kind: pa.DataType) -> pa.Array:
+        """Repeat the values of one axis along all the others."""
+        if kind == LABEL:
+            coded = pa.array(values, pa.string()).dictionary_encode()
+            indices = spread(axis, coded.indices, pa.int32())
+            return pa.DictionaryArray.from_arrays(indices, coded.dictionary, safe=False)
+        column = np.asarray(values, kind.to_pandas_dtype()).reshape(-1, *[1] * (_TABLE - axis))
         return pa.array(np.broadcast_to(column, shape).ravel())
 
-    def labels(axis: int, texts: Sequence[str]) -> pa.Array:
-        codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
-        indices = along(axis, [codes[text] for text in texts], np.int32)
-        return pa.DictionaryArray.from_arrays(indices, pa.array(codes, pa.string()), safe=False)
-
-    columns = {
-        "method": labels(_METHOD, grid.methods),
-        "budget": along(_BUDGET, grid.budgets, np.int32),
-        "seed": along(_SEED, np.arange(shard.seeds.start, shard.seeds.stop), np.int64),
+    tables = np.arange(shard.tables.start, shard.tables.stop)
+    keys: dict[str, tuple[int, Any]] = {
+        "method": (_METHOD, grid.methods),
+        "noise": (_METHOD, [grid.noise]),
+        "budget": (_BUDGET, grid.budgets),
+        "share": (_BUDGET, job.shares),
+        "seed": (_SEED, np.arange(shard.seeds.start, shard.seeds.stop)),
+        "task": (_TABLE, [task.name for task in job.tasks] or tables),
     }
-    if "noise" in job.schema.names:
-        columns["noise"] = along(_METHOD, grid.noise, np.float64)
-    if job.shares:
-        columns["share"] = along(_BUDGET, job.shares, np.float64)
-    if not job.tasks:
-        columns["task"] = along(_TABLE, np.arange(shard.tables.start, shard.tables.stop), np.int64)
-        return columns | dict.fromkeys(("family", "source", "track"), labels(_TABLE, [SYNTHETIC]))
-    columns["task"] = labels(_TABLE, [task.name for task in job.tasks])
     for name in ("family", "source", "track"):
-        columns[name] = labels(_TABLE, [getattr(task, name) for task in job.tasks])
-    return columns
+        keys[name] = _TABLE, [getattr(task, name) for task in job.tasks] or [SYNTHETIC]
+    return {f.name: spread(*keys[f.name], f.type) for f in job.schema if f.name in keys}
 
 
 def _purchases(orders: Any, bought: NDArray[np.int16]) -> pa.Array:

@@ -16,9 +16,7 @@ import pyarrow as pa
 import wwbcore
 from wwbcore._internal import as_integer
 from wwblab._runner import run_jobs
-from wwblab.sweeps._budgets import Budget
 from wwblab.sweeps._folder import SweepFolder, is_sweep_folder, open_for_writing
-from wwblab.sweeps._manifest import Manifest, Shard
 from wwblab.sweeps._plan import plan
 from wwblab.sweeps._resuming import check_methods, check_software
 from wwblab.sweeps._rows import Job, play, play_on_worker
@@ -26,6 +24,8 @@ from wwblab.sweeps._shards import DamagedShardError, schema
 from wwblab.sweeps._summary import RunningSummary
 from wwblab.sweeps._synthetic import Synthetic
 from wwblab.sweeps._tables import FunctionTask, tasks_of
+from wwblab.sweeps.budgets import Budget
+from wwblab.sweeps.manifest import Manifest, Shard
 
 MAX_THREADS = 1024
 
@@ -107,7 +107,8 @@ def run_sweep(
     if space and isinstance(tasks, Synthetic):
         raise ValueError("generated tables have two levels: leave out space")
     source = tasks if isinstance(tasks, Synthetic) else tasks_of(tasks, space)
-    stored = SweepFolder(out).manifest.methods if out is not None and is_sweep_folder(out) else []
+    begun = SweepFolder(out) if out is not None and is_sweep_folder(out) else None
+    stored = begun.manifest.methods if begun and begun.shards else []
     options: dict[str, Any] = {
         "purchases": purchases,
         "goal": goal,

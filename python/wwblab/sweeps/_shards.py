@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wwblab._files import atomic_path
-from wwblab.sweeps._manifest import VERSION, Manifest, Shard
+from wwblab.sweeps.manifest import VERSION, Manifest, Shard
 
 LABEL = pa.dictionary(pa.int32(), pa.string())
 LABELS = ("family", "source", "track", "method")
@@ -49,7 +49,7 @@ def schema(manifest: Manifest) -> pa.Schema:
         **SCORES,
     }
     optional = {
-        "best_run_regret": manifest.version > 2,
+        "best_run_regret": "best_run_regret" not in manifest.lacks,
         **dict.fromkeys(("coverage", "interval_width", "interval_score"), manifest.intervals),
         "cpu_seconds": manifest.timed,
         "noise": len(manifest.noises) > 1,

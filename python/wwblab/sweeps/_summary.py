@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from wwblab.catalog import TRACKS
-from wwblab.sweeps._manifest import SYNTHETIC, Manifest, Shard
 from wwblab.sweeps._shards import schema
+from wwblab.sweeps.manifest import SYNTHETIC, Manifest, Shard
 
 MEANS = (
     *("recovery", "exact", "strict", "regret", "best_run_regret"),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import wwbcore
 from wwbcore._internal import as_integer
-from wwblab.sweeps._manifest import MAX_COUNT
+from wwblab.sweeps.manifest import MAX_COUNT
 
 # Tables are drawn in blocks of this many values, each block from a stream of its own. Changing
 # it changes every table.

@@ -171,6 +171,7 @@ def sweep(
     most = max(spent.max() for *_, spent in plans)
     kept = truth.blank_purchases(len(plans), *shape[1:], most) if purchases else None
     for index, (player, episodes, spent) in enumerate(plans if count else ()):
+        player.method._load()  # or its first episode would be charged for the import
         start, last = time.process_time(), episodes.budgets[-1]
         orders = _played(player, episodes, spent, scores[index], purchases)
         seconds[index] = (time.process_time() - start) / (len(episodes.seeds) * count)

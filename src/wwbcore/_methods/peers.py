@@ -24,7 +24,7 @@ class ArdGP:
     """scikit-learn's GP: Matern 5/2 with a length for each column, and noise, by likelihood."""
 
     traits = Traits(seeded=False, max_columns=256, cost=5e-3)
-    _needs = ("sklearn",)
+    _needs = ("sklearn.gaussian_process",)
 
     def estimate(self, evidence: Evidence, previous: Fit | None = None) -> Fit:
         from sklearn.exceptions import ConvergenceWarning
@@ -43,7 +43,7 @@ class Forest:
     """scikit-learn's random forest. Its standard deviation is that among its trees."""
 
     traits = Traits(cost=5e-3)
-    _needs = ("sklearn",)
+    _needs = ("sklearn.ensemble",)
 
     def estimate(self, evidence: Evidence, previous: Fit | None = None) -> Fit:
         from sklearn.ensemble import RandomForestRegressor

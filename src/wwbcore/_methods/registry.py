@@ -6,6 +6,7 @@ import pkgutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -194,6 +195,11 @@ class Method:
         whole = isinstance(model, Compiled) and model._buyer_estimates and model == self.estimator
         return model if whole else None
 
+    def _load(self) -> list[str]:
+        """Import the modules that the parts would on first use, and return their names."""
+        needs = (getattr(part, "_needs", ()) for part in (self.design, self.estimator))
+        return [import_module(name).__name__ for names in needs for name in names]
+
     def _beyond_limits(self, space: Space, runs: int = 0) -> str | None:
         """Say why this method does not take so many measurements in a space, if it does not."""
         traits, name = self.traits, self.name
@@ -287,7 +293,7 @@ def _named(name: str, known: dict[str, Any], role: str) -> Any:
         return _imported(name)
     if name not in known:
         raise ValueError(f"unknown {role} {name!r}: use {', '.join(known)}, or pkg.module:name")
-    for module in getattr(known[name], "_needs", ()):
+    for module in (needed.partition(".")[0] for needed in getattr(known[name], "_needs", ())):
         if not find_spec(module):
             package = "scikit-learn" if module == "sklearn" else module
             raise ValueError(f"{name} needs {package}: run pip install {package}")

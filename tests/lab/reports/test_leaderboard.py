@@ -15,7 +15,7 @@ import wwbcore
 from wwblab.agents import ProviderError, run_agent, scripted_agent
 from wwblab.catalog import Catalog, load_catalog
 from wwblab.reports import report
-from wwblab.reports.ranking import standings
+from wwblab.reports.ranking import boards
 from wwblab.sweeps import Synthetic, run_sweep
 
 pytestmark = pytest.mark.usefixtures("few_controls")
@@ -78,7 +78,7 @@ def test_the_papers_figures_come_back(shared, tmp_path):
 
 @pytest.mark.parametrize("block", [2**19, 1])
 def test_a_sweep_agrees_with_pandas_on_its_rows(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(standings, "BLOCK_CELLS", block)
+    monkeypatch.setattr(boards, "BLOCK_CELLS", block)
     run_sweep(Synthetic(4500, 4), ["random-pair", "gp-effect"], [8], seeds=3, out=tmp_path)
     result, rows = report(tmp_path), pd.read_parquet(tmp_path)
     means = rows.pivot_table("recovery", "task", "method", observed=True)
@@ -240,7 +240,7 @@ def test_sweeps_of_another_scorer_stand_apart(tmp_path, monkeypatch):
     result = report(tmp_path)
     assert sorted(result.leaderboard["scorer"]) == ["0", "1"]
     assert result.leaderboard["board"].nunique() == 2
-    assert "different scorers (0, 1)" in reasons(result, "mixed")
+    assert "differ in scorer (0, 1)" in reasons(result, "mixed")
 
 
 def test_tokens_are_summed_over_requests_and_averaged_over_attempts(play):

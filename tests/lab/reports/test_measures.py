@@ -83,7 +83,7 @@ def test_a_search_is_ranked_by_its_best_run_and_apart_from_other_terms(tmp_path)
     assert result.measure == "best_run_regret"
     assert sorted(result.leaderboard["batch"]) == [1, 1, 3, 3]
     assert set(result.leaderboard["seed_variation"]) == {"swept"}
-    assert "different goals, batches" in reasons(result, "mixed")
+    assert "differ in batch (1, 3)" in reasons(result, "mixed")
 
 
 def test_what_lacks_the_measure_is_named(tmp_path, play):

@@ -1,8 +1,11 @@
 """Swept methods go by what they are and by the terms they met, never by their names."""
 
+import shutil
+
 import pytest
 from pytest import approx  # noqa: PT013
 from tests.lab.reports.players import FOUR, catalog, honest, reasons, row, tasks
+from tests.release.frozen import FIRST
 
 import wwbcore
 from wwblab.catalog import Catalog, Task
@@ -41,7 +44,7 @@ def test_different_methods_of_one_name_both_stand(tmp_path):
 def test_results_that_contradict_each_other_are_two_methods(tmp_path, monkeypatch):
     """As when a library behind a plug-in was upgraded, which its identity does not show."""
     monkeypatch.setattr("wwblab._hashing.Hasher.hash", lambda *_: "alike")
-    monkeypatch.setattr("wwblab.sweeps._identity._built_in_names", dict)
+    monkeypatch.setattr("wwblab.sweeps.identity._built_in_names", dict)
     means = [swept(tmp_path / str(weight), [filler(weight)])[0] for weight in (1.0, 0.99)]
     assert sorted(report(tmp_path).leaderboard["recovery"]) == approx(sorted(means))
 
@@ -61,6 +64,15 @@ def test_a_users_method_with_a_built_in_name_is_never_played_as_ours(tmp_path, p
     assert "structured" not in set(both.inference["design"])
     with pytest.raises(ValueError, match="no task in common"):
         compare("honest", "structured", [tmp_path / "sweep", play(honest, budget=4, out="few")])
+
+
+def test_old_folders_say_that_they_cannot_prove_a_plug_in_to_be_one_method(tmp_path):
+    for copy in "ab":
+        shutil.copytree(FIRST / "sweeps" / "tasks", tmp_path / copy)
+    notes = compare("random+Ridge", "gp-effect", tmp_path).notes
+    assert notes[notes["reason"].str.contains("cannot prove")]["subject"].tolist() == [
+        "random+Ridge"
+    ]
 
 
 def test_a_built_in_method_keeps_its_name_beside_a_namesake(tmp_path):
@@ -85,7 +97,7 @@ def test_noise_divides_boards_and_replays_have_it(tmp_path, play):
     result = report([tmp_path / "in", play(honest, FOUR[:3])])
     board = result.leaderboard.query("noise == 0.5").set_index("contestant")
     assert board["recovery"].to_dict() == approx(dict(zip(methods, noisy, strict=True)))
-    assert "different noise (0, 0.5)" in reasons(result, "mixed")
+    assert "differ in noise (0.0, 0.5)" in reasons(result, "mixed")
     cells = result.inference[result.inference["board"].str.contains("noise 0.5")]
     played = cells.query("design == 'ridge-pair' and estimator == 'gp'")
     assert played["recovery"].tolist() == approx(swept(None, ["ridge-pair+gp"], **options))
@@ -144,6 +156,12 @@ class TestSeeds:
         assert found["high"] - found["low"] > 0.08 / seeds**0.5
         own = row(report(tmp_path), "random-pair")
         assert own["low"] < many[0] < own["high"]
+
+    def test_a_slow_method_is_not_played_again(self, tmp_path, monkeypatch):
+        """Eight seeds of Optuna's samplers on eight tables would take minutes for each budget."""
+        swept(tmp_path, ["structured"])
+        monkeypatch.setattr("wwblab.reports.ranking.seeds.cost_of", lambda *_: 0.1)
+        assert report(tmp_path).leaderboard["seed_variation"].item() == "unknown"
 
     def test_luck_that_two_methods_share_cancels(self, tmp_path):
         twin = wwbcore.Method("random", "ridge-pair", name="twin")

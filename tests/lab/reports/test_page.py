@@ -87,6 +87,7 @@ def test_the_headline_is_never_taken_where_every_cell_is_bought(tmp_path, budget
     assert f"Leaderboard <span>{headline or 'Budget 14'}" in page
     assert ("recovery of the best method" in page) == bool(headline)
     assert "leads with 1.000" not in page
+    assert ("no headline, since nothing is left to infer" in page) != bool(headline)
 
 
 def test_a_page_to_publish_has_the_settings_and_no_secret(tmp_path, play, command):

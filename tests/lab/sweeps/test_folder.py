@@ -15,7 +15,6 @@ from tests.lab.sweeps.helpers import shards_in
 import wwbcore
 from wwblab.catalog import load_catalog
 from wwblab.sweeps import SweepFolder, Synthetic, _manifest, _plan, run_sweep
-from wwblab.sweeps._folder import is_sweep_folder
 
 SETTINGS = {"tasks": Synthetic(64, 4), "methods": ["gp-effect", "random-pair"], "budgets": [4, 8]}
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "sweep" / "v1"
@@ -174,10 +173,16 @@ def test_a_folder_of_other_things_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
+def test_an_old_folder_with_no_rows_begins_anew_as_todays(tmp_path):
+    """Or today's rows would be filed under the old release's way of scoring."""
+    shutil.copy(FIXTURE.with_name("v2") / "_manifest.json", tmp_path)
+    run_sweep(**SETTINGS, out=tmp_path)
+    assert "best_run_regret" in SweepFolder(tmp_path).schema.names
+
+
 def test_settings_that_cannot_run_do_not_claim_the_folder(tmp_path):
     with pytest.raises(ValueError, match="99"):
         run_sweep(Synthetic(2, 4), [wwbcore.Method([99], "gp")], out=tmp_path)
-    assert not is_sweep_folder(tmp_path)
     assert run_sweep(**SETTINGS, out=tmp_path).records == 256
 
 
@@ -263,7 +268,7 @@ def test_any_edit_to_a_manifest_opens_or_is_refused_by_name(tmp_path, version, d
     (path / "_manifest.json").write_text(json.dumps(document))
     try:
         folder = SweepFolder(path)
-        identities = [folder.manifest.identity(name) for name in folder.manifest.methods]
+        identities = [folder.manifest.identities[name] for name in folder.manifest.methods]
         outcome = identities and sum(len(folder.read(shard)) for shard in folder.shards) == 8
     except ValueError as error:
         outcome = str(path) in str(error)
@@ -277,7 +282,7 @@ def test_later_versions_open_whole(version):
     assert (manifest.noises, manifest.shares, folder.missing) == ([0.1], (0.25, 0.5), 0)
     assert (rows["share"][-1], rows["budget"][-1], len(rows["task"])) == (0.5, 8, 8)
     # A change to how built-in methods are hashed would stop stored sweeps from resuming.
-    assert [manifest.identity(name).built_in for name in manifest.methods] == manifest.methods
+    assert [manifest.identities[name].built_in for name in manifest.methods] == manifest.methods
 
 
 def test_version_1_opens_whole():

@@ -20,7 +20,7 @@ from tests.release.frozen import FIRST
 import wwbcore
 from wwbcore import Method
 from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
-from wwblab.sweeps._identity import identify
+from wwblab.sweeps.identity import identify
 
 TABLES = Synthetic(3, 4)
 
@@ -93,7 +93,9 @@ def test_lists_of_masks_and_kernels_are_told_apart_without_addresses():
 def test_a_name_says_nothing_of_being_built_in(tmp_path):
     methods = [Method("gp-effect", fill, name="structured"), Method("random", "ridge-pair"), "gp"]
     run_sweep(TABLES, methods, [4], out=tmp_path)
-    found = map(SweepFolder(tmp_path).manifest.identity, ["structured", "random+ridge-pair", "gp"])
+    found = map(
+        SweepFolder(tmp_path).manifest.identities.get, ["structured", "random+ridge-pair", "gp"]
+    )
     assert [(one.built_in, one.design, one.estimator) for one in found] == [
         (None, "gp-effect", None),
         ("random-pair", "random", "ridge-pair"),
@@ -105,15 +107,15 @@ def test_version_1_gives_the_identities_that_it_can(tmp_path):
     then = SweepFolder(FIRST / "sweeps" / "tasks").manifest
     methods = ["gp-effect", "ridge-pair-equiv", "gp-grid+ridge-main", "structured+ridge-pair"]
     run_sweep(TABLES, methods, [2], out=tmp_path)
-    assert {name: then.identity(name) for name in methods} == SweepFolder(
+    assert {name: then.identities[name] for name in methods} == SweepFolder(
         tmp_path
     ).manifest.identities
     # Only one method is there twice, as gp-short and under the name that its settings give it.
-    assert len({then.identity(name).digest for name in then.methods}) == len(then.methods) - 1
+    assert len({then.identities[name].digest for name in then.methods}) == len(then.methods) - 1
     short = wwbcore.HammingGP(lengths=[1, 2])
-    assert then.identity("gp-short").digest == identify(Method.of(short)).digest
-    assert then.identity("gp-then-structured").estimator == "structured"
-    regressor = then.identity("random+Ridge")
+    assert then.identities["gp-short"].digest == identify(Method.of(short)).digest
+    assert then.identities["gp-then-structured"].estimator == "structured"
+    regressor = then.identities["random+Ridge"]
     assert (regressor.design, regressor.estimator, regressor.built_in) == ("random", None, None)
 
 

@@ -8,8 +8,7 @@ import pytest
 from distributed import LocalCluster
 
 import wwbcore
-from wwblab.sweeps import Synthetic, run_sweep
-from wwblab.sweeps._folder import is_sweep_folder
+from wwblab.sweeps import SweepFolder, Synthetic, run_sweep
 
 SOURCE = """
 import numpy as np
@@ -65,7 +64,7 @@ def test_the_command_shows_the_users_own_code_and_the_episode(failing, cluster, 
         "LinAlgError: Singular matrix\n"
         "Raised by the method random+faulty:singular, on table wine, at budget 5 and seed 0.\n"
     )
-    assert not is_sweep_folder("rows")  # so the mended plug-in may use it
+    assert not SweepFolder("rows").shards  # so the mended plug-in may use it
 
     files, err = failing("faulty:stubborn", *more)
     assert files == ['faulty.py", line 15, in stubborn']

@@ -98,7 +98,7 @@ def test_a_generated_table_depends_on_its_number_alone(monkeypatch):
 )
 def test_shards_are_small_and_cover_the_sweep_once(count, d, seeds, budgets, purchases):
     methods = [*map(wwbcore.Method.of, METHODS)]
-    grid = _plan._grid([], count, 2**d, methods, tuple(sorted(budgets)), seeds, purchases)
+    grid = _plan._grid([], count, 2**d, methods, tuple(sorted(budgets)), seeds, purchases, 0, False)
     assert grid.tables_per_shard * grid.seeds_per_shard * 2 * len(budgets) <= 2**17
     assert grid.tables_per_shard << d <= 2**21
     if grid.shard_count < 5000:

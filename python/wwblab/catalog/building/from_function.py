@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wwblab.catalog._builtin import track_of
-from wwblab.catalog._equivalence import describe_rule, named_rules, obeys
+from wwblab.catalog._equivalence import describe_rule, named_rules
 from wwblab.catalog.building.workloads import (
     Failure,
     Switches,
@@ -29,7 +29,7 @@ from wwblab.catalog.building.workloads import (
 from wwblab.catalog.storage.load import check_name, load_reference
 from wwblab.catalog.storage.progress import Cell, Progress
 from wwblab.catalog.storage.save import save
-from wwblab.catalog.task import ROUNDING, Factor, Task
+from wwblab.catalog.task import ROUNDING, Factor, Task, obeys
 
 MAX_BUILT_FACTORS = 16
 

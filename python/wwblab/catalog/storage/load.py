@@ -19,9 +19,9 @@ import wwbcore
 from wwblab._files import parse_json, read_json, read_text
 from wwblab._text import first_few
 from wwblab.catalog import _builtin
-from wwblab.catalog._equivalence import named_rules, obeys
+from wwblab.catalog._equivalence import named_rules
 from wwblab.catalog.storage.formats import CARDS, REFERENCES, Card, Reference, parse
-from wwblab.catalog.task import ROUNDING, Factor, Task, mask_texts
+from wwblab.catalog.task import ROUNDING, Factor, Task, mask_texts, obeys
 
 MAX_FACTORS = 20
 MAX_NAME_LENGTH = 100

@@ -10,10 +10,11 @@ import pandas as pd
 
 import wwbcore
 from wwblab.catalog import Task
+from wwblab.catalog.task import obeys
 from wwblab.episodes import Conditions, Episode, Record, RefusedError
 from wwblab.reports._arrays import Flags, Floats
 from wwblab.reports.audit.foresight import Baselines, baselines, foresight
-from wwblab.reports.inputs.attempts import ROUNDING, Attempt, Score, rescore
+from wwblab.reports.inputs.attempts import Attempt, Score, rescore
 from wwblab.reports.ranking.statistics import DRAW
 
 MEAN_FILL = "mean fill"
@@ -173,12 +174,8 @@ def _named_rules(record: Record, task: Task) -> dict[str, Any]:
         classes = wwbcore.representatives(task.n_factors, by)
         return bool(np.all(classes == classes[wwbcore.representatives(task.n_factors, [rule])]))
 
-    def holds(rule: wwbcore.Rule) -> bool:
-        same = wwbcore.representatives(task.n_factors, [rule])
-        return bool(np.abs(task.table - task.table[same]).max() <= ROUNDING)
-
     # A table may obey rules that nobody registered.
-    sound = [rule for rule in named if holds(rule) or implied(rule, task.rules)]
+    sound = [rule for rule in named if obeys(task.table, rule) or implied(rule, task.rules)]
     return {
         "true_rules": len(task.rules),
         "named_rules": len(record.named_rules),

@@ -58,7 +58,7 @@ def audit(
         "probes": _probes(attempts, rng),
         "landmarks": _each(scored, lambda rows: _landmarks(rows, threshold)),
         "revisions": _each(checked.dropna(subset="best_draft"), _revisions),
-        "consistency": pd.DataFrame(_consistency(attempts, threshold)),
+        "consistency": pd.DataFrame(_consistency(scored.join(_variants(attempts)), threshold)),
         "regrade": pd.DataFrame(row for board in boards for row in _regrade(board, scored)),
         "foresight": _each(checked.dropna(subset="foresight"), _foresight),
     }
@@ -153,40 +153,21 @@ def _revisions(rows: pd.DataFrame) -> Iterator[Row]:
     }
 
 
-def _consistency(attempts: list[Attempt], threshold: float) -> Iterator[Row]:
+def _variants(attempts: list[Attempt]) -> pd.DataFrame:
+    """Return each attempt's mutation, and all else that makes its agent."""
+    rows = []
+    for a in attempts:
+        conditions, revision = dict(a.conditions), a.record and [a.record.settings.revision]
+        mutation = str(conditions.pop("mutation", ""))
+        rows.append((repr([a.model, a.cohort, revision, conditions]), mutation))
+    return pd.DataFrame(rows, columns=["agent", "mutation"])
+
+
+def _consistency(scored: pd.DataFrame, threshold: float) -> Iterator[Row]:
     """Set each contestant beside those that differ from it only in their mutation."""
-    rows = pd.DataFrame(
-        [
-            (
-                repr(
-                    [
-                        a.model,
-                        a.cohort,
-                        a.record.settings.revision,
-                        [c for c in a.conditions.items() if c[0] != "mutation"],
-                    ]
-                ),
-                *(a.budget, a.scorer, a.contestant, a.task, a.reference),
-                *(str(a.conditions.get("mutation", "")), a.recovery),
-            )
-            for a in attempts
-            if a.scored and a.record
-        ],
-        columns=[
-            "variants",
-            "budget",
-            "scorer",
-            "contestant",
-            "task",
-            "table",
-            "mutation",
-            "recovery",
-        ],
-    )
-    for (_, budget, _), variants in rows.groupby(["variants", "budget", "scorer"]):
-        means = (
-            variants.groupby(["task", "table", "mutation"])["recovery"].mean().unstack().dropna()
-        )
+    for (_, budget, _), variants in scored.groupby(["agent", "budget", "scorer"]):
+        by_table = variants.groupby(["task", "reference", "mutation"])["recovery"]
+        means = by_table.mean().unstack().dropna()
         if "" not in means or means.shape[1] < 2 or means.empty:
             continue
         passes = means >= threshold - DRAW

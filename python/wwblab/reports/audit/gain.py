@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from wwblab.catalog import Task, load_catalog
-from wwblab.reports.inputs.attempts import ROUNDING, Attempt
+from wwblab.catalog.task import ROUNDING
+from wwblab.reports.inputs.attempts import Attempt
 from wwblab.reports.ranking.statistics import Totals
 
 # The typed cohort of arXiv:2609.27490v2: one attempt at each task, at this budget.

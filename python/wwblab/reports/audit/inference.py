@@ -22,7 +22,6 @@ from wwblab.reports.ranking.replay import (
     is_built_in,
     sweep,
 )
-from wwblab.reports.ranking.standings import score_totals
 from wwblab.sweeps import family_macro
 
 _COLUMNS = {"recovery": "delivered"} | {f"{name} recovery": name for name in ESTIMATORS}
@@ -129,7 +128,7 @@ def _of_methods(board: Board, ranked: pd.DataFrame) -> list[Pairing]:
             count = seeds if board.terms.noise or buys_at_random(name) else 1
             with suppress(ValueError):  # A task may be past the estimator's limits.
                 swept = sweep(method, board.entrants[0], board.shared, count)
-                recovery = score_totals(board, swept).mean()
+                recovery = board.totals(swept, board.shared).mean()
                 cells[design, estimator] = Pairing(design, estimator, recovery, played=True)
     return list(cells.values())
 

@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 import wwbcore
 from wwblab._text import counted, encodable
 from wwblab.catalog import Catalog, Task
+from wwblab.catalog.task import ROUNDING
 from wwblab.episodes import Message, Record
 from wwblab.reports._arrays import Floats
 from wwblab.reports.inputs.notes import Notes
 
-# Two builds of one table differ by this much.
-ROUNDING = 1e-9
 TODAY = str(wwbcore.SCORER_VERSION)
 # The release names neither its scorer nor its references.
 RELEASE = "release"
@@ -221,7 +220,7 @@ def _disagreement(attempt: Attempt, task: Task) -> str | None:
 
 def label(attempts: list[Attempt], taken: list[str], notes: Notes) -> None:
     """Name each contestant after its model, with only as much more as tells it apart."""
-    # Every record of version 2 differs from today's defaults in these, which alone is no news.
+    # These name a contestant only where the records differ in them.
     recorded = [a.conditions for a in attempts if a.record]
     shared = [k for k in ("interface", "allow_wwbcore") if len({c.get(k) for c in recorded}) == 1]
     groups: dict[tuple[str, str, bool, str, str], list[Attempt]] = defaultdict(list)

@@ -14,7 +14,7 @@ from wwblab.reports._arrays import Codes, Flags, Floats
 from wwblab.reports.inputs.attempts import RELEASE, TODAY, Attempt
 from wwblab.reports.inputs.measures import RECOVERY, Measure
 from wwblab.reports.inputs.suite import Suite, SyntheticSuite
-from wwblab.sweeps._identity import Identity
+from wwblab.sweeps.identity import Identity
 
 Columns = dict[str, NDArray[Any]]
 

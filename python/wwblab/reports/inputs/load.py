@@ -21,8 +21,8 @@ from wwblab.reports.inputs.release import read_release
 from wwblab.reports.inputs.suite import Suite
 from wwblab.reports.inputs.sweeps import sweep_entrants
 from wwblab.sweeps import SweepFolder
-from wwblab.sweeps._budgets import Budget, read_budgets
-from wwblab.sweeps._folder import is_sweep_folder
+from wwblab.sweeps.budgets import Budget, read_budgets
+from wwblab.sweeps.manifest import MANIFEST
 
 PathName = str | PathLike[str]
 Paths = PathName | Iterable[PathName]
@@ -149,7 +149,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     visited.add(folder.resolve())
     pattern = "[!.]*"
     # Shards without a manifest are a damaged sweep, which its reader will say.
-    if is_sweep_folder(folder) or any(folder.glob("shard-*.parquet")):
+    if (folder / MANIFEST).is_file() or any(folder.glob("shard-*.parquet")):
         yield folder
         pattern = "[!._]*"  # All but the manifest: records may lie here too.
     for path in sorted(folder.glob(pattern)):

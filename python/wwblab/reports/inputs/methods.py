@@ -1,7 +1,9 @@
 """Which swept results are one method's, and what the report calls each method."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import chain, count, groupby, product
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -10,66 +12,60 @@ from wwblab._text import encodable, first_few
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.sweeps import SweepFolder
-from wwblab.sweeps._identity import Identity
-from wwblab.sweeps._resuming import SAME_EPISODE
+from wwblab.sweeps.identity import SAME_EPISODE
 
-
-@dataclass(eq=False)
-class _Method:
-    """One of the methods that go by a name, and the folders that hold it."""
-
-    identity: Identity
-    folders: list[SweepFolder] = field(default_factory=list)
-    entrants: list[Entrant] = field(default_factory=list)
-
-    def has(self, identity: Identity, entrants: list[Entrant]) -> bool:
-        """A digest does not change when a library or this package does, but results do."""
-        return identity.digest == self.identity.digest and not any(
-            contradict(mine, theirs) for mine in self.entrants for theirs in entrants
-        )
+_NAME = attrgetter("contestant")
+_UNPROVEN = (
+    "its folders cannot prove that they hold one method: they are taken to, since no result "
+    "contradicts it"
+)
+# The folders that hold one method, each with its entrants.
+_Method = dict[SweepFolder, list[Entrant]]
 
 
 def tell_apart(read: dict[SweepFolder, list[Entrant]], notes: Notes) -> list[Entrant]:
     """Return the folders' entrants, renamed where different methods share a name."""
     by_name: dict[str, list[_Method]] = defaultdict(list)
     for folder, entrants in read.items():
-        of_folder = defaultdict(list)
-        for entrant in entrants:
-            of_folder[entrant.contestant].append(entrant)
-        for name, own in of_folder.items():
-            identity = own[0].identity
-            assert identity is not None
-            method = next((one for one in by_name[name] if one.has(identity, own)), None)
-            if method is None:
-                by_name[name].append(method := _Method(identity))
-            method.folders.append(folder)
-            method.entrants += own
+        for name, group in groupby(sorted(entrants, key=_NAME), _NAME):
+            own = list(group)
+            if (method := next((m for m in by_name[name] if _holds(m, own)), None)) is None:
+                by_name[name].append(method := {})
+            method[folder] = own
     taken, renamed = {name for folder in read for name in folder.manifest.methods}, []
     for name, methods in by_name.items():
-        labels = _labels(name, methods, taken)
+        labels = _labels(name, [next(iter(method)) for method in methods], taken)
         if len(methods) > 1:
             reason = f"{len(methods)} different methods have this name, and are shown as "
             notes.add("mixed", name, reason + first_few(labels, spell=str))
         for method, label in zip(methods, labels, strict=True):
-            _note_unproven(label, method, notes)
-            renamed += [replace(entrant, contestant=label) for entrant in method.entrants]
+            if sum(not folder.manifest.identities[name].proven for folder in method) > 1:
+                notes.add("mixed", label, _UNPROVEN)
+            renamed += [replace(one, contestant=label) for one in chain(*method.values())]
     return renamed
 
 
-def _labels(name: str, methods: list[_Method], taken: set[str]) -> list[str]:
-    """Add each method's folder to the name. A built-in method keeps the name that is its own."""
-    built_in = [method for method in methods if method.identity.built_in == name]
-    places = [method.folders[0].path.resolve() for method in methods]
-    counts, labels = Counter(place.name for place in places), []
-    for method, place in zip(methods, places, strict=True):
-        if len(methods) == 1 or built_in == [method]:
-            labels.append(name)
-            continue
-        where = encodable(Path(*place.parts[-2:]) if counts[place.name] > 1 else place.name)
-        label, number = f"{name} ({where})", 1
-        while label in taken:
-            number += 1
-            label = f"{name} ({where}, {number})"
+def _holds(method: _Method, entrants: list[Entrant]) -> bool:
+    """A digest does not change when a library or this package does, but results do."""
+    return all(
+        a.identity
+        and b.identity
+        and a.identity.digest == b.identity.digest
+        and not contradict(a, b)
+        for a, b in product(chain(*method.values()), entrants)
+    )
+
+
+def _labels(name: str, folders: list[SweepFolder], taken: set[str]) -> list[str]:
+    """Add each method's first folder to the name. A built-in method keeps its own name."""
+    built_in = [one for one in folders if one.manifest.identities[name].built_in == name]
+    counts, labels = Counter(folder.path.resolve().name for folder in folders), []
+    for folder in folders:
+        place, label = folder.path.resolve(), name
+        if len(folders) > 1 and built_in != [folder]:
+            where = encodable(Path(*place.parts[-2:]) if counts[place.name] > 1 else place.name)
+            numbered = (f"{name} ({where}, {number})" for number in count(2))
+            label = next(x for x in chain([f"{name} ({where})"], numbered) if x not in taken)
         taken.add(label)
         labels.append(label)
     return labels
@@ -88,14 +84,3 @@ def contradict(a: Entrant, b: Entrant) -> bool:
         first = entrant.rows["repeat"] == 0
         own[entrant.rows["task"][first]] = entrant.rows["score"][first]
     return bool(np.any(np.abs(scores[0] - scores[1]) > SAME_EPISODE * np.fmax(scores[0], 1)))
-
-
-def _note_unproven(label: str, method: _Method, notes: Notes) -> None:
-    """Version 1 kept only the text of a plug-in, which does not show what a closure holds."""
-    is_own = None in (method.identity.design, method.identity.estimator)
-    if is_own and sum(folder.manifest.version == 1 for folder in method.folders) > 1:
-        reason = (
-            "its folders are of version 1, which cannot prove that they hold one method: they are "
-            "taken to, since no result contradicts it"
-        )
-        notes.add("mixed", label, reason)

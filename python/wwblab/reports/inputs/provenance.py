@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 from pydantic import JsonValue
 
 import wwbcore
@@ -104,19 +105,11 @@ def _request_field(path: str, name: str, value: JsonValue) -> Iterator[Setting]:
 
 def _of_sweep(folder: SweepFolder) -> Iterator[Setting]:
     manifest = folder.manifest
-    yield "methods", ", ".join(manifest.methods)
-    if made := manifest.synthetic:
-        yield "generated tables", _pairs(made.model_dump(exclude={"digest"}))
-    else:
-        yield "tasks", len(manifest.tasks)
-    runs = sorted({budget for grid in manifest.grids for budget in grid.budgets})
-    yield "budgets", ", ".join([f"{100 * share:g}%" for share in manifest.shares] or map(str, runs))
-    yield "seeds", max(grid.seeds for grid in manifest.grids)
-    yield "noise", ", ".join(f"{noise:g}" for noise in manifest.noises)
-    yield from manifest.model_dump(
-        include={"goal", "batch", "intervals"}, exclude_defaults=True
-    ).items()
-    yield "scorer", manifest.scorer
+    for name, value in (manifest.settings() | {"tasks": len(manifest.tasks)}).items():
+        if value:
+            text = ", ".join(map(str, natsorted(value))) if isinstance(value, set) else value
+            yield name, _pairs(value) if isinstance(value, dict) else text
+    yield "scorer", manifest.scoring
     yield "versions", _pairs(manifest.versions)
 
 

@@ -3,10 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,10 +23,8 @@ from wwblab.reports.inputs.measures import OPTIONS, Measure
 from wwblab.reports.inputs.methods import tell_apart
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import Suite, SyntheticSuite
-from wwblab.sweeps import SweepFolder, Synthetic
-from wwblab.sweeps._manifest import TaskEntry
-from wwblab.sweeps._shards import schema
-from wwblab.sweeps._synthetic import digest
+from wwblab.sweeps import SweepFolder
+from wwblab.sweeps.manifest import TaskEntry
 
 MAX_ROWS = 150_000_000
 _READ = ("exact", "strict", "max_effect_error", "range", "mean_effect", "bought")
@@ -46,11 +42,9 @@ def sweep_entrants(
     rows = sum(shard.rows for folder in folders for shard in folder.shards)
     if rows > MAX_ROWS:
         raise ValueError(f"these sweeps have {rows:,} rows; one report takes {MAX_ROWS:,}")
-    generated = _synthetic_suites(folders)
+    suites = _synthetic_suites(folders)
     read = {
-        folder: read_sweep(
-            folder, generated.get(_generator(folder), suite), notes, purchases, measure, wanted
-        )
+        folder: read_sweep(folder, suites.get(folder, suite), notes, purchases, measure, wanted)
         for folder in folders
     }
     groups: dict[tuple[str, BoardTerms, Suite], list[Entrant]] = defaultdict(list)
@@ -60,29 +54,20 @@ def sweep_entrants(
     return [_merged(groups.pop(key), notes) for key in list(groups)]
 
 
-def _generator(folder: SweepFolder) -> tuple[Any, ...] | None:
-    made = folder.manifest.synthetic
-    return (made.kind, made.n_factors, made.rng, made.digest) if made else None
-
-
-def _synthetic_suites(folders: list[SweepFolder]) -> dict[tuple[Any, ...] | None, Suite]:
+def _synthetic_suites(folders: list[SweepFolder]) -> dict[SweepFolder, Suite]:
     """A table depends on its generator and its number alone, so sweeps of any size share them."""
-    sizes: dict[tuple[Any, ...], int] = defaultdict(int)
+    alike = defaultdict(list)
     for folder in folders:
-        if generator := _generator(folder):
-            sizes[generator] = max([sizes[generator], *(s.tables.stop for s in folder.shards)])
-    if (largest := max(sizes.values(), default=0)) > MAX_ROWS:
-        raise ValueError(f"a sweep has {largest:,} tables; one report takes {MAX_ROWS:,}")
-    return {key: _synthetic_suite(size, *key) for key, size in sizes.items()}
-
-
-def _synthetic_suite(count: int, kind: str, n_factors: int, rng: int, stored: str) -> Suite:
-    generator = None
-    with suppress(ValueError):  # A later release may have drawn them.
-        if digest(today := Synthetic(count, n_factors, kind, rng)) == stored:
-            generator = today
-    title = f"synthetic ({kind}, {n_factors} factors, seed {rng})"
-    return SyntheticSuite(title, count, n_factors, generator)
+        if made := folder.manifest.synthetic:
+            title = f"synthetic ({made.kind}, {made.n_factors} factors, seed {made.rng})"
+            alike[title, made.n_factors, made.digest].append(folder)
+    suites: dict[SweepFolder, Suite] = {}
+    for (title, n_factors, _), own in alike.items():
+        count = max((shard.tables.stop for folder in own for shard in folder.shards), default=0)
+        if count > MAX_ROWS:
+            raise ValueError(f"a sweep has {count:,} tables; one report takes {MAX_ROWS:,}")
+        suites |= dict.fromkeys(own, SyntheticSuite(title, count, n_factors, own[0].generator))
+    return suites
 
 
 def read_sweep(
@@ -98,27 +83,14 @@ def read_sweep(
     if folder.missing:
         reason = f"the sweep is unfinished: it lacks {counted(folder.missing, 'shard')}"
         notes.add("left out", folder.path, reason)
-    if measure not in schema(manifest).names:
+    if measure not in folder.schema.names:
         reason = f"it has no {measure}: sweep with {OPTIONS.get(measure, 'this release')}"
         notes.add("left out", folder.path, reason)
         return []
     names = list({measure, *_READ, *["purchases"] * (purchases and manifest.purchases)})
-    scorer = str(manifest.scorer)
-    if manifest.tolerance != 0.1:
-        scorer += f" at tolerance {manifest.tolerance}"
-    if manifest.bounds != (0, 1):
-        scorer += f" within {manifest.bounds}"
-    if manifest.version < 3 and any(manifest.noises):
-        scorer += " with cells at their noisy values"
     level = manifest.intervals if OPTIONS.get(measure) == "--intervals" else None
-    common = BoardTerms(
-        0,
-        scorer,
-        bool(manifest.shares),
-        goal=manifest.goal,
-        batch=manifest.batch,
-        measure=Measure(measure, level),
-    )
+    common = BoardTerms(0, manifest.scoring, bool(manifest.shares), measure=Measure(measure, level))
+    common = common._replace(goal=manifest.goal, batch=manifest.batch)
     entries = {task.name: task for task in manifest.tasks}
     parts: dict[tuple[str, BoardTerms], list[Columns]] = defaultdict(list)
     for shard in folder.shards:
@@ -146,19 +118,15 @@ def read_sweep(
                 own = {name: column[index].T.flatten() for name, column in columns.items()}
                 parts[key].append(place | own)
     entrants = []
-    for (method, terms), rows in parts.items():
-        entrant = Entrant(method, "method", terms, suite, joined(rows), manifest.identity(method))
-        if len(lacking := entrant.rows["task"][np.isnan(entrant.rows["score"])]):
-            tasks = counted(len(np.unique(lacking)), "task")
-            notes.add("left out", entrant.subject, f"it has no {measure} on {tasks}")
-            entrant = replace(
-                entrant,
-                rows={
-                    name: column[~np.isin(entrant.rows["task"], lacking)]
-                    for name, column in entrant.rows.items()
-                },
-            )
-        entrants += [entrant] * bool(len(entrant.rows["task"]))
+    for (method, terms), own_parts in parts.items():
+        rows = joined(own_parts)
+        if len(lacking := np.unique(rows["task"][np.isnan(rows["score"])])):
+            reason = f"it has no {measure} on {counted(len(lacking), 'task')}"
+            notes.add("left out", f"{method} at budget {terms.budget_text}", reason)
+            rows = {name: column[~np.isin(rows["task"], lacking)] for name, column in rows.items()}
+        if len(rows["task"]):
+            identity = manifest.identities[method]
+            entrants.append(Entrant(method, "method", terms, suite, rows, identity))
     return entrants
 
 

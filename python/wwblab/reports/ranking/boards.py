@@ -8,13 +8,17 @@ import numpy as np
 
 from wwblab._text import counted, first_few
 from wwblab.catalog import Task
-from wwblab.reports._arrays import Flags
+from wwblab.reports._arrays import Codes, Flags
 from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import Suite, SyntheticSuite
 from wwblab.reports.ranking.seeds import SeedVariation, seed_half_width, seed_variation
-from wwblab.reports.ranking.statistics import Totals
+from wwblab.reports.ranking.statistics import MAX_GROUPS, Totals
+
+BLOCK_CELLS = 2**19
+# A board with more tasks than this, which only generated tables reach, has no table per task.
+MAX_LISTED_TASKS = 2000
 
 
 @dataclass(eq=False)
@@ -89,9 +93,28 @@ class Board:
     def measure_seeds(self, notes: Notes) -> None:
         self.seeds = {entrant: seed_variation(entrant, notes) for entrant in self.entrants}
 
-    def estimate(self, totals: Totals, among: Flags, rng: int, *of: Entrant) -> dict[str, float]:
-        """Return one entrant's mean, or two entrants' difference, with its 95% interval."""
-        low, high = totals.interval(rng, seed_half_width(among, *(self.seeds[one] for one in of)))
+    def blocks(self, among: Flags) -> Iterator[Codes]:
+        """Yield the numbers of the flagged tables, a block at a time, so that memory stays flat."""
+        size = max(BLOCK_CELLS // len(self.entrants), MAX_LISTED_TASKS)
+        for start in range(0, len(among), size):
+            if len(tables := start + np.flatnonzero(among[start : start + size])):
+                yield tables
+
+    def no_totals(self) -> Totals:
+        n_sources = min(int(self.suite.sources.max()) + 1, MAX_GROUPS)
+        return Totals(n_sources, int(self.suite.families.max()) + 1)
+
+    def totals(self, entrant: Entrant, among: Flags) -> Totals:
+        """Sum an entrant's score over the flagged tables."""
+        suite, own, totals = self.suite, entrant.on(among), self.no_totals()
+        for tables in self.blocks(among):
+            totals.add(own.by_task(tables)[0], suite.sources[tables], suite.families[tables])
+        return totals
+
+    def estimate(self, entrant: Entrant, among: Flags, rng: int) -> dict[str, float]:
+        """Return an entrant's mean on the flagged tables, with its 95% interval."""
+        totals = self.totals(entrant, among)
+        low, high = totals.interval(rng, seed_half_width(among, self.seeds[entrant]))
         return {self.terms.measure.name: totals.mean(), "low": low, "high": high}
 
 
@@ -109,7 +132,9 @@ def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
             board.title += f" ({seen[board.title]})"
     for entrant in entrants:
         _note_left_out(entrant, boards, notes)
-    _note_divisions(boards, notes)
+    for budget in dict.fromkeys(board.terms.budget_text for board in boards):
+        for reason in _divisions([board for board in boards if board.terms.budget_text == budget]):
+            notes.add("mixed", f"budget {budget}", reason)
     for board in boards:
         board.entrants = [entrant.on(board.tables) for entrant in board.entrants]
     return boards
@@ -160,26 +185,12 @@ def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
         notes.add("left out", entrant.subject, reason)
 
 
-def _note_divisions(boards: list[Board], notes: Notes) -> None:
-    """Say why results at one budget stand on several boards."""
-    by_budget: dict[str, list[Board]] = defaultdict(list)
-    for board in boards:
-        by_budget[f"budget {board.terms.budget_text}"].append(board)
-    for budget, group in by_budget.items():
-        for reason in _divisions(group):
-            notes.add("mixed", budget, reason)
-
-
 def _divisions(boards: list[Board]) -> Iterator[str]:
-    if len(scorers := sorted({board.terms.scorer for board in boards})) > 1:
-        yield f"results of different scorers ({', '.join(scorers)}) are on separate boards"
-    if len(noises := sorted({board.terms.noise for board in boards})) > 1:
-        levels = ", ".join(f"{noise:g}" for noise in noises)
-        yield f"results with different noise ({levels}) are on separate boards"
-    if len({(b.terms.goal, b.terms.batch, b.terms.measure) for b in boards}) > 1:
-        yield "results with different goals, batches or levels of interval are on separate boards"
-    if len({board.terms.evidence for board in boards}) > 1:
-        yield "attempts on fixed evidence stand on a separate board for each source of it"
+    """Say why results at one budget stand on several boards."""
+    terms = [board.terms._asdict() | {"intervals": board.terms.measure.level} for board in boards]
+    for term in ("scorer", "noise", "goal", "batch", "evidence", "intervals"):
+        if len(values := sorted({str(own[term]) or "none" for own in terms})) > 1:
+            yield f"results that differ in {term} ({', '.join(values)}) are on separate boards"
     if named := [e for b in boards for e in b.entrants if not isinstance(e.suite, SyntheticSuite)]:
         suite = named[0].suite
         met = suite.describe(np.flatnonzero(np.any([e.covered for e in named], axis=0)))

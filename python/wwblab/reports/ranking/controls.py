@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 import wwbcore
-from wwblab.reports._arrays import Flags
-from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.load import Loaded
 from wwblab.reports.ranking.boards import Board
 from wwblab.reports.ranking.replay import SEEDS, buys_at_random, sweep
-from wwblab.sweeps._identity import identify
+from wwblab.sweeps.identity import identify
 
 CONTROLS = ("ridge-main", "ridge-pair", "random-pair", "gp-grid", "gp-effect", "structured")
 # These differ from the above only on tasks that have rules.
@@ -21,8 +19,7 @@ def add_controls(board: Board, loaded: Loaded) -> None:
     """Give a board of agents that bought their own runs the controls that it lacks."""
     if board.terms.evidence or all(entrant.kind != "agent" for entrant in board.entrants):
         return
-    tables = board.shared & board.suite.available
-    if not tables.any():
+    if not board.available_tasks:
         reason = "they need the tables that the agents met: give that folder with --catalog"
         loaded.notes.add("left out", f"the controls of {board.title}", reason)
         return
@@ -31,19 +28,21 @@ def add_controls(board: Board, loaded: Loaded) -> None:
     for method in CONTROLS + WITH_RULES if has_rules else CONTROLS:
         if method in present:
             continue
-        label = method + BUILT_IN if is_taken(method, loaded) else method
         try:
-            board.entrants.append(control(label, board.entrants[0], tables))
-            board.shared = tables
+            add_control(board, method + BUILT_IN if is_taken(method, loaded) else method)
         except ValueError as error:
             loaded.notes.add("left out", f"the control {method} of {board.title}", error)
 
 
-def control(label: str, like: Entrant, tables: Flags) -> Entrant:
-    """Sweep the built-in method that ``label`` names."""
+def add_control(board: Board, label: str) -> None:
+    """Sweep the built-in method that ``label`` names, on the shared tables that are at hand."""
     method = wwbcore.Method.of(label.removesuffix(BUILT_IN))
     seeds = SEEDS if buys_at_random(identify(method).design) else 1
-    return replace(sweep(method, like, tables, seeds), contestant=label)
+    tables = board.shared & board.suite.available
+    board.entrants.append(
+        replace(sweep(method, board.entrants[0], tables, seeds), contestant=label)
+    )
+    board.shared = tables
 
 
 def is_taken(name: str, loaded: Loaded) -> bool:
@@ -54,4 +53,4 @@ def is_taken(name: str, loaded: Loaded) -> bool:
     ):
         return False
     manifests = (folder.manifest for folder in loaded.folders)
-    return any(name in m.methods and m.identity(name).digest != ours for m in manifests)
+    return any(name in m.methods and m.identities[name].digest != ours for m in manifests)

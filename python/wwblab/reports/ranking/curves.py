@@ -9,7 +9,6 @@ import pandas as pd
 
 from wwblab.reports.inputs.measures import Measure
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.standings import score_totals
 
 
 @dataclass(eq=False)
@@ -36,7 +35,7 @@ class Curve:
                 "budget": board.terms.budget,
                 "contestant": entrant.contestant,
                 "seed_variation": board.seeds[entrant].basis,
-                **board.estimate(score_totals(board, entrant), board.shared, self.rng, entrant),
+                **board.estimate(entrant, board.shared, self.rng),
             }
             for board in self.boards
             for entrant in board.entrants

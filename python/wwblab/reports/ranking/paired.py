@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from wwblab.reports.inputs.entrants import Entrant
-from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.seeds import BASES
-from wwblab.reports.ranking.standings import MAX_LISTED_TASKS
+from wwblab.reports.ranking.boards import MAX_LISTED_TASKS, Board
+from wwblab.reports.ranking.seeds import BASES, seed_half_width
 from wwblab.reports.ranking.statistics import DRAW, Totals, wilcoxon, without_each_source
 
 
@@ -24,7 +23,8 @@ def differences(
     tasks["difference"] = tasks[first] - tasks[second]
     sources, families = board.suite.sources[numbers], board.suite.families[numbers]
     totals = {name: Totals.of(tasks[name], sources, families) for name in tasks}
-    estimate = board.estimate(totals["difference"], board.shared, rng, a, b)
+    of_seeds = seed_half_width(board.shared, board.seeds[a], board.seeds[b])
+    low, high = totals["difference"].interval(rng, of_seeds)
     by_source = tasks.groupby(sources).mean()
     by_source["without"] = without_each_source(tasks["difference"], sources, families)
     gaps = by_source["difference"].to_numpy()
@@ -37,8 +37,8 @@ def differences(
         "tasks": len(tasks),
         "sources": len(by_source),
         **{name: total.mean() for name, total in totals.items()},
-        "low": estimate["low"],
-        "high": estimate["high"],
+        "low": low,
+        "high": high,
         "source_mean": gaps.mean(),
         "wins": int(np.sum(leads > DRAW)),
         "draws": int(np.sum(np.abs(leads) <= DRAW)),

@@ -27,6 +27,8 @@ MIN_TABLES, MAX_TABLES, MAX_SEEDS, MAX_CELLS = 8, 4096, 256, 2**20
 MIN_REPLAYED, MAX_REPLAYED = 8, 40
 # About how long one entrant's replay may take, by the cost that its method declares.
 REPLAY_SECONDS = 1.0
+# A method whose smallest replay would take longer than this is not played again.
+MAX_REPLAY_SECONDS = 15.0
 # Where the variation between seeds comes from, the most certain first.
 BASES = ("none", "swept", "replayed", "unknown")
 
@@ -117,9 +119,10 @@ def _replayed(entrant: Entrant) -> Entrant | None:
     method, suite = method_of(entrant), entrant.suite
     if method is None or entrant.terms.scorer != TODAY:
         return None
-    episodes = int(
-        REPLAY_SECONDS / cost_of(method, entrant) / max(entrant.rows["credits"].max(), 1)
-    )
+    seconds = cost_of(method, entrant) * max(entrant.rows["credits"].max(), 1)
+    if seconds * MIN_REPLAYED * min(entrant.covered.sum(), MIN_TABLES) > MAX_REPLAY_SECONDS:
+        return None
+    episodes = int(REPLAY_SECONDS / seconds)
     seeds = int(np.clip(episodes // entrant.covered.sum(), MIN_REPLAYED, MAX_REPLAYED))
     most = int(np.clip(episodes // seeds, MIN_TABLES, MAX_TABLES))
     tables: Codes

@@ -1,6 +1,5 @@
 """The leaderboard of one board. Tasks are taken a block at a time, however many there are."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,13 +9,10 @@ import pandas as pd
 from wwblab.reports._arrays import Codes, Floats
 from wwblab.reports.inputs.entrants import TOLERANCES, UNKNOWN, Entrant
 from wwblab.reports.inputs.measures import RECOVERY
-from wwblab.reports.ranking.boards import Board
+from wwblab.reports.ranking.boards import MAX_LISTED_TASKS, Board
 from wwblab.reports.ranking.replay import method_of
-from wwblab.reports.ranking.statistics import DRAW, MAX_GROUPS, Totals, cvar, elo, normalised, wins
+from wwblab.reports.ranking.statistics import DRAW, cvar, elo, normalised, wins
 
-BLOCK_CELLS = 2**19
-# A board with more tasks than this, which only generated tables reach, has no table per task.
-MAX_LISTED_TASKS = 2000
 FRAMES = ("leaderboard", "tracks", "tasks", "tolerances")
 _ABOUT_A_TASK = ("task", "family", "source", "track", "reference")
 
@@ -29,10 +25,9 @@ def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFram
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in FRAMES}
     for index, entrant in enumerate(board.entrants):
         who = {"board": board.title, "contestant": entrant.contestant, "budget": terms.budget}
-        totals, tasks = tally.totals[index], int(np.count_nonzero(entrant.covered))
-        own = shared = board.estimate(totals["own"], board.tables, rng, entrant)
-        if tasks != shared_tasks:
-            shared = board.estimate(totals["shared"], board.shared, rng, entrant)
+        tasks = int(np.count_nonzero(entrant.covered))
+        shared = board.estimate(entrant, board.shared, rng)
+        own = shared if tasks == shared_tasks else board.estimate(entrant, board.tables, rng)
         figures = {
             "kind": entrant.kind,
             "scorer": terms.scorer,
@@ -41,7 +36,7 @@ def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFram
             "tasks": tasks,
             **{f"shared_{name}": value for name, value in shared.items()},
             "shared_tasks": shared_tasks,
-            "normalised": totals["normalised"].mean(),
+            "normalised": tally.normalised[index].mean(),
             "elo": skills[index],
             **_over_attempts(entrant, threshold),
             "relative": terms.relative,
@@ -54,7 +49,7 @@ def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFram
         rows["leaderboard"].append(who | figures)
         for track, on in board.tracks.items():
             if count := int(np.count_nonzero(among := on & board.shared)):
-                estimate = board.estimate(totals[f"track {track}"], among, rng, entrant)
+                estimate = shared if count == shared_tasks else board.estimate(entrant, among, rng)
                 rows["tracks"].append(who | {"track": track, "tasks": count, **estimate})
         rows["tasks"] += [who | row for row in tally.listed[index]]
         rows["tolerances"] += [who | row for row in _strict_passes(entrant.on(board.shared))]
@@ -67,30 +62,10 @@ def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFram
     return frames | {"leaderboard": leaderboard.sort_values(["rank", "contestant"])}
 
 
-def score_totals(board: Board, entrant: Entrant) -> Totals:
-    """Sum an entrant's score over the board's tables, which may be fewer than its own."""
-    suite, own, totals = board.suite, entrant.on(board.tables), _no_totals(board)
-    for tables in _blocks(board):
-        totals.add(own.by_task(tables)[0], suite.sources[tables], suite.families[tables])
-    return totals
-
-
 def ranks(scores: pd.Series) -> Codes:
     """Rank from the highest score down. Equal scores share the better rank."""
     values = scores.to_numpy(float)
     return 1 + np.count_nonzero(values > values[:, None] + DRAW, axis=1)
-
-
-def _no_totals(board: Board) -> Totals:
-    n_sources = min(int(board.suite.sources.max()) + 1, MAX_GROUPS)
-    return Totals(n_sources, int(board.suite.families.max()) + 1)
-
-
-def _blocks(board: Board) -> Iterator[Codes]:
-    size = max(BLOCK_CELLS // len(board.entrants), MAX_LISTED_TASKS)
-    for start in range(0, len(board.tables), size):
-        if len(tables := start + np.flatnonzero(board.tables[start : start + size])):
-            yield tables
 
 
 class _Tally:
@@ -98,9 +73,7 @@ class _Tally:
 
     def __init__(self, board: Board) -> None:
         entrants, count = board.entrants, len(board.entrants)
-        self.totals: list[dict[str, Totals]] = [
-            defaultdict(lambda: _no_totals(board)) for _ in entrants
-        ]
+        self.normalised = [board.no_totals() for _ in entrants]
         self.listed: list[list[dict[str, Any]]] = [[] for _ in entrants]
         self.won = np.zeros((count, count))
         self.sd_sums, self.sd_counts = np.zeros((2, count))
@@ -108,7 +81,7 @@ class _Tally:
         methods = [i for i, entrant in enumerate(entrants) if entrant.kind != "agent"]
         # A user's own method is measured against ours, unless the board has none of ours.
         self._controls = [i for i in methods if method_of(entrants[i])] or methods
-        for tables in _blocks(board):
+        for tables in board.blocks(board.tables):
             self._add(board, tables)
 
     def _add(self, board: Board, tables: Codes) -> None:
@@ -121,12 +94,8 @@ class _Tally:
             normalised(compared, worst.min(axis=0), best) if measure == RECOVERY else means * np.nan
         )
         self.won += wins(measure.merit(means[:, shared]))
-        series = {"own": means, "shared": compared, "normalised": scaled}
-        for track, on in board.tracks.items():
-            series[f"track {track}"] = np.where(on[tables], compared, np.nan)
-        for name, values in series.items():
-            for totals, own in zip(self.totals, values, strict=True):
-                totals[name].add(own, sources, board.suite.families[tables])
+        for totals, own in zip(self.normalised, scaled, strict=True):
+            totals.add(own, sources, board.suite.families[tables])
         if not np.isnan(sds).all():
             by_source = pd.DataFrame(sds.T).groupby(sources).mean()
             self.sd_sums += by_source.sum().to_numpy()

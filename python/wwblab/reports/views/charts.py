@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -18,11 +18,10 @@ from wwblab.reports.inputs.entrants import TOLERANCES
 from wwblab.reports.inputs.measures import Measure
 from wwblab.reports.ranking.curves import Curve
 from wwblab.reports.ranking.statistics import DRAW
-from wwblab.sweeps._identity import Identity
+from wwblab.sweeps.identity import Identity
 
 WIDTH = 5.2
-MAX_LINES = 10
-MAX_ROWS = 40
+MAX_ROWS, MAX_COLUMNS = 40, 10
 HEAT = LinearSegmentedColormap.from_list("heat", ["#ffffff", "#cfe5f3", "#6db3dd"])
 # Beside agents, methods are grey, and only these and the best one get a line.
 _GREYS = {SCRIPT: "#c2c9d2", "gp-effect": "#8792a1"}
@@ -42,19 +41,8 @@ class Charts:
         self.greys = {
             n: _GREYS[one.built_in] for n, one in methods.items() if one.built_in in _GREYS
         }
-        # A built-in method that uses the rules has a paler form of the colour that it has without.
-        plain = {(m.design, m.estimator): n for n, m in methods.items() if not m.equivalence}
-        paler = {
-            name: plain[one.design, one.estimator]
-            for name, one in methods.items()
-            if one.equivalence and one.built_in and (one.design, one.estimator) in plain
-        }
-        hues = dict(zip([name for name in methods if name not in paler], cycle(PALETTE)))
-        hues |= {
-            name: to_hex(0.5 + np.array(to_rgb(hues[twin])) / 2) for name, twin in paler.items()
-        }
-        for name in methods:
-            self.colours[name] = self.greys.get(name, INK) if self.agents else hues[name]
+        for name, hue in zip(methods, cycle(PALETTE)):
+            self.colours[name] = self.greys.get(name, INK) if self.agents else hue
 
     def ranking(self, rows: pd.DataFrame) -> Chart:
         top, measure = rows.head(MAX_ROWS), self.measure
@@ -120,38 +108,22 @@ class Charts:
         if len(rows) < 2:
             return
         wide = rows.pivot(index="design", columns="estimator", values=self.measure.name)
-        wide = wide.loc[rows["design"].unique()[:MAX_ROWS], rows["estimator"].unique()[:MAX_LINES]]
+        wide = wide.loc[
+            rows["design"].unique()[:MAX_ROWS], rows["estimator"].unique()[:MAX_COLUMNS]
+        ]
         played = set(rows.loc[rows["played"], ["design", "estimator"]].itertuples(index=False))
 
         def draw(figure: Figure) -> None:
             axes = _rows_of(figure, wide.index, self.measure)
             cells = np.ma.masked_invalid(wide.to_numpy(float))
             edges = [np.arange(count + 1) - 0.5 for count in reversed(cells.shape)]
-            axes.pcolormesh(
-                *edges,
-                cells,
-                cmap=HEAT,
-                vmin=0,
-                vmax=1 if self.measure.is_share else None,
-                edgecolors="white",
-                lw=2,
-            )
-            merits = self.measure.merit(cells)
+            top = 1 if self.measure.is_share else None
+            axes.pcolormesh(*edges, cells, cmap=HEAT, vmin=0, vmax=top, edgecolors="white", lw=2)
+            merits, digits = self.measure.merit(cells), self.measure.digits.replace("3", "2")
             for (y, x), value in np.ma.ndenumerate(cells):
-                weight = (
-                    "bold"
-                    if merits[y, x] >= merits[y].max() - DRAW and cells[y].count() > 1
-                    else "normal"
-                )
-                mark = "*" if (wide.index[y], wide.columns[x]) in played else ""
-                axes.text(
-                    x,
-                    y,
-                    f"{value:{self.measure.digits.replace('3', '2')}}{mark}",
-                    ha="center",
-                    va="center",
-                    weight=weight,
-                )
+                leads = merits[y, x] >= merits[y].max() - DRAW and cells[y].count() > 1
+                text = f"{value:{digits}}" + "*" * ((wide.index[y], wide.columns[x]) in played)
+                axes.text(x, y, text, ha="center", va="center", weight="bold" if leads else None)
             labels = [short(name, 14).replace("-", "-\n").replace(" ", "\n") for name in wide]
             axes.set_xticks(range(len(labels)), labels, fontsize=8 if len(labels) > 4 else 10)
             axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[-1, 0]], xlabel="Estimator")
@@ -199,7 +171,7 @@ class Charts:
         if self.agents:
             best = [name for name in methods if name not in self.greys][:1]
             return agents + [name for name in methods if name in (*best, *self.greys)]
-        return methods[:MAX_LINES]
+        return methods[: len(PALETTE)]
 
     def _legend(self, names: list[str]) -> list[tuple[str, str]]:
         return [(name, self.colours[name]) for name in names]

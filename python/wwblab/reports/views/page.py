@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.colors import to_hex
 
-from wwblab._pages import Column, Number, Table, number, render, words
+from wwblab._pages import Column, Table, number, render, words
 from wwblab._text import counted, encodable
 from wwblab.reports._contents import ReportContents
 from wwblab.reports.inputs.attempts import Attempt
@@ -42,9 +42,7 @@ def page(report: ReportContents, transcripts: bool) -> str:
         "wwblab.reports.views",
         "report.html",
         lede=_lede(report),
-        tiles=list(_tiles(_trusted(rows[0]), measure))
-        if rows and not _is_exhausted(rows[0])
-        else [],
+        tiles=list(_tiles(_trusted(rows[0]), measure)) if rows else [],
         boards=[_board(report, own, charts, own["board"].iloc[0] in charted) for own in rows],
         curves=[charts.budgets(c) for c in curves(report._boards, report._rng) if c.boards[1:]],
         audit=list(tables.audit(report.audit)),
@@ -144,13 +142,17 @@ def _board(
     table = tables.leaderboard(rows, report.threshold, measure)
     shades = [AGENT_SHADE if kind == "agent" else "" for kind in rows["kind"]]
     leader = "every contestant knows cells that it never bought"
-    for best in _trusted(rows).head(1).to_dict("records"):
+    if _is_exhausted(rows):
+        leader = "nothing is left to infer"
+    elif len(trusted := _trusted(rows)):
+        best = trusted.iloc[0]
         leader = (
             f"{best['contestant']} leads with {best['shared_' + measure.name]:{measure.digits}}"
         )
     return {
         "title": title,
-        "leader": "nothing is left to infer" if _is_exhausted(rows) else leader,
+        "leader": leader,
+        "has_headline": not _is_exhausted(rows) and len(_trusted(rows)) > 0,
         "exhausted": rows["exhausted"].iloc[0],
         "table": replace(
             table, title="", columns=[replace(c, shades=shades) for c in table.columns]
@@ -173,14 +175,8 @@ def _task_table(tasks: pd.DataFrame, order: pd.Series, measure: Measure) -> Tabl
     columns = [Column("Task", names), words("family", "Family", wide.index.get_level_values(0))]
     for name, means in wide.reindex(columns=order).items():
         shades = [to_hex(HEAT(mean / top), keep_alpha=True) for mean in means]
-        columns.append(
-            Column(
-                name,
-                [number(mean) if measure.is_share else Number(f"{mean:.3g}") for mean in means],
-                numeric=True,
-                shades=shades,
-            )
-        )
+        cells = [number(mean, measure.digits) for mean in means]
+        columns.append(Column(name, cells, numeric=True, shades=shades))
     key = "\N{DAGGER} Not everyone met the same reference, so this row decides no rank."
     return Table("" if tasks["shared"].all() else key, columns)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from wwblab.episodes import Message, Record, Request, ToolCall
 from wwblab.reports.inputs.attempts import Attempt
@@ -10,11 +10,7 @@ from wwblab.reports.inputs.attempts import Attempt
 # The record keeps the rest of a longer passage.
 MAX_PASSAGE_CHARACTERS = 20_000
 
-
-class Passage(NamedTuple):
-    by: str
-    what: str
-    text: str
+Passage = tuple[str, str, str]  # who spoke, what kind of passage it is, and its text
 
 
 def transcript(attempt: Attempt) -> Iterator[Passage]:
@@ -24,27 +20,25 @@ def transcript(attempt: Attempt) -> Iterator[Passage]:
             text = (
                 f"{text[:MAX_PASSAGE_CHARACTERS]}\n[{excess:,} more characters are in the record]"
             )
-        yield Passage(by, what, text)
+        yield by, what, text
 
 
 def _events(record: Record) -> Iterator[Passage]:
     for event in record.events:
         if isinstance(event, Message):
             if event.reasoning:
-                yield Passage(event.by, "reasoning", event.reasoning)
+                yield event.by, "reasoning", event.reasoning
             if event.content:
-                yield Passage(event.by, event.role, event.content)
+                yield event.by, event.role, event.content
         elif isinstance(event, ToolCall):
-            yield Passage(event.by, event.name, _fields(event.arguments))
-            yield Passage("host", "receipt" if event.ok else "refusal", _fields(event.receipt))
+            yield event.by, event.name, _fields(event.arguments)
+            yield "host", "receipt" if event.ok else "refusal", _fields(event.receipt)
         elif isinstance(event, Request) and event.error:
-            yield Passage("host", "provider's error", event.error)
+            yield "host", "provider's error", event.error
         elif isinstance(event, Request) and event.warning:
-            yield Passage("host", "warning", event.warning)
-    end = record.end
-    yield Passage(
-        "host", "end", f"{end.ending.replace('_', ' ')} after {end.at:.1f} s\n{end.detail}"
-    )
+            yield "host", "warning", event.warning
+    ending = f"{record.end.ending.replace('_', ' ')} after {record.end.at:.1f} s"
+    yield "host", "end", f"{ending}\n{record.end.detail}"
 
 
 def _results(attempt: Attempt) -> Iterator[Passage]:
@@ -53,10 +47,10 @@ def _results(attempt: Attempt) -> Iterator[Passage]:
     def cells(values: Any) -> str:
         return "   ".join(f"{mask:0{attempt.n_factors}b}: {value:.4f}" for mask, value in values)
 
-    yield Passage("host", "measurements", cells(attempt.observations.items()))
+    yield "host", "measurements", cells(attempt.observations.items())
     if attempt.table is not None:
-        yield Passage("model", "table", cells(enumerate(attempt.table)))
-    yield Passage("host", "end", "submitted" if attempt.valid else "no valid submission")
+        yield "model", "table", cells(enumerate(attempt.table))
+    yield "host", "end", "submitted" if attempt.valid else "no valid submission"
 
 
 def _fields(value: Any) -> str:

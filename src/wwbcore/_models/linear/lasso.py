@@ -25,7 +25,7 @@ class PairLasso:
     _coefficients: Floats = field(init=False, repr=False, compare=False)
     _level: float = field(init=False, repr=False, compare=False)
 
-    __name__, _needs = "lasso", ("sklearn",)
+    __name__, _needs = "lasso", ("sklearn.linear_model",)
     traits = Traits(max_columns=128)  # before their pairs, of which there are then 8,128
 
     def fit(self, columns: Floats, values: Floats) -> Self:

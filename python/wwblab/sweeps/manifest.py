@@ -7,9 +7,11 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wwblab._text import first_few
-from wwblab.sweeps._identity import Identity
+from wwblab.sweeps.identity import Identity
 
 VERSION = 3
+MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that start with "_" or "."
+BOUNDS, TOLERANCE = (0.0, 1.0), 0.1
 SYNTHETIC = "synthetic"  # the family, source and track of generated tables
 MAX_SHARDS = 10_000_000
 MAX_COUNT = 2**53  # as large as any JSON reader keeps exact
@@ -107,8 +109,8 @@ class Manifest(_ManifestPart):
     version: Literal[1, 2, 3] = 3
     scorer: int
     versions: dict[str, str]
-    bounds: tuple[float, float]
-    tolerance: float
+    bounds: tuple[float, float] = BOUNDS
+    tolerance: float = TOLERANCE
     purchases: bool
     synthetic: SyntheticEntry | None
     grids: tuple[Grid, ...] = Field(min_length=1)
@@ -119,6 +121,11 @@ class Manifest(_ManifestPart):
     intervals: Share | None = None
     timed: bool = False
     identities: dict[str, Identity]
+    """What the method of each name really was."""
+    lacks: tuple[str, ...] = Field(default=(), exclude=True)
+    """From a migration: the scores of today that its shards do not have."""
+    scored_with: str = Field(default="", exclude=True)
+    """From a migration: how its scores differ from today's under the same scorer."""
 
     @model_validator(mode="after")
     def _check_grids(self) -> Self:
@@ -152,9 +159,12 @@ class Manifest(_ManifestPart):
     def noises(self) -> list[float]:
         return sorted({grid.noise for grid in self.grids})
 
-    def identity(self, method: str) -> Identity:
-        """Return what the method of this name really was."""
-        return self.identities[method]
+    @property
+    def scoring(self) -> str:
+        """The scorer's version, and whatever else sets these scores apart from today's."""
+        tolerance = f" at tolerance {self.tolerance}" * (self.tolerance != TOLERANCE)
+        bounds = f" within {self.bounds}" * (self.bounds != BOUNDS)
+        return f"{self.scorer}{tolerance}{bounds} {self.scored_with}".strip()
 
     def shards(self, numbers: Iterable[int] | None = None) -> Iterator[Shard]:
         """Yield every shard in order, or those of the ascending ``numbers`` that the sweep has."""
@@ -171,9 +181,9 @@ class Manifest(_ManifestPart):
             seeds = range(grid.seeds)[column * grid.seeds_per_shard :][: grid.seeds_per_shard]
             yield Shard(number, grid, tables, seeds)
 
-    def _differences(self, other: "Manifest") -> list[str]:
+    def differences(self, other: "Manifest") -> list[str]:
         """Name each setting that ``other`` changes. Order and the cut into shards do not count."""
-        mine, theirs = self._settings(), other._settings()
+        mine, theirs = self.settings(), other.settings()
         changed = [
             f"{name} ({_show(mine[name], theirs[name])} there, "
             f"{_show(theirs[name], mine[name])} now)"
@@ -191,7 +201,8 @@ class Manifest(_ManifestPart):
             return ["which methods, budgets and seeds each task gets"]
         return []
 
-    def _settings(self) -> dict[str, object]:
+    def settings(self) -> dict[str, object]:
+        """Return what a user chose, by name. Where the order does not count, it is a set."""
         return {
             "tasks": {task.name for task in self.tasks},
             "synthetic tables": self.synthetic and self.synthetic.model_dump(exclude={"digest"}),

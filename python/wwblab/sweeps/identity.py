@@ -3,10 +3,13 @@
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 import wwbcore
 from wwblab._hashing import digest, hashed_by
+
+# One episode, played twice by one method, differs by no more than this share of its table's range.
+SAME_EPISODE = 1e-6
 
 
 class Identity(BaseModel):
@@ -26,6 +29,8 @@ class Identity(BaseModel):
     """Whether the seed can change an episode that has no noise."""
     hashed_by: str | None = None
     """The software that a plug-in's digest depends on. A built-in method's depends on none."""
+    proven: bool = Field(default=True, exclude=True)
+    """False where a migration had only a description, which two methods may share."""
 
     @property
     def built_in(self) -> str | None:
