@@ -14,7 +14,8 @@ from tests.lab.sweeps.helpers import shards_in
 
 import wwbcore
 from wwblab.catalog import load_catalog
-from wwblab.sweeps import SweepFolder, Synthetic, _manifest, _plan, run_sweep
+from wwblab.sweeps import SweepFolder, Synthetic, _plan, run_sweep
+from wwblab.sweeps import manifest as manifests
 
 SETTINGS = {"tasks": Synthetic(64, 4), "methods": ["gp-effect", "random-pair"], "budgets": [4, 8]}
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "sweep" / "v1"
@@ -209,7 +210,7 @@ def test_opening_a_folder_goes_by_its_files_not_by_its_plan(finished, monkeypatc
     synthetic, [grid] = manifest["synthetic"] | {"count": count}, manifest["grids"]
     edit_manifest(finished, synthetic=synthetic, grids=[grid | {"tables": count}])
     made = Mock(side_effect=[*before.shards])  # It runs out if more shards are made.
-    monkeypatch.setattr(_manifest, "Shard", made)
+    monkeypatch.setattr(manifests, "Shard", made)
     assert SweepFolder(finished).missing == 10**7 - len(before.shards)
 
 
