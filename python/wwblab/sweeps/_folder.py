@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,7 +14,6 @@ from wwblab._files import read_json, sole_writer, write_text
 from wwblab._stored import check_format, validate
 from wwblab.sweeps._migration import upgrade
 from wwblab.sweeps._shards import read_shard, schema, write_shard
-from wwblab.sweeps._synthetic import Synthetic, digest
 from wwblab.sweeps.manifest import MANIFEST, VERSION, Manifest, Shard
 
 LOCK = ".lock"
@@ -50,15 +49,6 @@ class SweepFolder:
             raise ValueError(f"the sweep in {self.path} has no column {min(unknown)!r}")
         expected = self.schema.with_metadata(self._stamp(shard))
         return read_shard(self.path, shard, expected, columns)
-
-    @property
-    def generator(self) -> Synthetic | None:
-        """What draws the sweep's generated tables, unless this release would draw others."""
-        if made := self.manifest.synthetic:
-            with suppress(ValueError):  # A later release may have drawn them.
-                today = Synthetic(made.count, made.n_factors, made.kind, made.rng)
-                return today if digest(today) == made.digest else None
-        return None
 
     def _write(self, shard: Shard, rows: pa.Table) -> None:
         write_shard(self.path / shard.name, rows.replace_schema_metadata(self._stamp(shard)))

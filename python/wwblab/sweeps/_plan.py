@@ -17,12 +17,11 @@ import wwbcore
 from wwbcore._internal import as_integer
 from wwblab.catalog import Task
 from wwblab.sweeps._names import resolve
-from wwblab.sweeps._synthetic import Synthetic, block_size, digest
+from wwblab.sweeps._synthetic import MAX_COUNT, Synthetic, block_size, digest
 from wwblab.sweeps._tables import FunctionTask
 from wwblab.sweeps.budgets import Budget, read_budgets, runs_for
 from wwblab.sweeps.identity import identify
 from wwblab.sweeps.manifest import (
-    MAX_COUNT,
     MAX_SHARDS,
     SYNTHETIC,
     Grid,

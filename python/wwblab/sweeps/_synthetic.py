@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 import wwbcore
 from wwbcore._internal import as_integer
-from wwblab.sweeps.manifest import MAX_COUNT
 
+MAX_COUNT = 2**53  # as large as any JSON reader keeps exact
 # Tables are drawn in blocks of this many values, each block from a stream of its own. Changing
 # it changes every table.
 BLOCK_CELLS = 2**18

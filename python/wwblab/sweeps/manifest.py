@@ -1,12 +1,14 @@
 """The manifest: what a sweep runs, and how that is cut into shards."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wwblab._text import first_few
+from wwblab.sweeps._synthetic import MAX_COUNT, Synthetic, digest
 from wwblab.sweeps.identity import Identity
 
 VERSION = 3
@@ -14,7 +16,6 @@ MANIFEST = "_manifest.json"  # Arrow, and so pandas, passes over names that star
 BOUNDS, TOLERANCE = (0.0, 1.0), 0.1
 SYNTHETIC = "synthetic"  # the family, source and track of generated tables
 MAX_SHARDS = 10_000_000
-MAX_COUNT = 2**53  # as large as any JSON reader keeps exact
 
 Count = Annotated[int, Field(ge=1, le=MAX_COUNT)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -49,6 +50,14 @@ class SyntheticEntry(_ManifestPart):
     kind: str
     rng: int
     digest: str
+
+    @property
+    def generator(self) -> Synthetic | None:
+        """What draws these tables, unless this release would draw others."""
+        with suppress(ValueError):  # A later release may have drawn them.
+            today = Synthetic(self.count, self.n_factors, self.kind, self.rng)
+            return today if digest(today) == self.digest else None
+        return None
 
 
 class Grid(_ManifestPart):

@@ -54,7 +54,7 @@ def test_copies_are_caught_on_the_four_factor_track(play):
         "rounded, with no purchase": copier(lambda table: table.round(2), buys=False),
     }
     for name, agent in (cheats | {"honest": structured}).items():
-        folder = play(agent, TRACK, name=name)
+        folder = play(agent, TRACK[::2], name=name)
     result = report(folder)
     assert flagged(result) == set(cheats)
     verdict = result.validity.set_index("contestant")["verdict"]

@@ -60,13 +60,13 @@ def _synthetic_suites(folders: list[SweepFolder]) -> dict[SweepFolder, Suite]:
     for folder in folders:
         if made := folder.manifest.synthetic:
             title = f"synthetic ({made.kind}, {made.n_factors} factors, seed {made.rng})"
-            alike[title, made.n_factors, made.digest].append(folder)
+            alike[title, made.model_copy(update={"count": 1})].append(folder)
     suites: dict[SweepFolder, Suite] = {}
-    for (title, n_factors, _), own in alike.items():
+    for (title, made), own in alike.items():
         count = max((shard.tables.stop for folder in own for shard in folder.shards), default=0)
         if count > MAX_ROWS:
             raise ValueError(f"a sweep has {count:,} tables; one report takes {MAX_ROWS:,}")
-        suites |= dict.fromkeys(own, SyntheticSuite(title, count, n_factors, own[0].generator))
+        suites |= dict.fromkeys(own, SyntheticSuite(title, count, made.n_factors, made.generator))
     return suites
 
 
