@@ -31,7 +31,7 @@ def pairs(analysis: Findings) -> dict[tuple[str, str], Effect]:
 def region(analysis: Findings, name: str) -> str:
     """Spell the levels of a factor that are about as good as its best."""
     if (found := analysis.best_levels.get(name)) is None or not found.gain.estimate:
-        return "any" if found else ""
+        return "" if found is None else "unclear" if any(found.gain) else "any"
     if analysis._factor(name).ordered and len(found.region) > 1:
         return f"{shown(found.region[0])} to {shown(found.region[-1])}"
     return " or ".join(map(shown, [*dict.fromkeys([found.level, *found.region])][:2]))

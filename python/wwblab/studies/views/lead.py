@@ -123,8 +123,9 @@ def next_run(analysis: Findings) -> Iterator[str]:
     spread = analysis.held_out.baseline_rmse * (known.estimate if analysis.log else 1)
     if not pick.runs and abs(row.estimate - known.estimate) > _LEAST_GAIN * spread:
         changes = {n: v for n, v in pick.setting.items() if v != analysis.best_measured.setting[n]}
-        expected = rounding.with_interval(analysis, (row.estimate, row.low, row.high), "")
-        yield f"Try next, for {expected}: the best with {briefly(analysis, changes)}."
+        figures = rounding.rounded(analysis, [(x.estimate, x.low, x.high) for x in (row, known)])
+        means = f"estimated mean {figures[0][0]}, against {figures[1][0]}"
+        yield f"Try next: the best with {briefly(analysis, changes)} ({means})."
 
 
 def lead(analysis: Findings, factors: int) -> list[str]:
