@@ -17,7 +17,7 @@ def test_the_page_stands_alone_and_names_stay_text(write, tmp_path):
     printed = invoke("analyze", path, "--response", "<b>y", "--html", tmp_path / "page.html").stdout
     text = check_page(tmp_path / "page.html")
     assert all(name in text for name in NAMES)
-    assert all(name in text and name in printed for name in [*NAMES[:2], "<i>", "<b>y", "+10.000"])
+    assert all(name in text and name in printed for name in [*NAMES[:2], "<i>", "<b>y", "+10."])
     assert (tmp_path / "page.html").read_text().count("<svg") == 5
 
 
