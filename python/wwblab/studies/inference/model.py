@@ -20,8 +20,9 @@ from wwblab.studies.schema import Response
 FALLBACK = Method.of("least-squares")
 DEFAULT = Method.of("structured")
 
-# A posterior is too sure of single runs on real tables, so its intervals are this much wider.
-WIDENING = 1.25
+# On real tables a posterior is too sure of single runs, and after a search of averages too.
+WIDENING, _CROWDED = 1.25, 1.1
+_FOLDS, _MOST_REFITTED = 6, 256
 _OUTDONE, _SPARE_RUNS = 2, 8  # By how many times, and with how many runs more than terms.
 _LEAST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 32, 512, 2**22
 _SIGNS = {1: [1.0], 2: [-1.0, 1.0], 4: [1.0, -1.0, -1.0, 1.0]}
@@ -85,6 +86,33 @@ class Model:
             cell
         )
 
+    @cached_property
+    def unseen_errors(self) -> Floats:
+        """As `held_out_errors`, from fits that learn everything anew. A regression's already do."""
+        cells = self.sample.unshifted
+        if isinstance(self.fit, TextbookFit) or len(cells) > _MOST_REFITTED:
+            return self.held_out_errors
+        folds, predicted = (
+            np.random.default_rng(0).permutation(len(cells)) % _FOLDS,
+            0 * cells.means,
+        )
+        for fold in range(_FOLDS):
+            rest = self.sample.at(folds[cells.cell] != fold).evidence(_MOST_REFITTED)
+            runs = self.fit.space.canonical(cells.runs[folds == fold])
+            predicted[folds == fold] = MethodState(DEFAULT).fit(rest).means_at(runs)
+        return predicted - cells.means
+
+    @cached_property
+    def crowded(self) -> bool:
+        """Whether the settings share levels far more than random ones do, as after a search."""
+        runs, ratios = self.sample.cells.runs, []
+        for factor, column in zip(self.fit.space.factors, runs.T, strict=True):
+            size = factor.size if factor.has_levels else 3
+            group = column if factor.has_levels else (factor.places(column) * 3).clip(max=2)
+            counts = np.bincount(group.astype(int))
+            ratios.append(size * (counts @ (counts - 1)) / len(runs) / (len(runs) - 1))
+        return bool(np.mean(ratios) > _CROWDED)
+
 
 def of_method(
     sample: Sample, state: MethodState, seed: int, bounds: tuple[float, float], notes: list[str]
@@ -143,12 +171,12 @@ class Surface:
         corners = np.array(list(map(len, signs)))
         sizes, middles, *ends = self._sums(np.concatenate(weights), columns, starts, comparisons)
         margins, normal = abs(np.array(ends) - middles), t_quantile(np.inf)
+        if self.shrunk and (self._model.crowded or not self._overall):
+            margins *= WIDENING
         if self.shrunk and self._overall:
             # It may miss what it cannot predict, so it is no surer than plain means of runs are.
             errors = self._model.held_out_errors
             margins = margins.clip(normal * corners * np.linalg.norm(errors) / len(errors))
-        elif self.shrunk:
-            margins *= WIDENING
         if self._sampled:
             margins = np.hypot(margins, normal * np.array(spreads))
         sizes = middles if self.shrunk else sizes

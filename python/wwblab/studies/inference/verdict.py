@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from wwblab._text import counted, first_few
-from wwblab.studies.factors import Level
+from wwblab.studies.factors import Floats, Level
 from wwblab.studies.inference.designs import STEPWISE
 from wwblab.studies.inference.findings import BackgroundEffects
 from wwblab.studies.inference.inquiry import Inquiry
@@ -86,7 +86,12 @@ def _of_design(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bo
         return Verdict(True, f"the grid lacks {counted(unmeasured, 'combination')}.")
     if len(sample.cells) < 1 + len(inquiry.varied) + _LEAST_SPARE_RUNS:
         return Verdict(True, "there are too few runs to check the model against.")
-    share, kind = _precision(inquiry, effects), "the effects in each background"
+    share = _precision(inquiry, effects, inquiry.model.held_out_errors)
+    if share <= GOOD_ENOUGH and inquiry.model.crowded:
+        return Verdict(True, "these crowd together, so the effects elsewhere have not been seen.")
+    if share <= GOOD_ENOUGH:
+        share = max(share, _precision(inquiry, effects, inquiry.model.unseen_errors))
+    kind = "the effects in each background"
     if share > 1:
         return Verdict(True, f"{kind} are still as uncertain as they are large.", share)
     if share > GOOD_ENOUGH:
@@ -94,13 +99,13 @@ def _of_design(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bo
     return Verdict(False, f"{kind} are known to {share:.0%} of their size, or better.", share)
 
 
-def _precision(inquiry: Inquiry, effects: Effects) -> float:
+def _precision(inquiry: Inquiry, effects: Effects, misses: Floats) -> float:
     """Return a bound on the error of conditional effects, as a share of their size."""
     sizes = np.concatenate([effect.estimates for effect in effects])
     widths = np.concatenate([effect.high - effect.low for effect in effects])
     size, own, sample = np.sqrt(np.mean(sizes**2)), np.mean((widths / 4) ** 2), inquiry.sample
     noise = sample.pure_error[0] * np.mean(1 / sample.cells.counts)
-    error = math.sqrt(max(own, 2 * (np.mean(inquiry.model.held_out_errors**2) - noise)))
+    error = math.sqrt(max(own, 2 * (np.mean(misses**2) - noise)))
     return math.ceil(100 * (_MARGIN * error / (size or error or 1) + _UNSEEN)) / 100
 
 
