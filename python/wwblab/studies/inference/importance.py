@@ -61,12 +61,14 @@ def _summary(parts: list[Floats], widening: float, most: float) -> Effect:
     return Effect(estimate, float(max(ends.min(), 0)), float(min(ends.max(), most)))
 
 
-def inactive_factors(inquiry: Inquiry, sizes: dict[str, Effect]) -> list[str] | None:
+def inactive_factors(inquiry: Inquiry, sizes: dict[str, Effect], active: set) -> list[str] | None:
     """List the factors that surely do next to nothing, or None if the runs could not show one."""
     largest = max((size.estimate for size in sizes.values()), default=0)
     # One huge effect must not hide those that decide among the good settings.
     scores = np.sort(inquiry.sign * inquiry.sample.unshifted.means)
     yardstick = min(largest, 4 * float(scores[len(scores) // 2 :].std())) or largest
-    small = {name: size for name, size in sizes.items() if size.low <= NEGLIGIBLE * yardstick / 2}
+    small = {
+        n: x for n, x in sizes.items() if x.low <= NEGLIGIBLE * yardstick / 2 and n not in active
+    }
     found = [n for n, x in small.items() if not x.estimate or x.high <= _MOST_EFFECT * yardstick]
     return found if found or not small else None

@@ -66,11 +66,14 @@ def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
     aliased = [group for group in groups if group[0] in mains or group[0] in clear]
     unknown = _not_estimated(inquiry, bool(pairs), stands_out)
     among_best = {} if "among_best" in unknown else leaders.among_best()
-    if (idle := None if "inactive" in unknown else inactive_factors(inquiry, sizes)) is None:
-        unknown.setdefault("inactive", "too much is unexplained to rule out any factor")
     active = {name for name, row in among_best.items() if row.matters}
+    active |= {name for name, best in best_levels.items() if best.gain.clear}
     active |= {name for group in aliased for term in group for name in term.split(":")}
-    inactive = [name for name in curves if name in (idle or ()) and name not in active]
+    if (
+        idle := None if "inactive" in unknown else inactive_factors(inquiry, sizes, active)
+    ) is None:
+        unknown.setdefault("inactive", "too much is unexplained to rule out any factor")
+    inactive = [name for name in curves if name in (idle or ())]
     floor = NEGLIGIBLE * max((size.estimate for size in sizes.values()), default=0)
     acting = [c for n, c in curves.items() if n not in inactive and "reversals" not in unknown]
     reversals = [found for curve in acting if floor and (found := reversal(inquiry, curve, floor))]

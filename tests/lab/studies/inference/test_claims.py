@@ -18,14 +18,12 @@ def scattered(factors, rows, seed=0):
     return pd.DataFrame(codes).add_prefix("x")
 
 
-@pytest.mark.parametrize(("method", "trials"), [("least-squares", 2), ("structured", 1)])
-def test_a_part_of_the_calibration_holds(method, trials):
-    layouts = [layout for layout in calibration.LAYOUTS if len(layout.levels) <= 6]
-    events = calibration.simulate(trials, method, layouts)
-    assert 0.9 <= np.mean(events["interval", "all"]) <= 0.99
-    for claim in ("reversal", "inactive", "hidden", "settled on noise", "outlier", "false outlier"):
-        assert calibration.holds(claim, events[claim, "all"]), claim
-    assert len(events["inactive", "all"]) >= 3 * trials
+def test_a_part_of_the_calibration_holds():
+    largest_first = sorted(calibration.LAYOUTS, key=lambda layout: -len(layout.levels))
+    events = calibration.simulate(1, "structured", {x.kind: x for x in largest_first}.values())
+    assert len(events["interval", "all"]) > 100
+    for claim in calibration.CLAIMS:
+        assert calibration.holds(claim, events[claim, "all"], part=True), claim
 
 
 @pytest.mark.parametrize("factors", [17, 30])

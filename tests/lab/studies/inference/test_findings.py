@@ -197,3 +197,19 @@ def test_the_rest_comes_with_a_flag(shared):
     assert "Matters most" in "".join(brief.splitlines()[:10])
     assert len(brief.splitlines()) <= 48 < len(full.splitlines())
     assert "Main effects" in full.replace(brief, "")
+
+
+def test_runs_that_crowd_together_do_not_settle_the_effects():
+    frame = cube("ABDEFGH").eval("y = 8 * A + 4 * B + 2 * D + E + F + G + H")
+    ends = frame.sample(40, random_state=0), frame.nlargest(40, "y")
+    spread, crowded = (
+        analysed(pd.concat([runs, frame[:1], frame[63:64]]), method="structured") for runs in ends
+    )
+    assert (spread.more_runs_needed, crowded.more_runs_needed) == (False, True)
+
+
+def test_many_effects_that_add_up_get_a_regression():
+    codes = np.random.default_rng(0).integers(2, size=(30, 18))
+    frame = pd.DataFrame(codes).add_prefix("x").assign(y=codes @ np.arange(18))
+    effects = mains(analysed(frame, method="structured"))
+    assert list(effects.values()) == pytest.approx(range(18), abs=1e-6)
