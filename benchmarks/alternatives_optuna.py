@@ -146,7 +146,7 @@ HARTMANN = partial(continuous, hartmann, [(0, 1)] * 6)
 PROBLEMS = [
     ("Catalog, 6 switches", switches, 16, 28, ["TPE, pruned"]),
     ("Branin, 2 numbers", BRANIN, 30, 10, ["TPE, pruned"]),
-    ("Hartmann, 6 numbers", HARTMANN, 50, 10, []),
+    ("Hartmann, 6 numbers", HARTMANN, 50, 20, []),
     ("Hartmann, 6 numbers", HARTMANN, 250, 5, ["Optuna GP", "TPE, pruned"]),
 ]
 
