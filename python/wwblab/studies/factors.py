@@ -335,11 +335,9 @@ class NamedSpace:
 
     def held(self, fixed: Setting | None) -> Pattern:
         """As `pattern`, where no factor need be named."""
-        return (
-            ()
-            if fixed is None or (hasattr(fixed, "items") and not len(fixed))
-            else self.pattern(fixed)
-        )
+        if fixed is None or (hasattr(fixed, "items") and not len(fixed)):
+            return ()
+        return self.pattern(fixed)
 
     def codes(self, run: Setting | str) -> Codes:
         """Code a setting of every factor, or a string as `mask_of` spells it."""

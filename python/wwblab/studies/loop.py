@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from wwblab._runner import run_jobs
 from wwblab.studies.definition import Definition
@@ -43,6 +43,10 @@ class Loop(Generic[Result]):
         """Return the trials of the next setting, or none. It is called under the lock."""
         raise NotImplementedError
 
+    def task(self, trial: Trial) -> Any:
+        """Return what is handed to the function that makes a run."""
+        raise NotImplementedError
+
     def outcome(self, trial: Trial, result: Result) -> Trial:
         """Return the trial as it ended. It is called under the lock."""
         raise NotImplementedError
@@ -55,7 +59,7 @@ class Loop(Generic[Result]):
         return trial.run not in self.store.trials.impossible
 
     def run(
-        self, make: Callable[[Trial], Result], jobs: int | None, executor: Executor | None = None
+        self, make: Callable[[Any], Result], jobs: int | None, executor: Executor | None = None
     ) -> None:
         """Go on until `choose` has nothing left, even once every outcome is known."""
         first = self.store.definition
@@ -72,7 +76,7 @@ class Loop(Generic[Result]):
         if self.error:
             raise self.error
 
-    def _jobs(self, first: Definition) -> Iterator[tuple[int, Trial]]:
+    def _jobs(self, first: Definition) -> Iterator[tuple[int, Any]]:
         while not (self.error or self.out_of_time):
             try:
                 with self.store.locked() as trials:
@@ -87,7 +91,7 @@ class Loop(Generic[Result]):
                 return
             for trial in claimed:
                 if self.wanted(trial) and not (self.error or self.out_of_time):
-                    yield trial.id, trial
+                    yield trial.id, self.task(trial)
                 else:
                     self.store.release([self._claimed.pop(trial.id)])
 
@@ -120,6 +124,6 @@ def seconds_between(start: str, end: str) -> float:
     return 0.0
 
 
-def _timed(make: Callable[[Trial], Result], trial: Trial) -> tuple[Result, str, float]:
+def _timed(make: Callable[[Any], Result], task: Any) -> tuple[Result, str, float]:
     started, start = now(), time.perf_counter()
-    return make(trial), started, round(time.perf_counter() - start, 4)
+    return make(task), started, round(time.perf_counter() - start, 4)

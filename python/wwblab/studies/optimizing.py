@@ -4,8 +4,6 @@ import math
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
-from concurrent.futures import Executor
-from functools import partial
 from typing import Any, NamedTuple
 
 from wwbcore._internal import as_integer
@@ -40,16 +38,6 @@ class Optimization(Loop[_Attempt]):
         super().__init__(store, seconds, fixed)
         self._left = math.inf if budget is None else as_integer(budget, "the budget")
 
-    def make(
-        self, measure: Measure, catch: Catch, jobs: int | None, executor: Executor | None
-    ) -> None:
-        definition = self.store.definition
-        self.run(
-            partial(_attempt, measure, catch, definition.seed_name, definition.repeats),
-            jobs,
-            executor,
-        )
-
     def choose(self, trials: Trials) -> list[Trial]:
         planner = self.store.planner
         groups = self._left and planner.next_trials(trials, 1, self.fixed, by_hand=False)
@@ -58,13 +46,12 @@ class Optimization(Loop[_Attempt]):
         self._left -= bool(groups)
         return groups[0] if groups else []
 
+    def task(self, trial: Trial) -> dict[str, Level]:
+        return named(trial, self.store.definition)
+
     def outcome(self, trial: Trial, result: _Attempt) -> Trial:
-        names, told, error, values = (
-            [*self.store.definition.responses],
-            result.told,
-            result.error,
-            {},
-        )
+        names, values = [*self.store.definition.responses], {}
+        told, error = result.told, result.error
         if error and error.__traceback__ is None:  # It was left behind in another process.
             error.add_note(result.traceback)
         try:
@@ -82,19 +69,15 @@ class Optimization(Loop[_Attempt]):
 
 def named(trial: Trial, definition: Definition, seeded: bool = False) -> dict[str, Level]:
     """Return a trial as a user sees it: the levels and, where it counts, the seed."""
-    return _named(trial, definition.seed_name, seeded or definition.repeats > 1)
+    if seeded or trial.seed or definition.repeats > 1:
+        return {**trial.setting, definition.seed_name: trial.seed}
+    return {**trial.setting}
 
 
-def _named(trial: Trial, seed_name: str, seeded: bool) -> dict[str, Level]:
-    return {**trial.setting, seed_name: trial.seed} if seeded or trial.seed else {**trial.setting}
-
-
-def _attempt(
-    measure: Measure, catch: Catch, seed_name: str, repeats: int, trial: Trial
-) -> _Attempt:
+def attempt(measure: Measure, catch: Catch, run: dict[str, Level]) -> _Attempt:
     """Call the user's function, which may be on another machine. Only its own faults are caught."""
     try:
-        return _Attempt(measure(_named(trial, seed_name, repeats > 1)))
+        return _Attempt(measure(run))
     except ImpossibleRun:
         return _Attempt(impossible=True)
     except catch:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 HIDDEN = "***"
 
 _SECRET = re.compile(
-    r"(?i)(secret|passw(or)?d|passphrase)(?!.*(file|path|dir)$)|(api|access|private)key$"
+    r"(?i)(secret|passw(or)?d|passphrase|(api|access|private|auth|hf|github)[-_]?(key|token))"
+    r"(?!izer|.*(file|path|dir)$)"
     r"|(token|credentials?|authorization|[-_.](key|pass|pwd|pat|auth)|(?-i:^(KEY|PASS|AUTH)))$"
 )
 _HARMLESS = re.compile(

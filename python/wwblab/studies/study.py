@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,7 +21,7 @@ from wwblab.studies.definition import Definition, directions
 from wwblab.studies.factors import Codes, Level, NamedSpace, Setting, as_factors
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.loop import now, seconds_between
-from wwblab.studies.optimizing import Catch, Optimization, named
+from wwblab.studies.optimizing import Catch, Optimization, attempt, named
 from wwblab.studies.planning import MAX_BATCH
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.requirements import as_requirements
@@ -49,7 +50,7 @@ class Study:
         Numbers are ordered and anything else is categorical, unless the levels are given as
         `Ordered` or `Categorical`. Levels keep their order, and effects count from the first.
     minimize : bool, or list of str
-        Whether lower values are better, or the responses for which they are.
+        Whether lower values are better, or the responses for which they are. Default: higher ones.
     invalid : list of dict
         Combinations of levels that cannot be run.
     inactive_unless : dict, optional
@@ -73,7 +74,8 @@ class Study:
         A setting that is run first, and against which results are given. A factor that it leaves
         out is at its first level.
     save : path, optional
-        A file that keeps the study, as after `open`. If it holds runs, the study goes on from them.
+        A file that keeps the study, as after `open`. If it holds runs, the study goes on from them,
+        and keeps the file's ``minimize``, constraints and baseline where none are given.
 
     Examples
     --------
@@ -88,23 +90,26 @@ class Study:
         self,
         factors: Factors,
         *,
-        minimize: bool | Iterable[str] = False,
-        invalid: Iterable[Setting] = (),
+        minimize: bool | Iterable[str] | None = None,
+        invalid: Iterable[Setting] | None = None,
         inactive_unless: Rules | None = None,
         method: Any = "structured",
         seed: int = 0,
         response: str | Sequence[str] = "value",
         goal: Goal = "effects",
         repeats: int = 1,
-        require: str | Iterable[str] = (),
+        require: str | Iterable[str] | None = None,
         baseline: Setting | None = None,
         save: str | Path | None = None,
     ) -> None:
-        space = NamedSpace.of(as_factors(factors), invalid, inactive_unless)
-        responses = directions(response, minimize, space.names)
-        limits = as_requirements(require, list(responses))
+        space = NamedSpace.of(as_factors(factors), invalid or (), inactive_unless)
+        responses = directions(response, False if minimize is None else minimize, space.names)
+        limits = as_requirements(() if require is None else require, list(responses))
         definition = Definition(space, responses, limits, baseline, goal, repeats, method, seed)
         self._store = Store(Trials(definition))
+        rules = {"invalid": invalid, "inactive_unless": inactive_unless, "require": require}
+        given = {"minimize": minimize, "baseline": baseline, **rules}
+        self._store.unstated = {name for name, value in given.items() if value is None}
         if save is not None:
             self._store.share(Path(save))
 
@@ -263,13 +268,12 @@ class Study:
         """
         if budget is None and timeout is None:
             raise ValueError("optimize needs a budget, or a timeout in seconds")
+        jobs = None if jobs is None else as_integer(jobs, "jobs", 1)
         loop = Optimization(self._store, budget, timeout, fixed)
         if save is not None:
             self._store.share(Path(save))
         try:
-            loop.make(
-                measure, catch, None if jobs is None else as_integer(jobs, "jobs", 1), executor
-            )
+            loop.run(partial(attempt, measure, catch), jobs, executor)
         finally:
             if save is not None:
                 self._store.unshare()

@@ -15,7 +15,7 @@ from wwblab.studies.factors import Codes, NamedSpace, mask_of
 
 _SHELL = re.compile(r"(a|r?ba|da|(m|pd|o)?k|z|t?c|fi|ya|po)?sh[\d.-]*|nu|flock|script")
 # These read their arguments as a script without being asked to.
-_ALWAYS_A_SHELL = re.compile(r"cmd|powershell|pwsh|ssh|su|watch|hyperfine|.*\.(bat|cmd)")
+_ALWAYS_A_SHELL = re.compile(r"cmd|powershell|pwsh|ssh|su|watch|parallel|hyperfine|.*\.(bat|cmd)")
 _SCRIPT_FLAG = re.compile(r"-[a-zA-Z]*[cC][a-zA-Z]*|--(init-)?command.*")
 _PLAIN = re.compile(r"[\w @%+=:,./-]*")
 _PLAIN_ON_WINDOWS = re.compile(r"[\w @+=:,./\\~-]*")
@@ -55,6 +55,11 @@ class Template:
         shell, exposed = _exposed(arguments)
         plain = _PLAIN_ON_WINDOWS if sys.platform == "win32" else _PLAIN
         for name in sorted(self._used(exposed)):
+            if name in self.space.names and any(f"${{{name}}}" in word for word in exposed):
+                raise ValueError(
+                    f"{shell} would take the level in ${{{name}}} for a variable's name. Write "
+                    f"{{{name}}} for the level, or ${name} for a variable of the script"
+                )
             if not plain.fullmatch(text := texts[name]) or (name == "dir" and " " in text):
                 raise ValueError(
                     f"{shell} would read {text!r} as shell syntax. In place of {{{name}}}, use "

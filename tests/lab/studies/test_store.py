@@ -429,3 +429,22 @@ def test_a_decimal_comma_is_kept_where_the_first_response_is_whole():
     study.tell({"x": 1.234}, [4.5, 1.234])
     rows = runs("results.csv")[["x", "count", "ms"]].to_numpy().tolist()
     assert rows == [[0.5, 3, 0.25], [1.234, 4.5, 1.234]]
+
+
+@each_format
+def test_a_script_keeps_what_it_leaves_out_of_a_saved_study(tmp_path, name):
+    path, invalid = tmp_path / name, [{"a": 0, "b": 0}]
+    first = Study(GRID, minimize=True, invalid=invalid, require="value > 1", save=path)
+    first.optimize(lambda run: run["a"] + 4 * run["b"], 3)
+    Study(GRID).optimize(lambda run: run["a"] + 4 * run["b"], 20, save=path)
+    assert len(Study.load(path).to_frame()) == 15
+    assert Study.load(path).analyze().best_measured.value == 2
+    Study(GRID, minimize=False, save=path)
+    assert Study.load(path).analyze().best_measured.value == 15
+
+
+def test_repeats_of_an_asked_run_get_ids_of_their_own():
+    study = Study(GRID)
+    [run] = study.ask()
+    study.tell(pd.DataFrame([{**run, "value": value} for value in (1.0, 2.0)]))
+    assert list(study.to_frame(details=True)["id"]) == [1, 2]

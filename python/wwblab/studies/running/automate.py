@@ -63,7 +63,7 @@ class Campaign(Loop[Outcome]):
         lines: list[str] = []
         self._room = 10 if math.isinf(self._room) else self._room  # Only the clock would end it.
         while claimed := self.store.claim(self.choose(self.store.trials)):
-            lines += [self._program.line(*self._texts(trial)) for trial in claimed]
+            lines += [self._program.line(*self.task(trial)) for trial in claimed]
         return lines
 
     def make(self, jobs: int) -> Analysis | None:
@@ -73,7 +73,7 @@ class Campaign(Loop[Outcome]):
         with self._building(), self._program.processes.supervised():
             while True:
                 try:
-                    self.run(lambda trial: self._program(*self._texts(trial)), jobs)
+                    self.run(lambda task: self._program(*task), jobs)
                 finally:
                     self._clear_up()
                 self._check_failures(final=True)
@@ -149,7 +149,7 @@ class Campaign(Loop[Outcome]):
         by_rows = layout and layout.seed is None and self._most == 1
         return measured.total() if by_rows else len(measured)
 
-    def _texts(self, trial: Trial) -> tuple[Setting, str, str, Path]:
+    def task(self, trial: Trial) -> tuple[Setting, str, str, Path]:
         return trial.setting, str(trial.seed), str(trial.id), self._runs / str(trial.id)
 
     def _building(self) -> contextlib.AbstractContextManager[None]:

@@ -46,7 +46,8 @@ def open_for_run(
         responses |= {TIMED: True} if "time" in words and TIMED not in responses else {}
         levels = {name: stated.levels.get(name) or NamedFactor(name, ("0", "1")) for name in names}
         stated = replace(stated, responses=responses, factors=names, levels=levels)
-    file = Log(path) if _is_study_file(path) else Table(path, stated, "run")
+    new_log = is_empty(path) and path.suffix.lower() in (".json", ".jsonl")
+    file = Log(path) if new_log or is_log(path) else Table(path, stated, "run")
 
     def define(found: Trials | None) -> Definition:
         old = found.definition.program if found else {}
@@ -68,10 +69,8 @@ def open_for_run(
         return new
 
     def program_of(definition: Definition) -> Program:
-        template, kept = (
-            Template(definition.space, words["command"], words.get("build", ())),
-            definition.program,
-        )
+        kept = definition.program
+        template = Template(definition.space, words["command"], words.get("build", ()))
         template.check(str(runs_folder(path)))
         warmup = "".join(kept.get("warmup", "0"))
         return Program(
@@ -98,10 +97,6 @@ def store_for_plan(
         raise ValueError(f"{path} is new, so name what will be measured: --response NAME")
     file = Log(path) if is_log(path) else Table(path, stated, "suggest", *reading)
     return Store.open(file, lambda found: _revised(file, found, stated, options), shared)
-
-
-def _is_study_file(path: Path) -> bool:
-    return is_log(path) or (is_empty(path) and path.suffix.lower() in (".json", ".jsonl"))
 
 
 def _revised(

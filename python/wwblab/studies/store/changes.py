@@ -1,7 +1,7 @@
 """Define a study from a user's options, or change it. An option beats the file."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -64,6 +64,25 @@ def defined(old: Definition | None, stated: Stated, **options: Any) -> Definitio
 
 
 _KEPT = ("goal", "repeats", "method", "seed", "program", "units")
+
+
+def continued(old: Definition, new: Definition, unstated: Collection[str]) -> Definition:
+    """Return a `Study`'s definition, with the file's for each option that it left ``unstated``."""
+
+    def source(option: str) -> Definition:
+        return old if option in unstated else new
+
+    invalid, rules = stated_by(source("invalid")).invalid, source("inactive_unless").space
+    return replace(
+        new,
+        space=NamedSpace.of(new.space.factors, invalid, rules.inactive_unless),
+        responses={name: source("minimize").responses[name] for name in new.responses},
+        requirements=source("require").requirements,
+        baseline=source("baseline").baseline,
+        was={**old.was, **new.was},
+        program=old.program,
+        units=old.units,
+    )
 
 
 def stated_by(definition: Definition) -> Stated:

@@ -6,13 +6,12 @@ import threading
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from wwblab.studies.definition import Definition
 from wwblab.studies.planning import Planner
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.store.changes import other_factors, stated_by
+from wwblab.studies.store.changes import continued, other_factors, stated_by
 from wwblab.studies.store.log import Log, is_log
 from wwblab.studies.store.table import Table
 from wwblab.studies.store.text_file import is_empty
@@ -32,6 +31,8 @@ class Store:
         self.trials, self.file, self.shared = trials, file, 0
         self._name = uuid.uuid4().hex[:6]
         self.least_id = 0
+        self.unstated: set[str] = set()
+        """Options of a new `Study` that were left out, and that its first file may supply."""
         self._saved, self._unsaved = trials.definition, list[Trial]()
         self._own: dict[int, Trial] = {}
         """This worker's runs, until the file has their outcomes."""
@@ -152,7 +153,7 @@ class Store:
         if self.shared and self.file:
             changed = self.file.redefined(changed, definition)
             self.file.append(changed, [])
-        self.trials = changed
+        self.trials, self.unstated = changed, self.unstated & {"minimize"}
         self._take_in(self._others, self._left)
 
     def save(self, path: Path) -> None:
@@ -177,6 +178,7 @@ class Store:
             if not self.shared:
                 self.trials, self._saved, self._unsaved = store.trials, store.definition, []
                 self.file, self._workers = file, Workers(file.path, self._name)
+                self.unstated = set()
                 self._take_in(store._others, store._left)
 
     def share(self, path: Path) -> None:
@@ -204,8 +206,7 @@ class Store:
                 f"{path} holds a study with {difference}. Save to another file, or go on from "
                 "that one with Study.open, and alter it with change"
             )
-        was = {**theirs.was, **ours.was}
-        return replace(ours, was=was, program=theirs.program, units=theirs.units)
+        return continued(theirs, ours, self.unstated)
 
     def _refresh(self) -> None:
         """Read what others have written, and write the outcomes that are not in the file yet."""
@@ -245,10 +246,11 @@ class Store:
         """A trial keeps the id under which it was asked for."""
         claims = (*self._others, *self._own.values(), *self._left, *trials)
         last = max(self.trials.last_id, self.least_id, *(trial.id for trial in claims))
-        numbered = []
+        numbered, answered = [], set()
         for trial in trials:
             asked = self.trials.asked_as(trial)
-            number = trial.id or (asked and asked.id) or (last := last + 1)
+            inherited = asked.id if asked and asked.id not in answered else 0
+            answered.add(number := trial.id or inherited or (last := last + 1))
             numbered.append(trial._replace(id=number))
         return numbered
 

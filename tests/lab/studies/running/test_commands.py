@@ -92,6 +92,7 @@ def test_a_slip_that_leaves_a_factor_unused_is_refused():
         "sh -c 'PASSWORD=@ train {B}'",
         "curl -H 'Authorization: Bearer @' https://me:@@example.org/?access_token=@&n=1",
         """train '{"apiKey": "@"}'""",
+        "env OPENAI_API_KEY_2=@ HF_TOKEN_READ=@ train --api-key-prod @ --hf-tokenizer bert",
     ],
 )
 def test_secrets_are_hidden_and_nothing_else(words):
@@ -212,3 +213,10 @@ def test_on_windows_paths_keep_their_backslashes(windows):
     assert build == (r"C:\my tools\cc", "-o", r"{dir}\a")
     space = NamedSpace.of([NamedFactor("n", ("1", "a&b"))])
     assert Template(space, ("x", "{n}"), build).line((1,)) == r'"C:\my tools\cc" -o .\a && x "a&b"'
+
+
+def test_a_level_never_becomes_the_name_of_a_shell_variable():
+    space = NamedSpace.of([NamedFactor("n", ("16", "32"))])  # A shell reads $16 as $1, then 6.
+    with pytest.raises(ValueError, match=r"Write \{n\} for the level"):
+        Template(space, ("sh", "-c", "echo ${n}")).check("runs")
+    assert Template(space, ("quote", "${n}")).line((0,)) == "quote '$16'"
