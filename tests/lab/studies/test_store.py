@@ -448,3 +448,11 @@ def test_repeats_of_an_asked_run_get_ids_of_their_own():
     [run] = study.ask()
     study.tell(pd.DataFrame([{**run, "value": value} for value in (1.0, 2.0)]))
     assert list(study.to_frame(details=True)["id"]) == [1, 2]
+
+
+def test_a_run_that_was_asked_for_and_told_is_not_reported_as_lacking_a_value(tmp_path):
+    study = Study(GRID, save=(path := tmp_path / "results.csv"))
+    *told, _ = study.ask(6)
+    for run in told:
+        study.tell(run, run["a"] + run["b"])
+    assert "No value: row 7." in invoke("suggest", str(path)).output

@@ -74,9 +74,19 @@ class Declaration:
         )
 
 
+def _drop_answered(table: Table, declared: Declaration) -> None:
+    """A run that was queued or asked for has two rows of one number. Keep that of its outcome."""
+    names = [*declared.records[:1], next(iter(declared.definition.responses))]
+    if len(table.named(names)) == 2:
+        numbers, outcomes = (table[name].each(str, object) for name in names)
+        ended = set(numbers[outcomes != ""]) - {""}
+        table.keep((outcomes != "") | ~table[names[0]].each(ended.__contains__, bool))
+
+
 def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
     """Fill in what a file declares, wherever the user has not said otherwise."""
     study = declared.definition
+    _drop_answered(table, declared)
     space, responses = study.space, stated.directed(study.responses)
     taken = {name.casefold() for name in (*stated.blocks, *responses)}
     names = stated.factors or [name for name in space.names if name.casefold() not in taken]
