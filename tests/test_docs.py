@@ -52,7 +52,7 @@ def test_the_main_command_of_the_readme(wwb, tmp_path):
     done = wwb(*arguments, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     rows = re.findall(
-        r"^(four|paired|added) +(\S+) +\d+ +[01]\.\d{3} .* of (\d+) *$", done.stdout, re.M
+        r"^ *(four|paired|added) +(\S+) +\d+ +[01]\.\d{3} .* of (\d+) *$", done.stdout, re.M
     )
     assert len({method for _, method, _ in rows}) == 6
     assert sum({track: int(tasks) for track, _, tasks in rows}.values()) == 36
