@@ -80,7 +80,11 @@ def test_own_parts_steer_and_analyse_a_study(goal):
     assert study.predict([{"a": 2, "b": 3, "c": 1}]).estimate[0] == 13
 
 
-@pytest.mark.parametrize("method", ["structured", "gp-effect", "least-squares", OWN], ids=str)
+@pytest.mark.parametrize(
+    "method",
+    ["structured", "gp-effect", "least-squares", OWN],
+    ids=lambda method: Method.of(method).name,
+)
 def test_every_door_gives_one_answer(method):
     space = Space([3, 4, 2], ordered=[0, 1])
     explored = wwbcore.explore(lambda run: np.sin(run @ np.array([1, 2, 4])), space, 9, method)
