@@ -47,7 +47,7 @@ from wwbcore._tables.transforms import (
     walsh_transform,
 )
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 
 __all__ = [
     "METHODS",

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from wwbcore._internal import MAX_SEED, as_integer
+from wwblab.studies.direction import lower_is_better
 from wwblab.studies.factors import Codes, NamedSpace, Setting
 from wwblab.studies.requirements import Requirement
 from wwblab.studies.secrets import hidden
@@ -82,13 +83,15 @@ class Definition:
 
 
 def directions(
-    response: str | Sequence[str], minimize: bool | Iterable[str], factors: Sequence[str]
+    response: str | Sequence[str], minimize: bool | Iterable[str] | None, factors: Sequence[str]
 ) -> dict[str, bool]:
     """Check the responses' names, and tell for each whether it is to be minimised."""
     names: list[Any] = list(response) if isinstance(response, list | tuple) else [response]
     if not 1 <= len(names) <= MAX_RESPONSES:
         raise ValueError(f"a study has 1 to {MAX_RESPONSES} responses, got {len(names)}")
-    if isinstance(minimize, Iterable):
+    if minimize is None:
+        lower = [name for name in names if isinstance(name, str) and lower_is_better(name)[0]]
+    elif isinstance(minimize, Iterable):
         lower = [minimize] if isinstance(minimize, str) else list(minimize)
     else:
         lower = names if minimize else []

@@ -50,7 +50,8 @@ class Study:
         Numbers are ordered and anything else is categorical, unless the levels are given as
         `Ordered` or `Categorical`. Levels keep their order, and effects count from the first.
     minimize : bool, or list of str
-        Whether lower values are better, or the responses for which they are. Default: higher ones.
+        Whether lower values are better, or the responses for which they are. By default, they are
+        for a response that is named as a loss, an error or a time.
     invalid : list of dict
         Combinations of levels that cannot be run.
     inactive_unless : dict, optional
@@ -103,7 +104,7 @@ class Study:
         save: str | Path | None = None,
     ) -> None:
         space = NamedSpace.of(as_factors(factors), invalid or (), inactive_unless)
-        responses = directions(response, False if minimize is None else minimize, space.names)
+        responses = directions(response, minimize, space.names)
         limits = as_requirements(() if require is None else require, list(responses))
         definition = Definition(space, responses, limits, baseline, goal, repeats, method, seed)
         self._store = Store(Trials(definition))

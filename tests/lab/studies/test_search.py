@@ -100,3 +100,9 @@ def test_any_number_in_a_range_can_be_told_and_predicted():
 def test_mistakes_are_named(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
+
+
+@pytest.mark.parametrize(("minimize", "best"), [(None, 1), (False, 3)])
+def test_a_loss_is_lowered_unless_the_study_says_otherwise(minimize, best):
+    study = Study({"a": [1, 2, 3]}, response="val_loss", minimize=minimize)
+    assert study.optimize(lambda run: run["a"], 3).analyze().best_measured.setting == {"a": best}
