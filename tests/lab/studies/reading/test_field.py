@@ -109,7 +109,8 @@ def test_roles_in_further_files(shared):
     assert (len(releases), releases[-1].levels[6:9]) == (18, ("2.3.0", "2.3.9", "2.3.18"))
 
 
-def test_every_case_holds(shared, monkeypatch):
+@pytest.mark.parametrize(("folder", "count"), [("cases", 31), ("cases/everyday", 28)])
+def test_every_case_holds(shared, monkeypatch, folder, count):
     """The folder's own check, with the command run in this process."""
     check = runpy.run_path(str(shared / "cases" / "check.py"))
 
@@ -121,4 +122,4 @@ def test_every_case_holds(shared, monkeypatch):
         )
 
     monkeypatch.setattr(subprocess, "run", run)
-    assert check["wrong"](shared / "cases") == ([], 31)
+    assert check["wrong"](shared / folder) == ([], count)
