@@ -105,7 +105,7 @@ def _last_part(text: str) -> str:
 
 def is_declaration(cell: str) -> bool:
     """Tell whether a cell is the one in which a file of ours names its own columns."""
-    return re.match(r"(?i)wwb=\d{1,9}&", cell.strip()) is not None
+    return "&" in cell and re.match(r"(?i)wwb=\d{1,9}&", cell.strip()) is not None
 
 
 def is_value(cell: str) -> bool:

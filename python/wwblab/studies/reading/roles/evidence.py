@@ -44,10 +44,10 @@ def is_even(column: Levels) -> bool:
 
 def roundness(column: Levels) -> float:
     """Return the share of rows with a number that a person would choose, as 0.3, 25 or 128."""
-    step = len(column.sizes) // 200 + 1
-    sizes, counts = np.abs(column.sizes[::step]), column.counts[::step]
-    digits = [re.sub(r"\.|0*e.*", "", f"{size:.8e}") for size in sizes]
-    short = np.array([len(d) < 2 or (len(d) == 2 and d[1] == "5") for d in digits])
+    sizes, counts = np.abs(column.sizes), column.counts
+    with np.errstate(all="ignore"):  # Zero has no first digit.
+        halves = 2 * sizes / 10 ** np.floor(np.log10(sizes))
+        short = np.abs(halves - halves.round()) < 1e-8
     chosen = short | np.isnan(sizes) | (sizes % 8 == 0) | (sizes % 25 == 0) | (sizes == 12)
     return float(counts[chosen].sum() / max(counts.sum(), 1))
 
