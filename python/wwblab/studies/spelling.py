@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from wwblab._text import unguard_formula
@@ -119,6 +119,12 @@ def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
         if len(marks) == 1:
             proofs.setdefault(marks[0], text)
     return proofs
+
+
+def own_decimal(texts: Sequence[str], otherwise: str) -> str:
+    """Return the decimal mark that a column's first texts show, if they show just one."""
+    proofs = decimal_marks(texts[:200])
+    return next(iter(proofs)) if len(proofs) == 1 else otherwise
 
 
 def is_missing(text: str) -> bool:

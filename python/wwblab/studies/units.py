@@ -34,10 +34,13 @@ _METRIC = re.compile(rf"([kMmun{_MU}]?)(g|m|l|L|M|W|J|V|A|Pa|N|Wh)")
 
 _NUMERAL = r"[+-]?(?:\d{1,3}(?:[ '\u2019]\d{3})+[\d.,]*|[\d.,]*\d)(?:[eE][+-]?\d+)?"
 _WITH_UNIT = re.compile(rf"([$\u20ac\u00a3\u00a5]?) ?({_NUMERAL}) ?([^\d\s.,+-][^\d]{{0,15}})?")
-_PART = rf"(\d[\d.,]*) ?([a-z{_MU}]+),? ?"
-_COMPOUND = re.compile(rf"(?:{_PART}){{2,5}}")
-_ISO = re.compile(r"pt((?:[\d.]+[hms]){1,3})")
-_CLOCK = re.compile(r"(?:(\d+)(?: days?,? |-))?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_PART = re.compile(rf"(\d[\d.,]*) ?([a-z{_MU}]+),? ?")
+_DURATION = re.compile(
+    rf"(?:{_PART.pattern}){{2,5}}|PT(?:[\d.]+[HMS]){{1,3}}"
+    r"|(?:\d+(?: days?,? |-)(?=\d+:\d+:))?(?:\d+:){1,2}[0-5]\d(?:[.,]\d+)?"
+)
+_PANDAS_UNITS = {w: {"d": "D", "week": "W"}.get(unit, unit) for w, unit in _TIME_WORDS.items()}
+_PANDAS_UNITS["m"] = "min"
 _LONGEST = 80
 
 
@@ -49,7 +52,7 @@ class Amount(NamedTuple):
 
 
 def amount(text: str, decimal: str = ".") -> Amount | None:
-    """Read a number with or without a unit. A duration in parts comes in its smallest unit.
+    """Read a number with or without a unit. A duration in parts comes in seconds.
 
     >>> amount("1 min 55 s"), amount("1:55")
     (Amount(value=115.0, unit='s'), Amount(value=115.0, unit='s'))
@@ -64,14 +67,7 @@ def amount(text: str, decimal: str = ".") -> Amount | None:
     if match := _WITH_UNIT.fullmatch(text):
         value, unit = number(match[2], decimal), (match[1] + (match[3] or "")).strip()
         return None if value is None else Amount(value, _time_unit(unit) or unit)
-    if clock := _CLOCK.fullmatch(text):
-        days, hours, minutes = (int(part or 0) for part in clock.groups()[:3])
-        seconds = float(clock[4].replace(",", "."))
-        return Amount(((days * 24 + hours) * 60 + minutes) * 60 + seconds, "s")
-    iso = _ISO.fullmatch(text.lower())
-    if iso or _COMPOUND.fullmatch(text):
-        return _summed(re.findall(_PART, iso[1] if iso else text), decimal)
-    return None
+    return _duration(text, decimal) if _DURATION.fullmatch(text) else None
 
 
 def numerals(text: str) -> list[str]:
@@ -146,14 +142,18 @@ def _scale(unit: str) -> tuple[str, float]:
     return "?" + unit.casefold(), 1.0
 
 
-def _summed(parts: list[tuple[str, str]], decimal: str) -> Amount | None:
-    amounts = []
-    for numeral, word in parts:
-        value, unit = number(numeral, decimal), "min" if word == "m" else _TIME_WORDS.get(word)
-        if value is None or unit is None:
+def _duration(text: str, decimal: str) -> Amount | None:
+    import pandas as pd
+
+    if ":" in text:  # pandas needs the hours, and does not know Slurm's 1-02:03:04.
+        spelled = "0:" * (text.count(":") == 1) + re.sub(r",(?=\d)", ".", text)
+        spelled = spelled.replace("-", " days ")
+    else:
+        parts = [(number(n, decimal), _PANDAS_UNITS.get(w)) for n, w in _PART.findall(text.lower())]
+        if any(None in part for part in parts):
             return None
-        amounts.append(Amount(value, unit))
-    converted = in_one_unit(amounts)
-    if converted is None or len({unit for _, unit in amounts}) < len(amounts):
+        spelled = " ".join(f"{value:.9f}{unit}" for value, unit in parts)
+    try:
+        return Amount(pd.Timedelta(spelled) / pd.Timedelta(seconds=1), "s")
+    except (ValueError, OverflowError):
         return None
-    return Amount(sum(converted[0]), converted[1])

@@ -93,7 +93,7 @@ def _prepare(table: Table, stated: Stated) -> tuple[Export, dict[str, str] | Non
     spared = table.named([*measured, *stated.chosen]) | set(table.ignored)
     reference = None if stated.factors and wanted else unfold(table, spared, stated.steps)
     rows.keep_where(table, [each for each in stated.where if each not in early], decimal)
-    return export or Export(""), reference
+    return export, reference
 
 
 def _read(table: Table, stated: Stated, export: Export) -> tuple[Readings, Roles]:

@@ -72,7 +72,7 @@ def test_another_blank_is_a_level(write, cells):
     [
         *["tensor({y})", "tensor({y}, device='cuda:0', grad_fn=<MeanBackward0>)", "tensor([{y}])"],
         *["np.float32({y})", "array({y}, dtype=float32)", "Array({y}, dtype=float32)", "[{y}]"],
-        *["tf.Tensor({y}, shape=(), dtype=float32)", "Decimal('{y}')", "[1] {y}", "{y}*"],
+        *["tf.Tensor({y}, shape=(), dtype=float32)", "Decimal('{y}')", "{y}*"],
         *["<tf.Tensor: shape=(), dtype=float32, numpy={y}>", "{y} +/- 0.2", "{y} [9.1, 15.2]"],
         *["{y}% (\u21911.2)", "{y} ms \xb1 0.3 ms", "${y}", "({y},)", "tensor({y}0e+00)"],
     ],
@@ -105,6 +105,8 @@ def test_repeats_in_one_cell(write, cell):
         ("0m1.5s|1m0.0s|2m3s|0m9s", [1.5, 60, 123, 9], "s"),
         ("1:02:03|59:01|0:00:01.5|1 day, 0:00:01", [3723, 3541, 1.5, 86401], "s"),
         ("0 days 00:01:00|1-00:00:00|PT1M30S|00:00:02", [60, 86400, 90, 2], "s"),
+        ("2 hrs 3 mins|1d 1.5h|1s 250ms|125:03", [7380, 91800, 1.25, 7503], "s"),
+        ("1 week 1 day|PT1H30M|0:00:01,5|1m 2s", [691200, 5400, 1.5, 62], "s"),
         ("900 MB/s|1.5 GB/s|0|2 GB/s", [900, 1500, 0, 2000], "MB/s"),
         ("512 KiB|1 MiB|2 MiB|1 GiB", [512, 1024, 2048, 2**20], "KiB"),
         ("3 Seconds|2 Minutes|1.5hrs|4 sec", [3, 120, 5400, 4], "s"),
@@ -117,7 +119,11 @@ def test_mixed_units_become_the_smallest(write, cells, values, unit):
 
 
 @pytest.mark.parametrize(
-    "cells", ["1 s|2 s|3 s|4", "1%|2%|3%|0.04", "1|2|3|76.1/92.3", "1|2|3|4 5x"]
+    "cells",
+    [
+        *["1 s|2 s|3 s|4", "1%|2%|3%|0.04", "1|2|3|76.1/92.3", "1|2|3|4 5x", "1|2|3|[1] 4"],
+        *["1 s|2 s|3 s|1-02:03", "1 s|2 s|3 s|5m 20cm", "1 s|2 s|3 s|" + "9" * 30 + "h 1s"],
+    ],
 )
 def test_values_that_do_not_compare_are_refused(write, cells):
     with pytest.raises(ValueError, match="row 5: y is"):

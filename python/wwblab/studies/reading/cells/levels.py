@@ -92,8 +92,7 @@ def declared_levels(column: Column, factor: NamedFactor, decimal: str, source: s
 
 def _in_range(column: Column, factor: NamedRange, decimal: str) -> Levels:
     """Each number that the column has in the range is a level, with that size."""
-    if len(proofs := spelling.decimal_marks(column.texts[:200])) == 1:
-        [decimal] = proofs
+    decimal = spelling.own_decimal(column.texts, decimal)
     keys = [spelling.level_key(text, decimal) for text in column.texts]
     numbers = [factor.code(key) if factor.has(key) else None for key in keys]
     places = {
@@ -108,8 +107,7 @@ def _in_range(column: Column, factor: NamedRange, decimal: str) -> Levels:
 def read_levels(column: Column, decimal: str) -> Levels:
     """Find a column's levels."""
     texts, tally = column.texts, np.bincount(column.which, minlength=len(column.texts))
-    if len(proofs := spelling.decimal_marks(texts[:200])) == 1:
-        [decimal] = proofs
+    decimal = spelling.own_decimal(texts, decimal)
     if len(texts) > _MOST_SPELLINGS:
         return _many(column, decimal)
     present = [text for text in texts if not spelling.is_missing(text)]

@@ -64,13 +64,10 @@ def read_responses(
     table: Table, stated: Stated, statuses: NDArray[np.str_], spared: set[str]
 ) -> Readings:
     """Read every response. ``statuses`` has what other columns say of each row."""
-    counted, decimal = statuses == "done", stated.decimal
+    counted = statuses == "done"
 
     def read(column: Column, name: str) -> Numbers:
-        nonlocal decimal
-        numbers = read_numbers(table, column, counted, decimal)
-        if stated.decimal is None and any("," in text for text in column.texts):
-            decimal = numbers.decimal
+        numbers = read_numbers(table, column, counted, stated.decimal)
         own = _unit_column(table, spared, name)
         return _in_units(table, numbers, own, counted) if own and not numbers.unit else numbers
 
@@ -136,9 +133,9 @@ def _in_units(table: Table, numbers: Numbers, column: Column, counted: Flags) ->
         )
     values, unit = numbers.values.copy(), min(sorted(ratios), key=ratios.__getitem__, default="")
     values[valued] *= own.each(ratios.__getitem__, float)
-    note = f"By {column.name}, the rows mix {first_few(sorted(ratios))}; all are given in {unit}."
-    if len(ratios) > 1 and note not in table.notes:
-        table.notes.append(note)
+    if len(ratios) > 1:
+        mixed = first_few(sorted(ratios))
+        table.notes.append(f"By {column.name}, the rows mix {mixed}; all are given in {unit}.")
     return numbers._replace(values=values, unit=unit)
 
 

@@ -112,9 +112,8 @@ def _split(table: Table, name: str, texts: list[str]) -> list[list[str]]:
         elif (items := _listed(text)) is not None:
             cells.append(items)
         else:
-            value = text[:200].removeprefix("[1] ")
-            value = spelling.bare(_ASIDE.sub("", _PLUS_MINUS.sub("", value, count=1)).strip())
-            trimmed = trimmed or len(value) < len(text.removeprefix("[1] "))
+            value = spelling.bare(_ASIDE.sub("", _PLUS_MINUS.sub("", text[:200], count=1)).strip())
+            trimmed = trimmed or len(value) < len(text)
             cells.append([value.rstrip(_FOOTNOTE) or value])
     if any(len(items) > 1 for items in cells):
         # Beside lists, 101 102 103 is one too, and no number with its thousands set apart.
@@ -135,8 +134,6 @@ def _split(table: Table, name: str, texts: list[str]) -> list[list[str]]:
 
 def _listed(text: str) -> list[str] | None:
     """Split a list of repeats, in brackets or not. None if ``text`` is not one."""
-    if text.startswith("[1] "):  # As R prints a vector.
-        return text.split()[1:]
     if bracketed := _LISTED.fullmatch(text):
         inner = _INNER.sub(r"\1", next(group for group in bracketed.groups() if group is not None))
         inner = re.sub(r"""[\[\]'"]""", " ", inner).strip()

@@ -18,14 +18,8 @@ def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
             found = list(_tables(documents[0], source, response))
             if found or not isinstance(documents[0], dict):
                 return found
-        if all(isinstance(document, list) for document in documents):
-            return list(_tables([row for rows in documents for row in rows], source, response))
         if not all(isinstance(document, dict) for document in documents):
             raise ValueError(f"{source}: each line of JSON Lines must be one record, in braces")
-        if all(isinstance(document.get("results"), list) for document in documents):
-            joined = [row for document in documents for row in document["results"]]
-            if found := list(_tables(joined, source, response)):
-                return found
         sheet = sheet_from_frame(frame_of(documents, source), source)
     except RecursionError:
         raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting") from None
@@ -66,7 +60,7 @@ def _tables(
         sheet.title = title
         yield sheet
     if isinstance(document, dict) and not (records and _all_are(document.values(), list)):
-        if records and depth < MAX_DEPTH and _all_are(document.values(), dict):
+        if records and _all_are(document.values(), dict):
             return
         for key, value in document.items():
             yield from _tables(value, source, response, f"{title}.{key}".lstrip("."), depth + 1)

@@ -126,8 +126,6 @@ def _decoded(content: bytes, source: str, encoding: str | None) -> str:
 
 def _from_text(content: str, source: str, response: str | None) -> list[Sheet]:
     content = without_colours(content.removeprefix("\ufeff"))
-    if content.startswith("```json"):
-        content = content[content.find("\n") :].rstrip().removesuffix("```")
     if _JSON.match(content):
         return _having(json_sheets(content, source, response), source, response)
     text.check_lines(content, source)

@@ -45,7 +45,7 @@ def cast(roles: Roles, stated: Stated, taken: Collection[str], decimal: str) -> 
         _take_the_only_column(roles, [*guessed, *groups])
     _judge_blocks(roles, [column for column in groups if column not in roles.factors])
     for column in others if closed else ():
-        roles.leave(column, "it is not among the factors given")
+        roles.ignored[column] = "it is not among the factors given"
         chosen = evidence.recurs(column) and evidence.looks_chosen(column)
         if chosen and roles.leaning(column) >= 0 and roles.explains(column):
             roles.note_repeats(column)
@@ -106,19 +106,19 @@ def _is_bookkeeping(roles: Roles, column: Levels) -> bool:
     labels, name, marked = column.labels, column.name, column.column.marked
     filled, done = column.column.each(bool), ~np.isnan(roles.response)
     if not marked and done.any() and not done.all() and (filled == done).all():
-        roles.leave(column, TELLS_STATUS)
+        roles.ignored[column] = TELLS_STATUS
     elif len(labels) < 2:
-        roles.leave(column, f"it is always {labels[0]}" if labels else "it is empty")
+        roles.ignored[column] = f"it is always {labels[0]}" if labels else "it is empty"
     elif all(_MOMENT.fullmatch(label) for label in labels[1:20]) and len(labels) > 2:
-        roles.leave(column, "it tells when each run was made")
+        roles.ignored[column] = "it tells when each run was made"
     elif marked:
         return False
     elif done.any() and not filled[done].any():
-        roles.leave(column, TELLS_STATUS)
+        roles.ignored[column] = TELLS_STATUS
     elif vocabulary.is_remark(name) and not (column.numeric or evidence.is_switch(column)):
-        roles.leave(column, "it holds remarks")
+        roles.ignored[column] = "it holds remarks"
     elif vocabulary.is_record(name):
-        roles.leave(column, "it is a record of the run")
+        roles.ignored[column] = "it is a record of the run"
     return column in roles.ignored
 
 
@@ -151,7 +151,7 @@ def _with_masks_split(roles: Roles, columns: Sequence[Levels]) -> list[Levels]:
         path = column.column.marked and not vocabulary.words(column.name).endswith("mask")
         found = [] if path else masks.positions(column.column, roles.table, named=False)
         if isinstance(found, str):
-            roles.leave(column, found)
+            roles.ignored[column] = found
         elif (
             found
             and switches
@@ -159,7 +159,7 @@ def _with_masks_split(roles: Roles, columns: Sequence[Levels]) -> list[Levels]:
                 any(determines(other, position.codes) for other in switches) for position in found
             )
         ):
-            roles.leave(column, "its masks repeat the other factor columns")
+            roles.ignored[column] = "its masks repeat the other factor columns"
         else:
             split += [position for position in found if position.counts.min()] or [column]
     return split
@@ -188,18 +188,18 @@ def _judge_blocks(roles: Roles, columns: Sequence[Levels]) -> None:
         room = MOST_BLOCKS - sum(len(block.labels) for block in roles.blocks)
         held = [factor.codes for factor in roles.held_by(column)]
         if 3 * levels > 2 * column.counts.sum():
-            roles.leave(column, its_values(column) + ", which name the rows")
+            roles.ignored[column] = its_values(column) + ", which name the rows"
         elif levels > room:
-            roles.leave(column, f"it would pass the limit of {MOST_BLOCKS:,} labels of blocks")
+            roles.ignored[column] = f"it would pass the limit of {MOST_BLOCKS:,} labels of blocks"
         # A day on which one factor changed is still a block, so that the confounding is named.
         elif len(held) > named and determines(crossed(held, roles.rows), column.codes):
-            roles.leave(column, "it follows from the factors")
+            roles.ignored[column] = "it follows from the factors"
         elif any(determines(block.codes, column.codes) for block in roles.blocks):
-            roles.leave(column, "it follows from another block")
+            roles.ignored[column] = "it follows from another block"
         elif named or roles.explains(column) or not np.ptp(column.counts):
             roles.blocks.append(column)
         else:
-            roles.leave(column, its_values(column) + ", and tells no repeats apart")
+            roles.ignored[column] = its_values(column) + ", and tells no repeats apart"
 
 
 def _check_guessed(roles: Roles) -> None:

@@ -24,7 +24,7 @@ def as_planned(roles: Roles, columns: Sequence[Levels]) -> list[Levels]:
     roles.ignored |= {c: why for c, why in _products(read, corners).items() if c in others}
     for column in others:
         if corners.any() and not np.ptp(column.codes[corners]):
-            roles.leave(column, "it only marks the centre points")
+            roles.ignored[column] = "it only marks the centre points"
     return [column for column in others if column not in roles.ignored]
 
 

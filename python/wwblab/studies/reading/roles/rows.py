@@ -59,7 +59,7 @@ def _compared(table: Table, column: Column, sign: str, bound: str, decimal: str)
     compare, levels = _COMPARISONS[sign], read_levels(column, decimal)
     if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in (bound, *filter(None, levels.labels))):
         return column.each(lambda text: bool(text) and compare(text[: len(bound)], bound))
-    decimal = next(iter(spelling.decimal_marks(column.texts[:200])), decimal)
+    decimal = spelling.own_decimal(column.texts, decimal)
     amounts = {text: units.amount(text, decimal) for text in column.texts}
     known = {text: amount for text, amount in amounts.items() if amount}
     limit = units.amount(bound) or units.amount(bound, ",")

@@ -55,7 +55,7 @@ def find_settings(roles: Roles, columns: Sequence[Levels]) -> None:
         if column.numeric and not (planned or recurring or grouping or looks_chosen(column)):
             rest.append(column)
         elif reason := _why_no_setting(roles, column, planned):
-            roles.leave(column, reason)
+            roles.ignored[column] = reason
         else:
             roles.factors.append(column)
     rest.sort(key=doubt)
@@ -134,9 +134,9 @@ def _find_ranges(roles: Roles, columns: Sequence[Levels], designed: bool) -> Non
         swept = regular and explains and not balanced
         named = leaning > 0 and (not balanced or (explains and evidence.evenness(column) > 0))
         named = named and evidence.share_explained(column, roles.factors) < 0.8
-        roles.leave(column, its_values(column) + ", like a measurement")
+        roles.ignored[column] = its_values(column) + ", like a measurement"
         if evidence.is_count(column) and column.counts.max() == 1 and leaning <= 0:
-            roles.leave(column, its_values(column) + ", which number the rows")
+            roles.ignored[column] = its_values(column) + ", which number the rows"
         elif column.column.marked or named or (swept and leaning >= 0):
             searched = searched or not looks_chosen(column)
             roles.factors.append(column)
@@ -181,7 +181,7 @@ def _find_draws(roles: Roles, columns: Sequence[Levels], searched: bool, balance
 def _find_names(roles: Roles, columns: Sequence[Levels], designed: bool) -> None:
     """With one named system a row, make the names the factor. An id names no system."""
     for column in columns:
-        roles.leave(column, its_values(column) + ", which name the rows")
+        roles.ignored[column] = its_values(column) + ", which name the rows"
     able = [
         column
         for column in columns
@@ -229,4 +229,4 @@ def _undo_nesting(roles: Roles) -> None:
         elif not column.numeric:
             for factor in (factor for factor in held if not factor.declared):
                 roles.factors.remove(factor)
-                roles.leave(factor, f"it follows from {column.name}")
+                roles.ignored[factor] = f"it follows from {column.name}"

@@ -112,9 +112,6 @@ class Roles:
         alike = [other for other in self.table.names if other != name and _stem(other) == stem]
         return -(vocabulary.is_outcome(name) and all(map(vocabulary.is_outcome, alike)))
 
-    def leave(self, column: Levels, reason: str) -> None:
-        self.ignored[column] = reason
-
     def spare(self) -> list[Levels]:
         """Return the ignored columns that could be settings, so that the analysis checks them."""
         most = min(MAX_LEVELS, self.rows / 2)
