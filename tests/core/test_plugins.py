@@ -117,8 +117,7 @@ def test_our_estimators_are_regressors(regressor, name):
 
 
 def test_a_centre_point_is_not_read_as_all_off():
-    with pytest.raises(ValueError, match="-1 or 1, got 0"):
-        RidgeRegressor().fit([[-1, 0], [1, 1]], [0, 1])
+    assert RidgeRegressor().fit([[-1], [0], [1]], [0, 1, 2]).fit_.space.levels == (3,)
     with pytest.raises(ValueError, match="-1 or 1, got 0"):
         RidgeRegressor().fit([[-1, -1], [1, 1]], [0, 1]).predict([[0, 0]])
     with pytest.raises(ValueError, match="0 to 1, got 2: pass levels="):

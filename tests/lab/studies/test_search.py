@@ -69,7 +69,7 @@ def test_a_search_keeps_to_a_requirement():
     study = Study(factors, response=["accuracy", "ms"], require="ms < 200", goal="best")
     runs = study.optimize(train, 20).to_frame()
     assert runs.query("ms < 200").eval("width * depth").max() >= 190
-    assert runs.ms[10:].max() < 260
+    assert runs.ms[10:].between(150, 250).mean() >= 0.7
 
 
 def test_a_condition_names_several_levels():

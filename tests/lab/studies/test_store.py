@@ -8,6 +8,7 @@ import pickle
 import random
 import threading
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -282,8 +283,10 @@ def test_a_process_pool_gives_the_traceback_and_its_own_faults_cost_no_run():
         with pytest.raises(Exception, match=r"pickle|local object"):
             study.optimize(lambda run: 1, 2, executor=pool, catch=Exception)
         assert study.to_frame().empty
-        with pytest.raises(ZeroDivisionError, match="in divide"):
+        with pytest.raises(ZeroDivisionError) as raised:
             study.optimize(divide, 2, executor=pool)
+    # It is a note or, once Dask has taught pickle to keep them, a real traceback.
+    assert "in divide" in "".join(traceback.format_exception(raised.value))
     assert study.to_frame().status.tolist() == ["failed"]
 
 
