@@ -79,12 +79,12 @@ class Model:
 
     @cached_property
     def held_out_errors(self) -> Floats:
-        """By how much the other runs miss each cell's mean."""
-        evidence = self.fit.evidence
+        """By how much the other runs miss each cell's mean: by least squares, if it cannot say."""
+        evidence, held_out = self.fit.evidence, self.fit.held_out
+        if held_out is None:
+            held_out = FALLBACK.estimator.estimate(evidence).held_out
         cell = self.sample.cells.holding(evidence.runs)
-        return np.bincount(cell, np.asarray(self.fit.held_out) - evidence.values) / np.bincount(
-            cell
-        )
+        return np.bincount(cell, held_out - evidence.values) / np.bincount(cell)
 
     @cached_property
     def unseen_errors(self) -> Floats:
@@ -128,7 +128,7 @@ def of_method(
         variance = max(sample.regression.variance, values.var() / 2)
         evidence = replace(evidence, variances=np.full(len(evidence.values), variance))
     model = Model(state.fit(evidence), sample, bounds)
-    if type(model.fit).draws_at is Fit.draws_at or model.fit.held_out is None:
+    if type(model.fit).draws_at is Fit.draws_at:
         notes.append(f"{name} gives no joint draws, so the structured model stands in.")
         return of_method(sample, MethodState(DEFAULT), seed, bounds, notes)
     # Many effects that simply add up are better told by a regression.
