@@ -48,8 +48,8 @@ class _Regressor(RegressorMixin, BaseEstimator):
         """Fit to rows of runs. The whole fit is kept as ``fit_``."""
         columns, values = validate_data(self, X, y, y_numeric=True)
         # In a design coded -1 and 1, a fold may hold only one level of a factor.
-        signed = np.isin(columns, (-1, 1)).all() and columns.min() < 0
-        if self.levels is not None or signed:
+        self._signed = bool(np.isin(columns, (-1, 1)).all() and columns.min() < 0)
+        if self.levels is not None or self._signed:
             levels: Any = [2] * columns.shape[1] if self.levels is None else self.levels
             self._numbers: list[Floats | None] = [None] * columns.shape[1]
         else:
@@ -71,7 +71,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     def _runs(self, columns: Floats) -> Floats:
         coded = all(numbers is None for numbers in self._numbers)
-        if coded and set(self._space.levels) == {2} and (columns == -1).any():
+        if coded and set(self._space.levels) == {2} and (self._signed or (columns == -1).any()):
             if (stray := columns[abs(columns) != 1]).size:
                 raise ValueError(f"where -1 is off, levels must be -1 or 1, got {stray[0]:g}")
             return (columns == 1).astype(float)

@@ -84,7 +84,7 @@ def spread_scores(values: Floats) -> tuple[float, float, float]:
         stretch = slope * scale.sum()  # The Jacobian of the logarithm.
         width = max(np.ptp(scale), 1e-300)
         uniform.append(-n * (np.log(width) + np.log((n + 1) / (n - 1))) - stretch)
-        spread = max((scale / width).std(ddof=1), 1e-9) * np.sqrt(2 * np.pi * np.e)
+        spread = max((scale / width).std(ddof=1), 1e-9) * np.sqrt(2 * np.pi * np.exp(1))
         bell.append(-n * (np.log(width) + np.log(spread)) - stretch)
     return uniform[0], [*uniform, -np.inf][1], max(bell)
 

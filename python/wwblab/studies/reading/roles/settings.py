@@ -30,7 +30,7 @@ def find_settings(roles: Roles, columns: Sequence[Levels]) -> None:
     even = [c for c in (*roles.factors, *few) if np.ptp(c.counts) <= lost]
     partners = {c: sum(evidence.are_crossed(c, other, lost) for other in even) for c in even}
 
-    def doubt(column: Levels) -> tuple[object, ...]:
+    def priority(column: Levels) -> tuple[object, ...]:
         return (
             column.column.incidental,
             not column.column.marked,
@@ -45,7 +45,7 @@ def find_settings(roles: Roles, columns: Sequence[Levels]) -> None:
         )
 
     rest = [column for column in columns if column not in few]
-    for column in sorted(few, key=doubt):
+    for column in sorted(few, key=priority):
         exact = len(roles.factors) > 1 and not np.ptp(roles.repeats())
         planned = bool(partners.get(column)) and all(
             evidence.are_crossed(column, factor, 0 if exact else lost) for factor in roles.factors
@@ -58,7 +58,7 @@ def find_settings(roles: Roles, columns: Sequence[Levels]) -> None:
             roles.ignored[column] = reason
         else:
             roles.factors.append(column)
-    rest.sort(key=doubt)
+    rest.sort(key=priority)
     several = len(roles.factors) > 1
     designed = roles.is_complete() or (several and roles.is_ablation())
     _find_ranges(roles, [column for column in rest if column.numeric], designed)
