@@ -65,9 +65,9 @@ def _resolve(setting: str) -> str:
             f"WWBCORE_BACKEND is native, but {missing}: reinstall it with a C++20 compiler"
         )
     warnings.warn(
-        f"{missing}, so it runs on Numba, which compiles on first use and is then about 2 to 30 "
-        "times slower. To see the compiler's error, run WWBCORE_BACKEND=native pip install . in "
-        "its folder; it needs C++20. To silence this, set WWBCORE_BACKEND=numba.",
+        f"{missing}, so it runs on Numba, which compiles on first use and then plays episodes "
+        "about 5 to 10 times slower. To see the compiler's error, run WWBCORE_BACKEND=native "
+        "pip install . in its folder; it needs C++20. To silence this, set WWBCORE_BACKEND=numba.",
         RuntimeWarning,
         stacklevel=2,
     )
