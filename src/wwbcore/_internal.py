@@ -9,8 +9,8 @@ from wwbcore._loop.truth import values_of
 from wwbcore._models.linear.cell_means import CellMeans
 from wwbcore._models.linear.coding import LinearModel, Quadratic, sightings
 from wwbcore._models.linear.regression import Regression
-from wwbcore._models.linear.selection import regress, weighted_runs
-from wwbcore._models.linear.textbook import Noise, TextbookFit
+from wwbcore._models.linear.selection import regress
+from wwbcore._models.linear.textbook import LinearFit, Noise
 from wwbcore._space.factors import Factor
 from wwbcore._space.runs import among, first_of_each, keys_of, matching
 from wwbcore._tables.scores import as_space, space_tables, warn_of_a_grid
@@ -21,12 +21,12 @@ __all__ = [
     "MAX_SPACE_FACTORS",
     "CellMeans",
     "Factor",
+    "LinearFit",
     "LinearModel",
     "MethodState",
     "Noise",
     "Quadratic",
     "Regression",
-    "TextbookFit",
     "among",
     "as_integer",
     "as_level",
@@ -41,5 +41,4 @@ __all__ = [
     "space_tables",
     "values_of",
     "warn_of_a_grid",
-    "weighted_runs",
 ]

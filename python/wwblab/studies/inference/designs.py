@@ -7,7 +7,7 @@ from itertools import combinations, compress
 import numpy as np
 
 from wwbcore import Space
-from wwbcore._internal import LinearModel, Quadratic, Regression, TextbookFit, among, sightings
+from wwbcore._internal import LinearFit, LinearModel, Quadratic, Regression, among, sightings
 from wwblab.studies.factors import NamedSpace, Runs, key_of
 from wwblab.studies.inference.backgrounds import MAX_LISTED_CELLS, Term, lattice, places_of
 from wwblab.studies.inference.sample import Sample
@@ -40,11 +40,10 @@ class Design:
     confounded: tuple[Term, ...] = ()  # These cannot be told from blocks,
     between_blocks: tuple[Term, ...] = ()  # and these are judged by the spread between them.
 
-    def fit(self, sample: Sample, seed: int) -> TextbookFit:
-        evidence = sample.evidence(None, seed=seed)
-        return TextbookFit(
-            evidence, sample.cells, self.coding, self.keeps_means, sample.centre_error
-        )
+    def fit(self, sample: Sample, seed: int) -> LinearFit:
+        evidence, cells = sample.evidence(None, seed=seed), sample.cells
+        regression = Regression(self.coding, cells.weighted())
+        return LinearFit(evidence, cells, regression, self.keeps_means, sample.centre_error)
 
 
 def planned(space: NamedSpace, sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from wwbcore import Fit, Method, Space
-from wwbcore._internal import MethodState, Noise, TextbookFit
+from wwbcore._internal import LinearFit, MethodState, Noise
 from wwblab.studies.factors import Floats, Integers, Runs
 from wwblab.studies.inference.findings import LEVEL, Effect
 from wwblab.studies.inference.sample import Sample
@@ -70,7 +70,7 @@ class Model:
 
     @cached_property
     def noise(self) -> Noise:
-        if isinstance(self.fit, TextbookFit):
+        if isinstance(self.fit, LinearFit):
             return self.fit.error
         variance, dof = self.sample.pure_error
         if dof > 1:
@@ -90,7 +90,7 @@ class Model:
     def unseen_errors(self) -> Floats:
         """As `held_out_errors`, from fits that learn everything anew. A regression's already do."""
         cells = self.sample.unshifted
-        if isinstance(self.fit, TextbookFit) or len(cells) > _MOST_REFITTED:
+        if isinstance(self.fit, LinearFit) or len(cells) > _MOST_REFITTED:
             return self.held_out_errors
         folds, predicted = (
             np.random.default_rng(0).permutation(len(cells)) % _FOLDS,
@@ -148,7 +148,7 @@ class Surface:
     def __init__(self, model: Model, runs: Runs, overall: bool = False, sampled: bool = False):
         self.runs, self.means = runs, model.means(runs)
         self._model, self._overall, self._sampled = model, overall, sampled
-        self.shrunk = not isinstance(model.fit, TextbookFit)
+        self.shrunk = not isinstance(model.fit, LinearFit)
         """Whether estimates are a posterior's, which allows for noise and for selection itself."""
 
     @cached_property
@@ -196,7 +196,7 @@ class Surface:
         """Return weighted sums of the estimates, and the middle and the ends of their intervals."""
         weights = sparse.csr_array((data, columns, starts), (len(starts) - 1, len(self.runs)))
         sizes, fit = weights @ self.means, self._model.fit
-        if isinstance(fit, TextbookFit) and not self._model.of_logs:
+        if isinstance(fit, LinearFit) and not self._model.of_logs:
             errors, dof = fit.standard_errors(fit.space.canonical(self.runs), weights)
             return sizes + t_quantile(dof, comparisons) * errors * [[0], [0], [-1], [1]]
         draws = np.sort(weights @ self.draws)

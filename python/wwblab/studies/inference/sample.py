@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wwbcore import Evidence, Space
-from wwbcore._internal import CellMeans, LinearModel, Regression, regress, weighted_runs
+from wwbcore._internal import CellMeans, LinearModel, Regression, regress
 from wwblab.studies.factors import Flags, Floats, Integers, Runs
 from wwblab.studies.schema import Schema
 
@@ -79,7 +79,7 @@ class Sample:
 
     @cached_property
     def regression(self) -> Regression:
-        return regress(self.space, weighted_runs(self.cells))
+        return regress(self.space, self.cells.weighted())
 
     @cached_property
     def main_effects(self) -> Regression:

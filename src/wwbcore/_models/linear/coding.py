@@ -122,14 +122,3 @@ def sightings(levels: Sequence[int], runs: Runs) -> Floats:
         np.put_along_axis(marks, runs[part] + starts[:-1], 1.0, axis=1)
         counts += marks.T @ marks
     return counts
-
-
-def crossed_pairs(space: Space, runs: Runs) -> list[Pair]:
-    """List the pairs of factors that were run in every combination. A range has two halves."""
-    levels, codes = [], np.empty(runs.shape, np.int64)
-    for factor, column, out in zip(space.factors, runs.T, codes.T, strict=True):
-        levels.append(factor.size if factor.has_levels else 2)
-        out[:] = column if factor.has_levels else factor.places(column) > 0.5
-    starts = np.cumsum([0, *levels[:-1]])
-    fewest = np.minimum.reduceat(np.minimum.reduceat(sightings(levels, codes), starts), starts, 1)
-    return [(i, j) for i, j in np.argwhere(np.triu(fewest > 0, 1)).tolist()]

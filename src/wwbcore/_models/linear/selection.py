@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from wwbcore._checks import Floats
-from wwbcore._models.linear.cell_means import CellMeans
-from wwbcore._models.linear.coding import LinearModel, Pair, chunks, crossed_pairs
+from wwbcore._models.linear.coding import LinearModel, Pair, chunks
 from wwbcore._models.linear.regression import Regression, WeightedRuns
 from wwbcore._space.space import Space
 
@@ -21,122 +20,59 @@ _INFLATION = 2.0
 _FALSE_ALARM = 0.01
 # Pairs of one size hide each other, so the search goes on for a few steps after a dull one.
 _PATIENCE = 3
-_SHORTLIST_VALUES = 2**22
-_ROUNDS = 4
 _FEW_SPARE_RUNS = 12
-# Weights are not worth a second fit unless ignoring them multiplies variances by this much.
-_UNEVEN = 1.02
-
-
-def weighted_runs(cells: CellMeans) -> WeightedRuns:
-    """As ``cells.weighted``, but repeats do not shrink the part that the model lacks."""
-    if not cells.connected:
-        return cells.weighted()
-    even = WeightedRuns(cells.runs, cells.means, np.ones(len(cells)))
-    if np.mean(cells.counts) * np.mean(1 / cells.counts) < _UNEVEN:
-        return even
-    weights = cells.counts.astype(float)
-    if cells.dof:
-        errors = cells.scatter / cells.dof / cells.counts
-        lacking = max(regress(cells.space, even).variance - errors.mean(), 0.0)
-        weights = 1 / (lacking + errors) if lacking + errors.min() > 0 else even.weights
-    return WeightedRuns(cells.runs, cells.means, weights / weights.mean())
 
 
 def regress(space: Space, data: WeightedRuns) -> Regression:
     """Fit every main effect, and the pairs that these runs support."""
-    crossed = crossed_pairs(space, data.runs)
     # A rule is itself an interaction of its factor with its guards.
     ruled = {(min(r.factor, g), max(r.factor, g)) for r in space.rules for g, _ in r.when}
-    crossed = [pair for pair in crossed if pair not in ruled]
-    # A pair that lacks a combination is a candidate too, or others would be taken in its place.
-    candidates = set(combinations(range(space.n_factors), 2)) - ruled
-    fit, whole = Regression(LinearModel(space), data), LinearModel(space, tuple(crossed))
-    added = sum(_columns(whole, pair) for pair in crossed)
-    if 0 < added <= min(MAX_PAIR_COLUMNS, fit.dof - ENOUGH_DOF):
-        full = Regression(whole, data)
-        mains = np.eye(fit.coding.width, whole.width)[1:]
-        same_rank = full.dof == fit.dof - added
-        if same_rank and _mean_variance(full, mains) <= _INFLATION * _mean_variance(
-            fit, mains[:, :-added]
-        ):
-            fit = full
-    for _ in range(_ROUNDS):
-        left = sorted(candidates - set(fit.coding.pairs))
-        shortlist = _shortlist(fit, left)
-        if not (found := _forward(fit, shortlist, len(candidates))):
-            break
-        fit = Regression(LinearModel(space, (*fit.coding.pairs, *found)), data)
-        if len(shortlist) == len(left):
-            break
-    return fit
+    fit = Regression(LinearModel(space), data)
+    counts, every = fit.coding.interacting, combinations(range(space.n_factors), 2)
+    widths = {(i, j): counts[i] * counts[j] for i, j in every if (i, j) not in ruled}
+    if 0 < (added := sum(widths.values())) <= min(MAX_PAIR_COLUMNS, fit.dof - ENOUGH_DOF):
+        full = Regression(LinearModel(space, tuple(widths)), data)
+        mains = np.eye(fit.coding.width, full.coding.width)[1:]
+        inflated = full.contrast_variance(mains).within.sum()
+        plain = fit.contrast_variance(mains[:, :-added]).within.sum()
+        if full.dof == fit.dof - added and inflated <= _INFLATION * plain:
+            return full
+    return _forward(fit, widths)
 
 
-def _columns(coding: LinearModel, pair: Pair) -> int:
-    return coding.interacting[pair[0]] * coding.interacting[pair[1]]
-
-
-def _mean_variance(fit: Regression, contrasts: Floats) -> float:
-    return float(np.mean(fit.contrast_variance(contrasts).within))
-
-
-def _shortlist(fit: Regression, pairs: list[Pair]) -> list[Pair]:
-    """Keep as many pairs as fit in memory: those whose columns follow the residuals most."""
-    coding, data = fit.coding, fit.data
-    sizes = np.array([_columns(coding, pair) for pair in pairs], dtype=np.int64)
-    room = min(max(_SHORTLIST_VALUES // len(data.runs), 64), 8 * MAX_PAIR_COLUMNS)
-    if sizes.sum() <= room:
-        return pairs
-    pulls = np.zeros((coding.starts[-1],) * 2)
-    for part in chunks(len(data.runs), len(pulls)):
-        mains = coding.main_rows(data.runs[part])
-        pulls += mains.T @ (mains * (data.weights * fit.residuals)[part, None])
-    starts = coding.starts[:-1]
-    by_pair = np.add.reduceat(np.add.reduceat(pulls**2, starts), starts, axis=1)
-    order = np.argsort(-by_pair[tuple(np.transpose(pairs))] / sizes, kind="stable")
-    order = order[sizes[order] <= room]
-    return [pairs[k] for k in order[np.cumsum(sizes[order]) <= room]]
-
-
-def _forward(fit: Regression, pairs: list[Pair], comparisons: int) -> list[Pair]:
-    """Add pairs one by one, and keep them up to the last that passes an F test."""
+def _forward(fit: Regression, widths: dict[Pair, int]) -> Regression:
+    """Add the pairs that follow the residuals most, and keep the last fit that passes an F test."""
     from scipy.special import fdtrc
 
-    coding, data, root = fit.coding, fit.data, np.sqrt(fit.data.weights)
-    residuals, dof = fit.residuals * root, fit.dof
-    exact = 1e-20 * data.weights @ (data.values - data.values.mean()) ** 2
-    if not pairs or dof <= ENOUGH_DOF or residuals @ residuals <= exact:
-        return []
-    mains, (first, second) = coding.main_rows(data.runs), coding.products(pairs)
-    columns = fit.solve(mains[:, first] * mains[:, second])[2] * root[:, None]
-    sizes = np.array([_columns(coding, pair) for pair in pairs])
-    starts, least = np.cumsum(sizes) - sizes, 1e-8 * data.weights.sum()
-    room = MAX_PAIR_COLUMNS - (coding.width - int(coding.starts[-1]))
     # A long search through few runs finds pairs that fit by chance, above all among tied values.
-    room = min(room, dof // 2 if dof > _FEW_SPARE_RUNS else dof // 4)
-    path: list[Pair] = []
-    kept = 0
-    while len(path) - kept < _PATIENCE and residuals @ residuals > exact:
-        norms = np.sum(columns**2, axis=0)
-        gains = np.where(norms > least, (residuals @ columns) ** 2 / np.maximum(norms, least), 0.0)
-        # A pair's columns are nearly orthogonal, which is good enough to rank pairs.
-        merits = (np.add.reduceat(gains, starts) - sizes * (residuals @ residuals) / dof) / (
-            np.sqrt(sizes)
-        )
-        usable = (sizes <= min(room, dof - ENOUGH_DOF)) & (
-            np.maximum.reduceat(norms, starts) > least
-        )
-        if not usable.any():
+    room = min(MAX_PAIR_COLUMNS, fit.dof - ENOUGH_DOF)
+    room = min(room, fit.dof // (2 if fit.dof > _FEW_SPARE_RUNS else 4))
+    kept, dull, level = fit, 0, _FALSE_ALARM / max(len(widths), 1)
+    exact = 1e-20 * np.var(fit.data.values)
+    while dull < _PATIENCE and fit.variance > exact:
+        if not (left := [p for p in widths if widths[p] <= room and p not in fit.coding.pairs]):
             break
-        best = int(np.argmax(np.where(usable, merits, -np.inf)))
-        own = columns[:, starts[best] : starts[best] + sizes[best]]
-        vectors, lengths, _ = np.linalg.svd(own, full_matrices=False)
-        basis = vectors[:, lengths**2 > least]
-        explained, rank = basis.T @ residuals, basis.shape[1]
-        residuals, columns = residuals - basis @ explained, columns - basis @ (basis.T @ columns)
-        dof, room = dof - rank, room - sizes[best]
-        path.append(pairs[best])
-        ratio = explained @ explained / rank / (max(residuals @ residuals, exact) / dof)
-        if fdtrc(rank, dof, ratio) < _FALSE_ALARM / comparisons / (len(path) - kept) ** 2:
-            kept = len(path)
-    return path[:kept]
+        sizes = np.array([widths[pair] for pair in left])
+        ratios = _gains(fit)[tuple(np.transpose(left))] / sizes / fit.variance
+        order = np.argsort((1 - ratios) * np.sqrt(sizes), kind="stable")
+        # Pairs that stand out by themselves come in together, which saves a fit for each.
+        order = order[: max(np.sum(fdtrc(sizes, fit.dof, ratios) < level), 1)]
+        order = order[np.cumsum(sizes[order]) <= room]
+        pairs = (*fit.coding.pairs, *(left[at] for at in order))
+        wider = Regression(replace(fit.coding, pairs=pairs), fit.data)
+        gain, rank = fit.variance * fit.dof - wider.variance * wider.dof, fit.dof - wider.dof
+        fit, room, dull = wider, room - sizes[order].sum(), dull + 1
+        if rank and fdtrc(rank, fit.dof, gain / rank / max(fit.variance, exact)) < level / dull**2:
+            kept, dull = fit, 0
+    return kept
+
+
+def _gains(fit: Regression) -> np.ndarray:
+    """Return the sum of squares that each pair would explain, if its columns were orthogonal."""
+    coding, data = fit.coding, fit.data
+    products = np.zeros((coding.starts[-1],) * 2)
+    for part in chunks(len(data.runs), len(products)):
+        mains = coding.main_rows(data.runs[part])
+        products += mains.T @ (mains * (data.weights * fit.residuals)[part, None])
+    starts = coding.starts[:-1]
+    return np.add.reduceat(np.add.reduceat(products**2, starts), starts, 1) / data.weights.sum()

@@ -1,4 +1,4 @@
-"""The linear model of a planned design, with the errors that an analysis of variance gives."""
+"""A linear model as a fit, with the errors that an analysis of variance gives."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from wwbcore._checks import Flags, Floats, Runs
 from wwbcore._contract.evidence import Evidence
 from wwbcore._contract.fit import Fit
 from wwbcore._models.linear.cell_means import CellMeans
-from wwbcore._models.linear.coding import LinearModel, chunks
+from wwbcore._models.linear.coding import chunks
 from wwbcore._models.linear.regression import Regression
 from wwbcore._models.linear.selection import ENOUGH_DOF
 
@@ -29,31 +29,35 @@ class Noise(NamedTuple):
     source: str
 
 
-class TextbookFit(Fit):
+class LinearFit(Fit):
     """Least squares on given terms and blocks, with t intervals.
 
     Parameters
     ----------
     cells : CellMeans
         Of the evidence's runs, with each kind of block.
+    regression : Regression
+        Fitted to those cells.
     keeps_means : bool
         A measured run is estimated by its own mean, as in a model with every interaction. The
         regression then only fills in the others, and tells the noise if no repeats do.
     more_error : (float, int)
         A further sum of squares of pure error, as of centre points, and its degrees of freedom.
+    unit : float
+        The cells hold the values divided by this.
     """
 
     def __init__(
         self,
         evidence: Evidence,
         cells: CellMeans,
-        coding: LinearModel,
+        regression: Regression,
         keeps_means: bool = False,
         more_error: tuple[float, int] = (0.0, 0),
+        unit: float = 1.0,
     ) -> None:
-        self.evidence, self._keeps_means = evidence, keeps_means
-        self.regression = Regression(coding, cells.weighted())
-        self._means = cells.unshifted(self.regression)
+        self.evidence, self.regression, self._unit = evidence, regression, unit
+        self._keeps_means, self._means = keeps_means, cells.unshifted(regression)
         self._pure = cells.scatter + more_error[0], cells.dof + more_error[1]
         # A regression on the runs themselves has their pure error in its residuals already.
         self._beyond_residuals = self._pure if cells.connected else more_error
@@ -61,7 +65,7 @@ class TextbookFit(Fit):
 
     def means_at(self, runs: Runs) -> Floats:
         fitted, cell = self.regression.predict(runs), self._own_cell(runs)
-        return np.where(cell >= 0, self._means.means[cell], fitted)
+        return self._unit * np.where(cell >= 0, self._means.means[cell], fitted)
 
     def draws_at(self, runs: Runs, count: int) -> Floats:
         random, regression = np.random.default_rng(self.evidence.seed), self.regression
@@ -82,43 +86,58 @@ class TextbookFit(Fit):
         if between.size or unknown.size:
             shared = normals(between) * scales(*self._between) + normals(unknown) * self._spread
             drawn += regression.predict(runs, shared)
-        return self.means_at(runs) + drawn.T
+        return self.means_at(runs) + self._unit * drawn.T
+
+    def stds_at(self, runs: Runs) -> Floats:
+        errors, dof = self.standard_errors(runs)
+        return errors * np.sqrt(dof / np.maximum(dof - 2, 1))  # that of Student's t
 
     def intervals_at(self, runs: Runs, level: float, noisy: Flags | bool) -> tuple[Floats, Floats]:
-        from scipy import sparse, special
+        from scipy.special import stdtrit
 
-        errors, dof = self.standard_errors(runs, sparse.eye_array(len(runs), format="csr"))
+        errors, dof = self.standard_errors(runs)
         errors = np.hypot(errors, np.where(noisy, self.noise, 0))
-        means, half_widths = self.means_at(runs), special.stdtrit(dof, (1 + level) / 2) * errors
+        means, half_widths = self.means_at(runs), stdtrit(dof, (1 + level) / 2) * errors
         return means - half_widths, means + half_widths
 
-    def standard_errors(self, runs: Runs, weights: Any) -> tuple[Floats, Floats]:
+    def standard_errors(self, runs: Runs, weights: Any = None) -> tuple[Floats, Floats]:
         """Return the errors of weighted sums of runs, and Satterthwaite's degrees of freedom.
 
-        ``weights`` is a sparse array with a row for each sum, and a column for each run.
+        ``weights`` is a sparse array with a row for each sum, and a column for each run. By
+        default, each run is a sum.
         """
+        from scipy import sparse
+
+        weights = sparse.eye_array(len(runs), format="csr") if weights is None else weights
         parts = chunks(weights.shape[0], self.regression.coding.width)
         within, between = np.hstack([self._variances(runs, weights[part]) for part in parts])
         total = within + between
         share = np.divide(within, total, out=np.ones(len(total)), where=total > 0)
-        return np.sqrt(total), 1 / (share**2 / self.error.dof + (1 - share) ** 2 / self._between[1])
+        dof = 1 / (share**2 / self.error.dof + (1 - share) ** 2 / self._between[1])
+        return self._unit * np.sqrt(total), dof
 
     @property
     def noise(self) -> float:
-        return self.error.sd
+        return self._unit * self.error.sd
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {"noise": self.noise, "pairs": list(map(list, self.regression.coding.pairs))}
 
     @cached_property
     def held_out(self) -> Floats:
-        errors = self.regression.held_out_errors()[self._row_of]
-        return self.evidence.values - errors
+        regression = self.regression
+        predicted = regression.data.values - regression.offsets - regression.held_out_errors()
+        return self._unit * predicted[self._row_of]
 
     @cached_property
     def error(self) -> Noise:
-        """The noise behind every interval."""
+        """The noise behind every interval, in the unit of the cells."""
         noise, values = self._noise(), self.evidence.values
         if self.evidence.counts is None and set(np.unique(values)[:3]) == {0, 1}:
             # Passes and fails often agree by chance, so their scatter counts as one disagreement.
-            return noise._replace(sd=max(noise.sd, (2 * max(noise.dof, ENOUGH_DOF)) ** -0.5))
+            least = (2 * max(noise.dof, ENOUGH_DOF)) ** -0.5 / self._unit
+            return noise._replace(sd=max(noise.sd, least))
         return noise
 
     def _noise(self) -> Noise:
@@ -172,7 +191,7 @@ class TextbookFit(Fit):
     @cached_property
     def _spread(self) -> float:
         """What the runs do not determine may be as large as this."""
-        return float(np.std(self.evidence.values))
+        return float(np.std(self.evidence.values / self._unit))
 
     @cached_property
     def _between(self) -> tuple[float, float]:
