@@ -21,8 +21,9 @@ from scipy.stats import binomtest
 
 from wwblab.studies import Analysis, Range, Study
 from wwblab.studies.analysis import analysis_of
-from wwblab.studies.factors import NamedSpace, as_factors
+from wwblab.studies.factors import as_factors
 from wwblab.studies.schema import Block, Response, Schema
+from wwblab.studies.space import NamedSpace
 
 RESPONSES = ("Gaussian", "heavy-tailed", "rounded", "pass/fail")
 ITEMS = 50  # A rounded response is an accuracy on this many items.

@@ -8,9 +8,10 @@ from typing import Any
 
 from wwbcore._internal import MAX_SEED, as_integer
 from wwblab.studies.direction import lower_is_better
-from wwblab.studies.factors import Codes, NamedSpace, Setting
+from wwblab.studies.factors import Codes, Setting
 from wwblab.studies.requirements import Requirement
 from wwblab.studies.secrets import hidden
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.template import Template
 
 MAX_REPEATS = 1_000

@@ -33,7 +33,7 @@ class Loop(Generic[Result]):
 
     @property
     def fixed(self) -> Pattern:
-        return self.store.definition.space.held(self._fixed)
+        return self.store.definition.space.pattern(self._fixed)
 
     @property
     def out_of_time(self) -> bool:

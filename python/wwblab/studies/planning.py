@@ -8,10 +8,11 @@ import numpy as np
 from wwbcore import Evidence, Method, Space
 from wwbcore._internal import MethodState, among, first_of_each, matching, opening
 from wwblab.studies.definition import Definition
-from wwblab.studies.factors import Codes, NamedSpace, Pattern
+from wwblab.studies.factors import Codes, Pattern
 from wwblab.studies.inference.model import FALLBACK, within_limits
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.trials import Trial, Trials
 
 MAX_BATCH = 2048

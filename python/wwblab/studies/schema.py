@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wwblab.studies import units
-from wwblab.studies.factors import Codes, Flags, Floats, Integers, NamedSpace, Runs, describe
+from wwblab.studies.factors import Codes, Flags, Floats, Integers, Runs, describe
 from wwblab.studies.phrases import rows_named
 from wwblab.studies.requirements import Requirement
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.template import Template
 
 CENTRE = -1

@@ -18,13 +18,14 @@ from wwbcore._internal import MAX_SEED, as_integer, as_level
 from wwblab._text import first_few
 from wwblab.studies.analysis import Analysis, analysis_of
 from wwblab.studies.definition import Definition, directions
-from wwblab.studies.factors import Codes, Level, NamedSpace, Setting, as_factors
+from wwblab.studies.factors import Codes, Level, Setting, as_factors
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.loop import now, seconds_between
 from wwblab.studies.optimizing import Catch, Optimization, attempt, named
 from wwblab.studies.planning import MAX_BATCH
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.requirements import as_requirements
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.store.changes import defined
 from wwblab.studies.store.store import Store, check_method, file_at
 from wwblab.studies.trials import OPEN, Seed, Told, Trial, Trials, values_of
@@ -161,7 +162,7 @@ class Study:
         """
         n = as_integer(n, "the size of a batch", 0, MAX_BATCH)
         with (store := self._store).locked() as trials:
-            held = trials.definition.space.held(fixed)
+            held = trials.definition.space.pattern(fixed)
             groups = store.planner.next_trials(trials, n, held, by_hand=True)
             for note in store.planner.news():
                 warnings.warn(note, stacklevel=2)

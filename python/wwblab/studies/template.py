@@ -11,7 +11,8 @@ from functools import cached_property
 from itertools import product
 from pathlib import PureWindowsPath
 
-from wwblab.studies.factors import Codes, NamedSpace, mask_of
+from wwblab.studies.factors import Codes, mask_of
+from wwblab.studies.space import NamedSpace
 
 _SHELL = re.compile(r"(a|r?ba|da|(m|pd|o)?k|z|t?c|fi|ya|po)?sh[\d.-]*|nu|flock|script")
 # These read their arguments as a script without being asked to.

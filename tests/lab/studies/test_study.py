@@ -226,7 +226,7 @@ def test_a_damaged_file_is_refused(write, change, message):
         (lambda: Study(["A"]).predict([{"A": True}]), "at least two values"),
         (lambda: Study(["A"]).predict([{"B": True}]), "one column 'A'"),
         (lambda: Study(["A"]).predict([{"A": True}], 95), "between 0 and 1"),
-        (lambda: Study({"A": (1, "1.0")}), "two different levels"),
+        (lambda: Study({"A": (1, "1.0")}), "needs different levels"),
         (lambda: Study(["A"], method="best"), "unknown method"),
         (lambda: Study(["A"], invalid=[{"B": True}]), "no factor is named 'B'"),
         (lambda: Study(["A"], inactive_unless={"A": {"A": True}}), "itself"),

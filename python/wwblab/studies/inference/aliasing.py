@@ -7,9 +7,10 @@ import numpy as np
 
 from wwbcore._internal import first_of_each, sightings
 from wwblab._text import first_few
-from wwblab.studies.factors import Flags, NamedSpace, Need, Pattern, Runs, describe, label
+from wwblab.studies.factors import Flags, Pattern, Runs, describe, label
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
+from wwblab.studies.space import NamedSpace, Need
 
 # A pair of levels is taken to be impossible if chance would have shown it this many times.
 _EXPECTED_SIGHTINGS = 10

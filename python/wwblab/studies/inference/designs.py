@@ -8,9 +8,10 @@ import numpy as np
 
 from wwbcore import Space
 from wwbcore._internal import LinearFit, LinearModel, Quadratic, Regression, among, sightings
-from wwblab.studies.factors import NamedSpace, Runs, key_of
+from wwblab.studies.factors import Runs, key_of
 from wwblab.studies.inference.backgrounds import MAX_LISTED_CELLS, Term, lattice, places_of
 from wwblab.studies.inference.sample import Sample
+from wwblab.studies.space import NamedSpace
 
 GRID, FRACTION = "complete factorial", "orthogonal fraction"
 SURFACE, STEPWISE = "response surface", "one factor at a time"

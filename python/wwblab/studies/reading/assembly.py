@@ -7,7 +7,7 @@ import numpy as np
 
 from wwblab._text import first_few
 from wwblab.studies import spelling
-from wwblab.studies.factors import Codes, Flags, NamedRange, NamedSpace, Runs
+from wwblab.studies.factors import Codes, Flags, NamedRange, Runs
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading.cells.levels import MISSING, OTHER, Levels
 from wwblab.studies.reading.cells.response import Readings
@@ -17,6 +17,7 @@ from wwblab.studies.reading.roles.state import Roles
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.requirements import as_requirements
 from wwblab.studies.schema import CENTRE, Block, Schema
+from wwblab.studies.space import NamedSpace
 
 _TIMEOUT = re.compile(r"(?i)time[d_ -]{0,2}(out|limit)|out[_ -]of[_ -]time")
 _WITHOUT_VALUE = {

@@ -9,11 +9,12 @@ from typing import Any
 
 from wwbcore._internal import as_integer
 from wwblab.studies.definition import Definition, Words
-from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.factors import NamedFactor
 from wwblab.studies.reading.formats.sheet import matches
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.running.command import TIMED, Program, runs_folder
 from wwblab.studies.running.scores import converted
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.store.changes import defined, differences, typed
 from wwblab.studies.store.log import Log, is_log
 from wwblab.studies.store.store import Store, check_method

@@ -24,7 +24,7 @@ def suggest(
     with store.locked() as trials:
         schema, space = store.file.schema(trials), trials.definition.space
         count = as_integer(count, "--count", 1, MAX_BATCH)
-        groups = store.planner.next_trials(trials, count, space.held(fixed), by_hand=True)
+        groups = store.planner.next_trials(trials, count, space.pattern(fixed), by_hand=True)
         batch = [t._replace(status="pending", owner="") for group in groups for t in group]
         batch = store.add(batch) if keep else batch
     notes = [*schema.notes, *map(str, schema.set_aside), *store.file.notes]

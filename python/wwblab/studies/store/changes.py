@@ -9,10 +9,11 @@ from typing import Any
 from wwblab._text import first_few
 from wwblab.studies.definition import Definition, directions
 from wwblab.studies.direction import lower_is_better
-from wwblab.studies.factors import Level, NamedFactor, NamedRange, NamedSpace, Setting, key_of
+from wwblab.studies.factors import Level, NamedFactor, NamedRange, Setting, key_of
 from wwblab.studies.reading.options import looks_ordered
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.requirements import as_requirements
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.spelling import is_number
 
 

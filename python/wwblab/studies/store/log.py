@@ -13,9 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from wwblab._files import append_bytes, parse_json, read_json, write_text
 from wwblab._stored import check_format, validate
 from wwblab.studies.definition import Definition, directions
-from wwblab.studies.factors import MAX_VALUE, Level, NamedFactor, NamedRange, NamedSpace
+from wwblab.studies.factors import MAX_VALUE, Level, NamedFactor, NamedRange
 from wwblab.studies.requirements import as_requirements
 from wwblab.studies.schema import Schema
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.spelling import Status
 from wwblab.studies.store import migrations
 from wwblab.studies.trials import Trial, Trials

@@ -6,7 +6,8 @@ seeds and further responses. Version 3 is a log, and added ranges, requirements 
 
 from typing import Any
 
-from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.factors import NamedFactor
+from wwblab.studies.space import NamedSpace
 
 
 def lines_of(document: dict[str, Any], source: object) -> list[dict[str, Any]]:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from wwblab.studies.analysis import analysis_of
-from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.factors import NamedFactor
 from wwblab.studies.schema import Block, Response, Schema
+from wwblab.studies.space import NamedSpace
 
 
 def grid(**levels):

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wwblab.studies.analysis import analysis_of
-from wwblab.studies.factors import NamedFactor, NamedRange, NamedSpace, Need
+from wwblab.studies.factors import NamedFactor, NamedRange
 from wwblab.studies.requirements import Requirement
 from wwblab.studies.schema import CENTRE, Block, Response, Schema
+from wwblab.studies.space import NamedSpace, Need
 
 
 def random_schema(seed):

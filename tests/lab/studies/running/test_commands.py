@@ -14,12 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.lab.studies.running.programs import python
 
-from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.factors import NamedFactor
 from wwblab.studies.running import process
 from wwblab.studies.running.command import Program
 from wwblab.studies.running.prepare import split_build
 from wwblab.studies.running.process import Processes
 from wwblab.studies.secrets import hidden
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.template import Template
 
 AWKWARD = "$(touch x); `touch y` 'a' \"b\" * {B} \\"

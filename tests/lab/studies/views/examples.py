@@ -7,8 +7,9 @@ import pandas as pd
 from tests.lab.studies.inference.schemas import grid, noisy, schema_of
 
 from wwblab.studies.analysis import analysis_of
-from wwblab.studies.factors import NamedFactor, NamedSpace
+from wwblab.studies.factors import NamedFactor
 from wwblab.studies.schema import Response, SetAside
+from wwblab.studies.space import NamedSpace
 
 ODD_NAMES = ["=cmd|' /C calc'!A0", "[b]*x*_y_[/b] <i>", r"$\frac{a}$ 5% #&~^ www.a.b"]
 ODD_LEVELS = ("@SUM(1) \N{CHECK MARK}", "\x1b[31m-O2\n`a`")

@@ -1,0 +1,180 @@
+"""A `wwbcore.Space` by names: settings, invalid combinations and conditions, to codes and back."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import wwbcore
+from wwbcore._internal import MAX_SPACE_FACTORS
+from wwblab.studies.factors import Codes, Level, NamedFactor, Pattern, Runs, Setting, mask_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_CONSTRAINTS = 1_000
+
+
+class Need(NamedTuple):
+    """``factor`` changes nothing unless ``guard`` has the code ``level``, or another need's."""
+
+    factor: int
+    guard: int
+    level: int
+
+
+@dataclass(frozen=True)
+class NamedSpace:
+    """Factors, the combinations that cannot be run, and what switches factors off."""
+
+    factors: tuple[NamedFactor, ...]
+    invalid: tuple[Pattern, ...] = ()
+    needs: tuple[Need, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        factors: Sequence[NamedFactor],
+        invalid: Iterable[Setting] = (),
+        inactive_unless: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> "NamedSpace":
+        """Check and combine what a user states by name."""
+        if isinstance(invalid, Mapping):
+            raise ValueError(f"invalid is a list of combinations, such as [{dict(invalid)}]")
+        if not 1 <= len(factors) <= MAX_SPACE_FACTORS:
+            raise ValueError(f"a study has 1 to {MAX_SPACE_FACTORS} factors, got {len(factors)}")
+        [(name, count)] = Counter(factor.name for factor in factors).most_common(1)
+        if count > 1:
+            raise ValueError(f"two factors are named {name!r}")
+        space = cls(tuple(factors))
+        needs = [n for item in (inactive_unless or {}).items() for n in space._needs_of(*item)]
+        stated = [tuple(sorted(space._levels(setting))) for setting in invalid]
+        if len(stated) > MAX_CONSTRAINTS:
+            raise ValueError(f"at most {MAX_CONSTRAINTS:,} invalid combinations can be declared")
+        return cls(space.factors, tuple(dict.fromkeys(stated)), tuple(dict.fromkeys(needs)))
+
+    @cached_property
+    def core(self) -> wwbcore.Space:
+        """The same space on level codes."""
+        rules = [
+            wwbcore.Rule(factor, when={guard: closed})
+            for factor, guard in dict.fromkeys(need[:2] for need in self.needs)
+            for closed in range(len(self.factors[guard].levels))
+            if (factor, guard, closed) not in self.needs
+        ]
+        return wwbcore.Space([factor.core for factor in self.factors], (), rules, self.invalid)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [factor.name for factor in self.factors]
+
+    @property
+    def inactive_unless(self) -> dict[str, dict[str, Any]]:
+        """The needs, as a user states them: each guard with a level, or a list of several."""
+        stated: dict[str, dict[str, Any]] = {}
+        for factor, guard, _ in self.needs:
+            codes = [need.level for need in self.needs if need[:2] == (factor, guard)]
+            levels = list(map(self.factors[guard].level, codes))
+            own = stated.setdefault(self.names[factor], {})
+            own[self.names[guard]] = levels if len(levels) > 1 else levels[0]
+        return stated
+
+    @cached_property
+    def has_ranges(self) -> bool:
+        return not all(factor.core.has_levels for factor in self.factors)
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise ValueError(f"no factor is named {name!r}; there are {', '.join(self.names)}")
+        return self.names.index(name)
+
+    def pattern(self, setting: Setting | None) -> Pattern:
+        """Code a setting of some of the factors, or of none."""
+        if setting is None:
+            return ()
+        if not hasattr(setting, "items"):  # A DataFrame's row will do.
+            raise ValueError(f"expected a mapping of factor names to levels, got {setting!r}")
+        places = {self.index(name): level for name, level in setting.items()}
+        return tuple((i, self.factors[i].code(level)) for i, level in places.items())
+
+    def codes(self, run: Setting | str) -> Codes:
+        """Code a setting of every factor, or a string as `mask_of` spells it."""
+        if isinstance(run, str):
+            return self._unmasked(run)
+        given = dict(self.pattern(run))
+        if missing := [name for i, name in enumerate(self.names) if i not in given]:
+            raise ValueError(f"the run gives no level for {', '.join(missing)}")
+        return tuple(given[i] for i in range(len(self.factors)))
+
+    def completed(self, baseline: Setting) -> Codes:
+        """Code a baseline. A factor that it leaves out is at its first level, or its low end."""
+        given = dict(self.pattern(baseline))
+        run = tuple(given.get(i, f.code(f.levels[0])) for i, f in enumerate(self.factors))
+        if not self.core.allows(run):
+            raise ValueError("the baseline is a combination that is declared invalid")
+        return run
+
+    def runs(self, listed: Iterable[Sequence[Any]]) -> Runs:
+        """Stack runs as an array, which has its columns even if there is no run."""
+        return np.array(list(listed), float if self.has_ranges else np.int64).reshape(
+            -1, len(self.factors)
+        )
+
+    def runs_in(self, frame: "pd.DataFrame") -> Runs:
+        """Code the rows of a DataFrame that has a column for each factor."""
+        runs = np.empty((len(frame), len(self.factors)), self.runs(()).dtype)
+        for factor, codes in zip(self.factors, runs.T, strict=True):
+            if (found := list(frame.columns).count(factor.name)) != 1:
+                raise ValueError(f"the settings need one column {factor.name!r}, and have {found}")
+            places, levels = frame[factor.name].factorize(use_na_sentinel=False)
+            codes[:] = np.array([factor.code(level) for level in levels.tolist()])[places]
+        return runs
+
+    def setting(self, run: Iterable[Any]) -> dict[str, Level]:
+        """Return the level of each factor."""
+        return self.part(enumerate(run))
+
+    def part(self, pattern: Iterable[tuple[int, Any]]) -> dict[str, Level]:
+        """Return the levels of the factors in a pattern."""
+        return {self.names[i]: self.factors[i].level(code) for i, code in pattern}
+
+    def forbidding(self, patterns: Iterable[Pattern]) -> "NamedSpace":
+        """Also forbid these runs. Beside a range, one run is too small a part to take out."""
+        added = () if self.has_ranges else tuple(patterns)
+        return replace(self, invalid=self.invalid + added) if added else self
+
+    def _levels(self, setting: Setting) -> Pattern:
+        """As `pattern`, for what can only name levels."""
+        if not (pattern := self.pattern(setting)):
+            raise ValueError("a condition or an invalid combination needs at least one level")
+        if ranges := [self.names[i] for i, _ in pattern if not self.factors[i].core.has_levels]:
+            raise ValueError(
+                f"a condition or an invalid combination names levels, and {ranges[0]!r} is a range"
+            )
+        return pattern
+
+    def _needs_of(self, name: str, guards: Mapping[str, Any]) -> Iterator[Need]:
+        """Code a factor's guards, each with a level or a list of levels."""
+        if not isinstance(guards, Mapping) or not guards:
+            raise ValueError(f"expected a mapping of factor names to levels, got {guards!r}")
+        if name in guards:
+            raise ValueError(f"{name!r} cannot be inactive depending on itself")
+        for guard, given in guards.items():
+            levels = given if isinstance(given, list | tuple | Set) else [given]
+            settings = [{guard: level} for level in levels] or [{}]
+            yield from sorted(Need(self.index(name), *self._levels(s)[0]) for s in settings)
+
+    def _unmasked(self, mask: str) -> Codes:
+        if self.has_ranges:
+            raise ValueError("a mask cannot hold a number in a range, so give each factor by name")
+        digits = [mask_of(range(len(factor.levels))) for factor in self.factors]
+        codes = tuple(map(str.find, digits, mask))
+        if len(mask) != len(digits) or -1 in codes:
+            raise ValueError(
+                f"a mask has one level code for each of the {len(digits)} factors, "
+                f"such as {'0' * len(digits)!r}, got {mask[:120]!r}"
+            )
+        return codes
