@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 from wwblab.catalog import load_catalog, replay
 from wwblab.catalog._workflows import workflow
 from wwblab.catalog.building.recipe import builtin_recipe
-from wwblab.catalog.building.workloads import configuration
 
 
 def tasks_of(source):
@@ -35,7 +34,8 @@ def unshared(tasks, predict=None):
     flow, (inputs, answers, _) = workflow(recipes[0].family), recipes[0].prepare(None)
 
     def utility(recipe, mask):
-        switches = configuration(recipe.name, mask, recipe.factors, off=flow.factors).switches
+        bits = dict(zip(recipe.factors, f"{mask:0{len(recipe.factors)}b}", strict=True))
+        switches = {name: bits.get(name) == "1" for name in flow.factors}
         return flow.score((predict or flow.predict)(inputs, flow.settings, **switches), answers)[1]
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):

@@ -8,7 +8,7 @@ from tests.release import work_397bd06 as work
 from tests.release.frozen import FIRST, SECOND, answers, contents
 
 from wwblab.catalog import export, load_catalog, replay
-from wwblab.catalog.building import from_recipe
+from wwblab.catalog.building.recipe import Recipe
 
 TABLE = [0.2, 0.3, 0.2, 0.3, 0.6, 0.7, 0.8, 0.9]
 
@@ -46,7 +46,7 @@ def test_a_task_of_a_function_replays(release):
 
 def test_generating_goes_on_from_the_stored_cells(stored):
     """Progress is filed under a hash of the workflow's source, so that must not have changed."""
-    with patch.object(from_recipe, "measure", wraps=from_recipe.measure) as measure:
+    with patch.object(Recipe, "measure", autospec=True, side_effect=Recipe.measure) as measure:
         resumed, finished = work.generate_two(stored(FIRST / "catalog")).values()
     assert finished.digest == answers(FIRST, "catalog")[finished.name]
     assert measure.call_count == len(resumed.table) // 2

@@ -5,10 +5,10 @@ Importing this loads no workflow, so reading a catalog needs none of their libra
 
 from wwblab.catalog._builtin import TRACKS
 from wwblab.catalog._equivalence import discover_rules
+from wwblab.catalog.building.build import WorkflowError
 from wwblab.catalog.building.from_function import build_task
 from wwblab.catalog.building.generate import generate
 from wwblab.catalog.building.replay import Replayed, replay
-from wwblab.catalog.building.workloads import WorkflowError
 from wwblab.catalog.storage.load import Catalog, load_catalog, load_reference
 from wwblab.catalog.storage.save import export
 from wwblab.catalog.task import Factor, Task

@@ -1,31 +1,11 @@
-"""The benchmark's 36 task names, their tracks and their six equivalence rules."""
+"""The benchmark's 36 tasks: their folder, their tracks and their six equivalence rules."""
 
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("tables")
 TRACKS = ("four", "paired", "added", "custom")
 SIX = "__d6"
-
-_FOUR = (
-    *("banknote", "breast_diagnostic", "ionosphere", "spambase"),
-    *("airfoil", "concrete", "energy_efficiency", "yacht"),
-    *("dry_bean", "glass", "seeds", "wine"),
-    *("co2", "elnino", "nile", "sunspots"),
-    *("astronaut", "coffee", "hubble_deep_field", "rocket"),
-    *("arguana", "scifact"),
-)
-_PAIRED = ("spambase", "concrete", "wine", "co2", "astronaut", "scifact")
-_ADDED = (
-    *("mitdb_100", "mitdb_101", "mitdb_102", "mitdb_103"),
-    *("graph_adjnoun", "graph_dolphins", "graph_football", "graph_lesmis"),
-)
-
-# name -> (factor count, track)
-TASKS = {
-    **dict.fromkeys(_FOUR, (4, "four")),
-    **{source + SIX: (6, "paired") for source in _PAIRED},
-    **{source + SIX: (6, "added") for source in _ADDED},
-}
+_NAMES = {path.stem for path in FOLDER.glob("evaluator/references/*.json")}
 
 # name -> {factor: {guard: level}}: the factor does nothing while the guard is at that level.
 RULES = {
@@ -36,7 +16,13 @@ RULES = {
 }
 
 
+def size_of(name: str) -> int:
+    """Return the number of factors of a built-in task."""
+    return 6 if name.endswith(SIX) else 4
+
+
 def track_of(name: str, n_factors: int) -> str:
     """Return the track of the built-in task with this name and size, or ``custom``."""
-    size, track = TASKS.get(name, (0, "custom"))
-    return track if size == n_factors else "custom"
+    if name not in _NAMES or n_factors != size_of(name):
+        return "custom"
+    return "four" if n_factors == 4 else "paired" if name.removesuffix(SIX) in _NAMES else "added"

@@ -1,6 +1,6 @@
 """Tasks and replays as plain data, for printing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from string import ascii_uppercase as LETTERS
 from typing import Any
@@ -22,9 +22,7 @@ def overview(task: Task) -> dict[str, Any]:
         "track": task.track,
         "source": task.source,
         "n_factors": task.n_factors,
-        "n_classes": len(
-            task.table if task.space else set(wwbcore.representatives(task.n_factors, task.rules))
-        ),
+        "n_classes": len(set(_representatives(task))),
         "worst": float(task.table.min()),
         "best": float(task.table.max()),
         "note": data.get("note") if isinstance(data, dict) else None,
@@ -42,8 +40,7 @@ def describe(task: Task) -> dict[str, Any]:
     sizes = [] if task.space else wwbcore.pair_interactions(task.table).tolist()
     interactions = zip(map("".join, combinations(LETTERS[:d], 2)), sizes, strict=False)
     classes: dict[int, list[str]] = {}
-    representatives = wwbcore.representatives(d, task.rules) if task.rules else range(len(masks))
-    for mask, lowest in zip(masks, representatives, strict=True):
+    for mask, lowest in zip(masks, _representatives(task), strict=True):
         classes.setdefault(lowest, []).append(mask)
     return {
         **overview(task),
@@ -78,13 +75,15 @@ def describe_replay(results: Mapping[str, Replayed]) -> dict[str, Any]:
         "equivalent_pairs": sum(result.equivalent_pairs for result in results.values()),
         "tasks": {
             name: {
+                **vars(result),
                 "table": [None if np.isnan(value) else value for value in result.table.tolist()],
-                "max_difference": result.max_difference,
-                "metric_difference": result.metric_difference,
-                "equivalent_pairs": result.equivalent_pairs,
                 "discovered_rules": [describe_rule(rule) for rule in result.discovered_rules],
-                "problems": list(result.problems),
             }
             for name, result in results.items()
         },
     }
+
+
+def _representatives(task: Task) -> Iterable[int]:
+    n_cells = len(task.table)
+    return wwbcore.representatives(task.n_factors, task.rules) if task.rules else range(n_cells)

@@ -1,7 +1,5 @@
 """Equivalence rules: stating them by name, checking them, and finding them from predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from string import ascii_uppercase as LETTERS
@@ -43,12 +41,8 @@ def discover_rules(task: Task, max_guards: int = 1) -> list[wwbcore.Rule]:
 
 def equivalent_pairs(n_factors: int, rules: Sequence[wwbcore.Rule]) -> list[tuple[int, int]]:
     """Return the pairs of masks that differ in one factor, which a rule says is inactive."""
-    pairs = set()
-    for rule in rules:
-        edges = wwbcore.edges(n_factors)[rule.factor]
-        off, on = wwbcore.representatives(n_factors, [rule])[edges.T]
-        pairs |= set(map(tuple, edges[off == on].tolist()))
-    return sorted(pairs)
+    classes = (wwbcore.representatives(n_factors, [rule]).tolist() for rule in rules)
+    return sorted({(off, on) for lowest in classes for on, off in enumerate(lowest) if off != on})
 
 
 def named_rules(

@@ -15,7 +15,6 @@ from wwblab.cli._study_options import (
 )
 
 if TYPE_CHECKING:
-    from wwblab.catalog.building.from_results import ResultRows
     from wwblab.studies.schema import Schema
 
 _RANGE_HELP = "The response's lowest and highest possible value. Default: 0 1, if it fits."
@@ -47,7 +46,7 @@ def import_tasks(
     as_json: JsonOption = False,
 ) -> None:
     """Make a task of each results file, which must hold a complete factorial."""
-    from wwblab.catalog.building.from_results import add_tasks, task_from
+    from wwblab._importing import add_tasks, task_from
     from wwblab.studies.factors import factor_of
     from wwblab.studies.reading.formats.files import read_sheet
     from wwblab.studies.reading.options import parse_columns
@@ -66,7 +65,7 @@ def import_tasks(
         for remark in _remarks(schema):
             report(f"{file.name}: {remark}")
         try:
-            task, summary = task_from(_measured(schema), name or file.stem, family, score_range)
+            task, summary = task_from(schema, name or file.stem, family, score_range)
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
         report(f"{task.name}: {summary}")
@@ -81,21 +80,6 @@ def print_written(folder: Path, names: list[str], as_json: bool) -> None:
     else:
         noun = "task" if len(names) == 1 else "tasks"
         print(f"{len(names)} {noun} in {folder}")
-
-
-def _measured(schema: "Schema") -> "ResultRows":
-    import numpy as np
-
-    from wwblab.catalog.building.from_results import ResultRows
-    from wwblab.studies.factors import label
-
-    response = schema.responses[0]
-    kept = schema.done & ~schema.centre & ~np.isnan(response.values)
-    levels = {one.name: [label(level) for level in one.levels] for one in schema.space.factors}
-    ordered = [one.ordered for one in schema.space.factors]
-    return ResultRows(
-        levels, ordered, schema.runs[kept], response.values[kept], response.name, response.minimize
-    )
 
 
 def _remarks(schema: "Schema") -> list[str]:

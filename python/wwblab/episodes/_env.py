@@ -12,8 +12,8 @@ import numpy as np
 import wwbcore
 from wwblab._files import parse_json
 from wwblab.catalog import Factor, Task
-from wwblab.catalog.building.from_recipe import compute
 from wwblab.catalog.building.generate import FLAT_RANGE, draw
+from wwblab.catalog.building.recipe import compute
 from wwblab.catalog.task import each_task
 from wwblab.episodes._host import Episode
 from wwblab.episodes._record import Record
@@ -121,9 +121,8 @@ class Env(_Base):
             [table] = wwbcore.synthetic_tables(1, len(factors), rng=seed)
             scaled = {"bounded": False}  # It runs from exactly 0 to exactly 1.
             return [Task("synthetic", "synthetic", "synthetic", table, factors, provenance=scaled)]
-        made: list[Task] = []  # It stays empty if the workflow fails on these data.
-        compute([draw(seed, seed % 2**16)], lambda task, _: made.append(task))
-        return made
+        # There is none if the workflow fails on these data.
+        return [build.task() for build in compute([draw(seed, seed % 2**16)]) if build.complete]
 
 
 def _as_call(action: Any) -> tuple[str, Any]:

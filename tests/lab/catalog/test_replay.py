@@ -7,7 +7,7 @@ import pytest
 import wwbcore
 from wwblab.catalog import export, load_catalog, replay
 from wwblab.catalog._workflows import workflow
-from wwblab.catalog.building import from_recipe, independent_metrics
+from wwblab.catalog.building import independent_metrics, recipe
 from wwblab.catalog.building.recipe import builtin_recipe
 from wwblab.catalog.building.replay import tolerances
 
@@ -28,7 +28,7 @@ def sabotage(monkeypatch):
 
         predict.__module__ = flow.predict.__module__
         calls.clear()
-        monkeypatch.setattr(from_recipe, "workflow", lambda family: replace(flow, predict=predict))
+        monkeypatch.setattr(recipe, "workflow", lambda family: replace(flow, predict=predict))
         return calls
 
     return install

@@ -12,7 +12,11 @@ from wwblab.catalog._stages import shared, sharing
 from wwblab.catalog._workflows import beat_detection, forecasting, regression, retrieval, workflow
 from wwblab.catalog.building.independent_metrics import METRICS
 from wwblab.catalog.building.recipe import builtin_recipe
-from wwblab.catalog.building.workloads import configuration
+
+
+def switches_of(mask, factors, flow):
+    bits = dict(zip(factors, f"{mask:0{len(factors)}b}", strict=True))
+    return {name: bits.get(name) == "1" for name in flow.factors}
 
 
 @pytest.mark.parametrize("family", METRICS)
@@ -42,7 +46,7 @@ def test_sharing_changes_no_prediction(name):
 
     def predictions():
         for mask in range(0, 2 ** len(recipe.factors), 3):
-            switches = configuration(name, mask, recipe.factors, off=flow.factors).switches
+            switches = switches_of(mask, recipe.factors, flow)
             yield flow.predict(inputs, flow.settings, **switches).tobytes()
 
     with sharing():
@@ -71,7 +75,7 @@ def test_a_stage_is_shared_only_for_the_same_arguments_in_one_block():
 @given(st.integers(0, 63), st.integers(0, 23))
 def test_a_forecast_reads_only_its_past(mask, step):
     flow, inputs = workflow("forecasting"), builtin_recipe("nile").prepare(None).inputs
-    switches = configuration("nile", mask, list(flow.factors)).switches
+    switches = switches_of(mask, flow.factors, flow)
     history = inputs.history.copy()
     history[inputs.cut + step :] *= 2
     before = flow.predict(inputs, flow.settings, **switches)

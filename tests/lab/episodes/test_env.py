@@ -58,7 +58,7 @@ def test_a_seed_gives_one_stream_of_fresh_tasks():
 def test_generated_tasks_follow_the_seed_and_come_from_a_workflow(monkeypatch):
     drawn = []
     with monkeypatch.context() as patch:  # Computing takes seconds, so only the last task is.
-        patch.setattr("wwblab.episodes._env.compute", lambda recipes, keep: drawn.extend(recipes))
+        patch.setattr("wwblab.episodes._env.compute", lambda recipes: drawn.extend(recipes) or [])
         patch.setattr("wwblab.episodes._env._TRIES", 2)
         for _ in range(2):
             with pytest.raises(ValueError, match="could not be computed"):

@@ -12,23 +12,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wwblab.catalog._builtin import track_of
 from wwblab.catalog._equivalence import describe_rule, named_rules
-from wwblab.catalog.building.workloads import (
-    Failure,
-    Switches,
-    Workload,
-    configuration,
-    finite,
-    prediction_hash,
-    raise_failures,
-    run_workloads,
-)
-from wwblab.catalog.storage.load import check_name, load_reference
-from wwblab.catalog.storage.progress import Cell, Progress
-from wwblab.catalog.storage.save import save
+from wwblab.catalog.building import build as building
+from wwblab.catalog.building.build import Build, On, finite, prediction_hash
+from wwblab.catalog.storage.formats import Cell
+from wwblab.catalog.storage.load import load_reference
+from wwblab.catalog.storage.save import check_new_task, save
 from wwblab.catalog.task import ROUNDING, Factor, Task, obeys
 
 MAX_BUILT_FACTORS = 16
@@ -61,102 +51,79 @@ def build_task(
     name = getattr(_unwrapped(score), "__name__", type(score).__name__) if name is None else name
     if name == "<lambda>":
         raise ValueError("a lambda has no name to give its task: pass name=")
-    check_name(name)
     names = _factor_names(score, factors)
-    if track_of(name, len(names)) != "custom":
-        raise ValueError(f"{name!r} is the name of a built-in task: pass another name")
-    if not family:
-        raise ValueError("the family must have a name")
+    check_new_task(name, family, len(names))
     worst, best = score_range
     if worst == best or not math.isfinite(best - worst):
         raise ValueError(f"score_range needs two different finite numbers, got {score_range}")
-    declared = named_rules((rules or {}).items(), names)
-
-    root = Path(folder)
-    root.mkdir(parents=True, exist_ok=True)
-    source_code, code_sha256 = _code(score)
-    progress = Progress(name, len(names), root, repr(names))
-    changed = bool(progress.cells) and progress.latest.code_sha256 != code_sha256
-    if restart or (changed and progress.complete):
-        progress.discard()
-    elif changed:
-        logging.getLogger(__name__).warning(
-            "warning: keeping %d results that %s gave before its code changed; "
-            "restart=True drops them",
-            len(progress.cells),
-            name,
-        )
-    elif progress.complete:
-        # A change to its data, or to a function that it calls, cannot be seen from here.
-        logging.getLogger(__name__).warning("%s is finished; restart=True runs it again", name)
-    raise_failures(_run(score, names, progress, code_sha256, jobs, scheduler), root)
-
-    cells = progress.in_order()
-    table = _utilities(name, cells, worst, best)
-    for rule in declared:
-        if not obeys(table, rule):
-            broken = describe_rule(rule, names)
-            raise ValueError(f"the scores of {name} break the rule that {broken}")
     described = factors if isinstance(factors, Mapping) else {}
     scale = f"The function's score, on a scale from {worst:g} (utility 0) to {best:g} (utility 1)."
-    task = Task(
+    unmeasured = Task(
         name=name,
         family=family,
         source=name,
-        table=table,
+        table=np.empty(0),
         factors=tuple(Factor(factor, str(described.get(factor, factor))) for factor in names),
-        rules=declared,
+        rules=named_rules((rules or {}).items(), names),
         native_metric="score",
-        card={"source_name": name, "utility": scale, "data": {}, "source_code": source_code},
-        provenance={
-            "libraries": progress.latest.libraries,
-            "score_range": [float(worst), float(best)],
-        },
+        card={"source_name": name, "utility": scale, "data": {}, "source_code": _code(score)[0]},
+        provenance={"score_range": [float(worst), float(best)]},
     )
-    return load_reference(save(task, cells, root))
+    root, warn = Path(folder), logging.getLogger(__name__).warning
+    root.mkdir(parents=True, exist_ok=True)
+    build = FunctionBuild(score, unmeasured, root, resumes_after_edit=True)
+    changed = bool(build.cells) and build.latest.code_sha256 != build.code_sha256
+    if restart or (changed and build.complete):
+        build.discard()
+    elif changed:
+        kept = f"{len(build.cells)} results that {name} gave before its code changed"
+        warn("warning: keeping %s; restart=True drops them", kept)
+    elif build.complete:  # A change to its data, or to a function that it calls, cannot be seen.
+        warn("%s is finished; restart=True runs it again", name)
+    building.raise_failures([build.run(jobs, scheduler)], root)
+    task = build.task()
+    for rule in task.rules:
+        if not obeys(task.table, rule):
+            broken = describe_rule(rule, names)
+            raise ValueError(f"the scores of {name} break the rule that {broken}")
+    return load_reference(save(task, build.in_order(), root))
 
 
-def recompute(
-    score: Callable[..., Any], stored: Task, folder: Path | None, jobs: int, scheduler: str | None
-) -> tuple[Task | None, Progress, list[Failure]]:
-    """Run a built task's function again. There is no new task if a configuration fails."""
-    if stored.space:
-        raise ValueError(f"a function replays on/off factors, and {stored.name} has more levels")
-    match stored.provenance.get("score_range", [0, 1]):
-        case [int() | float() as worst, int() | float() as best] if worst != best:
-            pass
-        case _:
-            raise ValueError(f"{stored.file}: score_range must hold two different numbers")
-    names = _factor_names(score, [factor.name for factor in stored.factors])
-    _, code_sha256 = _code(score)
-    progress = Progress(stored.name, len(names), folder, repr((names, code_sha256)))
-    if failures := _run(score, names, progress, code_sha256, jobs, scheduler):
-        return None, progress, failures
-    cells = progress.in_order()
-    hashes = tuple(cell.prediction_sha256 or "" for cell in cells)
-    table = _utilities(stored.name, cells, worst, best)
-    return (
-        replace(stored, table=table, prediction_hashes=hashes if all(hashes) else None),
-        progress,
-        [],
-    )
+class FunctionBuild(Build):
+    """Gives ``task`` a new table, by calling ``score``."""
 
+    def __init__(
+        self, score: Callable[..., Any], task: Task, folder: Path | None, resumes_after_edit: bool
+    ) -> None:
+        if task.space:
+            raise ValueError(f"a function replays on/off factors, and {task.name} has more levels")
+        match task.provenance.get("score_range", [0, 1]):
+            case [int() | float() as worst, int() | float() as best] if worst != best:
+                self._score, self._task, self._range = score, task, (worst, best)
+            case _:
+                raise ValueError(f"{task.file}: score_range must hold two different numbers")
+        names = _factor_names(score, [factor.name for factor in task.factors])
+        _, self.code_sha256 = _code(score)
+        identity = names if resumes_after_edit else (names, self.code_sha256)
+        super().__init__(task.name, names, folder, repr(identity))
 
-def _run(
-    score: Callable[..., Any],
-    names: list[str],
-    progress: Progress,
-    code_sha256: str,
-    jobs: int,
-    scheduler: str | None,
-) -> list[Failure]:
-    # One mask a job: a user's run may take hours, and none should wait on another to be kept.
-    measure = partial(_measure, score)
-    workloads = (
-        Workload(measure, [configuration(progress.name, mask, names)], code_sha256)
-        for mask in progress.pending
-    )
-    return run_workloads(workloads, {progress.name: progress}, jobs=jobs, scheduler=scheduler)
+    def run(self, jobs: int, scheduler: str | None) -> Build:
+        # One mask a job: a user's run may take hours, and none should wait on another to be kept.
+        measure = partial(_measure, self._score, self.factors)
+        building.run_builds([self], ((measure, {self: [m]}) for m in self.pending), jobs, scheduler)
+        return self
+
+    def task(self) -> Task:
+        scores, (worst, best) = np.array([c.native_value for c in self.in_order()]), self._range
+        table = (scores - worst) / (best - worst)
+        if table.min() < -ROUNDING or table.max() > 1 + ROUNDING:
+            raise ValueError(
+                f"the scores of {self.name} run from {scores.min():g} to {scores.max():g}, outside "
+                f"score_range=({worst:g}, {best:g}). They are kept: call again with the worst and "
+                "the best possible score as score_range"
+            )
+        provenance = {**self._task.provenance, "libraries": self.latest.libraries}
+        return replace(self._task, table=np.clip(table, 0.0, 1.0), provenance=provenance)
 
 
 def _factor_names(
@@ -203,20 +170,8 @@ def _code(score: Callable[..., Any]) -> tuple[str, str]:
     return source, hashlib.sha256(identity.encode()).hexdigest()
 
 
-def _measure(score: Callable[..., Any], switches: Switches) -> Cell:
-    result = score(**switches)
+def _measure(score: Callable[..., Any], factors: Sequence[str], on: On) -> Cell:
+    result = score(**{name: name in on for name in factors})
     if isinstance(result, tuple) and len(result) == 2:
         return Cell(native_value=finite(result[0]), prediction_sha256=prediction_hash(result[1]))
     return Cell(native_value=finite(result))
-
-
-def _utilities(name: str, cells: list[Cell], worst: float, best: float) -> NDArray[np.float64]:
-    scores = np.array([cell.native_value for cell in cells])
-    table = (scores - worst) / (best - worst)
-    if table.min() < -ROUNDING or table.max() > 1 + ROUNDING:
-        raise ValueError(
-            f"the scores of {name} run from {scores.min():g} to {scores.max():g}, outside "
-            f"score_range=({worst:g}, {best:g}). They are kept: call again with the worst and the "
-            "best possible score as score_range"
-        )
-    return np.clip(table, 0.0, 1.0)

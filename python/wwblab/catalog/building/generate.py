@@ -6,13 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from wwblab.catalog._workflows import workflow
-from wwblab.catalog.building.from_recipe import compute
-from wwblab.catalog.building.recipe import VARIED_SOURCES, Recipe
-from wwblab.catalog.building.workloads import raise_failures
+from wwblab.catalog.building.build import Build, raise_failures
+from wwblab.catalog.building.recipe import VARIED_SOURCES, Recipe, compute
 from wwblab.catalog.storage.load import Catalog, load_reference
-from wwblab.catalog.storage.progress import Progress
 from wwblab.catalog.storage.save import reference_path, save
-from wwblab.catalog.task import Task
 
 MAX_GENERATED = 10_000
 # A table whose best and worst utility are this close has nothing to recover.
@@ -38,10 +35,10 @@ def generate(
     root = Path(folder)
     root.mkdir(parents=True, exist_ok=True)
 
-    def finish(task: Task, progress: Progress) -> None:
-        if np.ptp(task.table) > FLAT_RANGE:
-            save(task, progress.in_order(), root, timed=False)
-        progress.discard()
+    def finish(build: Build) -> None:
+        if np.ptp((task := build.task()).table) > FLAT_RANGE:
+            save(task, build.in_order(), root, timed=False)
+        build.discard()
 
     files: list[Path] = []
     drawn = 0
@@ -51,8 +48,7 @@ def generate(
         paths = [reference_path(root, recipe.name) for recipe in recipes]
         new = [recipe for recipe, path in zip(recipes, paths, strict=True) if not path.exists()]
         if new:
-            _, failures = compute(new, finish, folder=root, jobs=jobs, scheduler=scheduler)
-            raise_failures(failures, root)
+            raise_failures(compute(new, root, None, jobs, scheduler, finish), root)
         files += [path for path in paths if path.exists()]
     return Catalog(map(load_reference, files))
 

@@ -1,9 +1,7 @@
 """Running the workflows again, to check a catalog's tables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,10 +11,9 @@ from numpy.typing import NDArray
 
 import wwbcore
 from wwblab.catalog._equivalence import discover_rules, equivalent_pairs
-from wwblab.catalog.building.from_function import recompute
-from wwblab.catalog.building.from_recipe import compute
-from wwblab.catalog.building.recipe import Recipe, recipe_of
-from wwblab.catalog.storage.progress import Progress
+from wwblab.catalog.building.build import Build
+from wwblab.catalog.building.from_function import FunctionBuild
+from wwblab.catalog.building.recipe import Recipe, compute, recipe_of
 from wwblab.catalog.storage.save import save
 from wwblab.catalog.task import Task, each_task, mask_texts
 
@@ -68,43 +65,27 @@ def replay(
         )
     if function is not None and len(own) != 1:
         raise ValueError(f"a function replays one task of your own, but {len(own)} are selected")
-    folder = None if out is None else Path(out)
-    results: dict[str, Replayed] = {}
-
-    def finish(task: Task, progress: Progress) -> None:
-        recipe = recipes.get(task.name)
-        results[task.name] = _compare(stored[task.name], task, progress, recipe)
-        if folder:
-            save(task, progress.in_order(), folder, timed=recipe is None or recipe.seed is None)
-
-    progress_by_task, failures = compute(
-        list(recipes.values()),
-        finish,
-        folder=folder,
-        data=None if data is None else Path(data),
-        jobs=jobs,
-        scheduler=scheduler,
-    )
+    folder, data = (None if path is None else Path(path) for path in (out, data))
+    builds = compute(list(recipes.values()), folder, data, jobs, scheduler)
     if function is not None:
-        task, progress, failed = recompute(function, own[0], folder, jobs, scheduler)
-        progress_by_task[progress.name] = progress
-        failures += failed
-        if task:
-            finish(task, progress)
-
-    for name, progress in progress_by_task.items():
-        if name not in results:
-            table = np.full(2**progress.n_factors, np.nan)
-            table[list(progress.cells)] = [cell.utility for cell in progress.cells.values()]
-            problems = tuple(failure.message for failure in failures if failure.task == name)
-            results[name] = Replayed(table, None, None, 0, (), problems)
-        elif not failures:
-            progress.discard()
+        builds.append(FunctionBuild(function, own[0], folder, False).run(jobs, scheduler))
+    results = {b.name: _compare(stored[b.name], b, recipes.get(b.name)) for b in builds}
+    all_ran = all(build.complete for build in builds)
+    for build in builds:
+        if folder and build.complete:
+            is_generated = "recipe" in (task := build.task()).provenance
+            save(task, build.in_order(), folder, timed=not is_generated)
+        if all_ran:
+            build.discard()
     return {name: results[name] for name in stored}
 
 
-def _compare(stored: Task, new: Task, progress: Progress, recipe: Recipe | None) -> Replayed:
-    masks, cells = mask_texts(new.n_factors), progress.in_order()
+def _compare(stored: Task, build: Build, recipe: Recipe | None) -> Replayed:
+    if not build.complete:
+        table = np.full(len(build.masks), np.nan)
+        table[list(build.cells)] = [cell.utility for cell in build.cells.values()]
+        return Replayed(table, None, None, 0, (), tuple(sorted(build.problems)))
+    new, cells, masks = build.task(), build.in_order(), mask_texts(stored.n_factors)
     problems = []
 
     difference, allowed = np.abs(new.table - stored.table), tolerances(new.n_factors, recipe)
@@ -122,8 +103,8 @@ def _compare(stored: Task, new: Task, progress: Progress, recipe: Recipe | None)
             f"{new.native_metric} differ by {max(gaps):.3g}"
         )
 
-    hashes = new.prediction_hashes or ()
-    pairs = equivalent_pairs(new.n_factors, stored.rules) if hashes else []
+    hashes = tuple(cell.prediction_sha256 or "" for cell in cells)
+    pairs = equivalent_pairs(new.n_factors, stored.rules) if all(hashes) else []
     problems += [
         f"masks {masks[off]} and {masks[on]}: equivalent by a rule, but the predictions differ"
         for off, on in pairs
@@ -134,7 +115,7 @@ def _compare(stored: Task, new: Task, progress: Progress, recipe: Recipe | None)
         float(difference.max()),
         max(gaps, default=None),
         len(pairs),
-        tuple(discover_rules(new)) if hashes else (),
+        tuple(discover_rules(replace(new, prediction_hashes=hashes))) if all(hashes) else (),
         tuple(f"task {new.name}, {problem}" for problem in problems),
     )
 

@@ -1,1 +1,1 @@
-"""A catalog folder: its files, reading and saving them, and the progress of unfinished tasks."""
+"""A catalog folder: the formats of its files, and reading and saving them."""

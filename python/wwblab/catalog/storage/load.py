@@ -1,7 +1,5 @@
 """Reading a catalog folder."""
 
-from __future__ import annotations
-
 import json
 import logging
 import re
@@ -24,7 +22,6 @@ from wwblab.catalog.storage.formats import CARDS, REFERENCES, Card, Reference, p
 from wwblab.catalog.task import ROUNDING, Factor, Task, mask_texts, obeys
 
 MAX_FACTORS = 20
-MAX_NAME_LENGTH = 100
 _CARD_KEYS = ("source_name", "utility", "data", "source_code")
 
 
@@ -91,10 +88,11 @@ def load_reference(file: str | PathLike[str]) -> Task:
     text = read_text(path)
     # Looked for in the text, since parsing millions of masks first would take many seconds.
     if mask := re.search(rf'"([01]{{{MAX_FACTORS + 1},}})"\s*:', text):
-        raise ValueError(f"{path}: {_too_wide(mask[1])}")
+        raise ValueError(
+            f"{path}: its masks have {len(mask[1])} factors; the limit is {MAX_FACTORS}"
+        )
     reference = parse(Reference, parse_json(text, path), path)
     try:
-        check_name(reference.instance)
         space, n_factors = _space(reference)
         masks = mask_texts(n_factors, space)
         table, native = _table(reference.truth, masks), _native(reference, masks)
@@ -124,53 +122,28 @@ def load_reference(file: str | PathLike[str]) -> Task:
     )
 
 
-def check_name(name: str) -> None:
-    """Refuse a task name that could not be a file's name."""
-    if (
-        len(name) > MAX_NAME_LENGTH
-        or not re.fullmatch(r"\w[^/\\]*", name)
-        or not name.isprintable()
-    ):
-        raise ValueError(
-            f"the task name {name!r:.120} must start with a letter or digit, hold no slash, "
-            f"and have at most {MAX_NAME_LENGTH} printable characters"
-        )
-
-
 def _as_list(names: Iterable[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
 
 
-def _too_wide(mask: str) -> str:
-    return f"its masks have {len(mask)} factors; the limit is {MAX_FACTORS}"
-
-
 def _space(reference: Reference) -> tuple[wwbcore.Space | None, int]:
     """Return the space, if there is one, and the number of factors."""
-    if not reference.truth:
-        raise ValueError("'truth' is empty")
-    if reference.space:
-        space = wwbcore.Space(reference.space.levels, reference.space.ordered)
-        if space.size > 2**MAX_FACTORS or space.size < len(reference.truth):
-            raise ValueError(
-                f"its space has {space.size:,} cells, for {len(reference.truth):,} utilities; "
-                f"the limit is {2**MAX_FACTORS:,}"
-            )
-        if reference.declared_rules:
-            raise ValueError("a task with a space takes no declared_rules")
-        return space, space.n_factors
-    first = next(iter(reference.truth))
-    for mask in reference.truth:
-        if not mask or mask.strip("01"):
-            raise ValueError(f"the mask {mask!r:.40} must be made of 0 and 1")
-        if len(mask) != len(first):
-            raise ValueError(f"the masks {first:.40} and {mask:.40} differ in length")
-    if len(first) > MAX_FACTORS:
-        raise ValueError(_too_wide(first))
-    return None, len(first)
+    if not reference.space:
+        return None, min(len(next(iter(reference.truth))) or 1, MAX_FACTORS)
+    space = wwbcore.Space(reference.space.levels, reference.space.ordered)
+    if space.size > 2**MAX_FACTORS or space.size < len(reference.truth):
+        raise ValueError(
+            f"its space has {space.size:,} cells, for {len(reference.truth):,} utilities; "
+            f"the limit is {2**MAX_FACTORS:,}"
+        )
+    if reference.declared_rules:
+        raise ValueError("a task with a space takes no declared_rules")
+    return space, space.n_factors
 
 
 def _table(truth: dict[str, float], masks: list[str]) -> NDArray[np.float64]:
+    if stray := truth.keys() - masks:
+        raise ValueError(f"{min(stray)!r:.40} is none of the masks from {masks[0]} to {masks[-1]}")
     for mask, value in truth.items():
         if not -ROUNDING <= value <= 1 + ROUNDING:
             raise ValueError(f"the utility of mask {mask:.40} is {value}, outside [0, 1]")

@@ -7,13 +7,21 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from wwblab._files import read_text, write_json, write_text
-from wwblab.catalog.storage.formats import CARDS, FORMAT_VERSION, REFERENCES
-from wwblab.catalog.storage.progress import Cell
+from wwblab.catalog._builtin import track_of
+from wwblab.catalog.storage.formats import CARDS, FORMAT_VERSION, REFERENCES, Cell, check_name
 from wwblab.catalog.task import Task, each_task, mask_texts
 
 
 def reference_path(folder: Path, name: str) -> Path:
     return folder / REFERENCES / f"{name}.json"
+
+
+def check_new_task(name: str, family: str, n_factors: int) -> None:
+    """Refuse a name or a family that a user's task may not have."""
+    if track_of(check_name(name), n_factors) != "custom":
+        raise ValueError(f"{name!r} is the name of a built-in task: give it another")
+    if not family.strip() or not family.isprintable():
+        raise ValueError(f"the family needs a printable name, got {family!r:.60}")
 
 
 def save(task: Task, cells: Sequence[Cell], folder: Path, timed: bool = True) -> Path:

@@ -1,52 +1,38 @@
-"""The results of a complete factorial as a task."""
+"""The results of a complete factorial as a task: where the readers of files meet the catalog."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 import wwbcore
-from wwblab.catalog._builtin import track_of
-from wwblab.catalog.storage.load import MAX_FACTORS, check_name, load_reference
-from wwblab.catalog.storage.progress import Cell
-from wwblab.catalog.storage.save import reference_path, save
+from wwblab.catalog.storage.formats import Cell
+from wwblab.catalog.storage.load import MAX_FACTORS, load_reference
+from wwblab.catalog.storage.save import check_new_task, reference_path, save
 from wwblab.catalog.task import ROUNDING, Factor, Task
-
-
-@dataclass(frozen=True, eq=False)
-class ResultRows:
-    """Rows of results. Rows that repeat a run are averaged."""
-
-    levels: Mapping[str, Sequence[str]]
-    """Each factor's labels, off first."""
-    ordered: Sequence[bool]
-    runs: NDArray[np.int64]
-    """Level codes, as ``(rows, factors)``."""
-    values: NDArray[np.float64]
-    response: str
-    minimize: bool
+from wwblab.studies.factors import label
+from wwblab.studies.schema import Schema
 
 
 def task_from(
-    measured: ResultRows, name: str, family: str, score_range: tuple[float, float] | None
+    schema: Schema, name: str, family: str, score_range: tuple[float, float] | None
 ) -> tuple[Task, str]:
     """Return the task, and a sentence on how its utilities came from the rows."""
-    check_name(name)
-    if not family.strip() or not family.isprintable():
-        raise ValueError(f"the family needs a printable name, got {family!r:.60}")
-    if track_of(name, len(measured.levels)) != "custom":
-        raise ValueError(f"{name!r} is the name of a built-in task: give another with --name")
-    if not 1 <= (d := len(measured.levels)) <= MAX_FACTORS:
+    response, factors = schema.responses[0], schema.space.factors
+    labels = {factor.name: [*map(label, factor.levels)] for factor in factors}
+    check_new_task(name, family, len(labels))
+    if not 1 <= (d := len(labels)) <= MAX_FACTORS:
         raise ValueError(f"a task has 1 to {MAX_FACTORS} factors, not {d}: choose with --factors")
-    space = wwbcore.Space([len(labels) for labels in measured.levels.values()], measured.ordered)
-    means, repeats = _means(measured, space)
-    (worst, best), bounded = _scale(measured, means, score_range)
-    utility = f"{measured.response}, on a scale from {worst:g} (utility 0) to {best:g} (utility 1)"
+    space = wwbcore.Space([*map(len, labels.values())], [factor.ordered for factor in factors])
+    kept = schema.done & ~schema.centre & ~np.isnan(response.values)
+    means, repeats = _means(schema.runs[kept], response.values[kept], space, labels)
+    (lowest, highest), bounded = _scale(response.name, means, score_range)
+    worst, best = (highest, lowest) if response.minimize else (lowest, highest)
+    utility = f"{response.name}, on a scale from {worst:g} (utility 0) to {best:g} (utility 1)"
     # An agent is shown the card, so a scale that gives away the table's extremes stays off it.
-    shown = utility if bounded else f"{measured.response}, scaled so that higher is better"
+    shown = utility if bounded else f"{response.name}, scaled so that higher is better"
     task = Task(
         name=name,
         family=family,
@@ -54,9 +40,9 @@ def task_from(
         table=np.clip((means - worst) / (best - worst), 0.0, 1.0) + 0.0,  # no -0.0
         factors=tuple(
             Factor(factor, f"{', '.join(others)} instead of {first}")
-            for factor, (first, *others) in measured.levels.items()
+            for factor, (first, *others) in labels.items()
         ),
-        native_metric=measured.response,
+        native_metric=response.name,
         native_values=means,
         card={"source_name": name, "utility": shown + ".", "data": {}},
         provenance={"score_range": [worst, best], "bounded": bounded},
@@ -65,7 +51,7 @@ def task_from(
     fewest, most = repeats.min(), repeats.max()
     rows = f"{most}" if fewest == most else f"{fewest} to {most}"
     averaged = f"; each is the mean of {rows} rows" if most > 1 else ""
-    return task, f"{len(means):,} runs of {', '.join(measured.levels)}{averaged}; {utility}"
+    return task, f"{len(means):,} runs of {', '.join(labels)}{averaged}; {utility}"
 
 
 def add_tasks(tasks: Sequence[Task], folder: Path, replace: bool) -> None:
@@ -87,14 +73,15 @@ def add_tasks(tasks: Sequence[Task], folder: Path, replace: bool) -> None:
 
 
 def _same(stored: Task, new: Task) -> bool:
-    def contents(task: Task) -> tuple[object, ...]:
-        return task.digest, task.factors, np.asarray(task.native_values).tolist()
-
-    return contents(stored) == contents(new)
+    same_values = np.array_equal(np.asarray(stored.native_values), np.asarray(new.native_values))
+    return same_values and (stored.digest, stored.factors) == (new.digest, new.factors)
 
 
 def _means(
-    measured: ResultRows, space: wwbcore.Space
+    runs: NDArray[np.int64],
+    values: NDArray[np.float64],
+    space: wwbcore.Space,
+    labels: dict[str, list[str]],
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """Return each cell's mean and its number of rows, if the rows cover every cell."""
     if space.size > 2**MAX_FACTORS:
@@ -102,26 +89,26 @@ def _means(
             f"a task has at most {2**MAX_FACTORS:,} combinations, not {space.size:,}: "
             "choose with --factors"
         )
-    masks = space.index(measured.runs)
+    masks = space.index(runs)
     repeats = np.bincount(masks, minlength=space.size)
     if len(missing := np.flatnonzero(repeats == 0)):
-        levels = zip(measured.levels.items(), space.at(missing[0]), strict=True)
-        example = ", ".join(f"{factor}={labels[code]}" for (factor, labels), code in levels)
+        levels = zip(labels.items(), space.at(missing[0]), strict=True)
+        example = ", ".join(f"{factor}={names[code]}" for (factor, names), code in levels)
         raise ValueError(
             f"a task needs a value for every combination, and {len(missing):,} of {space.size:,} "
             f"have none, such as {example}. `wwb analyze` takes an incomplete table"
         )
-    order = np.lexsort([measured.values, masks])  # so that the rows' order cannot move a digit
-    return np.bincount(masks[order], measured.values[order]) / repeats, repeats
+    order = np.lexsort([values, masks])  # so that the rows' order cannot move a digit
+    return np.bincount(masks[order], values[order]) / repeats, repeats
 
 
 def _scale(
-    measured: ResultRows, means: NDArray[np.float64], stated: tuple[float, float] | None
+    response: str, means: NDArray[np.float64], stated: tuple[float, float] | None
 ) -> tuple[tuple[float, float], bool]:
-    """Return the worst and the best score, and whether a method may know them."""
+    """Return the lowest and the highest score, and whether a method may know them."""
     low, high = float(means.min()), float(means.max())
     if low == high:
-        raise ValueError(f"{measured.response} is {low:g} in every run, so it has no effects")
+        raise ValueError(f"{response} is {low:g} in every run, so it has no effects")
     ends = sorted(stated) if stated else [0.0, 1.0]
     if not 0 < (span := ends[1] - ends[0]) < math.inf:
         raise ValueError(f"--range needs two different finite numbers, got {stated}")
@@ -129,9 +116,6 @@ def _scale(
         raise ValueError("--range takes the lower number first; for a loss, add --minimize")
     bounded = ends[0] - ROUNDING * span <= low and high <= ends[1] + ROUNDING * span
     if stated and not bounded:
-        raise ValueError(
-            f"{measured.response} runs from {low:g} to {high:g}, "
-            f"outside --range {ends[0]:g} {ends[1]:g}"
-        )
-    lowest, highest = ends if bounded else (low, high)
-    return ((highest, lowest) if measured.minimize else (lowest, highest)), bounded
+        given = f"--range {ends[0]:g} {ends[1]:g}"
+        raise ValueError(f"{response} runs from {low:g} to {high:g}, outside {given}")
+    return (ends[0], ends[1]) if bounded else (low, high), bounded
