@@ -29,7 +29,6 @@ from wwblab.cli._study_output import ExportOption, FullOption, check_outputs, sh
 
 if TYPE_CHECKING:
     from wwblab.studies.factors import Setting
-    from wwblab.studies.reading.stated import Stated
 
 app = typer.Typer()
 
@@ -62,6 +61,7 @@ WasOption = Annotated[
 
 @app.command(cls=SeveralFactors)
 def suggest(
+    context: typer.Context,
     file: FileArgument,
     response: ResponsesOption = None,
     count: Annotated[int, typer.Option("--count", min=1, help="How many settings.")] = 1,
@@ -92,23 +92,15 @@ def suggest(
     A file that starts with these rows remembers the options: "wwb suggest FILE >> FILE" goes on.
     --html and --export write the analysis of the runs so far.
     """
-    from wwblab.studies.reading.options import parse_columns
     from wwblab.studies.running import suggest as suggesting
     from wwblab.studies.running.automate import analysis_for
-    from wwblab.studies.running.prepare import store_for_plan
-    from wwblab.studies.store.log import is_log
+    from wwblab.studies.running.prepare import open_for_plan
 
     check_outputs(html, export, file)
-    columns = parse_columns(factors, factor or (), ordered or (), categorical or ())
-    stated = _stated(
-        columns, response, minimize, baseline, invalid, inactive_unless, require, decimal
-    )
-    given = _given(goal=goal, repeats=repeats, method=method, seed=seed, was=_setting(was))
     # After >>, the rows are added under the file's lock instead of being printed.
     appended = suggesting.is_standard_output(file) and not as_json
-    keep = appended or is_log(file)
-    store = store_for_plan(file, stated, given, keep or bool(was), encoding, sheet)
-    batch, notes = suggesting.suggest(store, count, _setting(fix), keep)
+    store = open_for_plan(file, _options(context.params), appended)
+    batch, notes = suggesting.suggest(store, count, _setting(fix), appended)
     rows = b"" if as_json or appended else suggesting.as_rows(store, batch)
     if html or export:
         write_outputs(analysis_for(store), html, export)
@@ -122,6 +114,7 @@ def suggest(
 
 @app.command(cls=SeveralFactors)
 def run(
+    context: typer.Context,
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="Your program.")],
     budget: Annotated[
         int | None, typer.Option("--budget", min=2, help="How many settings the file is to hold.")
@@ -195,17 +188,15 @@ def run(
     or else its last line that is a number; --response gives other names. A last line "impossible"
     marks a combination that can never be run.
     """
-    from wwblab.studies.reading.options import parse_columns
     from wwblab.studies.running.automate import Campaign
     from wwblab.studies.running.prepare import open_for_run, seconds_in, split_build
+    from wwblab.studies.store.changes import given
 
     if budget is None and max_time is None:
         raise ValueError("say when to stop: --budget SETTINGS, --max-time DURATION, or both")
     check_outputs(html, export, results)
-    columns = parse_columns(None, factor or (), ordered or (), categorical or ())
-    stated = _stated(columns, response, minimize, baseline, invalid, inactive_unless, require)
-    given = _given(goal=goal, repeats=repeats, method=method, seed=seed, was=_setting(was))
-    words = _given(
+    options = _options(context.params)
+    options["program"] = given(
         command=tuple(command),
         build=None if build is None else split_build(build),
         pattern=pattern and tuple(pattern),
@@ -213,9 +204,7 @@ def run(
         warmup=None if warmup is None else (str(warmup),) * bool(warmup),
     )
     seconds, fixed = None if max_time is None else seconds_in(max_time), _setting(fix)
-    store, program = open_for_run(
-        results, stated, given, words, timeout=timeout, same_command=same_command, dry_run=dry_run
-    )
+    store, program = open_for_run(results, options, timeout, same_command, dry_run)
     for warning in program.warnings(jobs):
         report(f"warning: {warning}")
     campaign = Campaign(
@@ -235,31 +224,26 @@ def run(
         typer.echo("".join(printable(line) + "\n" for line in lines), nl=False)
 
 
-def _stated(
-    columns: tuple[list[str] | None, dict[str, Any]],
-    responses: list[str] | None,
-    minimize: bool | None,
-    baseline: str | None,
-    invalid: list[str] | None,
-    rules: list[str] | None,
-    require: list[str] | None,
-    decimal: str | None = None,
-) -> "Stated":
+def _options(typed: dict[str, Any]) -> dict[str, Any]:
+    """Return what the command line states of the study, and of how its file is read."""
     from wwblab.studies.factors import factor_of
-    from wwblab.studies.reading.options import parse_responses, parse_rules, parse_setting
-    from wwblab.studies.reading.stated import Stated
+    from wwblab.studies.reading import options
+    from wwblab.studies.store.changes import given
 
-    names, levels = columns
-    return Stated(
-        responses=parse_responses(responses or (), minimize),
-        minimize=minimize,
+    kinds = typed["ordered"] or (), typed["categorical"] or ()
+    names, levels = options.parse_columns(typed.get("factors"), typed["factor"] or (), *kinds)
+    plain = "minimize", "goal", "repeats", "method", "seed", "encoding", "decimal", "sheet"
+    return given(
         factors=names,
-        levels={name: factor_of(name, given) for name, given in levels.items()},
-        baseline=None if baseline is None else parse_setting(baseline),
-        invalid=[parse_setting(text) for text in invalid or ()],
-        inactive_unless=parse_rules(rules or ()),
-        require=require and [text for text in require if text],
-        decimal=decimal,
+        levels={name: factor_of(name, listed) for name, listed in levels.items()},
+        guessed=levels.keys() - {*kinds[0], *kinds[1]},
+        responses=options.parse_responses(typed["response"] or (), typed["minimize"]),
+        baseline=_setting(typed["baseline"] and [typed["baseline"]]),
+        invalid=map(options.parse_setting, typed["invalid"] or ()),
+        inactive_unless=options.parse_rules(typed["inactive_unless"] or ()),
+        require=filter(None, typed["require"]) if typed["require"] else None,
+        was=_setting(typed["was"]),
+        **{name: typed.get(name) for name in plain},
     )
 
 
@@ -267,7 +251,3 @@ def _setting(texts: list[str] | None) -> "Setting | None":
     from wwblab.studies.reading.options import parse_setting
 
     return parse_setting(",".join(texts)) if texts else None
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

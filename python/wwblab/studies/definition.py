@@ -1,22 +1,23 @@
 """All that a study is, apart from its runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from typing import Any
 
 from wwbcore._internal import MAX_SEED, as_integer
-from wwblab.studies.direction import lower_is_better
-from wwblab.studies.factors import Codes, Setting
-from wwblab.studies.requirements import Requirement
+from wwblab.studies.factors import Codes, NamedFactor, Setting
+from wwblab.studies.requirements import Requirement, as_requirements
 from wwblab.studies.secrets import hidden
-from wwblab.studies.space import NamedSpace
+from wwblab.studies.space import NamedSpace, Rules
 from wwblab.studies.template import Template
 
 MAX_REPEATS = 1_000
 MAX_RESPONSES = 32
 
+Options = dict[str, Any]
+"""What a user states of a study, by the names in `Definition.options`."""
 Words = Mapping[str, tuple[str, ...]]
 """The words of ``command``, ``build``, ``pattern``, ``time`` and ``warmup``, if it has them."""
 
@@ -44,17 +45,47 @@ class Definition:
     def __post_init__(self) -> None:
         if self.goal not in ("effects", "best"):
             raise ValueError(f"the goal is 'effects' or 'best', not {self.goal!r:.60}")
+        if len(self.responses) > MAX_RESPONSES:
+            raise ValueError(f"a study has at most {MAX_RESPONSES} responses")
+        if both := [name for name in self.responses if name in self.space.names]:
+            raise ValueError(f"{both[0]!r} names both a factor and the response; pass response=")
         vars(self).update(
             repeats=as_integer(self.repeats, "repeats", 1, MAX_REPEATS),
             seed=as_integer(self.seed, "the seed", 0, MAX_SEED),
-            was=self.space.part(self.space.pattern(self.was)) if self.was else {},
+            was=self.space.part(self.space.pattern(self.was)),
             program={
-                key: words if key == "pattern" else hidden(words)
+                key: tuple(words) if key == "pattern" else hidden(words)
                 for key, words in sorted(self.program.items())
                 if words
             },
             baseline=self.baseline_run and self.space.setting(self.baseline_run),
         )
+
+    @classmethod
+    def of(
+        cls,
+        levels: Mapping[str, NamedFactor],
+        responses: Mapping[str, bool],
+        invalid: Iterable[Setting] = (),
+        inactive_unless: Rules | None = None,
+        require: str | Iterable[str] = (),
+        **others: Any,
+    ) -> "Definition":
+        space = NamedSpace.of([*levels.values()], invalid, inactive_unless)
+        return cls(space, responses, as_requirements(require, [*responses]), **others)
+
+    @property
+    def options(self) -> Options:
+        """The arguments of `of` that give this study."""
+        others = ("responses", "baseline", "goal", "repeats", "method", "seed", "was", "units")
+        return {
+            "levels": {factor.name: factor for factor in self.space.factors},
+            "invalid": [self.space.part(pattern) for pattern in self.space.invalid],
+            "inactive_unless": self.space.inactive_unless,
+            "require": list(map(str, self.requirements)),
+            "program": {key: list(words) for key, words in self.program.items()},
+            **{name: getattr(self, name) for name in others},
+        }
 
     @cached_property
     def baseline_run(self) -> Codes | None:
@@ -81,30 +112,3 @@ class Definition:
     def same_as(self, other: "Definition | None") -> bool:
         """As ``==``, which does not see that another response steers."""
         return self is other or (self == other and [*self.responses] == [*other.responses])
-
-
-def directions(
-    response: str | Sequence[str], minimize: bool | Iterable[str] | None, factors: Sequence[str]
-) -> dict[str, bool]:
-    """Check the responses' names, and tell for each whether it is to be minimised."""
-    names: list[Any] = list(response) if isinstance(response, list | tuple) else [response]
-    if not 1 <= len(names) <= MAX_RESPONSES:
-        raise ValueError(f"a study has 1 to {MAX_RESPONSES} responses, got {len(names)}")
-    if minimize is None:
-        lower = [name for name in names if isinstance(name, str) and lower_is_better(name)[0]]
-    elif isinstance(minimize, Iterable):
-        lower = [minimize] if isinstance(minimize, str) else list(minimize)
-    else:
-        lower = names if minimize else []
-    found: dict[str, bool] = {}
-    for name in names:
-        if not isinstance(name, str):
-            raise ValueError(f"a response needs a name, got {name!r:.60}")
-        if name in factors:
-            raise ValueError(f"{name!r} names both a factor and the response; pass response=")
-        if name in found:
-            raise ValueError(f"two responses are named {name!r}")
-        found[name] = name in lower
-    if unknown := [name for name in lower if name not in names]:
-        raise ValueError(f"minimize names {unknown[0]!r}, but the responses are {', '.join(found)}")
-    return found

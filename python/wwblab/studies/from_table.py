@@ -15,8 +15,9 @@ from wwblab.studies.reading.formats.frames import sheet_from_frame
 from wwblab.studies.reading.results import read_results
 from wwblab.studies.reading.stated import Condition, Stated, parse_where
 from wwblab.studies.reading.tools.optuna import from_study
-from wwblab.studies.store.log import Log, is_log
+from wwblab.studies.store.log import Log
 from wwblab.studies.store.rows import as_sheet
+from wwblab.studies.store.text_file import is_log
 from wwblab.studies.trials import Trials
 
 if TYPE_CHECKING:
@@ -125,7 +126,7 @@ def analyze(
         unequal_lengths=bool(unequal_lengths),
     )
     if isinstance(results, str | os.PathLike) and is_log(Path(results)):
-        table = as_sheet(str(results), cast(Trials, Log(Path(results)).read()))
+        table = as_sheet(str(results), cast(Trials, Log(Path(results)).refresh(None)))
     elif isinstance(results, str | os.PathLike):
         wanted = None if sheet is None else str(sheet)
         table = read_sheet(Path(results), stated.landmark, encoding, wanted)

@@ -2,86 +2,69 @@
 
 import math
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from wwblab._runner import run_jobs
 from wwblab.studies.definition import Definition
-from wwblab.studies.factors import Pattern, Setting
-from wwblab.studies.store.changes import other_factors
+from wwblab.studies.factors import Setting
+from wwblab.studies.store.changes import other_factors, other_responses
 from wwblab.studies.store.store import Store
-from wwblab.studies.trials import Trial, Trials
-
-Result = TypeVar("Result")
+from wwblab.studies.trials import Trial, Trials, now
 
 
-class Loop(Generic[Result]):
-    """A door says which runs come next, how one is made, and what its result means."""
+class Loop(ABC):
+    """A subclass says which runs come next, how one is made, and what its result means."""
 
     def __init__(self, store: Store, seconds: float | None, fixed: Setting | None) -> None:
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
             raise ValueError(f"the time limit is a number of seconds, not {seconds!r:.60}")
-        self.store, self._fixed = store, fixed
+        self.store, self.fixed = store, fixed
         self.error: BaseException | None = None
         """Once it is set, no run starts. It is raised when those under way have been recorded."""
         self._end = time.monotonic() + (math.inf if seconds is None else seconds)
         self._claimed: dict[int, Trial] = {}
 
     @property
-    def fixed(self) -> Pattern:
-        return self.store.definition.space.pattern(self._fixed)
+    def is_over(self) -> bool:
+        return self.error is not None or time.monotonic() >= self._end
 
-    @property
-    def out_of_time(self) -> bool:
-        return time.monotonic() >= self._end
-
+    @abstractmethod
     def choose(self, trials: Trials) -> list[Trial]:
         """Return the trials of the next setting, or none. It is called under the lock."""
-        raise NotImplementedError
 
-    def task(self, trial: Trial) -> Any:
-        """Return what is handed to the function that makes a run."""
-        raise NotImplementedError
+    @abstractmethod
+    def task(self, trial: Trial) -> Callable[[], Any] | None:
+        """Return what makes a run, or None if that is no longer worth it."""
 
-    def outcome(self, trial: Trial, result: Result) -> Trial:
-        """Return the trial as it ended. It is called under the lock."""
-        raise NotImplementedError
+    @abstractmethod
+    def record(self, trial: Trial, result: Any) -> None:
+        """Finish a trial in the store, with what its task has returned."""
 
-    def recorded(self, trial: Trial, result: Result) -> None:
-        """Hear that a trial is in the store."""
-
-    def wanted(self, trial: Trial) -> bool:
-        """Tell whether a repeat is still worth making, now that its turn has come."""
-        return trial.run not in self.store.trials.impossible
-
-    def run(
-        self, make: Callable[[Any], Result], jobs: int | None, executor: Executor | None = None
-    ) -> None:
+    def run(self, jobs: int | None, executor: Executor | None = None) -> None:
         """Go on until `choose` has nothing left, even once every outcome is known."""
         first = self.store.definition
         run = partial(run_jobs, workers=jobs, executor=executor, failed=self._lose)
         try:
-            while run(partial(_timed, make), self._jobs(first), self._keep):
+            while run(_timed, self._jobs(first), self._keep):
                 pass
         finally:
-            try:
+            with suppress(OSError):  # Claims end with the process at the latest.
                 self.store.release(self._claimed.values())
-                self._claimed = {}
-            except OSError as error:
-                self.error = self.error or error
         if self.error:
             raise self.error
 
     def _jobs(self, first: Definition) -> Iterator[tuple[int, Any]]:
-        while not (self.error or self.out_of_time):
+        while not self.is_over:
             try:
                 with self.store.locked() as trials:
                     # What makes the runs might pass over a new factor, and nobody would know.
-                    if change := other_factors(trials.definition, first):
+                    latest = trials.definition
+                    if change := other_factors(latest, first) or other_responses(latest, first):
                         raise ValueError(f"the study now has {change}, so start this worker again")
                     claimed = self.store.claim(self.choose(trials))
                     self._claimed |= {trial.id: trial for trial in claimed}
@@ -90,16 +73,17 @@ class Loop(Generic[Result]):
             if not claimed:
                 return
             for trial in claimed:
-                if self.wanted(trial) and not (self.error or self.out_of_time):
-                    yield trial.id, self.task(trial)
+                pointless = self.is_over or trial.run in self.store.trials.impossible
+                if not pointless and (task := self.task(trial)):
+                    yield trial.id, task
                 else:
                     self.store.release([self._claimed.pop(trial.id)])
 
-    def _keep(self, number: int, made: tuple[Result, str, float]) -> None:
+    def _keep(self, number: int, made: tuple[Any, str, float]) -> None:
         result, started, duration = made
         trial = self._claimed[number]._replace(started=started, duration=duration, deaths=0)
         try:
-            self.recorded(self.store.finish(partial(self.outcome, trial, result)), result)
+            self.record(trial, result)
             del self._claimed[number]
         except (OSError, ValueError) as error:
             self.error = self.error or error
@@ -113,17 +97,6 @@ class Loop(Generic[Result]):
             self.error = self.error or error
 
 
-def now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="milliseconds")
-
-
-def seconds_between(start: str, end: str) -> float:
-    """Return 0 if a spreadsheet has respelled a time."""
-    with suppress(ValueError, TypeError):
-        return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
-    return 0.0
-
-
-def _timed(make: Callable[[Any], Result], task: Any) -> tuple[Result, str, float]:
+def _timed(task: Callable[[], Any]) -> tuple[Any, str, float]:
     started, start = now(), time.perf_counter()
-    return make(task), started, round(time.perf_counter() - start, 4)
+    return task(), started, round(time.perf_counter() - start, 4)

@@ -1,6 +1,5 @@
 """A `wwbcore.Space` by names: settings, invalid combinations and conditions, to codes and back."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_CONSTRAINTS = 1_000
+
+Rules = Mapping[str, Mapping[str, Any]]
 
 
 class Need(NamedTuple):
@@ -39,17 +40,14 @@ class NamedSpace:
         cls,
         factors: Sequence[NamedFactor],
         invalid: Iterable[Setting] = (),
-        inactive_unless: Mapping[str, Mapping[str, Any]] | None = None,
+        inactive_unless: Rules | None = None,
     ) -> "NamedSpace":
         """Check and combine what a user states by name."""
         if isinstance(invalid, Mapping):
             raise ValueError(f"invalid is a list of combinations, such as [{dict(invalid)}]")
         if not 1 <= len(factors) <= MAX_SPACE_FACTORS:
             raise ValueError(f"a study has 1 to {MAX_SPACE_FACTORS} factors, got {len(factors)}")
-        [(name, count)] = Counter(factor.name for factor in factors).most_common(1)
-        if count > 1:
-            raise ValueError(f"two factors are named {name!r}")
-        space = cls(tuple(factors))
+        space = cls(tuple(by_name(factors).values()))
         needs = [n for item in (inactive_unless or {}).items() for n in space._needs_of(*item)]
         stated = [tuple(sorted(space._levels(setting))) for setting in invalid]
         if len(stated) > MAX_CONSTRAINTS:
@@ -178,3 +176,12 @@ class NamedSpace:
                 f"such as {'0' * len(digits)!r}, got {mask[:120]!r}"
             )
         return codes
+
+
+def by_name(factors: Iterable[NamedFactor]) -> dict[str, NamedFactor]:
+    named: dict[str, NamedFactor] = {}
+    for factor in factors:
+        if factor.name in named:
+            raise ValueError(f"two factors are named {factor.name!r}")
+        named[factor.name] = factor
+    return named

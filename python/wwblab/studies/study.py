@@ -1,47 +1,43 @@
 """A user's own experiment: ask for runs, tell their values, analyse them."""
 
+import copy
 import math
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
-from wwbcore import Range
-from wwbcore._internal import MAX_SEED, as_integer, as_level
+from wwbcore._internal import as_integer, as_level
 from wwblab._text import first_few
 from wwblab.studies.analysis import Analysis, analysis_of
-from wwblab.studies.definition import Definition, directions
-from wwblab.studies.factors import Codes, Level, Setting, as_factors
+from wwblab.studies.definition import Options
+from wwblab.studies.factors import Categorical, Factors, Level, Ordered, Setting, as_factors
 from wwblab.studies.inference.inquiry import Inquiry
-from wwblab.studies.loop import now, seconds_between
-from wwblab.studies.optimizing import Catch, Optimization, attempt, named
+from wwblab.studies.optimizing import Catch, Optimization
 from wwblab.studies.planning import MAX_BATCH
-from wwblab.studies.reading.stated import Stated
-from wwblab.studies.requirements import as_requirements
-from wwblab.studies.space import NamedSpace
-from wwblab.studies.store.changes import defined
-from wwblab.studies.store.store import Store, check_method, file_at
-from wwblab.studies.trials import OPEN, Seed, Told, Trial, Trials, values_of
+from wwblab.studies.space import Rules, by_name
+from wwblab.studies.store.changes import given
+from wwblab.studies.store.store import Store
+from wwblab.studies.store.workers import owner
+from wwblab.studies.told import Told, answered, named, responses_of, trial_of, trials_in
+from wwblab.studies.trials import Trial, now
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Factors = Iterable[str] | Mapping[str, Iterable[Level] | Range]
-Rules = Mapping[str, Mapping[str, Any]]
 Goal = Literal["effects", "best"]
 
 
 class Study:
     """Runs of an experiment, chosen so that few of them explain it or find its best setting.
 
-    Threads may share a study: their calls act as if they came in turn.
+    Threads may share a study: their calls act as if they came in turn. When it goes on from a file,
+    every option that was left out is the file's.
 
     Parameters
     ----------
@@ -59,13 +55,13 @@ class Study:
         ``{"a": {"b": True}}`` says that a changes nothing unless b is True. A list of levels
         stands for any of them.
     method : str, or as for ``wwbcore.Method.of``
-        The method that chooses and models the runs. Only a built-in one's name can be saved.
+        What chooses and models the runs, by default "structured". A plug-in cannot be saved.
     seed : int
-        The same seed and the same values give the same runs.
+        The same seed and the same values give the same runs. The default is 0.
     response : str, or list of str
-        The name of each outcome. The first steers the study, and all are analysed.
+        The name of each outcome, by default "value". The first steers, and all are analysed.
     goal : "effects" or "best"
-        To learn what each factor does, or to find the best setting.
+        To learn what each factor does, which is the default, or to find the best setting.
     repeats : int
         How many times each setting is run. Above 1, every run also has a ``"seed"``, counted from
         0, and the seed is a block. Beside a factor of that name, it is called ``"repeat"``.
@@ -76,8 +72,7 @@ class Study:
         A setting that is run first, and against which results are given. A factor that it leaves
         out is at its first level.
     save : path, optional
-        A file that keeps the study, as after `open`. If it holds runs, the study goes on from them,
-        and keeps the file's ``minimize``, constraints and baseline where none are given.
+        A file that keeps the study, as after `open`. If it holds runs, the study goes on from them.
 
     Examples
     --------
@@ -95,36 +90,28 @@ class Study:
         minimize: bool | Iterable[str] | None = None,
         invalid: Iterable[Setting] | None = None,
         inactive_unless: Rules | None = None,
-        method: Any = "structured",
-        seed: int = 0,
-        response: str | Sequence[str] = "value",
-        goal: Goal = "effects",
-        repeats: int = 1,
+        method: Any = None,
+        seed: int | None = None,
+        response: str | Sequence[str] | None = None,
+        goal: Goal | None = None,
+        repeats: int | None = None,
         require: str | Iterable[str] | None = None,
         baseline: Setting | None = None,
         save: str | Path | None = None,
     ) -> None:
-        space = NamedSpace.of(as_factors(factors), invalid or (), inactive_unless)
-        responses = directions(response, minimize, space.names)
-        limits = as_requirements(() if require is None else require, list(responses))
-        definition = Definition(space, responses, limits, baseline, goal, repeats, method, seed)
-        self._store = Store(Trials(definition))
-        rules = {"invalid": invalid, "inactive_unless": inactive_unless, "require": require}
-        given = {"minimize": minimize, "baseline": baseline, **rules}
-        self._store.unstated = {name for name, value in given.items() if value is None}
+        options = given(invalid=invalid, inactive_unless=inactive_unless, require=require)
+        options |= given(baseline=baseline, goal=goal, repeats=repeats, method=method, seed=seed)
+        if response is None:
+            options["minimize"] = responses_of("value", minimize)["value"]
+        else:
+            options["responses"] = responses_of(response, minimize)
+        self._store = Store.new(options | _varied(factors))
         if save is not None:
             self._store.share(Path(save))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __copy__(self) -> "Study":
         """A copy goes on alone, unless the study is kept in a file."""
-        with (store := self._store).locked() as trials:
-            path = store.file.path if store.shared and store.file else None
-            return {"trials": trials.under(trials.definition), "path": path}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._store = Store(state["trials"])
-        if state["path"]:
-            self._store.share(state["path"])
+        return self._around(copy.copy(self._store))
 
     def __repr__(self) -> str:
         return f"<Study: {self._status()}>"
@@ -162,12 +149,11 @@ class Study:
         """
         n = as_integer(n, "the size of a batch", 0, MAX_BATCH)
         with (store := self._store).locked() as trials:
-            held = trials.definition.space.pattern(fixed)
-            groups = store.planner.next_trials(trials, n, held, by_hand=True)
-            for note in store.planner.news():
+            held, planner = trials.definition.space.pattern(fixed), store.planner()
+            groups = planner.next_trials(trials, n, held, by_hand=True)
+            for note in planner.news():
                 warnings.warn(note, stacklevel=2)
-            asked = self._hand_out([trial for group in groups for trial in group])
-            return [named(trial, trials.definition) for trial in asked]
+            return self._hand_out(trial for group in groups for trial in group)
 
     def enqueue(self, settings: "pd.DataFrame | Iterable[Setting]") -> "Study":
         """Put settings first, such as an earlier study's best, and return the study.
@@ -180,7 +166,7 @@ class Study:
             Each with a level of every factor.
         """
         with self._store.locked() as trials:
-            lacking = map(trials.lacking, dict.fromkeys(t.run for t in self._listed(settings)))
+            lacking = map(trials.lacking, dict.fromkeys(t.run for t in trials_in(trials, settings)))
             queued = [trial._replace(status="queued") for group in lacking for trial in group]
             self._store.add([trial for trial in queued if not trials.is_settled(trial)])
         return self
@@ -199,9 +185,9 @@ class Study:
             The runs, each with its ``"seed"``. They count as pending.
         """
         with self._store.locked() as trials:
-            counts = Counter(trial.run for trial in self._listed(settings))
+            counts = Counter(trial.run for trial in trials_in(trials, settings))
             again = [trial for run, more in counts.items() for trial in trials.lacking(run, more)]
-            return [named(trial, trials.definition, seeded=True) for trial in self._hand_out(again)]
+            return self._hand_out(again, seeded=True)
 
     def tell(self, run: "Setting | str | pd.DataFrame", value: "Told | EllipsisType" = ...) -> None:
         """Record the outcome of any run, asked for or not, new or repeated.
@@ -219,11 +205,8 @@ class Study:
         if hasattr(run, "columns") != (value is ...):
             raise ValueError("tell takes a run and its value, or a DataFrame that holds both")
         with self._store.locked() as trials:
-            if value is ...:
-                self._record(self._listed(run, outcomes=True))
-            else:
-                values = values_of(value, list(trials.definition.responses))
-                self._record([self._trial(run, "done" if values else "failed", values)])
+            told = trials_in(trials, run, True) if value is ... else [trial_of(trials, run, value)]
+            self._store.add([*answered(trials, told, owner())])
 
     def tell_crashed(self, run: Setting | str) -> None:
         """Record that a run gave no value this time. It may be asked for again."""
@@ -231,8 +214,9 @@ class Study:
 
     def tell_impossible(self, run: Setting | str) -> None:
         """Record that a combination cannot be run. It leaves the design, effects and best pick."""
-        with self._store.locked():
-            self._record([self._trial(run, "impossible", {})])
+        with self._store.locked() as trials:
+            told = [trial_of(trials, run, status="impossible")]
+            self._store.add([*answered(trials, told, owner())])
 
     def optimize(
         self,
@@ -271,14 +255,9 @@ class Study:
         if budget is None and timeout is None:
             raise ValueError("optimize needs a budget, or a timeout in seconds")
         jobs = None if jobs is None else as_integer(jobs, "jobs", 1)
-        loop = Optimization(self._store, budget, timeout, fixed)
-        if save is not None:
-            self._store.share(Path(save))
-        try:
-            loop.run(partial(attempt, measure, catch), jobs, executor)
-        finally:
-            if save is not None:
-                self._store.unshare()
+        loop = Optimization(measure, catch, budget, self._store, timeout, fixed)
+        with nullcontext() if save is None else self._store.sharing(Path(save)):
+            loop.run(jobs, executor)
         return self
 
     def change(
@@ -306,26 +285,21 @@ class Study:
         invalid, inactive_unless
             As for `Study`. They are added.
         """
-        levels = {factor.name: factor for factor in as_factors(factors)}
-        stated = Stated(levels=levels, baseline=baseline, invalid=[*invalid], require=require)
-        stated = replace(stated, inactive_unless=inactive_unless or {})
-        options = {"goal": goal, "repeats": repeats, "was": was}
+        options = given(invalid=invalid, inactive_unless=inactive_unless, require=require, was=was)
+        options |= given(baseline=baseline, goal=goal, repeats=repeats) | _varied(factors)
         with self._store.locked() as trials:
-            given = {name: value for name, value in options.items() if value is not None}
-            if unknown := [
-                n for n in levels if n not in {*trials.definition.space.names, *(was or ())}
-            ]:
-                raise ValueError(
-                    f"{unknown[0]!r} is new, so say in was= which level the runs so far had"
-                )
-            self._store.change(defined(trials.definition, stated, **given))
+            known = {*trials.definition.space.names, *(was or ())}
+            if new := [name for name in options["levels"] if name not in known]:
+                raise ValueError(f"{new[0]!r} is new, so say in was= the level of the runs so far")
+            self._store.change(options | {"adding": True})
         return self
 
     def analyze(self) -> Analysis:
         """Estimate every effect from the runs so far."""
         with self._store.locked() as trials:
-            schema, planner, notes = trials.schema(), self._store.planner, trials.definition.caveats
-        return analysis_of(replace(schema, notes=notes), planner.method, planner.seed)
+            schema = replace(trials.schema(), notes=trials.definition.caveats)
+            planner = self._store.planner()
+        return analysis_of(schema, planner.method, planner.seed)
 
     def predict(
         self, frame: "pd.DataFrame | Sequence[Setting]", level: float = 0.95, *, noisy: bool = True
@@ -349,20 +323,19 @@ class Study:
         """
         import pandas as pd
 
-        space = self._store.definition.space
         if not isinstance(frame, pd.DataFrame):
             if not isinstance(frame, list | tuple):
                 raise ValueError(f"settings are a DataFrame or a list of runs, not {frame!r:.60}")
-            frame = pd.DataFrame(frame, columns=None if frame else space.names, dtype=object)
+            names = None if frame else self._store.definition.space.names
+            frame = pd.DataFrame(frame, columns=names, dtype=object)
         with self._store.locked() as trials:
-            schema = trials.schema()
+            schema, planner = trials.schema(), self._store.planner()
         runs, level = schema.space.runs_in(frame), as_level(level)
+        if (count := schema.done.sum()) < 2:
+            name = schema.responses[0].name
+            raise ValueError(f"a prediction needs at least two values of {name}, got {count}")
         with self._store.turn:
-            if (count := np.count_nonzero(schema.done)) < 2:
-                name = schema.responses[0].name
-                raise ValueError(f"a prediction needs at least two values of {name}, got {count}")
-            inquiry = Inquiry(schema, self._store.planner.state, self._store.planner.seed)
-            columns = inquiry.predict(runs, level, noisy)
+            columns = Inquiry(schema, planner.state, planner.seed).predict(runs, level, noisy)
         return pd.DataFrame(columns.T, frame.index, ["estimate", "low", "high"])
 
     def to_frame(self, details: bool = False) -> "pd.DataFrame":
@@ -405,24 +378,17 @@ class Study:
 
         It asks for the same runs as the saved one would. Only `save` changes the file.
         """
-        return cls._opened(Path(path), shared=False)
+        return cls._around(Store.at(Path(path), shared=False))
 
     @classmethod
     def open(cls, path: str | Path) -> "Study":
         """As `load`, but every call reads and writes the file, which other processes may share."""
-        return cls._opened(Path(path), shared=True)
+        return cls._around(Store.at(Path(path), shared=True))
 
     @classmethod
-    def _opened(cls, path: Path, shared: bool) -> "Study":
-        def as_it_is(found: Trials | None) -> Definition:
-            if found is None:
-                raise ValueError(f"{path} is empty")
-            check_method(found.definition.method, None, path)
-            return found.definition
-
-        path.stat()
+    def _around(cls, store: Store) -> "Study":
         study = cls.__new__(cls)
-        study._store = Store.open(file_at(path), as_it_is, shared)
+        study._store = store
         return study
 
     def _status(self) -> str:
@@ -431,55 +397,13 @@ class Study:
         runs = ", ".join(f"{n:,} {status}" for status, n in counts.items()) or "none yet"
         return f"{first_few(definition.space.names)}; goal: {definition.goal}; runs: {runs}"
 
-    def _hand_out(self, trials: Iterable[Trial]) -> list[Trial]:
-        fields: dict[str, Any] = {"status": "pending", "owner": self._store.owner, "started": now()}
-        return self._store.add([trial._replace(**fields) for trial in trials])
+    def _hand_out(self, trials: Iterable[Trial], seeded: bool = False) -> list[dict[str, Level]]:
+        fields: dict[str, Any] = {"status": "pending", "owner": owner(), "started": now()}
+        asked = self._store.add([trial._replace(**fields) for trial in trials])
+        return [named(trial, self._store.definition, seeded) for trial in asked]
 
-    def _trial(self, run: Any, status: str, values: dict[str, float]) -> Trial:
-        """Code a run as a user gives it. Its seed is -1 if it names none."""
-        trials = self._store.trials
-        seed: Any = -1
-        space, name = trials.definition.space, trials.definition.seed_name
-        if isinstance(run, str):
-            run = space.setting(space.codes(run))
-        elif hasattr(run, "items") and name in run:
-            seed = (run := dict(run.items())).pop(name)
-            if seed not in trials.seeds or isinstance(seed, float):  # As in a DataFrame's row.
-                whole = int(seed) if isinstance(seed, float) and seed.is_integer() else seed
-                seed = as_integer(whole, f"a run's {name}", 0, MAX_SEED)
-        return trials.coded(Trial(space.setting(space.codes(run)), seed, status, values))
 
-    def _listed(self, runs: Any, outcomes: bool = False) -> list[Trial]:
-        """Code a list of runs, or the rows of a DataFrame, whose other columns are passed over."""
-        if isinstance(runs, Mapping):
-            raise ValueError(f"settings are a list, such as [{dict(runs)}]")
-        if not hasattr(runs, "columns"):
-            return [self._trial(run, "pending", {}) for run in runs]
-        definition, listed = self._store.definition, []
-        names, responses = [*definition.space.names, definition.seed_name], [*definition.responses]
-        if outcomes and responses[0] not in runs.columns:
-            raise ValueError(f"the DataFrame has no column {responses[0]!r}")
-        for index, row in zip(runs.index, runs.to_dict("records"), strict=True):
-            try:
-                values = values_of([*map(row.get, responses)], responses) if outcomes else {}
-                status = row.get("status") if "status" not in (*names, *responses) else None
-                if status in ("failed", "impossible", *OPEN):
-                    values = {}
-                else:
-                    status = "done" if values else "failed"
-                listed.append(self._trial({n: row[n] for n in names if n in row}, status, values))
-            except ValueError as error:
-                raise ValueError(f"row {index}: {error}") from None
-        return listed
-
-    def _record(self, told: Iterable[Trial]) -> None:
-        store, ended, added = self._store, now(), []
-        taken: dict[Codes, set[Seed]] = defaultdict(set)
-        for trial in told:
-            if trial.seed == -1:
-                trial = trial._replace(seed=store.trials.implied_seed(trial.run, taken[trial.run]))
-            taken[trial.run].add(trial.seed)
-            started = ((asked := store.trials.asked_as(trial)) and asked.started) or ended
-            duration = seconds_between(started, ended)
-            added.append(trial._replace(owner=store.owner, started=started, duration=duration))
-        store.add(added)
+def _varied(factors: Factors) -> Options:
+    listed, stated = as_factors(factors), factors if isinstance(factors, Mapping) else {}
+    guessed = [name for name in stated if not isinstance(stated[name], Ordered | Categorical)]
+    return {"levels": by_name(listed), "guessed": guessed}

@@ -69,6 +69,12 @@ class Template:
 
     def check(self, folder: str) -> None:
         """Refuse what would spoil the runs, before the first one."""
+        owners = {variable_name("mask"): "the whole mask"}
+        for name in self.space.names:
+            owner = owners.setdefault(variable := variable_name(name), repr(name))
+            # A name with no ASCII letter or digit can still reach the command as an argument.
+            if owner != repr(name) and variable != "WWB_" + "_" * len(name):
+                raise ValueError(f"{name!r} and {owner} would share {variable}; rename one")
         first = self.texts(tuple(f.code(f.levels[0]) for f in self.space.factors), "0", "0", folder)
         for factor, step in product(self.space.factors, filter(None, (self.build, self.command))):
             for level in factor.levels:

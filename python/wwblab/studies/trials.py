@@ -1,16 +1,16 @@
 """The runs of a study: which were asked for, with which seeds, and how each ended."""
 
 import math
-import numbers
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import chain, count, islice
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from wwblab.studies.definition import Definition
-from wwblab.studies.factors import MAX_VALUE, Codes, Pattern, Setting, describe
+from wwblab.studies.factors import Codes, Pattern, Setting, describe
 from wwblab.studies.schema import Block, Response, Schema
 
 MAX_TRIALS = 1_000_000
@@ -18,12 +18,6 @@ OPEN = ("queued", "pending")
 
 Seed = int | str
 """Text only where a results file has it so."""
-Told = float | Mapping[str, float | None] | Sequence[float | None] | None
-"""The outcome of a run, as a user gives it."""
-
-
-class TooLarge(ValueError):
-    """A value that no model can take, such as the infinite loss of a run that diverged."""
 
 
 class Trial(NamedTuple):
@@ -72,9 +66,9 @@ class Trials:
         return chain(self.finished, waiting, self.claims)
 
     @property
-    def waiting(self) -> list[Trial]:
+    def waiting(self) -> Iterator[Trial]:
         """The trials that were queued or asked for, and have no outcome."""
-        return [trial for seeds in self._waiting.values() for trial in seeds.values()]
+        return (trial for seeds in self._waiting.values() for trial in seeds.values())
 
     def under(self, definition: Definition) -> "Trials":
         """Return a copy with another definition, which must have room for every trial."""
@@ -205,32 +199,5 @@ def _block(name: str, labels: Sequence[Seed]) -> Block:
     return Block(name, tuple(map(str, codes)), np.array([codes[label] for label in labels]))
 
 
-def values_of(told: Any, names: list[str]) -> dict[str, float]:
-    """Return the responses that have a value, or none at all after a crash."""
-    if hasattr(told, "items"):
-        given = dict(told.items())
-        if unknown := [name for name in given if name not in names]:
-            raise ValueError(f"no response is named {unknown[0]!r}; there are {', '.join(names)}")
-        if names[0] not in given:
-            raise ValueError(f"there is no value of {names[0]!r}; tell a crash as None")
-        told = [given.get(name) for name in names]
-    elif not isinstance(told, list | tuple) and not np.ndim(told):
-        told = [told]
-    values = tuple(map(_finite, told))
-    if values and math.isnan(values[0]):
-        return {}
-    if len(values) != len(names):
-        raise ValueError(f"a run needs a value for each of {', '.join(names)}, got {len(values)}")
-    return {name: value for name, value in zip(names, values, strict=True) if not math.isnan(value)}
-
-
-def _finite(value: Any) -> float:
-    if isinstance(value, np.generic):  # float32 cannot hold the limit.
-        value = value.item()
-    if value is not None and not isinstance(value, numbers.Real):
-        raise ValueError(f"a value is a number, or None after a crash, not {value!r:.60}")
-    if value is None or value != value:
-        return math.nan
-    if not -MAX_VALUE <= cast(float, value) <= MAX_VALUE:
-        raise TooLarge(f"a value must lie within {MAX_VALUE:g} of 0; tell a crash as None")
-    return float(value)
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="milliseconds")

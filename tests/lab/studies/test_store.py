@@ -6,11 +6,14 @@ import math
 import os
 import pickle
 import random
+import subprocess
+import sys
 import threading
 import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -20,8 +23,8 @@ import pytest
 from tests.lab.studies.running.programs import shell
 from tests.lab.studies.tables import document, invoke, mains
 
-from wwblab.studies import Range, Study, analyze
-from wwblab.studies.store import store, table
+from wwblab.studies import Categorical, Ordered, Range, Study, analyze
+from wwblab.studies.store import store, table, workers
 
 GRID = {"a": [0, 1, 2, 3], "b": [0, 1, 2, 3]}
 VERSION_3 = Path(__file__).parents[2] / "fixtures" / "study" / "v3"
@@ -71,7 +74,7 @@ def test_a_restart_goes_on_and_only_appends(name):
     made = runs(name)
     assert len(made.drop_duplicates(["a", "b"])) == len(made) == len(study.to_frame()) == 8
     assert made.id.tolist() == [*range(1, 9)]
-    assert made.owner.nunique() == 2
+    assert {name.split(":")[1] for name in made.owner} == {str(os.getpid())}
     assert pd.to_datetime(made.started).is_monotonic_increasing
 
 
@@ -342,7 +345,7 @@ def test_the_runs_of_a_dead_worker_are_offered_again_and_not_a_live_one_s(name, 
 @forked
 def test_a_run_that_kills_its_workers_becomes_a_crash():
     cheap().save("study.json")
-    for _ in range(store.MOST_DEATHS):
+    for _ in range(workers.MOST_DEATHS):
         worker(lambda run: os._exit(1), "study.json", 1).join()
     assert Study.open("study.json").to_frame().status.tolist() == ["failed"]
 
@@ -350,7 +353,7 @@ def test_a_run_that_kills_its_workers_becomes_a_crash():
 @forked
 @each_format
 def test_four_workers_that_are_killed_at_random_lose_and_double_no_run(name, monkeypatch):
-    monkeypatch.setattr(store, "MOST_DEATHS", 99)
+    monkeypatch.setattr("wwblab.studies.store.workers.MOST_DEATHS", 99)
     factors, chance = {"a": range(8), "b": range(6)}, random.Random(0)
     cheap(factors, repeats=2).save(name)
     finish = store.Store.finish
@@ -459,3 +462,150 @@ def test_a_run_that_was_asked_for_and_told_is_not_reported_as_lacking_a_value(tm
     for run in told:
         study.tell(run, run["a"] + run["b"])
     assert "No value: row 7." in invoke("suggest", str(path)).output
+
+
+STATED = {
+    "goal": "best",
+    "repeats": 2,
+    "seed": 5,
+    "method": "least-squares",
+    "response": "score",
+    "minimize": True,
+    "baseline": {"a": 1},
+    "invalid": [{"a": 0, "b": 0}],
+    "inactive_unless": {"b": {"a": [1, 2]}},
+    "require": "score > 1",
+}
+
+
+def definition(name):
+    return Study.load(name)._store.definition
+
+
+@each_format
+@pytest.mark.parametrize("door", ["optimize", "save", "run", "suggest"])
+def test_every_door_takes_from_the_file_what_it_does_not_state(name, door):
+    Study(GRID | {"b": Categorical(GRID["b"])}, **STATED).optimize(total, 2, save=name)
+    before = definition(name)
+    if door == "optimize":
+        Study(GRID).optimize(total, 1, save=name)
+    elif door == "save":
+        (study := Study(GRID, save=name)).tell(study.ask()[0], 3)
+    elif door == "run":
+        invoke(*shell("echo {a}{b}", "--results", name, "--factor", "b=0,1,2,3", budget=3))
+    else:
+        invoke("suggest", name, "--factor", "b=0,1,2,3")
+    assert replace(definition(name), program={}) == before
+    assert len(runs(name)) == {"save": 5, "suggest": 4}.get(door, 6)
+
+
+@each_format
+def test_what_a_script_states_beats_the_file_even_if_it_is_the_default(name):
+    Study(GRID | {"b": Categorical(GRID["b"])}, **STATED).save(name)
+    plain = {"goal": "effects", "repeats": 1, "seed": 0, "method": "structured", "minimize": False}
+    none = {"invalid": [], "inactive_unless": {}, "require": []}
+    study = Study(GRID | {"b": Ordered(GRID["b"])}, **plain, **none).change(baseline={"b": 2})
+    study.save(name)
+    assert definition(name) == Study(GRID, response="score", baseline={"b": 2})._store.definition
+
+
+def test_a_study_that_was_loaded_keeps_its_options_in_another_file():
+    cheap(goal="best").save("old.json")
+    cheap().save("study.json")
+    Study.load("study.json").save("old.json")
+    assert definition("old.json").goal == "effects"
+
+
+def test_values_that_were_told_are_not_saved_as_another_response():
+    cheap(response="loss").save("study.json")
+    with pytest.raises(ValueError, match=r"other responses \(loss\)"):
+        cheap().optimize(total, 1).save("study.json")
+
+
+def test_suggest_starts_a_log_where_run_would():
+    options = ["--factor", "a=1,2,3", "--response", "y", "--count", 2]
+    assert len(invoke("suggest", "new.json", *options).stdout.splitlines()) == 3
+    assert json.loads(Path("new.json").read_text().splitlines()[0])["format"] == "wwb-study"
+    assert len(Study.load("new.json").pending) == 2
+
+
+def ask_and_stall(name):
+    stall(Study.open(name).ask()[0])  # The study itself is gone by then.
+
+
+@forked
+@each_format
+def test_what_a_killed_worker_asked_for_is_offered_again_and_not_while_it_lives(name):
+    cheap().optimize(total, 2, save=name)
+    (process := get_context("fork").Process(target=ask_and_stall, args=[name])).start()
+    try:
+        wait_until(lambda: Path("stalled").exists() and Path("stalled").read_text())
+        theirs = json.loads(Path("stalled").read_text())
+        assert theirs not in Study.load(name).ask(16)
+    finally:
+        process.kill()
+        process.join()
+    assert Study.load(name).ask() == [theirs]
+    study = Study.open(name)
+    assert study.ask() == study.pending == [theirs]
+    assert theirs not in Study.load(name).ask(16)
+    study.tell(theirs, 1)
+    assert runs(name).id.tolist() == [1, 2, 3]
+    assert (Study.load(name).pending, Path(f".{name}.workers").exists()) == ([], False)
+
+
+@forked
+@each_format
+def test_a_run_that_kills_those_who_ask_for_it_becomes_a_crash(name):
+    cheap().save(name)
+    for _ in range(workers.MOST_DEATHS):
+        process = get_context("fork").Process(target=lambda: os._exit(len(Study.open(name).ask())))
+        process.start()
+        process.join()
+    assert Study.open(name).to_frame().status.tolist() == ["failed"]
+
+
+@forked
+@pytest.mark.parametrize(
+    "script", ["ask()", "ask(); sys.exit()", "sys.ps1 = '>>> '; ask(); os._exit(1)"]
+)
+def test_what_a_person_or_a_worker_that_ended_cleanly_asked_for_stays_pending(script):
+    cheap().save("study.json")
+    names = {"ask": lambda: Study.open("study.json").ask(), "sys": sys, "os": os}
+    (process := get_context("fork").Process(target=exec, args=[script, names])).start()
+    process.join()
+    study = Study.open("study.json").optimize(total, 99)
+    assert (len(study.pending), len(runs("study.json"))) == (1, 15)
+
+
+@pytest.mark.parametrize(("ending", "pending"), [("", 2), ("1 / 0", 0)])
+def test_a_script_keeps_its_runs_unless_it_ends_in_an_exception(ending, pending):
+    cheap().save("study.json")
+    script = "from wwblab.studies import Study; s = Study.load('study.json'); s.ask(2); "
+    done = subprocess.run([sys.executable, "-c", f"{script} s.save('study.json'); {ending}"])
+    assert done.returncode == bool(ending)
+    assert len(Study.load("study.json").pending) == pending
+
+
+@each_format
+def test_threads_lose_no_run_that_the_file_cannot_take(name, monkeypatch):
+    def full(*_):
+        raise OSError("the disk is full")
+
+    def slow(run):
+        started.set()
+        assert failed.wait(60)
+        return 78
+
+    study, started, failed = cheap(save=name), threading.Event(), threading.Event()
+    with monkeypatch.context() as patch, ThreadPoolExecutor(1) as pool:
+        for module in ("log", "table"):
+            patch.setattr(f"wwblab.studies.store.{module}.append_bytes", full)
+        other = pool.submit(study.optimize, slow, 1)
+        assert started.wait(60)
+        with pytest.raises(OSError, match="is full"):
+            study.optimize(lambda run: 77, 1)
+        failed.set()
+        assert "is full" in str(other.exception())
+    cheap().save(name)
+    assert sorted(runs(name).value) == [77, 78]

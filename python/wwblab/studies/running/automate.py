@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,6 @@ from wwblab.studies.loop import Loop
 from wwblab.studies.running.command import Outcome, Program, runs_folder
 from wwblab.studies.running.scores import converted
 from wwblab.studies.store.store import Store
-from wwblab.studies.store.table import Table
 from wwblab.studies.trials import Seed, Trial, Trials
 from wwblab.studies.units import Amount
 
@@ -26,7 +26,7 @@ FIRST_FAILURES = 4
 """So many new settings may fail, before any run has succeeded, until we take it for a mistake."""
 
 
-class Campaign(Loop[Outcome]):
+class Campaign(Loop):
     """One call of ``wwb run``. A run that fails is recorded, and tried again by the next call."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Campaign(Loop[Outcome]):
         lines: list[str] = []
         self._room = 10 if math.isinf(self._room) else self._room  # Only the clock would end it.
         while claimed := self.store.claim(self.choose(self.store.trials)):
-            lines += [self._program.line(*self.task(trial)) for trial in claimed]
+            lines += [self._program.line(*self._arguments(trial)) for trial in claimed]
         return lines
 
     def make(self, jobs: int) -> Analysis | None:
@@ -73,7 +73,7 @@ class Campaign(Loop[Outcome]):
         with self._building(), self._program.processes.supervised():
             while True:
                 try:
-                    self.run(lambda task: self._program(*task), jobs)
+                    self.run(jobs)
                 finally:
                     self._clear_up()
                 self._check_failures(final=True)
@@ -91,45 +91,36 @@ class Campaign(Loop[Outcome]):
         """Take the rows that wait for a value and the repeats that are owed, then new settings."""
         if self._again:
             return trials.lacking(self._again.pop(0), more=1)
+        fixed = trials.definition.space.pattern(self.fixed)
         begun = Counter(t.run for t in trials.claims if t.status == "pending")
         room = min(self._room, self._budget - self._measured - len(begun.keys() - trials.measured))
         begun.update(trials.measured)
-        due = trials.due(self.fixed, persist=True, by_hand=False)
+        due = trials.due(fixed, persist=True, by_hand=False)
         due = [[t for t in group if (t.run, t.seed) not in self._failures] for group in due]
         due = [group for group in due if group and (room > 0 or group[0].run in begun)]
         if self._in_turn:
             due.sort(key=lambda group: begun[group[0].run])
         baseline = trials.definition.baseline_run
-        if baseline and not self.fixed and all(trial.run != baseline for trial in trials):
+        if baseline and not fixed and all(trial.run != baseline for trial in trials):
             due = [trials.lacking(baseline)]
         elif room > 0 and (not due or (self._in_turn and due[0][0].run in begun)):
             spared = {run for run, _ in self._failures}
-            new = self.store.planner.next_runs(trials, 1, self.fixed, True, spared)
-            self._say(self.store.planner.news() if new else ["no combination is left to run"])
+            new = self.store.planner().next_runs(trials, 1, fixed, True, spared)
+            self._say(self.store.planner().news() if new else ["no combination is left to run"])
             due = [*map(trials.lacking, new), *due]
         group = due[0][: 1 if self._in_turn else None] if due else []
         self._room -= bool(group) and group[0].run not in begun
         # The program of a dead worker may still be writing to its folder.
         return [trial._replace(id=0) if trial.deaths else trial for trial in group]
 
-    def wanted(self, trial: Trial) -> bool:
+    def task(self, trial: Trial) -> Callable[[], Outcome] | None:
         """Until a run has succeeded, one failure speaks for a setting's other seeds."""
         failed = not self._successes and any(run == trial.run for run, _ in self._failures)
         doomed = failed and trial.run not in self.store.trials.measured
-        return super().wanted(trial) and not doomed
+        return None if doomed else partial(self._program, *self._arguments(trial))
 
-    def outcome(self, trial: Trial, result: Outcome) -> Trial:
-        if result.word:
-            status = "impossible" if result.word == "impossible" else "failed"
-            return trial._replace(status=status, timed_out=result.word == "timeout")
-        try:
-            values = {name: self._in_one_unit(name, found) for name, found in result.values.items()}
-        except ValueError as clash:
-            self.error = self.error or clash
-            return trial._replace(status="failed")
-        return trial._replace(status="done", values=values)
-
-    def recorded(self, trial: Trial, result: Outcome) -> None:
+    def record(self, trial: Trial, result: Outcome) -> None:
+        trial = self.store.finish(partial(self._ended, trial, result))
         self._successes += trial.status == "done"
         if trial.status == "failed":
             self._failures[trial.run, trial.seed] = result.reason
@@ -149,7 +140,17 @@ class Campaign(Loop[Outcome]):
         by_rows = layout and layout.seed is None and self._most == 1
         return measured.total() if by_rows else len(measured)
 
-    def task(self, trial: Trial) -> tuple[Setting, str, str, Path]:
+    def _ended(self, trial: Trial, result: Outcome) -> Trial:
+        """It is called under the lock, so that all workers agree on the units."""
+        status = "impossible" if result.word == "impossible" else "failed"
+        try:
+            values = {name: self._in_one_unit(name, found) for name, found in result.values.items()}
+        except ValueError as clash:
+            self.error, values = self.error or clash, {}
+        status = "done" if values else status
+        return trial._replace(status=status, values=values, timed_out=result.word == "timeout")
+
+    def _arguments(self, trial: Trial) -> tuple[Setting, str, str, Path]:
         return trial.setting, str(trial.seed), str(trial.id), self._runs / str(trial.id)
 
     def _building(self) -> contextlib.AbstractContextManager[None]:
@@ -165,9 +166,9 @@ class Campaign(Loop[Outcome]):
     def _clear_up(self) -> None:
         """A call that made no run leaves no file that would hold the next one to its options."""
         self._program.clear_up(self._runs)
-        with self.store.locked(refresh=False):
-            if isinstance(self._file, Table) and not self.store.others:
-                self._file.remove_if_unused()
+        with self.store.locked(refresh=False) as trials:
+            if self.store.created and not any(trials) and not self._file.changed():
+                self._file.path.unlink()
 
     def _check_failures(self, final: bool) -> None:
         new = {run for run, _ in self._failures} - self._failed_before
@@ -181,7 +182,7 @@ class Campaign(Loop[Outcome]):
     def _advised(self, analysis: Analysis) -> bool:
         """Queue one more round of the repeats that the verdict asks for."""
         trials, failed = self.store.trials, {run for run, _ in self._failures}
-        if self._most > trials.definition.repeats and not self.out_of_time:
+        if self._most > trials.definition.repeats and not self.is_over:
             tried = Counter(trial.run for trial in trials if trial.status != "failed")
             runs = map(trials.definition.space.codes, analysis.to_repeat)
             self._again = [run for run in runs if tried[run] < self._most and run not in failed]
@@ -191,7 +192,7 @@ class Campaign(Loop[Outcome]):
     def _analysis(self) -> Analysis | None:
         if others := self.store.others:
             self._report(f"Other workers have {counted(others, 'run')} under way.")
-        if (others or self.out_of_time) and len(self.store.trials.measured) < 2:
+        if (others or self.is_over) and len(self.store.trials.measured) < 2:
             return None
         return analysis_for(self.store, planned=True, template=self.store.definition.template)
 
@@ -231,6 +232,6 @@ def analysis_for(store: Store, **changes: Any) -> Analysis:
     """Analyse a store's file as it now stands, with some fields of its schema changed."""
     assert store.file
     with store.locked() as trials:
-        schema, planner = store.file.schema(trials), store.planner
+        schema, planner = store.file.schema(trials), store.planner()
     schema = replace(schema, notes=[*schema.notes, *trials.definition.caveats], **changes)
     return analysis_of(schema, planner.method, planner.seed)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from wwbcore._internal import as_integer
+from wwblab.studies.definition import Definition, Words
 from wwblab.studies.factors import Codes, Setting
 from wwblab.studies.running.process import Finished, Processes, find_program
 from wwblab.studies.running.scores import NoScore, ScoreFinder, lines_of
@@ -73,6 +75,20 @@ class Program:
         self._folders: dict[Codes, tuple[Path, threading.Lock]] = {}
         self._built: set[Codes] = set()
 
+    @classmethod
+    def of(cls, definition: Definition, given: Words, timeout: float | None) -> "Program":
+        """What is run is what was ``given``. The definition has it without its secrets."""
+        kept = definition.program
+        warmup = "".join(kept.get("warmup", "0"))
+        return cls(
+            Template(definition.space, given["command"], given.get("build", ())),
+            [*definition.responses],
+            patterns=kept.get("pattern", ()),
+            timed="time" in kept,
+            warmup=as_integer(int(warmup) if warmup.isdecimal() else warmup, "--warmup", 0, 1000),
+            timeout=timeout,
+        )
+
     def warnings(self, jobs: int) -> list[str]:
         warnings = self._template.warnings()
         if jobs > 1 and self._timed:
@@ -85,10 +101,10 @@ class Program:
             )
         return warnings
 
-    def find(self) -> None:
-        """Look up the first program before any run, unless a run's levels name it."""
-        program = (self._template.build or self._template.command)[0]
-        if "{" not in program:
+    def check(self, folder: Path, find: bool) -> None:
+        """Refuse what would spoil the runs. ``find`` looks the first program up too."""
+        self._template.check(str(folder))
+        if find and "{" not in (program := (self._template.build or self._template.command)[0]):
             find_program(program)
 
     def line(self, setting: Setting, seed: str, number: str, own: Path) -> str:

@@ -3,24 +3,18 @@
 import re
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from wwbcore._internal import as_integer
-from wwblab.studies.definition import Definition, Words
+from wwblab.studies.definition import Definition, Options, Words
 from wwblab.studies.factors import NamedFactor
 from wwblab.studies.reading.formats.sheet import matches
-from wwblab.studies.reading.stated import Stated
 from wwblab.studies.running.command import TIMED, Program, runs_folder
 from wwblab.studies.running.scores import converted
-from wwblab.studies.space import NamedSpace
-from wwblab.studies.store.changes import defined, differences, typed
-from wwblab.studies.store.log import Log, is_log
-from wwblab.studies.store.store import Store, check_method
-from wwblab.studies.store.table import Table
+from wwblab.studies.store.changes import differences, revised, typed
+from wwblab.studies.store.log import Log
+from wwblab.studies.store.store import Store, file_at
+from wwblab.studies.store.table import READING, Table
 from wwblab.studies.store.text_file import is_declared, is_empty
-from wwblab.studies.template import Template, variable_name
 from wwblab.studies.trials import Trials
 from wwblab.studies.units import amount
 
@@ -28,27 +22,20 @@ _SHELL_WORDS = ("&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1")
 
 
 def open_for_run(
-    path: Path,
-    stated: Stated,
-    options: dict[str, Any],
-    words: Words,
-    *,
-    timeout: float | None,
-    same_command: bool,
-    dry_run: bool,
+    path: Path, options: Options, timeout: float | None, same_command: bool, dry_run: bool
 ) -> tuple[Store, Program]:
     """Open the file. What can be refused is refused before anything is written."""
-    if not (is_declared(path) or is_log(path)):
-        if not (names := list(stated.factors or stated.levels)):
+    words = options["program"]
+    if not is_declared(path):
+        if not (names := options.get("factors") or [*options["levels"]]):
             raise ValueError(
                 f"{path} declares no factors, so name them: --factor NAME or --factor NAME=A,B,..."
             )
-        responses = dict(stated.responses) or ({} if "time" in words else {"score": None})
-        responses |= {TIMED: True} if "time" in words and TIMED not in responses else {}
-        levels = {name: stated.levels.get(name) or NamedFactor(name, ("0", "1")) for name in names}
-        stated = replace(stated, responses=responses, factors=names, levels=levels)
-    new_log = is_empty(path) and path.suffix.lower() in (".json", ".jsonl")
-    file = Log(path) if new_log or is_log(path) else Table(path, stated, "run")
+        responses = options["responses"] or ({} if "time" in words else {"score": None})
+        responses = responses | {TIMED: responses.get(TIMED)} if "time" in words else responses
+        levels = {name: NamedFactor(name, ("0", "1")) for name in names} | options["levels"]
+        options = options | {"responses": responses, "factors": names, "levels": levels}
+    file = file_at(path, options, "run")
 
     def define(found: Trials | None) -> Definition:
         old = found.definition.program if found else {}
@@ -58,58 +45,38 @@ def open_for_run(
                 f"{path} was made with --build {shlex.quote(shlex.join(old['build']))}. A file "
                 "cannot make wwb run anything, so pass that again, or --build '' for none"
             )
-        new = _revised(file, found, stated, options | {"program": {**old, **words}})
+        new = _revised(file, found, options)
         if "time" in new.program and TIMED not in new.responses:
             raise ValueError(f"--time needs a column {TIMED!r}, which {path} lacks")
         if found and "command" in old and (found.measured or found.claims) and not same_command:
             _check_same_command(path, old, new.program)
-        _check_variables(new.space)
-        program = program_of(new)
-        if not dry_run:
-            program.find()
+        Program.of(new, words, timeout).check(runs_folder(path), find=not dry_run)
         return new
 
-    def program_of(definition: Definition) -> Program:
-        kept = definition.program
-        template = Template(definition.space, words["command"], words.get("build", ()))
-        template.check(str(runs_folder(path)))
-        warmup = "".join(kept.get("warmup", "0"))
-        return Program(
-            template,
-            list(definition.responses),
-            patterns=words.get("pattern", kept.get("pattern", ())),
-            timed="time" in kept,
-            warmup=as_integer(int(warmup) if warmup.isdecimal() else warmup, "--warmup", 0, 1000),
-            timeout=timeout,
-        )
-
-    store = Store.open(file, define, shared=not dry_run)
-    return store, program_of(store.definition)
+    store = Store.open(file, define, not dry_run, options.get("method"))
+    return store, Program.of(store.definition, words, timeout)
 
 
-def store_for_plan(
-    path: Path, stated: Stated, options: dict[str, Any], shared: bool, *reading: str | None
-) -> Store:
-    """As `open_for_run`. ``reading`` is the encoding and the worksheet."""
-    if is_empty(path) and not (stated.factors or stated.levels):
+def open_for_plan(path: Path, options: Options, appended: bool) -> Store:
+    """As `open_for_run`. The store is shared if the runs are to be added to the file."""
+    if is_empty(path) and not options.get("factors", options["levels"]):
         path.stat()
         raise ValueError(f"{path} is empty, so name the factors: --factor NAME=A,B,...")
-    if is_empty(path) and not stated.responses:
+    if is_empty(path) and not options["responses"]:
         raise ValueError(f"{path} is new, so name what will be measured: --response NAME")
-    file = Log(path) if is_log(path) else Table(path, stated, "suggest", *reading)
-    return Store.open(file, lambda found: _revised(file, found, stated, options), shared)
+    file = file_at(path, options, "suggest")
+    shared = appended or isinstance(file, Log) or "was" in options
+    return Store.open(file, lambda t: _revised(file, t, options), shared, options.get("method"))
 
 
-def _revised(
-    file: Log | Table, found: Trials | None, stated: Stated, options: dict[str, Any]
-) -> Definition:
+def _revised(file: Log | Table, found: Trials | None, options: Options) -> Definition:
+    options = {k: x for k, x in options.items() if k not in ("encoding", "decimal", "sheet")}
     if found is None:
-        return typed(defined(None, stated, **options))
+        return typed(revised(None, **options))
     old, header = found.definition, file.layout.header() if isinstance(file, Table) else []
     if isinstance(file, Table) and not file.layout.results.declaration:
-        return defined(old, Stated(), **options)  # The options have shaped it as it was read.
-    check_method(options.get("method", old.method), options.get("method"), file.source)
-    new = typed(defined(old, stated, **options))
+        return revised(old, **{k: x for k, x in options.items() if k not in READING})
+    new = typed(revised(old, **options, adding=True))
     for name in (*new.space.names, *new.responses):
         if name not in {*old.space.names, *old.responses, *new.was} and not matches(header, name):
             advice = f". If it is a new factor, say which level the runs so far had: --was {name}=A"
@@ -150,13 +117,3 @@ def split_build(text: str) -> tuple[str, ...]:
     if sys.platform == "win32":  # There a backslash is part of a path, and quotes were left on.
         words = [word[1:-1] if word[0] == word[-1] == '"' else word for word in words]
     return tuple(words)
-
-
-def _check_variables(space: NamedSpace) -> None:
-    owners = {variable_name("mask"): "the whole mask"}
-    for name in space.names:
-        variable = variable_name(name)
-        owner = owners.setdefault(variable, repr(name))
-        # A name with no ASCII letter or digit can still reach the command as an argument.
-        if owner != repr(name) and variable != "WWB_" + "_" * len(name):
-            raise ValueError(f"{name!r} and {owner} would share {variable}; rename one")

@@ -7,26 +7,29 @@ from pathlib import Path
 from wwbcore._internal import as_integer
 from wwblab.studies.factors import Setting
 from wwblab.studies.inference.aliasing import never_run, never_together
-from wwblab.studies.optimizing import named
 from wwblab.studies.planning import MAX_BATCH
 from wwblab.studies.store.changes import spelled
-from wwblab.studies.store.rows import Layout, format_rows
+from wwblab.studies.store.rows import Layout
 from wwblab.studies.store.store import Store
 from wwblab.studies.store.table import Table
+from wwblab.studies.told import named
 from wwblab.studies.trials import Trial
 
 
 def suggest(
-    store: Store, count: int, fixed: Setting | None, keep: bool
+    store: Store, count: int, fixed: Setting | None, appended: bool
 ) -> tuple[list[Trial], list[str]]:
-    """Choose ``count`` more settings, and say what the user should know. ``keep`` adds them."""
+    """Choose ``count`` more settings, and say what the user should know.
+
+    They are added to a log, and to a table if they are to be ``appended``.
+    """
     assert store.file
     with store.locked() as trials:
         schema, space = store.file.schema(trials), trials.definition.space
         count = as_integer(count, "--count", 1, MAX_BATCH)
-        groups = store.planner.next_trials(trials, count, space.pattern(fixed), by_hand=True)
+        groups = store.planner().next_trials(trials, count, space.pattern(fixed), by_hand=True)
         batch = [t._replace(status="pending", owner="") for group in groups for t in group]
-        batch = store.add(batch) if keep else batch
+        batch = store.add(batch) if appended or not isinstance(store.file, Table) else batch
     notes = [*schema.notes, *map(str, schema.set_aside), *store.file.notes]
     notes.append("Factors: " + "; ".join(f"{f.name} ({spelled(f)})" for f in space.factors))
     notes += [f"Left out {name}: {reason}." for name, reason in schema.ignored.items()]
@@ -35,7 +38,7 @@ def suggest(
             f"Never run together so far: {never_run(space, unseen)}. "
             "If that cannot be run, pass it as --invalid."
         )
-    notes += store.planner.news()
+    notes += store.planner().news()
     if len(groups) < count:
         left = f"Only {len(groups)}" if groups else "No"
         notes.append(f"{left} valid combinations are neither measured nor under way.")
@@ -50,7 +53,7 @@ def as_rows(store: Store, batch: list[Trial]) -> bytes:
     if isinstance(store.file, Table):
         return store.file.spelled(store.definition, batch, with_header=True)
     layout = Layout.new("", store.definition, by_hand=True)
-    return format_rows([layout.header(), *(layout.row(trial, {}) for trial in batch)]).encode()
+    return layout.text([layout.header(), *(layout.row(trial, {}) for trial in batch)]).encode()
 
 
 def as_document(store: Store, batch: list[Trial]) -> dict[str, object]:

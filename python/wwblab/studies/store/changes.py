@@ -1,101 +1,84 @@
-"""Define a study from a user's options, or change it. An option beats the file."""
+"""Define a study or change it, by one rule: what a user does not state stays as it was."""
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from wwblab._text import first_few
-from wwblab.studies.definition import Definition, directions
+from wwblab.studies.definition import Definition, Options
 from wwblab.studies.direction import lower_is_better
 from wwblab.studies.factors import Level, NamedFactor, NamedRange, Setting, key_of
 from wwblab.studies.reading.options import looks_ordered
-from wwblab.studies.reading.stated import Stated
-from wwblab.studies.requirements import as_requirements
-from wwblab.studies.space import NamedSpace
 from wwblab.studies.spelling import is_number
 
 
-def defined(old: Definition | None, stated: Stated, **options: Any) -> Definition:
-    """Keep all of ``old`` that the options leave out, and that still names levels of the study."""
-    factors = {factor.name: factor for factor in (old.space.factors if old else ())}
-    known = {name.casefold(): name for name in (*factors, *(old.responses if old else ()))}
-    for given in stated.factors or stated.levels:
-        name = given if given in factors else known.get(given.casefold(), given)
-        new = stated.levels.get(given) or factors.get(name) or NamedFactor(name, (0, 1))
-        before = factors.get(name, new)
-        if all(type(f) is NamedFactor for f in (before, new)):
-            said = [f.ordered for f in (new, before) if f.ordered != looks_ordered(f.levels)]
-            new = replace(new, ordered=(*said, new.ordered)[0])
-        factors[name] = replace(new, name=name)
-    responses: dict[str, bool] = {}
-    for given, lower in (stated.directed(old.responses) if old else stated.responses).items():
-        name = known.get(given.casefold(), given)
-        lower = stated.minimize if lower is None and not responses else lower
-        responses[name] = lower_is_better(name)[0] if lower is None else lower
-    responses |= {n: x for n, x in (old.responses if old else {}).items() if n not in responses}
-    responses = directions([*responses], [n for n in responses if responses[n]], [*factors])
-
-    def holds(setting: Setting | None) -> bool:
-        return bool(setting) and all(factors[n].has(x) for n, x in (setting or {}).items())
-
-    was, invalid = {**(old.was if old else {}), **options.pop("was", {})}, []
-    rules: dict[str, dict[str, list[Level]]] = {}
-    if old:
-        invalid = list(filter(holds, map(old.space.part, old.space.invalid)))
-        for factor, guard, code in old.space.needs:
-            if holds(need := old.space.part([(guard, code)])):
-                [(name, level)] = need.items()
-                rules.setdefault(old.space.names[factor], {}).setdefault(name, []).append(level)
-        was = {name: x for name, x in was.items() if name not in old.was or holds({name: x})}
-        options = {name: getattr(old, name) for name in _KEPT} | options
-    kept = {**was, **old.baseline} if old and old.baseline and holds(old.baseline) else None
-    require = stated.require if stated.require is not None else old and map(str, old.requirements)
-    return Definition(
-        NamedSpace.of(
-            [*factors.values()], [*invalid, *stated.invalid], {**rules, **stated.inactive_unless}
-        ),
-        responses,
-        as_requirements(require or (), [*responses]),
-        stated.baseline or kept,
-        was=was,
-        **options,
-    )
+def given(**options: Any) -> Options:
+    """Keep the options that are stated, in a form that can be read more than once."""
+    return {k: [*x] if isinstance(x, Iterator) else x for k, x in options.items() if x is not None}
 
 
-_KEPT = ("goal", "repeats", "method", "seed", "program", "units")
+def revised(
+    old: Definition | None,
+    factors: Sequence[str] = (),
+    levels: Mapping[str, NamedFactor] = {},
+    responses: Mapping[str, bool | None] = {},
+    *,
+    minimize: bool | None = None,
+    guessed: Collection[str] = (),
+    adding: bool = False,
+    **stated: Any,
+) -> Definition:
+    """Return ``old`` with the options in place of its own. They are those of `Definition.options`.
+
+    ``minimize`` speaks for the first response. Nobody has said whether the factors in ``guessed``
+    are ordered. With ``adding``, responses and constraints join the old ones, and replace none.
+    """
+    had = {factor.name: factor for factor in (old.space.factors if old else ())}
+    directions = dict(old.responses if old else {})
+    known = {form: name for name in (*had, *directions) for form in (name.casefold(), name)}
+    varied, measured = {}, dict[str, bool]()
+    for key in factors or levels:
+        before = had.get(name := known.get(key) or known.get(key.casefold(), key))
+        factor = levels.get(key) or before or NamedFactor(name, (0, 1))
+        if key in guessed and before and type(before) is type(factor) is NamedFactor:
+            was_said = before.ordered != looks_ordered(before.levels)
+            factor = replace(factor, ordered=before.ordered) if was_said else factor
+        varied[name] = replace(factor, name=name)
+    for key, lower in (responses or dict.fromkeys(directions or ["value"])).items():
+        name = known.get(key) or known.get(key.casefold(), key)
+        ways = lower, None if measured else minimize, directions.get(name), lower_is_better(name)[0]
+        measured[name] = next(way for way in ways if way is not None)
+    varied = had | varied if adding else _leading(varied, had)
+    kept = _still_true(old, varied) if old else {}
+    if adding:
+        measured = _leading(measured, directions)
+        stated["invalid"] = [*kept.get("invalid", ()), *stated.get("invalid", ())]
+    for option in ("was", "program", "units", *["inactive_unless"] * adding):
+        stated[option] = {**kept.get(option, {}), **stated.get(option, {})}
+    if kept.get("baseline"):  # It was run before any new factor was there.
+        kept["baseline"] = stated["was"] | kept["baseline"]
+    return Definition.of(**{**kept, **stated, "levels": varied, "responses": measured})
 
 
-def continued(old: Definition, new: Definition, unstated: Collection[str]) -> Definition:
-    """Return a `Study`'s definition, with the file's for each option that it left ``unstated``."""
-
-    def source(option: str) -> Definition:
-        return old if option in unstated else new
-
-    invalid, rules = stated_by(source("invalid")).invalid, source("inactive_unless").space
-    return replace(
-        new,
-        space=NamedSpace.of(new.space.factors, invalid, rules.inactive_unless),
-        responses={name: source("minimize").responses[name] for name in new.responses},
-        requirements=source("require").requirements,
-        baseline=source("baseline").baseline,
-        was={**old.was, **new.was},
-        program=old.program,
-        units=old.units,
-    )
+def _leading(first: dict[str, Any], rest: dict[str, Any]) -> dict[str, Any]:
+    return first | {name: value for name, value in rest.items() if name not in first}
 
 
-def stated_by(definition: Definition) -> Stated:
-    """Return the options by which a table without a declaration is read as this study."""
-    space = definition.space
-    return Stated(
-        definition.responses,
-        factors=space.names,
-        levels={factor.name: factor for factor in space.factors},
-        invalid=list(map(space.part, space.invalid)),
-        inactive_unless=space.inactive_unless,
-    )
+def _still_true(old: Definition, factors: Mapping[str, NamedFactor]) -> Options:
+    """Return a study's options, less those that name a level which it no longer has."""
+
+    def holds(setting: Setting) -> bool:
+        return all(factors[name].has(level) for name, level in setting.items())
+
+    needs = [n for n in old.space.needs if holds(old.space.part([(n.guard, n.level)]))]
+    return old.options | {
+        "invalid": [*filter(holds, old.options["invalid"])],
+        "inactive_unless": replace(old.space, needs=tuple(needs)).inactive_unless,
+        "was": {name: level for name, level in old.was.items() if holds({name: level})},
+        "baseline": old.baseline if holds(old.baseline or {}) else None,
+    }
 
 
 def typed(definition: Definition) -> Definition:
@@ -119,12 +102,13 @@ def _literal(level: Level) -> Level:
 
 
 def other_factors(one: Definition, other: Definition) -> str | None:
-    """Say how ``one`` varies or measures something else than ``other``, if it does."""
-    if one is other:
-        return None
+    """Say which factors ``one`` does not vary as ``other`` does, if there are any."""
     ours, theirs = ({f.name: _domain(f) for f in each.space.factors} for each in (one, other))
-    if names := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
-        return f"other factors or levels ({first_few(names)})"
+    names = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+    return f"other factors or levels ({first_few(names)})" if names else None
+
+
+def other_responses(one: Definition, other: Definition) -> str | None:
     same = one.responses.keys() == other.responses.keys()
     return None if same else f"other responses ({first_few([*one.responses])})"
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,15 +9,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from wwblab._files import append_bytes, parse_json, read_json, write_text
+from wwblab._files import append_bytes, read_json
 from wwblab._stored import check_format, validate
-from wwblab.studies.definition import Definition, directions
+from wwblab.studies.definition import Definition
 from wwblab.studies.factors import MAX_VALUE, Level, NamedFactor, NamedRange
-from wwblab.studies.requirements import as_requirements
 from wwblab.studies.schema import Schema
-from wwblab.studies.space import NamedSpace
+from wwblab.studies.space import by_name
 from wwblab.studies.spelling import Status
 from wwblab.studies.store import migrations
+from wwblab.studies.store.text_file import Stamp, rewrite
 from wwblab.studies.trials import Trial, Trials
 
 FORMAT, VERSION = "wwb-study", 3
@@ -66,7 +65,7 @@ class StoredStudy(_Stored):
     version: Literal[3]
     factors: list[StoredFactor]
     """A list, since their order counts, and tools sort the keys of an object."""
-    responses: list[StoredResponse]
+    responses: Annotated[list[StoredResponse], Field(min_length=1)]
     goal: str
     repeats: int
     method: str
@@ -80,19 +79,9 @@ class StoredStudy(_Stored):
     units: dict[str, str] = {}
 
     def definition(self) -> Definition:
-        space = NamedSpace.of([f.named() for f in self.factors], self.invalid, self.inactive_unless)
-        names = [response.name for response in self.responses]
-        lower = [response.name for response in self.responses if response.minimize]
-        return Definition(
-            space,
-            directions(names, lower, space.names),
-            as_requirements(self.require, names),
-            program={key: tuple(words) for key, words in self.program.items()},
-            **{name: getattr(self, name) for name in _AS_THEY_ARE},
-        )
-
-
-_AS_THEY_ARE = ("goal", "repeats", "method", "seed", "baseline", "was", "units")
+        options = self.model_dump(exclude={"format", "version", "factors", "responses"})
+        responses = {response.name: response.minimize for response in self.responses}
+        return Definition.of(by_name(f.named() for f in self.factors), responses, **options)
 
 
 class Log:
@@ -103,28 +92,23 @@ class Log:
         self.notes: list[str] = []
         self.cell_units: dict[str, str] = {}
         self._written: Definition | None = None
-        self._end, self._last = 0, b""
-        """How far the file was read, and the bytes before that, which show if it was replaced."""
-        self._lines = 0
-        self._older = False
+        self._stamp, self._lines, self._older = Stamp(), 0, False
 
     def changed(self) -> bool:
-        return self._older or not self._continues() or self.path.stat().st_size != self._end
+        return self._older or Stamp.of(self.path) != self._stamp
 
-    def read(self) -> Trials | None:
-        return self.refresh(None)
-
-    def refresh(self, known: Trials | None) -> Trials | None:
+    def refresh(self, known: Trials | None, mend: bool = True) -> Trials | None:
         """Return the file's trials, or None if it is empty. ``known`` is what it last held."""
-        if not (known and self._continues()):
-            known, self._written, self._older = None, None, False
-            self._end, self._last, self._lines = 0, b"", 0
+        end = self._stamp.size
+        if not (known and self._stamp.continues_in(self.path)):
+            known, end, self._written, self._lines, self._older = None, 0, None, 0, False
+        self._stamp = Stamp()  # After a bad line, all is read again.
         if not self.path.exists():
             return None
         with self.path.open("rb") as file:
-            file.seek(self._end)
+            file.seek(end)
             while line := file.readline(MAX_LINE_BYTES):
-                source = f"{self.source}, line {self._lines + 1}"
+                source, document = f"{self.source}, line {self._lines + 1}", None
                 try:
                     document = json.loads(line) if line.strip() else None
                 except (ValueError, RecursionError) as error:
@@ -132,11 +116,13 @@ class Log:
                         break  # A crash cut it short, so it was never acknowledged.
                     if known:
                         raise ValueError(f"{source} is not valid JSON: {error}") from None
-                    return self._read_older()
-                if not known and isinstance(document, dict) and "runs" in document:
+                current = isinstance(document, dict) and document.get("version") == VERSION
+                if line.strip() and not known and not current:
+                    check_format(document or {"format": FORMAT}, FORMAT, VERSION, source)
                     return self._read_older()
                 known = known if document is None else self._replay(known, document, source)
-                self._advance(line)
+                end, self._lines = end + len(line), self._lines + line.endswith(b"\n")
+        self._stamp = Stamp.of(self.path, end)
         return known
 
     def redefined(self, trials: Trials, definition: Definition) -> Trials:
@@ -148,31 +134,18 @@ class Log:
     def append(self, trials: Trials, added: Sequence[Trial]) -> None:
         """Write any change of the definition, and the runs that are to be ``added`` to these."""
         definition, anew = trials.definition, self._older or self._written is None
-        if definition.same_as(self._written) and not added:
+        if (same := definition.same_as(self._written)) and not added:
             return
-        lines = [] if definition.same_as(self._written) and not anew else [self._line(definition)]
-        runs = [*trials.finished, *trials.waiting, *added] if anew else added
-        text = "".join(f"{line}\n" for line in [*lines, *map(json.dumps, map(stored_run, runs))])
+        lines = [] if same and not anew else [_stored(definition)]
+        lines += map(stored_run, [*trials.finished, *trials.waiting, *added] if anew else added)
+        content = "".join(f"{json.dumps(line)}\n" for line in lines).encode()
         if anew:
-            write_text(self.path, text)
-            self._end, self._lines, self._older = 0, 0, False
+            rewrite(self.path, content)
         else:
-            text = text if self._last.endswith(b"\n") else "\n" + text
-            os.truncate(self.path, self._end)
-            append_bytes(self.path, text.encode())
-        self._written = definition
-        self._advance(text.encode())
-
-    def _advance(self, content: bytes) -> None:
-        self._last = (self._last * bool(self._end) + content)[-1000:]
-        self._end, self._lines = self._end + len(content), self._lines + content.count(b"\n")
-
-    def _continues(self) -> bool:
-        if not self.path.exists():
-            return False
-        with self.path.open("rb") as file:
-            file.seek(self._end - len(self._last))
-            return file.read(len(self._last)) == self._last
+            os.truncate(self.path, self._stamp.size)
+            append_bytes(self.path, content if self._stamp.end.endswith(b"\n") else b"\n" + content)
+        self._lines = len(lines) + (0 if anew else self._lines)
+        self._written, self._stamp, self._older = definition, Stamp.of(self.path), False
 
     def _read_older(self) -> Trials | None:
         """Such a file is rewritten with the first run that is added to it."""
@@ -180,53 +153,27 @@ class Log:
         check_format(document, FORMAT, VERSION, self.source)
         for line in migrations.lines_of(document, self.source):
             trials = self._replay(trials, line, self.source)
-        self._end, self._older = 0, True
-        self._advance(self.path.read_bytes())
+        self._stamp, self._older = Stamp.of(self.path), True
         return trials
 
     def _replay(self, trials: Trials | None, document: Any, source: str) -> Trials:
-        if trials and not (isinstance(document, dict) and "format" in document):
-            line: Trial | StoredStudy = read_run(document, source)
-        else:
-            check_format(document, FORMAT, VERSION, source)
-            line = validate(StoredStudy, document, source)
         try:
-            if isinstance(line, StoredStudy):
-                self._written = line.definition()
-                trials = trials.under(self._written) if trials else Trials(self._written)
-            elif trials:
-                trials.check_room(not trials.asked_as(line := trials.coded(line)))
-                trials.record(line)
+            if trials and not (isinstance(document, dict) and "format" in document):
+                trial = trials.coded(read_run(document))
+                trials.check_room(not trials.asked_as(trial))
+                trials.record(trial)
+                return trials
+            self._written = validate(StoredStudy, document, "").definition()
+            return trials.under(self._written) if trials else Trials(self._written)
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from None
-        assert trials
-        return trials
-
-    def _line(self, definition: Definition) -> str:
-        space, responses = definition.space, definition.responses
-        document = {
-            "format": FORMAT,
-            "version": VERSION,
-            "factors": list(map(asdict, space.factors)),
-            "responses": [{"name": name, "minimize": lower} for name, lower in responses.items()],
-            "invalid": [space.part(sorted(pattern)) for pattern in space.invalid],
-            "inactive_unless": space.inactive_unless,
-            "require": list(map(str, definition.requirements)),
-            "program": definition.program,
-            **{name: getattr(definition, name) for name in _AS_THEY_ARE},
-        }
-        refusal = f"{self.source} was not written, since it could not be loaded"
-        validate(StoredStudy, parse_json(line := json.dumps(document), refusal), refusal)
-        return line
 
 
-def is_log(path: Path) -> bool:
-    """Tell a saved study of any version from a table of results."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(2**20).lstrip(b"\xef\xbb\xbf \t\r\n")
-    return start.startswith(b"{") and re.search(rb'"format"\s*:\s*"wwb-study"', start) is not None
+def _stored(definition: Definition) -> dict[str, Any]:
+    options = definition.options
+    factors = list(map(asdict, options.pop("levels").values()))
+    options["responses"] = [{"name": n, "minimize": x} for n, x in definition.responses.items()]
+    return {"format": FORMAT, "version": VERSION, "factors": factors, **options}
 
 
 def stored_run(trial: Trial) -> dict[str, Any]:
@@ -234,5 +181,5 @@ def stored_run(trial: Trial) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value or name == "id"}
 
 
-def read_run(document: Any, source: object) -> Trial:
+def read_run(document: Any, source: object = "") -> Trial:
     return Trial(**vars(validate(StoredRun, document, source)))

@@ -129,6 +129,30 @@ class Layout:
             row[0] = str(self.count)
         return row
 
+    def text(self, rows: Iterable[Sequence[str]]) -> str:
+        """Spell rows so that they read back, and so that a spreadsheet runs none of their text."""
+        separator, text = self.results.sheet.separator, io.StringIO()
+        blank = "" if separator.strip(" ") else "NA"
+        guarded = ([guard_formula(cell) or blank for cell in row] for row in rows)
+        if separator == "  ":
+            return "".join(separator.join(row) + "\n" for row in guarded)
+        csv.writer(text, delimiter=separator[0], lineterminator="\n").writerows(guarded)
+        return text.getvalue()
+
+    def has_values(self, name: str) -> bool:
+        responses = self.results.schema.responses
+        return any(r.name == name and np.nan_to_num(r.values).any() for r in responses)
+
+    def check_one_study(self) -> None:
+        sheet, ignored = self.results.sheet, self.results.schema.ignored
+        for column, name in enumerate(sheet.header):
+            texts = {row[column].strip() for row in sheet.rows}
+            if ignored.get(name, TELLS_STATUS) != TELLS_STATUS and len(texts) == 2 and all(texts):
+                raise ValueError(
+                    f"{sheet.source} also varies {name!r}, so its runs are of another study. "
+                    "Declare that factor too, or use another file"
+                )
+
     def _number(self, value: object, column: int) -> str:
         return repr(value).replace(".", self._decimals[column])
 
@@ -188,17 +212,3 @@ def _unchanging_cells(results: Results) -> list[str]:
             outcome = name in responses or schema.ignored.get(name) == TELLS_STATUS
             row.append(texts.pop() if len(texts) == 1 and not outcome else "")
     return row
-
-
-def format_rows(rows: Iterable[Sequence[str]], separator: str = ",") -> str:
-    """Spell rows so that they read back, and so that a spreadsheet runs none of their text."""
-    aligned = not separator.strip(" ")
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator[0], lineterminator="\n")
-    for row in rows:
-        cells = [guard_formula(cell) or ("NA" if aligned else "") for cell in row]
-        if separator == "  ":
-            text.write(separator.join(cells) + "\n")
-        else:
-            writer.writerow(cells)
-    return text.getvalue()

@@ -1,25 +1,20 @@
 """A study's definition and runs: in memory, and in a file that any number of workers may share."""
 
-import contextlib
-import os
 import threading
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
-from wwblab.studies.definition import Definition
+from wwblab.studies.definition import Definition, Options
 from wwblab.studies.planning import Planner
-from wwblab.studies.reading.stated import Stated
-from wwblab.studies.store.changes import continued, other_factors, stated_by
-from wwblab.studies.store.log import Log, is_log
-from wwblab.studies.store.table import Table
-from wwblab.studies.store.text_file import is_empty
-from wwblab.studies.store.workers import Workers, owner_named
+from wwblab.studies.store.changes import other_factors, other_responses, revised
+from wwblab.studies.store.log import Log
+from wwblab.studies.store.table import Door, Table
+from wwblab.studies.store.text_file import is_empty, is_log
+from wwblab.studies.store.workers import Workers, owner
 from wwblab.studies.trials import OPEN, Trial, Trials
-
-MOST_DEATHS = 3
-"""A run counts as a crash once so many workers have died with it, since it may be the cause."""
 
 
 class Store:
@@ -27,85 +22,113 @@ class Store:
     others were read. Otherwise it is a copy in memory, which `save` adds to a file.
     """
 
-    def __init__(self, trials: Trials, file: Log | Table | None = None) -> None:
-        self.trials, self.file, self.shared = trials, file, 0
-        self._name = uuid.uuid4().hex[:6]
-        self.least_id = 0
-        self.unstated: set[str] = set()
-        """Options of a new `Study` that were left out, and that its first file may supply."""
-        self._saved, self._unsaved = trials.definition, list[Trial]()
-        self._own: dict[int, Trial] = {}
-        """This worker's runs, until the file has their outcomes."""
-        self._others: list[Trial] = []
-        self._left: list[Trial] = []
-        """What dead workers had."""
-        self._workers = Workers(file.path, self._name) if file else None
-        self._planner, self._trusted = Planner(trials.definition), trials.definition.method
+    def __init__(self, trials: Trials, stated: Sequence[Options] = (), method: Any = None) -> None:
+        """``stated`` has led to the definition. ``method`` is one that the user has named."""
+        self.trials, self.shared, self.least_id = trials, 0, 0
+        self.file: Log | Table | None = None
+        self.created = False
+        self._workers: Workers
+        self._stated, self._unsaved, self._saved = [*stated], list[Trial](), trials.definition
+        """The options and the trials that the file lacks, and the definition before those."""
+        self._claims: dict[int, Trial] = {}
+        """What workers are making, what dead ones left, and outcomes that no file has taken."""
+        self._own: set[int] = set()
+        self._method = method
+        self._planner: Planner | None = None
         self._inside, self.turn = False, threading.RLock()
         """Keeps out other threads, but not other processes."""
+        self._update()
+
+    @classmethod
+    def new(cls, options: Options) -> "Store":
+        store = cls(Trials(revised(None, **options)), [options], options.get("method"))
+        store.planner()
+        return store
+
+    @classmethod
+    def at(cls, path: Path, shared: bool) -> "Store":
+        """Open a study as its file defines it."""
+
+        def as_it_is(found: Trials | None) -> Definition:
+            if found is None:
+                raise ValueError(f"{path} is empty")
+            return found.definition
+
+        path.stat()
+        return cls.open(file_at(path, {}, "python"), as_it_is, shared)
 
     @classmethod
     def open(
-        cls, file: Log | Table, define: Callable[[Trials | None], Definition], shared: bool
+        cls,
+        file: Log | Table,
+        define: Callable[[Trials | None], Definition],
+        shared: bool,
+        method: Any = None,
     ) -> "Store":
         """``define`` says what is to hold of the file's trials, or of a file that has none."""
-        workers = Workers(file.path, "")
-        # To look at a file that nobody works on takes no right to write.
-        busy = shared or (workers.folder.exists() and os.access(file.path, os.W_OK))
-        with workers.lock(check=shared) if busy else contextlib.nullcontext():
-            live, dead = workers.read() if busy else ([], [])
-            found = file.refresh(None) if shared else file.read()
-            if found:
-                found.claims = _fitting(found, live)
-            definition = define(found)
-            if found and not definition.same_as(found.definition):
-                found = file.redefined(found, definition)
-            store = cls(found or Trials(definition), file)
-            store._take_in(live, dead if found else [])
+        workers = Workers(file.path)
+        with workers.lock(check=True) if shared else nullcontext():
+            claims, found = workers.read(), file.refresh(None, mend=shared)
+            store = cls(found or Trials(define(None)), method=method)
+            claims = workers.reclaimed(claims, store.trials.waiting)
+            store._claims = {n: t for n, t in claims.items() if found or t.status == "pending"}
+            store.file, store._workers, store.created = file, workers, not found
+            store._update()
+            if found and not (definition := define(found)).same_as(found.definition):
+                store.trials = file.redefined(found, definition)
+                store._update()
+            store.planner()
             if shared:
                 file.append(store.trials, [])
-                workers.write([], [*store._others, *store._left])
-        store.shared = int(shared)
+                workers.write(store._claims.values(), store.trials.waiting)
+        store.shared, store._saved = int(shared), store.definition
         return store
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy goes on alone, unless the study is kept in a file."""
+        with self.locked() as trials:
+            if self.shared and self.file:
+                return Store.at, (self.file.path, True)
+            return Store, (trials.under(self.definition), self._stated_for(None), self._method)
 
     @property
     def definition(self) -> Definition:
         return self.trials.definition
 
     @property
-    def owner(self) -> str:
-        return owner_named(self._name)
-
-    @property
-    def planner(self) -> Planner:
-        now, planner = self.definition, self._planner
-        if (now.method, now.seed, now.goal) != (planner.method, planner.seed, planner.goal):
-            check_method(now.method, self._trusted, self.file and self.file.source)
-            self._planner = Planner(now)
-        return self._planner
-
-    @property
     def others(self) -> int:
         """How many runs the other workers have under way."""
-        return len(self._others)
+        return sum(t.status == "pending" and t.id not in self._own for t in self.trials.claims)
 
-    @contextlib.contextmanager
+    def planner(self) -> Planner:
+        now, old = self.definition, self._planner
+        if old and (now.method, now.seed, now.goal) == (old.method, old.seed, old.goal):
+            return old
+        if now.method != self._method and ":" in str(now.method):
+            raise ValueError(
+                f"{self.file and self.file.source} was made with the plug-in {now.method!r}, and a "
+                "file cannot make wwbcore import one: pass --method"
+            )
+        self._planner = Planner(now)
+        return self._planner
+
+    @contextmanager
     def locked(self, refresh: bool = True) -> Iterator[Trials]:
         """Yield the trials as they now stand, and keep other threads and processes from them."""
         with self.turn:
-            if self._inside or not (self.shared and self._workers):
+            if self._inside or not self.shared:
                 yield self.trials
                 return
             with self._workers.lock():
-                self._others, self._left = self._workers.read()
-                self._inside = True
+                own = {n: trial for n, trial in self._claims.items() if n in self._own}
+                self._claims, self._inside = self._workers.read() | own, True
                 try:
                     if refresh:
                         self._refresh()
                     yield self.trials
                 finally:
                     self._inside = False
-                    self._workers.write([*self._own.values()], [*self._others, *self._left])
+                    self._workers.write(self._claims.values(), self.trials.waiting)
 
     def add(self, added: Sequence[Trial]) -> list[Trial]:
         """Record coded trials, and return them with their ids. Call it under the lock."""
@@ -113,100 +136,125 @@ class Store:
         trials.check_room(sum(not (t.id or trials.asked_as(t)) for t in added))
         added = self._numbered(added)
         if self.shared and self.file:
+            self._workers.watch(added)
             self.file.append(trials, added)
+            # A results file has no column that counts the deaths.
+            self._claims |= {t.id: t for t in added if t.deaths and t.status == "pending"}
         elif self.file:
             self._unsaved += added
         for trial in added:
             trials.record(trial)
-        self._taken(added)
+        self._update(added)
         return added
 
     def claim(self, claimed: Iterable[Trial]) -> list[Trial]:
         """Mark trials as this worker's, until it finishes or releases them, or dies."""
-        mine = self._numbered([t._replace(status="pending", owner=self.owner) for t in claimed])
+        mine = self._numbered([t._replace(status="pending", owner=owner()) for t in claimed])
         self.trials.check_room(len(mine))
-        self._own |= {trial.id: trial for trial in mine}
-        self._taken(mine)
+        self._claims |= {trial.id: trial for trial in mine}
+        self._own |= {trial.id for trial in mine}
+        self._update(mine)
         return mine
 
     def finish(self, outcome: Callable[[], Trial]) -> Trial:
         """Record a claimed trial. If the file cannot take it now, the next worker adds it."""
         with self.locked(refresh=False):
-            with contextlib.suppress(OSError, ValueError):
+            with suppress(OSError, ValueError):
                 self._refresh()
-            trial = outcome()
-            self._own[trial.id] = trial
+            if (trial := outcome()).id in self.trials.finished_ids:  # Another has told it too.
+                [trial] = self._numbered([trial._replace(id=0)])
+            self._claims[trial.id] = trial
             self._refresh()
         return trial
 
     def release(self, trials: Iterable[Trial]) -> None:
         """Give up claims. An outcome that the file could not take is left for the next worker."""
         with self.locked(refresh=False):
-            for trial in trials:
-                if (own := self._own.pop(trial.id, trial)).status not in OPEN:
-                    self._left.append(own)
-            self._taken([])
+            numbers = {trial.id for trial in trials}
+            claims, self._own = self._claims.items(), self._own - numbers
+            self._claims = {n: t for n, t in claims if n not in numbers or t.status != "pending"}
+            self._update()
 
-    def change(self, definition: Definition) -> None:
+    def change(self, options: Options) -> None:
         """Call it under the lock."""
+        definition = revised(self.definition, **options)
         changed = self.trials.under(definition)  # This refuses to drop a run.
         if self.shared and self.file:
-            changed = self.file.redefined(changed, definition)
-            self.file.append(changed, [])
-        self.trials, self.unstated = changed, self.unstated & {"minimize"}
-        self._take_in(self._others, self._left)
+            self.file.append(changed := self.file.redefined(changed, definition), [])
+        else:
+            self._stated.append(options)
+        self.trials = changed
+        self._update()
 
     def save(self, path: Path) -> None:
         """Add to a file what it lacks, and take in what it has. A shared store keeps its own."""
         if not isinstance(method := self.definition.method, str) or ":" in method:
             raise ValueError(f"{path} was not written, since a file cannot name a plug-in method")
         with self.locked():
-            file, workers = self.file, self._workers
-            same = file is not None and file.path == path.resolve()
-            if same and self.shared:
+            if self.file and self.file.path == path.resolve() and (self.shared or self._appended()):
                 return
-            if same and file and workers and self.definition is self._saved:
-                with workers.lock(check=True):
-                    if not file.changed() and not workers.read()[0]:
-                        file.append(self.trials, self._unsaved)
-                        self._unsaved = []
-                        return
-            file = file_at(path, self.definition)
-            store = Store.open(file, lambda found: self._agreed(found, same, path), shared=True)
+            file = file_at(path, self.definition.options, "python")
+            store = Store.open(file, lambda found: self._agreed(found, file), shared=True)
             with store.locked() as trials:
-                store.add(_missing(self.trials, trials, keeps_times=isinstance(file, Log)))
+                ended = [t for t in self._claims.values() if t.status not in OPEN]
+                ours = [*self.trials.finished, *ended, *self.trials.waiting]
+                store.add(_missing(ours, trials, keeps_times=isinstance(file, Log)))
             if not self.shared:
-                self.trials, self._saved, self._unsaved = store.trials, store.definition, []
-                self.file, self._workers = file, Workers(file.path, self._name)
-                self.unstated = set()
-                self._take_in(store._others, store._left)
+                self.trials, self.file, self._workers = store.trials, file, store._workers
+                self._stated, self._unsaved, self._saved = [], [], store.definition
+                own = {n: trial for n, trial in self._claims.items() if n in self._own}
+                self._claims = store._claims | own
+                self._update()
 
     def share(self, path: Path) -> None:
-        """Save, and stay in step with the file until `unshare`."""
+        """Save, and stay in step with the file."""
         with self.turn:
             if self.shared and self.file and self.file.path != path.resolve():
                 raise ValueError(f"this study is kept in {self.file.source}, and not in {path}")
             self.save(path)
             self.shared += 1
 
-    def unshare(self) -> None:
-        with self.turn:
-            self.shared -= 1
+    @contextmanager
+    def sharing(self, path: Path) -> Iterator[None]:
+        self.share(path)
+        try:
+            yield
+        finally:
+            with self.turn:
+                self.shared -= 1
 
-    def _agreed(self, found: Trials | None, same_file: bool, path: Path) -> Definition:
-        ours = self.definition
+    def _appended(self) -> bool:
+        """Save without reading the file, if nobody else has touched it."""
+        assert self.file
+        with self._workers.lock(check=True):
+            if self._stated or self.file.changed() or self._workers.read():
+                return False
+            self._workers.watch(self._unsaved)
+            self.file.append(self.trials, self._unsaved)
+            self._workers.write([], self.trials.waiting)
+        self._unsaved = []
+        return True
+
+    def _stated_for(self, path: Path | None) -> list[Options]:
+        """Once a study has had a file, it leaves nothing for another file to say."""
+        return [self.definition.options] if self.file and self.file.path != path else self._stated
+
+    def _agreed(self, found: Trials | None, file: Log | Table) -> Definition:
         if found is None:
-            return ours
-        theirs = found.definition
-        if same_file and ours is self._saved:
-            check_method(theirs.method, self._trusted, path)
-            return theirs
-        if (difference := other_factors(theirs, ours)) and other_factors(theirs, self._saved):
+            return self.definition
+        ours, new, theirs = self.definition, found.definition, found.definition
+        stated = self._stated_for(file.path)
+        other = stated and other_factors(theirs, self._saved) and other_factors(theirs, ours)
+        if stated and not other:
+            for options in stated:
+                new = revised(new, **options)
+            other = other_responses(theirs, ours if self.trials.measured else new)
+        if other:
             raise ValueError(
-                f"{path} holds a study with {difference}. Save to another file, or go on from "
+                f"{file.source} holds a study with {other}. Save to another file, or go on from "
                 "that one with Study.open, and alter it with change"
             )
-        return continued(theirs, ours, self.unstated)
+        return new
 
     def _refresh(self) -> None:
         """Read what others have written, and write the outcomes that are not in the file yet."""
@@ -215,37 +263,34 @@ class Store:
             if (found := self.file.refresh(self.trials)) is None:
                 self.file.append(found := self.trials, [])  # It was deleted.
             self.trials, self._saved = found, found.definition
-        self._take_in(self._others, self._left)
-        for trial in [t for t in (*self._own.values(), *self._left) if t.status not in OPEN]:
-            self.add([self.trials.coded(trial)])
-            self._own.pop(trial.id, None)
-        self._taken([])
+            self._claims = self._workers.reclaimed(self._claims, found.waiting)
+        self._update()
+        for trial in [trial for trial in self._claims.values() if trial.status not in OPEN]:
+            try:
+                coded = self.trials.coded(trial)
+            except ValueError:
+                del self._claims[trial.id]  # Or it would stop every worker.
+                raise
+            self.add([coded])
+            self._claims.pop(trial.id, None)
 
-    def _take_in(self, live: list[Trial], dead: list[Trial]) -> None:
-        trials, self._others, self._left = self.trials, live, []
-        for trial in _fitting(trials, dead):
-            asked = trials.asked_as(trial)
-            taken = trials.is_settled(trial) or (asked and asked.owner)
-            if trial.id in trials.finished_ids or (trial.status in OPEN and taken):
-                continue
-            if trial.status == "pending":
-                status = "queued" if trial.deaths + 1 < MOST_DEATHS else "failed"
-                trial = trial._replace(status=status, deaths=trial.deaths + 1)
-            self._left.append(trial)
-        self._taken([])
-
-    def _taken(self, trials: Sequence[Trial]) -> None:
-        """Drop these from what dead workers left, and show the planner all that is under way."""
-        if self._left:
-            taken = {(trial.run, trial.seed) for trial in trials}
-            self._left = [trial for trial in self._left if (trial.run, trial.seed) not in taken]
-        claims = [*self._others, *self._own.values(), *self._left]
-        self.trials.claims = _fitting(self.trials, [t for t in claims if t.status in OPEN])
+    def _update(self, taken: Sequence[Trial] = ()) -> None:
+        """Drop the claims that are over, and show the planner the others."""
+        trials, places = self.trials, {(trial.run, trial.seed) for trial in taken}
+        trials.claims = []
+        for claim in [*self._claims.values()]:
+            with suppress(ValueError):  # It has no place in the study as that is now defined.
+                claim = trials.coded(claim)
+                needless = trials.is_settled(claim) or (claim.run, claim.seed) in places
+                if claim.id in trials.finished_ids or (claim.status == "queued" and needless):
+                    del self._claims[claim.id]
+                elif claim.status in OPEN:
+                    trials.claims.append(claim)
+        self._own &= self._claims.keys()
 
     def _numbered(self, trials: Sequence[Trial]) -> list[Trial]:
         """A trial keeps the id under which it was asked for."""
-        claims = (*self._others, *self._own.values(), *self._left, *trials)
-        last = max(self.trials.last_id, self.least_id, *(trial.id for trial in claims))
+        last = max(self.trials.last_id, self.least_id, *self._claims, *(t.id for t in trials))
         numbered, answered = [], set()
         for trial in trials:
             asked = self.trials.asked_as(trial)
@@ -255,33 +300,17 @@ class Store:
         return numbered
 
 
-def file_at(path: Path, definition: Definition | None = None) -> Log | Table:
-    """Return the file of a `Study`. A new one is a log, unless it is named as a table."""
-    if is_log(path) or (
-        path.suffix.lower() != ".csv" and (is_empty(path) or "json" in path.suffix)
-    ):
-        return Log(path)
-    return Table(path, stated_by(definition) if definition else Stated(), "python")
+def file_at(path: Path, options: Options, door: Door) -> Log | Table:
+    """A new file is what its name says. Otherwise Python writes a log, and a command a table."""
+    suffix = path.suffix.lower()
+    named_as_log = suffix in (".json", ".jsonl")
+    if is_empty(path) and door == "python":
+        named_as_log = suffix != ".csv"
+    own = is_log(path) or (named_as_log and (is_empty(path) or door == "python"))
+    return Log(path) if own else Table(path, options, door)
 
 
-def check_method(method: object, trusted: object, source: object) -> None:
-    if method != trusted and ":" in str(method):
-        raise ValueError(
-            f"{source} was made with the plug-in {method!r}, and a file cannot make wwbcore "
-            "import one: pass --method"
-        )
-
-
-def _fitting(trials: Trials, listed: Iterable[Trial]) -> list[Trial]:
-    """Code the trials that have a place in the study as it is now defined."""
-    coded = []
-    for trial in listed:
-        with contextlib.suppress(ValueError):
-            coded.append(trials.coded(trial))
-    return coded
-
-
-def _missing(ours: Trials, theirs: Trials, keeps_times: bool) -> list[Trial]:
+def _missing(ours: Iterable[Trial], theirs: Trials, keeps_times: bool) -> list[Trial]:
     """Return those of our trials that a file lacks. Its own keep their ids."""
 
     def key(trial: Trial) -> object:
@@ -290,14 +319,12 @@ def _missing(ours: Trials, theirs: Trials, keeps_times: bool) -> list[Trial]:
 
     have, missing = Counter(map(key, theirs.finished)), []
     ended = {(trial.run, trial.seed, trial.id) for trial in theirs.finished}
-    for trial in map(theirs.coded, (*ours.finished, *ours.waiting)):
+    for trial in map(theirs.coded, ours):
         renumbered = trial._replace(id=0) if theirs.last_id or theirs.claims else trial
         if trial.status in OPEN:
             asked = theirs.asked_as(trial)
-            known = asked and (asked.status, trial.status) != OPEN
-            known = (
-                known or theirs.is_settled(renumbered) or (trial.run, trial.seed, trial.id) in ended
-            )
+            over = theirs.is_settled(renumbered) or (trial.run, trial.seed, trial.id) in ended
+            known = over or (asked and (asked.status, trial.status) != OPEN)
         else:
             have[key(trial)] -= 1
             known = have[key(trial)] >= 0
