@@ -2,6 +2,7 @@
 
 import math
 import time
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
@@ -75,7 +76,8 @@ class Loop(ABC):
             for trial in claimed:
                 pointless = self.is_over or trial.run in self.store.trials.impossible
                 if not pointless and (task := self.task(trial)):
-                    yield trial.id, task
+                    # Dask would answer equal calls, even of two studies, with one result.
+                    yield trial.id, (task, uuid.uuid4().hex)
                 else:
                     self.store.release([self._claimed.pop(trial.id)])
 
@@ -97,6 +99,6 @@ class Loop(ABC):
             self.error = self.error or error
 
 
-def _timed(task: Callable[[], Any]) -> tuple[Any, str, float]:
+def _timed(job: tuple[Callable[[], Any], str]) -> tuple[Any, str, float]:
     started, start = now(), time.perf_counter()
-    return task(), started, round(time.perf_counter() - start, 4)
+    return job[0](), started, round(time.perf_counter() - start, 4)

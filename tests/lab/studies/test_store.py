@@ -308,6 +308,17 @@ def test_a_dask_cluster_outlives_a_killed_worker(tmp_path):
         Client(cluster) as client,
     ):
         cheap().optimize(measure, 16, executor=client.get_executor(), save="study.json")
+
+        def noisy(_):
+            study = cheap().optimize(drawn, 1, executor=client.get_executor())
+            return study.to_frame().value[0]
+
+        def drawn(run):
+            time.sleep(0.5)
+            return random.SystemRandom().random()
+
+        with ThreadPoolExecutor(2) as threads:  # Equal runs of two studies are both made.
+            assert len({*threads.map(noisy, range(2))}) == 2
     assert (tmp_path / "killed").exists()
     assert (
         len(runs("study.json").drop_duplicates(["a", "b"]))
@@ -609,3 +620,20 @@ def test_threads_lose_no_run_that_the_file_cannot_take(name, monkeypatch):
         assert "is full" in str(other.exception())
     cheap().save(name)
     assert sorted(runs(name).value) == [77, 78]
+
+
+@each_format
+def test_hard_links_stay_one_study_when_the_file_is_rewritten(name):
+    cheap().optimize(total, 2, save=name)
+    os.link(name, other := f"other-{name}")
+    Study.open(name).change(["c"], was={"c": True}).optimize(total, 1)
+    assert (len(runs(other)), Path(name).samefile(other)) == (3, True)
+    assert not Path(f"{name}.new").exists()
+
+
+def test_a_copy_from_before_the_study_was_opened_loses_no_run():
+    cheap().optimize(total, 2, save="results.csv")
+    yesterday = Path("results.csv").read_text()
+    cheap().optimize(total, 2, save="results.csv")
+    cheap().optimize(lambda run: Path("results.csv").write_text(yesterday), 1, save="results.csv")
+    assert runs("results.csv").id.tolist() == [1, 2, 3, 4, 5]

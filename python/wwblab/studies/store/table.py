@@ -14,7 +14,7 @@ from typing import Literal
 from wwblab._files import append_bytes
 from wwblab._text import counted, guard_formula
 from wwblab.studies.definition import Definition, Options
-from wwblab.studies.factors import Codes, label
+from wwblab.studies.factors import label
 from wwblab.studies.reading.declaration import Declaration, declaration_in
 from wwblab.studies.reading.formats.files import read_sheet
 from wwblab.studies.reading.formats.sheet import Sheet, is_declaration, matches
@@ -56,7 +56,6 @@ class Table:
         self._declared: Declaration | None = None
         self._lacking: dict[int, tuple[str, str]] = {}
         """By their place, the columns that new factors need: a name, and the level of old rows."""
-        self._at_first: Counter[Codes] = Counter()
 
     def changed(self) -> bool:
         return Stamp.of(self.path) != self._stamp
@@ -76,11 +75,10 @@ class Table:
             )
         found = self._read(known.definition if known else None)
         if known is None:
-            self._at_first = Counter(trial.run for trial in (found.finished if found else ()))
             if found and not self._declared and self._door != "suggest":
                 self.layout.check_one_study()
             return found
-        lost = _lost(known, found, self._at_first) if found else known.finished
+        lost = _lost(known, found) if found else known.finished
         found = found or Trials(known.definition)
         if lost:
             self.notes.append(
@@ -96,9 +94,7 @@ class Table:
         """A row whose level is gone stays in the file, and counts again once the level is back."""
         if definition.space != trials.definition.space:
             self._options = self._options | definition.options | {"factors": definition.space.names}
-        trials = self._read(definition) or Trials(definition)
-        self._at_first = Counter(trial.run for trial in trials.finished)
-        return trials
+        return self._read(definition) or Trials(definition)
 
     def schema(self, trials: Trials) -> Schema:
         """Read the file as ``wwb analyze`` does, with the notes on its rows."""
@@ -220,13 +216,12 @@ def _found_in(schema: Schema) -> Definition:
     return Definition(schema.space, responses, baseline=baseline)
 
 
-def _lost(known: Trials, found: Trials, at_first: Counter[Codes]) -> list[Trial]:
-    """Return the runs that ended since the file was opened, and are no longer in it."""
-    space, lost = found.definition.space, []
-    if space != known.definition.space:
+def _lost(known: Trials, found: Trials) -> list[Trial]:
+    """Return the runs that have ended, and are no longer in the file."""
+    if found.definition.space != known.definition.space:
         return []
     had, has = (Counter(trial.run for trial in each.finished) for each in (known, found))
-    missing, there = had - (has | at_first), {(t.id, t.run) for t in found.finished if t.id}
+    missing, there, lost = had - has, {(t.id, t.run) for t in found.finished if t.id}, []
     for trial in reversed(known.finished):
         if missing[trial.run] > 0 and (trial.id, trial.run) not in there:
             missing[trial.run] -= 1

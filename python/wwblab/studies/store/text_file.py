@@ -64,10 +64,14 @@ def is_declared(path: Path) -> bool:
 
 def rewrite(path: Path, content: bytes) -> None:
     """Replace a file atomically. Those who could write it still can."""
-    with atomic_path(path) as scratch:
+    linked = path.exists() and path.stat().st_nlink > 1
+    with atomic_path(target := path.with_name(f"{path.name}.new") if linked else path) as scratch:
         scratch.write_bytes(content)
         if path.exists():
             shutil.copymode(path, scratch)
+    if linked:  # Hard links would keep the old file, so it is overwritten once a copy is safe.
+        shutil.copyfile(target, path)
+        target.unlink()
 
 
 def drop_cut_row(path: Path) -> str | None:
