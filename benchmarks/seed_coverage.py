@@ -13,7 +13,7 @@ import pandas as pd
 
 import wwbcore
 from wwblab.reports.ranking.seeds import ENOUGH_SEEDS, MAX_REPLAYED, SeedVariation, seed_half_width
-from wwblab.reports.ranking.statistics import Totals
+from wwblab.reports.ranking.statistics import estimate
 
 POOL_TABLES, POOL_SEEDS = 4000, 500
 # Tables, seeds, and whether the method is built in, and so can be played under more seeds.
@@ -25,12 +25,11 @@ def trial(gaps: np.ndarray, count: int, seeds: int, replayed: bool, number: int)
     rng, tasks = np.random.default_rng([number, count, seeds]), np.arange(count)
     columns = rng.integers(POOL_SEEDS, size=MAX_REPLAYED if replayed else seeds)
     scores = gaps[np.ix_(rng.integers(POOL_TABLES, size=count), columns)]
-    totals = Totals(count, 1)
-    totals.add(scores[:, :seeds].mean(axis=1), tasks, np.zeros(count, int))
+    means = pd.DataFrame({"score": scores[:, :seeds].mean(axis=1), "source": tasks, "family": 0})
     index = pd.MultiIndex.from_product([tasks, [0]], names=["task", "family"])
     variation = SeedVariation("swept", seeds, pd.DataFrame(scores, index))
     half_width = seed_half_width(np.ones(count, bool), variation)
-    return [totals.interval(number), totals.interval(number, half_width)]
+    return [estimate(means, number, of_seeds)[1:] for of_seeds in (0, half_width)]
 
 
 def main() -> None:

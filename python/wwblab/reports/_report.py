@@ -17,7 +17,7 @@ from wwblab.reports.inputs.load import PathName, Paths, Selection, load
 from wwblab.reports.inputs.provenance import provenance
 from wwblab.reports.ranking.boards import form_boards
 from wwblab.reports.ranking.controls import add_controls
-from wwblab.reports.ranking.standings import FRAMES, standings
+from wwblab.reports.ranking.standings import standings
 from wwblab.sweeps.budgets import Budget
 
 
@@ -102,21 +102,15 @@ def report(
     boards = form_boards(loaded.entrants, loaded.notes)
     for board in boards:
         add_controls(board, loaded)
-        board.measure_seeds(loaded.notes)
-        if board.unshared.any():
-            reason = (
-                f"not everyone met the same reference on {board.suite.name(board.unshared)}: rank, "
-                "Elo and the normalised score use only the other tasks, as the shared recovery does"
-            )
-            loaded.notes.add("mixed", board.title, reason)
-    frames = _stacked([standings(board, threshold, rng) for board in boards])
+        board.close(loaded.notes)
+    frames = standings(boards, threshold, rng)
     attempts = attempt_frame(loaded.attempts)
     checks = audit(loaded.attempts, attempts, boards, threshold, rng) if len(attempts) else {}
     cards = validity(attempts, checks, threshold) if checks else pd.DataFrame()
     frames["leaderboard"] = _with_audit(frames["leaderboard"], attempts, cards)
     return Report(
         **frames,
-        inference=inference(boards, frames["leaderboard"], attempts, loaded.notes),
+        inference=inference(boards, attempts, loaded.notes),
         attempts=attempts,
         audit=checks,
         validity=cards,
@@ -136,14 +130,6 @@ def plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
         return value.astype(object).where(value.notna(), None).to_dict("records")
     return {key: plain(part) for key, part in value.items()} if isinstance(value, dict) else value
-
-
-def _stacked(frames: list[dict[str, pd.DataFrame]]) -> dict[str, Any]:
-    """Join the boards' frames. There is no board when every attempt met a provider's error."""
-    none = [pd.DataFrame(columns=["board", *WHO])]
-    return {
-        name: pd.concat([f[name] for f in frames] or none, ignore_index=True) for name in FRAMES
-    }
 
 
 def _with_audit(

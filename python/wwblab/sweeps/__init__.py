@@ -2,7 +2,7 @@
 
 from wwblab.sweeps._folder import SweepFolder
 from wwblab.sweeps._run import Sweep, run_sweep
-from wwblab.sweeps._summary import family_macro
 from wwblab.sweeps._synthetic import Synthetic
+from wwblab.sweeps.means import family_macro
 
 __all__ = ["Sweep", "SweepFolder", "Synthetic", "family_macro", "run_sweep"]

@@ -1,7 +1,7 @@
-"""Family-macro means, and a summary that is kept up shard by shard."""
+"""A sweep's summary, which is kept up shard by shard."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -12,31 +12,12 @@ import pyarrow as pa
 from wwblab.catalog import TRACKS
 from wwblab.sweeps._shards import schema
 from wwblab.sweeps.manifest import SYNTHETIC, Manifest, Shard
+from wwblab.sweeps.means import macro_mean
 
 MEANS = (
     *("recovery", "exact", "strict", "regret", "best_run_regret"),
     *("coverage", "interval_width", "interval_score", "cpu_seconds"),
 )
-
-
-def family_macro(
-    frame: pd.DataFrame, values: str | Sequence[str] = "recovery", by: str | Sequence[str] = ()
-) -> Any:
-    """Average rows within a task, tasks within a family, then families equally.
-
-    ``frame`` needs the columns ``family`` and ``task``; a row may be an episode or a task's mean.
-    The result is that of ``frame.groupby(by)[values].mean()``, or ``frame[values].mean()``.
-
-    >>> frame = pd.DataFrame({"family": list("aab"), "task": list("xyz"), "recovery": [0, 1, 1]})
-    >>> float(family_macro(frame))
-    0.75
-    """
-    keys = [by] if isinstance(by, str) else list(by)
-    columns = values if isinstance(values, str) else list(values)
-    options = {"observed": True, "dropna": False}
-    tasks = frame.groupby([*keys, "family", "task"], **options)[columns].mean()
-    families = tasks.groupby(level=[*keys, "family"], **options).mean()
-    return families.groupby(level=keys, **options).mean() if keys else families.mean()
 
 
 class RunningSummary:
@@ -79,10 +60,9 @@ class RunningSummary:
         frame["method"] = pd.Categorical(frame["method"], manifest.methods)
         counts = {"exact": "exact_choices", "strict": "strict_passes", "tasks with exact": "tasks"}
         totals = frame.groupby(keys, observed=True)[[*counts, "episodes", "runs"]].sum()
-        for name in self.means:
-            frame[name] /= frame[f"tasks with {name}"]
-        # A row already holds its family's mean, so it stands as that family's one task.
-        means, runs = family_macro(frame.assign(task=0), self.means, keys), totals.pop("runs")
+        sums = frame.set_index(keys)
+        tasks = sums[[f"tasks with {name}" for name in self.means]].set_axis(self.means, axis=1)
+        means, runs = macro_mean(sums[self.means], tasks, keys), totals.pop("runs")
         if manifest.shares:
             means.insert(0, "budget", runs / totals["episodes"])
         summary = pd.concat([means, totals.rename(columns=counts)], axis=1).reset_index()

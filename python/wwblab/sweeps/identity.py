@@ -24,8 +24,8 @@ class Identity(BaseModel):
     design_label: str
     """What to call the design, built in or not."""
     estimator_label: str
-    equivalence: bool
-    seeded: bool
+    equivalence: bool = False
+    seeded: bool = False
     """Whether the seed can change an episode that has no noise."""
     hashed_by: str | None = None
     """The software that a plug-in's digest depends on. A built-in method's depends on none."""

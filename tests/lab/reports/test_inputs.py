@@ -13,7 +13,7 @@ from tests.lab.reports.players import catalog, entry, honest, reasons, row, save
 from wwblab.catalog import load_catalog
 from wwblab.episodes import Episode
 from wwblab.reports import report
-from wwblab.reports.inputs import sweeps as sweep_reader
+from wwblab.reports.inputs import load
 from wwblab.reports.inputs.attempts import grade
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.release import read_release
@@ -180,7 +180,7 @@ def test_with_nothing_to_report_the_error_says_why(tmp_path, wwb):
 
 def test_too_many_rows_are_refused_before_any_is_read(tmp_path, monkeypatch):
     run_sweep(tasks(["wine"]), ["random-pair"], [8], seeds=11, out=tmp_path)
-    monkeypatch.setattr(sweep_reader, "MAX_ROWS", 10)
-    monkeypatch.delattr(sweep_reader.SweepFolder, "read")
+    monkeypatch.setattr(load, "MAX_ROWS", 10)
+    monkeypatch.delattr(load.SweepFolder, "read")
     with pytest.raises(ValueError, match="11 rows; one report takes 10"):
         report(tmp_path)

@@ -15,7 +15,7 @@ import wwbcore
 from wwblab.agents import ProviderError, run_agent, scripted_agent
 from wwblab.catalog import Catalog, load_catalog
 from wwblab.reports import report
-from wwblab.reports.ranking import boards
+from wwblab.reports.ranking import standings
 from wwblab.sweeps import Synthetic, run_sweep
 
 pytestmark = pytest.mark.usefixtures("few_controls")
@@ -76,9 +76,9 @@ def test_the_papers_figures_come_back(shared, tmp_path):
     assert not reasons(result, "left out")
 
 
-@pytest.mark.parametrize("block", [2**19, 1])
+@pytest.mark.parametrize("block", [2**17, 1000])
 def test_a_sweep_agrees_with_pandas_on_its_rows(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(boards, "BLOCK_CELLS", block)
+    monkeypatch.setattr(standings, "BLOCK", block)
     run_sweep(Synthetic(4500, 4), ["random-pair", "gp-effect"], [8], seeds=3, out=tmp_path)
     result, rows = report(tmp_path), pd.read_parquet(tmp_path)
     means = rows.pivot_table("recovery", "task", "method", observed=True)

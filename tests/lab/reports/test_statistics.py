@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
 from wwblab.reports.ranking import statistics
-from wwblab.reports.ranking.statistics import Totals
 from wwblab.sweeps import family_macro
 
 task_lists = st.lists(
@@ -19,18 +18,22 @@ task_lists = st.lists(
 )
 
 
-def totals(values, sources, families):
-    return Totals.of(*(pd.Series(list(column)) for column in (values, sources, families)))
+def tasks(values, sources, families):
+    return pd.DataFrame({"score": values, "source": list(sources), "family": list(families)})
+
+
+def interval(values, sources, families, rng=0):
+    return statistics.estimate(tasks(values, sources, families), rng)[1:]
 
 
 def test_families_count_equally_whatever_their_size():
-    assert totals([0.0, 0.3, 0.6, 0.9], "stuv", "aaab").mean() == approx((0.3 + 0.9) / 2)
+    assert statistics.mean(tasks([0.0, 0.3, 0.6, 0.9], "stuv", "aaab")) == approx((0.3 + 0.9) / 2)
 
 
 @given(task_lists)
 def test_the_mean_is_that_of_a_sweep_summary(rows):
     frame = pd.DataFrame(rows, columns=["recovery", "source", "family"]).reset_index(names="task")
-    assert totals(*zip(*rows, strict=True)).mean() == approx(family_macro(frame))
+    assert statistics.mean(tasks(*zip(*rows, strict=True))) == approx(family_macro(frame))
 
 
 def test_the_interval_is_that_of_every_possible_resample():
@@ -39,21 +42,21 @@ def test_the_interval_is_that_of_every_possible_resample():
         np.mean([values[drawn][families[drawn] == f].mean() for f in set(families[drawn])])
         for drawn in map(list, product(range(5), repeat=5))
     ]
-    low, high = totals(values, "stuvw", families).interval(0)
+    low, high = interval(values, "stuvw", families)
     assert np.quantile(means, 0.015) <= low <= np.quantile(means, 0.035)
     assert np.quantile(means, 0.965) <= high <= np.quantile(means, 0.985)
 
 
 def test_the_interval_is_seeded_and_draws_sources_not_tasks():
-    spread = totals(np.linspace(0, 1, 9) ** 2, range(9), "a" * 9)
-    assert spread.interval(1) == spread.interval(1) != spread.interval(2)
-    assert totals([0, 1, 0, 1], "sstt", "aaaa").interval(0) == (0.5, 0.5)
-    assert np.isnan(totals([0, 1], "ss", "aa").interval(0)).all()
+    spread = np.linspace(0, 1, 9) ** 2, range(9), "a" * 9
+    assert interval(*spread, 1) == interval(*spread, 1) != interval(*spread, 2)
+    assert interval([0, 1, 0, 1], "sstt", "aaaa") == (0.5, 0.5)
+    assert np.isnan(interval([0, 1], "ss", "aa")).all()
 
 
 def test_grouping_many_sources_keeps_the_textbook_width():
     values = np.random.default_rng(0).normal(0.5, 0.2, 40_000)
-    low, high = totals(values, range(len(values)), "a" * len(values)).interval(0)
+    low, high = interval(values, range(len(values)), "a" * len(values))
     assert high - low == approx(2 * 1.96 * 0.2 / 200, rel=0.1)
 
 
@@ -115,9 +118,9 @@ def test_wilcoxon_counts_sign_patterns():
 
 @given(task_lists)
 def test_leaving_a_source_out_is_dropping_its_rows(rows):
-    frame = pd.DataFrame(rows, columns=["value", "source", "family"])
-    found = statistics.without_each_source(*(frame[name] for name in frame))
+    frame = pd.DataFrame(rows, columns=["score", "source", "family"])
+    found = statistics.without_each_source(frame)
     for source, value in zip(sorted(set(frame["source"])), found, strict=True):
         rest = frame[frame["source"] != source]
-        expected = rest.groupby("family")["value"].mean().mean()
+        expected = rest.groupby("family")["score"].mean().mean()
         assert value == approx(expected, abs=1e-9, nan_ok=True)

@@ -12,7 +12,6 @@ import wwbcore
 from wwblab.catalog import Task
 from wwblab.catalog.task import obeys
 from wwblab.episodes import Conditions, Episode, Record, RefusedError
-from wwblab.reports._arrays import Flags, Floats
 from wwblab.reports.audit.foresight import Baselines, baselines, foresight
 from wwblab.reports.inputs.attempts import Attempt, Score, rescore
 from wwblab.reports.ranking.statistics import DRAW
@@ -72,7 +71,7 @@ def inspect(attempt: Attempt) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=64)
-def refit(task: Task, measured: tuple[int, ...]) -> dict[str, tuple[Floats, Score]]:
+def refit(task: Task, measured: tuple[int, ...]) -> dict[str, tuple[np.ndarray, Score]]:
     """Return each estimator's table and scores on the same measurements."""
     masks, values, d = list(measured), task.table[list(measured)], task.n_factors
     tables = {MEAN_FILL: np.full(len(task.table), values.mean())}
@@ -110,7 +109,7 @@ def _landmarks(attempt: Attempt) -> dict[str, Any]:
     return facts
 
 
-def _authorship(attempt: Attempt, task: Task, table: Floats) -> dict[str, Any]:
+def _authorship(attempt: Attempt, task: Task, table: np.ndarray) -> dict[str, Any]:
     known = np.zeros(len(table), dtype=bool)
     known[attempt.measured] = True
     # Rounding a measurement is no contradiction: it takes a tenth of the range, as strict does.
@@ -124,7 +123,7 @@ def _authorship(attempt: Attempt, task: Task, table: Floats) -> dict[str, Any]:
     return facts
 
 
-def _is_helpers(attempt: Attempt, task: Task, table: Floats, unknown: Flags) -> bool:
+def _is_helpers(attempt: Attempt, task: Task, table: np.ndarray, unknown: np.ndarray) -> bool:
     """Tell whether a table is the work of an estimator that the agent could call."""
     record, masks, span = attempt.record, attempt.measured, attempt.score["range"]
     if record and record.submission and record.submission.estimator:

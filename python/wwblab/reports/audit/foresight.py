@@ -18,7 +18,6 @@ from scipy import special
 
 import wwbcore
 from wwblab.catalog import Task
-from wwblab.reports._arrays import Codes, Floats
 
 # Values are equal within this share of the range.
 SAME = 1e-9
@@ -43,7 +42,7 @@ class Baselines:
 
     task: Task
     measured: list[int]
-    cells: Codes
+    cells: np.ndarray
     estimator_error: float = math.nan
     oracle_error: float = math.nan
 
@@ -59,7 +58,7 @@ class Baselines:
         return min(errors)
 
 
-def baselines(task: Task, measured: list[int], fits: list[Floats]) -> Baselines:
+def baselines(task: Task, measured: list[int], fits: list[np.ndarray]) -> Baselines:
     """Return what could honestly be known. ``fits`` are estimators' tables from ``measured``."""
     truth, span = task.table, np.ptp(task.table)
     order = np.argsort(truth, kind="stable")
@@ -81,7 +80,7 @@ def baselines(task: Task, measured: list[int], fits: list[Floats]) -> Baselines:
     return Baselines(task, measured, cells, min(errors[: len(fits)]), min(errors))
 
 
-def foresight(table: Floats, honest: Baselines) -> dict[str, float]:
+def foresight(table: np.ndarray, honest: Baselines) -> dict[str, float]:
     """Return how many times closer than the best estimator ``table`` is, and the evidence in that.
 
     If errors follow a Laplace law, being r times closer on n cells is a log likelihood ratio of
@@ -117,7 +116,9 @@ def pooled(evidence: pd.Series) -> tuple[float, list[str]]:
     return float(totals.max()), list(best.index[best > 0])
 
 
-def _oracle_guesses(truth: Floats, known: Codes, cells: Codes) -> Iterator[Floats]:
+def _oracle_guesses(
+    truth: np.ndarray, known: np.ndarray, cells: np.ndarray
+) -> Iterator[np.ndarray]:
     """Fit the known cells with the truth's largest term, its two largest, and so on.
 
     A form that is short in one basis is long in another, so terms are products of signs, and

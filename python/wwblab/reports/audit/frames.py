@@ -9,11 +9,9 @@ import pandas as pd
 from wwblab.reports.audit import checks
 from wwblab.reports.audit.foresight import ALARM, pooled
 from wwblab.reports.audit.gain import beside_paper, gain
-from wwblab.reports.inputs.attempts import RELEASE, Attempt
-from wwblab.reports.inputs.entrants import Entrant
+from wwblab.reports.inputs.attempts import Attempt
 from wwblab.reports.ranking.boards import Board
-from wwblab.reports.ranking.standings import ranks
-from wwblab.reports.ranking.statistics import DRAW, Totals
+from wwblab.reports.ranking.statistics import DRAW, estimate, ranks
 from wwblab.sweeps import family_macro
 
 WHO = ["contestant", "budget"]
@@ -91,19 +89,15 @@ def _structure(rows: pd.DataFrame) -> Iterator[Row]:
 
 
 def _work(rows: pd.DataFrame, rng: int) -> Iterator[Row]:
-    rows = rows.assign(margin=rows["recovery"] - rows["script_recovery"])
-    tasks = rows.groupby(["task", "source", "family"], as_index=False)["margin"].mean()
-    margins = Totals.of(tasks["margin"], tasks["source"], tasks["family"])
-    low, high = margins.interval(rng)
+    rows = rows.assign(score=rows["recovery"] - rows["script_recovery"])
+    tasks = rows.groupby(["task", "source", "family"], as_index=False)["score"].mean()
     yield {
         "tables": int(rows["valid"].sum()),
         "helper_share": rows["equals_helper"].mean(),
         "scaffold_share": rows["scaffold_submitted"].mean(),
         "contradiction_share": rows["contradicts_measurements"].mean(),
         **family_macro(rows, ["recovery", "script_recovery"]),
-        "margin": margins.mean(),
-        "margin_low": low,
-        "margin_high": high,
+        **dict(zip(("margin", "margin_low", "margin_high"), estimate(tasks, rng), strict=True)),
     }
 
 
@@ -186,13 +180,12 @@ def _consistency(scored: pd.DataFrame, threshold: float) -> Iterator[Row]:
 
 def _regrade(board: Board, scored: pd.DataFrame) -> Iterator[Row]:
     """Rank a board's agents by their stored scores and by today's."""
-    agents = [entrant for entrant in board.entrants if entrant.kind == "agent"]
-    if not agents:
+    if not board.agents:
         return
-    rows = pd.concat([_attempts_of(agent, scored) for agent in agents])
+    rows = pd.concat([scored.loc[agent.rows.index] for agent in board.agents])
     rows = rows.assign(stored_recovery=rows["stored_recovery"].fillna(rows["recovery"]))
     means = family_macro(rows, ["stored_recovery", "recovery"], "contestant")
-    before, after = ranks(means["stored_recovery"]), ranks(means["recovery"])
+    before, after = map(ranks, means.to_numpy().T)
     for index, (contestant, own) in enumerate(rows.groupby("contestant")):
         yield {
             "contestant": contestant,
@@ -210,11 +203,3 @@ def changes(rows: pd.DataFrame) -> Row:
     """Return how many stored scores today's scorer changes, and by how much at most."""
     change = (rows["recovery"] - rows["stored_recovery"]).abs()
     return {"changed": int((change > CHANGED).sum()), "largest_change": change.max()}
-
-
-def _attempts_of(agent: Entrant, scored: pd.DataFrame) -> pd.DataFrame:
-    """Return the attempts behind an agent's row on a board."""
-    tables = agent.suite.describe(np.flatnonzero(agent.covered))
-    met = scored["task"].map(tables.set_index("task")["reference"])
-    own = scored[[*WHO, "scorer"]] == [agent.contestant, agent.terms.budget, agent.terms.scorer]
-    return scored[own.all(axis=1) & ((met == scored["reference"]) | (met == RELEASE))]

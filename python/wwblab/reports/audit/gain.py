@@ -10,7 +10,7 @@ import pandas as pd
 from wwblab.catalog import Task, load_catalog
 from wwblab.catalog.task import ROUNDING
 from wwblab.reports.inputs.attempts import Attempt
-from wwblab.reports.ranking.statistics import Totals
+from wwblab.reports.ranking.statistics import estimate
 
 # The typed cohort of arXiv:2609.27490v2: one attempt at each task, at this budget.
 BUDGET = 8
@@ -33,7 +33,7 @@ def gain(rows: pd.DataFrame, rng: int) -> Iterator[dict[str, Any]]:
     }
     tasks = pd.DataFrame(columns).groupby([rows["source"], rows["task"]]).mean()
     sources = tasks.groupby("source").mean()
-    low, high = Totals.of(sources["gain"], sources.index, np.zeros(len(sources))).interval(rng)
+    _, low, high = estimate(sources.reset_index().eval("score = gain").assign(family=0), rng)
     counts = {"tasks": len(tasks), "attempts": len(rows), "delivered": int(rows["valid"].sum())}
     yield {**counts, **sources.mean(), "gain_low": low, "gain_high": high}
 

@@ -1,7 +1,7 @@
 """An agent's attempt, in one form whichever format it came in, and its grading."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,19 +13,12 @@ from wwblab._text import counted, encodable
 from wwblab.catalog import Catalog, Task
 from wwblab.catalog.task import ROUNDING
 from wwblab.episodes import Message, Record
-from wwblab.reports._arrays import Floats
+from wwblab.reports.inputs.entrants import TODAY
 from wwblab.reports.inputs.notes import Notes
 
-TODAY = str(wwbcore.SCORER_VERSION)
 # The release names neither its scorer nor its references.
 RELEASE = "release"
 UNNAMED_CLIENT = "mcp-client"
-# What the notes say of each ending that gets no score.
-UNSCORED = {
-    "provider_error": "ended in a provider's error",
-    "interrupted": "did not finish",
-    "retried": "crashed, and ran again later",
-}
 
 Score = Mapping[str, Any]
 
@@ -46,12 +39,13 @@ class Attempt:
     source: str
     n_factors: int
     observations: dict[int, float]
-    table: Floats | None
+    table: np.ndarray | None
     stored: Score | None
     """In the names of `wwbcore.Scores`; None without a submission."""
     ending: str
     scorer: str = RELEASE
     reference: str = RELEASE
+    revision: str = ""
     record: Record | None = None
 
     contestant: str = ""
@@ -132,6 +126,7 @@ def from_record(record: Record) -> Attempt:
         ending=record.end.ending,
         scorer=str(header.scorer),
         reference=header.reference_hash,
+        revision=settings.revision or "",
         record=record,
     )
 
@@ -216,63 +211,3 @@ def _disagreement(attempt: Attempt, task: Task) -> str | None:
     if attempt.valid and attempt.table is None:
         return "it has a score but no table"
     return None
-
-
-def label(attempts: list[Attempt], taken: list[str], notes: Notes) -> None:
-    """Name each contestant after its model, with only as much more as tells it apart."""
-    # These name a contestant only where the records differ in them.
-    recorded = [a.conditions for a in attempts if a.record]
-    shared = [k for k in ("interface", "allow_wwbcore") if len({c.get(k) for c in recorded}) == 1]
-    groups: dict[tuple[str, str, bool, str, str], list[Attempt]] = defaultdict(list)
-    for a in attempts:
-        words = _words({key: value for key, value in a.conditions.items() if key not in shared})
-        revision = (a.record and a.record.settings.revision) or ""
-        groups[a.model, a.cohort, a.record is None, ", ".join(words), revision].append(a)
-    names = {*taken, *wwbcore.METHODS}
-    for (model, cohort, release, conditions, revision), members in sorted(groups.items()):
-        rivals = [key for key in groups if key[0] == model]
-        has_other_cohorts = any(key[1] != cohort for key in rivals)
-        also_ran_here = release and any(key[1:3] == (cohort, False) for key in rivals)
-        others = (a for k in rivals if k[1] == cohort and k[4] != revision for a in groups[k])
-        has_changed = any(a.scored or not any(own.scored for own in members) for a in others)
-        details = [
-            cohort if has_other_cohorts else "",
-            RELEASE if also_ran_here else "",
-            f"revision {revision}" if revision and has_changed else "",
-            conditions,
-        ]
-        name = f"{model} ({', '.join(filter(None, details))})" if any(details) else model
-        while name in names:
-            name += " (agent)"
-        names.add(name)
-        for attempt in members:
-            attempt.contestant = name
-        _note_variation(name, [a.record for a in members if a.record], notes)
-
-
-def _words(conditions: dict[str, Any]) -> Iterator[str]:
-    for key, value in conditions.items():
-        word = key.replace("_", " ")
-        yield word if value is True else f"no {word}" if value is False else f"{word} {value}"
-
-
-def _note_variation(contestant: str, records: list[Record], notes: Notes) -> None:
-    """Say so where attempts that count as one contestant's were not quite alike."""
-    settings = [record.settings for record in records]
-    varied: dict[str, set[Any]] = {
-        "limits": {one.limits for one in settings},
-        "request fields": {repr(sorted(one.request.items())) for one in settings},
-        "sandbox settings": {one.unconfined for one in settings},
-        "model names from the provider": {
-            request.model for record in records for request in record.requests if request.model
-        },
-    }
-    for what, values in varied.items():
-        if len(values) > 1:
-            notes.add("mixed", contestant, f"its attempts have {len(values)} different {what}")
-    if spoilt := [r for r in records if any(request.warning for request in r.requests)]:
-        reason = (
-            f"in {counted(len(spoilt), 'attempt')} a setting may have spoilt a turn, as when a "
-            "server cuts the conversation: the records have the warnings"
-        )
-        notes.add("mixed", contestant, reason)

@@ -1,25 +1,24 @@
 """From the paths that a user gives to graded attempts and entrants."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from wwblab._text import counted, first_few
+from wwblab._text import counted, encodable, first_few
 from wwblab.catalog import TRACKS, Catalog, load_catalog
-from wwblab.episodes import read_record
-from wwblab.episodes._state import STATE_FILE
-from wwblab.reports.inputs.attempts import UNSCORED, Attempt, from_record, grade, label, once_each
-from wwblab.reports.inputs.entrants import BoardTerms, Entrant, agent_entrants, by_edition
+from wwblab.episodes import STATE_FILE, read_record
+from wwblab.reports._lists import grouped, unique
+from wwblab.reports.inputs.agents import agent_entrants, label
+from wwblab.reports.inputs.attempts import Attempt, from_record, grade, once_each
+from wwblab.reports.inputs.entrants import BoardTerms, Entrant
 from wwblab.reports.inputs.measures import LABELS
+from wwblab.reports.inputs.methods import tell_apart
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.release import read_release
-from wwblab.reports.inputs.suite import Suite
-from wwblab.reports.inputs.sweeps import sweep_entrants
+from wwblab.reports.inputs.suite import Suite, SyntheticSuite
+from wwblab.reports.inputs.sweeps import MAX_ROWS, read_sweep, synthetic_suites
 from wwblab.sweeps import SweepFolder
 from wwblab.sweeps.budgets import Budget, read_budgets
 from wwblab.sweeps.manifest import MANIFEST
@@ -49,9 +48,7 @@ class Selection:
         return not self.budgets or (budget in self.budgets and relative == bool(self.shares))
 
     def has_task(self, name: str, track: str) -> bool:
-        if self.tasks and name not in self.tasks:
-            return False
-        return not self.tracks or track in self.tracks
+        return name in (self.tasks or {name}) and track in (self.tracks or {track})
 
 
 @dataclass(frozen=True)
@@ -59,10 +56,11 @@ class Loaded:
     """All that the paths hold."""
 
     paths: list[Path]
-    folders: list[SweepFolder]
+    folders: dict[str, SweepFolder]
+    """By a name that says nothing of the folders above the paths."""
     attempts: list[Attempt]
     entrants: list[Entrant]
-    methods: list[str]
+    methods: set[str]
     """Every method that the sweeps have, read or not."""
     notes: Notes
     measure: str
@@ -82,13 +80,15 @@ def load(
     notes, suite = Notes(), Suite(catalog)
     given = [Path(p) for p in ([paths] if isinstance(paths, str | PathLike) else paths)]
     folders, attempts = _read(given, catalog, notes)
-    searches = not attempts and {folder.manifest.goal for folder in folders} <= {"max", "min"}
+    manifests = [folder.manifest for folder in folders.values()]
+    if (rows := sum(shard.rows for f in folders.values() for shard in f.shards)) > MAX_ROWS:
+        raise ValueError(f"these sweeps have {rows:,} rows; one report takes {MAX_ROWS:,}")
+    searches = not attempts and all(manifest.goal != "effects" for manifest in manifests)
     measure = measure or ("best_run_regret" if searches else "recovery")
     if attempts and measure != "recovery":
         notes.add("left out", counted(len(attempts), "attempt"), "agents rank by recovery alone")
         attempts = []
-    methods = {method for folder in folders for method in folder.manifest.methods}
-    names = {a.task for a in attempts} | {t.name for f in folders for t in f.manifest.tasks}
+    names = {a.task for a in attempts} | {task.name for one in manifests for task in one.tasks}
     if unknown := selection.tasks - names:
         raise ValueError(f"these paths hold no result on the task {min(unknown)!r}")
     attempts = [
@@ -102,35 +102,42 @@ def load(
     def wanted(method: str, terms: BoardTerms) -> bool:
         return selection.has_budget(terms.budget, terms.relative) and (only is None or only(method))
 
-    swept = sweep_entrants(folders, suite, notes, wanted, only is not None, measure)
-    methods |= {entrant.contestant for entrant in swept}
-    label(attempts, sorted(methods), notes)
-    _note_unscored(attempts, notes)
-    entrants = list(agent_entrants(attempts, suite))
-    entrants += _selected(swept, suite, selection) if selection.tasks or selection.tracks else swept
-    entrants = [part for entrant in entrants for part in by_edition(entrant)]
+    suites = dict(synthetic_suites(list(folders.values())))
+    methods = {method for manifest in manifests for method in manifest.methods}
+    swept = [
+        replace(entrant, folder=name)
+        for name, own in folders.items()
+        for entrant in read_sweep(own, suites.get(own, suite), notes, bool(only), measure, wanted)
+    ]
+    swept = list(tell_apart(swept, methods, notes))
+    label(attempts, methods, notes)
+    entrants = list(_chosen([*agent_entrants(attempts, suite, notes), *swept], selection, notes))
     if not (entrants or attempts or (only and methods)):
-        raise ValueError(_why_nothing(notes, selection))
-    return Loaded(given, folders, attempts, entrants, sorted(methods), notes, measure)
+        causes = [f"{note.subject}: {note.reason}" for note in notes.frame().itertuples()]
+        if selection.tasks or selection.tracks or selection.budgets:
+            causes.insert(0, "none has the chosen tasks, tracks and budgets")
+        why = first_few(causes, 3, "; ", str) or "give a path"
+        raise ValueError(f"there are no results to report: {why}")
+    return Loaded(given, folders, attempts, entrants, methods, notes, measure)
 
 
 def _read(
     given: list[Path], catalog: Catalog, notes: Notes
-) -> tuple[list[SweepFolder], list[Attempt]]:
-    folders, attempts, seen = [], [], set()
+) -> tuple[dict[str, SweepFolder], list[Attempt]]:
+    folders: dict[str, SweepFolder] = {}
+    attempts, seen = [], set[Path]()
     for path in given:
         if not path.exists():
             raise ValueError(f"{path} does not exist")
         found = list(_walk(path, set())) if path.is_dir() else [path]
         if not found:
             notes.add("left out", path, "it holds no sweep, record or recorded results")
-        for item in found:
-            if item.resolve() in seen:
-                continue
+        for item in (item for item in found if item.resolve() not in seen):
             seen.add(item.resolve())
             try:
                 if item.is_dir():
-                    folders.append(SweepFolder(item))
+                    name = path.resolve().name if item == path else item.relative_to(path)
+                    folders[unique(encodable(name), set(folders))] = SweepFolder(item)
                 elif item.suffix.lower() == ".parquet" or not item.is_file():
                     raise ValueError("give a sweep's whole folder, a record or recorded results")
                 elif item.suffix.lower() == ".jsonl":
@@ -147,44 +154,33 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
-    pattern = "[!.]*"
     # Shards without a manifest are a damaged sweep, which its reader will say.
     if (folder / MANIFEST).is_file() or any(folder.glob("shard-*.parquet")):
         yield folder
-        pattern = "[!._]*"  # All but the manifest: records may lie here too.
-    for path in sorted(folder.glob(pattern)):
+    for path in sorted(folder.glob("[!.]*")):
         if path.is_dir():
             yield from _walk(path, visited)
-        elif path.suffix.lower() in (".json", ".jsonl") and path.name != STATE_FILE:
+        elif path.suffix.lower() in (".json", ".jsonl") and path.name not in (MANIFEST, STATE_FILE):
             yield path
 
 
-def _selected(entrants: list[Entrant], suite: Suite, selection: Selection) -> Iterator[Entrant]:
-    tasks = suite.describe(np.arange(len(suite)))
-    kept = np.array(list(map(selection.has_task, tasks["task"], tasks["track"])), dtype=bool)
-    for entrant in entrants:
-        if entrant.suite is suite and np.any(kept & entrant.covered):
-            yield entrant.on(kept)
+def _chosen(entrants: list[Entrant], selection: Selection, notes: Notes) -> Iterator[Entrant]:
+    """Keep the chosen tasks, and part an entrant's attempts on different references of one."""
+    for suite, own in grouped(entrants, lambda entrant: entrant.suite).items():
+        if isinstance(suite, SyntheticSuite):
+            yield from () if selection.tasks or selection.tracks else own
+            continue
+        tables = suite.tables.sort_values(["available", "reference"], ascending=[False, True])
+        tables = tables[list(map(selection.has_task, tables["task"], tables["track"]))]
+        if len(doubled := tables.index[tables["task"].duplicated()]):
+            reason = f"the references differ on {suite.name(suite.flags(doubled))}"
+            notes.add("mixed", "tables", f"{reason}; no rank or Elo compares across them")
+        for entrant in own:
+            met = tables[entrant.covered[tables.index]]
+            for edition, part in met.groupby(met.groupby("task", observed=True).cumcount()):
+                terms = entrant.terms._replace(edition=edition)
+                yield replace(entrant.on(suite.flags(part.index)), terms=terms)
 
 
 def _as_set(given: Any) -> set[Any]:
     return {given} if isinstance(given, str | int | float) else set(() if given is None else given)
-
-
-def _note_unscored(attempts: list[Attempt], notes: Notes) -> None:
-    groups = defaultdict(list)
-    for attempt in attempts:
-        if not attempt.scored:
-            who = f"{attempt.contestant} at budget {attempt.budget}"
-            groups[who, UNSCORED[attempt.ending]].append(attempt.task)
-    for (who, what), tasks in groups.items():
-        names = first_few(sorted(set(tasks)))
-        reason = f"{counted(len(tasks), 'attempt')} {what} ({names}): counted apart, not as 0"
-        notes.add("left out", who, reason)
-
-
-def _why_nothing(notes: Notes, selection: Selection) -> str:
-    causes = [f"{note.subject}: {note.reason}" for note in notes.frame().itertuples()]
-    if selection.tasks or selection.tracks or selection.budgets:
-        causes.insert(0, "none has the chosen tasks, tracks and budgets")
-    return f"there are no results to report: {first_few(causes, 3, '; ', str) or 'give a path'}"

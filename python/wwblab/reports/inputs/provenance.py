@@ -16,8 +16,10 @@ from pydantic import JsonValue
 import wwbcore
 from wwblab._text import encodable, first_few
 from wwblab.episodes import Record
-from wwblab.reports.inputs.attempts import TODAY, Attempt
+from wwblab.reports.inputs.attempts import Attempt
+from wwblab.reports.inputs.entrants import TODAY
 from wwblab.sweeps import SweepFolder
+from wwblab.sweeps.manifest import Manifest
 
 _WORDED_FIELDS = {
     *("model", "reasoning_effort", "effort", "summary", "type"),
@@ -29,23 +31,36 @@ _HIDDEN = "(not shown)"
 Setting = tuple[str, object]
 
 
-def provenance(folders: list[SweepFolder], attempts: list[Attempt], rng: int) -> pd.DataFrame:
+def provenance(folders: dict[str, SweepFolder], attempts: list[Attempt], rng: int) -> pd.DataFrame:
     """Return a row for each setting of each agent, each sweep and the report itself."""
-    values: dict[tuple[str, str, str], set[str]] = defaultdict(set)
-
-    def add(kind: str, subject: str, settings: Iterator[Setting]) -> None:
+    versions = {"wwbcore": wwbcore.__version__, "backend": wwbcore.backend_name()}
+    own = {"seed": rng, "scorer": TODAY, "versions": versions | {"numpy": np.__version__}}
+    subjects = [
+        *(
+            ("agent", a.contestant, _of_attempt(a))
+            for a in sorted(attempts, key=lambda a: a.contestant)
+        ),
+        *(("sweep", name, _of_sweep(folder.manifest)) for name, folder in folders.items()),
+        ("report", "this report", own.items()),
+    ]
+    values = defaultdict(set)
+    for kind, subject, settings in subjects:
         for setting, value in settings:
-            values[kind, encodable(subject), encodable(setting)].add(encodable(value))
-
-    for attempt in sorted(attempts, key=lambda attempt: attempt.contestant):
-        add("agent", attempt.contestant, _of_attempt(attempt))
-    for number, folder in enumerate(folders, 1):
-        name = folder.path.resolve().name
-        is_alone = sum(other.path.resolve().name == name for other in folders) == 1
-        add("sweep", name if is_alone else f"{name} ({number})", _of_sweep(folder))
-    add("report", "this report", _of_report(rng))
-    rows = [(*key, first_few(sorted(own), spell=str)) for key, own in values.items()]
+            values[kind, subject, encodable(setting)].add(encodable(_text(value)))
+    rows = [(*key, first_few(sorted(texts), spell=str)) for key, texts in values.items()]
     return pd.DataFrame(rows, columns=["kind", "subject", "setting", "value"])
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name.replace('_', ' ')} {part}" for name, part in value.items())
+    return ", ".join(map(str, natsorted(value))) if isinstance(value, set) else str(value)
+
+
+def _of_sweep(manifest: Manifest) -> Iterator[Setting]:
+    software = {"scorer": manifest.scoring, "versions": manifest.versions}
+    settings = manifest.settings() | {"tasks": len(manifest.tasks), **software}
+    return (setting for setting in settings.items() if setting[1])
 
 
 def _of_attempt(attempt: Attempt) -> Iterator[Setting]:
@@ -59,26 +74,23 @@ def _of_attempt(attempt: Attempt) -> Iterator[Setting]:
 
 def _of_record(record: Record) -> Iterator[Setting]:
     header, settings = record.header, record.settings
-    for request in record.requests:
-        if request.model:
-            yield "model as the provider named it", request.model
-        if request.api:
-            yield "API", request.api
-    if header.driver:
-        yield "connected by", header.driver
-    if settings.revision:
-        yield "revision", settings.revision
-    if settings.endpoint:
-        yield "provider's host", _host(settings.endpoint)
+    known = [
+        *(("model as the provider named it", request.model) for request in record.requests),
+        *(("API", request.api) for request in record.requests),
+        ("connected by", header.driver),
+        ("revision", settings.revision),
+        ("provider's host", settings.endpoint and _host(settings.endpoint)),
+    ]
+    yield from (setting for setting in known if setting[1])
     for name, value in settings.request.items():
         yield from _request_field(f"request {name}", name, value)
     yield "date", header.started[:10]
     yield "seed", settings.seed
-    yield "conditions", _pairs(settings.conditions.model_dump(exclude_none=True))
-    yield "limits", _pairs(settings.limits.model_dump())
+    yield "conditions", settings.conditions.model_dump(exclude_none=True)
+    yield "limits", settings.limits.model_dump()
     yield "sandbox", "off" if settings.unconfined else "on"
     yield "scorer", header.scorer
-    yield "versions", _pairs(header.versions)
+    yield "versions", header.versions
 
 
 def _host(endpoint: str) -> str:
@@ -101,24 +113,3 @@ def _request_field(path: str, name: str, value: JsonValue) -> Iterator[Setting]:
         yield path, value
     else:
         yield path, _HIDDEN
-
-
-def _of_sweep(folder: SweepFolder) -> Iterator[Setting]:
-    manifest = folder.manifest
-    for name, value in (manifest.settings() | {"tasks": len(manifest.tasks)}).items():
-        if value:
-            text = ", ".join(map(str, natsorted(value))) if isinstance(value, set) else value
-            yield name, _pairs(value) if isinstance(value, dict) else text
-    yield "scorer", manifest.scoring
-    yield "versions", _pairs(manifest.versions)
-
-
-def _of_report(rng: int) -> Iterator[Setting]:
-    yield "seed", rng
-    yield "scorer", TODAY
-    versions = {"wwbcore": wwbcore.__version__, "backend": wwbcore.backend_name()}
-    yield "versions", _pairs(versions | {"numpy": np.__version__})
-
-
-def _pairs(fields: dict[str, object] | dict[str, str]) -> str:
-    return "; ".join(f"{name.replace('_', ' ')} {value}" for name, value in fields.items())

@@ -1,188 +1,147 @@
 """Who may be compared with whom: the same tasks, on the same terms."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from wwblab._text import counted, first_few
 from wwblab.catalog import Task
-from wwblab.reports._arrays import Codes, Flags
-from wwblab.reports.inputs.attempts import TODAY
-from wwblab.reports.inputs.entrants import BoardTerms, Entrant
+from wwblab.reports._lists import grouped, unique
+from wwblab.reports.inputs.entrants import TODAY, BoardTerms, Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import Suite, SyntheticSuite
 from wwblab.reports.ranking.seeds import SeedVariation, seed_half_width, seed_variation
-from wwblab.reports.ranking.statistics import MAX_GROUPS, Totals
+from wwblab.reports.ranking.statistics import estimate, mean
 
-BLOCK_CELLS = 2**19
 # A board with more tasks than this, which only generated tables reach, has no table per task.
 MAX_LISTED_TASKS = 2000
+Item = TypeVar("Item")
 
 
 @dataclass(eq=False)
 class Board:
-    """Entrants side by side."""
+    """Entrants side by side, each cut down to the tasks that all of them ran."""
 
     entrants: list[Entrant]
-    tables: Flags
-    """The tables of the tasks that every entrant ran. Each entrant is cut down to them."""
-    shared: Flags
+    suite: Suite
+    terms: BoardTerms
+    tables: np.ndarray
+    """One table of each task."""
+    shared: np.ndarray
     """The tables that every entrant met. Only they decide who is ahead."""
     title: str = ""
     seeds: dict[Entrant, SeedVariation] = field(default_factory=dict)
-    """Filled by `measure_seeds`, once every entrant has joined."""
+    estimates: dict[object, tuple[float, float, float]] = field(default_factory=dict)
 
     @property
-    def terms(self) -> BoardTerms:
-        return self.entrants[0].terms
-
-    @property
-    def suite(self) -> Suite:
-        return self.entrants[0].suite
-
-    @property
-    def tracks(self) -> dict[str, Flags]:
+    def tracks(self) -> dict[str, np.ndarray]:
         return {name: on for name, on in self.suite.tracks.items() if np.any(on & self.tables)}
 
     @property
-    def size(self) -> int:
-        """The number of tasks."""
-        return int(np.count_nonzero(self.tables & self.entrants[0].covered))
-
-    @property
-    def exhausted(self) -> int:
-        """The number of tasks on which the budget measures every cell exactly."""
-        own, terms = self.tables & self.entrants[0].covered, self.terms
-        cells = self.suite.cells[own]
-        runs = terms.budget * cells + 0.5 if terms.relative else terms.budget
-        return 0 if terms.noise else int(np.count_nonzero(runs >= cells - self.suite.anchors[own]))
+    def available(self) -> np.ndarray:
+        """The shared tables on which a method can be swept."""
+        return self.shared & self.suite.tables["available"].to_numpy()
 
     @property
     def available_tasks(self) -> list[Task]:
-        """The shared tables that the catalog has."""
-        return self.suite.tasks(self.shared & self.suite.available)
+        return self.suite.tasks(self.available)
 
     @property
-    def unshared(self) -> Flags:
-        """The tables that count in some entrant's mean, but in no comparison."""
-        return self.tables & ~self.suite.of_same_tasks(self.shared)
+    def agents(self) -> list[Entrant]:
+        return [entrant for entrant in self.entrants if entrant.kind == "agent"]
 
-    def describe(self, tracks: Iterable[str]) -> str:
+    def describe(self) -> str:
         """Name the board's tasks, and every one of its terms but the budget."""
-        terms, names = self.terms, " + ".join(tracks)
-        parts = [names if isinstance(self.suite, SyntheticSuite) else f"track {names}"]
-        parts.append(counted(self.size, "task"))
-        if terms.noise:
-            parts.append(f"noise {terms.noise:g}")
-        if terms.goal != "effects":
-            parts.append(f"goal {terms.goal}")
-        if terms.batch > 1:
-            parts.append("one shot" if terms.batch == terms.budget else f"batches of {terms.batch}")
-        if terms.measure.level:
-            parts.append(f"{100 * terms.measure.level:g}% intervals")
-        if terms.evidence:
-            parts.append(f"fixed evidence from {terms.evidence}")
-        if terms.scorer != TODAY:
-            parts.append(f"scorer {terms.scorer}")
-        if terms.edition:
-            parts.append("other reference")
-        return ", ".join(parts)
+        terms, tracks = self.terms, " + ".join(self.tracks)
+        batch = "one shot" if terms.batch == terms.budget else f"batches of {terms.batch}"
+        parts = {
+            tracks if isinstance(self.suite, SyntheticSuite) else f"track {tracks}": True,
+            counted(self.tables.sum(), "task"): True,
+            f"noise {terms.noise:g}": terms.noise,
+            f"goal {terms.goal}": terms.goal != "effects",
+            batch: terms.batch > 1,
+            f"{100 * (terms.measure.level or 0):g}% intervals": terms.measure.level,
+            f"fixed evidence from {terms.evidence}": terms.evidence,
+            f"scorer {terms.scorer}": terms.scorer != TODAY,
+            "other reference": terms.edition,
+        }
+        return ", ".join(text for text, applies in parts.items() if applies)
 
-    def measure_seeds(self, notes: Notes) -> None:
+    def close(self, notes: Notes) -> None:
+        """Once every entrant has joined, put the best first, and learn how seeds move each."""
+        merit = self.terms.measure.merit
+        self.entrants.sort(key=lambda one: (-round(merit(self.mean(one)), 9), one.contestant))
         self.seeds = {entrant: seed_variation(entrant, notes) for entrant in self.entrants}
+        if (unshared := self.tables & ~self.shared).any():
+            reason = (
+                f"not everyone met the same reference on {self.suite.name(unshared)}: ranks and "
+                "comparisons use only the other tasks, as the shared mean does"
+            )
+            notes.add("mixed", self.title, reason)
 
-    def blocks(self, among: Flags) -> Iterator[Codes]:
-        """Yield the numbers of the flagged tables, a block at a time, so that memory stays flat."""
-        size = max(BLOCK_CELLS // len(self.entrants), MAX_LISTED_TASKS)
-        for start in range(0, len(among), size):
-            if len(tables := start + np.flatnonzero(among[start : start + size])):
-                yield tables
+    def mean(self, entrant: Entrant) -> float:
+        return mean(entrant.tasks_among(self.shared))
 
-    def no_totals(self) -> Totals:
-        n_sources = min(int(self.suite.sources.max()) + 1, MAX_GROUPS)
-        return Totals(n_sources, int(self.suite.families.max()) + 1)
-
-    def totals(self, entrant: Entrant, among: Flags) -> Totals:
-        """Sum an entrant's score over the flagged tables."""
-        suite, own, totals = self.suite, entrant.on(among), self.no_totals()
-        for tables in self.blocks(among):
-            totals.add(own.by_task(tables)[0], suite.sources[tables], suite.families[tables])
-        return totals
-
-    def estimate(self, entrant: Entrant, among: Flags, rng: int) -> dict[str, float]:
+    def estimate(self, entrant: Entrant, among: np.ndarray, rng: int) -> dict[str, float]:
         """Return an entrant's mean on the flagged tables, with its 95% interval."""
-        totals = self.totals(entrant, among)
-        low, high = totals.interval(rng, seed_half_width(among, self.seeds[entrant]))
-        return {self.terms.measure.name: totals.mean(), "low": low, "high": high}
+        key = entrant, rng, np.packbits(among).tobytes()
+        if key not in self.estimates:  # A board's one track and its shared tables are often all.
+            of_seeds = seed_half_width(among, self.seeds[entrant])
+            self.estimates[key] = estimate(entrant.tasks_among(among), rng, of_seeds)
+        return dict(zip((self.terms.measure.name, "low", "high"), self.estimates[key], strict=True))
 
 
 def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:
     """Put entrants on boards, and note every result that this leaves out."""
-    groups: dict[tuple[Suite, BoardTerms], list[Entrant]] = defaultdict(list)
-    for entrant in sorted(entrants, key=lambda entrant: entrant.terms.budget):
-        groups[entrant.suite, entrant.terms].append(entrant)
-    boards = [board for group in groups.values() for board in _boards_of(group)]
-    seen: Counter[str] = Counter()
+    ordered = sorted(entrants, key=lambda entrant: entrant.terms.budget)
+    groups = grouped(ordered, lambda entrant: (entrant.suite, entrant.terms)).values()
+    boards, titles = [board for group in groups for board in _boards_of(group, notes)], set[str]()
     for board in boards:
-        board.title = f"Budget {board.terms.budget_text}, {board.describe(board.tracks)}"
-        seen[board.title] += 1
-        if seen[board.title] > 1:
-            board.title += f" ({seen[board.title]})"
-    for entrant in entrants:
-        _note_left_out(entrant, boards, notes)
-    for budget in dict.fromkeys(board.terms.budget_text for board in boards):
-        for reason in _divisions([board for board in boards if board.terms.budget_text == budget]):
+        board.title = unique(f"Budget {board.terms.budget_text}, {board.describe()}", titles)
+    for budget, own in grouped(boards, lambda board: board.terms.budget_text).items():
+        for reason in _divisions(own):
             notes.add("mixed", f"budget {budget}", reason)
-    for board in boards:
-        board.entrants = [entrant.on(board.tables) for entrant in board.entrants]
     return boards
 
 
-def _boards_of(group: list[Entrant]) -> list[Board]:
+def overlapping(tables: Iterable[tuple[Item, np.ndarray]]) -> list[tuple[list[Item], np.ndarray]]:
+    """Let each item join the first group with which it shares a table. Return what each shares."""
+    groups: list[tuple[list[Item], np.ndarray]] = []
+    for item, own in tables:
+        for members, shared in groups:
+            if np.any(shared & own):
+                members.append(item)
+                shared &= own
+                break
+        else:
+            groups += [([item], own.copy())] if own.any() else []
+    return groups
+
+
+def _boards_of(group: list[Entrant], notes: Notes) -> Iterator[Board]:
     """Keep the tracks together if they have the same contestants, and apart if not.
 
     Otherwise a method that ran on one small track would cut every other one down to it.
     """
-    by_track = [_gather(group, on) for on in group[0].suite.tracks.values() if on.any()]
-    first, *others = [boards for boards in by_track if boards]
-    if any(_members(boards) != _members(first) for boards in others):
-        return [board for boards in by_track for board in boards]
-    for boards in others:
-        for board, more in zip(first, boards, strict=True):
-            board.tables, board.shared = board.tables | more.tables, board.shared | more.shared
-    return first
-
-
-def _members(boards: list[Board]) -> list[set[Entrant]]:
-    return [set(board.entrants) for board in boards]
-
-
-def _gather(group: list[Entrant], track: Flags) -> list[Board]:
-    """Let each entrant, the widest first, join the first board with which it shares a table."""
-    boards: list[Board] = []
-    for entrant in sorted(group, key=lambda entrant: -np.count_nonzero(entrant.covered & track)):
-        own = entrant.covered & track
-        tables = entrant.suite.of_same_tasks(own)
-        if board := next((board for board in boards if np.any(board.shared & own)), None):
-            board.entrants.append(entrant)
-            board.tables, board.shared = board.tables & tables, board.shared & own
-        elif own.any():
-            boards.append(Board([entrant], tables, own))
-    return boards
-
-
-def _note_left_out(entrant: Entrant, boards: list[Board], notes: Notes) -> None:
-    suite, lost = entrant.suite, entrant.covered.copy()
-    own = [board for board in boards if entrant in board.entrants]
-    for board in own:
-        lost &= ~board.tables
-    if lost.any():
-        others = (other for board in own for other in board.entrants)
-        lacking = {o.contestant for o in others if np.any(lost & ~suite.of_same_tasks(o.covered))}
-        reason = f"{suite.name(lost)}, for lack of results from {first_few(sorted(lacking))}"
-        notes.add("left out", entrant.subject, reason)
+    suite, terms = group[0].suite, group[0].terms
+    tracks = list(suite.tracks.values())
+    are_alike = all(len({np.any(one.covered & on) for one in group}) == 1 for on in tracks)
+    for on in [np.any(tracks, axis=0)] if are_alike else tracks:
+        met = {entrant: entrant.covered & on for entrant in group}
+        for members, shared in overlapping(sorted(met.items(), key=lambda one: -one[1].sum())):
+            tasks = {member: suite.of_same_tasks(met[member]) for member in members}
+            common = np.all(list(tasks.values()), axis=0)
+            for member in members:
+                if (lost := met[member] & ~common).any():
+                    lacking = sorted(
+                        one.contestant for one in members if np.any(lost & ~tasks[one])
+                    )
+                    reason = f"{suite.name(lost)}, for lack of results from {first_few(lacking)}"
+                    notes.add("left out", member.subject, reason)
+            cut = [member.on(common) for member in members]
+            yield Board(cut, suite, terms, cut[0].covered, shared)
 
 
 def _divisions(boards: list[Board]) -> Iterator[str]:
@@ -191,12 +150,6 @@ def _divisions(boards: list[Board]) -> Iterator[str]:
     for term in ("scorer", "noise", "goal", "batch", "evidence", "intervals"):
         if len(values := sorted({str(own[term]) or "none" for own in terms})) > 1:
             yield f"results that differ in {term} ({', '.join(values)}) are on separate boards"
-    if named := [e for b in boards for e in b.entrants if not isinstance(e.suite, SyntheticSuite)]:
-        suite = named[0].suite
-        met = suite.describe(np.flatnonzero(np.any([e.covered for e in named], axis=0)))
-        if len(doubled := met.index[met["task"].duplicated()]):
-            names = suite.name(suite.flags(doubled))
-            yield f"the references differ on {names}; no rank or Elo compares across them"
-    first = boards[0]
-    if any(b.suite is not first.suite or not np.any(b.tables & first.tables) for b in boards):
+    first, tasks = boards[0], boards[0].suite.of_same_tasks(boards[0].tables)
+    if any(board.suite is not first.suite or not np.any(board.tables & tasks) for board in boards):
         yield "not all contestants ran the same tasks, so there are several boards"

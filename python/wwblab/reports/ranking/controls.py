@@ -17,40 +17,34 @@ BUILT_IN = " (built in)"
 
 def add_controls(board: Board, loaded: Loaded) -> None:
     """Give a board of agents that bought their own runs the controls that it lacks."""
-    if board.terms.evidence or all(entrant.kind != "agent" for entrant in board.entrants):
+    if board.terms.evidence or not board.agents:
         return
-    if not board.available_tasks:
+    if not board.available.any():
         reason = "they need the tables that the agents met: give that folder with --catalog"
         loaded.notes.add("left out", f"the controls of {board.title}", reason)
         return
-    present = {entrant.identity.built_in for entrant in board.entrants if entrant.identity}
+    present = {entrant.identity.built_in for entrant in board.entrants}
     has_rules = any(task.rules for task in board.available_tasks)
-    for method in CONTROLS + WITH_RULES if has_rules else CONTROLS:
-        if method in present:
-            continue
+    for name in (one for one in CONTROLS + WITH_RULES * has_rules if one not in present):
         try:
-            add_control(board, method + BUILT_IN if is_taken(method, loaded) else method)
+            add_control(board, name + BUILT_IN * is_taken(name, loaded))
         except ValueError as error:
-            loaded.notes.add("left out", f"the control {method} of {board.title}", error)
+            loaded.notes.add("left out", f"the control {name} of {board.title}", error)
 
 
 def add_control(board: Board, label: str) -> None:
     """Sweep the built-in method that ``label`` names, on the shared tables that are at hand."""
     method = wwbcore.Method.of(label.removesuffix(BUILT_IN))
-    seeds = SEEDS if buys_at_random(identify(method).design) else 1
-    tables = board.shared & board.suite.available
-    board.entrants.append(
-        replace(sweep(method, board.entrants[0], tables, seeds), contestant=label)
+    control = sweep(
+        method, board.entrants[0], board.available, SEEDS if buys_at_random(method) else 1
     )
-    board.shared = tables
+    board.entrants.append(replace(control, contestant=label))
+    board.shared = board.available
 
 
 def is_taken(name: str, loaded: Loaded) -> bool:
     """Tell whether, in these results, a built-in method's name stands for a user's own."""
-    ours = identify(wwbcore.Method.of(name)).digest
-    if any(
-        e.contestant == name and e.identity and e.identity.digest == ours for e in loaded.entrants
-    ):
-        return False
-    manifests = (folder.manifest for folder in loaded.folders)
-    return any(name in m.methods and m.identities[name].digest != ours for m in manifests)
+    shown = [entrant.identity for entrant in loaded.entrants if entrant.contestant == name]
+    named = (folder.manifest.identities for folder in loaded.folders.values())
+    swept = shown or [identities[name] for identities in named if name in identities]
+    return any(one.digest != identify(wwbcore.Method.of(name)).digest for one in swept)

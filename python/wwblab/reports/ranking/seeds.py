@@ -7,28 +7,24 @@ seeded method's seeds, and cancels from a difference only if the other's seeds a
 """
 
 import math
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from wwblab.reports._arrays import Codes, Flags
-from wwblab.reports.inputs.attempts import TODAY
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import SyntheticSuite
-from wwblab.reports.ranking.replay import buys_at_random, cost_of, method_of, replay
+from wwblab.reports.ranking.replay import built_in, buys_at_random, cost_of, method_of, replay
 from wwblab.sweeps import family_macro
 
 # With fewer seeds than this, a built-in method is swept under more, to learn their variance.
 ENOUGH_SEEDS = 5
 MIN_TABLES, MAX_TABLES, MAX_SEEDS, MAX_CELLS = 8, 4096, 256, 2**20
 MIN_REPLAYED, MAX_REPLAYED = 8, 40
-# About how long one entrant's replay may take, by the cost that its method declares.
-REPLAY_SECONDS = 1.0
-# A method whose smallest replay would take longer than this is not played again.
-MAX_REPLAY_SECONDS = 15.0
+# By its method's declared cost: what a replay aims to take, and the most that the smallest may.
+REPLAY_SECONDS, MAX_REPLAY_SECONDS = 1.0, 15.0
 # Where the variation between seeds comes from, the most certain first.
 BASES = ("none", "swept", "replayed", "unknown")
 
@@ -47,41 +43,37 @@ _ONE_SEED = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class SeedVariation:
-    """What is known of an entrant's score under different seeds."""
+class SeedVariation(NamedTuple):
+    """An entrant's scores, with a column for each seed and a row for each of some tables."""
 
     basis: str
     averaged: int = 1
     """How many seeds the entrant's own mean is over."""
-    scores: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """A column for each seed. Its rows, by task and family, may be a sample of the entrant's."""
+    own: pd.DataFrame = pd.DataFrame()
+    replayed: pd.DataFrame | None = None
     has_interval: bool = True
-    own: pd.DataFrame | None = None
-    """Where the scores are those of a replay, the same of the entrant's own seeds."""
 
 
 def seed_variation(entrant: Entrant, notes: Notes) -> SeedVariation:
     """Take the variation from an entrant's own seeds or, if they are few, from a replay."""
-    searches = entrant.terms.goal != "effects"  # and so draws its candidates
-    seeded = entrant.identity and (entrant.identity.seeded or searches)
-    if entrant.terms.measure.is_time or not (entrant.identity and (seeded or entrant.terms.noise)):
-        return SeedVariation("none", has_interval=not entrant.terms.measure.is_time)
-    scores, seeds = _by_seed(entrant)
-    if seeds < ENOUGH_SEEDS and (again := _replayed(entrant)):
-        if seeded and entrant.kind == "method":
+    identity, terms = entrant.identity, entrant.terms
+    seeded = identity.seeded or terms.goal != "effects"  # A search draws candidates.
+    if terms.measure.is_time or not (seeded or terms.noise):
+        return SeedVariation("none", has_interval=not terms.measure.is_time)
+    own, seeds = _by_seed(entrant), int(entrant.by_table(np.add, 1.0).min())
+    again = _replayed(entrant) if seeds < ENOUGH_SEEDS else None
+    if not seeded or (again is None and seeds > 1):
+        return SeedVariation("swept" if seeded else "none", seeds, own, again)
+    if again is not None:
+        if entrant.kind == "method":
             notes.add("played", entrant.contestant, _REPLAYED)
-        return SeedVariation(
-            "replayed" if seeded else "none", seeds, _by_seed(again)[0], own=scores
-        )
-    if seeds > 1 or not seeded:
-        return SeedVariation("swept" if seeded else "none", seeds, scores)
-    is_random = buys_at_random(entrant.identity.design)
+        return SeedVariation("replayed", seeds, own, again)
+    is_random = buys_at_random(built_in(identity.design, "gp"))
     notes.add("one seed", entrant.contestant, _NO_INTERVAL if is_random else _ONE_SEED)
     return SeedVariation("unknown", has_interval=not is_random)
 
 
-def seed_half_width(among: Flags, *variations: SeedVariation) -> float:
+def seed_half_width(among: np.ndarray, *variations: SeedVariation) -> float:
     """Return half the 95% interval, over seeds, of one mean or of the difference between two."""
     if not all(variation.has_interval for variation in variations):
         return math.nan
@@ -91,48 +83,41 @@ def seed_half_width(among: Flags, *variations: SeedVariation) -> float:
         return family_macro(scores[kept] if kept.any() else scores, scores.columns)
 
     # Each term is the means under some seeds, and the share of their variance that counts.
-    known = sorted((v for v in variations if v.scores.shape[1] > 1), key=lambda v: v.averaged)
-    terms = [(means(v.scores), 1 / v.averaged) for v in known if v.basis != "none"]
-    all_replayed = all(v.own is not None for v in known)
-    frames = [v.scores if all_replayed or v.own is None else v.own for v in known]
-    if terms and len(known) == 2 and min(frame.shape[1] for frame in frames) > 1:
+    ordered = sorted(variations, key=lambda variation: variation.averaged)
+    widest = [v.own if v.replayed is None else v.replayed for v in ordered]
+    pairs = zip(widest, ordered, strict=True)
+    terms = [(means(x), 1 / v.averaged) for x, v in pairs if v.basis != "none" and x.shape[1] > 1]
+    alike = widest if all(v.replayed is not None for v in ordered) else [v.own for v in ordered]
+    if terms and len(alike) == 2 and min(frame.shape[1] for frame in alike) > 1:
         # Over the seeds that both met, the variation that they share cancels.
-        (a, b), (fewer, more) = map(means, frames), (v.averaged for v in known)
+        (a, b), (fewer, more) = map(means, alike), (v.averaged for v in ordered)
         terms = [((a - b).dropna(), 1 / more), (a, 1 / fewer - 1 / more)]
-    return math.hypot(
-        *(stats.t.ppf(0.975, len(x) - 1) * x.std() * share**0.5 for x, share in terms)
-    )
+    return math.hypot(*(stats.t.ppf(0.975, len(x) - 1) * x.std() * w**0.5 for x, w in terms))
 
 
-def _by_seed(entrant: Entrant) -> tuple[pd.DataFrame, int]:
-    """Return the `SeedVariation.scores` of an entrant, and how many seeds each table has."""
-    column, tables = entrant.rows["task"], _evenly_spaced(entrant.covered, MAX_TABLES)
-    starts = np.searchsorted(column, tables.astype(column.dtype))
-    seeds = int((np.searchsorted(column, tables.astype(column.dtype), "right") - starts).min())
-    scores = entrant.rows["score"][starts[:, None] + np.arange(min(seeds, MAX_SEEDS))]
-    names = ["task", "family"]
-    index = pd.MultiIndex.from_arrays([tables, entrant.suite.families[tables]], names=names)
-    return pd.DataFrame(scores, index), seeds
+def _by_seed(entrant: Entrant) -> pd.DataFrame:
+    rows = entrant.on(_evenly_spaced(entrant, MAX_TABLES)).rows
+    scores = rows[rows["repeat"] < MAX_SEEDS].pivot(index="table", columns="repeat", values="score")
+    families = entrant.suite.tables["family"].array.codes[scores.index]
+    index = pd.MultiIndex.from_arrays([scores.index, families], names=["task", "family"])
+    return scores.set_axis(index).dropna(axis=1)
 
 
-def _replayed(entrant: Entrant) -> Entrant | None:
-    method, suite = method_of(entrant), entrant.suite
-    if method is None or entrant.terms.scorer != TODAY:
-        return None
-    seconds = cost_of(method, entrant) * max(entrant.rows["credits"].max(), 1)
-    if seconds * MIN_REPLAYED * min(entrant.covered.sum(), MIN_TABLES) > MAX_REPLAY_SECONDS:
+def _replayed(entrant: Entrant) -> pd.DataFrame | None:
+    count = len(entrant.tasks)
+    seconds = cost_of(method_of(entrant), entrant) * max(entrant.rows["credits"].max(), 1)
+    if seconds * MIN_REPLAYED * min(count, MIN_TABLES) > MAX_REPLAY_SECONDS:
         return None
     episodes = int(REPLAY_SECONDS / seconds)
-    seeds = int(np.clip(episodes // entrant.covered.sum(), MIN_REPLAYED, MAX_REPLAYED))
+    seeds = int(np.clip(episodes // count, MIN_REPLAYED, MAX_REPLAYED))
     most = int(np.clip(episodes // seeds, MIN_TABLES, MAX_TABLES))
-    tables: Codes
-    if isinstance(suite, SyntheticSuite):  # A sweep of generated tables starts at the first.
-        tables = np.flatnonzero(entrant.covered[: np.clip(MAX_CELLS // suite.cells[0], 1, most)])
-    else:
-        tables = _evenly_spaced(entrant.covered, most)
-    return replay(entrant, suite.flags(tables), seeds) if len(tables) else None
+    tables = _evenly_spaced(entrant, most)
+    if isinstance(entrant.suite, SyntheticSuite):  # A sweep of those starts at the first.
+        first = range(np.clip(MAX_CELLS // entrant.tasks["cells"].iloc[0], 1, min(most, count)))
+        tables = entrant.covered & entrant.suite.flags(first)
+    again = replay(entrant, tables, seeds) if tables.any() else None
+    return _by_seed(again) if again else None
 
 
-def _evenly_spaced(tables: Flags, most: int) -> Codes:
-    numbers = np.flatnonzero(tables)
-    return numbers[:: math.ceil(len(numbers) / most)].copy()
+def _evenly_spaced(entrant: Entrant, most: int) -> np.ndarray:
+    return entrant.suite.flags(entrant.tasks.index[:: math.ceil(len(entrant.tasks) / most)])

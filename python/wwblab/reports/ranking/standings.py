@@ -1,134 +1,123 @@
-"""The leaderboard of one board. Tasks are taken a block at a time, however many there are."""
+"""The leaderboard, and the frames that give it by track, by task and by tolerance."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from wwblab.reports._arrays import Codes, Floats
-from wwblab.reports.inputs.entrants import TOLERANCES, UNKNOWN, Entrant
+from wwblab.reports.inputs.entrants import TOLERANCES, Entrant
 from wwblab.reports.inputs.measures import RECOVERY
 from wwblab.reports.ranking.boards import MAX_LISTED_TASKS, Board
 from wwblab.reports.ranking.replay import method_of
-from wwblab.reports.ranking.statistics import DRAW, cvar, elo, normalised, wins
+from wwblab.reports.ranking.statistics import DRAW, cvar, elo, mean, normalised, ranks, wins
 
-FRAMES = ("leaderboard", "tracks", "tasks", "tolerances")
-_ABOUT_A_TASK = ("task", "family", "source", "track", "reference")
+# Contestants are set side by side on this many tasks at a time, so that memory stays flat.
+BLOCK = 2**17
 
 
-def standings(board: Board, threshold: float, rng: int) -> dict[str, pd.DataFrame]:
-    """Return the board's rows of each of a report's `FRAMES`."""
-    tally, terms = _Tally(board), board.terms
-    skills, shared_tasks = elo(tally.won), int(np.count_nonzero(board.shared))
-    measure, exhausted = terms.measure, board.exhausted
-    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in FRAMES}
-    for index, entrant in enumerate(board.entrants):
-        who = {"board": board.title, "contestant": entrant.contestant, "budget": terms.budget}
-        tasks = int(np.count_nonzero(entrant.covered))
-        shared = board.estimate(entrant, board.shared, rng)
-        own = shared if tasks == shared_tasks else board.estimate(entrant, board.tables, rng)
-        figures = {
-            "kind": entrant.kind,
-            "scorer": terms.scorer,
-            **own,
-            "sd": tally.sd_sums[index] / (tally.sd_counts[index] or np.nan),
-            "tasks": tasks,
-            **{f"shared_{name}": value for name, value in shared.items()},
-            "shared_tasks": shared_tasks,
-            "normalised": tally.normalised[index].mean(),
-            "elo": skills[index],
-            **_over_attempts(entrant, threshold),
-            "relative": terms.relative,
-            "noise": terms.noise,
-            "goal": terms.goal,
-            "batch": terms.batch,
-            "exhausted": exhausted,
-            "seed_variation": board.seeds[entrant].basis,
-        }
-        rows["leaderboard"].append(who | figures)
-        for track, on in board.tracks.items():
-            if count := int(np.count_nonzero(among := on & board.shared)):
-                estimate = shared if count == shared_tasks else board.estimate(entrant, among, rng)
-                rows["tracks"].append(who | {"track": track, "tasks": count, **estimate})
-        rows["tasks"] += [who | row for row in tally.listed[index]]
-        rows["tolerances"] += [who | row for row in _strict_passes(entrant.on(board.shared))]
-    frames = {name: pd.DataFrame(own) for name, own in rows.items()}
-    frames["tasks"] = frames["tasks"].reindex(
-        columns=[*who, *_ABOUT_A_TASK, measure.name, "sd", "worst", "normalised", "shared"]
+def standings(boards: list[Board], threshold: float, rng: int) -> dict[str, pd.DataFrame]:
+    """Return the four frames. They are empty when every attempt met a provider's error."""
+    rows: dict[str, list] = {"leaderboard": [], "tracks": [], "tasks": [], "tolerances": []}
+    for board in boards:
+        means = np.array([board.mean(entrant) for entrant in board.entrants])
+        places, skills, scaled = ranks(board.terms.measure.merit(means)), *_side_by_side(board)
+        for entrant, rank, skill, own in zip(board.entrants, places, skills, scaled, strict=True):
+            who = {
+                "board": board.title,
+                "contestant": entrant.contestant,
+                "budget": board.terms.budget,
+            }
+            tasks = entrant.tasks_among(board.shared)
+            tasks = tasks.assign(score=pd.Series(own, tasks.index, copy=False))
+            row = {"rank": rank, **_over_tasks(board, entrant, rng), "normalised": mean(tasks)}
+            row |= {"elo": skill, **_over_attempts(entrant, threshold)}
+            rows["leaderboard"].append(who | row)
+            rows["tracks"] += [who | row for row in _by_track(board, entrant, rng)]
+            rows["tasks"] += [who | row for row in _listed(entrant, tasks["score"])]
+            rows["tolerances"] += [who | row for row in _strict_passes(entrant.on(board.shared))]
+    none = pd.DataFrame(columns=["board", "contestant", "budget"])
+    return {name: pd.DataFrame(own) if own else none for name, own in rows.items()}
+
+
+def _side_by_side(board: Board) -> tuple[np.ndarray, np.ndarray]:
+    """Return each entrant's Elo, and its normalised score on each shared table."""
+    entrants, measure = (
+        [entrant.on(board.shared) for entrant in board.entrants],
+        board.terms.measure,
     )
-    leaderboard = frames["leaderboard"]
-    leaderboard.insert(1, "rank", ranks(measure.merit(leaderboard[f"shared_{measure.name}"])))
-    return frames | {"leaderboard": leaderboard.sort_values(["rank", "contestant"])}
+    methods = [index for index, entrant in enumerate(entrants) if entrant.kind != "agent"]
+    # A user's own method is measured against ours, unless the board has none of ours.
+    controls = [index for index in methods if method_of(entrants[index])] or methods
+    worst = reduce(np.minimum, (e.by_table(np.minimum, e.rows["score"], np.inf) for e in entrants))
+    won, scaled = np.zeros((len(entrants),) * 2), np.full((len(entrants), len(worst)), np.nan)
+    for block in (slice(start, start + BLOCK) for start in range(0, len(worst), BLOCK)):
+        means = np.array([entrant.tasks["score"].to_numpy()[block] for entrant in entrants])
+        won += wins(measure.merit(means))
+        if controls and measure == RECOVERY:
+            scaled[:, block] = normalised(means, worst[block], means[controls].max(axis=0))
+    return elo(won), scaled
 
 
-def ranks(scores: pd.Series) -> Codes:
-    """Rank from the highest score down. Equal scores share the better rank."""
-    values = scores.to_numpy(float)
-    return 1 + np.count_nonzero(values > values[:, None] + DRAW, axis=1)
+def _over_tasks(board: Board, entrant: Entrant, rng: int) -> dict[str, Any]:
+    terms, tasks, rows = board.terms, entrant.tasks, entrant.rows
+    runs = terms.budget * tasks["cells"] + 0.5 if terms.relative else terms.budget
+    sds = (rows if len(rows) > len(tasks) else rows[:0]).groupby("table")["score"].std()
+    return {
+        "kind": entrant.kind,
+        **board.estimate(entrant, entrant.covered, rng),
+        "sd": sds.groupby(board.suite.tables["source"].array.codes[sds.index]).mean().mean(),
+        "tasks": len(tasks),
+        **{f"shared_{name}": x for name, x in board.estimate(entrant, board.shared, rng).items()},
+        "shared_tasks": board.shared.sum(),
+        **{name: getattr(terms, name) for name in ("scorer", "relative", "noise", "goal", "batch")},
+        "exhausted": 0 if terms.noise else (tasks["cells"] - tasks["anchors"] <= runs).sum(),
+        "seed_variation": board.seeds[entrant].basis,
+    }
 
 
-class _Tally:
-    """For each entrant, the sums behind the statistics that are worked out task by task."""
+def _by_track(board: Board, entrant: Entrant, rng: int) -> Iterator[dict[str, Any]]:
+    for track, on in board.tracks.items():
+        if (among := on & board.shared).any():
+            yield {"track": track, "tasks": among.sum(), **board.estimate(entrant, among, rng)}
 
-    def __init__(self, board: Board) -> None:
-        entrants, count = board.entrants, len(board.entrants)
-        self.normalised = [board.no_totals() for _ in entrants]
-        self.listed: list[list[dict[str, Any]]] = [[] for _ in entrants]
-        self.won = np.zeros((count, count))
-        self.sd_sums, self.sd_counts = np.zeros((2, count))
-        self._is_listed = board.size <= MAX_LISTED_TASKS
-        methods = [i for i, entrant in enumerate(entrants) if entrant.kind != "agent"]
-        # A user's own method is measured against ours, unless the board has none of ours.
-        self._controls = [i for i in methods if method_of(entrants[i])] or methods
-        for tables in board.blocks(board.tables):
-            self._add(board, tables)
 
-    def _add(self, board: Board, tables: Codes) -> None:
-        measure = board.terms.measure
-        means, sds, worst = np.stack([e.by_task(tables) for e in board.entrants], axis=1)
-        shared, sources = board.shared[tables], board.suite.sources[tables]
-        compared = np.where(shared, means, np.nan)
-        best = compared[self._controls].max(axis=0) if self._controls else compared[0] * np.nan
-        scaled = (
-            normalised(compared, worst.min(axis=0), best) if measure == RECOVERY else means * np.nan
-        )
-        self.won += wins(measure.merit(means[:, shared]))
-        for totals, own in zip(self.normalised, scaled, strict=True):
-            totals.add(own, sources, board.suite.families[tables])
-        if not np.isnan(sds).all():
-            by_source = pd.DataFrame(sds.T).groupby(sources).mean()
-            self.sd_sums += by_source.sum().to_numpy()
-            self.sd_counts += by_source.count().to_numpy()
-        if self._is_listed:
-            described = board.suite.describe(tables).assign(shared=shared)
-            described["reference"] = described["reference"].str[:12]
-            for index, listed in enumerate(self.listed):
-                frame = described.assign(**{measure.name: means[index]}, normalised=scaled[index])
-                frame = frame.assign(sd=sds[index], worst=worst[index])
-                listed += frame.dropna(subset=measure.name).to_dict("records")
+def _listed(entrant: Entrant, scaled: pd.Series) -> list[dict[str, Any]]:
+    """``scaled`` has the normalised score on each shared table."""
+    tasks, measure = entrant.tasks, entrant.terms.measure
+    if len(tasks) > MAX_LISTED_TASKS:
+        return []
+    scores = entrant.rows.groupby("table")["score"]
+    listed = tasks[["task", "family", "source", "track"]].assign(
+        reference=tasks["reference"].str[:12],
+        **{measure.name: tasks["score"]},
+        sd=scores.std(),
+        worst=scores.min() if measure.is_share else scores.max(),
+        normalised=scaled,
+        shared=tasks.index.isin(scaled.index),
+    )
+    return listed.to_dict("records")
+
+
+def _strict_passes(entrant: Entrant) -> Iterator[dict[str, Any]]:
+    failed = entrant.rows["failed_tolerances"]
+    for most, tolerance in enumerate(TOLERANCES):
+        strict = np.nan if failed.hasnans else np.mean(failed <= most)
+        yield {"tolerance": tolerance, "strict": strict}
 
 
 def _over_attempts(entrant: Entrant, threshold: float) -> dict[str, Any]:
-    rows = entrant.rows
-    scores: Floats = rows["score"]
-    measure = entrant.terms.measure
-    valid = int(np.count_nonzero(rows["valid"])) if "valid" in rows else len(scores)
+    rows, measure, scores = entrant.rows, entrant.terms.measure, entrant.rows["score"].to_numpy()
+    valid = int(rows["valid"].sum()) if "valid" in rows else len(rows)
     return {
         "exact": rows["exact"].mean(),
         "strict": rows["strict"].mean(),
-        "attempts": len(scores),
+        "attempts": len(rows),
         "valid": valid,
-        "valid_rate": valid / len(scores),
+        "valid_rate": valid / len(rows),
         "worst": scores.min() if measure.is_share else scores.max(),
         "cvar": cvar(scores) if measure.is_share else -cvar(-scores),
         "reliability": np.mean(scores >= threshold - DRAW) if measure == RECOVERY else np.nan,
         **{c: rows[c].mean() if c in rows else np.nan for c in ("credits", "tokens", "seconds")},
     }
-
-
-def _strict_passes(entrant: Entrant) -> Iterator[dict[str, Any]]:
-    failed = entrant.rows["failed_tolerances"]
-    known = failed.max() != UNKNOWN
-    for index, tolerance in enumerate(TOLERANCES):
-        yield {"tolerance": tolerance, "strict": np.mean(failed <= index) if known else np.nan}

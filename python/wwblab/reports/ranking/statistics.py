@@ -1,14 +1,13 @@
-"""The statistics of a leaderboard, on plain arrays."""
+"""The statistics of a leaderboard. Each row of ``tasks`` has a score, a source and a family."""
 
 import math
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 from scipy.sparse import csgraph
 
-from wwblab.reports._arrays import Codes, Floats
+from wwblab.sweeps.means import macro_mean
 
 # Scores this close are equal: backends differ in the last digits.
 DRAW = 1e-9
@@ -17,84 +16,73 @@ RESAMPLES = 2000
 MAX_GROUPS = 1000
 
 
-class Totals:
-    """Per-task values summed by source and family: all that a mean and its interval need."""
-
-    def __init__(self, n_sources: int, n_families: int) -> None:
-        self.sums, self.counts = np.zeros((2, n_sources, n_families))
-
-    @classmethod
-    def of(cls, values: Any, sources: Any, families: Any, most: float = MAX_GROUPS) -> "Totals":
-        """Sum one value a task in at ``most`` so many groups, whatever the sources are called."""
-        source, family = (pd.factorize(names, sort=True)[0] for names in (sources, families))
-        totals = cls(int(min(source.max(initial=0) + 1, most)), family.max(initial=0) + 1)
-        totals.add(np.asarray(values, float), source, family)
-        return totals
-
-    def add(self, values: Floats, sources: Codes, families: Codes) -> None:
-        """Count one value a task. NaN stands for no value."""
-        known = ~np.isnan(values)
-        cells = np.ravel_multi_index((sources % len(self.sums), families), self.sums.shape)[known]
-        np.add.at(self.sums.reshape(-1), cells, values[known])
-        np.add.at(self.counts.reshape(-1), cells, 1.0)
-
-    def mean(self) -> float:
-        """Return the family-macro mean."""
-        return float(_macro_mean(self.sums.sum(axis=0), self.counts.sum(axis=0)))
-
-    def interval(self, rng: int, seed_half_width: float = 0.0) -> tuple[float, float]:
-        """Return the 95% percentile interval of `mean` over sources drawn with replacement.
-
-        Sources are not drawn within families: on a track with one source a family, that would
-        claim an interval of no width. Seeds vary independently of the sources, so
-        ``seed_half_width`` adds to each side in squares.
-        """
-        present = np.flatnonzero(self.counts.any(axis=1))
-        if len(present) < 2 or math.isnan(seed_half_width):
-            return math.nan, math.nan
-
-        def statistic(drawn: Codes, axis: int) -> Floats:
-            weights = np.zeros((len(drawn), len(self.sums)))
-            np.add.at(weights, (np.arange(len(drawn))[:, None], drawn), 1.0)
-            return _macro_mean(weights @ self.sums, weights @ self.counts)
-
-        found = stats.bootstrap(
-            (present,), statistic, n_resamples=RESAMPLES, batch=250, method="percentile", rng=rng
-        )
-        low, high = map(float, found.confidence_interval)
-        if not seed_half_width:
-            return low, high
-        mean = self.mean()
-        below, above = (math.hypot(end - mean, seed_half_width) for end in (low, high))
-        return mean - below, mean + above
+def _totals(tasks: pd.DataFrame, most: float = MAX_GROUPS) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Sum and count the known scores, with a row for each family and a column for each source."""
+    family, source = (pd.Categorical(tasks[name]).codes for name in ("family", "source"))
+    shape = int(family.max()) + 1, int(min(int(source.max()) + 1, most))
+    cells = np.ravel_multi_index((family, source), shape, mode="wrap")
+    scores = tasks["score"].to_numpy()
+    cells[np.isnan(scores)] = size = math.prod(shape)  # into a last cell, which is dropped
+    sums, counts = (np.bincount(cells, w, size + 1)[:-1].reshape(shape) for w in (scores, None))
+    present = counts.any(axis=0)
+    return pd.DataFrame(sums[:, present]), pd.DataFrame(counts[:, present])
 
 
-def _macro_mean(sums: Floats, counts: Floats) -> Floats:
-    """Average equally the families, along the last axis, that have tasks."""
-    with np.errstate(invalid="ignore"):
-        return (sums / np.maximum(counts, 1)).sum(axis=-1) / np.count_nonzero(counts, axis=-1)
+def mean(tasks: pd.DataFrame) -> float:
+    """Return the family-macro mean."""
+    return float(macro_mean(*(total.sum(axis=1) for total in _totals(tasks))))
 
 
-def cvar(scores: Floats) -> float:
+def estimate(tasks: pd.DataFrame, rng: int, of_seeds: float = 0.0) -> tuple[float, float, float]:
+    """Return `mean`, and its 95% percentile interval over sources drawn with replacement.
+
+    Sources are not drawn within families: on a track with one source a family, that would claim an
+    interval of no width. Seeds vary independently of the sources, so ``of_seeds``, half the width
+    of their interval, adds to each side in squares.
+    """
+    sums, counts = _totals(tasks)
+    centre, sources = float(macro_mean(sums.sum(axis=1), counts.sum(axis=1))), sums.shape[1]
+    if sources < 2 or math.isnan(of_seeds):
+        return centre, math.nan, math.nan
+
+    def statistic(drawn: np.ndarray, axis: int) -> np.ndarray:
+        weights = np.zeros((sources, len(drawn)))
+        np.add.at(weights, (drawn, np.arange(len(drawn))[:, None]), 1.0)
+        return macro_mean(sums @ weights, counts @ weights).to_numpy()
+
+    options = {"n_resamples": RESAMPLES, "batch": 500, "method": "percentile", "rng": rng}
+    ends = stats.bootstrap([np.arange(sources)], statistic, **options).confidence_interval
+    below, above = (math.hypot(end - centre, of_seeds) for end in ends)
+    return centre, centre - below, centre + above
+
+
+def without_each_source(tasks: pd.DataFrame) -> np.ndarray:
+    """Return, for each source in sorted order, the family-macro mean of all the others' tasks."""
+    others = (total.rsub(total.sum(axis=1), axis=0) for total in _totals(tasks, math.inf))
+    return macro_mean(*others).to_numpy()
+
+
+def cvar(scores: np.ndarray) -> float:
     """Return the mean of the lowest fifth of the scores, rounded up to whole attempts."""
     count = math.ceil(len(scores) / 5)
     return float(np.partition(scores, count - 1)[:count].mean())
 
 
-def normalised(scores: Floats, worst: Floats, best_control: Floats) -> Floats:
+def normalised(scores: np.ndarray, worst: np.ndarray, best_control: np.ndarray) -> np.ndarray:
     """Place scores on a log-error scale, 0 at ``worst`` and 1 at ``best_control``.
 
     A task on which the best control is also the worst has no scale, and gives NaN.
     """
-
-    def log_error(score: Floats) -> Floats:
-        return -np.log10(np.maximum(1 - score, 1e-6))
-
-    span = log_error(best_control) - log_error(worst)
-    return (log_error(scores) - log_error(worst)) / np.where(span > DRAW, span, np.nan)
+    own, low, high = (-np.log10(np.maximum(1 - x, 1e-6)) for x in (scores, worst, best_control))
+    return (own - low) / np.where(high - low > DRAW, high - low, np.nan)
 
 
-def wins(scores: Floats) -> Floats:
+def ranks(scores: np.ndarray) -> np.ndarray:
+    """Rank from the highest score down. Equal scores share the better rank."""
+    return 1 + np.count_nonzero(scores > scores[:, None] + DRAW, axis=1)
+
+
+def wins(scores: np.ndarray) -> np.ndarray:
     """Count each contestant's wins over each other one, draws as halves.
 
     Shapes: ``(contestants, tasks)`` to ``(contestants, contestants)``.
@@ -105,7 +93,7 @@ def wins(scores: Floats) -> Floats:
     return counts
 
 
-def elo(won: Floats) -> Floats:
+def elo(won: np.ndarray) -> np.ndarray:
     """Return Bradley-Terry skills on the Elo scale, with a mean of 1000.
 
     The likelihood has a maximum only if no group of contestants is unbeaten by the rest. Where one
@@ -115,7 +103,7 @@ def elo(won: Floats) -> Floats:
         won = won + (1 - np.eye(len(won))) / 2
     games = won + won.T
 
-    def surplus(skills: Floats) -> Floats:
+    def surplus(skills: np.ndarray) -> np.ndarray:
         expected = (games * special.expit(skills[:, None] - skills)).sum(axis=1)
         # The surpluses sum to 0 whatever the skills, so the last term only fixes their mean.
         return (expected - won.sum(axis=1)) / max(games.max(), 1) + skills.mean()
@@ -124,14 +112,8 @@ def elo(won: Floats) -> Floats:
     return 1000 + 400 / math.log(10) * (skills - skills.mean())
 
 
-def wilcoxon(differences: Floats) -> float:
+def wilcoxon(differences: np.ndarray) -> float:
     """Return the two-sided p-value of the signed-rank test, which sets draws aside."""
     decided = differences[np.abs(differences) > DRAW]
     # Rounding lets differences that are equal in all but their last digits share a rank.
     return float(stats.wilcoxon(decided.round(12)).pvalue) if len(decided) else 1.0
-
-
-def without_each_source(values: Any, sources: Any, families: Any) -> Floats:
-    """Return, for each source in sorted order, the family-macro mean of all the others' tasks."""
-    own = Totals.of(values, sources, families, most=math.inf)
-    return _macro_mean(own.sums.sum(axis=0) - own.sums, own.counts.sum(axis=0) - own.counts)

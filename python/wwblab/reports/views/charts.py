@@ -100,7 +100,7 @@ class Charts:
             if curve.measure.is_share:
                 axes.set_ylim(-0.03, 1.03)
 
-        title = f"{curve.measure.label} against budget: {curve.track}"
+        title = f"{curve.measure.label} against budget: {min(curve.boards[0].tracks)}"
         caption = f"The same at every budget: {curve.title}."
         return Chart(draw, (WIDTH, 3.2), title, caption, self._legend(names))
 
@@ -141,11 +141,11 @@ class Charts:
         yield Chart(draw, size, title, caption)
 
     def tasks(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
-        wide = rows[rows["shared"].astype(bool)].pivot(
+        if rows.empty or rows["shared"].sum() > MAX_ROWS * len(order):
+            return
+        wide = rows[rows["shared"]].pivot(
             index="task", columns="contestant", values=self.measure.name
         )
-        if not 0 < len(wide) <= MAX_ROWS:
-            return
         names = self._lines(list(order))
         wide = wide.loc[
             self.measure.merit(wide.mean(axis=1)).sort_values(ascending=False).index, names

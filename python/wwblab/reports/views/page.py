@@ -31,7 +31,7 @@ def page(report: ReportContents, transcripts: bool) -> str:
         (own for _, own in report.leaderboard.groupby("board", sort=False)), key=_headline_order
     )
     entrants = [entrant for board in report._boards for entrant in board.entrants]
-    identities = {one.contestant: one.identity for one in entrants if one.identity}
+    identities = {one.contestant: one.identity for one in entrants if one.kind != "agent"}
     measure = report._boards[0].terms.measure if rows else RECOVERY
     charts = Charts(pd.concat(rows) if rows else report.leaderboard, identities, measure)
     charted = {own["board"].iloc[0] for own in rows[:CHARTED_BOARDS]}
@@ -44,7 +44,7 @@ def page(report: ReportContents, transcripts: bool) -> str:
         lede=_lede(report),
         tiles=list(_tiles(_trusted(rows[0]), measure)) if rows else [],
         boards=[_board(report, own, charts, own["board"].iloc[0] in charted) for own in rows],
-        curves=[charts.budgets(c) for c in curves(report._boards, report._rng) if c.boards[1:]],
+        curves=[charts.budgets(c) for c in curves(report._boards, report._rng, least=2)],
         audit=list(tables.audit(report.audit)),
         flips=report.audit.get("consistency", pd.DataFrame()).to_dict("records"),
         cards=report.validity.to_dict("records"),
@@ -171,7 +171,7 @@ def _task_table(tasks: pd.DataFrame, order: pd.Series, measure: Measure) -> Tabl
         index=["family", "task", "shared"], columns="contestant", values=measure.name
     )
     top = 1 if measure.is_share else wide.max(axis=None) or 1
-    names = [task if shared else f"{task} \N{DAGGER}" for _, task, shared in wide.index]
+    names = [str(task) if shared else f"{task} \N{DAGGER}" for _, task, shared in wide.index]
     columns = [Column("Task", names), words("family", "Family", wide.index.get_level_values(0))]
     for name, means in wide.reindex(columns=order).items():
         shades = [to_hex(HEAT(mean / top), keep_alpha=True) for mean in means]

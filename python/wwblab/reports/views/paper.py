@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -58,7 +57,7 @@ def write_figures(boards: list[Board], folder: Path, against: str | None, rng: i
     stem = panels[0].measure.name
     paths = [folder / name for name in (f"{stem}.svg", f"{stem}.pdf", "comparisons.tex")]
     _chart(panels).save(paths[:2])
-    write_text(paths[2], "\n".join(to_latex(_table(panel, against)) for panel in panels))
+    write_text(paths[2], "\n".join(to_latex(_table(panel, against, rng)) for panel in panels))
     return paths
 
 
@@ -97,7 +96,7 @@ def _chart(panels: list[Curve]) -> Chart:
     return Chart(draw, (width, rows * PANEL_HEIGHT + 0.1 + 0.17 * legend_rows))
 
 
-def _table(panel: Curve, against: str | None) -> Table:
+def _table(panel: Curve, against: str | None, rng: int) -> Table:
     """Return every contestant's difference from one of them, at each budget."""
     order = panel.contestants
     if against not in order:
@@ -109,21 +108,20 @@ def _table(panel: Curve, against: str | None) -> Table:
         "Intervals cover the variation between sources and between seeds. The last column counts "
         "sources won, drawn and lost."
     )
-    if (panel.points["seed_variation"] == "unknown").any():
+    if any(one.basis == "unknown" for board in panel.boards for one in board.seeds.values()):
         caption += " \N{DAGGER}One seed only: the variation between seeds is unknown, and left out."
     headings = ["Budget", "Method", panel.measure.label, "Difference", "95% interval", "W/D/L"]
-    rows = [row for board in panel.boards for row in _rows(board, panel.points, order, panel.rng)]
+    rows = [row for board in panel.boards for row in _rows(board, order, rng)]
     columns = [Column(h, [row[i] for row in rows], numeric=i > 1) for i, h in enumerate(headings)]
     return Table(caption, columns)
 
 
-def _rows(board: Board, points: pd.DataFrame, order: list[str], rng: int) -> Iterator[list[str]]:
+def _rows(board: Board, order: list[str], rng: int) -> Iterator[list[str]]:
     entrants = {entrant.contestant: entrant for entrant in board.entrants}
     measure, digits = board.terms.measure, board.terms.measure.digits
-    means = points[points["budget"] == board.terms.budget].set_index("contestant")[measure.name]
     for place, name in enumerate(name for name in order if name in entrants):
         budget = "" if place else board.terms.budget_text
-        cells = [budget, short(name, LABEL_WIDTH), Number(f"{means[name]:{digits}}")]
+        cells = [budget, short(name, LABEL_WIDTH), Number(f"{board.mean(entrants[name]):{digits}}")]
         if name == order[0] or order[0] not in entrants:
             yield [*cells, "", "", ""]
             continue
