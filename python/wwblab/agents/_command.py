@@ -207,7 +207,7 @@ def _run(line: list[str], scratch: Path, work: Path, tools: Tools) -> tuple[int,
         while process.poll() is None and not (journal.over or journal._failure):
             time.sleep(0.02)
         with suppress(subprocess.TimeoutExpired):
-            process.wait(GRACE_SECONDS if journal._submitted else 0)
+            process.wait(GRACE_SECONDS if journal.record.submission else 0)
     finally:
         kill()
         atexit.unregister(kill)

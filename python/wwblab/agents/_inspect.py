@@ -163,7 +163,7 @@ class EpisodeTools(ToolSource):
         # An agent asks before each turn. Nothing else would stop one that goes on in vain.
         _catch_up(play)
         journal = play.tools.journal
-        is_over = journal._closed or (journal.over and not journal._submitted)
+        is_over = journal._closed or (journal.over and not journal.record.submission)
         if is_over or play.idle_turns >= MAX_IDLE_TURNS:
             raise LimitExceededError("custom", value=1, limit=1, message="the attempt is over")
         return _tools_of(play)

@@ -26,10 +26,8 @@ class Helpers:
 
     def fit_surface(self, observations: Observations, degree: int = 1) -> dict[str, Any]:
         """Fit main effects (degree 1), or those and pair terms (2), and predict every mask."""
-        import wwbcore
-
         masks, values, d = self._unpack(observations)
-        fit = wwbcore.fit(masks, values, d, _ridge(degree), bounds=self._bounds)
+        fit = self.fit(masks, values, _ridge(degree))
         return {
             "predictions": dict(zip(all_masks(d), fit.table.tolist(), strict=True)),
             "ridge_alpha": float(fit.parameters["penalty"]),
@@ -56,18 +54,17 @@ class Helpers:
             raise ValueError(f"estimator must be one of {', '.join(MENU)}")
         view, (masks, values, d) = self._view, self._unpack(observations)
         as_batch(masks, len(view.order))
-        table = self.table([*map(view.to_task, masks)], values, estimator, view.rules(rules or ()))
-        return {"predictions": {mask: table[int(view.to_task(mask), 2)] for mask in all_masks(d)}}
+        fit = self.fit([*map(view.to_task, masks)], values, estimator, view.rules(rules or ()))
+        return {"predictions": {m: float(fit.table[int(view.to_task(m), 2)]) for m in all_masks(d)}}
 
-    def table(
-        self, masks: list[str], values: list[float], estimator: str, rules: list[NamedRule]
-    ) -> list[float]:
-        """Fit an estimator of the menu. Masks, rules and table are in the task's factor order."""
+    def fit(
+        self, masks: list[str], values: list[float], estimator: str, rules: Iterable[NamedRule] = ()
+    ) -> Any:
+        """Return the `Fit` of an estimator of the menu."""
         import wwbcore
 
         name, own = estimator.replace("_", "-"), [wwbcore.Rule(r.factor, r.when) for r in rules]
-        fit = wwbcore.fit(masks, values, len(masks[0]), name, rules=own, bounds=self._bounds)
-        return list(fit.table.tolist())
+        return wwbcore.fit(masks, values, len(masks[0]), name, rules=own, bounds=self._bounds)
 
     def _unpack(self, rows: Observations) -> tuple[list[str], list[float], int]:
         """Masks may be shorter than the task's. Longer ones would cost the host without bound."""

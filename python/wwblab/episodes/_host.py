@@ -111,31 +111,34 @@ class Episode:
 
     def score(self) -> dict[str, Any]:
         """Score a closed episode, under the names that the WhatWorkedBench release uses."""
-        import wwbcore
-
-        state = self._read()
-        if state.submission is None:
-            raise RefusedError("the episode is not closed: submit a prediction to score it")
-        truth = self._truth(state).table
+        scores, state = self._scores(), self._read()
         d, masks = state.n_factors, all_masks(state.n_factors)
-        scores = wwbcore.score(truth, state.submission, [int(m, 2) for m in state.observations])
+        submitted = dict(zip(masks, state.submission or (), strict=True))
         return {
-            "effect_mae": float(scores.effect_mae),
-            "interaction_mae": float(scores.interaction_mae),
-            "grid_mae": float(scores.grid_mae),
-            "effect_recovery": float(scores.recovery),
-            "support_regret": float(scores.regret),
-            "selected_mask": masks[int(scores.selected)],
-            "exact_optimal_choice": bool(scores.exact),
-            "near_optimal_choice": bool(scores.near),
-            "strict_effect_reconstruction": bool(scores.strict),
-            "mean_absolute_true_edge_effect": float(scores.mean_effect),
-            "true_utility_range": float(scores.range),
+            "effect_mae": scores["effect_mae"],
+            "interaction_mae": scores["interaction_mae"],
+            "grid_mae": scores["grid_mae"],
+            "effect_recovery": scores["recovery"],
+            "support_regret": scores["regret"],
+            "selected_mask": masks[scores["selected"]],
+            "exact_optimal_choice": scores["exact"],
+            "near_optimal_choice": scores["near"],
+            "strict_effect_reconstruction": scores["strict"],
+            "mean_absolute_true_edge_effect": scores["mean_effect"],
+            "true_utility_range": scores["range"],
             "n_effect_contrasts": d * 2 ** (d - 1),
             "n_interaction_contrasts": d * (d - 1) // 2,
-            "prediction_table": dict(zip(masks, state.submission, strict=True))
-            | state.observations,
+            "prediction_table": submitted | state.observations,
         }
+
+    def _scores(self) -> dict[str, Any]:
+        import wwbcore
+
+        if (state := self._read()).submission is None:
+            raise RefusedError("the episode is not closed: submit a prediction to score it")
+        measured = [int(mask, 2) for mask in state.observations]
+        scores = wwbcore.score(self._truth(state).table, state.submission, measured)
+        return {name: value.item() for name, value in scores.as_dict().items()}
 
     def _locked(self) -> AbstractContextManager[Any]:
         if self.folder is None:

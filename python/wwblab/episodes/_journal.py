@@ -7,6 +7,7 @@ import json
 import threading
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,30 +77,21 @@ class Journal:
     """The open record of an attempt. A record that exists is continued, clock and all."""
 
     def __init__(self, path: Path | None, header: Header) -> None:
-        record = Record(path or Path(), header, ())
+        self.record = Record(path or Path(), header, ())
         if path and path.exists():
-            record = read_record(path)
-            if not _continues(header, record.header):
+            self.record = read_record(path)
+            if not _continues(header, self.record.header):
                 raise ValueError(f"{path} records an attempt with other settings")
         elif path:
             write_text(path, json.dumps(header.model_dump()) + "\n")
-        self._path, self._header, self._in_memory = record.path, record.header, path is None
+        self._path, self._limits = path, header.settings.limits
         self._secrets = frozenset(secrets_in_variables())
-        self._closed = False
-        self._limits = header.settings.limits
-        self._events = list(record.events)
-        self._origin = time.monotonic() - record.end.at
-        self._excused = 0.0
         self._writing = threading.Lock()
-        self._tokens = sum(r.output_tokens for r in record.requests if not r.error)
-        self._calls = len(record.calls())
-        self._submitted = record.submission is not None
+        self._excused = 0.0
+        self._closed = False
         self._failure: HostError | None = None
         self._denied: str | None = None  # Why the host could not give a tool that it offered.
-
-    @property
-    def record(self) -> Record:
-        return Record(self._path, self._header, tuple(self._events))
+        self._start_clock()
 
     @property
     def seconds_left(self) -> float:
@@ -107,16 +99,17 @@ class Journal:
 
     @property
     def tokens_left(self) -> int:
-        return max(self._limits.output_tokens - self._tokens, 0)
+        used = sum(request.output_tokens for request in self.record.requests if not request.error)
+        return max(self._limits.output_tokens - used, 0)
 
     @property
     def over(self) -> tuple[Ending, str] | None:
         """Why the host takes no more calls, if it does not."""
-        if self._submitted:
+        if self.record.submission:
             return "submitted", "the episode is closed"
         if not self.seconds_left:
             return "time", f"the limit of {self._limits.seconds:g} seconds has passed"
-        if self._calls >= self._limits.tool_calls:
+        if len(self.record.calls()) >= self._limits.tool_calls:
             return "gave_up", f"all {self._limits.tool_calls} tool calls are used"
         return None
 
@@ -132,13 +125,13 @@ class Journal:
         return redact(value, self._secrets)
 
     def _start_clock(self) -> None:
-        """Count from now, where the agent came later than its record was opened."""
+        """Count on from the record's last line."""
         self._origin = time.monotonic() - self.record.end.at
 
     def _fail(self, error: Exception) -> HostError:
         """Note a failure of the host. It decides the ending, even if the agent catches it."""
         if self._failure is None:
-            cause = f"the host failed, so the attempt of {self._path} is not scored: {error}"
+            cause = f"the host failed, so the attempt of {self.record.path} is not scored: {error}"
             self._failure = HostError(cause)
             if isinstance(error, OSError):
                 self._failure.errno = error.errno
@@ -157,14 +150,11 @@ class Journal:
         if fields.get("error"):
             fields["error"] = str(fields["error"])
         self._add(Request, **fields)
-        self._tokens += 0 if fields.get("error") else fields.get("output_tokens", 0)
 
     def _tool_call(self, name: str, receipt: dict[str, Any], ok: bool, **fields: Any) -> None:
         quoted = {key: self._redact(receipt[key]) for key in _QUOTING_RECEIPT if key in receipt}
         name = name if ok else self._redact(name)[:100]
         self._add(ToolCall, name=name, receipt=receipt | quoted, ok=ok, **fields)
-        self._calls += 1
-        self._submitted |= "score" in fields
 
     def close(
         self, ending: Ending = "gave_up", detail: str = "", fault: Fault | None = None
@@ -173,7 +163,7 @@ class Journal:
 
         If the host itself has failed, that failure is raised, so that the run stops.
         """
-        if self._submitted:
+        if self.record.submission:
             ending, detail, fault = "submitted", "", None
         elif cause := self._failure or self._denied:
             ending, detail, fault = "interrupted", str(cause), "host"
@@ -194,17 +184,17 @@ class Journal:
         if kind is not Message or fields["by"] != "host":
             fields |= {name: self._redact(fields[name]) for name in _QUOTING if name in fields}
         at = round(time.monotonic() - self._origin, 3)
-        event = validate(kind, {"at": at, **fields}, self._path)
+        event = validate(kind, {"at": at, **fields}, self.record.path)
         # Every line survives a killed process. Only the last waits for the disk: an attempt that a
         # power cut stops sooner is run again anyway.
         with self._writing:
             try:
-                if not self._in_memory:
+                if self._path:
                     line = event.model_dump(exclude_none=True)
                     append_json_line(self._path, line, sync=kind is End)
             except OSError as error:
                 raise self._fail(error) from error
-            self._events.append(event)
+            self.record = replace(self.record, events=(*self.record.events, event))
 
 
 def _continues(new: Header, stored: Header) -> bool:

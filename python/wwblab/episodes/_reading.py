@@ -2,19 +2,18 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
 
 from wwblab._files import read_json_lines
-from wwblab._stored import check_format, validate
+from wwblab._stored import check_format, naming, validate
 from wwblab.episodes._migration import upgrade
 from wwblab.episodes._record import VERSION, End, Event, Header, Message, Record, Request, ToolCall
 
-_EVENTS: dict[str, type[Event]] = {
-    "message": Message,
-    "request": Request,
-    "tool": ToolCall,
-    "end": End,
-}
+_EVENT = TypeAdapter[Event](
+    Annotated[Message | Request | ToolCall | End, Field(discriminator="kind")]
+)
 # These keep the episode in memory, where no other process can buy from it.
 _SOLE_BUYERS = ("python", "chat", "inspect", "command")
 
@@ -36,10 +35,8 @@ def read_record(path: str | PathLike[str]) -> Record:
 
 
 def _event(line: Any, source: str) -> Event:
-    kind = line.get("kind") if isinstance(line, dict) else None
-    if not isinstance(kind, str) or kind not in _EVENTS:
-        raise ValueError(f"{source}: kind must be one of {', '.join(_EVENTS)}")
-    return validate(_EVENTS[kind], line, source)
+    with naming(source):
+        return _EVENT.validate_python(line)
 
 
 def _bad_shape(record: Record) -> str | None:

@@ -1,11 +1,10 @@
 """The tools of one attempt. Every way to connect an agent goes through `Tools.call`."""
 
-from __future__ import annotations
-
 import json
 import threading
-from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, wraps
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
 from wwblab.episodes._helpers import Helpers
 from wwblab.episodes._host import Episode, new_masks
 from wwblab.episodes._journal import Journal, new_header
-from wwblab.episodes._record import Author, Driver
+from wwblab.episodes._record import Author, Driver, NamedRule
 from wwblab.episodes._sandbox import NoSandboxError, calculate, sandbox_problem
 from wwblab.episodes._settings import Settings
 from wwblab.episodes._view import View, check_attempt, draw
@@ -30,9 +29,23 @@ _KEPT_OF_BAD_ARGUMENTS = 2**16
 _SUBMISSIONS = ("submit_draft", "submit_diagnosis")
 
 Receipt = dict[str, Any]
-Table = Mapping[str, float] | str  # From every mask to its utility, or that as JSON text.
-# A handler returns the agent's receipt, and the host's own fields for the record.
-Outcome = tuple[Receipt, dict[str, Any]]
+Outcome = tuple[Receipt, dict[str, Any]]  # With the host's own fields for the record.
+_HANDLERS: dict[str, TypeAdapter[Outcome]] = {}
+
+
+def _tool(handler: Any) -> Callable[..., Receipt]:
+    """Make a tool of a method, whose signature says which arguments `Tools.call` accepts.
+
+    Calling the method then goes through `Tools.call` too, and returns only the receipt.
+    """
+    _HANDLERS[handler.__name__] = TypeAdapter(handler)
+
+    @wraps(handler)
+    def method(self: "Tools", /, *given: Any, **named: Any) -> Receipt:
+        return self._ask(handler.__name__, "scaffold", *given, **named)
+
+    vars(method)["__signature__"] = signature(handler).replace(return_annotation=Receipt)
+    return method
 
 
 class Tools:
@@ -55,7 +68,7 @@ class Tools:
         check_attempt(self._task, settings.budget, settings.conditions)
         self._view = View(self._task, settings.conditions)
         self._lock = threading.RLock()  # A calculation may submit.
-        self._caller: Author = "model"
+        self._caller: Author = "model"  # Who made the call that is under way.
         status = episode.status()
         more = {"factor_order": self._view.order, "retry": retry, "driver": driver}
         header = new_header(self._task, settings, status["observations"], **more)
@@ -64,9 +77,6 @@ class Tools:
         self.settings = settings = record.settings
         self._conditions, self._bounds = settings.conditions, record.header.bounds
         self._helpers = Helpers(self._view, self._bounds)
-        self._recorded = {format(m, f"0{header.n_factors}b") for m in record.observations}
-        self._failed = {mask for call in record.calls() for mask in call.failed or ()}
-        self._calculations = sum(call.ok for call in record.calls("calculate_python"))
 
         self.card: dict[str, Any] = self._view.card() | {
             "budget": status["credits_remaining"],
@@ -74,40 +84,6 @@ class Tools:
         }
         self.prompt = _prompts.instructions(self.card, settings, self._bounds)
         self.specs = _prompts.tool_specs(settings, self._bounds)
-
-    def view_evidence(self) -> Receipt:
-        """Return the measurements so far, and the credits and time left."""
-        return self._ask("view_evidence")
-
-    def observe_many(self, masks: Iterable[str]) -> Receipt:
-        """Buy a batch. The receipt lists under ``failed`` any mask to ask for again."""
-        return self._ask("observe_many", masks=masks if isinstance(masks, str) else list(masks))
-
-    def calculate_python(self, code: str) -> Receipt:
-        """Run a program in the sandbox, and return its ``status``, ``stdout`` and ``stderr``."""
-        return self._ask("calculate_python", code=code)
-
-    def report_rules(self, rules: Iterable[Mapping[str, Any]]) -> Receipt:
-        """Name inactive factors, each as ``{"factor": name, "when": {name: level}}``."""
-        return self._ask("report_rules", rules=list(rules))
-
-    def submit_draft(
-        self, predictions: Table | None = None, *, predictions_json: Table | None = None
-    ) -> Receipt:
-        """Hand in a table that is scored only afterwards."""
-        return self._ask("submit_draft", predictions=predictions, predictions_json=predictions_json)
-
-    def submit_diagnosis(
-        self,
-        predictions: Table | None = None,
-        estimator: str | None = None,
-        rules: Iterable[Mapping[str, Any]] = (),
-        *,
-        predictions_json: Table | None = None,
-    ) -> Receipt:
-        """Close the episode with a table, or with a named estimator's fit under ``rules``."""
-        table = {"predictions": predictions, "predictions_json": predictions_json}
-        return self._ask("submit_diagnosis", **table, estimator=estimator, rules=list(rules))
 
     def call(self, name: str, arguments: Mapping[str, Any] | str, by: Author = "model") -> Receipt:
         """Run a tool on arguments or their JSON text. A refusal is ``{"error": cause}``."""
@@ -127,7 +103,7 @@ class Tools:
                 if name in _SUBMISSIONS:  # Models send "" or {} for an argument that they skip.
                     parsed = {key: value for key, value in parsed.items() if value}
                 with naming("bad arguments"):
-                    receipt, fields = _handler(name).validate_python(ArgsKwargs((self,), parsed))
+                    receipt, fields = _HANDLERS[name].validate_python(ArgsKwargs((self,), parsed))
                 kept = parsed
             except ValueError as error:
                 if isinstance(error, NoSandboxError):
@@ -139,34 +115,38 @@ class Tools:
             self.journal._tool_call(name, receipt, ok, by=by, arguments=kept, **fields)
             return receipt
 
-    def _ask(self, name: str, by: Author = "scaffold", /, **arguments: Any) -> Receipt:
-        receipt = self.call(name, arguments, by)
-        if "error" in receipt:
+    def _ask(self, name: str, by: Author, /, *given: Any, **named: Any) -> Receipt:
+        arguments = signature(getattr(self, name)).bind(*given, **named).arguments
+        if "error" in (receipt := self.call(name, arguments, by)):
             raise RefusedError(receipt["error"])
         return receipt
 
-    def _view_evidence(self) -> Outcome:
+    @_tool
+    def view_evidence(self) -> Outcome:
+        """Return the measurements so far, and the credits and time left."""
         status = self._episode.status()
         receipt = {
             "observations": self._rows(status["observations"], native=True),
             "credits_remaining": status["credits_remaining"],
             "seconds_remaining": round(self.journal.seconds_left, 1),
-            "calculations_remaining": self.settings.limits.calculations - self._calculations,
+            "calculations_remaining": self._calculations_left(),
         }
         return receipt, self._unrecorded(status)
 
-    def _observe_many(self, *, masks: list[Any]) -> Outcome:
-        conditions = self._conditions
+    @_tool
+    def observe_many(self, masks: list[Any]) -> Outcome:
+        """Buy a batch. The receipt lists under ``failed`` any mask to ask for again."""
+        conditions, record = self._conditions, self.journal.record
         masks = [self._view.to_task(m) for m in as_batch(masks, self._task.n_factors)]
-        if conditions.rule_report and self.journal.record.named_rules is None:
+        tried = {mask for call in record.calls("observe_many") for mask in call.failed or ()}
+        if conditions.rule_report and record.named_rules is None:
             raise RefusedError("call report_rules before the first purchase")
-        if conditions.scaffold == "one-shot":
-            had_batch = self._failed or self.journal.record.credits_spent
-            if had_batch and set(masks) - self._failed - self._recorded:
-                raise RefusedError("the one batch has been bought: now submit")
+        had_its_batch = conditions.scaffold == "one-shot" and (tried or record.credits_spent)
+        if had_its_batch and {int(m, 2) for m in set(masks) - tried} - record.observations.keys():
+            raise RefusedError("the one batch has been bought: now submit")
         new = new_masks(self._episode._read(), masks) if conditions.faults else []
-        failed = [mask for mask in new if self._fails(mask)]
-        self._failed.update(failed)
+        key = "fault", self.settings.seed, self._task.name, self.settings.repeat
+        failed = [m for m in new if m not in tried and draw(*key, m) < conditions.faults]
         delivered = [mask for mask in masks if mask not in failed]
         status = self._episode.observe(delivered)
         receipt = {
@@ -178,13 +158,11 @@ class Tools:
             receipt["note"] = "the masks under failed were not measured or charged: ask again"
         return receipt, self._unrecorded(status) | {"failed": failed or None}
 
-    def _fails(self, mask: str) -> bool:
-        uniform = draw("fault", self.settings.seed, self._task.name, self.settings.repeat, mask)
-        return mask not in self._failed and uniform < self._conditions.faults
-
-    def _calculate_python(self, *, code: str) -> Outcome:
+    @_tool
+    def calculate_python(self, code: str) -> Outcome:
+        """Run a program in the sandbox, and return its ``status``, ``stdout`` and ``stderr``."""
         limits = self.settings.limits
-        if self._calculations >= limits.calculations:
+        if (left := self._calculations_left()) <= 0:
             raise RefusedError(f"all {limits.calculations} calculations are used")
         wall_seconds = min(limits.wall_seconds, self.journal.seconds_left)
         receipt = calculate(
@@ -192,78 +170,83 @@ class Tools:
             self._rows(self._episode.status()["observations"]),
             limits.model_copy(update={"wall_seconds": wall_seconds}),
             helpers=self._helpers.offered(self._conditions),
-            tools={name: partial(self._hand_in, name) for name in _SUBMISSIONS},
+            tools={name: partial(self._ask, name, self._caller) for name in _SUBMISSIONS},
             with_wwbcore=self._conditions.allow_wwbcore,
             unconfined=self.settings.unconfined,
         )
-        if self.journal._submitted:
+        if self.journal.record.submission:
             receipt["closed"] = True
-        self._calculations += 1
-        return receipt | {"calculations_remaining": limits.calculations - self._calculations}, {}
+        return receipt | {"calculations_remaining": left - 1}, {}
 
-    def _hand_in(self, name: str, predictions: Any = None, **more: Any) -> Receipt:
-        """Make a call from inside a calculation, in the name of whoever wrote that."""
-        return self._ask(name, self._caller, predictions=predictions, **more)
-
-    def _report_rules(self, *, rules: list[Any]) -> Outcome:
+    @_tool
+    def report_rules(self, rules: list[Any]) -> Outcome:
+        """Name inactive factors, each as ``{"factor": name, "when": {name: level}}``."""
         if self.journal.record.named_rules is not None:
             raise RefusedError("the rules have been reported already")
         return {"rules_recorded": len(rules)}, {"rules": self._view.rules(rules)}
 
-    def _submit_draft(
+    @_tool
+    def submit_draft(self, predictions: Any = None, *, predictions_json: Any = None) -> Outcome:
+        """Hand in a table that is scored only afterwards."""
+        table = self._table(self._only(predictions, predictions_json))
+        return {"accepted": True, "closed": False}, {"table": table}
+
+    @_tool
+    def submit_diagnosis(
         self,
-        *,
         predictions: Any = None,
-        predictions_json: Any = None,
         estimator: str | None = None,
-        rules: list[Any] | None = None,
+        rules: Sequence[Any] = (),
+        *,
+        predictions_json: Any = None,
     ) -> Outcome:
-        tables = [table for table in (predictions, predictions_json) if table is not None]
-        return {"accepted": True, "closed": False}, self._table(tables, estimator, rules or [])
+        """Close the episode with a table, or with a named estimator's fit under ``rules``.
 
-    def _submit_diagnosis(self, /, **given: Any) -> Outcome:
-        import wwbcore
-
-        if self._conditions.interface == "estimator" and "estimator" not in given:
+        A table is a mapping from every mask to its utility, or that as JSON text.
+        """
+        if self._conditions.interface == "estimator" and estimator is None:
             raise RefusedError(f"this attempt must end in an estimator: {', '.join(_prompts.MENU)}")
-        _, fields = _handler("submit_draft").validate_python(ArgsKwargs((self,), given))
-        table = fields["table"]
-        status = self._episode.submit(
-            dict(zip(all_masks(self._task.n_factors), table, strict=True))
-        )
-        measured = [int(mask, 2) for mask in status["observations"]]
-        scores = wwbcore.score(self._task.table, table, measured).as_dict()
-        fields["score"] = {name: value.item() for name, value in scores.items()}
+        given = self._only(predictions, predictions_json, estimator)
+        if rules and not (estimator and self._conditions.has_menu):
+            raise RefusedError("rules go with an estimator, and need the interface 'menu'")
+        named = self._view.rules(rules)
+        table = self._table(given) if estimator is None else self._fitted(estimator, named)
+        masks = all_masks(self._task.n_factors)
+        status = self._episode.submit(dict(zip(masks, table, strict=True)))
+        score = self._episode._scores()
+        fields = {"table": table, "estimator": estimator, "rules": named or None, "score": score}
         return {"accepted": True, "closed": True}, fields | self._unrecorded(status)
 
-    def _table(self, tables: list[Any], estimator: str | None, claims: list[Any]) -> dict[str, Any]:
-        """Return the record's fields for the table that a submission stands for."""
-        conditions, d = self._conditions, self._task.n_factors
-        if len(tables) + (estimator is not None) != 1:
-            word = "predictions_json" if conditions.interface == "json" else "predictions"
+    def _only(self, *arguments: Any) -> Any:
+        if len(given := [argument for argument in arguments if argument is not None]) != 1:
+            word = "predictions_json" if self._conditions.interface == "json" else "predictions"
             raise RefusedError(f"give exactly one table: {word}, or an estimator if one is offered")
-        if claims and not (estimator and conditions.has_menu):
-            raise RefusedError("rules go with an estimator, and need the interface 'menu'")
-        if estimator is None:
-            [table] = tables
-            table = parse_json(table, "the table") if isinstance(table, str) else table
-            values = as_table(table, d, self._bounds)
-            return {"table": [values[int(self._view.to_agent(mask), 2)] for mask in all_masks(d)]}
+        return given[0]
+
+    def _table(self, given: Any) -> list[float]:
+        """Return an agent's table in the task's factor order."""
+        table = parse_json(given, "the table") if isinstance(given, str) else given
+        values = as_table(table, d := self._task.n_factors, self._bounds)
+        return [values[int(self._view.to_agent(mask), 2)] for mask in all_masks(d)]
+
+    def _fitted(self, estimator: str, rules: list[NamedRule]) -> list[float]:
+        conditions = self._conditions
         if not conditions.helpers:
             raise RefusedError("give a table: this attempt has no named estimators")
         if estimator not in (names := _prompts.MENU if conditions.has_menu else _prompts.RIDGES):
             more = "" if conditions.has_menu else "; gp needs the interface 'menu'"
             raise RefusedError(f"estimator must be {' or '.join(map(repr, names))}{more}")
-        known, rules = self._episode.status()["observations"], self._view.rules(claims)
-        table = self._helpers.table([*known], [*known.values()], estimator, rules)
-        return {"table": table, "estimator": estimator, "rules": rules or None}
+        known = self._episode.status()["observations"]
+        return list(self._helpers.fit([*known], [*known.values()], estimator, rules).table.tolist())
+
+    def _calculations_left(self) -> int:
+        made = sum(call.ok for call in self.journal.record.calls("calculate_python"))
+        return self.settings.limits.calculations - made
 
     def _unrecorded(self, status: dict[str, Any]) -> dict[str, Any]:
         """Return the purchases that the record lacks, whichever process made them."""
-        bought = {
-            m: value for m, value in status["observations"].items() if m not in self._recorded
-        }
-        self._recorded.update(bought)
+        known = self.journal.record.observations
+        bought = {m: value for m, value in status["observations"].items() if int(m, 2) not in known}
         return {"bought": bought or None}
 
     def _rows(self, observations: dict[str, float], native: bool = False) -> list[Receipt]:
@@ -283,12 +266,6 @@ def require_sandbox(settings: Settings) -> None:
         raise ValueError(problem)
 
 
-@cache
-def _handler(name: str) -> TypeAdapter[Outcome]:
-    """Return the method ``_NAME``, which runs a tool and declares its arguments."""
-    return TypeAdapter(getattr(Tools, f"_{name}"))
-
-
 def _parse(text: str) -> dict[str, Any]:
     if len(text) > MAX_ARGUMENT_CHARACTERS:
         raise RefusedError(
@@ -301,7 +278,9 @@ def _parse(text: str) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    """Turn NumPy's values and other mappings, which Python agents pass, into JSON's."""
+    """Turn NumPy's values and other collections, which Python agents pass, into JSON's."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
     if isinstance(value, Mapping):
         return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+    return list(value) if isinstance(value, Iterable) else repr(value)

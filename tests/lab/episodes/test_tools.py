@@ -63,6 +63,7 @@ def test_receipts_have_the_native_metric_and_never_a_score(make_tools, catalog):
         ("observe_many", '{"masks": [1]}', "bad mask 1"),
         ("observe_many", '{"masks": [NaN]}', "bad mask nan"),
         ("observe_many", '{"masks": ["\\ud800"]}', "bad mask"),
+        ("observe_many", '{"masks": [], "self": 1}', "bad arguments: self"),
         ("observe_many", "[" * 100, "nests deeper"),
         ("observe_many", " " * (2**22 + 1), "the limit is"),
         ("submit_diagnosis", "", "exactly one"),

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -25,23 +25,13 @@ MAX_FACTORS = 20
 _CARD_KEYS = ("source_name", "utility", "data", "source_code")
 
 
-class Catalog(Mapping[str, Task]):
+class Catalog(dict[str, Task]):
     """Tasks by name, in alphabetical order."""
 
     def __init__(self, tasks: Iterable[Task]) -> None:
-        self._tasks: dict[str, Task] = {}
         for task in sorted(tasks, key=lambda task: task.name):
-            if self._tasks.setdefault(task.name, task) is not task:
+            if self.setdefault(task.name, task) is not task:
                 raise ValueError(f"two tasks are named {task.name!r}")
-
-    def __getitem__(self, name: str) -> Task:
-        return self._tasks[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tasks)
-
-    def __len__(self) -> int:
-        return len(self._tasks)
 
     def __repr__(self) -> str:
         return f"<Catalog of {len(self)} tasks>"
@@ -53,7 +43,7 @@ class Catalog(Mapping[str, Task]):
         names, wanted = _as_list(tasks), _as_list(tracks)
         for name in names:
             if name not in self:
-                close = get_close_matches(name.lower(), self._tasks)
+                close = get_close_matches(name.lower(), self)
                 hint = f"did you mean {' or '.join(close)}?" if close else "see `wwb catalog list`"
                 raise ValueError(f"unknown task {name!r}: {hint}")
         for track in wanted:
