@@ -12,7 +12,7 @@ from wwblab.catalog.storage.formats import Cell
 from wwblab.catalog.storage.load import MAX_FACTORS, load_reference
 from wwblab.catalog.storage.save import check_new_task, reference_path, save
 from wwblab.catalog.task import ROUNDING, Factor, Task
-from wwblab.studies.factors import label
+from wwblab.studies.factors import NamedRange, label
 from wwblab.studies.schema import Schema
 
 
@@ -21,6 +21,11 @@ def task_from(
 ) -> tuple[Task, str]:
     """Return the task, and a sentence on how its utilities came from the rows."""
     response, factors = schema.responses[0], schema.space.factors
+    if ranges := [factor.name for factor in factors if isinstance(factor, NamedRange)]:
+        raise ValueError(
+            f"a task needs every combination of a few levels, and {ranges[0]} is a range of "
+            "numbers. `wwb analyze` takes such a table"
+        )
     labels = {factor.name: [*map(label, factor.levels)] for factor in factors}
     check_new_task(name, family, len(labels))
     if not 1 <= (d := len(labels)) <= MAX_FACTORS:

@@ -71,6 +71,11 @@ def test_repeats_are_averaged_and_it_says_so(load):
         (rows_of()[:-1], [], "1 of 8 have none, such as cache=on, warm=1, fuse=[Tt]rue"),
         (["off,0,false,", *rows_of()[1:]], [], "1 of 8 have none, such as cache=off, warm=0"),
         ([*rows_of(), "auto,0,false,5"], ["--factors", "cache,warm,fuse"], "cache"),
+        (
+            [f"on,{n / 61},{n % 2},{n * 7 % 11}" for n in range(60)],
+            ["--factors", "warm,fuse"],
+            "warm is a range",
+        ),
         (rows_of([5] * 8), [], "5 in every run"),
         (rows_of(), ["--range", 0, 90], "from 60 to 91, outside --range 0 90"),
         (rows_of(), ["--range", 100, 0], "lower number first"),

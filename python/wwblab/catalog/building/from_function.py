@@ -3,10 +3,10 @@
 import hashlib
 import inspect
 import logging
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import inf
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -54,8 +54,6 @@ def build_task(
     names = _factor_names(score, factors)
     check_new_task(name, family, len(names))
     worst, best = score_range
-    if worst == best or not math.isfinite(best - worst):
-        raise ValueError(f"score_range needs two different finite numbers, got {score_range}")
     described = factors if isinstance(factors, Mapping) else {}
     scale = f"The function's score, on a scale from {worst:g} (utility 0) to {best:g} (utility 1)."
     unmeasured = Task(
@@ -70,8 +68,8 @@ def build_task(
         provenance={"score_range": [float(worst), float(best)]},
     )
     root, warn = Path(folder), logging.getLogger(__name__).warning
-    root.mkdir(parents=True, exist_ok=True)
     build = FunctionBuild(score, unmeasured, root, resumes_after_edit=True)
+    root.mkdir(parents=True, exist_ok=True)
     changed = bool(build.cells) and build.latest.code_sha256 != build.code_sha256
     if restart or (changed and build.complete):
         build.discard()
@@ -98,10 +96,10 @@ class FunctionBuild(Build):
         if task.space:
             raise ValueError(f"a function replays on/off factors, and {task.name} has more levels")
         match task.provenance.get("score_range", [0, 1]):
-            case [int() | float() as worst, int() | float() as best] if worst != best:
+            case [int() | float() as worst, int() | float() as best] if 0 < abs(best - worst) < inf:
                 self._score, self._task, self._range = score, task, (worst, best)
-            case _:
-                raise ValueError(f"{task.file}: score_range must hold two different numbers")
+            case other:
+                raise ValueError(f"score_range needs two different finite numbers, got {other}")
         names = _factor_names(score, [factor.name for factor in task.factors])
         _, self.code_sha256 = _code(score)
         identity = names if resumes_after_edit else (names, self.code_sha256)
