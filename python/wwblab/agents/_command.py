@@ -23,6 +23,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from wwblab._user_code import is_users
 from wwblab.agents._blame import ProviderError, Stop
 from wwblab.agents._confinement import bubblewrap, truth_of
 from wwblab.episodes import Tools
@@ -87,10 +88,17 @@ class CommandAgent:
         names = (os.path.expanduser(word.rpartition("=")[2]) for word in self._words())
         return [Path(name) for name in dict.fromkeys(names) if os.path.isfile(name)]
 
+    def _other_sources(self) -> list[Path]:
+        """Return the files of a named script's kind in its folder, where that folder is shared."""
+        shared = self._shared()
+        scripts = [f for f in self._files() if f.suffix and any(map(f.is_relative_to, shared))]
+        found = {path for f in scripts for path in f.parent.rglob(f"*{f.suffix}")} - {*scripts}
+        return sorted(path for path in found if is_users(str(path)) and path.is_file())
+
     def _settings(self) -> dict[str, Any]:
         """Return the fields of `Settings` that say who plays. The line itself may hold a key."""
         hashed = hashlib.sha256(os.fsencode(self.command))
-        for file in self._files():
+        for file in self._files() + self._other_sources():
             hashed.update(hashlib.sha256(file.read_bytes()).digest())
         scripts = [file for file in self._files() if not _venv_of(file)]
         scripts = [file for file in scripts if str(file.parent) not in os.get_exec_path()]
@@ -135,6 +143,9 @@ class CommandAgent:
         """Bring in the files that the command names, and return what to put before it."""
         truth, shared = truth_of(tools._task.file), self._shared()
         records = tools.journal.record.path.resolve().parent
+        if not tools.settings.unconfined and records in map(Path.resolve, shared):
+            cause = f"{records} is shared, and its records hold measurements: choose another --out"
+            raise Stop("interrupted", cause, "setting")
         for file in self._files():
             real = file.resolve()
             is_record = real.parent == records and real.suffix == ".jsonl"

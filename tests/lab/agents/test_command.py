@@ -87,6 +87,13 @@ def test_no_truth_is_in_reach_even_in_a_shared_folder(play, catalog, tmp_path, c
     assert output(record).split() == (["6"] if confined else [*"0123456"])
 
 
+def test_the_folder_of_records_cannot_be_shared(play, tmp_path):
+    play("true")
+    record = play(f"cat {tmp_path}/records/*.jsonl", share=["records"])
+    assert (record.end.fault, len(record.events)) == ("setting", 1)
+    assert "choose another --out" in record.end.detail
+
+
 @pytest.mark.parametrize("allowed", [True, False])
 def test_wwblab_never_imports_and_wwbcore_only_if_allowed(play, monkeypatch, allowed):
     sources = [str(Path(package.__file__).parents[1]) for package in (wwblab, wwbcore)]
@@ -118,7 +125,7 @@ def test_each_attempt_has_a_fresh_folder_and_none_of_the_users_files(catalog, tm
     ],
 )
 def test_how_a_command_ends(play, command, outcome):
-    record = play(command, limits=Limits(seconds=1 if "yes" in command else 60, output_bytes=999))
+    record = play(command, limits=Limits(seconds=0.3 if "yes" in command else 60, output_bytes=999))
     assert (record.end.ending, record.end.fault, record.recovery) == outcome
     assert len(output(record)) <= 999
 
@@ -161,6 +168,15 @@ def test_an_edited_script_gets_no_old_records(play, tmp_path):
     assert play("sh agent.sh") == first
     (tmp_path / "agent.sh").write_text("echo two")
     assert output(play("sh agent.sh")) == "two\n"
+
+
+def test_an_edit_beside_a_shared_script_gets_no_old_records(play, tmp_path):
+    (tmp_path / "agent.sh").write_text(f". {tmp_path}/part.sh")
+    for word in ("one", "two"):
+        (tmp_path / "part.sh").write_text(f"echo {word}")
+        record = play(f"sh {tmp_path}/agent.sh", share=[tmp_path])
+        assert output(record) == f"{word}\n"
+    assert play(f"sh {tmp_path}/agent.sh", share=[tmp_path]) == record
 
 
 def test_the_program_has_its_keys_and_the_record_does_not(play, monkeypatch):
