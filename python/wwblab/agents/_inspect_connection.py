@@ -72,6 +72,9 @@ class InspectConnection:
         self.cap = config.max_tokens or api.max_tokens_for_config(config)
         self.retries = RETRIES if config.max_retries is None else config.max_retries
         self._excused = _waited()
+        # By default, Inspect keeps only the first few raw replies, which say why a reply ended.
+        if transcript()._log_model_api is None:
+            transcript()._log_model_api = True
 
     def show(self, history: Sequence[Entry]) -> None:
         """Bring the sample's messages up to date."""
@@ -79,6 +82,7 @@ class InspectConnection:
             self._state.messages.append(_message(entry))
 
     async def send(self, history: Sequence[Entry], cap: int | None) -> Turn:
+        _never_retry_malformed_calls(get_model().api)
         outcome: ModelOutput | Exception | None = None
         async with anyio.create_task_group() as group:
             group.start_soon(self._keep_time, group.cancel_scope)
@@ -114,6 +118,18 @@ class InspectConnection:
         waited = _waited()
         self._tools.journal.excuse(waited - self._excused)
         self._excused = waited
+
+
+def _never_retry_malformed_calls(api: Any) -> None:
+    """Ollama answers one with a 500. Retried as an outage, it would give the model a free turn."""
+
+    def should_retry(error: Exception) -> Any:
+        is_malformed = _failure(error).kind is FailureKind.MALFORMED_CALL
+        return not is_malformed and type(api).should_retry(api, error)
+
+    api.should_retry = should_retry
+    if hasattr(client := getattr(api, "client", None), "max_retries"):  # An SDK retries as well.
+        vars(client)["max_retries"] = 0
 
 
 def _failure(error: BaseException) -> RequestFailure:

@@ -1,11 +1,12 @@
 import threading
+import time
 
 import pytest
 from tests.lab.agents.endpoint import Endpoint
 
 from wwblab.agents import ChatAgent, _provider, run_agent
 from wwblab.catalog import load_catalog
-from wwblab.episodes import Episode, Limits, read_record
+from wwblab.episodes import Episode, Limits, _journal, read_record
 
 BATCH = ["0001", "0010", "0100", "1000", "0111"]
 BUY = ("observe_many", {"masks": BATCH})
@@ -27,6 +28,51 @@ def direct_recovery(catalog):
     recovery = episode.score()["effect_recovery"]
     assert 0 < recovery < 1
     return recovery
+
+
+class Clock:
+    """An attempt's clock. It stands still until told otherwise, however busy the machine is."""
+
+    def __init__(self):
+        self.now, self.started = 0.0, None
+
+    def monotonic(self):
+        return self.now + (0 if self.started is None else time.monotonic() - self.started)
+
+    def start(self):
+        self.started = time.monotonic()
+
+    def stop(self):
+        self.now, self.started = self.monotonic(), None
+
+    def taking(self, seconds, answer):
+        """Return an endpoint's ``answer`` that takes so long, after which the clock runs."""
+
+        def slow(handler):
+            self.now += seconds
+            self.start()
+            answer(handler)
+
+        return slow
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(_journal, "time", clock := Clock())
+    return clock
+
+
+@pytest.fixture
+def pauses(monkeypatch, clock):
+    """The runner's waits, which pass on the attempt's clock alone."""
+    asked = []
+
+    async def sleep(seconds):
+        asked.append(seconds)
+        clock.now += seconds
+
+    monkeypatch.setattr(_provider, "anyio", type("Sleeper", (), {"sleep": sleep}))
+    return asked
 
 
 @pytest.fixture

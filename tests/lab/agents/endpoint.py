@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -90,7 +89,7 @@ def keep_alive(handler):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.time, script = time.monotonic(), self.server.script
+        script = self.server.script
         self.server.requests.append(self)
         with suppress(ConnectionError):
             (script.pop(0) if len(script) > 1 else script[0])(self)

@@ -40,9 +40,9 @@ def test_a_whole_episode(play, endpoint, direct_recovery):
     assert "tool_choice" not in last
 
 
-def test_429_waits_as_told_and_costs_the_model_no_time(play, endpoint):
-    record = play(refusal(429, Retry_After=3), says(SUBMIT), limits={"seconds": 2.9})
-    assert endpoint.requests[1].time - endpoint.requests[0].time >= 3
+def test_429_waits_as_told_and_costs_the_model_no_time(play, pauses):
+    record = play(refusal(429, Retry_After=300), says(SUBMIT), limits={"seconds": 299})
+    assert pauses == [300]
     assert (record.end.ending, errors(record)) == ("submitted", ["HTTP 429: no", None])
 
 
@@ -97,12 +97,13 @@ def test_a_stall_is_the_providers_failure(play, stall):
     assert "no whole reply" in record.end.detail
 
 
-def test_a_provider_that_never_answers_is_to_blame_at_the_time_limit_too(play):
-    assert play(keep_alive, limits={"seconds": 1}).end.ending == "provider_error"
+def test_a_provider_that_never_answers_is_to_blame_at_the_time_limit_too(play, clock):
+    record = play(clock.taking(600, keep_alive), limits={"seconds": 600}, timeout=0.3)
+    assert record.end.ending == "provider_error"
 
 
-def test_a_model_still_writing_at_the_time_limit_is_out_of_time(play):
-    record = play(says(BUY), keep_alive, limits={"seconds": 3})
+def test_a_model_still_writing_at_the_time_limit_is_out_of_time(play, clock):
+    record = play(clock.taking(599.7, says(BUY)), keep_alive, limits={"seconds": 600})
     assert (record.end.ending, record.finished, record.recovery) == ("time", True, 0)
 
 

@@ -58,7 +58,7 @@ def test_the_mock_model_scores_as_the_direct_path(tmp_path, monkeypatch, direct_
 
 
 @pytest.fixture
-def evaluate(endpoint, tmp_path, monkeypatch):
+def evaluate(endpoint, clock, tmp_path, monkeypatch):
     """Run one sample through Inspect's own OpenAI-compatible provider, against a script."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     monkeypatch.setenv("LOCAL_API_KEY", "none")
@@ -66,7 +66,9 @@ def evaluate(endpoint, tmp_path, monkeypatch):
 
     def run(*script, limits=None, pause=0.01, model="openai-api/local/fake", **options):
         async def sleep(seconds):
+            clock.start()
             await anyio.sleep(pause)
+            clock.stop()
 
         monkeypatch.setattr("inspect_ai.model._retry._sleep", sleep)
         endpoint.script[:] = script
@@ -97,12 +99,12 @@ def test_an_outage_that_lasts_is_the_providers(evaluate, endpoint):
 
 
 def test_waits_between_retries_are_not_the_models_time(evaluate):
-    record, score = evaluate(BUSY, says(SUBMIT), limits={"seconds": 2.5}, pause=2.6)
+    record, score = evaluate(BUSY, says(SUBMIT), limits={"seconds": 0.9}, pause=1)
     assert (record.end.ending, score) == ("submitted", record.recovery)
 
 
-def test_the_attempts_own_time_limit_is_the_models(evaluate):
-    record, score = evaluate(says(BUY), silence, limits={"seconds": 2})
+def test_the_attempts_own_time_limit_is_the_models(evaluate, clock):
+    record, score = evaluate(clock.taking(599.7, says(BUY)), silence, limits={"seconds": 600})
     assert (record.end.ending, score) == ("time", 0)
 
 
@@ -135,6 +137,16 @@ def test_the_config_is_recorded_without_its_headers(evaluate, endpoint):
 )
 def test_a_providers_answer_means_what_it_does_to_the_chat_runner(evaluate, answer, ending):
     assert evaluate(answer, max_tokens=2000, max_retries=0)[0].end.ending == ending
+
+
+def test_a_malformed_call_is_not_retried_as_an_outage(evaluate, endpoint):
+    record, score = evaluate(refusal(500, "error parsing tool call: raw='{', err=EOF"))
+    assert (record.end.ending, score, len(endpoint.requests)) == ("gave_up", 0, 3)
+
+
+def test_a_late_reply_is_classed_as_an_early_one_is(evaluate):
+    record, score = evaluate(*[says(BUY)] * 6, finishes("MALFORMED_FUNCTION_CALL"), max_retries=0)
+    assert (record.end.ending, score) == ("gave_up", 0)
 
 
 def test_with_no_sandbox_the_task_is_refused(tmp_path, monkeypatch):

@@ -314,18 +314,6 @@ def test_an_allowance_lowers_the_cap_and_is_never_the_models_zero(play, refused)
     assert play(needs(5000, 6000, refused)).end.ending == "submitted"
 
 
-@pytest.fixture
-def pauses(monkeypatch):
-    """The runner's waits, which take no time."""
-    asked = []
-
-    async def sleep(seconds):
-        asked.append(seconds)
-
-    monkeypatch.setattr(_provider, "anyio", type("Clock", (), {"sleep": sleep}))
-    return asked
-
-
 RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "20s"}
 
 
