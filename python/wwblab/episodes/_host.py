@@ -111,9 +111,11 @@ class Episode:
 
     def score(self) -> dict[str, Any]:
         """Score a closed episode, under the names that the WhatWorkedBench release uses."""
-        scores, state = self._scores(), self._read()
+        if (state := self._read()).submission is None:
+            raise RefusedError("the episode is not closed: submit a prediction to score it")
+        scores = scores_of(self._truth(state), state.submission, state.observations)
         d, masks = state.n_factors, all_masks(state.n_factors)
-        submitted = dict(zip(masks, state.submission or (), strict=True))
+        submitted = dict(zip(masks, state.submission, strict=True))
         return {
             "effect_mae": scores["effect_mae"],
             "interaction_mae": scores["interaction_mae"],
@@ -130,15 +132,6 @@ class Episode:
             "n_interaction_contrasts": d * (d - 1) // 2,
             "prediction_table": submitted | state.observations,
         }
-
-    def _scores(self) -> dict[str, Any]:
-        import wwbcore
-
-        if (state := self._read()).submission is None:
-            raise RefusedError("the episode is not closed: submit a prediction to score it")
-        measured = [int(mask, 2) for mask in state.observations]
-        scores = wwbcore.score(self._truth(state).table, state.submission, measured)
-        return {name: value.item() for name, value in scores.as_dict().items()}
 
     def _locked(self) -> AbstractContextManager[Any]:
         if self.folder is None:
@@ -177,6 +170,13 @@ class Episode:
                 raise RefusedError(f"{state.reference} is not the reference of {state.instance}")
             self._task = task
         return self._task
+
+
+def scores_of(task: Task, table: list[float], measured: Iterable[str]) -> dict[str, Any]:
+    import wwbcore
+
+    scores = wwbcore.score(task.table, table, [int(mask, 2) for mask in measured])
+    return {name: value.item() for name, value in scores.as_dict().items()}
 
 
 def bounds_of(task: Task) -> Bounds:

@@ -159,7 +159,7 @@ class Record:
 
     def calls(self, name: str | None = None) -> list[ToolCall]:
         """Return the calls of one tool, or of all, refused ones included."""
-        return [e for e in self.events if isinstance(e, ToolCall) and name in (None, e.name)]
+        return [e for e in self.events if type(e) is ToolCall and name in (None, e.name)]
 
     @property
     def requests(self) -> list[Request]:

@@ -17,10 +17,10 @@ from wwblab._stored import naming
 from wwblab.episodes import _prompts
 from wwblab.episodes._checks import RefusedError, all_masks, as_batch, as_table
 from wwblab.episodes._helpers import Helpers
-from wwblab.episodes._host import Episode, new_masks
+from wwblab.episodes._host import Episode, new_masks, scores_of
 from wwblab.episodes._journal import Journal, new_header
 from wwblab.episodes._record import Author, Driver, NamedRule
-from wwblab.episodes._sandbox import NoSandboxError, calculate, sandbox_problem
+from wwblab.episodes._sandbox import calculate, sandbox_problem
 from wwblab.episodes._settings import Settings
 from wwblab.episodes._view import View, check_attempt, draw
 
@@ -106,8 +106,6 @@ class Tools:
                     receipt, fields = _HANDLERS[name].validate_python(ArgsKwargs((self,), parsed))
                 kept = parsed
             except ValueError as error:
-                if isinstance(error, NoSandboxError):
-                    self.journal._denied = str(error)
                 receipt, fields = {"error": str(error)}, {}
             except Exception as error:  # No argument of an agent's should get this far.
                 raise self.journal._fail(error) from error
@@ -164,6 +162,9 @@ class Tools:
         limits = self.settings.limits
         if (left := self._calculations_left()) <= 0:
             raise RefusedError(f"all {limits.calculations} calculations are used")
+        if problem := sandbox_problem(self.settings.unconfined):
+            self.journal._denied = problem  # The attempt is then not scored without a table.
+            raise RefusedError(problem)
         wall_seconds = min(limits.wall_seconds, self.journal.seconds_left)
         receipt = calculate(
             code,
@@ -213,7 +214,7 @@ class Tools:
         table = self._table(given) if estimator is None else self._fitted(estimator, named)
         masks = all_masks(self._task.n_factors)
         status = self._episode.submit(dict(zip(masks, table, strict=True)))
-        score = self._episode._scores()
+        score = scores_of(self._task, table, status["observations"])
         fields = {"table": table, "estimator": estimator, "rules": named or None, "score": score}
         return {"accepted": True, "closed": True}, fields | self._unrecorded(status)
 

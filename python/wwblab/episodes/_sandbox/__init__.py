@@ -1,5 +1,5 @@
 """The sandbox of ``calculate_python``."""
 
-from wwblab.episodes._sandbox._run import NoSandboxError, calculate, sandbox_problem
+from wwblab.episodes._sandbox._run import calculate, sandbox_problem
 
-__all__ = ["NoSandboxError", "calculate", "sandbox_problem"]
+__all__ = ["calculate", "sandbox_problem"]

@@ -16,7 +16,6 @@ from functools import cache
 from typing import Any
 
 from wwblab._files import parse_json
-from wwblab.episodes._checks import RefusedError
 from wwblab.episodes._sandbox import _launch, _seccomp
 from wwblab.episodes._sandbox._advice import advice
 from wwblab.episodes._settings import Limits
@@ -36,10 +35,6 @@ _LONGEST_CALL = 2**23  # Bytes; it holds the largest table.
 Functions = Mapping[str, Callable[..., Any]]
 
 
-class NoSandboxError(RefusedError):
-    """A calculation cannot run on this machine, through no fault of its author."""
-
-
 def calculate(
     code: str,
     observations: list[dict[str, Any]],
@@ -54,13 +49,17 @@ def calculate(
 
     It can call ``helpers``, in the module ``wwb_helpers``, and ``tools``. Both run in the host.
     """
-    if problem := sandbox_problem(unconfined):
-        raise NoSandboxError(problem)
     helpers, tools = helpers or {}, tools or {}
     if helpers and "wwb_helpers" in code:
         _compile_helpers()
-    job = {"code": code, "observations": observations, "helpers": [*helpers], "tools": [*tools]}
-    return _run(job, {**helpers, **tools}, limits, with_wwbcore, unconfined)
+    job: dict[str, Any] = {"code": code, "observations": observations}
+    job |= {"helpers": [*helpers], "tools": [*tools]}
+    ours, theirs = socket.socketpair()
+    fd = theirs.fileno()
+    job |= {"limits": limits.model_dump(), "exit_codes": _EXIT_CODES, "channel": fd}
+    with ours, theirs, _launch.started(limits, with_wwbcore, unconfined, fd) as process:
+        theirs.close()
+        return _watch(process, json.dumps(job).encode(), limits, ours, {**helpers, **tools})
 
 
 def sandbox_problem(unconfined: bool = False, for_command: bool = False) -> str | None:
@@ -81,9 +80,8 @@ def sandbox_problem(unconfined: bool = False, for_command: bool = False) -> str 
 @cache
 def _trial(bwrap: str) -> str:
     """Run a small calculation, so that a broken sandbox is not blamed on an agent's code."""
-    job = {"code": _TRIAL, "observations": [], "helpers": [], "tools": []}
     try:
-        receipt = _run(job, {}, Limits(), with_wwbcore=False, unconfined=False)
+        receipt = calculate(_TRIAL, [], Limits())
     except OSError as error:
         return f"{bwrap} did not start ({error})"
     if receipt["status"] == "ok":
@@ -98,17 +96,6 @@ def _compile_helpers() -> None:
 
     for method in ("ridge-pair", "gp-effect") if wwbcore.backend_name() == "numba" else ():
         wwbcore.explore(float, 3, 2, method)
-
-
-def _run(
-    job: dict[str, Any], functions: Functions, limits: Limits, with_wwbcore: bool, unconfined: bool
-) -> dict[str, Any]:
-    ours, theirs = socket.socketpair()
-    fd = theirs.fileno()
-    job = job | {"limits": limits.model_dump(), "exit_codes": _EXIT_CODES, "channel": fd}
-    with ours, theirs, _launch.started(limits, with_wwbcore, unconfined, fd) as process:
-        theirs.close()
-        return _watch(process, json.dumps(job).encode(), limits, ours, functions)
 
 
 def _answer(line: bytes, functions: Functions) -> bytes:
