@@ -1,6 +1,5 @@
 """Limits on a response that the best setting must keep to, such as ``latency < 2``."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from wwblab.studies.factors import MAX_VALUE, Floats
 
 MAX_REQUIREMENTS = 32
 
-_FORM = re.compile(r"([^<>]+)([<>]=?)([^<>]+)")
+_FORM = re.compile(r"([^<>]+)([<>]=?)\s*([-+]?(?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 
 
 class Requirement(NamedTuple):
@@ -39,16 +38,8 @@ def as_requirements(
 
 
 def _parsed(text: object, responses: Sequence[str]) -> Requirement:
-    found = (
-        _FORM.fullmatch(text.replace("≤", "<=").replace("≥", ">="))
-        if isinstance(text, str)
-        else None
-    )
-    try:
-        limit = float(found[3]) if found else math.nan
-    except ValueError:
-        limit = math.nan
-    if not found or not abs(limit) <= MAX_VALUE:
+    found = _FORM.fullmatch(str(text).replace("≤", "<=").replace("≥", ">="))
+    if not found or abs(limit := float(found[3])) > MAX_VALUE:
         raise ValueError(
             "a requirement is a response, one of <, <=, > and >=, and a bare number, "
             f"such as 'latency < 2'; got {text!r:.80}"

@@ -1,7 +1,6 @@
 """A user's own experiment: ask for runs, tell their values, analyse them."""
 
 import copy
-import math
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -23,9 +22,8 @@ from wwblab.studies.planning import MAX_BATCH
 from wwblab.studies.space import Rules, by_name
 from wwblab.studies.store.changes import given
 from wwblab.studies.store.store import Store
-from wwblab.studies.store.workers import owner
-from wwblab.studies.told import Told, answered, named, responses_of, trial_of, trials_in
-from wwblab.studies.trials import Trial, now
+from wwblab.studies.told import Told, frame_of, named, responses_of, trial_of, trials_in
+from wwblab.studies.trials import Trial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -158,12 +156,8 @@ class Study:
     def enqueue(self, settings: "pd.DataFrame | Iterable[Setting]") -> "Study":
         """Put settings first, such as an earlier study's best, and return the study.
 
-        Those that are measured or under way already are passed over.
-
-        Parameters
-        ----------
-        settings : list of dict, or DataFrame
-            Each with a level of every factor.
+        Each is a dict, or a row of a DataFrame, with a level of every factor. Those that are
+        measured or under way already are passed over.
         """
         with self._store.locked() as trials:
             lacking = map(trials.lacking, dict.fromkeys(t.run for t in trials_in(trials, settings)))
@@ -172,17 +166,9 @@ class Study:
         return self
 
     def repeat(self, settings: Iterable[Setting]) -> list[dict[str, Level]]:
-        """Ask for one more run of some settings, each with a seed that it has not had.
+        """Ask for one more run of some settings, such as an analysis's ``to_repeat``.
 
-        Parameters
-        ----------
-        settings : list of dict
-            Such as an analysis's ``to_repeat``.
-
-        Returns
-        -------
-        list of dict
-            The runs, each with its ``"seed"``. They count as pending.
+        Each run comes with a ``"seed"`` that its setting has not had, and counts as pending.
         """
         with self._store.locked() as trials:
             counts = Counter(trial.run for trial in trials_in(trials, settings))
@@ -206,7 +192,7 @@ class Study:
             raise ValueError("tell takes a run and its value, or a DataFrame that holds both")
         with self._store.locked() as trials:
             told = trials_in(trials, run, True) if value is ... else [trial_of(trials, run, value)]
-            self._store.add([*answered(trials, told, owner())])
+            self._store.tell(told)
 
     def tell_crashed(self, run: Setting | str) -> None:
         """Record that a run gave no value this time. It may be asked for again."""
@@ -215,8 +201,7 @@ class Study:
     def tell_impossible(self, run: Setting | str) -> None:
         """Record that a combination cannot be run. It leaves the design, effects and best pick."""
         with self._store.locked() as trials:
-            told = [trial_of(trials, run, status="impossible")]
-            self._store.add([*answered(trials, told, owner())])
+            self._store.tell([trial_of(trials, run, status="impossible")])
 
     def optimize(
         self,
@@ -343,32 +328,14 @@ class Study:
 
         With ``details``, also each run's ``id``, ``owner``, ``started`` and ``duration``.
         """
-        import pandas as pd
-
         with self._store.locked() as trials:
-            listed, definition = list(trials), trials.definition
-        seeded = definition.repeats > 1 or any(trial.seed for trial in listed)
-        fields = ["status", *("id", "owner", "started", "duration") * details]
-        rows = [
-            [
-                *named(trial, definition, seeded).values(),
-                *(trial.values.get(name, math.nan) for name in definition.responses),
-                *(getattr(trial, name) for name in fields),
-            ]
-            for trial in listed
-        ]
-        names = [*definition.space.names, *[definition.seed_name] * seeded]
-        return pd.DataFrame(rows, columns=[*names, *definition.responses, *fields])
+            return frame_of(trials, details)
 
     def save(self, path: str | Path) -> None:
         """Add to a file the runs that it lacks, and take in those that this study lacks.
 
-        A new file is a log in JSON Lines or, if it is named ``.csv``, a results file.
-
-        Raises
-        ------
-        ValueError
-            If the file holds something else, such as a study with other factors.
+        A new file is a log in JSON Lines or, if it is named ``.csv``, a results file. A file that
+        holds something else, such as a study with other factors, raises a ValueError.
         """
         self._store.save(Path(path))
 
@@ -398,9 +365,7 @@ class Study:
         return f"{first_few(definition.space.names)}; goal: {definition.goal}; runs: {runs}"
 
     def _hand_out(self, trials: Iterable[Trial], seeded: bool = False) -> list[dict[str, Level]]:
-        fields: dict[str, Any] = {"status": "pending", "owner": owner(), "started": now()}
-        asked = self._store.add([trial._replace(**fields) for trial in trials])
-        return [named(trial, self._store.definition, seeded) for trial in asked]
+        return [named(trial, self._store.definition, seeded) for trial in self._store.ask(trials)]
 
 
 def _varied(factors: Factors) -> Options:

@@ -14,10 +14,10 @@ from pathlib import PureWindowsPath
 from wwblab.studies.factors import Codes, mask_of
 from wwblab.studies.space import NamedSpace
 
-_SHELL = re.compile(r"(a|r?ba|da|(m|pd|o)?k|z|t?c|fi|ya|po)?sh[\d.-]*|nu|flock|script")
+_SHELL = re.compile(r"(a|r?ba|da|(m|pd|o)?k|z|t?c|fi|ya|po)?sh[\d.-]*|nu|flock|script|sbatch")
 # These read their arguments as a script without being asked to.
 _ALWAYS_A_SHELL = re.compile(r"cmd|powershell|pwsh|ssh|su|watch|parallel|hyperfine|.*\.(bat|cmd)")
-_SCRIPT_FLAG = re.compile(r"-[a-zA-Z]*[cC][a-zA-Z]*|--(init-)?command.*")
+_SCRIPT_FLAG = re.compile(r"-[a-zA-Z]*[cC][a-zA-Z]*|--(init-)?command.*|--wrap.*")
 _PLAIN = re.compile(r"[\w @%+=:,./-]*")
 _PLAIN_ON_WINDOWS = re.compile(r"[\w @+=:,./\\~-]*")
 _BRACED = re.compile(r"(?<![$%@\\])\{(?!(?:print|next|exit)\})( ?[^\W\d][\w.-]* ?)\}")

@@ -2,23 +2,21 @@
 
 import math
 import numbers
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from wwbcore._internal import MAX_SEED, as_integer
 from wwblab.studies.definition import Definition
-from wwblab.studies.factors import MAX_VALUE, Codes, Level
-from wwblab.studies.trials import OPEN, Seed, Trial, Trials, now
+from wwblab.studies.factors import MAX_VALUE, Level
+from wwblab.studies.trials import NO_SEED, OPEN, Trial, Trials
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Told = float | Mapping[str, float | None] | Sequence[float | None] | None
 """The outcome of a run."""
-
-_NO_SEED = -1
 
 
 class TooLarge(ValueError):
@@ -34,7 +32,7 @@ def named(trial: Trial, definition: Definition, seeded: bool = False) -> dict[st
 
 def trial_of(trials: Trials, run: Any, told: Told = None, status: str | None = None) -> Trial:
     """Code a run. Unless a ``status`` is given, what is ``told`` says how it ended."""
-    seed: Any = _NO_SEED
+    seed: Any = NO_SEED
     space, name = trials.definition.space, trials.definition.seed_name
     values = {} if status else values_of(told, [*trials.definition.responses])
     if hasattr(run, "items") and name in run:
@@ -67,17 +65,22 @@ def trials_in(trials: Trials, runs: Any, outcomes: bool = False) -> Iterator[Tri
             raise ValueError(f"row {index}: {error}") from None
 
 
-def answered(trials: Trials, told: Iterable[Trial], owner: str) -> Iterator[Trial]:
-    """Give trials the seeds and the times under which they were asked for."""
-    ended, taken = now(), defaultdict[Codes, set[Seed]](set)
-    for trial in told:
-        if trial.seed == _NO_SEED:
-            trial = trial._replace(seed=trials.implied_seed(trial.run, taken[trial.run]))
-        taken[trial.run].add(trial.seed)
-        started, spent = ((asked := trials.asked_as(trial)) and asked.started) or ended, timedelta()
-        with suppress(ValueError, TypeError):  # A spreadsheet may have respelled the time.
-            spent = datetime.fromisoformat(ended) - datetime.fromisoformat(started)
-        yield trial._replace(owner=owner, started=started, duration=spent.total_seconds())
+def frame_of(trials: Trials, details: bool) -> "pd.DataFrame":
+    import pandas as pd
+
+    definition = trials.definition
+    seeded = definition.repeats > 1 or any(trial.seed for trial in trials)
+    fields = ["status", *("id", "owner", "started", "duration") * details]
+    rows = [
+        [
+            *named(trial, definition, seeded).values(),
+            *(trial.values.get(name, math.nan) for name in definition.responses),
+            *(getattr(trial, name) for name in fields),
+        ]
+        for trial in trials
+    ]
+    names = [*definition.space.names, *[definition.seed_name] * seeded]
+    return pd.DataFrame(rows, columns=[*names, *definition.responses, *fields])
 
 
 def responses_of(response: Any, minimize: Any) -> dict[str, bool | None]:

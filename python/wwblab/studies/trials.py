@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import chain, count, islice
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from wwblab.studies.schema import Block, Response, Schema
 
 MAX_TRIALS = 1_000_000
 OPEN = ("queued", "pending")
+NO_SEED = -1
 
 Seed = int | str
 """Text only where a results file has it so."""
@@ -124,8 +126,20 @@ class Trials:
         if len(self.finished) + len(self._waiting) + added > MAX_TRIALS:
             raise ValueError(f"a study holds at most {MAX_TRIALS:,} runs")
 
-    def implied_seed(self, run: Codes, taken: Collection[Seed]) -> Seed:
-        """Return the seed of a run that is told without one, after those that have ``taken``."""
+    def answering(self, told: Iterable[Trial]) -> Iterator[Trial]:
+        """Give trials that end now the seeds and the times under which they were asked for."""
+        ended, taken = now(), defaultdict[Codes, set[Seed]](set)
+        for trial in told:
+            if trial.seed == NO_SEED:
+                trial = trial._replace(seed=self._implied_seed(trial.run, taken[trial.run]))
+            taken[trial.run].add(trial.seed)
+            started = ((asked := self.asked_as(trial)) and asked.started) or ended
+            with suppress(ValueError, TypeError):  # A spreadsheet may have respelled the time.
+                spent = datetime.fromisoformat(ended) - datetime.fromisoformat(started)
+                trial = trial._replace(duration=spent.total_seconds())
+            yield trial._replace(started=started)
+
+    def _implied_seed(self, run: Codes, taken: Collection[Seed]) -> Seed:
         waiting = [seed for seed in self._waiting.get(run, ()) if seed not in taken]
         if waiting or self.definition.repeats == 1:
             return next(chain(waiting, self.seeds, [0]))

@@ -24,6 +24,7 @@ from tests.lab.studies.running.programs import shell
 from tests.lab.studies.tables import document, invoke, mains
 
 from wwblab.studies import Categorical, Ordered, Range, Study, analyze
+from wwblab.studies.planning import Planner
 from wwblab.studies.store import store, table, workers
 
 GRID = {"a": [0, 1, 2, 3], "b": [0, 1, 2, 3]}
@@ -637,3 +638,35 @@ def test_a_copy_from_before_the_study_was_opened_loses_no_run():
     cheap().optimize(total, 2, save="results.csv")
     cheap().optimize(lambda run: Path("results.csv").write_text(yesterday), 1, save="results.csv")
     assert runs("results.csv").id.tolist() == [1, 2, 3, 4, 5]
+
+
+def test_a_spreadsheet_that_saves_while_runs_are_chosen_gets_them_in_its_columns(monkeypatch):
+    study, choose = cheap(save="results.csv").optimize(total, 2), Planner.next_trials
+
+    def saving(*arguments, **options):
+        pd.read_csv("results.csv").iloc[:, ::-1].to_csv("results.csv", index=False)
+        return choose(*arguments, **options)
+
+    monkeypatch.setattr(Planner, "next_trials", saving)
+    assert study.ask() == Study.load("results.csv").pending
+
+
+def test_a_table_of_one_s_own_may_have_further_columns():
+    rows = ["a,b,oven,value", "0,0,x,1", "1,0,x,2", "0,1,y,3", "1,1,z,4", "2,1,z,4", "2,0,y,1"]
+    Path("own.csv").write_text("\n".join(rows))
+    assert len(cheap().optimize(total, 1, save="own.csv").to_frame()) == 7
+
+
+def test_a_spreadsheet_that_spoils_the_file_loses_no_run():
+    path, copies = Path("results.csv"), []
+
+    def measure(run):
+        copies.append(path.read_text())
+        if len(copies) == 4:
+            path.write_text(copies[2].replace("1/2,", "01/02/26,").replace("3/4,", "03/04/26,"))
+        return len(copies)
+
+    with pytest.raises(ValueError, match=r"replace it with results\.3-runs\.csv"):
+        cheap({"share": ["1/2", "3/4"], "b": range(4)}).optimize(measure, 8, save=path)
+    Path("results.3-runs.csv").replace(path)
+    assert Study.open(path).to_frame().value.tolist() == [1, 2, 3, 4]

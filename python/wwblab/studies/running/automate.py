@@ -14,6 +14,8 @@ from typing import Any
 from wwblab._files import sole_writer
 from wwblab._text import counted
 from wwblab.studies.analysis import Analysis, analysis_of
+from wwblab.studies.definition import Options
+from wwblab.studies.direction import lower_is_better
 from wwblab.studies.factors import MAX_VALUE, Codes, Setting, describe
 from wwblab.studies.loop import Loop
 from wwblab.studies.running.command import Outcome, Program, runs_folder
@@ -33,8 +35,8 @@ class Campaign(Loop):
         self,
         store: Store,
         program: Program,
+        options: Options,
         budget: int | None,
-        *,
         seconds: float | None,
         fixed: Setting | None,
         max_repeats: int,
@@ -53,7 +55,7 @@ class Campaign(Loop):
         self._again: list[Codes] = []
         self._failed_before = {t.run for t in store.trials.finished if t.status == "failed"}
         self._failures: dict[tuple[Codes, Seed], str] = {}
-        self._successes = 0
+        self._successes, self._options = 0, options
         self._said: set[str] = set()
         # Rows that do not count may be run again, so the user hears of them before that.
         self._say([*map(str, self._file.schema(store.trials).set_aside), *self._file.notes])
@@ -212,8 +214,7 @@ class Campaign(Loop):
                         f"They are taken to be in {found.unit}, as the first new one is; if they "
                         "are not, pass another --results."
                     )
-                units = {**store.definition.units, name: (unit := found.unit)}
-                store.trials.definition = replace(store.definition, units=units)
+                self._adopt(name, unit := found.unit)
         if (value := converted(found, unit)) is None or abs(value) > MAX_VALUE:
             raise ValueError(
                 f"{name} is {found.value:g} {found.unit or 'with no unit'}, but has so far "
@@ -221,6 +222,16 @@ class Campaign(Loop):
                 "if that word is no unit, find the number with --pattern"
             )
         return value
+
+    def _adopt(self, name: str, unit: str) -> None:
+        """In a study that this command line defines, a unit may give the direction too."""
+        trials, options = self.store.trials, self._options
+        responses, units = {**trials.definition.responses}, {**trials.definition.units, name: unit}
+        said = options.get("minimize") if name == next(iter(responses)) else None
+        defining = ("factors" in options or options["levels"]) and not trials.measured
+        if defining and options["responses"].get(name) is said is None:
+            responses[name] = lower_is_better(name, unit)[0]
+        trials.definition = replace(trials.definition, responses=responses, units=units)
 
     def _say(self, notes: Iterable[str]) -> None:
         for note in [note for note in notes if note not in self._said]:

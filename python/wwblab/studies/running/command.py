@@ -40,16 +40,13 @@ class Outcome(NamedTuple):
 class Program:
     """A program, its build step, and the way to its responses. No shell of ours sees them."""
 
-    def __init__(
-        self,
-        template: Template,
-        responses: Sequence[str],
-        *,
-        patterns: Sequence[str] = (),
-        timed: bool = False,
-        warmup: int = 0,
-        timeout: float | None = None,
-    ) -> None:
+    def __init__(self, definition: Definition, given: Words, timeout: float | None) -> None:
+        """What is run is what was ``given``. The definition has that without its secrets."""
+        template = Template(definition.space, given["command"], given.get("build", ()))
+        responses, kept = [*definition.responses], definition.program
+        patterns, timed = kept.get("pattern", ()), "time" in kept
+        warmup = "".join(kept.get("warmup", "0"))
+        self._warmup = as_integer(int(warmup) if warmup.isdecimal() else warmup, "warmup", 0, 1000)
         printed = [name for name in responses if not (timed and name in _METERS)]
         self._metered = bool({*responses} - {*printed, TIMED})
         if self._metered and sys.platform == "win32":
@@ -59,35 +56,15 @@ class Program:
                 f"each --pattern finds one printed --response, in their order, but there are "
                 f"{len(patterns)} patterns for {len(printed)} such responses"
             )
-        given = dict(zip(printed, patterns, strict=False))
-        self._finders = {n: ScoreFinder(n, given.get(n), len(printed) == 1) for n in printed}
-        self._template, self._responses, self._warmup = template, responses, warmup
-        self.processes = Processes(timeout)
-        build, self._timed = template.build, timed
-        self._builds_once = (
-            timed
-            and bool(build)
-            and not any(
-                template.uses(n, build) for n in ("seed", "run") if n not in template.space.names
-            )
-        )
+        found_by = dict(zip(printed, patterns, strict=False))
+        self._finders = {n: ScoreFinder(n, found_by.get(n), len(printed) == 1) for n in printed}
+        self._template, self._responses, self._timed = template, responses, timed
+        self.processes, build = Processes(timeout), template.build
+        for_each = [n for n in {"seed", "run"} - {*template.space.names} if template.uses(n, build)]
+        self._builds_once = timed and bool(build) and not for_each
         self.builds_in_place = bool(build) and not template.uses("dir", build)
         self._folders: dict[Codes, tuple[Path, threading.Lock]] = {}
         self._built: set[Codes] = set()
-
-    @classmethod
-    def of(cls, definition: Definition, given: Words, timeout: float | None) -> "Program":
-        """What is run is what was ``given``. The definition has it without its secrets."""
-        kept = definition.program
-        warmup = "".join(kept.get("warmup", "0"))
-        return cls(
-            Template(definition.space, given["command"], given.get("build", ())),
-            [*definition.responses],
-            patterns=kept.get("pattern", ()),
-            timed="time" in kept,
-            warmup=as_integer(int(warmup) if warmup.isdecimal() else warmup, "--warmup", 0, 1000),
-            timeout=timeout,
-        )
 
     def warnings(self, jobs: int) -> list[str]:
         warnings = self._template.warnings()
@@ -169,19 +146,15 @@ class Program:
         except OSError as error:
             return Outcome({}, "failed", f"{stage}{error}")
         lines = lines_of(last.output)
-        if word := self._unfinished(last, lines):
-            return Outcome({}, word[0], word[1] and stage + word[1], last)
-        return None if stage else self._scored(last, lines)
-
-    def _unfinished(self, last: Finished, lines: list[str]) -> tuple[str, str] | None:
         if last.code is None:
-            return "timeout", f"no end after {self.processes.timeout:g} s"
+            return Outcome({}, "timeout", f"{stage}no end after {self.processes.timeout:g} s", last)
         if lines and status_of(lines[-1]) == "impossible":
-            return "impossible", ""
+            return Outcome({}, "impossible", last=last)
         if last.code:
             ending = f"signal {-last.code}" if last.code < 0 else f"exit status {last.code}"
-            return "failed", ": ".join([ending, *lines_of(last.errors)[-1:]])
-        return None
+            reason = ": ".join([stage + ending, *lines_of(last.errors)[-1:]])
+            return Outcome({}, "failed", reason, last)
+        return None if stage else self._scored(last, lines)
 
     def _scored(self, last: Finished, lines: list[str]) -> Outcome:
         values, missing = {}, []

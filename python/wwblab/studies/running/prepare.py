@@ -1,24 +1,18 @@
 """What ``wwb run`` and ``wwb suggest`` settle before the first run: the file, and its study."""
 
-import re
 import shlex
-import sys
 from pathlib import Path
 
 from wwblab.studies.definition import Definition, Options, Words
 from wwblab.studies.factors import NamedFactor
 from wwblab.studies.reading.formats.sheet import matches
 from wwblab.studies.running.command import TIMED, Program, runs_folder
-from wwblab.studies.running.scores import converted
 from wwblab.studies.store.changes import differences, revised, typed
 from wwblab.studies.store.log import Log
 from wwblab.studies.store.store import Store, file_at
 from wwblab.studies.store.table import READING, Table
 from wwblab.studies.store.text_file import is_declared, is_empty
 from wwblab.studies.trials import Trials
-from wwblab.studies.units import amount
-
-_SHELL_WORDS = ("&&", "||", "|", ";", "&", ">", ">>", "<", "2>&1")
 
 
 def open_for_run(
@@ -50,11 +44,11 @@ def open_for_run(
             raise ValueError(f"--time needs a column {TIMED!r}, which {path} lacks")
         if found and "command" in old and (found.measured or found.claims) and not same_command:
             _check_same_command(path, old, new.program)
-        Program.of(new, words, timeout).check(runs_folder(path), find=not dry_run)
+        Program(new, words, timeout).check(runs_folder(path), find=not dry_run)
         return new
 
     store = Store.open(file, define, not dry_run, options.get("method"))
-    return store, Program.of(store.definition, words, timeout)
+    return store, Program(store.definition, words, timeout)
 
 
 def open_for_plan(path: Path, options: Options, appended: bool) -> Store:
@@ -95,25 +89,3 @@ def _check_same_command(path: Path, old: Words, new: Words) -> None:
                 f"{path} was made with another {name}: {was}. It is now: {now}. Pass another "
                 "--results or, if the values of the two compare, --same-command"
             )
-
-
-def seconds_in(text: str) -> float:
-    """Read ``--max-time``. A bare number counts seconds."""
-    found = amount(re.sub(r"(?<=\d)m$", "min", text.strip()))
-    seconds = found and (converted(found, "s") if found.unit else found.value)
-    if not seconds or seconds < 0:
-        raise ValueError(f"--max-time takes a duration such as 90, 30min or 2h, got {text!r}")
-    return seconds
-
-
-def split_build(text: str) -> tuple[str, ...]:
-    """Split ``--build`` into arguments. That comes before any level is put in."""
-    try:
-        words = shlex.split(text, posix=sys.platform != "win32")
-    except ValueError as error:
-        raise ValueError(f"--build {text!r}: {str(error).lower()}") from None
-    if signs := [word for word in words if word in _SHELL_WORDS]:
-        raise ValueError(f"no shell runs --build; for {signs[0]}, write --build \"sh -c '...'\"")
-    if sys.platform == "win32":  # There a backslash is part of a path, and quotes were left on.
-        words = [word[1:-1] if word[0] == word[-1] == '"' else word for word in words]
-    return tuple(words)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from wwblab._files import append_bytes, read_json
-from wwblab._stored import check_format, validate
+from wwblab._stored import check_format, naming, validate
 from wwblab.studies.definition import Definition
 from wwblab.studies.factors import MAX_VALUE, Level, NamedFactor, NamedRange
 from wwblab.studies.schema import Schema
@@ -41,20 +41,6 @@ class StoredRun(_Stored):
     deaths: int = 0
 
 
-class StoredFactor(_Stored):
-    name: str
-    levels: list[Level]
-    ordered: bool
-    log: bool | None = None
-    integer: bool | None = None
-    """Only a range has these two. Its levels are its ends."""
-
-    def named(self) -> NamedFactor:
-        if self.log is None:
-            return NamedFactor(self.name, (*self.levels,), self.ordered)
-        return NamedRange(self.name, (*self.levels,), True, self.log, bool(self.integer))
-
-
 class StoredResponse(_Stored):
     name: str
     minimize: bool
@@ -63,7 +49,7 @@ class StoredResponse(_Stored):
 class StoredStudy(_Stored):
     format: Literal["wwb-study"]
     version: Literal[3]
-    factors: list[StoredFactor]
+    factors: list[Annotated[NamedFactor | NamedRange, Field(union_mode="left_to_right")]]
     """A list, since their order counts, and tools sort the keys of an object."""
     responses: Annotated[list[StoredResponse], Field(min_length=1)]
     goal: str
@@ -81,7 +67,7 @@ class StoredStudy(_Stored):
     def definition(self) -> Definition:
         options = self.model_dump(exclude={"format", "version", "factors", "responses"})
         responses = {response.name: response.minimize for response in self.responses}
-        return Definition.of(by_name(f.named() for f in self.factors), responses, **options)
+        return Definition.of(by_name(self.factors), responses, **options)
 
 
 class Log:
@@ -163,7 +149,8 @@ class Log:
                 trials.check_room(not trials.asked_as(trial))
                 trials.record(trial)
                 return trials
-            self._written = validate(StoredStudy, document, "").definition()
+            with naming(""):
+                self._written = StoredStudy.model_validate_json(json.dumps(document)).definition()
             return trials.under(self._written) if trials else Trials(self._written)
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from None

@@ -69,22 +69,21 @@ class Layout:
                 queued = self.mark is not None and row[self.mark] == MARKS["queued"]
                 own, status = {}, "queued" if queued else "pending"
             texts = {key: spelling.tidy(row[place]) for key, place in self.records.items()}
-            number, duration = (
-                spelling.number(texts.get(key, ""), self.results.decimal) or 0.0
-                for key in ("run", "duration")
+            number = spelling.number(texts.get("run", ""), self.results.decimal) or 0
+            trial = Trial(
+                definition.space.setting(run),
+                0 if self.seed is None else _seed(row[self.seed]),
+                status,
+                own,
+                max(int(number), 0),
+                owner=texts.get("owner", ""),
+                started=texts.get("started", ""),
+                duration=spelling.number(texts.get("duration", ""), self.results.decimal) or 0.0,
+                timed_out=row[first] == "timeout",
+                run=run,
+                block=blocks[index] if own else 0,
             )
-            seed = 0 if self.seed is None else _seed(row[self.seed])
-            trial = Trial(definition.space.setting(run), seed, status, own, max(int(number), 0))
-            read.append(
-                trial._replace(
-                    owner=texts.get("owner", ""),
-                    started=texts.get("started", ""),
-                    duration=duration,
-                    timed_out=row[first] == "timeout",
-                    run=run,
-                    block=blocks[index] if own else 0,
-                )
-            )
+            read.append(trial)
         # Sorted, so that the order of a file's rows changes no suggestion.
         read.sort(
             key=lambda t: (t.status in OPEN, t.status == "pending", t.id, t.run, *t.values.values())

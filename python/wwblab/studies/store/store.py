@@ -14,7 +14,7 @@ from wwblab.studies.store.log import Log
 from wwblab.studies.store.table import Door, Table
 from wwblab.studies.store.text_file import is_empty, is_log
 from wwblab.studies.store.workers import Workers, owner
-from wwblab.studies.trials import OPEN, Trial, Trials
+from wwblab.studies.trials import OPEN, Trial, Trials, now
 
 
 class Store:
@@ -101,15 +101,15 @@ class Store:
         return sum(t.status == "pending" and t.id not in self._own for t in self.trials.claims)
 
     def planner(self) -> Planner:
-        now, old = self.definition, self._planner
-        if old and (now.method, now.seed, now.goal) == (old.method, old.seed, old.goal):
+        new, old = self.definition, self._planner
+        if old and (new.method, new.seed, new.goal) == (old.method, old.seed, old.goal):
             return old
-        if now.method != self._method and ":" in str(now.method):
+        if new.method != self._method and ":" in str(new.method):
             raise ValueError(
-                f"{self.file and self.file.source} was made with the plug-in {now.method!r}, and a "
+                f"{self.file and self.file.source} was made with the plug-in {new.method!r}, and a "
                 "file cannot make wwbcore import one: pass --method"
             )
-        self._planner = Planner(now)
+        self._planner = Planner(new)
         return self._planner
 
     @contextmanager
@@ -146,6 +146,12 @@ class Store:
             trials.record(trial)
         self._update(added)
         return added
+
+    def ask(self, asked: Iterable[Trial]) -> list[Trial]:
+        return self.add([t._replace(status="pending", owner=owner(), started=now()) for t in asked])
+
+    def tell(self, told: Iterable[Trial]) -> None:
+        self.add([trial._replace(owner=owner()) for trial in self.trials.answering(told)])
 
     def claim(self, claimed: Iterable[Trial]) -> list[Trial]:
         """Mark trials as this worker's, until it finishes or releases them, or dies."""
@@ -193,7 +199,8 @@ class Store:
         with self.locked():
             if self.file and self.file.path == path.resolve() and (self.shared or self._appended()):
                 return
-            file = file_at(path, self.definition.options, "python")
+            options = self.definition.options | {"factors": self.definition.space.names}
+            file = file_at(path, options, "python")
             store = Store.open(file, lambda found: self._agreed(found, file), shared=True)
             with store.locked() as trials:
                 ended = [t for t in self._claims.values() if t.status not in OPEN]
@@ -303,10 +310,8 @@ class Store:
 def file_at(path: Path, options: Options, door: Door) -> Log | Table:
     """A new file is what its name says. Otherwise Python writes a log, and a command a table."""
     suffix = path.suffix.lower()
-    named_as_log = suffix in (".json", ".jsonl")
-    if is_empty(path) and door == "python":
-        named_as_log = suffix != ".csv"
-    own = is_log(path) or (named_as_log and (is_empty(path) or door == "python"))
+    as_log = suffix in (".json", ".jsonl") or (door == "python" and suffix != ".csv")
+    own = is_log(path) or (as_log and is_empty(path)) or (door == "python" and suffix == ".json")
     return Log(path) if own else Table(path, options, door)
 
 

@@ -73,7 +73,16 @@ class Table:
             self.notes.append(
                 f"The last row of {self.source} was cut short, so it is run again: {cut[:200]}"
             )
-        found = self._read(known.definition if known else None)
+        try:
+            found = self._read(known.definition if known else None)
+        except ValueError as error:
+            if not (known and known.finished):
+                raise
+            # What has spoiled the file may have dropped runs too, and only we still know them.
+            spare = self.path.with_name(f"{self.path.stem}.{len(known.finished)}-runs.csv")
+            if not spare.exists():
+                Table(spare, {}, "run").append(known, [])
+            raise ValueError(f"{error}. Mend it, or replace it with {spare.name}") from None
         if known is None:
             if found and not self._declared and self._door != "suggest":
                 self.layout.check_one_study()
@@ -108,14 +117,16 @@ class Table:
     def append(self, trials: Trials, added: Sequence[Trial]) -> None:
         """Add rows. The next one carries a change of the definition, unless Python made it."""
         definition, new = trials.definition, is_empty(self.path)
-        self._stamp = self._stamp._replace(time=0)  # If the writing fails, the file is read again.
+        if stale := self.changed():  # A spreadsheet has saved it while the runs were chosen.
+            self._read(definition)
+        self._stamp = Stamp()  # If the writing fails, the file is read again.
         if new:
             added = [*trials.finished, *trials.waiting, *added]
         elif self._lacking or (self._door == "python" and not added) or not self.layout.count:
             self._rewrite(definition)
         if new or added:
             append_bytes(self.path, self.spelled(definition, added, with_header=new))
-        self._stamp = Stamp.of(self.path)
+        self._stamp = Stamp() if stale else Stamp.of(self.path)
 
     def spelled(self, definition: Definition, trials: Sequence[Trial], with_header: bool) -> bytes:
         """Return what adds these trials to the file, in its own layout and encoding."""
@@ -182,11 +193,12 @@ class Table:
         """Put a revised declaration into the header, and add the columns that lack."""
         if not (self._declare(definition) or self._lacking):
             return
-        sheet, encoding = self.layout.results.sheet, self._encoding or "utf-8-sig"
+        sheet, content = self.layout.results.sheet, self.path.read_bytes()
+        encoding = self._encoding or ("utf-8-sig" if content[:3] == codecs.BOM_UTF8 else "utf-8")
         if sheet.numbered or not sheet.separator.strip(" "):
             raise ValueError(f"{self.source} has spaces between its columns, so none can be added")
         first, width = sheet.header[sheet.find(next(iter(definition.responses)))], len(sheet.header)
-        text, changed = self.path.read_bytes().decode(encoding), io.StringIO()
+        text, changed = content.decode(encoding), io.StringIO()
         writer = csv.writer(changed, delimiter=sheet.separator, lineterminator="\n")
         for row in csv.reader(io.StringIO(text, newline=""), delimiter=sheet.separator):
             is_header = first in map(tidy, row) and any(map(is_declaration, row))
@@ -194,8 +206,7 @@ class Table:
                 for at, (name, level) in self._lacking.items():
                     row.insert(at, guard_formula(name if is_header else level))
             writer.writerow(self._declared if is_header and is_declaration(x) else x for x in row)
-        marked = self._encoding or self._stamp.start.startswith(codecs.BOM_UTF8)
-        rewrite(self.path, changed.getvalue().encode(encoding if marked else "utf-8"))
+        rewrite(self.path, changed.getvalue().encode(encoding))
         self._lacking = {}
 
 

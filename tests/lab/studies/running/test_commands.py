@@ -14,10 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.lab.studies.running.programs import python
 
+from wwblab.studies.definition import Definition
 from wwblab.studies.factors import NamedFactor
 from wwblab.studies.running import process
+from wwblab.studies.running.arguments import split_build
 from wwblab.studies.running.command import Program
-from wwblab.studies.running.prepare import split_build
 from wwblab.studies.running.process import Processes
 from wwblab.studies.secrets import hidden
 from wwblab.studies.space import NamedSpace
@@ -27,9 +28,9 @@ AWKWARD = "$(touch x); `touch y` 'a' \"b\" * {B} \\"
 SPACE = NamedSpace.of([NamedFactor("my flag", ("", AWKWARD)), NamedFactor("B", ("0", "1"))])
 
 
-def make(arguments, run=(1, 0), **options):
-    template = Template(SPACE, tuple(arguments))
-    return Program(template, ["score"], **options)(SPACE.setting(run), "3", "7", Path("d"))
+def make(arguments, run=(1, 0), timeout=None):
+    program = Program(Definition(SPACE, {"score": False}), {"command": tuple(arguments)}, timeout)
+    return program(SPACE.setting(run), "3", "7", Path("d"))
 
 
 def test_levels_reach_the_program_untouched():
@@ -49,6 +50,7 @@ def test_levels_reach_the_program_untouched():
         ("bash", "-o", "pipefail", "-ec", "--", '# it\'s\necho "{my flag}"'),
         ("busybox", "ash", "-c", "{my flag}"),
         ("fish", "--command=echo {my flag}"),
+        ("sbatch", "--wait", "--wrap=bench {my flag}"),
         ("ssh", "box", "bench", "{my flag}"),
     ],
 )

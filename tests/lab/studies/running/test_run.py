@@ -325,3 +325,11 @@ def test_a_search_keeps_to_what_is_fixed_and_required_and_learns_from_failures()
     assert cells("speed").count("failed") <= 6
     assert "24.0" in cells("speed")
     assert "require=size%20%3C%205" in Path("results.csv").read_text()
+
+
+@pytest.mark.parametrize(("options", "lower"), [([], True), (["--maximize"], False)])
+def test_a_score_in_a_unit_of_time_is_minimised_unless_it_is_said_otherwise(options, lower):
+    assert (
+        document(*shell("echo score: {a} ms", "--factor", "a=1,2", *options))["minimize"] == lower
+    )
+    assert analyze("results.csv").minimize == lower
