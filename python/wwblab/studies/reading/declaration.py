@@ -78,7 +78,7 @@ class Declaration:
 def _drop_answered(table: Table, declared: Declaration) -> None:
     """A run that was queued or asked for has two rows of one number. Keep that of its outcome."""
     names = [*declared.records[:1], next(iter(declared.definition.responses))]
-    if len(table.named(names)) == 2:
+    if len(table.named(*names)) == 2:
         numbers, outcomes = (table[name].each(str, object) for name in names)
         ended = set(numbers[outcomes != ""]) - {""}
         table.keep((outcomes != "") | ~table[names[0]].each(ended.__contains__, bool))
@@ -112,15 +112,15 @@ def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
         invalid=[*filter(holds, map(space.part, space.invalid)), *stated.invalid],
         inactive_unless=rules | dict(stated.inactive_unless),
     )
-    used = table.named([*stated.chosen, *responses, *(each.column for each in stated.where)])
-    unused = table.named([*declared.records, *study.responses]) - used
-    if (block := declared.block) and block in set(table.names) - used:
-        table.put(table[block], table[block].respelled(t or "0" for t in table[block].texts))
-        if len(table[block].texts) > 1:
-            stated = replace(stated, blocks=[*stated.blocks, block])
-        else:
-            unused.add(block)
-    table.columns = [c for c in table.columns if not (c.name in unused or is_declaration(c.name))]
+    used = table.named(*stated.chosen, *responses, *(each.column for each in stated.where))
+    unused = {*table.named(*declared.records, *study.responses)} - {*used}
+    for column in table.columns:
+        column.unit = study.units.get(column.name, "")
+        if column.name == declared.block and column not in used:
+            table.put(column, seeds := column.respelled(text or "0" for text in column.texts))
+            unused |= {seeds} if len(seeds.texts) < 2 else set()
+            stated = replace(stated, blocks=[*stated.blocks, *[seeds.name] * (seeds not in unused)])
+    table.columns = [c for c in table.columns if not (c in unused or is_declaration(c.name))]
     return stated
 
 

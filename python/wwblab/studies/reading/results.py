@@ -7,18 +7,19 @@ import numpy as np
 
 from wwblab._text import first_few
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.assembly import reference_of, schema_of
+from wwblab.studies.reading.assembly import schema_of
+from wwblab.studies.reading.cells.column import Column
+from wwblab.studies.reading.cells.masks import masks_in
 from wwblab.studies.reading.cells.merged import as_above
-from wwblab.studies.reading.cells.response import Readings, measured_columns, read_responses
+from wwblab.studies.reading.cells.response import Readings, read_responses
 from wwblab.studies.reading.cells.unfolding import unfold
 from wwblab.studies.reading.declaration import Declaration, declaration_in, declare
 from wwblab.studies.reading.formats.sheet import Sheet
 from wwblab.studies.reading.roles import rows
 from wwblab.studies.reading.roles.casting import cast
-from wwblab.studies.reading.roles.state import Roles
 from wwblab.studies.reading.roles.status import statuses_of
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Column, Export, Table, determines
+from wwblab.studies.reading.table import Table, cells_of, determines
 from wwblab.studies.reading.tools import apply_adapter
 from wwblab.studies.schema import Schema
 
@@ -48,86 +49,100 @@ class Results(NamedTuple):
 
 def read_results(sheet: Sheet, stated: Stated) -> Results:
     """Give each column a role and code the rows. What is ``stated`` beats the file's own word."""
-    table, declaration = Table.of(sheet), None
+    table, declaration = Table.of(sheet, stated.decimal), None
     if found := declaration_in(sheet.header, sheet.rows, sheet.source):
-        declaration = found[1]
-        stated = declare(table, declaration, stated)
+        stated = declare(table, declaration := found[1], stated)
     if stated.landmark is None:
         raise ValueError(f"{sheet.source} has {first_few(table.names, 40)}; pass one as --response")
     if isinstance(stated.n, str) and stated.n.isdecimal() and stated.n not in table.names:
         stated = replace(stated, n=int(stated.n))
-    if declaration:
-        rows.keep_where(table, stated.where, stated.decimal or ".")
-        export, reference = Export("wwb"), None
-        table.units = dict(declaration.definition.units)
-    else:
-        export, reference = _prepare(table, stated)
-    values, roles = _read(table, stated, export)
-    _check_restarts(roles, sheet)
-    schema = schema_of(roles, stated, values)
-    schema = replace(schema, reference=reference_of(schema, reference))
-    if declaration is not None:
-        schema = replace(schema, planned=True)
-        template = declaration.definition.template
-        if template and schema.space.names == template.space.names:
-            schema = replace(schema, template=replace(template, space=schema.space))
-    return Results(schema, sheet, values.decimal, [f.column for f in roles.factors], declaration)
-
-
-def _prepare(table: Table, stated: Stated) -> tuple[Export, dict[str, str] | None]:
-    """Leave the rows that are runs, and a column for each setting. See `unfold` for the result."""
-    measured, decimal = measured_columns(table, stated), stated.decimal or "."
-    filtered = [condition.column for condition in stated.where]
-    early = [condition for condition in stated.where if table.named([condition.column])]
-    blank = [name for name, factor in stated.levels.items() if {"", None} & {*factor.levels}]
-    # No tool merges cells, and its blanks mean None.
-    if not any(map(vocabulary.has_prefix, table.names)):
-        as_above(table, table.named([*measured, *blank]))
-    rows.keep_where(table, early, decimal)
-    table.pinned = table.named([*measured, *stated.chosen])
-    export = apply_adapter(table)
-    spared = table.named([*measured, *stated.chosen, *filtered])
-    rows.drop_non_runs(table, spared)
-    rows.drop_copies(table, measured)
-    wanted = all(table.named([name]) for name in (*stated.chosen, *filtered))
-    spared = table.named([*measured, *stated.chosen]) | set(table.ignored)
-    reference = None if stated.factors and wanted else unfold(table, spared, stated.steps)
-    rows.keep_where(table, [each for each in stated.where if each not in early], decimal)
-    return export, reference
-
-
-def _read(table: Table, stated: Stated, export: Export) -> tuple[Readings, Roles]:
-    """Read the responses and assign the roles; again, if the roles show rows that are no runs."""
-    measured, chosen = measured_columns(table, stated), table.named(stated.chosen)
-    spared = {*measured, *chosen}
-    table.ignored = {name: why for name, why in table.ignored.items() if name not in spared}
-    values = read_responses(table, stated, statuses_of(table, spared), spared)
-    response = np.full(len(table.lines), np.nan)
-    np.fmax.at(response, values.rows, values.responses[0].values)
-    progress = rows.progress_columns(table, export.progress, spared, response)
-    table.ignored |= {column.name: "it tells how far a run had come" for column in progress}
-    # Until the settings are known, it tells a log's rows apart as a block would.
-    logged = [c for c in progress if 2 * len(c.labels) <= len(response) and c.counts.min() > 1][-1:]
-    roles = Roles(table, response, values.responses[0].name, blocks=list(logged))
-    cast(roles, stated, {*measured, *table.ignored}, values.decimal)
-    roles.blocks = [block for block in roles.blocks if block not in logged]
-    count = len(table.lines)
-    for column in progress:
-        rows.drop_earlier_rows(roles, column, stated.unequal_lengths, column is progress[0])
-        if len(table.lines) < count:
-            return _read(table, stated, export)
-    if rows.drop_warm_up_switch(roles, chosen):
-        return _read(table, stated, export)
-    return values, roles
-
-
-def _check_restarts(roles: Roles, sheet: Sheet) -> None:
-    """Refuse to pool tables that start the same settings again, unless ids tell the rows apart."""
-    table = roles.table
+    _prepare(table, stated, guess=declaration is None)
+    given = _state_factors(table, stated)
+    table, values = _judged(table, stated)
     parts = np.searchsorted(sheet.restarts, table.lines, side="right")
-    if not (determines(roles.cells, parts) or rows.has_ids(table.columns, roles.rows)):
+    cells = cells_of(table.having("factor", "block"), len(table)) if parts.any() else parts
+    if not (determines(cells, parts) or rows.has_ids(table.columns, len(table))):
         raise ValueError(
             f"{table.source} starts the same settings again in row {sheet.restarts[0]}, so it may "
             "hold several experiments. Pass --sheet with the number of one table, --sheet all to "
             "compare them, or --sheet all --block table if they are repeats"
         )
+    factors = [table[name] for name in given] if stated.factors else table.having("factor")
+    schema = replace(schema_of(table, factors, stated, values), planned=declaration is not None)
+    template = declaration and declaration.definition.template
+    if template and schema.space.names == template.space.names:
+        schema = replace(schema, template=replace(template, space=schema.space))
+    return Results(schema, sheet, values.decimal, factors, declaration)
+
+
+def _state(column: Column, role: str) -> None:
+    if column.stated and column.role:
+        raise ValueError(f"{column.name!r} cannot be both a {column.role} and a {role}")
+    column.stated, column.role, column.note = True, role, column.note * (not column.role)
+
+
+def _prepare(table: Table, stated: Stated, guess: bool) -> None:
+    """Leave the rows that are runs, and a column for each setting."""
+    for name in (*stated.replicates, *list(stated.responses)[bool(stated.replicates) :]):
+        _state(table[name], "replicates" if name in stated.replicates else "response")
+    for role, other in [("sd", stated.sd), ("n", stated.n)]:
+        if isinstance(other, str) and not table[other].stated:
+            _state(table[other], role)
+    # No tool merges cells, and its blanks mean None.
+    if guess and not any(map(vocabulary.has_prefix, table.names)):
+        blank = [name for name, factor in stated.levels.items() if {"", None} & {*factor.levels}]
+        as_above(table, blank)
+    for column in table.named(*stated.chosen):
+        column.stated = True
+    later = [condition for condition in stated.where if not table.named(condition.column)]
+    for condition in (condition for condition in stated.where if condition not in later):
+        rows.keep_where(table, condition)
+    if guess:
+        apply_adapter(table)
+        rows.drop_non_runs(table)
+        rows.drop_copies(table)
+        if later or not stated.factors or not all(map(table.named, stated.chosen)):
+            unfold(table, stated.steps)
+    for condition in later:
+        rows.keep_where(table, condition)
+
+
+def _state_factors(table: Table, stated: Stated) -> list[str]:
+    """Mark the blocks and factors that the user named, and return the latter's names."""
+    for column in dict.fromkeys(table[name] for name in stated.blocks):
+        _state(column, "block")
+    for name, factor in stated.levels.items():
+        table[name].declared = factor
+    for name, log in stated.log_scales.items():
+        table[name].log = log
+    names = []
+    for column in dict.fromkeys(table[name] for name in (*(stated.factors or ()), *stated.levels)):
+        _state(column, "factor")
+        parts = [] if column.declared else masks_in(column)
+        if column.role != "factor":
+            raise table.error(f"{column.name} is no column of masks, since {column.note}")
+        table.put(column, *parts or [column])
+        names += [part.name for part in parts or [column]]
+    return names
+
+
+def _judged(table: Table, stated: Stated) -> tuple[Table, Readings]:
+    """Read the responses and guess the other roles; again, if these show rows that are no runs."""
+    values = read_responses(table, stated, statuses_of(table))
+    response = np.full(len(table), np.nan)
+    np.fmax.at(response, values.rows, values.responses[0].values)
+    # A tool's own measure of progress comes first, and then the coarsest.
+    named = [column for column in table.columns if rows.is_progress(column, response)]
+    clocks = [*table.having("progress"), *sorted(named, key=lambda c: (len(c.labels), c.name))]
+    for column in clocks:
+        column.role, column.note = "progress", "it tells how far a run had come"
+    judged = table.at(np.ones(len(table), dtype=bool))
+    if not len(table):
+        return judged, values
+    cast(judged, response, stated.factors is not None)
+    table.keep(~rows.warm_up_rows(judged), "Warm-up runs by warmup, so not counted")
+    for clock in dict.fromkeys(clocks):
+        if len(table) == len(judged):
+            unequal = stated.unequal_lengths or clock is not clocks[0]
+            table.keep(rows.last_rows(judged, clock, response, unequal))
+    return _judged(table, stated) if len(table) < len(judged) else (judged, values)

@@ -1,111 +1,52 @@
-"""A table by columns, each held as its different texts and which of them each row has."""
+"""A table by columns, with an account of the rows that it has lost."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wwblab.studies.factors import Flags, Integers
-from wwblab.studies.phrases import rows_named
+from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.formats.sheet import Sheet, find, matches
 from wwblab.studies.schema import SetAside
-from wwblab.studies.spelling import bare, tidy
-
-_CLEAN = re.compile(r"[A-Za-z0-9.+-]*")
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One column of a file, or one that was spelled inside another's cells."""
-
-    name: str
-    texts: list[str]
-    which: Integers
-    place: tuple[int, int | None] | None = None
-    """Its column in the file and, in a column of masks, its position. None if it has neither."""
-    marked: bool = False
-    """Whether the program that wrote the file marks it as a setting."""
-    incidental: bool = False
-    """Whether it counts only if it tells rows apart, as the headings inside a table do."""
-    order: Sequence[str] = ()
-    """Its levels, if the format holds their order."""
-    note: str = ""
-    """What to say of how it was read, if it is used."""
-
-    @classmethod
-    def of(cls, name: str, cells: Iterable[str], **fields: Any) -> "Column":
-        listed = list(cells)
-        seen = {text: code for code, text in enumerate(dict.fromkeys(listed))}
-        which = np.fromiter(map(seen.__getitem__, listed), np.int64, len(listed))
-        return cls(name, list(seen), which, **fields)
-
-    def each(self, function: Callable[[str], Any], dtype: Any = bool) -> NDArray[Any]:
-        """Apply a function to each row's text."""
-        return np.array(list(map(function, self.texts)), dtype=dtype)[self.which]
-
-    def respelled(self, texts: Iterable[str], **changes: Any) -> "Column":
-        """Put another text in the place of each one. Those that become the same are joined."""
-        new = Column.of("", texts)
-        return replace(self, texts=new.texts, which=new.which[self.which], **changes)
-
-    def at(self, rows: Flags | Integers) -> "Column":
-        used, which = np.unique(self.which[rows], return_inverse=True)
-        return replace(self, texts=[self.texts[i] for i in used], which=which)
-
-
-@dataclass(frozen=True)
-class Export:
-    """What a tool's export says of its columns, by regular expressions for their whole names."""
-
-    tool: str
-    settings: str = "(?!)"
-    records: str = "(?!)"
-    """Outcomes and bookkeeping. The general rules judge the columns that are neither."""
-    progress: str = "(?!)"
-    """What tells how long a run was trained."""
-    units: Mapping[str, str] = field(default_factory=dict)
-    """The unit of columns that hold bare numbers."""
+from wwblab.studies.spelling import bare, decimal_marks, tidy
 
 
 @dataclass
 class Table:
-    """The columns and rows that are still in play, and an account of those that are not."""
+    """``lines`` holds the number by which the user knows each row."""
 
     source: str
     columns: list[Column]
     lines: Integers
     notes: list[str]
     set_aside: list[SetAside]
-    separator: str
-    ignored: dict[str, str] = field(default_factory=dict)
-    """The columns that are neither settings nor blocks, each with the reason."""
-    roles: dict[str, str] = field(default_factory=dict)
-    """Of those, the ones that give a "status", a "unit", an "sd", an "n" or "replicates"."""
-    units: dict[str, str] = field(default_factory=dict)
-    """The unit of each column of bare numbers, if the program that wrote it is known."""
-    pinned: set[str] = field(default_factory=set)
-    """The columns that the user gave a role, which are never split or renamed."""
+    decimal: str | None
+    """The decimal mark that the file shows, if it shows one."""
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Table":
+    def of(cls, sheet: Sheet, decimal: str | None) -> "Table":
         columns = []
         for index, name in enumerate(sheet.header):
             cells, order = [row[index] for row in sheet.rows], sheet.orders.get(name, ())
-            raw = Column.of(name or f"column {index + 1}", cells, place=(index, None), order=order)
-            column = raw
-            if not _CLEAN.fullmatch("".join(raw.texts)):
-                column = raw.respelled(bare(tidy(text)) for text in raw.texts)
-            if name or any(column.texts):
-                columns.append(column)
+            column = Column.of(name or f"column {index + 1}", cells, place=(index, None))
+            if not re.fullmatch(r"[A-Za-z0-9.+-]*", "".join(column.texts)):
+                column = column.respelled(bare(tidy(text)) for text in column.texts)
+            columns += [replace(column, order=order)] if name or any(column.texts) else []
         if len(set(sheet.sections)) > 1:
             note = "The headings inside the table are read as a column, section."
             columns.append(Column.of("section", sheet.sections, incidental=True, note=note))
-        lines = np.array(sheet.lines, dtype=np.int64)
-        notes, set_aside = list(sheet.notes), list(sheet.set_aside)
-        return cls(sheet.source, columns, lines, notes, set_aside, sheet.separator)
+        shown = [*decimal_marks(text for column in columns for text in column.texts[:200])]
+        for column in columns:
+            column.decimal = decimal or ("," if shown == [","] else ".")
+        lines, mark = np.array(sheet.lines, dtype=np.int64), shown[0] if len(shown) == 1 else None
+        # Semicolons separate columns in the places where a stop groups thousands.
+        mark = mark if shown or sheet.separator == ";" else "."
+        return cls(sheet.source, columns, lines, [*sheet.notes], [*sheet.set_aside], mark)
+
+    def __len__(self) -> int:
+        return len(self.lines)
 
     @property
     def names(self) -> list[str]:
@@ -115,56 +56,80 @@ class Table:
         """Return the column that the user means by ``name``."""
         return self.columns[find(self.names, name, self.source)]
 
-    def named(self, names: Iterable[str]) -> set[str]:
-        """Return the table's names for those of ``names`` that it has."""
-        return {self.names[place] for name in names for place in matches(self.names, name)}
+    def named(self, *names: str) -> list[Column]:
+        """Return the columns that the user may mean by any of some names."""
+        return [self.columns[place] for name in names for place in matches(self.names, name)]
 
-    def matching(self, pattern: str) -> list[str]:
-        """Return the names that a regular expression matches whole, in any letter case."""
-        return [name for name in self.names if re.fullmatch(pattern, name, re.IGNORECASE)]
+    def matching(self, pattern: str) -> list[Column]:
+        """Return the columns whose whole names match a regular expression, in any letter case."""
+        return [c for c in self.columns if re.fullmatch(pattern, c.name, re.IGNORECASE)]
 
     def has(self, *patterns: str) -> bool:
         return all(map(self.matching, patterns))
 
+    def having(self, *roles: str) -> list[Column]:
+        return [column for column in self.columns if column.role in roles]
+
     def put(self, old: Column, *new: Column) -> None:
         """Put some columns in the place of one."""
-        if old.name not in self.pinned:
-            at = self.columns.index(old)
-            self.columns[at : at + 1] = new
+        at = self.columns.index(old)
+        self.columns[at : at + 1] = new
+
+    def at(self, rows: Flags) -> "Table":
+        """Return a copy with some rows. What is said of it is said of this table too."""
+        return replace(self, columns=[c.at(rows) for c in self.columns], lines=self.lines[rows])
 
     def keep(self, rows: Flags, reason: str = "") -> None:
         """Drop the other rows. With a reason, they are reported by their numbers."""
-        if rows.all():
-            return
-        if reason:
-            self.report(~rows, reason)
-        self.columns = [column.at(rows) for column in self.columns]
-        self.lines = self.lines[rows]
+        if not rows.all():
+            self.report(~rows & bool(reason), reason)
+            self.columns, self.lines = self.at(rows).columns, self.lines[rows]
 
     def report(self, rows: Flags, reason: str) -> None:
         if rows.any():
             self.set_aside.append(SetAside(reason, tuple(self.lines[rows].tolist())))
 
-    def rows_named(self, rows: Flags) -> str:
-        return rows_named(self.lines[rows].tolist())
+    def mark(self, tool: str, settings: str = "", records: str = "", progress: str = "") -> bool:
+        """Take a tool's word for the columns whose whole names match regular expressions.
+
+        Records are outcomes and bookkeeping. The general rules judge the columns that are left.
+        """
+        for column in self.matching(settings):
+            column.marked = True
+        for column in self.matching(records):
+            if not (column.marked or column.stated):
+                column.ignore(f"it is no setting in an export of {tool}")
+        for column in (column for column in self.matching(progress) if not column.stated):
+            column.role = "progress"
+        return True
+
+    def measure(self, names: str, unit: str) -> None:
+        """Give a unit to the columns of bare numbers whose names match."""
+        for column in self.matching(names):
+            column.unit = unit
+
+    def error(self, problem: str, row: int | None = None) -> ValueError:
+        where = "" if row is None else f", row {self.lines[row]}"
+        return ValueError(f"{self.source}{where}: {problem}")
 
 
-def crossed(partitions: Sequence[Integers], rows: int) -> Integers:
+def crossed(partitions: Iterable[Integers], rows: int) -> Integers:
     """Number the groups of rows that agree in every one of some columns of codes."""
-    cells, size = np.zeros(rows, dtype=np.int64), 1
+    cells = np.zeros(rows, dtype=np.int64)
     for codes in partitions if rows else ():
-        span = int(np.ptp(codes)) + 1
-        if size * span > 2**62:
-            cells, size = np.unique(cells, return_inverse=True)[1], rows
-        cells, size = cells * span + (codes - codes.min()), size * span
+        if cells.max() > 2**40:
+            cells = np.unique(cells, return_inverse=True)[1]
+        cells = cells * (np.ptp(codes) + 1) + codes - codes.min()
     return np.unique(cells, return_inverse=True)[1]
 
 
+def cells_of(columns: Sequence[Column], rows: int) -> Integers:
+    """Number the groups of rows that have the same levels in some columns."""
+    return crossed((column.codes for column in columns), rows)
+
+
 def determines(first: Integers, second: Integers) -> bool:
-    """Tell whether rows that agree in ``first`` always agree in ``second``."""
-    if not len(first):
-        return True
-    groups = first - first.min()
-    example = np.zeros(groups.max() + 1, dtype=np.int64)
-    example[groups] = second
-    return bool((example[groups] == second).all())
+    """Tell whether rows that agree in ``first``, whose codes start at -1, agree in ``second``."""
+    example = np.zeros(first.max(initial=0) + 2, dtype=np.int64)
+    example[first] = second
+    return bool((example[first] == second).all())

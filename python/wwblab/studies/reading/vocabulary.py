@@ -60,14 +60,21 @@ is_record = _any_of(
 is_outcome = _any_of(
     r"(\w+_)?(loss|acc|accuracy|f_?1|auc|auroc|scores?|bleu|rouge\w*|ppl|perplexity|m?iou|m?ap|wer"
     r"|recall|precision|r?mse|mae|r_?2|psnr|ssim|fid|errors?|err|reward|latency|throughput|fps"
-    r"|elapsed|runtime|time|duration|speedup|mean|median|avg|std|sd|stdev|stddev|se|sem|variance"
-    r"|[gm]?flops|macs|rss|mem|memory|cost|converged|correct|passed|residuals?|predicted|top_?[15]"
+    r"|elapsed|runtime|time|duration|speedup|[gm]?flops|macs|rss|mem|memory|residuals?|top_?[15]"
     r"|cycles|instructions|misses|energy|seconds|secs?|[mun]s|per_s(ec|econd)?)"
     r"(_?(\d+|s|min|h|[kmg]i?b|pct|percent|[mgk]))?",
     r"(mean|avg|std|median|rank|best|final|peak|val|valid|test|eval|split_?\d+|metrics?|stats"
     r"|results?|summary|delta)_\w+(?<!_size)(?<!_mode)",
     r"(num_|n_|total_|trainable_)?param(s|eters)?(_(count|[mbk]|millions?))?",
-    r"n_(replicates|repeats|runs|obs) count min max rank p_?\d\d (early_)?stop(ped)?_epoch",
+    r"n_(replicates|repeats|runs|obs) p_?\d\d (early_)?stop(ped)?_epoch predicted",
+)
+is_statistic = _any_of(
+    r"(\w+_)?(mean|median|avg|std|sd|stdev|stddev|se|sem|variance|cost)(_?\d+)? count min max rank"
+)
+is_verdict = _any_of("converged correct passed")
+is_version = _any_of(
+    r"(\w+_)?(version|ver|release|revision) py python cuda go gcc clang llvm (py)?torch tensorflow",
+    r"numpy pandas rustc? ruby php julia node java jdk openssl",
 )
 _is_known_setting = _any_of(
     r"(\w+_)?(lr|learning_rate|weight_decay|wd|momentum|dropout|alpha|beta_?\d?|gamma|lambda"
@@ -86,6 +93,15 @@ is_success = _any_of(r"((is|was|has|did)_)?(finished|completed?|done|succeeded|s
 is_stacked = _any_of(
     r"(metric|measure|measurement|variable|stat|statistic|quantity|counter|event|key|tag)(_name)?"
 )
+is_phase = _any_of(r"(\w+_)?(phase|stage|kind|run_type|iter|iteration|run|rep|trial|pass) type")
+
+
+def is_id(name: str) -> bool:
+    return is_counter(name) or is_row_label(name) or is_record(name) or is_seed(name)
+
+
+def is_quantity(name: str) -> bool:
+    return is_outcome(name) or is_statistic(name)
 
 
 def is_block(name: str) -> bool:

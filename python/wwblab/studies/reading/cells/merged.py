@@ -1,56 +1,36 @@
 """Merged tables, in which a blank or a ditto mark means "as above"."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
-from wwblab.studies.factors import Flags
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.table import Column, Table
+from wwblab.studies.reading.table import Table
 
-_DITTO = ('"', "''", "\u3003", "\u201d", "ditto")
+_DITTO = {"", '"', "''", "\u3003", "\u201d", "ditto"}
 
 
-def as_above(table: Table, spared: Collection[str]) -> None:
-    """Fill the blanks of a merged table, in which a value is written only where it changes."""
+def as_above(table: Table, spared: list[str]) -> None:
+    """Fill the columns in which a value is written only where it, or an outer group, changes."""
     filled = {
-        column: column.each(lambda text: text != "" and text not in _DITTO)
+        column: column.each(lambda text: text not in _DITTO)
         for column in table.columns
-        if column.name not in spared and _may_be_merged(column)
+        if _DITTO & {*column.texts} and 1 < len({*column.texts} - _DITTO) <= MAX_LEVELS
     }
-    even = [c for c in filled if "" not in c.texts or _heads_groups(c, filled[c], 1)]
-    outer = even + [c for c in filled if c not in even and _heads_groups(c, filled[c], 4)]
-    starts = min((filled[column] for column in outer), key=np.count_nonzero, default=None)
-    for column, cells in filled.items():
-        if column in outer or (starts is not None and _inside_groups(column, cells, starts)):
-            heads = np.flatnonzero(cells)
-            table.columns[table.columns.index(column)] = replace(
-                column.at(np.repeat(heads, np.diff(heads, append=len(cells)))),
-                note=f'A blank in {column.name} is read as "as above", as in a merged table.',
-                incidental=column not in even,  # A few remarks look the same.
-            )
-
-
-def _heads_groups(column: Column, filled: Flags, unevenness: int) -> bool:
-    """Tell whether each value heads a group of blanks. Uneven groups need a value each."""
-    heads = np.flatnonzero(filled)
-    lengths, held = np.diff(heads, append=len(filled)), column.which[heads]
-    if unevenness > 1 and (len(set(held.tolist())) < len(held) or len(filled) < 1.5 * len(held)):
-        return False
-    return bool(lengths.max() <= unevenness * lengths.min() and np.diff(held).all())
-
-
-def _inside_groups(column: Column, filled: Flags, starts: Flags) -> bool:
-    """Tell whether a column is merged within the groups of another, which begin at ``starts``."""
-    heads = np.flatnonzero(filled)
-    written_twice = (np.diff(column.which[heads]) == 0) & ~starts[heads[1:]]
-    return bool(filled[starts].all() and not written_twice.any())
-
-
-def _may_be_merged(column: Column) -> bool:
-    blanks = {"", *_DITTO}.intersection(column.texts)
-    if not blanks or column.texts[column.which[0]] in blanks or vocabulary.is_remark(column.name):
-        return False
-    return 1 < len(column.texts) - len(blanks) <= MAX_LEVELS
+    outer = np.zeros(len(table), dtype=bool)
+    for column, cells in sorted(filled.items(), key=lambda pair: pair[1].sum()):
+        spare = column.stated or column in table.named(*spared) or vocabulary.is_remark(column.name)
+        if spare or not cells[0]:
+            continue
+        heads = np.flatnonzero(cells)
+        lengths, held = np.diff(heads, append=len(cells)), column.which[heads]
+        changes = ((np.diff(held) != 0) | outer[heads[1:]]).all()
+        even = "" not in column.texts or not np.ptp(lengths)
+        # Uneven groups need a value each, or they may be a setting that is often None.
+        once = len(set(held)) == len(held) <= len(cells) / 1.5 and max(lengths) <= 4 * min(lengths)
+        if changes and (even or once or (outer.any() and cells[outer].all())):
+            note = f'A blank in {column.name} is read as "as above", as in a merged table.'
+            whole = column.at(np.repeat(heads, lengths))
+            table.put(column, replace(whole, note=note, incidental=not even))
+            outer = outer if outer.any() else cells

@@ -1,18 +1,17 @@
 """Settings that are spelled inside a name: as name=value, as arguments, or in Yates's letters."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 
 from wwblab.studies.factors import MAX_FACTORS
 from wwblab.studies.reading import vocabulary
+from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.formats.frames import dict_in
-from wwblab.studies.reading.table import Column
 from wwblab.studies.spelling import is_missing
 
 Parts = dict[str, str]
 """The settings in one name. Under the empty key stands the rest of the name."""
 
-_LONGEST = 2_000
 _NUMBER = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?"
 _BEFORE_KEY = re.compile(r"[,;/&|\s(\[{]")
 _ARGUMENT = re.compile(r"(?<!\S)--?([A-Za-z][\w-]*)(?:(?:=| (?!--?[A-Za-z]))(\S+))?")
@@ -20,26 +19,37 @@ _GLUED = re.compile(rf"(?:^|[_/-])([A-Za-z]+)[_-]?({_NUMBER})(?=$|[_/-])")
 _POSITIONAL = re.compile(r"([A-Za-z_][\w.:]*(?:<[^<>]*>)?)(?:/([^\s]+)|\[([^\[\]]+)\])")
 _SEEDED = re.compile(r"([^=]{1,200}?)[ _/,-]{1,2}(seed|fold|rep)[ _-]?(\d+)", re.IGNORECASE)
 _FILE_TYPE = re.compile(r"\.(json|log|txt|csv|pt|pth|ckpt|out)$")
-_UNTREATED = ("(1)", "1", "(-1)", "0", "-", "control", "none", "nil")
+_UNTREATED = re.compile(r"\(-?1\)|[01IO-]|(?i:control|none|nil)")
+
+
+def columns_of(column: Column, parsed: Mapping[str, Parts], note: str = "") -> list[Column]:
+    """Return a column for each of the parts that the names in ``column`` were split into."""
+    columns = []
+    for key in dict.fromkeys(key for parts in parsed.values() for key in parts):
+        name = f"{column.name}[{key}]" if key.isdecimal() else key or column.name
+        texts = (parsed.get(text, {}).get(key, "") for text in column.texts)
+        told = note or f"{name} is a part of the names in {column.name}."
+        columns.append(column.respelled(texts, name=name, place=None, note=told))
+        columns[-1].incidental = not key
+    return columns
 
 
 def settings_in(column: Column) -> list[Column]:
     """Return a column for each setting that the names in ``column`` spell, if they spell any."""
     texts = [text for text in column.texts if not is_missing(text)]
-    if len(texts) < 2 or max(map(len, texts)) > _LONGEST:
+    if column.stated or len(texts) < 2 or max(map(len, texts)) > 2_000:
         return []
-    parsers: list[Callable[[str], Parts]] = [dict_in, _of_arguments, _of_pairs, _of_places]
-    for parse in (*parsers, _of_glued):
+    for parse in (dict_in, _of_arguments, _of_pairs, _of_places, _of_glued):
         if not any(set(parse(text)) - {""} for text in texts[:3]):
             continue
-        parsed = dict(zip(texts, map(parse, texts), strict=True))
-        keys = list(dict.fromkeys(key for parts in parsed.values() for key in parts))
+        parsed = {text: parse(text) for text in texts}
+        keys = set().union(*parsed.values())
+        # Where no sign marks a key, every name must have them all.
+        least = len(keys) if parse in (_of_glued, _of_places) else 0
         held = sum(bool(set(parts) - {""}) for parts in parsed.values())
-        alike = all(len(parts) == len(keys) for parts in parsed.values())
-        if parse in (_of_glued, _of_places) and not alike:
-            continue
-        if held >= max(2, len(texts) - 1) and len(keys) <= MAX_FACTORS + 1:
-            return _columns(column, parsed, keys, f"a part of the names in {column.name}")
+        alike = min(map(len, parsed.values())) >= least and held >= max(2, len(texts) - 1)
+        if alike and len(keys) <= MAX_FACTORS + 1:
+            return columns_of(column, parsed)
     return _of_letters(column, texts)
 
 
@@ -47,36 +57,16 @@ def without_seed(column: Column) -> list[Column]:
     """Split names such as no_ema_seed2 into the name and the seed. Empty if they are not such."""
     if not all(map(_SEEDED.fullmatch, column.texts)):
         return []
-    found = [match for text in column.texts if (match := _SEEDED.fullmatch(text))]
-    if len({match[2].lower() for match in found}) != 1 or len({m[1] for m in found}) == len(found):
-        return []
-    name = found[0][2]
-    note = f"{name} is a part of the names in {column.name}."
-    return [
-        column.respelled((match[1] for match in found), place=None),
-        column.respelled((match[3] for match in found), name=name, place=None, note=note),
-    ]
-
-
-def _columns(
-    column: Column, parsed: dict[str, Parts], keys: Sequence[str], how: str
-) -> list[Column]:
-    columns = []
-    for key in keys:
-        name = f"{column.name}[{key}]" if key.isdecimal() else key or column.name
-        texts = (parsed.get(text, {}).get(key, "") for text in column.texts)
-        note = f"{name} is {how}."
-        columns.append(
-            column.respelled(texts, name=name, place=None, incidental=not key, note=note)
-        )
-    return columns
+    found = {text: match for text in column.texts if (match := _SEEDED.fullmatch(text))}
+    parts = columns_of(column, {t: {column.name: m[1], m[2]: m[3]} for t, m in found.items()})
+    return parts if len(parts) == 2 and len(parts[0].texts) < len(found) else []
 
 
 def _of_pairs(text: str) -> Parts:
     """Read ``lr=0.1,batch_size=8``, ``BM_Sum/aligned:0/stride:8`` or ``run_lr=0.1_opt=sgd``."""
     text = _FILE_TYPE.sub("", text)
     pieces = re.split(r" ?= ?" if "=" in text else r"(?<=[A-Za-z_]): ?(?![:/\\])", text)
-    if len(pieces) < 2:
+    if len(pieces) < (2 if re.search(r"[=\d]", text) else 3):  # A:b is one name.
         return {}
     parts, key = {}, ""
     for index, piece in enumerate(pieces[:-1]):
@@ -126,41 +116,17 @@ def _of_glued(text: str) -> Parts:
 
 def _of_letters(column: Column, texts: list[str]) -> list[Column]:
     """Read Yates's labels, in which a letter says that its factor is on: (1), a, b, ab."""
-    untreated = [text for text in texts if text.casefold() in _UNTREATED]
-    if not untreated and "".join(texts).isalpha():  # The identity, as I or O among small letters.
-        untreated = [
-            t for t in texts if t in ("I", "O") and "".join(texts).replace(t, "").islower()
-        ]
-    labels = {text: text.casefold() for text in texts if text not in untreated}
-    if len(texts) < 4 or not all(re.fullmatch(r"[a-z]{1,12}", word) for word in labels.values()):
+    words = {text: text.casefold() for text in texts if not _UNTREATED.fullmatch(text)}
+    if not all(word.isalpha() and len(set(word)) == len(word) for word in words.values()):
         return []
-    if len(untreated) > 1 or any(len(set(word)) < len(word) for word in labels.values()):
-        return []
-    letters = sorted({letter for word in labels.values() for letter in word})
-    named = re.match(r"(treat|trt|combin|yates|label|tc$|run$)", vocabulary.words(column.name))
+    letters = sorted(set("".join(words.values())))
     # Ordinary words have more letters between them than a design has room for.
-    if len(letters) >= len(texts) or max(map(len, labels.values())) < 2:
+    if not 1 < len(letters) < len(texts) <= len(words) + 1 or max(map(len, words)) < 2:
         return []
-    shares = [sum(letter in word for word in labels.values()) / len(texts) for letter in letters]
-    if "(1)" not in untreated and not ((named or untreated) and set(shares) == {0.5}):
+    named = re.match(r"(treat|trt|combin|yates|label|tc$|run$)", vocabulary.words(column.name))
+    even = all(2 * "".join(words.values()).count(letter) == len(texts) for letter in letters)
+    if len(texts) < 4 or not ("(1)" in texts or (even and (named or len(words) < len(texts)))):
         return []
-    upper = all(text.isupper() for text in labels)
-    keys = [letter.upper() if upper else letter for letter in letters]
-    parsed = {
-        text: {key: "yes" if key.lower() in labels.get(text, "") else "no" for key in keys}
-        for text in texts
-    }
-    return _columns(column, parsed, keys, f"on where its letter stands in {column.name}")
-
-
-def without_levels(column: Column, factors: Sequence[Column]) -> Column:
-    """Return what is left of each name once the words that are its row's levels are taken out."""
-    stems = []
-    first = dict(zip(column.which.tolist()[::-1], range(len(column.which))[::-1], strict=True))
-    for index, text in enumerate(column.texts):
-        for level in sorted((f.texts[f.which[first[index]]] for f in factors), key=len)[::-1]:
-            text = text.replace(level, "") if level else text
-        stems.append(" ".join(text.split()))
-    # A level such as 1 may also have been taken out of the rest, so digits tell no names apart.
-    usual = {re.sub(r"[\W\d_]+", "", stem): stem for stem in sorted(stems, key=len)}
-    return column.respelled((usual[re.sub(r"[\W\d_]+", "", stem)] for stem in stems), place=None)
+    keys = [letter.upper() for letter in letters] if "".join(words).isupper() else letters
+    parsed = {t: {k: "yes" if k.lower() in words.get(t, "") else "no" for k in keys} for t in texts}
+    return columns_of(column, parsed, f"A factor is on where its letter stands in {column.name}.")

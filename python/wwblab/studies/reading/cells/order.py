@@ -1,7 +1,7 @@
 """The everyday order of levels: none first, low before high, a cross before a tick."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import product
@@ -9,13 +9,13 @@ from typing import Any
 
 from natsort import natsort_keygen, ns
 
-from wwblab.studies.spelling import EMPTY_LEVEL, is_missing, plain
+from wwblab.studies.spelling import EMPTY_LEVEL, plain
 
-TICKS = {*"\u2713\u2714\u2705\u2611\u221a\U0001f5f8\u25cf\u2022", "checkmark", "cmark"}
-TICKS |= {":heavy_check_mark:", ":white_check_mark:"}
+_TICKS = {*"\u2713\u2714\u2705\u2611\u221a\U0001f5f8\u25cf\u2022", "checkmark", "cmark"}
+_TICKS |= {":heavy_check_mark:", ":white_check_mark:"}
 _CROSSES = {*"\xd7\u2715\u2716\u2717\u2718\u274c\u274e\u2610\u25cb", "times", "xmark", ":x:"}
 _SWITCHES = dict.fromkeys([*_CROSSES, "0", "no", "n", "false", "off"], False)
-_SWITCHES |= dict.fromkeys([*TICKS, "1", "yes", "y", "true", "on"], True)
+_SWITCHES |= dict.fromkeys([*_TICKS, "1", "yes", "y", "true", "on"], True)
 _NONE = {"", EMPTY_LEVEL, "-", "--", "none", "null", "nil", "na", "n/a", "nan", "nothing", "never"}
 _NONE |= {"without", "w/o", "disabled", "disable", "absent", "inactive", "untreated", "control"}
 _NONE |= {"baseline", "placebo", "nein", "non", "ohne"}
@@ -64,72 +64,51 @@ def switch(text: str) -> bool | None:
     return _SWITCHES.get(_word(text))
 
 
-def is_tick(text: str) -> bool:
-    """Tell whether ``text`` is a mark that says "with"."""
-    return _word(text) in TICKS
-
-
 def is_none(text: str) -> bool:
     """Tell whether ``text`` says that there is nothing."""
     return text != "Na" and _word(text) in _NONE
 
 
-def is_blank(text: str) -> bool:
-    """Tell whether ``text`` stands for an empty cell."""
-    return text == "-" or is_missing(text)
+def in_order(levels: Mapping[float | str, str], given: Sequence[str] = ()) -> list[float | str]:
+    """Sort levels, which map their sizes or other keys to their labels, from off to on.
 
-
-def in_order(labels: Sequence[str], sizes: Sequence[float | None]) -> list[int]:
-    """Return the places of ``labels``, from off to on. ``sizes`` has those that are amounts.
-
-    >>> in_order(["high", "none", "low"], [None] * 3), in_order(["gcc-12", "gcc-9"], [None] * 2)
-    ([1, 2, 0], [1, 0])
+    >>> in_order({word: word for word in ["high", "none", "low"]})
+    ['none', 'low', 'high']
     """
-    words = [
-        label
-        for label, size in zip(labels, sizes, strict=True)
-        if size is None and not is_none(label) and switch(label) is not False
-    ]
-    graded = _graded(words)
+    keys, labels = list(levels), list(levels.values())
+    if set(labels) <= set(given):
+        return sorted(keys, key=lambda key: given.index(levels[key]))
+    if len(dated := date_orders(labels)) == 1:
+        return [keys[place] for place in dated.pop()]
+    offs = [label for label in labels if is_none(label) or switch(label) is False]
+    grades = _grades([x for key, x in levels.items() if isinstance(key, str) and x not in offs])
 
-    def rank(place: int) -> tuple[Any, ...]:
-        label, size = labels[place], sizes[place]
-        if size is not None:
-            return (1, size, label)
-        if label not in words:
-            return (0, label)
-        if switch(label):
-            return (5, label)
-        group = 2 if _NEGATED.match(_word(label)) else 3
-        return (group, graded.get(label, 0), _natural(_word(label)), label)
+    def rank(key: float | str) -> tuple[Any, ...]:
+        if not isinstance(key, str):
+            return 1, key
+        label = key if re.fullmatch(r"\d+:\d\d:\d\d", key) else levels[key]
+        word = _word(label)
+        group = 0 if label in offs else 4 if switch(label) else 2 if _NEGATED.match(word) else 3
+        # A minus is a sign only at the start, and 3.9 comes before 3.10 in a version.
+        version = re.search(r"(^v|[a-z][- ]?)\d+\.\d|^\d+\.\d+(\.\d|$)", word)
+        kind = ns.INT if version else ns.REAL if word[:1] == "-" else ns.FLOAT
+        return group, grades.get(label, 0), natsort_keygen(alg=kind)(word), label
 
-    return sorted(range(len(labels)), key=rank)
+    return sorted(keys, key=rank)
 
 
-def _graded(labels: Sequence[str]) -> dict[str, int]:
+def _grades(labels: Sequence[str]) -> dict[str, int]:
     """Rank labels that each hold one word of the same scale, as low_temp and high_temp do."""
-    split = {label: re.findall(r"[a-z]+", _word(label)) for label in labels}
+    # A letter is a grade only by itself: "5 m" and "2 h" are neither medium nor high.
+    split = [re.findall(r"^[a-z]$|[a-z]{2,}", _word(label)) for label in labels]
     for ranks in _RANKS:
-        found = {label: [ranks[w] for w in words if w in ranks] for label, words in split.items()}
-        # A letter is a grade only by itself: "5 m" and "2 h" are neither medium nor high.
-        clear = all(
-            len(found[label]) == 1
-            and (len(label) == 1 or all(len(w) > 1 for w in words if w in ranks))
-            for label, words in split.items()
-        )
-        if clear:
-            very = {label: "very" in words or "extra" in words for label, words in split.items()}
-            middle = max(ranks.values()) / 2
-            outward = {label: 1 if found[label][0] > middle else -1 for label in labels}
-            return {k: 3 * found[k][0] + (outward[k] if very[k] else 0) for k in labels}
+        found = [[ranks[word] for word in words if word in ranks] for words in split]
+        if all(len(own) == 1 for own in found):
+            return {
+                label: 3 * rank + ("very" in words) * (1 if 2 * rank > max(ranks.values()) else -1)
+                for label, words, [rank] in zip(labels, split, found, strict=True)
+            }
     return {}
-
-
-def _natural(word: str) -> tuple[Any, ...]:
-    # A minus is a sign only at the start: "-5 C" is below zero, "gcc-5" is not.
-    version = re.search(r"(^v|[a-z][- ]?)\d+\.\d|^\d+\.\d+(\.\d|$)", word)  # 3.9 before 3.10.
-    kind = ns.INT if version else ns.REAL if word[:1] == "-" else ns.FLOAT
-    return natsort_keygen(alg=kind)(word)
 
 
 def date_orders(labels: Sequence[str]) -> set[tuple[int, ...]]:

@@ -2,7 +2,6 @@
 
 import operator
 import re
-from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -12,11 +11,10 @@ from wwblab.studies.factors import Flags, Floats, Level, key_of, label
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
-from wwblab.studies.reading.cells.levels import Levels, read_levels
+from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.roles import evidence
-from wwblab.studies.reading.roles.state import Roles
 from wwblab.studies.reading.stated import Condition
-from wwblab.studies.reading.table import Column, Table, crossed, determines
+from wwblab.studies.reading.table import Table, cells_of, crossed, determines
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOTAL = re.compile(r"(?i)mean|avg|average|std|sd|median|total")
@@ -24,131 +22,84 @@ _WARM_UP = re.compile(r"(?i)(warm[ _-]?ups?|burn[ _-]?in)[ _#-]{0,2}\d*")
 _MEASURED = re.compile(
     r"(?i).*(measur|actual|steady|timed|bench|result|sample).*|(run|main|real|hot|test)[ _]?\d*"
 )
-_PHASE = re.compile(r"(\w+_)?(phase|stage|kind|run_type|iter|iteration|run|rep|trial|pass)|type")
 
 
-def keep_where(table: Table, conditions: Sequence[Condition], decimal: str) -> None:
-    """Keep the rows that meet every condition."""
-    for name, sign, values in conditions:
-        column, listed = table[name], " or ".join(map(label, values))
-        if sign in _COMPARISONS:
-            kept = _compared(table, column, sign, listed, decimal)
-        else:
-            kept = np.any([_holding(table, column, v) for v in values], axis=0) == (sign == "=")
-        said = f"{column.name} {'is' if sign == '=' else sign} {listed}"
-        if not kept.any():
-            raise ValueError(f"{table.source} has no row left in which {said}")
-        table.notes.append(f"Kept the {kept.sum():,} of {len(kept):,} rows where {said}.")
-        table.keep(kept)
+def keep_where(table: Table, condition: Condition) -> None:
+    """Keep the rows that meet a condition."""
+    name, sign, values = condition
+    column, listed = table[name], " or ".join(map(label, values))
+    if sign in _COMPARISONS:
+        kept = _compared(table, column, sign, listed)
+    else:
+        kept = np.any([_holding(table, column, value) for value in values], axis=0) == (sign == "=")
+    said = f"{column.name} {'is' if sign == '=' else sign} {listed}"
+    if not kept.any():
+        raise ValueError(f"{table.source} has no row left in which {said}")
+    table.notes.append(f"Kept the {kept.sum():,} of {len(kept):,} rows where {said}.")
+    table.keep(kept)
 
 
 def _holding(table: Table, column: Column, value: Level) -> Flags:
     text = "" if value is None and "None" not in column.texts else str(value)
-    forms: list[Callable[[str], object]] = [str, lambda t: str(key_of(t)).casefold()]
-    for form in forms:
-        if (hit := np.array([form(t) == form(text) for t in column.texts])).any():
-            return hit[column.which]
-    raise ValueError(
-        f"{table.source}: {column.name} is never {text!r} in the rows that are kept; "
-        f"it holds {first_few(sorted(column.texts))}"
-    )
+    form = str if text in column.texts else lambda text: str(key_of(text)).casefold()
+    if (hit := column.each(lambda own: form(own) == form(text))).any():
+        return hit
+    held = first_few(sorted(column.texts))
+    raise table.error(f"{column.name} is never {text!r} in the rows that are kept; it holds {held}")
 
 
-def _compared(table: Table, column: Column, sign: str, bound: str, decimal: str) -> Flags:
+def _compared(table: Table, column: Column, sign: str, bound: str) -> Flags:
     """Compare amounts, across units too, or ISO dates. A row without one is not kept."""
-    compare, levels = _COMPARISONS[sign], read_levels(column, decimal)
-    if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in (bound, *filter(None, levels.labels))):
+    compare, decimal = _COMPARISONS[sign], spelling.own_decimal(column.texts, column.decimal)
+    if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in (bound, *filter(None, column.texts))):
         return column.each(lambda text: bool(text) and compare(text[: len(bound)], bound))
-    decimal = spelling.own_decimal(column.texts, decimal)
-    amounts = {text: units.amount(text, decimal) for text in column.texts}
-    known = {text: amount for text, amount in amounts.items() if amount}
+    known = {text: amount for text in column.texts if (amount := units.amount(text, decimal))}
     limit = units.amount(bound) or units.amount(bound, ",")
     if limit and not limit.unit and len(kinds := {unit for _, unit in known.values()}) == 1:
         limit = limit._replace(unit=kinds.pop())
-    converted = (
-        units.in_one_unit([limit, *known.values()]) if limit and len(levels.amounts) else None
-    )
-    if converted is None:
-        raise ValueError(
-            f"{table.source}: {sign} takes numbers in units that compare, but {column.name} holds "
+    if not (
+        limit and column.amounts.size and (sizes := units.in_one_unit([*known.values(), limit]))
+    ):
+        raise table.error(
+            f"{sign} takes numbers in units that compare, but {column.name} holds "
             f"{first_few(column.texts, 6)} and the bound is {bound!r}. List the values with ="
         )
-    sizes = dict(zip(known, converted[0][1:], strict=True))
-    return column.each(lambda text: text in sizes and compare(sizes[text], converted[0][0]))
+    kept = {t for t, size in zip(known, sizes[0], strict=False) if compare(size, sizes[0][-1])}
+    return column.each(kept.__contains__)
 
 
-def drop_non_runs(table: Table, spared: Collection[str]) -> None:
+def drop_non_runs(table: Table) -> None:
     """Set aside warm-up rows, and the means and spreads that stand among the repeats."""
-    for index in range(len(table.columns)):
-        column = table.columns[index]
-        if column.name in spared or column.marked:
-            continue
-        repeats = vocabulary.is_counter(column.name) or vocabulary.is_block(column.name)
-        if repeats and (runs := column.each(lambda text: not _TOTAL.fullmatch(text))).any():
-            table.keep(runs, "Summaries of other rows, so not counted")
-        if (warm := _warm_ups(table.columns[index])) is not None and not warm.all():
-            table.keep(~warm, f"Warm-up runs by {column.name}, so not counted")
-
-
-def _warm_ups(column: Column) -> Flags | None:
-    name = vocabulary.words(column.name)
-    if re.fullmatch(r"(is|was|in)_warm_?up|warm_?up_(run|row|iteration)", name):
-        return column.each(lambda text: order.switch(text) is True)
-    warming = set(filter(_WARM_UP.fullmatch, column.texts))
-    # "warmup" is also the name of a learning-rate schedule.
-    telling = _PHASE.fullmatch(name) or vocabulary.is_remark(column.name)
-    if warming and (telling or all(map(_MEASURED.fullmatch, set(column.texts) - warming))):
-        return column.each(warming.__contains__)
-    return None
-
-
-def drop_warm_up_switch(roles: Roles, chosen: Collection[str]) -> bool:
-    """Drop the few runs of every setting that a switch named warmup marks. Tell if there were."""
-    for column in roles.factors:
-        named = re.fullmatch(r"warm_?up", vocabulary.words(column.name))
-        if (
-            named
-            and evidence.is_switch(column)
-            and not (column.column.marked or column.name in chosen)
+    for index in [i for i, c in enumerate(table.columns) if not (c.stated or c.marked)]:
+        name, texts = table.names[index], table.columns[index].texts
+        numbers_runs = vocabulary.is_counter(name) or vocabulary.is_block(name)
+        totals = set(filter(_TOTAL.fullmatch, texts if numbers_runs else ()))
+        warm = set(filter(_WARM_UP.fullmatch, texts))
+        if re.fullmatch(
+            r"(is|was|in)_warm_?up|warm_?up_(run|row|iteration)", vocabulary.words(name)
         ):
-            cells = crossed([f.codes for f in roles.factors if f is not column], roles.rows)
-            shares = np.bincount(cells, column.codes == 1) / np.bincount(cells)
-            if cells.any() and ((shares > 0) & (shares < 0.5)).all():
-                roles.table.keep(
-                    column.codes != 1, f"Warm-up runs by {column.name}, so not counted"
-                )
-                return True
-    return False
+            warm = set(filter(order.switch, texts))
+        # "warmup" is also the name of a learning-rate schedule.
+        elif warm and not (numbers_runs or vocabulary.is_phase(name) or vocabulary.is_remark(name)):
+            warm = warm if all(map(_MEASURED.fullmatch, {*texts} - warm)) else set()
+        for found, kind in [(totals, "Summaries of other rows"), (warm, f"Warm-up runs by {name}")]:
+            if 0 < len(found) < len(texts):
+                kept = ~table.columns[index].each(found.__contains__)
+                table.keep(kept, f"{kind}, so not counted")
 
 
-def has_ids(columns: Sequence[Column], count: int) -> bool:
-    """Tell whether one of some columns names or numbers ``count`` different rows."""
-    kinds = (
-        vocabulary.is_counter,
-        vocabulary.is_row_label,
-        vocabulary.is_record,
-        vocabulary.is_seed,
-    )
-    return any(
-        any(kind(c.name) for kind in kinds) or not any(map(units.amount, c.texts[:5]))
-        for c in columns
-        if len(c.texts) == count
-    )
-
-
-def drop_copies(table: Table, responses: Sequence[str]) -> None:
+def drop_copies(table: Table) -> None:
     """Count a row once if it is copied whole, with its id or its seed."""
-    rows, others = len(table.lines), [c for c in table.columns if c.name not in responses]
-    index = [c for c in others if c.name in ("column 1", "Unnamed: 0") and len(c.texts) == rows]
-    whole = crossed([column.which for column in table.columns if column not in index], rows)
+    rows, indexes = len(table), table.matching("column 1|Unnamed: 0")
+    columns = [c for c in table.columns if c not in indexes or len(c.texts) < rows]
+    whole = crossed((column.which for column in columns), rows)
     first = np.isin(np.arange(rows), np.unique(whole, return_index=True)[1])
-    if first.all():
-        return
-    others = [column for column in others if column not in index]
-    varied = 2 * len(table[responses[0]].texts) > first.sum()
+    measured = table.having("response", "replicates")
+    others = [column for column in columns if column not in measured]
+    varied = 2 * len(measured[0].texts) > first.sum()
     seeded = varied and any(vocabulary.is_seed(column.name) for column in others)
     if (len(others) > 1 and has_ids(others, first.sum())) or (
-        seeded and determines(crossed([column.which for column in others], rows), whole)
+        seeded and determines(crossed((column.which for column in others), rows), whole)
     ):
         table.keep(first, "Exact copies of earlier rows (duplicates), so counted once")
     elif varied and 2 * first.sum() <= rows:
@@ -158,69 +109,72 @@ def drop_copies(table: Table, responses: Sequence[str]) -> None:
         )
 
 
-def progress_columns(table: Table, own: str, spared: set[str], response: Floats) -> list[Levels]:
-    """Return the columns that say how far a run had come: a tool's ``own``, then the coarsest."""
-    found, known = [], table.matching(own)
-    for column in (column for column in table.columns if column.name not in spared):
-        named = vocabulary.is_progress(column.name) or vocabulary.is_iteration(column.name)
-        levels = read_levels(column, ".") if named or column.name in known else None
-        if levels and levels.numeric and (column.name in known or _is_progress(levels, response)):
-            found.append(levels)
-    return sorted(found, key=lambda c: (c.name not in known, len(c.labels), c.name))
+def has_ids(columns: list[Column], count: int) -> bool:
+    """Tell whether one of some columns names or numbers ``count`` different rows."""
+    distinct = (column for column in columns if len(column.texts) == count)
+    return any(
+        vocabulary.is_id(c.name) or not any(map(units.amount, c.texts[:5])) for c in distinct
+    )
 
 
-def _is_progress(column: Levels, response: Floats) -> bool:
+def is_progress(column: Column, response: Floats) -> bool:
     """Tell whether a column says how far a run had come: by name, or as the response follows."""
-    if column.column.marked or len(column.labels) < 2:
+    named = vocabulary.is_progress(column.name)
+    if not (named or vocabulary.is_iteration(column.name)) or column.marked or column.stated:
         return False
-    if not vocabulary.is_iteration(column.name):
+    if named and len(steps := np.diff(column.amounts)):
         # Two epochs in every setting, or a step of 1, 2, 4 and 8, were chosen.
-        steps, stride = np.diff(column.amounts), vocabulary.words(column.name) == "step"
-        few = len(steps) < 2 or (stride and len(steps) < 12 and (np.ptp(steps[1:]) or steps[0] < 1))
-        return vocabulary.is_progress(column.name) and not (few and evidence.is_even(column))
-    known = ~np.isnan(response) & (column.codes >= 0)
+        stride = vocabulary.words(column.name) == "step" and len(steps) < 12
+        chosen = len(steps) < 2 or (stride and (np.ptp(steps[1:]) or steps[0] < 1))
+        return not (chosen and evidence.is_even(column))
+    known = ~np.isnan(response + column.values)
     codes = np.unique(column.codes[known], return_inverse=True)[1]
     means = np.bincount(codes, response[known]) / np.bincount(codes)
     if len(means) < 5 or not np.ptp(means) or not evidence.recurs(column):
         return False
     least = 0.99 if len(means) < 7 else 0.85 if len(means) < 20 else 0.7  # Rare by chance.
-    ranks = np.searchsorted(np.sort(means), means)
-    return bool(abs(np.corrcoef(ranks, np.arange(len(means)))[0, 1]) > least)
+    return bool(abs(np.corrcoef(means.argsort().argsort(), range(len(means)))[0, 1]) > least)
 
 
-def drop_earlier_rows(roles: Roles, progress: Levels, unequal: bool, first_clock: bool) -> None:
-    """In a log, keep each run's last row. By the ``first_clock``, all must be as long."""
-    table, name, runs = roles.table, progress.name, roles.cells
-    steps = np.where(np.isnan(roles.response), np.nan, progress.values)
+def last_rows(table: Table, progress: Column, response: Floats, unequal: bool) -> Flags:
+    """In a log, choose each run's last row. The runs must be as long, unless ``unequal``."""
+    name, runs = progress.name, cells_of(table.having("factor", "block"), len(table))
+    steps, kept = progress.values + 0 * response, np.ones(len(table), dtype=bool)
     first, last = np.full((2, runs.max() + 1), np.nan)
     np.fmin.at(first, runs, steps)
     np.fmax.at(last, runs, steps)
     shared = np.unique(first, return_counts=True)[1].max()
     is_log = (first < last).mean() >= 0.5 and shared >= 0.7 * len(first)
-    ends = np.where(np.isnan(steps), np.nan, last[runs]) if is_log else steps
-    if not (known := ~np.isnan(ends)).any():
-        return
-    shortest, longest = ends[known].min(), ends[known].max()
+    if not len(ends := (last[runs] if is_log else steps)[known := ~np.isnan(steps)]):
+        return kept
     # A setting may give the length: a number of epochs, or the size of a batch.
-    sizes = [np.ones(known.sum()), *(f.values[known] for f in roles.factors if f.numeric)]
+    sizes = [np.ones(len(ends)), *(f.values[known] for f in table.having("factor") if f.numeric)]
     with np.errstate(all="ignore"):
-        scaled = [(ends[known] + i) * size**p for size in sizes for p in (1, -1) for i in (0, 1)]
-        equal = any(np.ptp(s) <= 0.05 * s.min() and np.isfinite(s).all() for s in scaled)
-    if first_clock and not (equal or unequal):
-        common = f"{name}={shortest if is_log else longest:.12g}"
-        raise ValueError(
-            f"{table.source}: by {name}, the runs ended at {shortest:g} to {longest:g}, so they do "
-            f"not compare as equals. Pass {flag('where', common)} to compare them there, or "
-            "--unequal-lengths to count each at its end"
+        scaled = [(ends + i) * size**power for size in sizes for power in (1, -1) for i in (0, 1)]
+        equal = any(np.ptp(each) <= 0.05 * each.min() < np.inf for each in scaled)
+    span = f"{ends.min():g}" + f" to {ends.max():g}" * bool(np.ptp(ends))
+    common = flag("where", f"{name}={ends.min() if is_log else ends.max():.12g}")
+    if not (equal or unequal):
+        raise table.error(
+            f"by {name}, the runs ended at {span}, so they do not compare as equals. Pass {common} "
+            "to compare them there, or --unequal-lengths to count each at its end"
         )
-    span = f"{shortest:g}" + (f" to {longest:g}" if longest > shortest else "")
-    if not is_log:
-        roles.notes += [] if equal else [f"By {name}, the runs ended at {span}, and count alike."]
-        return
-    table.notes.append(
-        f"Rows of one run differ by {name}, so they are not repeats: each run counts at its last "
-        f"{name} ({span}). To choose another, pass {flag('where', f'{name}={shortest:.12g}')}; "
-        "to study it, name it in --factors."
-    )
-    # A run that failed after its last value keeps that row too.
-    table.keep(~(progress.values < last[runs]))
+    if is_log:
+        table.notes.append(
+            f"Rows of one run differ by {name}, so they are not repeats: each run counts at its "
+            f"last {name} ({span}). To choose another, pass {common}; to study it, use --factors."
+        )
+        return ~(progress.values < last[runs])  # A run that failed later keeps that row too.
+    table.notes += [] if equal else [f"By {name}, the runs ended at {span}, and count alike."]
+    return kept
+
+
+def warm_up_rows(table: Table) -> Flags:
+    """Find the few runs of every setting that a switch named warmup marks."""
+    for column in table.matching("warm[ _-]?up"):
+        if column.role == "factor" and evidence.is_switch(column) and not column.stated:
+            cells = cells_of([f for f in table.having("factor") if f is not column], len(table))
+            shares = np.bincount(cells, column.codes == 1) / np.bincount(cells)
+            if cells.any() and shares.min() > 0 and shares.max() < 0.5 and not column.marked:
+                return np.asarray(column.codes == 1)
+    return np.zeros(len(table), dtype=bool)

@@ -1,232 +1,212 @@
 """Tell the settings among some columns from the outcomes.
 
-Columns are judged from the surest to the most doubtful, in an order that does not depend on the
-file's: first those whose levels recur, then numbers with many values, then names.
+Each column is judged once, against the plan that the surer ones make. The order is that of their
+evidence, and never the file's.
 """
 
+import math
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
+from wwblab._text import first_few
+from wwblab.studies.factors import Floats
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.cells.levels import Levels
-from wwblab.studies.reading.cells.order import is_blank
+from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.formats.sheet import is_value
 from wwblab.studies.reading.roles import evidence
-from wwblab.studies.reading.roles.evidence import is_even, is_switch, looks_chosen
-from wwblab.studies.reading.roles.state import Roles, its_values
-from wwblab.studies.reading.table import crossed, determines
+from wwblab.studies.reading.roles.evidence import is_even, is_switch, looks_chosen, share_explained
+from wwblab.studies.reading.table import Table, cells_of, crossed, determines
+from wwblab.studies.spelling import is_missing
 
-_FEWEST_DRAWS = 8
-"""With fewer values, nothing shows whether they were drawn independently."""
-
-
-def find_settings(roles: Roles, columns: Sequence[Levels]) -> None:
-    """Add the columns that were chosen to the factors, and say of each other one why it was not."""
-    few = [column for column in columns if evidence.recurs(column)]
-    lost = min((roles.rows + 1) // 8, 4)  # A plan may have lost a few runs.
-    even = [c for c in (*roles.factors, *few) if np.ptp(c.counts) <= lost]
-    partners = {c: sum(evidence.are_crossed(c, other, lost) for other in even) for c in even}
-
-    def priority(column: Levels) -> tuple[object, ...]:
-        return (
-            column.column.incidental,
-            not column.column.marked,
-            roles.leaning(column) < 0 or not looks_chosen(column),
-            -partners.get(column, 0),
-            len(column.labels),
-            column.numeric and not is_switch(column),
-            -roles.leaning(column),
-            -evidence.roundness(column),
-            bool((column.amounts % 1).any()),
-            column.name,
-        )
-
-    rest = [column for column in columns if column not in few]
-    for column in sorted(few, key=priority):
-        exact = len(roles.factors) > 1 and not np.ptp(roles.repeats())
-        planned = bool(partners.get(column)) and all(
-            evidence.are_crossed(column, factor, 0 if exact else lost) for factor in roles.factors
-        )
-        recurring = column.counts.min() > 1 and len(column.labels) <= 12 and roles.explains(column)
-        grouping = evidence.is_count(column) and roles.held_by(column)
-        if column.numeric and not (planned or recurring or grouping or looks_chosen(column)):
-            rest.append(column)
-        elif reason := _why_no_setting(roles, column, planned):
-            roles.ignored[column] = reason
-        else:
-            roles.factors.append(column)
-    rest.sort(key=priority)
-    several = len(roles.factors) > 1
-    designed = roles.is_complete() or (several and roles.is_ablation())
-    _find_ranges(roles, [column for column in rest if column.numeric], designed)
-    _find_names(roles, [column for column in rest if not column.numeric], designed and several)
-    _undo_nesting(roles)
-    if roles.unclear:
-        raise roles.refusal(roles.unclear, "may have been chosen, or measured")
+UNCLEAR = "may have been chosen, or measured"
+CROSSED = 1e-5
+"""Columns that chance would so rarely cross as evenly were crossed by plan."""
 
 
-def _why_no_setting(roles: Roles, column: Levels, planned: bool) -> str | None:
-    """Judge a column whose levels recur. ``planned``: it is crossed with every factor so far."""
-    explains, leaning, chosen = roles.explains(column), roles.leaning(column), looks_chosen(column)
-    amount = len(column.amounts) == len(column.labels) and not is_switch(column)
-    # A conditional setting fixes the level of the one that it depends on, and is no twin of it.
-    whole = [f for f in roles.factors if len(f.labels) == 2 or not is_blank(f.labels[0])]
-    twin = next((factor for factor in whole if determines(factor.codes, column.codes)), None)
-    if not twin and any(determines(factor.codes, column.codes) for factor in roles.factors):
-        return None if leaning >= 0 else "it is named as something measured"
-    if column.column.incidental and not explains:
-        return "it follows from the other columns"
-    if twin and not (amount and leaning > 0 and len(column.labels) > 2 and twin.numeric):
-        # Two switches that only change together both stay, and the analysis calls them aliased.
-        same = vocabulary.words(twin.name) == vocabulary.words(column.name)
-        aliased = len(twin.labels) == 2 and chosen and leaning >= 0 and not same
-        return None if aliased else f"it follows from {twin.name}"
-    if column.column.marked or (planned and (explains or leaning >= 0)):
-        return None
-    # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
-    spaced = amount and chosen and column.counts.min() > 1 and np.diff(column.sizes).min() >= 2
-    if leaning < 0 and not spaced:
-        return "it is named as something measured"
-    if not explains:
-        follows = not chosen or _follows(roles, column, amount and leaning <= 0)
-        return its_values(column) + ", and follows from the other columns" if follows else None
-    if leaning > 0 or not roles.is_replicated():
-        return None
-    # The plan is balanced without this column. It stays so if each cell has the same levels.
-    shares = np.bincount(roles.cells, column.codes == 0)
-    apart = crossed([roles.cells, column.codes], roles.rows).max() + 1 == roles.rows
-    if not np.ptp(shares) or (is_even(column) and (apart or roles.held_by(column))):
-        return None
-    off, on = (roles.response[column.codes == code] for code in (0, 1))
-    if len(column.labels) == 2 and (off.max() < on.min() or on.max() < off.min()):
-        return "it only says whether the response is high or low"
-    by_chance = len(shares) < 6  # A few random runs are often balanced in two switches.
-    if not amount and (by_chance or not is_switch(column)):
-        return None
-    if by_chance or is_even(column) or not amount:
-        roles.unclear.append(column)
-    roles.note_repeats(column)
-    return its_values(column) + ", and is not crossed with the factors"
+class Plan:
+    """The factors so far, and the cells of rows that neither they nor the blocks tell apart."""
+
+    def __init__(self, table: Table, response: Floats, blocks: list[Column]) -> None:
+        self.table, self.response, self.blocked = table, response, bool(blocks)
+        self.factors: list[Column] = []
+        self.settings, self.cells = cells_of([], len(table)), cells_of(blocks, len(table))
+        self.crossed, self.complete, self.replicated = True, False, False
+        self.leanings = {c: evidence.leaning(c, table) for c in table.having("", "factor")}
+        for factor in table.having("factor"):
+            self.add(factor)
+
+    def add(self, column: Column) -> None:
+        """A plan is complete with a row to a cell, and replicated with as many in each."""
+        column.role, rows = "factor", len(self.table)
+        self.factors.append(column)
+        self.settings = crossed([self.settings, column.codes], rows)
+        self.cells = crossed([self.cells, column.codes], rows)
+        repeats, first = np.bincount(self.cells), np.unique(self.settings, return_index=True)[1]
+        levels = [len(factor.labels) for factor in self.factors]
+        # In an ablation, each of a few settings has a neighbour that is one change away.
+        planned = few = 2 <= len(first) <= min(300, 1.5 * (sum(levels) - len(levels)) + 1)
+        if few:
+            runs = np.transpose([factor.codes[first] for factor in self.factors])
+            planned = ((runs[:, None] != runs).sum(axis=2) == 1).any(axis=1).all()
+        planned = (planned or 4 * len(first) >= 3 * math.prod(levels)) and has_levels(column)
+        self.complete = planned and len(repeats) >= 0.95 * rows
+        self.crossed &= len(levels) == 1 or evidence.imbalance(column, self.factors[:-1]) < CROSSED
+        self.replicated = self.crossed and len(repeats) > 2 and 1 < repeats.min() == repeats.max()
+
+    def explains(self, column: Column) -> bool:
+        """Tell whether a column differs between rows that would otherwise be repeats."""
+        return not determines(self.cells[column.codes >= 0], column.codes[column.codes >= 0])
 
 
-def _follows(roles: Roles, column: Levels, amount: bool) -> bool:
-    """Judge a column that tells no rows apart. In a random search, that is so of most settings."""
-    if is_switch(column) and (roles.rows < 8 or roles.is_ablation()):
-        return False  # A paper's few rows of ticks may have a part that only comes with others.
-    label = len(column.labels) > 2 and not column.numeric and len(roles.held_by(column)) > 1
-    predicted = amount and evidence.share_explained(column, roles.factors) > 0.6
-    return label or predicted or roles.is_complete()
+def held_by(column: Column, others: list[Column]) -> list[Column]:
+    """Return those that never change while a column stays the same."""
+    return [each for each in others if each is not column and determines(column.codes, each.codes)]
 
 
-def _find_ranges(roles: Roles, columns: Sequence[Levels], designed: bool) -> None:
-    """Judge numbers with many values. A setting is stepped, or drawn evenly and independently."""
-    undecided, searched, balanced = [], False, designed or roles.is_replicated()
-    for column in columns:
-        leaning, explains = roles.leaning(column), roles.explains(column)
-        stepped = evidence.is_stepped(column) and np.ptp(column.counts) <= 1
-        # A measurement would not come out the same in each repeat of a run.
-        repeated, few = is_even(column) and leaning >= 0, len(column.amounts) < _FEWEST_DRAWS
-        searched = searched or (repeated and not few)
-        regular = stepped or looks_chosen(column) or (repeated and few)
-        swept = regular and explains and not balanced
-        named = leaning > 0 and (not balanced or (explains and evidence.evenness(column) > 0))
-        named = named and evidence.share_explained(column, roles.factors) < 0.8
-        roles.ignored[column] = its_values(column) + ", like a measurement"
-        if evidence.is_count(column) and column.counts.max() == 1 and leaning <= 0:
-            roles.ignored[column] = its_values(column) + ", which number the rows"
-        elif column.column.marked or named or (swept and leaning >= 0):
-            searched = searched or not looks_chosen(column)
-            roles.factors.append(column)
-        elif not (designed or few):
-            undecided.append(column)
-    _find_draws(roles, undecided, searched or not roles.factors, balanced)
+def has_levels(column: Column) -> bool:
+    """Tell a few values that recur from the many of a range, of a measurement or of names."""
+    steady = column.counts.min() > 1 and len(column.labels) <= 12
+    return evidence.recurs(column) and (steady or looks_chosen(column) or evidence.is_count(column))
 
 
-def _find_draws(roles: Roles, columns: Sequence[Levels], searched: bool, balanced: bool) -> None:
-    """Judge numbers of which no name or step tells. ``searched``: others were surely drawn.
+def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
+    """Add the columns that were chosen to the plan. Return those of which nothing settles it."""
+    even = [c for c in (*plan.factors, *columns) if has_levels(c) and is_even(c)][:40]
 
-    A score is the log-odds of an even draw. Twenty draws score about 3, and measurements about 0.
-    """
-    scores = {column: evidence.evenness(column) for column in columns}
-    least = {
-        -1: 10 if searched else 20,
-        0: -np.inf if searched else -1,
-        1: 1,
-    }  # By what the name says.
-    columns = [column for column in columns if scores[column] > least[roles.leaning(column)]]
-    explained = {column: evidence.share_explained(column, roles.factors) for column in columns}
-    searched = searched or sum(max(scores[c], 0) for c in columns if not explained[c]) > 9
-    for column in sorted(columns, key=lambda column: -scores[column]):
-        score, wide = scores[column], np.ptp(column.amounts) > 0.3 * np.abs(column.amounts).max()
-        settings = crossed([factor.codes for factor in roles.factors], roles.rows)
-        # What differs only from seed to seed, or is largely predicted, was measured.
-        seeded = not (determines(settings, column.codes) or roles.explains(column))
-        if seeded or (explained[column] > 0.4 and score < 8):
+    def doubt(column: Column) -> tuple[object, ...]:
+        leaning, chosen = plan.leanings[column], looks_chosen(column)
+        tier = 0 if chosen and leaning >= 0 else 1 if is_even(column) else 3
+        partners = sum(evidence.imbalance(column, [c]) < CROSSED for c in even if column in even)
+        odds, count = float(partners), len(column.labels)
+        if not has_levels(column):
+            tier, count, odds = 2, 0, leaning + (99 if chosen else evidence.evenness(column))
+        amount, fraction = column.numeric and not is_switch(column), (column.amounts % 1).any()
+        surer = tier, not column.marked, -odds, count, amount, -leaning, fraction
+        return column.incidental, *surer, column.name
+
+    unclear = []
+    for column in sorted(columns, key=doubt):
+        judge = _of_levels if has_levels(column) else _of_range
+        if not (reason := judge(plan, column, plan.leanings[column])):
+            plan.add(column)
             continue
-        related = evidence.share_explained(column, [roles.response])
-        tracks = roles.factors and related > 0.85 and score < 8
-        if tracks or evidence.share_explained(column, roles.factors) > 0.4 * (score > 5):
-            even = score > (2 if tracks or explained[column] else 0)
-            roles.unclear += [column] if even and roles.leaning(column) >= 0 else []
-        # Among draws, a wide column that goes with no other was drawn too, if not evenly.
-        elif score > 5 or (searched and (score > 2 * (not wide) if related else wide)):
-            roles.factors.append(column)
-        elif (searched and (wide or score > 2)) or (wide and not balanced):
-            roles.unclear.append(column)
+        unclear += [column] * (reason == UNCLEAR)
+        values = first_few([label or "blank" for label in column.labels], 3)
+        column.ignore(f"it {reason}, with {len(column.labels):,} values: {values}")
+    names = [column for column in columns if not (column.numeric or has_levels(column))]
+    return [] if _take_names(plan, names, unclear) else unclear
 
 
-def _find_names(roles: Roles, columns: Sequence[Levels], designed: bool) -> None:
-    """With one named system a row, make the names the factor. An id names no system."""
-    for column in columns:
-        roles.ignored[column] = its_values(column) + ", which name the rows"
-    able = [
-        column
-        for column in columns
-        if len(column.labels) <= MAX_LEVELS
-        and 2 * sum(map(is_value, column.labels)) <= len(column.labels)
-    ]
-    named = [column for column in able if vocabulary.is_system(column.name)]
-    systems = named or [column for column in able if not _is_id(column)]
-    sure = [f.codes for f in roles.factors if roles.leaning(f) > 0 or is_switch(f) or not f.numeric]
-    apart = crossed([*sure, *(b.codes for b in roles.blocks)], roles.rows).max() + 1 == roles.rows
-    # Under a heading such as "model", what describes a few systems may tell them apart by chance.
-    hinted = sum(roles.leaning(factor) > 0 for factor in roles.factors) > 1
-    planned = (roles.is_replicated() and len(roles.factors) > 1) or (
-        designed and (apart or roles.rows > 5)
+def _is_crossed(plan: Plan, column: Column, leaning: int) -> bool:
+    """A fraction that has lost a run is only nearly even."""
+    lost = leaning >= 0 and all(np.ptp(c.counts) <= 1 for c in (column, *plan.factors))
+    lost = lost and len(plan.table) < math.prod(len(f.labels) for f in plan.factors)
+    return evidence.imbalance(column, plan.factors) < (
+        0.15 if lost and is_even(column) else CROSSED
     )
-    settled = planned or (apart and hinted) or ((designed or apart) and not named)
-    # Beside a few names such as resnet18, a lone column of round numbers only describes them.
-    lone = roles.rows < _FEWEST_DRAWS and not any(map(evidence.recurs, roles.factors)) and not sure
-    if not settled and (systems := systems or (able if lone or not roles.factors else [])):
-        names = systems[0]
-        guessed = [f for f in roles.held_by(names) if not (f.declared or f.column.marked)]
-        roles.ignored |= dict.fromkeys([*guessed, *roles.unclear], f"it follows from {names.name}")
-        roles.factors = [*(factor for factor in roles.factors if factor not in guessed), names]
-        roles.unclear = []
 
 
-def _is_id(column: Levels) -> bool:
-    """Tell whether names hold a number of their own, as calm-sweep-3 and 9f31c do."""
-    numbers = {tuple(re.findall(r"\d+", label)) for label in column.labels}
-    return len(numbers - {()}) >= 0.9 * len(column.labels)
+def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
+    """Return why a column whose levels recur is no setting, or nothing if it is one."""
+    explains, chosen, count = plan.explains(column), looks_chosen(column), len(column.labels)
+    amount = len(column.amounts) == count and not is_switch(column)
+    for twin in filter(has_levels, plan.factors):
+        if determines(twin.codes, column.codes):
+            # A conditional setting fixes the level of the one that it depends on. Two switches
+            # that only change together both stay, and the analysis calls them aliased.
+            paired = chosen if len(twin.labels) == 2 else is_missing(twin.labels[0])
+            scaled = amount and leaning > 0 and count > 2 and twin.numeric
+            same = vocabulary.words(twin.name) == vocabulary.words(column.name)
+            stays = leaning >= 0 and (paired or scaled) and not same
+            return "" if stays else f"follows from {twin.name}"
+    if column.incidental and not explains:
+        return "follows from the other columns"
+    # In a few rows, a switch such as "converged" is often balanced by chance.
+    telling = leaning >= 0 or (explains and (amount or len(plan.table) > 24))
+    if column.marked or (telling and _is_crossed(plan, column, leaning)):
+        return ""
+    # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
+    steady = amount and chosen and column.counts.min() > 1
+    if leaning < 0 and not (steady and (leaning == -1 or np.diff(column.sizes).min() >= 2)):
+        return "is named as something measured"
+    if not explains:  # In a random search, that is so of most settings.
+        # A paper's few rows of ticks may have a part that only comes with others.
+        tick = is_switch(column) and len(plan.table) < max(8, 2 * len(plan.factors) + 2)
+        label = count > 2 and not column.numeric and len(held_by(column, plan.factors)) > 1
+        predicted = amount and leaning <= 0 and share_explained(column, plan.factors) > 0.6
+        follows = plan.complete or plan.replicated or label or predicted or not chosen
+        return "follows from the other columns" if follows and not tick else ""
+    if leaning > 0 or plan.blocked or not plan.replicated or held_by(column, plan.factors):
+        return ""
+    # The plan is balanced without this column, and would not be with it.
+    off, on = (plan.response[column.codes == code] for code in (0, 1))
+    if count == 2 and (off.max() < on.min() or on.max() < off.min()):
+        return "only says whether the response is high or low"
+    by_chance = plan.cells.max() < 5  # A few random runs are often balanced in two switches.
+    if not amount and (by_chance or not is_switch(column)):
+        return ""
+    doubtful = by_chance or is_even(column) or not amount
+    return UNCLEAR if doubtful and leaning == 0 else "is not crossed with the factors"
 
 
-def _undo_nesting(roles: Roles) -> None:
-    """Where a factor's level fixes those of others, only one of the two sides can be studied."""
-    for column in sorted(roles.factors, key=lambda column: -len(column.labels)):
-        stated = column.declared or column.column.marked or roles.leaning(column) > 0
-        if column not in roles.factors or stated or "" in column.labels:
-            continue
-        held = [f for f in roles.held_by(column) if len(f.labels) < len(column.labels)]
-        groups = crossed([factor.codes for factor in held], roles.rows).max() + 1
-        numbered = evidence.is_numbering(column) and not vocabulary.is_system(column.name)
-        if held and numbered and column.counts.min() > 1 and len(column.labels) >= 2 * groups:
-            roles.factors.remove(column)  # It groups the runs of a setting, as a whole plot does.
-            roles.blocks.append(column)
-        elif not column.numeric:
-            for factor in (factor for factor in held if not factor.declared):
-                roles.factors.remove(factor)
-                roles.ignored[factor] = f"it follows from {column.name}"
+def _of_range(plan: Plan, column: Column, leaning: int) -> str:
+    """Return why a column of many values is no setting: one is stepped, or drawn independently."""
+    measured, explains = "looks measured", plan.explains(column)
+    if not column.numeric or (evidence.is_count(column) and column.counts.max() == 1 > leaning):
+        return "names the rows"
+    if column.marked or (explains and _is_crossed(plan, column, leaning)):
+        return ""
+    few, predicted = len(column.amounts) < 8, share_explained(column, plan.factors)
+    balanced = plan.complete or plan.replicated
+    if (looks_chosen(column) or (few and is_even(column))) and explains and not balanced:
+        return measured if leaning < -1 else ""
+    odds = evidence.evenness(column)
+    if leaning > 0 and predicted < 0.8 and (not balanced or (explains and odds > 0)):
+        return ""
+    if few or plan.complete or not (explains or determines(plan.settings, column.codes)):
+        return measured  # What differs only from seed to seed was measured too.
+    searched = not all(map(looks_chosen, plan.factors)) or is_even(column)
+    narrow = np.ptp(column.amounts) < 0.3 * np.abs(column.amounts).max()
+    related = share_explained(column, [plan.response])
+    odds += leaning + 2 * (searched or not plan.crossed) - 3 * narrow - 3 * balanced
+    if predicted > 0.4 or (related > 0.85 and plan.factors and odds < 10):
+        # Where only one guessed range ties it to the factors, either of the two may be the setting.
+        guessed = [f for f in plan.factors if not has_levels(f) and plan.leanings[f] in (0, -1)]
+        rests = ([other for other in plan.factors if other is not f] for f in guessed)
+        rival = predicted and not all(share_explained(column, rest) for rest in rests)
+        doubtful = odds > 0 if rival else odds > 2 and 0 < predicted < 0.7
+        return UNCLEAR if doubtful or (odds > 5 and not predicted) else measured
+    # Among draws, a wide column that goes with no other was drawn too, if not evenly.
+    among_draws = searched and not narrow and leaning == 0
+    if odds > 4 or (among_draws and not (related or predicted)):
+        return ""
+    return UNCLEAR if odds > -1 or among_draws else measured
+
+
+def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> bool:
+    """With one named system a row, make the names the factor, in place of what describes them."""
+    table, factors = plan.table, plan.factors
+    able = [c for c in columns if 2 * sum(map(is_value, c.labels)) <= len(c.labels) <= MAX_LEVELS]
+    named = [column for column in able if vocabulary.is_system(column.name)]
+    hinted = [factor for factor in factors if plan.leanings[factor] > 0]
+    sure = [f for f in factors if f in hinted or is_switch(f) or not f.numeric]
+    apart = cells_of(sure, len(table)).max() == plan.settings.max() > 0
+    apart = apart and (plan.cells.max() + 1 == len(table))
+    designed = len(factors) > 1 and (plan.replicated or plan.complete)
+    # Under a heading such as "model", what describes a few systems may tell them apart by chance.
+    if (designed or apart) and (
+        not named or len(hinted) > 1 or designed & (apart | (len(table) > 5))
+    ):
+        return False
+    # An id holds a number of its own, as calm-sweep-3 and 9f31c do, but so does resnet18.
+    lone = not factors or (len(table) < 8 and not sure and not any(map(has_levels, factors)))
+    numbers = {c: {tuple(re.findall(r"\d+", text)) for text in c.labels} - {()} for c in able}
+    for names in named or [c for c in able if lone or len(numbers[c]) < 0.9 * len(c.labels)]:
+        for column in (*held_by(names, factors), *unclear):
+            if not (column.stated or column.marked):
+                column.ignore(f"it follows from {names.name}")
+        names.role, names.note = "factor", ""
+        return True
+    return False

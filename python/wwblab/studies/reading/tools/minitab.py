@@ -1,9 +1,11 @@
 """The worksheet of a design that Minitab made."""
 
-from wwblab.studies.reading.table import Export, Table
+from wwblab.studies.reading.table import Table
 
 
-def adapt(table: Table) -> Export | None:
+def adapt(table: Table) -> bool:
     if not table.has("StdOrder", "RunOrder"):
-        return None
-    return Export("Minitab", records=r"StdOrder|RunOrder|CenterPt|PtType|(FITS|S?RESI?|COEF)\d*")
+        return False
+    return table.mark(
+        "Minitab", records=r"StdOrder|RunOrder|CenterPt|PtType|(FITS|S?RESI?|COEF)\d*"
+    )

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Export, Table
+from wwblab.studies.reading.table import Table
 
 
-def adapt(table: Table) -> Export | None:
+def adapt(table: Table) -> bool:
     if not table.has("params_.+", "number|state|values?(_.+)?"):
-        return None
+        return False
     records = "number|values?(_.+)?|datetime_.+|duration|(user|system)_attrs_.+|intermediate_.+"
-    return Export("Optuna", "params_.+", records)
+    return table.mark("Optuna", "params_.+", records)
 
 
 def from_study(study: Any, stated: Stated) -> tuple[Any, Stated]:

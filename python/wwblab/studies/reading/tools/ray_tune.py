@@ -1,13 +1,15 @@
 """Ray Tune's ``ResultGrid.get_dataframe()``, its result.json, and its table of trials."""
 
-from wwblab.studies.reading.table import Export, Table
+from wwblab.studies.reading.table import Table
 
 
-def adapt(table: Table) -> Export | None:
+def adapt(table: Table) -> bool:
     if table.has("Trial name", "status", "iter"):
-        return Export("Ray Tune", records=r"Trial name|loc|total time \(s\)|ts", progress="iter")
+        return table.mark(
+            "Ray Tune", records=r"Trial name|loc|total time \(s\)|ts", progress="iter"
+        )
     if not (table.has("config/.+") or table.has(r"config\..+", "training_iteration")):
-        return None
+        return False
     # It is True where a scheduler stopped a trial, and False where one ran to its end.
     table.columns = [column for column in table.columns if column.name != "done"]
-    return Export("Ray Tune", "config[/.].+", ".+", "training_iteration")
+    return table.mark("Ray Tune", "config[/.].+", ".+", "training_iteration")

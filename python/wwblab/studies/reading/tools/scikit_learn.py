@@ -1,12 +1,12 @@
 """The ``cv_results_`` of scikit-learn's searches."""
 
-from wwblab.studies.reading.table import Export, Table
+from wwblab.studies.reading.table import Table
 
 _SCORES = r"(mean|std|rank|split\d+)_(test|train)_.+|(mean|std)_(fit|score)_time"
 
 
-def adapt(table: Table) -> Export | None:
+def adapt(table: Table) -> bool:
     if not table.has("param_.+", _SCORES):
-        return None
+        return False
     # A halving search scores a candidate again each time that it gets more resources.
-    return Export("scikit-learn", "param_.+", _SCORES + "|params|iter", "n_resources")
+    return table.mark("scikit-learn", "param_.+", _SCORES + "|params|iter", "n_resources")

@@ -1,6 +1,6 @@
 """Weights & Biases: the runs as its API's export script saves them, and its web page's table."""
 
-from wwblab.studies.reading.table import Export, Table
+from wwblab.studies.reading.table import Table
 
 _PAGE = (
     "Name|ID|Notes|User|Tags|Created|Updated|End Time|Runtime|Sweep|Group|Job Type|Hostname|Commit"
@@ -8,8 +8,8 @@ _PAGE = (
 )
 
 
-def adapt(table: Table) -> Export | None:
+def adapt(table: Table) -> bool:
     if table.has(r"config\..+", r"summary\..+"):
-        return Export("W&B", r"config\.(?!_).+", ".+")
+        return table.mark("W&B", r"config\.(?!_).+", ".+")
     # On the page, a run's config and its summary stand side by side without a prefix.
-    return Export("W&B", records=_PAGE) if table.has("Name", "Created", "Runtime") else None
+    return table.has("Name", "Created", "Runtime") and table.mark("W&B", records=_PAGE)
