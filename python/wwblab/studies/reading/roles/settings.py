@@ -136,7 +136,8 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
         tick = is_switch(column) and len(plan.table) < max(8, 2 * len(plan.factors) + 2)
         label = count > 2 and not column.numeric and len(held_by(column, plan.factors)) > 1
         predicted = amount and leaning <= 0 and share_explained(column, plan.factors) > 0.6
-        follows = plan.complete or plan.replicated or label or predicted or not chosen
+        unround = not chosen and len(plan.table) < 20  # Too few rows to show a prediction.
+        follows = plan.complete or plan.replicated or label or predicted or unround
         return "follows from the other columns" if follows and not tick else ""
     if leaning > 0 or plan.blocked or not plan.replicated or held_by(column, plan.factors):
         return ""
