@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.core.test_structured import AWKWARD
 
-from wwbcore import Evidence, Explorer, Rule, Space, Structured, posterior
+from wwbcore import Evidence, Explorer, Rule, Space, Structured, fit, posterior
 
 MIXED = Space([3, 6, 2, 4], ordered=[1])
 CELLS = MIXED.at(np.arange(MIXED.size))
@@ -142,3 +142,13 @@ def test_no_valid_input_fails(backend, factors, values, goal):
         fit.held_out,
     )
     assert all(np.isfinite(result).all() for result in (*results, fit.noise))
+
+
+def test_many_factors_that_simply_add_up_are_found_from_few_runs():
+    weights, errors = np.arange(18.0), []
+    for seed in range(5):
+        runs = np.random.default_rng(seed).integers(2, size=(230, 18))
+        values = runs @ weights
+        found = fit(runs[:30], values[:30], Space([2] * 18), rng=seed).predict(runs[30:])
+        errors.append(np.std(found - values[30:]) / np.std(values))
+    assert np.median(errors) < 0.1

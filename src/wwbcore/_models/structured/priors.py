@@ -23,6 +23,9 @@ GATE_CHANCES = (0.15, 0.02)  # that a factor has a first gate, and a second; any
 CLOSES_WHEN_OFF = 0.64  # for a guard with two levels; with more, any level is as likely
 RESTS_ON = 0.18  # that a closed gate leaves a two-level factor acting as on
 
+# With so many factors, the priors also hold a sum of effects of like size. With fewer, the sampler
+# finds that unaided. With more, particles would settle there before the few large effects show.
+DENSE = range(13, 33)
 MANY = 16  # with more factors, their sizes spread further and more of them do nothing
 NO_BOUND = 100.0  # a floor or a ceiling this far away bends nothing
 
@@ -64,12 +67,16 @@ class FactorSlot(IntEnum):
 def shared_priors(d: int) -> dict[SharedSlot, ArrayLike]:
     z = _normal()
     bound = _mixture((0.66, np.exp(-0.85 + 1.7 * z).clip(0.003)), (0.34, NO_BOUND))
+    spread = np.exp(0.3 * z) * (1 if d <= MANY else 1.6)
+    # Some tables are all but additive.
+    additive = (0.12, np.exp(2.6 + 0.7 * z))
+    if d in DENSE:
+        spread, additive = _mixture((0.15, 0.25), (0.85, spread)), (0.2, np.exp(3.5 + 1.2 * z))
     return {
         # Interactions multiply in number with the factors, so each must be weaker.
         SharedSlot.COUPLING: np.exp(-0.5 + 0.6 * z) * min(1, 6 / d) ** 0.5,
-        SharedSlot.SPREAD: np.exp(0.3 * z) * (1 if d <= MANY else 1.6),
-        # Some tables are all but additive.
-        SharedSlot.BOOST: _mixture((0.88, np.exp(-1.4 + 1.45 * z)), (0.12, np.exp(2.6 + 0.7 * z))),
+        SharedSlot.SPREAD: spread,
+        SharedSlot.BOOST: _mixture((1 - additive[0], np.exp(-1.4 + 1.45 * z)), additive),
         SharedSlot.SHARED_CENTRE: _mixture((0.2, 0), (0.47, 0.5), (0.33, 1)),
         SharedSlot.GATING: _mixture((0.28, 0), (0.72, 1)),
         SharedSlot.ROUGHNESS: _mixture((0.38, 0), (0.62, np.exp(-5 + 1.55 * z))),
