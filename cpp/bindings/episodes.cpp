@@ -143,12 +143,10 @@ void run_episodes(const Model& model, const Array<double>& tables,
 }
 
 py::tuple explore(const Model& model, const py::object& measure, std::uint64_t seed, Mask budget,
-                  std::pair<double, double> bounds, const py::object& check,
-                  const std::optional<Array<Mask>>& order) {
+                  std::pair<double, double> bounds, const py::object& check) {
   const Cube cube = model.cube();
   require(cube.canonical(cube.size() - 1) != 0, "both anchors are in one class");
   require_masks({&budget, 1}, cube.size());
-  if (order) require_shape(*order, {budget}), require_masks(view(*order), cube.size(), kNoMask);
   const auto value_of = [&](Mask mask) {
     const py::gil_scoped_acquire acquire;
     const py::object result = measure(mask);
@@ -160,8 +158,7 @@ py::tuple explore(const Model& model, const py::object& measure, std::uint64_t s
     require_finite({&value, 1});
     return value;
   };
-  const LoneEpisode episode{
-      cube, value_of, seed, budget, order ? order->data() : nullptr, {bounds.first, bounds.second}};
+  const LoneEpisode episode{cube, value_of, seed, budget, {bounds.first, bounds.second}};
   Array<double> table(cube.size());
   EpisodeRecord record;
   {
@@ -193,7 +190,7 @@ void bind_episodes(py::module_& module) {
            py::arg("estimates").noconvert() = py::none(), py::arg("anchored") = true,
            py::arg("allowed") = py::none())
       .def("explore", explore, py::arg("measure"), py::arg("seed"), py::arg("budget"),
-           py::arg("bounds"), py::arg("check"), py::arg("order") = py::none());
+           py::arg("bounds"), py::arg("check"));
 }
 
 }  // namespace wwb::bindings

@@ -74,7 +74,6 @@ class Model:
         budget: int,
         bounds: tuple[float, float],
         check: Callable[[int, Any], float],
-        order: _Masks | None = None,
     ) -> tuple[_Masks, _Floats, _Floats]: ...
 
 def kriging(representative: _Masks, settings: Any, /) -> Model: ...

@@ -66,11 +66,6 @@ def test_explore_is_the_episode_that_an_explorer_plays(model, rules):
     assert_allclose(estimate, explorer.predict(), atol=1e-12)
 
 
-def test_explore_follows_an_order(model):
-    masks, _, _ = model.explore(float, 0, 3, UNBOUNDED, refuse, np.array([8, 2, -1]))
-    assert masks.tolist() == [0, 15, 8, 2]
-
-
 @pytest.mark.parametrize("odd", [1, np.nan, 2e300, None])
 def test_explore_hands_odd_results_to_the_check(model, odd):
     assert model.explore(lambda _: odd, 0, 1, UNBOUNDED, lambda *_: 4.0)[1].tolist() == [4] * 3

@@ -82,7 +82,6 @@ struct LoneEpisode {
   std::function<double(Mask)> measure;
   std::uint64_t seed;
   std::int64_t budget;
-  const Mask* order;  // as a row of EpisodeBatch::orders
   Bounds bounds;
 };
 

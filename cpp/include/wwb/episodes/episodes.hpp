@@ -88,7 +88,7 @@ inline EpisodeRecord explore(const LoneEpisode& lone, Stepper& stepper, std::spa
   std::vector<double> values;
   stepper.reset(lone.seed);
   play(
-      stepper, path, kAnchors, lone.order, {&lone.budget, 1},
+      stepper, path, kAnchors, nullptr, {&lone.budget, 1},
       [&](Mask mask) { return values.emplace_back(lone.measure(mask)); },
       [&](std::int64_t) { stepper.predict(table); });
   path.clip(table, lone.bounds);

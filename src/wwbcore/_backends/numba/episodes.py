@@ -135,7 +135,6 @@ class Model:
         budget: int,
         bounds: tuple[float, float],
         check: Callable[[int, Any], float],
-        order: Masks | None = None,
     ) -> tuple[Masks, Floats, Floats]:
         def value_of(mask: int) -> float:
             result = measure(mask)
@@ -144,7 +143,7 @@ class Model:
             return check(mask, result)
 
         stepper, start = self.start(seed), (self._anchors, self._classes)
-        masks, values = self._play(stepper, *start, order, [budget], value_of, lambda *_: None)
+        masks, values = self._play(stepper, *start, None, [budget], value_of, lambda *_: None)
         table = clipped(stepper.predict(), (float(bounds[0]), float(bounds[1])), self._canonical)
         put_measurements(table, self._canonical, masks, values)
         return masks, values, table
