@@ -32,6 +32,7 @@ MAX_SEED = 2**63 - 1
 MAX_MAGNITUDE = 1e300
 
 _LISTS = list, tuple, deque
+_INTEGERS = int, numbers.Integral  # the first is many times as quick to check
 
 
 def name_of(plugin: object) -> str:
@@ -40,7 +41,7 @@ def name_of(plugin: object) -> str:
 
 
 def as_integer(value: Any, name: str, lowest: int = 0, highest: int | None = None) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, _INTEGERS):
         raise ValueError(f"{name} must be a whole number, got {value!r}")
     number = operator.index(value)
     if number < lowest:
@@ -61,13 +62,9 @@ def as_threads(threads: Any) -> int:
 
 def as_seed(rng: Seed) -> int:
     """An integer is the seed itself; anything else that NumPy takes is asked for one."""
-    if rng is None or isinstance(
-        rng,
-        np.random.Generator
-        | np.random.SeedSequence
-        | np.random.BitGenerator
-        | np.random.RandomState,
-    ):
+    random = np.random
+    sources = random.Generator, random.SeedSequence, random.BitGenerator, random.RandomState
+    if rng is None or isinstance(rng, sources):
         return int(as_generator(rng).integers(MAX_SEED))
     return as_integer(rng, "a seed", 0, MAX_SEED)
 

@@ -1,12 +1,13 @@
 """Choose a study's next runs with its method."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container
+from dataclasses import replace
 
 import numpy as np
 
 from wwbcore import Evidence, Method, Space
-from wwbcore._internal import MethodState, among, first_of_each, matching, opening
+from wwbcore._internal import MethodState, first_of_each, matching, opening
 from wwblab.studies.definition import Definition
 from wwblab.studies.factors import Codes, Pattern
 from wwblab.studies.inference.model import FALLBACK, within_limits
@@ -75,7 +76,7 @@ class Planner:
             impossible = []  # they have left the space, and a control learns nothing from them
         pending, failed = sorted(_distinct(schema, "pending")), [*crashes, *impossible]
         state, evidence = self._shown(schema, space, len(pending) + len(failed) + count, fixed)
-        evidence.failed_runs = space.canonical(stack(failed))
+        evidence = replace(evidence, failed_runs=space.canonical(stack(failed)))
         crashed = [run for run in crashes if matching(np.array(run), fixed) and run not in spared]
         batch = [run for run in crashed if crashes[run] <= repeats]
         if batch and len(evidence.values):
@@ -85,7 +86,7 @@ class Planner:
         if baseline and not fixed and not (schema.runs == baseline).all(axis=1).any():
             batch.insert(0, baseline)
         batch = batch[:count]
-        evidence.pending_runs = space.canonical(stack([*pending, *batch]))
+        evidence = replace(evidence, pending_runs=space.canonical(stack([*pending, *batch])))
         proposed = state.propose(evidence, count - len(batch)).tolist()
         batch += _rounded(list(map(tuple, proposed)), schema, fixed)
         if persist:
@@ -167,6 +168,6 @@ def _crashes(schema: Schema, space: Space) -> dict[Codes, int]:
         return {}
     runs = schema.space.runs(failed)
     taken = space.canonical(schema.runs[np.isin(schema.statuses, ("done", "pending"))])
-    runs = runs[space.allows(runs) & ~among(space.canonical(runs), taken)]
-    chosen: Sequence[Codes] = list(map(tuple, runs[first_of_each(space.canonical(runs))].tolist()))
+    runs = runs[space.allows(runs)]
+    chosen = map(tuple, runs[first_of_each(space.canonical(runs), taken)].tolist())
     return {run: failed[run] for run in chosen}

@@ -55,7 +55,7 @@ class Episodes:
         assert self.space._cube is not None
         return self.space._cube
 
-    @property
+    @cached_property
     def anchors(self) -> Masks:
         return np.array([0, self.space.size - 1] if self.anchored else [], np.int64)
 
@@ -77,10 +77,11 @@ class Episodes:
 
     def measured(self, orders: Masks, budget: int) -> tuple[Masks, Floats]:
         """Return each table's masks and values, anchors first, from one seed's orders."""
-        bought, first = orders[:, :budget][:, orders[0, :budget] != NO_MASK], len(self.anchors)
+        bought = orders[:, : np.count_nonzero(orders[0, :budget] != NO_MASK)]
+        first = len(self.anchors)
         masks = np.empty((len(self.tables), first + bought.shape[1]), np.int64)
         masks[:, :first], masks[:, first:] = self.anchors, bought
-        return masks, np.take_along_axis(self.tables, masks, axis=1)
+        return masks, self.tables[np.arange(len(masks))[:, None], masks]
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from wwbcore._checks import MAX_FACTORS, Flags, Floats, Masks, Runs, as_values
 from wwbcore._space.cube import Cube
 from wwbcore._space.rules import mean_by_mask
-from wwbcore._space.runs import among, first_of_each, keys_of, matching
+from wwbcore._space.runs import first_of_each, keys_of, matching
 from wwbcore._space.space import Space
 
 Goal: TypeAlias = Literal["effects", "max", "min"]
@@ -121,7 +121,7 @@ class Evidence:
         space = self.space
         space._check_listable(2**MAX_FACTORS)
         if self._cube:
-            return np.flatnonzero(self._cube.open_masks(space._index(self.taken_runs)))
+            return np.flatnonzero(self._cube.open_masks(self._taken))
         return np.sort(space._index(space._canonical(self.sample(space.size))))
 
     @cached_property
@@ -129,7 +129,7 @@ class Evidence:
         """A generator that follows from the seed and the number of runs so far."""
         return np.random.default_rng([self.seed, self.taken_runs.shape[-2]])
 
-    @property
+    @cached_property
     def taken_runs(self) -> Runs:
         """The runs that are measured, have failed or are under way."""
         return np.concatenate([self.runs, self.failed_runs, self.pending_runs], axis=-2)
@@ -148,15 +148,11 @@ class Evidence:
             runs[:, free] = random.permutation(drawn)
         runs = self._holding(runs)
         lowest = self._holding(space._canonical(runs))
-        return self.purchasable(np.vstack([lowest, runs]))[:count]
+        return self._purchasable(np.vstack([lowest, runs]))[:count]
 
     def purchasable(self, runs: ArrayLike) -> Runs:
         """Keep the runs that can be bought: the first of each class, if it is allowed and new."""
-        runs = self.space._checked(runs).reshape(-1, self.n_factors)
-        runs = runs[self.space._allows(runs) & matching(runs, self.fixed)]
-        lowest = self.space._canonical(runs)
-        first = first_of_each(lowest)
-        return runs[first[~among(lowest[first], self.taken_runs)]]
+        return self._purchasable(self.space._checked(runs).reshape(-1, self.n_factors))
 
     def likely(self, runs: Runs, least: int) -> Runs:
         """Keep the runs that are likely to be feasible, or else the ``least`` likeliest."""
@@ -188,6 +184,16 @@ class Evidence:
     def _cube(self) -> Cube | None:
         """The space's masks, where any of them that is open may be bought."""
         return None if self.fixed else self.space._cube
+
+    @cached_property
+    def _taken(self) -> Masks:
+        """The places of ``taken_runs``."""
+        return self.space._index(self.taken_runs)
+
+    def _purchasable(self, runs: Runs) -> Runs:
+        if self.fixed or self.space.forbidden:
+            runs = runs[self.space._allows(runs) & matching(runs, self.fixed)]
+        return runs.take(first_of_each(self.space._canonical(runs), self.taken_runs), axis=0)
 
     def _holding(self, runs: Runs) -> Runs:
         """Put the fixed factors at their entries, in runs that may be overwritten."""

@@ -75,5 +75,10 @@ class Traits:
     """Roughly the seconds that one purchase takes at six factors, for planning work."""
 
 
+def estimate_from(last: Fit | None, estimator: Estimator, evidence: Evidence) -> Fit:
+    """Fit the evidence, handing the estimator its ``last`` fit only if that is still of use."""
+    return estimator.estimate(evidence, last if last and evidence._extends(last.evidence) else None)
+
+
 def traits_of(part: Design | Estimator) -> Traits:
     return getattr(part, "traits", None) or Traits()

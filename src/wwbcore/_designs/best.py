@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from wwbcore._checks import Floats, Runs
@@ -16,7 +14,6 @@ _OPENING = 7  # a search learns the effects until it has this many values
 _SAMPLED, _PERTURBED, _LEADERS, _MOVED = 512, 256, 4, 4
 _EXPLORING_EVERY, _EXPLORING_RUNS = 3, 4  # the latter for each factor
 _SCREENING_DRAWS, _SHORTLIST, _DRAWS = 32, 64, 256
-_DIVERGED, _LEAST_SOUND = 100, 4
 _DIM = 0.2  # on a plateau, runs with less than this share of the best hope come last
 _SPREAD, _BINS = 8, 5
 _BLUR = 0.04  # as a share of the distance from the best value to the median
@@ -32,25 +29,6 @@ def is_searching(evidence: Evidence) -> bool:
         return False
     best = values.max() if evidence.goal == "max" else values.min()
     return len(values) >= _OPENING or int(np.count_nonzero(values == best)) >= 2
-
-
-def without_divergence(evidence: Evidence) -> Evidence:
-    """Put values that lie far beyond all the better ones just beyond them.
-
-    How badly a run diverged says nothing of where the best one is.
-    """
-    if not is_searching(evidence):
-        return evidence
-    sign = 1 if evidence.goal == "min" else -1
-    losses = np.unique(sign * evidence.values)
-    spans, least = losses - losses[0], max(_LEAST_SOUND, len(losses) // 4)
-    if not len(gaps := np.flatnonzero(spans[least:] > _DIVERGED * spans[least - 1 : -1])):
-        return evidence
-    # A power of two changes seldom, so that a model can go on from its last fit.
-    last = least - 1 + gaps[0]
-    cap = losses[last] + 2 ** np.ceil(np.log2(spans[last]))
-    values = sign * np.minimum(sign * evidence.values, cap)
-    return replace(evidence, values=values, variances=None)
 
 
 def most_promising(fit: Fit, evidence: Evidence, count: int) -> Runs:

@@ -39,7 +39,7 @@ class Order(ABC):
         space, cube = evidence.space, evidence._cube
         if cube is None:
             return self._runs(evidence, count)
-        still_open = cube.open_masks(space._index(evidence.taken_runs))
+        still_open = cube.open_masks(evidence._taken)
         masks = _first_open(cube, self._masks(cube.n_factors, evidence.seed), still_open, count)
         return space._at(cube.allowed_masks(masks))
 

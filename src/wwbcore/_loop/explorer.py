@@ -79,13 +79,14 @@ class Explorer:
         self._notation = Notation.of(n_factors, resolved, rules, resolved.equivalence, allowed)
         self._bounds, self._goal, self._seed = as_bounds(bounds), as_goal(goal), as_seed(rng)
         self._state, self._repeatable = MethodState(resolved), False
-        self._outcomes: list[tuple[Runs, float | None]] = []
+        # These arrays are replaced and never changed, so a copy of the explorer may share them.
+        self._runs = self._failed = self._notation.space._no_runs
+        self._values: Floats = np.empty(0)
         self._lock = threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            state = copy.copy(self._state)
-            return {**vars(self), "_outcomes": list(self._outcomes), "_state": state, "_lock": None}
+            return {**vars(self), "_state": copy.copy(self._state), "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
@@ -93,7 +94,7 @@ class Explorer:
     @property
     def runs(self) -> Runs:
         """The runs that gave a value, in order, as a row each."""
-        return self._runs(failed=False)
+        return self._runs.copy()
 
     @property
     def masks(self) -> Masks:
@@ -103,8 +104,7 @@ class Explorer:
     @property
     def values(self) -> Floats:
         """The observed values, in order."""
-        with self._lock:
-            return np.array([value for _, value in self._outcomes if value is not None], float)
+        return self._values.copy()
 
     def observe(self, mask: int | str | ArrayLike, value: float | None) -> None:
         """Take one measurement, of a mask or of a row. A value of None says that the run failed."""
@@ -116,8 +116,13 @@ class Explorer:
         if value is not None:
             value = as_number(value, f"the value of {notation.spell(run)}")
         with self._lock:
-            self._state.method._check_limits(notation.space, len(self._outcomes) + 1)
-            self._outcomes.append((run, value))
+            count = len(self._runs) + len(self._failed) + 1
+            self._state.method._check_limits(notation.space, count)
+            if value is None:
+                self._failed = np.concatenate([self._failed, run[None]])
+            else:
+                runs = np.concatenate([self._runs, run[None]])
+                self._runs, self._values = runs, np.concatenate([self._values, [value]])
 
     def propose(
         self, count: int = 1, pending: Iterable[Any] = (), fixed: Mapping[int, float] | None = None
@@ -127,10 +132,13 @@ class Explorer:
         ``fixed`` maps factors to the entries that they must have. The list is shorter than
         ``count`` once no candidate is left.
         """
-        if isinstance(pending, Iterable) and not self._notation.as_masks:
-            pending = list(pending)
-        held = self._notation.space._checked_entries(fixed or {})
-        return self._propose(as_integer(count, "count"), self._notation.read(pending), fixed=held)
+        notation = self._notation
+        listed = (
+            list(pending) if np.iterable(pending) and not isinstance(pending, str) else [pending]
+        )
+        held = notation.space._checked_entries(fixed or {})
+        waiting = notation.read(listed) if listed else None
+        return self._propose(as_integer(count, "count"), waiting, fixed=held)
 
     def fit(self) -> Fit:
         """Return the estimator's fit to all that has been observed."""
@@ -165,8 +173,7 @@ class Explorer:
         self, count: int, pending: Runs | None = None, budget: int | None = None, fixed: Any = ()
     ) -> list[Any]:
         with self._lock:
-            evidence, method = self._evidence(pending, budget), self._state.method
-            evidence.fixed = fixed
+            evidence, method = self._evidence(pending, budget, fixed), self._state.method
             if (taken := len(evidence.taken_runs)) + count > method.traits.max_runs:
                 # Asking for more than is left is no error, so see what is left.
                 wanted = min(count, method.traits.max_runs + 1)
@@ -174,13 +181,9 @@ class Explorer:
                 method._check_limits(evidence.space, taken + count)
             return self._notation.write(self._state.propose(evidence, count))
 
-    def _runs(self, failed: bool) -> Runs:
-        none = self._notation.space._no_runs
-        with self._lock:
-            runs = [run for run, value in self._outcomes if (value is None) == failed]
-        return np.array(runs, none.dtype).reshape(-1, none.shape[1])
-
-    def _evidence(self, pending: Runs | None = None, budget: int | None = None) -> Evidence:
+    def _evidence(
+        self, pending: Runs | None = None, budget: int | None = None, fixed: Any = ()
+    ) -> Evidence:
         space = self._notation.space
         pending = space._no_runs if pending is None else pending.reshape(-1, space.n_factors)
         return Evidence(
@@ -188,10 +191,11 @@ class Explorer:
             runs=space._canonical(self.runs),
             values=self.values,
             pending_runs=space._canonical(pending),
-            failed_runs=space._canonical(self._runs(failed=True)),
+            failed_runs=space._canonical(self._failed.copy()),
             seed=self._seed,
-            budget=budget,
+            budget=budget if self._state.method.traits.reads_budget else None,
             bounds=self._bounds,
             goal=self._goal,
             repeatable=self._repeatable,
+            fixed=fixed,
         )

@@ -57,7 +57,7 @@ class Notation(NamedTuple):
 
     def spell(self, run: Runs) -> str:
         if self.as_masks:
-            return f"mask {''.join(map(str, run.tolist()))}"
+            return f"mask {self.space._index(run):0{len(run)}b}"
         return f"run {self.write(run[None])[0]}"
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from wwbcore._checks import Runs, name_of
 from wwbcore._contract.evidence import Evidence
 from wwbcore._contract.fit import Fit
-from wwbcore._contract.protocols import Estimator
-from wwbcore._designs.best import without_divergence
+from wwbcore._contract.protocols import Estimator, estimate_from
+from wwbcore._designs.divergence import without_divergence
 from wwbcore._methods.registry import Method
 from wwbcore._models.feasibility import Feasibility
 
@@ -44,8 +44,6 @@ class MethodState:
         if not count:
             return space._no_runs
         method._check_limits(space, len(evidence.values))
-        if not method.traits.reads_budget:
-            evidence = replace(evidence, budget=None)
         if len(evidence.failed_runs) or evidence.margins is not None:
             evidence = replace(evidence, feasibility=self.feasibility(evidence))
         guide = method._guide if len(evidence.values) else None
@@ -58,7 +56,7 @@ class MethodState:
             runs = space._checked(proposed)
             if runs.ndim != 2 or len(runs) > count:
                 raise ValueError(f"it was asked for {count}, and gave the shape {runs.shape}")
-            good = runs[space._allows(runs)] if evidence.repeatable else evidence.purchasable(runs)
+            good = runs[space._allows(runs)] if evidence.repeatable else evidence._purchasable(runs)
             if len(good) < len(runs):
                 raise ValueError("one is forbidden, already taken, or in the list twice")
         except ValueError as error:
@@ -69,10 +67,7 @@ class MethodState:
     def _fit_of(self, estimator: Estimator, evidence: Evidence, apart: bool = False) -> Fit:
         """A fit of altered values is kept ``apart``, so that it displaces no other."""
         self.method._check_limits(evidence.space, len(evidence.values))
-        last = self._last.get((id(estimator), apart))
-        fit = estimator.estimate(
-            evidence, last if last and evidence._extends(last.evidence) else None
-        )
+        fit = estimate_from(self._last.get((id(estimator), apart)), estimator, evidence)
         if not isinstance(fit, Fit) or getattr(fit, "evidence", None) is not evidence:
             raise ValueError(
                 f"{name_of(estimator)}.estimate must return a Fit of the evidence that it is given"

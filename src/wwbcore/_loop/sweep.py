@@ -184,7 +184,7 @@ def sweep(
     def arranged(array: NDArray[Any], table_axis: int) -> NDArray[Any]:
         """Put the tables first, and the noise levels in their place."""
         array = array.reshape(len(noises), len(resolved), *array.shape[1:])
-        array = np.moveaxis(array, (table_axis + 1, 0), (0, table_axis + 1))
+        array = array.swapaxes(0, table_axis + 1)
         array = array if np.iterable(noise) else array.squeeze(table_axis + 1)
         return array.reshape(*truth.shape, *array.shape[1:])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -108,29 +109,21 @@ class _Function:
     ) -> Any:
         """Return ``check(answer, candidates)`` for each row of masks, values and candidates."""
         space, bounds, row = episodes.space, episodes.bounds, None
-        masks, values, candidates = seen
+        masks, values, candidates = seen[0].copy(), seen[1], seen[2].copy()
         runs, none, noisy = space._at(masks), space._no_runs, episodes.noisy
         try:
             if self._declared.batched:
                 nones = np.empty((len(runs), *none.shape), none.dtype)
                 evidence = Evidence(space, runs, values.copy(), nones, nones, seed, left, bounds)
-                evidence.candidates, evidence.repeatable = candidates.copy(), noisy
-                return check(self._per_episode(self.function(evidence), len(runs)), candidates)
+                evidence.candidates, evidence.repeatable = candidates, noisy
+                return check(self._per_episode(self.function(evidence), len(runs)), seen[2])
             answers: list[Any] = []
-            for row, own in enumerate(zip(runs, masks.copy(), candidates.copy(), strict=True)):
-                evidence = Evidence(
-                    space,
-                    own[0],
-                    values[row].copy(),
-                    none,
-                    none,
-                    seed,
-                    left,
-                    bounds,
-                    repeatable=noisy,
-                )
-                evidence.masks, evidence.candidates = own[1:]
-                answers.append(check(self.function(evidence), candidates[row]))
+            for row, choices in enumerate(seen[2]):
+                own = values[row].copy()  # a view would lead to the other episodes' values
+                evidence = Evidence(space, runs[row], own, none, none, seed, left, bounds)
+                evidence.masks, evidence.candidates = masks[row], candidates[row]
+                evidence.repeatable = noisy
+                answers.append(check(self.function(evidence), choices))
             return answers
         except Exception as error:
             error.add_note(episodes.describe(row, budget, seed))
@@ -206,7 +199,7 @@ class FunctionDesign(_Function):
         while len(evidence.pending_runs) < first + count and len(evidence.candidates):
             choices = evidence.candidates
             if evidence.repeatable:
-                choices = np.union1d(choices, space._index(evidence.taken_runs))
+                choices = np.union1d(choices, evidence._taken)
             choice = self._checked(space.size, self._ask(evidence), choices)
             evidence = replace(
                 evidence,
@@ -240,14 +233,14 @@ class FunctionDesign(_Function):
                     if episodes.noisy:  # it may have chosen a repeat, which the loop can measure
                         return None
                     raise
-                candidates = candidates[candidates != bought[:, [n]]].reshape(len(bought), -1)
+                candidates = candidates[candidates != bought[:, n, None]].reshape(len(bought), -1)
         return orders
 
     def _checked(self, size: int, choice: Any, candidates: Masks) -> Any:
         """Check one choice among candidates, which ascend, or one for each row of them."""
         # The full check takes longer than most designs do.
-        plain = type(choice) in (int, np.int64) and 0 <= choice <= candidates[-1]
-        if plain and candidates[candidates.searchsorted(choice)] == choice:
+        plain = type(choice) in (int, np.int64) and candidates.ndim == 1
+        if plain and candidates.data[bisect_right(candidates.data, int(choice)) - 1] == choice:
             return choice
         name = name_of(self.function)
         try:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from wwbcore._checks import MAX_MEASUREMENTS, Floats, Runs
 from wwbcore._contract.evidence import Evidence
+from wwbcore._contract.protocols import estimate_from
 from wwbcore._models.structured.method import Structured
 from wwbcore._models.structured.posterior import Posterior
 
@@ -55,9 +57,7 @@ class Feasibility:
         none, fits = evidence.space._no_runs, {}
         for key, (runs, values) in outcomes.items():
             known_now = Evidence(evidence.space, runs, values, none, none, evidence.seed)
-            last = self._last.get(key)
-            extended = last is not None and known_now._extends(last.evidence)
-            fits[key] = Structured().estimate(known_now, last if extended else None)
+            fits[key] = cast(Posterior, estimate_from(self._last.get(key), Structured(), known_now))
         self._last = fits
         return fits
 

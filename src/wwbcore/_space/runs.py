@@ -29,11 +29,15 @@ def among(runs: Runs, others: Runs) -> Flags:
     return known.take(known.searchsorted(keys), mode="clip") == keys
 
 
-def first_of_each(runs: Runs) -> NDArray[np.intp]:
-    """Return the position at which each distinct run first appears, ascending."""
-    if len(runs) < 2:
-        return np.arange(len(runs))
-    return np.sort(np.unique(keys_of(runs), return_index=True)[1])
+def first_of_each(runs: Runs, excluding: Runs | None = None) -> NDArray[np.intp]:
+    """Return the position at which each distinct run first appears, but for those excluded."""
+    seen = set() if excluding is None else set(keys_of(excluding).tolist())
+    first = []
+    for position, key in enumerate(keys_of(runs).tolist()):
+        if key not in seen:
+            seen.add(key)
+            first.append(position)
+    return np.array(first, np.intp)
 
 
 def matching(runs: Runs, pattern: Sequence[tuple[int, float]]) -> Flags:

@@ -166,7 +166,7 @@ class Space:
         stray = (entries < lows) | (entries > highs)
         if entries.dtype.kind == "f":
             stray |= integer & (entries != np.floor(entries))
-        if stray.any():
+        if np.count_nonzero(stray):
             place = tuple(np.argwhere(stray)[0])
             domain = self.factors[place[-1]].domain
             raise ValueError(f"factor {place[-1]} has {domain}, got {entries[place]:g}")
@@ -185,7 +185,7 @@ class Space:
     def _at(self, places: Masks) -> Runs:
         check_size(places.size * self.n_factors, "the runs")
         if self._cube:  # several times as fast as division
-            return (places[..., None] & self._strides != 0).astype(np.int64)
+            return np.sign(places[..., None] & self._strides)
         codes = places[..., None] // self._strides % self.levels
         return codes if self._has_levels else codes + self._domains[0]
 
@@ -206,8 +206,7 @@ class Space:
     def _distinct(self, runs: Runs, taken: Runs) -> Runs:
         """Keep one run of each class that is not taken: its lowest, unless that is forbidden."""
         lowest = self._canonical(runs)
-        first = first_of_each(lowest)
-        first = first[~among(lowest[first], taken)]
+        first = first_of_each(lowest, taken)
         return np.where(self._allows(lowest[first])[:, None], lowest[first], runs[first])
 
     def _tabulate(self, function: Callable[[Runs], NDArray[Any]]) -> NDArray[Any]:

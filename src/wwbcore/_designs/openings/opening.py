@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from wwbcore._checks import Runs
 from wwbcore._designs.openings.arrays import is_orthogonal, orthogonal_array
 from wwbcore._designs.openings.exchange import exchanged
-from wwbcore._space.runs import among, first_of_each
+from wwbcore._space.runs import first_of_each
 from wwbcore._space.space import Space
 
 _MOST_ARRAYS = 200
@@ -41,9 +41,8 @@ def opening(space: Space, count: int, seed: int, excluding: ArrayLike = ()) -> R
     if runs is None:
         balanced = [random.permutation(np.arange(count) % size) for size in space.levels]
         runs = np.column_stack(balanced)
-    runs = runs[space.allows(runs) & ~among(space.canonical(runs), taken)]
-    runs = np.vstack([runs, spare])
-    runs = runs[first_of_each(space.canonical(runs))[:count]]
+    runs = np.vstack([runs[space.allows(runs)], spare])
+    runs = runs[first_of_each(space.canonical(runs), taken)[:count]]
     if not is_orthogonal(runs, space.levels):
         runs = exchanged(runs, space, random, keeps)
     return random.permutation(runs)

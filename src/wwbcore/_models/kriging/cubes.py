@@ -99,8 +99,7 @@ class CubeFit(KrigedFit):
     def informative(self, evidence: Evidence, count: int) -> Runs:
         if evidence.fixed:
             return super().informative(evidence, count)
-        space, grid = self.space, self._grid
-        taken = space._index(evidence.taken_runs)
+        space, grid, taken = self.space, self._grid, evidence._taken
         cube, still_open = self._cube.with_pool_holding(taken), self._cube.open_masks(taken)
         waiting = taken[len(evidence.runs) :].tolist()
         with self._stepper(self._buyer, grid._kept_model, cube) as stepper:

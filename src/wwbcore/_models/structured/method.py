@@ -119,5 +119,5 @@ def _candidates(evidence: Evidence, count: int) -> Runs:
     # The first open masks of a walk that visits all, as in the backends' episodes.
     start, stride = (evidence.seed + len(taken)) * (count + 1), _GOLDEN >> (64 - cube.n_factors) | 1
     walk = (start % cube.size + np.arange(cube.size)) * stride % cube.size
-    masks = walk[cube.open_masks(space._index(taken))[walk] == 1][:count]
+    masks = walk[cube.open_masks(evidence._taken)[walk] == 1][:count]
     return space._at(cube.allowed_masks(masks.tolist()))
