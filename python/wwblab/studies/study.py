@@ -21,7 +21,7 @@ from wwblab.studies.optimizing import Catch, Optimization
 from wwblab.studies.planning import MAX_BATCH
 from wwblab.studies.space import Rules, by_name
 from wwblab.studies.store.changes import given
-from wwblab.studies.store.store import Store
+from wwblab.studies.store.saving import StudyStore
 from wwblab.studies.told import Told, frame_of, named, responses_of, trial_of, trials_in
 from wwblab.studies.trials import Trial
 
@@ -103,7 +103,7 @@ class Study:
             options["minimize"] = responses_of("value", minimize)["value"]
         else:
             options["responses"] = responses_of(response, minimize)
-        self._store = Store.new(options | _varied(factors))
+        self._store = StudyStore.new(options | _varied(factors))
         if save is not None:
             self._store.share(Path(save))
 
@@ -345,15 +345,15 @@ class Study:
 
         It asks for the same runs as the saved one would. Only `save` changes the file.
         """
-        return cls._around(Store.at(Path(path), shared=False))
+        return cls._around(StudyStore.at(Path(path), shared=False))
 
     @classmethod
     def open(cls, path: str | Path) -> "Study":
         """As `load`, but every call reads and writes the file, which other processes may share."""
-        return cls._around(Store.at(Path(path), shared=True))
+        return cls._around(StudyStore.at(Path(path), shared=True))
 
     @classmethod
-    def _around(cls, store: Store) -> "Study":
+    def _around(cls, store: StudyStore) -> "Study":
         study = cls.__new__(cls)
         study._store = store
         return study

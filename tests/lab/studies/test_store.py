@@ -578,25 +578,27 @@ def test_a_run_that_kills_those_who_ask_for_it_becomes_a_crash(name):
 
 
 @forked
-@pytest.mark.parametrize(
-    "script", ["ask()", "ask(); sys.exit()", "sys.ps1 = '>>> '; ask(); os._exit(1)"]
-)
-def test_what_a_person_or_a_worker_that_ended_cleanly_asked_for_stays_pending(script):
+@pytest.mark.parametrize("script", ["ask()", "ask(); sys.exit()"])
+def test_what_a_worker_that_ended_cleanly_asked_for_stays_pending(script):
     cheap().save("study.json")
-    names = {"ask": lambda: Study.open("study.json").ask(), "sys": sys, "os": os}
+    names = {"ask": lambda: Study.open("study.json").ask(), "sys": sys}
     (process := get_context("fork").Process(target=exec, args=[script, names])).start()
     process.join()
     study = Study.open("study.json").optimize(total, 99)
     assert (len(study.pending), len(runs("study.json"))) == (1, 15)
 
 
-@pytest.mark.parametrize(("ending", "pending"), [("", 2), ("1 / 0", 0)])
-def test_a_script_keeps_its_runs_unless_it_ends_in_an_exception(ending, pending):
+@pytest.mark.parametrize(
+    ("options", "ending", "pending"),
+    [([], "", 2), ([], "1 / 0", 0), (["-i"], "import os; os.kill(os.getpid(), 9)", 2)],
+)
+def test_a_script_keeps_its_runs_unless_it_dies_and_a_person_always(options, ending, pending):
     cheap().save("study.json")
     script = "from wwblab.studies import Study; s = Study.load('study.json'); s.ask(2); "
-    done = subprocess.run([sys.executable, "-c", f"{script} s.save('study.json'); {ending}"])
-    assert done.returncode == bool(ending)
-    assert len(Study.load("study.json").pending) == pending
+    script += f"s.save('study.json'); {ending}\n"
+    subprocess.run([sys.executable, *options], input=script, text=True, capture_output=True)
+    statuses = Study.load("study.json").to_frame().status.tolist()
+    assert statuses == ["pending" if pending else "queued"] * 2
 
 
 @each_format

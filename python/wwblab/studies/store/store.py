@@ -1,35 +1,31 @@
 """A study's definition and runs: in memory, and in a file that any number of workers may share."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from wwblab.studies.definition import Definition, Options
 from wwblab.studies.planning import Planner
-from wwblab.studies.store.changes import other_factors, other_responses, revised
 from wwblab.studies.store.log import Log
 from wwblab.studies.store.table import Door, Table
 from wwblab.studies.store.text_file import is_empty, is_log
 from wwblab.studies.store.workers import Workers, owner
-from wwblab.studies.trials import OPEN, Trial, Trials, now
+from wwblab.studies.trials import OPEN, Trial, Trials
 
 
 class Store:
     """While it is ``shared``, every change goes to the file under its lock, after the changes of
-    others were read. Otherwise it is a copy in memory, which `save` adds to a file.
+    others were read. Otherwise it is a copy in memory.
     """
 
-    def __init__(self, trials: Trials, stated: Sequence[Options] = (), method: Any = None) -> None:
-        """``stated`` has led to the definition. ``method`` is one that the user has named."""
+    def __init__(self, trials: Trials, method: Any = None) -> None:
+        """``method`` is one that the user has named, and may be a plug-in."""
         self.trials, self.shared, self.least_id = trials, 0, 0
         self.file: Log | Table | None = None
         self.created = False
         self._workers: Workers
-        self._stated, self._unsaved, self._saved = [*stated], list[Trial](), trials.definition
-        """The options and the trials that the file lacks, and the definition before those."""
         self._claims: dict[int, Trial] = {}
         """What workers are making, what dead ones left, and outcomes that no file has taken."""
         self._own: set[int] = set()
@@ -40,31 +36,13 @@ class Store:
         self._update()
 
     @classmethod
-    def new(cls, options: Options) -> "Store":
-        store = cls(Trials(revised(None, **options)), [options], options.get("method"))
-        store.planner()
-        return store
-
-    @classmethod
-    def at(cls, path: Path, shared: bool) -> "Store":
-        """Open a study as its file defines it."""
-
-        def as_it_is(found: Trials | None) -> Definition:
-            if found is None:
-                raise ValueError(f"{path} is empty")
-            return found.definition
-
-        path.stat()
-        return cls.open(file_at(path, {}, "python"), as_it_is, shared)
-
-    @classmethod
     def open(
         cls,
         file: Log | Table,
         define: Callable[[Trials | None], Definition],
         shared: bool,
         method: Any = None,
-    ) -> "Store":
+    ) -> Self:
         """``define`` says what is to hold of the file's trials, or of a file that has none."""
         workers = Workers(file.path)
         with workers.lock(check=True) if shared else nullcontext():
@@ -81,15 +59,8 @@ class Store:
             if shared:
                 file.append(store.trials, [])
                 workers.write(store._claims.values(), store.trials.waiting)
-        store.shared, store._saved = int(shared), store.definition
+        store.shared = int(shared)
         return store
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy goes on alone, unless the study is kept in a file."""
-        with self.locked() as trials:
-            if self.shared and self.file:
-                return Store.at, (self.file.path, True)
-            return Store, (trials.under(self.definition), self._stated_for(None), self._method)
 
     @property
     def definition(self) -> Definition:
@@ -120,8 +91,7 @@ class Store:
                 yield self.trials
                 return
             with self._workers.lock():
-                own = {n: trial for n, trial in self._claims.items() if n in self._own}
-                self._claims, self._inside = self._workers.read() | own, True
+                self._claims, self._inside = self._workers.read() | self._own_claims(), True
                 try:
                     if refresh:
                         self._refresh()
@@ -140,18 +110,10 @@ class Store:
             self.file.append(trials, added)
             # A results file has no column that counts the deaths.
             self._claims |= {t.id: t for t in added if t.deaths and t.status == "pending"}
-        elif self.file:
-            self._unsaved += added
         for trial in added:
             trials.record(trial)
         self._update(added)
         return added
-
-    def ask(self, asked: Iterable[Trial]) -> list[Trial]:
-        return self.add([t._replace(status="pending", owner=owner(), started=now()) for t in asked])
-
-    def tell(self, told: Iterable[Trial]) -> None:
-        self.add([trial._replace(owner=owner()) for trial in self.trials.answering(told)])
 
     def claim(self, claimed: Iterable[Trial]) -> list[Trial]:
         """Mark trials as this worker's, until it finishes or releases them, or dies."""
@@ -181,87 +143,8 @@ class Store:
             self._claims = {n: t for n, t in claims if n not in numbers or t.status != "pending"}
             self._update()
 
-    def change(self, options: Options) -> None:
-        """Call it under the lock."""
-        definition = revised(self.definition, **options)
-        changed = self.trials.under(definition)  # This refuses to drop a run.
-        if self.shared and self.file:
-            self.file.append(changed := self.file.redefined(changed, definition), [])
-        else:
-            self._stated.append(options)
-        self.trials = changed
-        self._update()
-
-    def save(self, path: Path) -> None:
-        """Add to a file what it lacks, and take in what it has. A shared store keeps its own."""
-        if not isinstance(method := self.definition.method, str) or ":" in method:
-            raise ValueError(f"{path} was not written, since a file cannot name a plug-in method")
-        with self.locked():
-            if self.file and self.file.path == path.resolve() and (self.shared or self._appended()):
-                return
-            options = self.definition.options | {"factors": self.definition.space.names}
-            file = file_at(path, options, "python")
-            store = Store.open(file, lambda found: self._agreed(found, file), shared=True)
-            with store.locked() as trials:
-                ended = [t for t in self._claims.values() if t.status not in OPEN]
-                ours = [*self.trials.finished, *ended, *self.trials.waiting]
-                store.add(_missing(ours, trials, keeps_times=isinstance(file, Log)))
-            if not self.shared:
-                self.trials, self.file, self._workers = store.trials, file, store._workers
-                self._stated, self._unsaved, self._saved = [], [], store.definition
-                own = {n: trial for n, trial in self._claims.items() if n in self._own}
-                self._claims = store._claims | own
-                self._update()
-
-    def share(self, path: Path) -> None:
-        """Save, and stay in step with the file."""
-        with self.turn:
-            if self.shared and self.file and self.file.path != path.resolve():
-                raise ValueError(f"this study is kept in {self.file.source}, and not in {path}")
-            self.save(path)
-            self.shared += 1
-
-    @contextmanager
-    def sharing(self, path: Path) -> Iterator[None]:
-        self.share(path)
-        try:
-            yield
-        finally:
-            with self.turn:
-                self.shared -= 1
-
-    def _appended(self) -> bool:
-        """Save without reading the file, if nobody else has touched it."""
-        assert self.file
-        with self._workers.lock(check=True):
-            if self._stated or self.file.changed() or self._workers.read():
-                return False
-            self._workers.watch(self._unsaved)
-            self.file.append(self.trials, self._unsaved)
-            self._workers.write([], self.trials.waiting)
-        self._unsaved = []
-        return True
-
-    def _stated_for(self, path: Path | None) -> list[Options]:
-        """Once a study has had a file, it leaves nothing for another file to say."""
-        return [self.definition.options] if self.file and self.file.path != path else self._stated
-
-    def _agreed(self, found: Trials | None, file: Log | Table) -> Definition:
-        if found is None:
-            return self.definition
-        ours, new, theirs = self.definition, found.definition, found.definition
-        stated = self._stated_for(file.path)
-        other = stated and other_factors(theirs, self._saved) and other_factors(theirs, ours)
-        if stated and not other:
-            for options in stated:
-                new = revised(new, **options)
-            other = other_responses(theirs, ours if self.trials.measured else new)
-        if other:
-            raise ValueError(
-                f"{file.source} holds a study with {other}. Save to another file, or go on from "
-                "that one with Study.open, and alter it with change"
-            )
-        return new
+    def _own_claims(self) -> dict[int, Trial]:
+        return {number: trial for number, trial in self._claims.items() if number in self._own}
 
     def _refresh(self) -> None:
         """Read what others have written, and write the outcomes that are not in the file yet."""
@@ -269,7 +152,7 @@ class Store:
             self.trials.claims = []
             if (found := self.file.refresh(self.trials)) is None:
                 self.file.append(found := self.trials, [])  # It was deleted.
-            self.trials, self._saved = found, found.definition
+            self.trials = found
             self._claims = self._workers.reclaimed(self._claims, found.waiting)
         self._update()
         for trial in [trial for trial in self._claims.values() if trial.status not in OPEN]:
@@ -313,26 +196,3 @@ def file_at(path: Path, options: Options, door: Door) -> Log | Table:
     as_log = suffix in (".json", ".jsonl") or (door == "python" and suffix != ".csv")
     own = is_log(path) or (as_log and is_empty(path)) or (door == "python" and suffix == ".json")
     return Log(path) if own else Table(path, options, door)
-
-
-def _missing(ours: Iterable[Trial], theirs: Trials, keeps_times: bool) -> list[Trial]:
-    """Return those of our trials that a file lacks. Its own keep their ids."""
-
-    def key(trial: Trial) -> object:
-        when = trial.started if keeps_times else ""
-        return trial.run, trial.seed, trial.status, when, *sorted(trial.values.items())
-
-    have, missing = Counter(map(key, theirs.finished)), []
-    ended = {(trial.run, trial.seed, trial.id) for trial in theirs.finished}
-    for trial in map(theirs.coded, ours):
-        renumbered = trial._replace(id=0) if theirs.last_id or theirs.claims else trial
-        if trial.status in OPEN:
-            asked = theirs.asked_as(trial)
-            over = theirs.is_settled(renumbered) or (trial.run, trial.seed, trial.id) in ended
-            known = over or (asked and (asked.status, trial.status) != OPEN)
-        else:
-            have[key(trial)] -= 1
-            known = have[key(trial)] >= 0
-        if not known:
-            missing.append(renumbered)
-    return missing

@@ -13,6 +13,7 @@ import sys
 import uuid
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, suppress
+from multiprocessing import parent_process
 from multiprocessing.util import Finalize
 from pathlib import Path
 
@@ -68,14 +69,15 @@ class Workers:
         signs = [*self._folder.glob("*.sign")]
         self._dead = [sign for sign in signs if _is_abandoned(sign)]
         asked = {t.id: t for t in (waiting if self._dead else ()) if t.status == "pending"}
-        kept = {}
+        kept = dict(claims)
         for number, trial in (asked | claims).items():
-            if trial.status == "pending" and self._sign(trial.owner) in self._dead:
+            if trial.status != "pending" or _is_mine(trial):
+                continue
+            if (sign := self._sign(trial.owner)) in self._dead:
                 status = "queued" if trial.deaths + 1 < MOST_DEATHS else "failed"
                 kept[number] = trial._replace(status=status, deaths=trial.deaths + 1)
-            elif number in claims:
-                left = trial.status == "pending" and self._sign(trial.owner) not in signs
-                kept |= {} if left and not _is_mine(trial) else {number: trial}
+            elif sign not in signs:  # Its owner has ended cleanly.
+                kept.pop(number, None)
         return kept
 
     def watch(self, added: Iterable[Trial]) -> None:
@@ -88,8 +90,10 @@ class Workers:
         listed, sign = [trial._replace(run=()) for trial in claims], self._sign(owner())
         if busy := any(map(_is_mine, listed)):
             self._sign_in()
-        if listed != self._listed:
-            write_json(self._list, [*map(stored_run, listed)]) if listed else self._list.unlink()
+        if not listed:
+            self._list.unlink(missing_ok=True)
+        elif listed != self._listed:
+            write_json(self._list, [*map(stored_run, listed)])
         if sign in _held and not busy and (_is_interactive() or not any(map(_is_mine, waiting))):
             lock, at_exit = _held.pop(sign)
             sign.unlink(missing_ok=True)
@@ -129,12 +133,12 @@ def _is_mine(trial: Trial) -> bool:
 
 def _is_interactive() -> bool:
     """At a prompt or in a notebook, a person has the runs, and outlives the process."""
-    return hasattr(sys, "ps1")
+    return hasattr(sys, "ps1") and parent_process() is None
 
 
 def _at_exit(sign: Path) -> None:
     """An exception that nobody caught is a death too."""
-    error = sys.exception() or getattr(sys, "last_value", None)
+    error = sys.exception() if parent_process() else getattr(sys, "last_value", None)
     if not isinstance(error, Exception | KeyboardInterrupt):
         with suppress(OSError):
             sign.unlink()
