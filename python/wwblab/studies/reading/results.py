@@ -59,7 +59,8 @@ def read_results(sheet: Sheet, stated: Stated) -> Results:
     _prepare(table, stated, guess=declaration is None)
     given = _state_factors(table, stated)
     table, values = _judged(table, stated)
-    parts = np.searchsorted(sheet.restarts, table.lines, side="right")
+    # A file that declares its study holds only that one.
+    parts = np.searchsorted([] if declaration else sheet.restarts, table.lines, side="right")
     cells = cells_of(table.having("factor", "block"), len(table)) if parts.any() else parts
     if not (determines(cells, parts) or rows.has_ids(table.columns, len(table))):
         raise ValueError(

@@ -145,3 +145,11 @@ def test_suggest_appends_to_its_own_file_without_flags_or_a_second_header():
         )
     assert sorted(row["t"] for row in rows()) == ["cold", "hot", "mild"]
     assert cells("y") == ["1", "1", ""]
+
+
+def test_a_plan_with_an_empty_row_before_more_suggestions_is_one_study():
+    options = ["--factor", "a=1,2,3", "b", "--response", "y", "--count", "3"]
+    RESULTS.write_text(invoke("suggest", RESULTS, *options).stdout + "\n")
+    RESULTS.write_text(RESULTS.read_text() + invoke("suggest", RESULTS, "--count", 3).stdout)
+    invoke(*shell("echo {a}{b}", budget=6))
+    assert mains(analyze(RESULTS)) == {"a": 20, "b": 1}
