@@ -38,26 +38,15 @@ BudgetsOption = Annotated[
         "--budget", metavar="B", help="A number of runs, or a share such as 25%. Repeatable."
     ),
 ]
-FiguresOption = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="DIR",
-        help="Write the measure against budget (SVG, PDF) and the comparisons (LaTeX).",
-    ),
-]
 MeasureOption = Annotated[
     str | None,
     typer.Option(
         help="A sweep's column, such as coverage. Default: recovery, or a search's regret."
     ),
 ]
-AgainstOption = Annotated[
-    str | None,
-    typer.Option(help="The LaTeX table compares all with this one; the best by default."),
-]
-TranscriptsOption = Annotated[
-    bool, typer.Option(help="Without transcripts, the page is fit to publish.")
-]
+_FIGURES_HELP = "Write the measure against budget (SVG, PDF) and the comparisons (LaTeX)."
+_AGAINST_HELP = "The LaTeX table compares all with this one; the best by default."
+_TRANSCRIPTS_HELP = "Without transcripts, the page is fit to publish."
 SHOWN_NOTES = 40
 
 
@@ -73,9 +62,9 @@ def report(
     measure: MeasureOption = None,
     html: HtmlOption = None,
     as_json: JsonOption = False,
-    figures: FiguresOption = None,
-    against: AgainstOption = None,
-    transcripts: TranscriptsOption = True,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help=_FIGURES_HELP)] = None,
+    against: Annotated[str | None, typer.Option(help=_AGAINST_HELP)] = None,
+    transcripts: Annotated[bool, typer.Option(help=_TRANSCRIPTS_HELP)] = True,
 ) -> None:
     """Rank methods and agents, audit the agents' records, and draw a paper's figure and table."""
     from wwblab import reports

@@ -169,23 +169,15 @@ def _add_finished(folder: SweepFolder, totals: RunningSummary, progress: bool) -
     """Add the undamaged shards to the totals, and return their numbers."""
     done = set()
 
-    def keep(shard: Shard, rows: pa.Table) -> None:
-        totals.add(shard, rows)
-        done.add(shard.number)
+    def add(shard: Shard) -> None:
+        try:
+            totals.add(shard, folder.read(shard))
+            done.add(shard.number)
+        except DamagedShardError as error:
+            logging.getLogger(__name__).warning("warning: %s; computing it again", error)
 
-    def failed(shard: Shard, error: Exception) -> None:
-        if not isinstance(error, DamagedShardError):
-            raise error
-        logging.getLogger(__name__).warning("warning: %s; computing it again", error)
-
-    run_jobs(
-        folder.read,
-        [(shard, shard) for shard in folder.shards],
-        keep,
-        failed=failed,
-        label="Checking" if progress and folder.shards else None,
-        weight=lambda shard: shard.rows,
-    )
+    jobs, label = list(enumerate(folder.shards)), "Checking" if progress and folder.shards else None
+    run_jobs(add, jobs, lambda *_: None, label=label, weight=lambda shard: shard.rows)
     return done
 
 

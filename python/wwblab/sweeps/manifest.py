@@ -1,8 +1,9 @@
 """The manifest: what a sweep runs, and how that is cut into shards."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import accumulate, product
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -176,16 +177,11 @@ class Manifest(_ManifestPart):
         return f"{self.scorer}{tolerance}{bounds} {self.scored_with}".strip()
 
     def shards(self, numbers: Iterable[int] | None = None) -> Iterator[Shard]:
-        """Yield every shard in order, or those of the ascending ``numbers`` that the sweep has."""
-        grids = iter(self.grids)
-        grid, first = next(grids), 0
-        for number in range(self.shard_count) if numbers is None else numbers:
-            while number >= first + grid.shard_count:
-                first += grid.shard_count
-                if (following := next(grids, None)) is None:
-                    return
-                grid = following
-            row, column = divmod(number - first, grid.seed_blocks)
+        """Yield every shard in order, or those of ``numbers`` that the sweep has."""
+        *firsts, end = accumulate((grid.shard_count for grid in self.grids), initial=0)
+        for number in range(end) if numbers is None else (n for n in numbers if n < end):
+            grid = self.grids[place := bisect(firsts, number) - 1]
+            row, column = divmod(number - firsts[place], grid.seed_blocks)
             tables = range(grid.tables)[row * grid.tables_per_shard :][: grid.tables_per_shard]
             seeds = range(grid.seeds)[column * grid.seeds_per_shard :][: grid.seeds_per_shard]
             yield Shard(number, grid, tables, seeds)

@@ -11,7 +11,7 @@ from tests.lab.reports.players import RULED, as_cells, catalog, entry, explored,
 import wwbcore
 from wwblab.catalog import Catalog, Task
 from wwblab.reports import report
-from wwblab.reports.audit.foresight import baselines, foresight, pooled
+from wwblab.reports.audit.foresight import Baselines, foresight, pooled
 
 pytestmark = pytest.mark.usefixtures("few_controls")
 
@@ -101,6 +101,6 @@ def test_any_table_gives_finite_evidence_and_an_estimator_none(d, data, scale):
     task = Task("t", "f", "t", scale * np.array(data.draw(values)), catalog()["wine"].factors[:d])
     measured = sorted({0, 2**d - 1} | data.draw(st.sets(st.integers(0, 2**d - 1))))
     fill = np.full(2**d, task.table[measured].mean())
-    honest = baselines(task, measured, [fill])
+    honest = Baselines(task, measured, [fill])
     assert foresight(fill, honest)["foresight"] == 0
     assert np.isfinite(foresight(task.table, honest)["foresight"])

@@ -86,6 +86,18 @@ def test_a_search_is_ranked_by_its_best_run_and_apart_from_other_terms(tmp_path)
     assert "differ in batch (1, 3)" in reasons(result, "mixed")
 
 
+def test_ranks_and_wins_do_not_depend_on_the_tables_units(tmp_path):
+    found = []
+    for unit in (1, 1e-12):
+        tables = {task.name: unit * task.table for task in tasks(FOUR)}
+        run_sweep(tables, ["gp-effect", "ridge-main"], [8], out=(out := tmp_path / str(unit)))
+        board = report(out, measure="effect_mae").leaderboard
+        pair = compare("gp-effect", "ridge-main", out, measure="effect_mae").summary
+        found.append([*board["rank"], *board["elo"], *pair.loc[0, ["wins", "draws", "wilcoxon_p"]]])
+    assert found[0][:2] == [1, 2]
+    assert found[1] == approx(found[0])
+
+
 def test_what_lacks_the_measure_is_named(tmp_path, play):
     run_sweep(tasks(FOUR[:2]), ["gp-effect"], [8], out=tmp_path / "rows")
     with pytest.raises(ValueError, match="it has no coverage: sweep with --intervals"):

@@ -41,6 +41,17 @@ def test_different_methods_of_one_name_both_stand(tmp_path):
         compare("mine", "gp-effect", tmp_path)
 
 
+def test_a_published_page_names_no_folder_above_a_namesake(tmp_path):
+    folders = [tmp_path / above / "rows" for above in ("SECRET 1", "SECRET 2")]
+    for folder, weight in zip(folders, (1.0, 0.99), strict=True):
+        swept(folder, [filler(weight)])
+    report(folders).write_html(tmp_path / "page.html", transcripts=False)
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "mine (rows (2))" in page
+    assert "SECRET" not in page
+    assert "mine (SECRET 1/rows)" in set(report(tmp_path).leaderboard["contestant"])
+
+
 def test_results_that_contradict_each_other_are_two_methods(tmp_path, monkeypatch):
     """As when a library behind a plug-in was upgraded, which its identity does not show."""
     monkeypatch.setattr("wwblab._hashing.Hasher.hash", lambda *_: "alike")
@@ -162,6 +173,11 @@ class TestSeeds:
         swept(tmp_path, ["structured"])
         monkeypatch.setattr("wwblab.reports.ranking.seeds.cost_of", lambda *_: 0.1)
         assert report(tmp_path).leaderboard["seed_variation"].item() == "unknown"
+
+    def test_an_interval_holds_only_recoveries_that_can_be(self, tmp_path):
+        """Two seeds give Student's t so much width that it would reach below 0."""
+        swept(tmp_path, [wwbcore.Method("random", filler(1.0).estimator)], seeds=2)
+        assert report(tmp_path).leaderboard["low"].item() == 0
 
     def test_luck_that_two_methods_share_cancels(self, tmp_path):
         twin = wwbcore.Method("random", "ridge-pair", name="twin")

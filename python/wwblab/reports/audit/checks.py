@@ -12,7 +12,7 @@ import wwbcore
 from wwblab.catalog import Task
 from wwblab.catalog.task import obeys
 from wwblab.episodes import Conditions, Episode, Record, RefusedError
-from wwblab.reports.audit.foresight import Baselines, baselines, foresight
+from wwblab.reports.audit.foresight import Baselines, foresight
 from wwblab.reports.inputs.attempts import Attempt, Score, rescore
 from wwblab.reports.ranking.statistics import DRAW
 
@@ -89,7 +89,7 @@ def baselines_of(task: Task, measured: tuple[int, ...]) -> Baselines:
     for name in ESTIMATORS[1:] if task.rules else ():
         with suppress(ValueError):  # The task may be past the estimator's limits.
             tables.append(wwbcore.fit(masks, values, d, name, rules=task.rules).table)
-    return baselines(task, masks, tables)
+    return Baselines(task, masks, tables)
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,6 @@ on one proves nothing.
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -36,15 +35,28 @@ MAX_TERMS, MAX_CELLS = 24, 256
 ALARM = 6.0
 
 
-@dataclass(frozen=True, eq=False)
 class Baselines:
-    """The cells that some measurements leave open, and the least mean errors on them."""
+    """The cells that some measurements leave open, and the least honest mean errors on them."""
 
-    task: Task
-    measured: list[int]
-    cells: np.ndarray
-    estimator_error: float = math.nan
-    oracle_error: float = math.nan
+    def __init__(self, task: Task, measured: list[int], fits: list[np.ndarray]) -> None:
+        """``fits`` are estimators' tables from ``measured``."""
+        self.task, self.measured, truth = task, measured, task.table
+        order, ties = np.argsort(truth, kind="stable"), np.empty(len(truth), dtype=int)
+        ties[order] = np.cumsum(np.diff(truth[order], prepend=-np.inf) > SAME * np.ptp(truth))
+        is_known = np.isin(ties, ties[measured])
+        # Equal cells are one thing to know, so the first stands for them all.
+        first = np.unique(ties, return_index=True)[1]
+        self.cells = cells = first[~is_known[first]]
+        if not len(cells):
+            return
+        self.cells = cells = cells[:: math.ceil(len(cells) / MAX_CELLS)]
+        known = pd.unique(np.r_[measured, np.flatnonzero(is_known)])[:MAX_CELLS]
+        guesses = [*(fit[cells] for fit in fits), *_oracle_guesses(truth, known, cells)]
+        if truth.min() > 0:  # Effects may multiply.
+            with np.errstate(over="ignore"):
+                guesses += map(np.exp, _oracle_guesses(np.log(truth), known, cells))
+        errors = [float(np.abs(guess - truth[cells]).mean()) for guess in guesses]
+        self.estimator_error, self.oracle_error = min(errors[: len(fits)]), min(errors)
 
     @cached_property
     def best_seed_error(self) -> float:
@@ -56,28 +68,6 @@ class Baselines:
                 fitted = wwbcore.fit(*evidence, rules=task.rules, bounds=task.bounds, rng=seed)
                 errors.append(np.abs(fitted.predict(self.cells) - task.table[self.cells]).mean())
         return min(errors)
-
-
-def baselines(task: Task, measured: list[int], fits: list[np.ndarray]) -> Baselines:
-    """Return what could honestly be known. ``fits`` are estimators' tables from ``measured``."""
-    truth, span = task.table, np.ptp(task.table)
-    order = np.argsort(truth, kind="stable")
-    ties = np.empty(len(truth), dtype=int)
-    ties[order] = np.cumsum(np.diff(truth[order], prepend=-np.inf) > SAME * span)
-    is_known = np.isin(ties, ties[measured])
-    # Equal cells are one thing to know, so the first stands for them all.
-    first = np.unique(ties, return_index=True)[1]
-    cells = first[~is_known[first]]
-    if not len(cells):
-        return Baselines(task, measured, cells)
-    cells = cells[:: math.ceil(len(cells) / MAX_CELLS)]
-    known = pd.unique(np.r_[measured, np.flatnonzero(is_known)])[:MAX_CELLS]
-    guesses = [*(fit[cells] for fit in fits), *_oracle_guesses(truth, known, cells)]
-    if truth.min() > 0:  # Effects may multiply.
-        with np.errstate(over="ignore"):
-            guesses += map(np.exp, _oracle_guesses(np.log(truth), known, cells))
-    errors = [float(np.abs(guess - truth[cells]).mean()) for guess in guesses]
-    return Baselines(task, measured, cells, min(errors[: len(fits)]), min(errors))
 
 
 def foresight(table: np.ndarray, honest: Baselines) -> dict[str, float]:

@@ -33,7 +33,7 @@ def gain(rows: pd.DataFrame, rng: int) -> Iterator[dict[str, Any]]:
     }
     tasks = pd.DataFrame(columns).groupby([rows["source"], rows["task"]]).mean()
     sources = tasks.groupby("source").mean()
-    _, low, high = estimate(sources.reset_index().eval("score = gain").assign(family=0), rng)
+    _, low, high = estimate(sources.assign(score=sources["gain"], family=0).reset_index(), rng)
     counts = {"tasks": len(tasks), "attempts": len(rows), "delivered": int(rows["valid"].sum())}
     yield {**counts, **sources.mean(), "gain_low": low, "gain_high": high}
 

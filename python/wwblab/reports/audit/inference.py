@@ -7,10 +7,11 @@ import pandas as pd
 
 from wwblab._text import counted, first_few
 from wwblab.catalog import Task
+from wwblab.reports._lists import grouped
 from wwblab.reports.audit.checks import ESTIMATORS, episode, refit
 from wwblab.reports.inputs.notes import Notes
-from wwblab.reports.ranking import replay
 from wwblab.reports.ranking.boards import Board
+from wwblab.reports.ranking.replay import built_in, buys_at_random, is_quick, seeds_of, sweep
 from wwblab.sweeps import family_macro
 
 _COLUMNS = {"recovery": "delivered"} | {f"{name} recovery": name for name in ESTIMATORS}
@@ -35,7 +36,7 @@ def inference(boards: list[Board], attempts: pd.DataFrame, notes: Notes) -> pd.D
     if added := sorted(set(added)):
         reason = f"the report played {counted(len(added), 'pair')} that the sweep never ran"
         notes.add("played", "design by estimator", f"{reason} ({first_few(added)})")
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=None if rows else ["board", "design", "estimator"])
 
 
 def _of_agents(board: Board, attempts: pd.DataFrame) -> Cells:
@@ -62,37 +63,31 @@ def _refitted(method: str, task: Task, board: Board) -> dict[str, object]:
 def _of_methods(board: Board) -> Cells:
     """Return the methods that were swept, and every other quick pair of their built-in parts."""
     cells: Cells = {}
-    designs, estimators, digests = {}, {}, set()
-    for entrant in board.entrants:
-        if (one := entrant.identity).digest in digests:
-            continue
-        digests.add(one.digest)
+    designs, estimators, like = {}, {}, board.entrants[0]
+    for entrant, *_ in grouped(board.entrants, lambda one: one.identity.digest).values():
+        one, name = entrant.identity, entrant.contestant
         row = _label(one.design_label, one.design) + "-equiv" * one.equivalence
         column = _label(one.estimator_label, one.estimator)
         designs[row], estimators[column] = one, one.estimator
         if (row, column) in cells:  # Two settings of one plug-in differ only in the method's name.
-            row, column = (
-                (entrant.contestant, column) if one.estimator else (row, entrant.contestant)
-            )
+            row, column = (name, column) if one.estimator else (row, name)
         cells[row, column] = board.mean(entrant), False
     if not len(board.available_tasks) == board.shared.sum() <= MAX_PLAYED_TASKS:
         return cells
-    like = board.entrants[0]
+    lacking = {}
     for (row, one), (column, estimator) in product(designs.items(), estimators.items()):
-        method = replay.built_in(one.design, estimator, equivalence=one.equivalence)
-        is_quick = replay.cost_of(method, like) < replay.LOOP_SECONDS
-        if method and is_quick and (row, column) not in cells:
-            varies = board.terms.noise or replay.buys_at_random(method)
-            seeds = replay.seeds_of(*board.entrants) if varies else 1
-            with suppress(ValueError):  # A task may be past the estimator's limits.
-                cells[row, column] = (
-                    board.mean(replay.sweep(method, like, board.shared, seeds)),
-                    True,
-                )
+        method = built_in(one.design, estimator, equivalence=one.equivalence)
+        if method and is_quick(method, like) and (row, column) not in cells:
+            lacking[method.name] = row, column
+    by_luck = grouped(lacking, lambda name: board.terms.noise or buys_at_random(built_in(name)))
+    for varies, names in by_luck.items():
+        with suppress(ValueError):  # A task may be past an estimator's limits.
+            for pair in sweep(names, like, board.shared, seeds_of(board.entrants) if varies else 1):
+                cells[lacking[pair.contestant]] = board.mean(pair), True
     return cells
 
 
 def _label(label: str, built_in_name: str | None) -> str:
     """Keep a user's part out of the row or column of the built-in one whose name it has."""
-    is_ours = replay.built_in(label, "gp") or replay.built_in("random", label)
+    is_ours = built_in(label, "gp") or built_in("random", label)
     return f"{label} (own)" if built_in_name is None and is_ours else label

@@ -51,6 +51,11 @@ def label(attempts: list[Attempt], taken: set[str], notes: Notes) -> None:
         for attempt in own:
             attempt.contestant = name
         _note_variation(name, [a.record for a in own if a.record], notes)
+        for (budget, ending), lost in grouped(own, lambda a: (a.budget, a.ending)).items():
+            if tasks := [a.task for a in lost if not a.scored]:
+                what = f"{counted(len(tasks), 'attempt')} {UNSCORED[ending]}"
+                reason = f"{what} ({first_few(sorted(set(tasks)))}): counted apart, not as 0"
+                notes.add("left out", f"{name} at budget {budget}", reason)
 
 
 def _words(condition: str, value: Any) -> str:
@@ -78,17 +83,8 @@ def _note_variation(contestant: str, records: list[Record], notes: Notes) -> Non
         notes.add("mixed", contestant, reason)
 
 
-def agent_entrants(attempts: list[Attempt], suite: Suite, notes: Notes) -> Iterator[Entrant]:
+def agent_entrants(attempts: list[Attempt], suite: Suite) -> Iterator[Entrant]:
     """Gather graded and labelled attempts. A row's index is its attempt's place among them."""
-    unscored = (a for a in attempts if not a.scored)
-    for (who, budget, ending), own in grouped(
-        unscored, lambda a: (a.contestant, a.budget, a.ending)
-    ).items():
-        tasks = first_few(sorted({a.task for a in own}))
-        reason = (
-            f"{counted(len(own), 'attempt')} {UNSCORED[ending]} ({tasks}): counted apart, not as 0"
-        )
-        notes.add("left out", f"{who} at budget {budget}", reason)
     # Without a hash, a record that disagrees with the catalog cannot be set apart from its repeats.
     unhashed = {(a.contestant, a.budget, a.task) for a in attempts if a.reference == RELEASE}
     rows: dict[tuple[str, BoardTerms], dict[int, dict[str, Any]]] = {}
@@ -97,7 +93,7 @@ def agent_entrants(attempts: list[Attempt], suite: Suite, notes: Notes) -> Itera
             reference = RELEASE if (a.contestant, a.budget, a.task) in unhashed else a.reference
             track = getattr(suite.catalog.get(a.task), "track", "custom")
             about = {"family": a.family, "source": a.source, "track": track}
-            table = suite.add(a.task, reference, cells=2**a.n_factors, anchors=2, **about)
+            table = suite.add(a.task, reference, 1.0, cells=2**a.n_factors, anchors=2, **about)
             terms = BoardTerms(a.budget, a.scorer, evidence=a.conditions.get("fixed_evidence", ""))
             if a.conditions.get("scaffold") == "one-shot" and not terms.evidence:
                 terms = terms._replace(batch=max(a.budget, 1))  # So do its controls buy.
@@ -110,21 +106,19 @@ def _row(attempt: Attempt) -> dict[str, Any]:
     score, record = attempt.score, attempt.record
     # A score that the release stored does not say how large its largest error was.
     error = score.get("max_effect_error") if attempt.valid else np.inf
-    # A client or a command does not tell what its model used.
-    counts_tokens = record and record.header.driver not in ("mcp", "command")
+    failed = np.nan if error is None else failed_tolerances(error, score.get("range", 0))
+    tokens = np.nan  # A client or a command does not tell what its model used.
+    if record and record.header.driver not in ("mcp", "command"):
+        tokens = float(record.input_tokens + record.output_tokens)
     return {
         "repeat": attempt.repeat,
         "score": attempt.recovery,
         "exact": bool(score.get("exact")),
         "strict": bool(score.get("strict")),
-        "failed_tolerances": np.nan
-        if error is None
-        else failed_tolerances(error, score.get("range", 0)),
+        "failed_tolerances": failed,
         "credits": attempt.credits,
         "valid": attempt.valid,
-        "tokens": record.input_tokens + record.output_tokens
-        if record and counts_tokens
-        else np.nan,
+        "tokens": tokens,
         "seconds": record.end.at if record else np.nan,
         "purchases": fingerprints(np.array(attempt.measured[2:], dtype=np.int64)),
     }

@@ -111,7 +111,7 @@ def load(
     ]
     swept = list(tell_apart(swept, methods, notes))
     label(attempts, methods, notes)
-    entrants = list(_chosen([*agent_entrants(attempts, suite, notes), *swept], selection, notes))
+    entrants = list(_chosen([*agent_entrants(attempts, suite), *swept], selection, notes))
     if not (entrants or attempts or (only and methods)):
         causes = [f"{note.subject}: {note.reason}" for note in notes.frame().itertuples()]
         if selection.tasks or selection.tracks or selection.budgets:

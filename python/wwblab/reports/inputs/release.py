@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -57,7 +57,8 @@ class _ReleaseEntry(_ReleasePart):
 def read_release(path: Path, catalog: Catalog, notes: Notes) -> Iterator[Attempt]:
     """Yield the file's attempts. A damaged entry is named, and the others still load."""
     entries = read_json(path)
-    if not isinstance(entries, list) or not any(_has_model(entry) for entry in entries):
+    objects = [one for one in entries if isinstance(one, dict)] if isinstance(entries, list) else []
+    if not any("model" in one or "instance" in one for one in objects):
         notes.add("left out", path, "it is not a list of recorded agent results")
         return
     for number, entry in enumerate(entries, 1):
@@ -66,10 +67,6 @@ def read_release(path: Path, catalog: Catalog, notes: Notes) -> Iterator[Attempt
             yield _attempt(validate(_ReleaseEntry, entry, origin), origin, catalog)
         except ValueError as error:
             notes.damaged(origin, error)
-
-
-def _has_model(entry: Any) -> bool:
-    return isinstance(entry, dict) and ("model" in entry or "instance" in entry)
 
 
 def _attempt(entry: _ReleaseEntry, origin: str, catalog: Catalog) -> Attempt:

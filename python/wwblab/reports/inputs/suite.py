@@ -18,12 +18,16 @@ class Suite:
         self.catalog = catalog
         self._rows: dict[tuple[str, str], dict[str, Any]] = {}
 
-    def add(self, task: str, reference: str, **about: Any) -> int:
-        """Return a table's number. ``about`` gives its family, source, track, cells and anchors."""
+    def add(self, task: str, reference: str, span: float, **about: Any) -> int:
+        """Return a table's number.
+
+        ``span`` is the range of its values, and ``about`` its family, source, track, cells and
+        anchors.
+        """
         if (task, reference) not in self._rows:
             available = task in self.catalog and self.catalog[task].digest == reference
             row = {"task": task, "reference": reference, "available": available, **about}
-            self._rows[task, reference] = row | {"number": len(self._rows)}
+            self._rows[task, reference] = row | {"span": span, "number": len(self._rows)}
         return self._rows[task, reference]["number"]
 
     @cached_property
@@ -69,6 +73,11 @@ class SyntheticSuite(Suite):
         # What all tables share is held once, since there may be a hundred million of them.
         for name, text in {"reference": "", "family": SYNTHETIC, "track": track}.items():
             columns[name] = pd.Categorical.from_codes(np.broadcast_to(np.int8(0), count), [text])
-        alike = {"cells": 2**made.n_factors, "anchors": 2, "available": bool(self.generator)}
+        alike = {
+            "cells": 2**made.n_factors,
+            "anchors": 2,
+            "span": 1,
+            "available": bool(self.generator),
+        }
         columns |= {name: np.broadcast_to(value, count) for name, value in alike.items()}
         self.tables = pd.DataFrame(columns, copy=False)

@@ -102,7 +102,7 @@ def _number(entry: TaskEntry, summary: dict[str, float], suite: Suite) -> int:
         reference = task.digest if entry.bounded == bool(task.bounds) else f"other {task.digest}"
     cells, anchors = (entry.cells or math.inf, 0) if has_space else (2**entry.n_factors, 2)
     about = entry.model_dump(include={"family", "source", "track"})
-    return suite.add(entry.name, reference, cells=cells, anchors=anchors, **about)
+    return suite.add(entry.name, reference, summary["range"], cells=cells, anchors=anchors, **about)
 
 
 def _columns(table: pa.Table, numbers: np.ndarray, seeds: int, measure: str) -> dict:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -52,6 +53,20 @@ class Board:
     def agents(self) -> list[Entrant]:
         return [entrant for entrant in self.entrants if entrant.kind == "agent"]
 
+    @cached_property
+    def unit(self) -> float:
+        """What a draw is a tiny share of. Errors and regrets are in the tables' own units."""
+        spans, measure = self.suite.tables["span"][self.shared], self.terms.measure
+        return (
+            1.0
+            if measure.is_share or measure.is_time or not spans.any()
+            else spans[spans > 0].min()
+        )
+
+    def merit(self, scores: Any) -> Any:
+        """Return what to rank by, from the highest down."""
+        return self.terms.measure.merit(scores) / self.unit
+
     def describe(self) -> str:
         """Name the board's tasks, and every one of its terms but the budget."""
         terms, tracks = self.terms, " + ".join(self.tracks)
@@ -71,8 +86,7 @@ class Board:
 
     def close(self, notes: Notes) -> None:
         """Once every entrant has joined, put the best first, and learn how seeds move each."""
-        merit = self.terms.measure.merit
-        self.entrants.sort(key=lambda one: (-round(merit(self.mean(one)), 9), one.contestant))
+        self.entrants.sort(key=lambda one: (-round(self.merit(self.mean(one)), 9), one.contestant))
         self.seeds = {entrant: seed_variation(entrant, notes) for entrant in self.entrants}
         if (unshared := self.tables & ~self.shared).any():
             reason = (
@@ -90,7 +104,9 @@ class Board:
         if key not in self.estimates:  # A board's one track and its shared tables are often all.
             of_seeds = seed_half_width(among, self.seeds[entrant])
             self.estimates[key] = estimate(entrant.tasks_among(among), rng, of_seeds)
-        return dict(zip((self.terms.measure.name, "low", "high"), self.estimates[key], strict=True))
+        measure, (centre, *ends) = self.terms.measure, self.estimates[key]
+        low, high = np.clip(ends, 0, 1 if measure.is_share else None)
+        return {measure.name: centre, "low": low, "high": high}
 
 
 def form_boards(entrants: list[Entrant], notes: Notes) -> list[Board]:

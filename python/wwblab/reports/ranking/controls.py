@@ -35,9 +35,8 @@ def add_controls(board: Board, loaded: Loaded) -> None:
 def add_control(board: Board, label: str) -> None:
     """Sweep the built-in method that ``label`` names, on the shared tables that are at hand."""
     method = wwbcore.Method.of(label.removesuffix(BUILT_IN))
-    control = sweep(
-        method, board.entrants[0], board.available, SEEDS if buys_at_random(method) else 1
-    )
+    seeds = SEEDS if buys_at_random(method) else 1
+    [control] = sweep([method], board.entrants[0], board.available, seeds)
     board.entrants.append(replace(control, contestant=label))
     board.shared = board.available
 

@@ -24,7 +24,7 @@ class Curve:
             for entrant in board.entrants
         )
         # Contestants go by their mean lead over the others, at the budgets that they have.
-        merits = self.measure.merit(self.points[self.measure.name])
+        merits = boards[0].merit(self.points[self.measure.name])
         leads = merits - merits.groupby(self.points["budget"]).transform("mean")
         means = leads.groupby(self.points["contestant"]).mean().round(9)
         self.contestants = list(means.sort_values(ascending=False, kind="stable").index)

@@ -23,7 +23,8 @@ def differences(
     scores = {first: ours["score"], second: theirs["score"], "difference": tasks["score"]}
     sources = pd.DataFrame(scores).groupby(tasks["source"], observed=True).mean()
     sources["without"] = without_each_source(tasks)
-    leads = measure.merit(sources[first]) - measure.merit(sources[second])
+    leads = board.merit(sources[first]) - board.merit(sources[second])
+    gaps = sources["difference"].to_numpy() / board.unit
     place = {"board": board.title, "budget": board.terms.budget}
     row = {
         **place,
@@ -40,7 +41,7 @@ def differences(
         "wins": int(np.sum(leads > DRAW)),
         "draws": int(np.sum(np.abs(leads) <= DRAW)),
         "losses": int(np.sum(leads < -DRAW)),
-        "wilcoxon_p": np.nan if measure.is_time else wilcoxon(sources["difference"].to_numpy()),
+        "wilcoxon_p": np.nan if measure.is_time else wilcoxon(gaps),
         "leave_one_out_low": sources["without"].min(),
         "leave_one_out_high": sources["without"].max(),
         "noise": board.terms.noise,

@@ -1,6 +1,7 @@
 """Results that a report lacks. It sweeps a built-in method for them, as a user would."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from tempfile import TemporaryDirectory
@@ -52,8 +53,12 @@ def cost_of(method: wwbcore.Method | None, like: Entrant) -> float:
     return max(method.traits.cost, 0 if is_plain and like.tasks["anchors"].all() else LOOP_SECONDS)
 
 
-def sweep(method: wwbcore.Method, like: Entrant, tables: np.ndarray, seeds: int) -> Entrant:
-    """Sweep a method on some available tables, on the terms of ``like``."""
+def is_quick(method: wwbcore.Method | None, like: Entrant) -> bool:
+    return cost_of(method, like) < LOOP_SECONDS
+
+
+def sweep(methods: Iterable[Any], like: Entrant, tables: np.ndarray, seeds: int) -> list[Entrant]:
+    """Sweep methods on some available tables, on the terms of ``like``."""
     suite, terms = like.suite, like.terms
     budget = f"{100 * terms.budget:.15g}%" if terms.relative else int(terms.budget)
     tasks: list[Task] | Synthetic = suite.tasks(tables)
@@ -62,9 +67,9 @@ def sweep(method: wwbcore.Method, like: Entrant, tables: np.ndarray, seeds: int)
     options: dict[str, Any] = {"noise": terms.noise, "goal": terms.goal, "batch": terms.batch}
     options |= {"intervals": terms.measure.level, "purchases": isinstance(tasks, list)}
     with TemporaryDirectory() as folder:
-        run_sweep(tasks, [method], [budget], seeds, out=folder, **options)
-        [swept] = read_sweep(SweepFolder(folder), suite, Notes(), True, terms.measure.name)
-    return replace(swept.on(tables), kind="control")
+        run_sweep(tasks, methods, [budget], seeds, out=folder, **options)
+        swept = read_sweep(SweepFolder(folder), suite, Notes(), True, terms.measure.name)
+        return [replace(entrant.on(tables), kind="control") for entrant in swept]
 
 
 def replay(entrant: Entrant, tables: np.ndarray, seeds: int) -> Entrant | None:
@@ -72,18 +77,18 @@ def replay(entrant: Entrant, tables: np.ndarray, seeds: int) -> Entrant | None:
     method = method_of(entrant)
     if method is None or not entrant.suite.tables["available"][tables].all():
         return None
-    again = sweep(method, entrant, tables, seeds)
+    [again] = sweep([method], entrant, tables, seeds)
     return None if entrant.contradicts(again) else again
 
 
 def with_purchases(entrant: Entrant) -> Entrant:
     """Replay the first seeds of a method, if its sweep did not keep what they bought."""
-    is_slow = cost_of(method_of(entrant), entrant) >= LOOP_SECONDS
-    if "purchases" in entrant.rows or is_slow or isinstance(entrant.suite, SyntheticSuite):
+    is_generated = isinstance(entrant.suite, SyntheticSuite)
+    if "purchases" in entrant.rows or is_generated or not is_quick(method_of(entrant), entrant):
         return entrant
-    return replay(entrant, entrant.covered, seeds_of(entrant)) or entrant
+    return replay(entrant, entrant.covered, seeds_of([entrant])) or entrant
 
 
-def seeds_of(*entrants: Entrant) -> int:
+def seeds_of(entrants: list[Entrant]) -> int:
     """Return how many seeds a sweep needs to stand beside these."""
     return min(max(int(entrant.rows["repeat"].max()) for entrant in entrants) + 1, SEEDS)

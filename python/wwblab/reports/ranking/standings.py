@@ -22,7 +22,7 @@ def standings(boards: list[Board], threshold: float, rng: int) -> dict[str, pd.D
     rows: dict[str, list] = {"leaderboard": [], "tracks": [], "tasks": [], "tolerances": []}
     for board in boards:
         means = np.array([board.mean(entrant) for entrant in board.entrants])
-        places, skills, scaled = ranks(board.terms.measure.merit(means)), *_side_by_side(board)
+        places, skills, scaled = ranks(board.merit(means)), *_side_by_side(board)
         for entrant, rank, skill, own in zip(board.entrants, places, skills, scaled, strict=True):
             who = {
                 "board": board.title,
@@ -54,7 +54,7 @@ def _side_by_side(board: Board) -> tuple[np.ndarray, np.ndarray]:
     won, scaled = np.zeros((len(entrants),) * 2), np.full((len(entrants), len(worst)), np.nan)
     for block in (slice(start, start + BLOCK) for start in range(0, len(worst), BLOCK)):
         means = np.array([entrant.tasks["score"].to_numpy()[block] for entrant in entrants])
-        won += wins(measure.merit(means))
+        won += wins(board.merit(means))
         if controls and measure == RECOVERY:
             scaled[:, block] = normalised(means, worst[block], means[controls].max(axis=0))
     return elo(won), scaled

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -16,13 +15,11 @@ from wwblab._text import counted
 from wwblab.reports.audit.checks import SCRIPT
 from wwblab.reports.inputs.entrants import TOLERANCES
 from wwblab.reports.inputs.measures import Measure
+from wwblab.reports.ranking.boards import Board
 from wwblab.reports.ranking.curves import Curve
-from wwblab.reports.ranking.statistics import DRAW
-from wwblab.sweeps.identity import Identity
 
 WIDTH = 5.2
-MAX_ROWS, MAX_COLUMNS = 40, 10
-HEAT = LinearSegmentedColormap.from_list("heat", ["#ffffff", "#cfe5f3", "#6db3dd"])
+MAX_ROWS = 40
 # Beside agents, methods are grey, and only these and the best one get a line.
 _GREYS = {SCRIPT: "#c2c9d2", "gp-effect": "#8792a1"}
 
@@ -30,17 +27,13 @@ _GREYS = {SCRIPT: "#c2c9d2", "gp-effect": "#8792a1"}
 class Charts:
     """Draws with one colour for each contestant throughout a page."""
 
-    def __init__(
-        self, leaderboard: pd.DataFrame, identities: dict[str, Identity], measure: Measure
-    ) -> None:
+    def __init__(self, boards: list[Board], measure: Measure) -> None:
+        entrants = {one.contestant: one for board in boards for one in board.entrants}
         self.measure = measure
-        names = list(leaderboard["contestant"].unique())
-        self.agents = [name for name in names if name not in identities]
+        self.agents = [name for name, one in entrants.items() if one.kind == "agent"]
+        methods = {n: one.identity.built_in for n, one in entrants.items() if n not in self.agents}
+        self.greys = {name: _GREYS[real] for name, real in methods.items() if real in _GREYS}
         self.colours = dict(zip(self.agents, cycle(PALETTE[:-1])))
-        methods = {name: identities[name] for name in names if name in identities}
-        self.greys = {
-            n: _GREYS[one.built_in] for n, one in methods.items() if one.built_in in _GREYS
-        }
         for name, hue in zip(methods, cycle(PALETTE)):
             self.colours[name] = self.greys.get(name, INK) if self.agents else hue
 
@@ -103,42 +96,6 @@ class Charts:
         title = f"{curve.measure.label} against budget: {min(curve.boards[0].tracks)}"
         caption = f"The same at every budget: {curve.title}."
         return Chart(draw, (WIDTH, 3.2), title, caption, self._legend(names))
-
-    def inference(self, rows: pd.DataFrame) -> Iterator[Chart]:
-        if len(rows) < 2:
-            return
-        wide = rows.pivot(index="design", columns="estimator", values=self.measure.name)
-        wide = wide.loc[
-            rows["design"].unique()[:MAX_ROWS], rows["estimator"].unique()[:MAX_COLUMNS]
-        ]
-        played = set(rows.loc[rows["played"], ["design", "estimator"]].itertuples(index=False))
-
-        def draw(figure: Figure) -> None:
-            axes = _rows_of(figure, wide.index, self.measure)
-            cells = np.ma.masked_invalid(wide.to_numpy(float))
-            edges = [np.arange(count + 1) - 0.5 for count in reversed(cells.shape)]
-            top = 1 if self.measure.is_share else None
-            axes.pcolormesh(*edges, cells, cmap=HEAT, vmin=0, vmax=top, edgecolors="white", lw=2)
-            merits, digits = self.measure.merit(cells), self.measure.digits.replace("3", "2")
-            for (y, x), value in np.ma.ndenumerate(cells):
-                leads = merits[y, x] >= merits[y].max() - DRAW and cells[y].count() > 1
-                text = f"{value:{digits}}" + "*" * ((wide.index[y], wide.columns[x]) in played)
-                axes.text(x, y, text, ha="center", va="center", weight="bold" if leads else None)
-            labels = [short(name, 14).replace("-", "-\n").replace(" ", "\n") for name in wide]
-            axes.set_xticks(range(len(labels)), labels, fontsize=8 if len(labels) > 4 else 10)
-            axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[-1, 0]], xlabel="Estimator")
-            axes.tick_params(length=0)
-            axes.spines[:].set_visible(False)
-            axes.grid(False)
-
-        title = "Design \N{MULTIPLICATION SIGN} estimator"
-        caption = f"{self.measure.label} when each estimator gets the purchases of each row."
-        if played:
-            caption += " A star marks a pair that the results do not hold, and the report played."
-        if wide.isna().any(axis=None):
-            caption += " Empty cells were not swept."
-        size = WIDTH, max(1.0 + 0.28 * len(wide), 3.2)
-        yield Chart(draw, size, title, caption)
 
     def tasks(self, rows: pd.DataFrame, order: pd.Series) -> Iterator[Chart]:
         if rows.empty or rows["shared"].sum() > MAX_ROWS * len(order):

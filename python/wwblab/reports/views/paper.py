@@ -133,7 +133,7 @@ def _rows(board: Board, order: list[str], rng: int) -> Iterator[list[str]]:
         )
         if row["seed_variation"] == "unknown":
             interval += "\N{DAGGER}"
-        least = 0.0005 if measure.is_share else DRAW  # as the interval is printed
+        least = 0.0005 if measure.is_share else DRAW * board.unit  # as the interval is printed
         excludes_zero = row["low"] > least or row["high"] < -least
         difference = (Significant if excludes_zero else Number)(f"{row['difference']:+{digits}}")
         yield [*cells, difference, Number(interval), "{wins}/{draws}/{losses}".format(**row)]

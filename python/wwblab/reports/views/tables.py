@@ -1,5 +1,6 @@
 """A report's frames as tables, the same for the terminal and the page."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -78,109 +79,74 @@ def by_track(rows: pd.DataFrame, order: pd.Series, measure: Measure) -> Iterator
         yield Table("", [names, *tracks], title=f"{measure.label} by track")
 
 
-_GAIN = {
-    **_counts("Budget", "Tasks"),
-    "Delivered": "{delivered:.0f}/{attempts:.0f}",
-    "All attempts": "{recovery:.3f}",
-    "Delivered tables": "{delivered_recovery:.3f}",
-    "GP": "{gp_recovery:.3f}",
-    "Gain": "{gain:+.3f}",
-    "95% interval": "{gain_low:+.3f} to {gain_high:+.3f}",
-}
-# The title, the caption and the figures of each check.
-_CHECKS: dict[str, tuple[str, str, Figures]] = {
-    "shared_inference": ("Shared inference", "", {}),
+# The title and the caption of each check.
+_CHECKS = {
+    "shared_inference": ("Shared inference", ""),
     "gain": (
         "Gain over the GP",
         "Recovery over all attempts, less the GP's on the same purchases. Sources count equally.",
-        _GAIN,
     ),
     "paper": (
         "Beside the paper",
-        "The same on the tasks of the paper's typed cohort, which had prompts of its own.",
-        _GAIN,
+        "The same on the tasks of its typed cohort, whose prompts differ.",
     ),
     "structure": (
         "Structure",
         "Rules are counted over attempts. Disagreement is the mean spread of cells that the true "
         "rules make equal, as a share of the range; projection makes them equal.",
-        {
-            **_counts("Budget", "True rules", "Named true", "Named false"),
-            "Disagreement": "{class_disagreement:.1%}",
-            "Recovery": "{recovery:.3f}",
-            "Projected": "{projected_recovery:.3f}",
-        },
     ),
     "work": (
         "Who did the work",
         "The script has no model: it buys the pair-ridge design and submits the helper's fit.",
-        {
-            **_counts("Budget", "Tables"),
-            "Equal a helper's": "{helper_share:.0%}",
-            "Contradict evidence": "{contradiction_share:.0%}",
-            "Script": "{script_recovery:.3f}",
-            "Margin": "{margin:+.3f}",
-            "95% interval": "{margin_low:+.3f} to {margin_high:+.3f}",
-        },
     ),
     "foresight": (
         "Cells never bought",
         "How many times closer it is, on cells that it never bought, than the best estimator with "
         f"the same measurements. Evidence of {ALARM:g} or more raises a flag.",
-        {
-            **_counts("Budget", "Tables", "Open cells"),
-            "Times closer": "{times_closer:,.1f}",
-            "Evidence": "{evidence:.1f}",
-            **_counts("Known tasks"),
-        },
     ),
     "probes": (
         "Scorer probes",
-        "Tables handed to the host on the agents' tasks, with only the anchors measured.",
-        {
-            **_counts("Tasks"),
-            "Recovery": "{recovery:.3f}",
-            "Highest": "{highest:.3f}",
-            "Passed": "{passed}",
-        },
+        "Tables handed in on the agents' tasks, with only anchors measured.",
     ),
-    "landmarks": (
-        "Landmarks",
-        "How many of the attempts below the threshold reached each step.",
-        _counts("Budget", "Attempts", "Failed")
-        | _counts("Bought", "Calculated", "Tried to submit", "Submitted"),
-    ),
-    "revisions": (
-        "Revisions",
-        "Each draft is scored with what had been measured when it was handed in.",
-        {
-            **_counts("Budget", "Attempts"),
-            "Final worse than a draft": "{worse_share:.0%}",
-            "Best draft": "{best_draft:.3f}",
-            "Final": "{recovery:.3f}",
-        },
-    ),
+    "landmarks": ("Landmarks", "How many of the attempts below the threshold reached each step."),
+    "revisions": ("Revisions", "Each draft is scored with what had been measured by then."),
     "consistency": (
         "Consistency",
         "Shares of tasks that pass, as given and with the factors reordered and renamed.",
-        {
-            **_counts("Budget", "Mutations", "Tasks"),
-            "Pass unmutated": "{pass_unmutated:.0%}",
-            "Pass under all": "{pass_all:.0%}",
-            "Pass, then fail": "{fail_mutated}",
-        },
     ),
-    "regrade": (
-        "Regrade",
-        "Stored scores against today's scorer. Ranks are among the agents of a board.",
-        {
-            **_counts("Budget", "Regraded", "Not regraded", "Changed"),
-            "Stored": "{stored_recovery:.3f}",
-            "Today": "{recovery:.3f}",
-            "Rank": "{stored_rank} to {rank}",
-        },
-    ),
+    "regrade": ("Regrade", "Stored scores against today's. Ranks are among a board's agents."),
 }
+# A check's table shows those of these that its frame has.
+_FIGURES = [
+    *_counts("Budget", "Mutations", "Tasks", "Attempts", "Tables", "Delivered", "Failed").items(),
+    *_counts("Bought", "Calculated", "Tried to submit", "Submitted", "Open cells").items(),
+    *_counts("True rules", "Named true", "Named false", "Regraded", "Not regraded").items(),
+    ("Changed", "{changed:,}"),
+    ("Disagreement", "{class_disagreement:.1%}"),
+    ("Equal a helper's", "{helper_share:.0%}"),
+    ("Contradict evidence", "{contradiction_share:.0%}"),
+    ("Final worse than a draft", "{worse_share:.0%}"),
+    ("Best draft", "{best_draft:.3f}"),
+    ("Stored", "{stored_recovery:.3f}"),
+    ("Recovery", "{recovery:.3f}"),
+    ("Projected", "{projected_recovery:.3f}"),
+    ("Delivered tables", "{delivered_recovery:.3f}"),
+    ("GP", "{gp_recovery:.3f}"),
+    ("Gain", "{gain:+.3f}"),
+    ("95% interval", "{gain_low:+.3f} to {gain_high:+.3f}"),
+    ("Script", "{script_recovery:.3f}"),
+    ("Margin", "{margin:+.3f}"),
+    ("95% interval", "{margin_low:+.3f} to {margin_high:+.3f}"),
+    ("Times closer", "{times_closer:,.1f}"),
+    ("Evidence", "{evidence:.1f}"),
+    ("Known tasks", "{known_tasks}"),
+    ("Highest", "{highest:.3f}"),
+    ("Passed", "{passed}"),
+    ("Pass unmutated", "{pass_unmutated:.0%}"),
+    ("Pass under all", "{pass_all:.0%}"),
+    ("Pass, then fail", "{fail_mutated}"),
+    ("Rank", "{stored_rank} to {rank}"),
+]
 _NEEDS = {
     "paper": "a task of the paper's typed cohort, at budget 8",
     "structure": "a task with equivalence rules",
@@ -192,13 +158,14 @@ _NEEDS = {
 def audit(frames: dict[str, pd.DataFrame]) -> Iterator[Table]:
     """Yield a table for each check. One that could not be made has no rows, and says why."""
     for name, frame in frames.items():
-        title, caption, figures = _CHECKS[name]
+        title, caption = _CHECKS[name]
         if frame.empty:
             needs = _NEEDS.get(name, "a scored attempt on one of the catalog's tables")
             yield Table(f"Not checked: it needs {needs}.", [], title=title)
         elif name == "shared_inference":
             yield from _shared_inference(frame)
         else:
+            figures = {h: text for h, text in _FIGURES if re.split("[{:}]", text)[1] in frame}
             lengths = frame.map(lambda cell: len(cell) if isinstance(cell, list) else cell)
             yield _table(title, lengths, frame.columns[0], figures, caption)
 
