@@ -55,7 +55,9 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
     for status, reason in _WITHOUT_VALUE.items():
         hit = np.bincount(values.rows, values.statuses == status, len(table)) > 0
         told = [column.at(hit) for column in table.having("status") if status == "failed"]
-        words = "; ".join(f"{c.name} {first_few(sorted(c.texts), 4)}" for c in told if any(c.texts))
+        words = "; ".join(
+            f"{c.name} {first_few(sorted({*c.texts} - {''}), 4)}" for c in told if any(c.texts)
+        )
         table.report(hit, f"{reason} ({words})" if words else reason)
     if centre.any():
         table.notes.append(

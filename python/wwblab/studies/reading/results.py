@@ -79,7 +79,8 @@ def read_results(sheet: Sheet, stated: Stated) -> Results:
 def _state(column: Column, role: str) -> None:
     if column.stated and column.role:
         raise ValueError(f"{column.name!r} cannot be both a {column.role} and a {role}")
-    column.stated, column.role, column.note = True, role, column.note * (not column.role)
+    column.note = "" if column.role else column.note
+    column.stated, column.role = True, role
 
 
 def _prepare(table: Table, stated: Stated, guess: bool) -> None:

@@ -1,7 +1,9 @@
 """Files that the tools themselves wrote, and a live Optuna study.
 
-Those in exports/ come from Optuna 5.1, scikit-learn 1.9, MLflow 3.19, Ray 2.61, pytest-benchmark
-5.3, and Debian's hyperfine and Google Benchmark. Paths and descriptions of the machine are cut.
+Those in exports/ come from Optuna 5.1, scikit-learn 1.9, MLflow 3.19, Ray 2.61, Ax 1.3,
+pytest-benchmark 5.3, and Debian's hyperfine and Google Benchmark. wandb.csv holds the summaries and
+configs of offline runs of W&B 0.32, saved as its export script saves them. Paths and descriptions
+of the machine are cut.
 """
 
 from pathlib import Path
@@ -45,6 +47,21 @@ def test_the_count_of_pytest_benchmark_is_rounds():
 
 def test_mlflow():
     check(read(EXPORTS / "mlflow.csv"), "params.a", "params.b", 8, ["params.seed"])
+
+
+@pytest.mark.parametrize("name", ["ax.csv", "ax_exp_to_df.csv"])
+def test_ax_lists_its_metrics_before_its_parameters(write, name):
+    frame = pd.read_csv(EXPORTS / name)
+    for path in (EXPORTS / name, write(frame.dropna(subset="y").to_csv(index=False))):
+        schema = read(path)
+        assert (schema.space.names, schema.done.sum()) == (["step", "x", "units", "kernel"], 13)
+        assert schema.space.factors[0].log
+
+
+def test_weights_and_biases_nests_its_dicts_in_any_order():
+    check(read(EXPORTS / "wandb.csv"), "config.a", "config.opt.b", 8, ["config.seed"])
+    [loss] = read(EXPORTS / "wandb.csv", "val/loss.min").responses
+    assert (loss.values[0], loss.minimize) == (0.3463, True)
 
 
 def test_ray_tune_with_and_without_a_scheduler():

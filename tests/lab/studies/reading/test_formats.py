@@ -13,7 +13,7 @@ from tests.lab.studies.reading.schemas import CELLS, CROSS, TICK, check, read, s
 
 from wwblab.cli._errors import explain
 from wwblab.studies import analyze
-from wwblab.studies.reading.formats import files, sheet
+from wwblab.studies.reading.formats import sheet
 
 FRAME = pd.DataFrame([(a, b, value(a, b)) for a, b in CELLS], columns=["a", "b", "y"])
 CSV = FRAME.to_csv(index=False)
@@ -77,8 +77,7 @@ def test_compressed_files_are_read_up_to_the_limit(write, monkeypatch, pack):
         check(read(write(pack(content), "runs.packed")))
     with pytest.raises(ValueError, match="cannot be unpacked"):
         read(write(pack(CSV.encode() * 9)[:-12]))
-    for module in (files, sheet):
-        monkeypatch.setattr(module, "MAX_FILE_BYTES", 2_000)
+    monkeypatch.setattr(sheet, "MAX_FILE_BYTES", 2_000)
     with pytest.raises(ValueError, match="above the limit of 2,000 bytes"):
         read(write(pack(CSV.encode() + b"\n" * 100_000)))
 
@@ -355,3 +354,11 @@ def test_a_cut_zst_file_leaks_no_memory(write):
 
 def test_a_long_cell_is_within_the_limit_of_a_line(write):
     check(read(write(table("a,b,y,notes", "{a},{b},{y}," + "x" * 200_000))))
+
+
+def test_a_header_past_a_limit_is_refused_with_that_limit(write):
+    with pytest.raises(ValueError, match="2,000 columns"):
+        read(write([",".join(f"c{i}" for i in range(2_001)) + ",y", "1," * 2_001 + "2"]))
+    check(read(write("title\n" * 199 + CSV)))
+    with pytest.raises(ValueError, match="in its first 200 rows"):
+        read(write("title\n" * 200 + CSV))

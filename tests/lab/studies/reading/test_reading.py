@@ -92,7 +92,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(write, content):
     [
         ("", "is empty"),
         (HEADER, "no rows under its header"),
-        (CLEAN.replace("y", "yield"), "row 1 has 'A', 'B', 'C', 'yield'.*--response"),
+        (CLEAN.replace("y", "yield"), "it has 'A', 'B', 'C', 'yield'.*--response"),
         (CLEAN.replace("B", "A"), "columns 1 and 2 are both 'A'"),
         (CLEAN.replace("20.25", "<0.5"), "row 2: y is '<0.5'"),
         (CLEAN.replace("20.25", "1e200"), "row 2: y is '1e200', which is beyond"),

@@ -1,6 +1,7 @@
 """The rule on repeats, and the roles that follow from it."""
 
 import random
+from contextlib import suppress
 from itertools import product
 
 import pytest
@@ -385,3 +386,36 @@ def test_numbers_with_many_values_are_ranges_on_their_own_scales(write):
     assert (schema.runs.tolist(), schema.centre.any()) == (list(map(list, runs)), False)
     narrow = read(path, levels={"tilt": factor_of("tilt", Range(0, 3))})
     assert narrow.runs[:, 1].tolist() == [b for _, b, _ in runs if b >= 0]
+
+
+@pytest.mark.parametrize("name", ["sd", "se", "cost", "rank", "step"])
+@pytest.mark.parametrize("levels", [None, (0.0, 0.1, 0.2)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_name_drops_no_setting_of_a_random_search(write, name, levels, seed):
+    rng, rows = random.Random(seed), []
+    for _ in range(40):
+        own = rng.choice(levels) if levels else round(rng.uniform(0, 0.5), 4)
+        lr, width = 10 ** rng.uniform(-4, -1), rng.choice((64, 128, 256))
+        rows.append(f"{lr},{width},{own},{own + width / 500 + rng.gauss(0, 0.1)}")
+    assert read(write([f"lr,width,{name},y", *rows])).space.names == ["lr", "width", name]
+
+
+def test_the_spread_of_a_search_is_left_out_or_asked_about(write):
+    found = []
+    for rng in map(random.Random, range(20)):
+        runs = [(10 ** rng.uniform(-4, -1), rng.lognormvariate(-3, 0.4)) for _ in range(40)]
+        with suppress(ValueError):
+            found.append(read(write(["lr,sd,y", *(f"{a},{b},{rng.random()}" for a, b in runs)])))
+    assert len(found) >= 16
+    assert all(schema.space.names == ["lr"] for schema in found)
+
+
+def test_a_setting_named_like_an_outcome_is_crossed_though_runs_were_lost(write):
+    runs = [run for i, run in enumerate(product(range(1, 11), "uvw", range(4))) if i % 17]
+    rows = [f"{time},{diet},{rep},{time + rep / 7}" for time, diet, rep in runs]
+    assert read(write(["time,diet,rep,y", *rows])).space.names == ["time", "diet"]
+
+
+def test_names_under_a_heading_such_as_mask_may_be_plain_levels(write):
+    rows = [f"{mask},{b},{i}{b}" for i, mask in enumerate(["A1.5", "A3", "B3", "B6"]) for b in "01"]
+    assert read(write(["Mask,b,y", *rows])).space.names == ["Mask", "b"]

@@ -27,7 +27,7 @@ def columns_of(column: Column, parsed: Mapping[str, Parts], note: str = "") -> l
     columns = []
     for key in dict.fromkeys(key for parts in parsed.values() for key in parts):
         name = f"{column.name}[{key}]" if key.isdecimal() else key or column.name
-        texts = (parsed.get(text, {}).get(key, "") for text in column.texts)
+        texts = (str(parsed.get(text, {}).get(key, "")) for text in column.texts)
         told = note or f"{name} is a part of the names in {column.name}."
         columns.append(column.respelled(texts, name=name, place=None, note=told))
         columns[-1].incidental = not key

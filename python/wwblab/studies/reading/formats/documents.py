@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
-from wwblab.studies.reading.formats.frames import MAX_DEPTH, frame_of, sheet_from_frame
+from wwblab.studies.reading.formats.frames import MAX_DEPTH, fields_of, sheet_of
 from wwblab.studies.reading.formats.sheet import Sheet, check_size, matches
 
 
@@ -20,7 +21,7 @@ def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
                 return found
         if not all(isinstance(document, dict) for document in documents):
             raise ValueError(f"{source}: each line of JSON Lines must be one record, in braces")
-        sheet = sheet_from_frame(frame_of(documents, source), source)
+        sheet = sheet_of(fields_of(documents), source)
     except RecursionError:
         raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting") from None
     sheet.lines = lines
@@ -56,12 +57,8 @@ def _tables(
     if depth > MAX_DEPTH:
         raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting")
     if records := _as_records(document, source, response):
-        sheet = sheet_from_frame(frame_of(records, source), source, 1)
-        sheet.title = title
-        yield sheet
-    if isinstance(document, dict) and not (records and _all_are(document.values(), list)):
-        if records and _all_are(document.values(), dict):
-            return
+        yield replace(sheet_of(fields_of(records), source), title=title)
+    if isinstance(document, dict) and not (records and len({*map(type, document.values())}) == 1):
         for key, value in document.items():
             yield from _tables(value, source, response, f"{title}.{key}".lstrip("."), depth + 1)
 

@@ -6,32 +6,23 @@ import io
 import lzma
 import re
 import zipfile
-import zlib
-from collections.abc import Callable
-from itertools import chain, islice
 from pathlib import Path, PurePath
 from typing import Any
 
 from wwblab._text import first_few
 from wwblab.studies.phrases import rows_named
-from wwblab.studies.reading.formats import latex, markup, text
+from wwblab.studies.reading.formats import sheet as limits
 from wwblab.studies.reading.formats.documents import json_sheets
-from wwblab.studies.reading.formats.frames import parquet_sheet, with_dicts_flattened
-from wwblab.studies.reading.formats.layout import chosen_sheet, sheets_in
-from wwblab.studies.reading.formats.sheet import (
-    FORMATS,
-    MAX_FILE_BYTES,
-    UNCALCULATED,
-    Sheet,
-    check_bytes,
-    is_declaration,
-    matches,
-    no_header,
-)
-from wwblab.studies.reading.formats.workbook import workbook_sheets
+from wwblab.studies.reading.formats.frames import parquet_sheet
+from wwblab.studies.reading.formats.layout import chosen_sheet
+from wwblab.studies.reading.formats.sheet import Sheet, blaming, is_declaration, matches, no_header
+from wwblab.studies.reading.formats.text import text_sheets
+from wwblab.studies.reading.formats.workbook import UNCALCULATED, workbook_sheets
 from wwblab.studies.spelling import without_colours
 
-_ZIP = b"PK\x03\x04"
+_ZIP, _ZSTD = b"PK\x03\x04", b"\x28\xb5\x2f\xfd"
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\x00": lzma.open}
+_OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 _WORKBOOKS = (".xlsx", ".xlsm")
 _JSON = re.compile(r'(?:\s+|(?:#|//).*)*+(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*["\d]))')
 
@@ -41,117 +32,69 @@ def read_sheet(path: Path, response: str | None, encoding: str | None, wanted: s
 
     ``wanted`` chooses among several, by title or number.
     """
-    source = str(path)
-    if path.is_dir():
-        return _having([parquet_sheet(path, source)], source, response)[0]
-    with path.open("rb") as file:
-        packed = file.read(MAX_FILE_BYTES + 1)
-    check_bytes(source, len(packed))
-    content, name = _unpacked(packed, path, source, wanted)
-    if name.suffix.lower() == ".parquet" or (content.startswith(b"PAR1") and b"\x00" in content):
-        sheets = _having([parquet_sheet(content, source)], source, response)
-    elif content.startswith(_ZIP) or name.suffix.lower() in _WORKBOOKS:
+    source, packed = str(path), b""
+    if not path.is_dir():
+        with path.open("rb") as file:
+            limits.check_bytes(source, len(packed := file.read(limits.MAX_FILE_BYTES + 1)))
+    with blaming(source, "is compressed, and cannot be unpacked"):
+        content, suffix = _unpacked(packed, path, wanted)
+    limits.check_bytes(source, len(content))
+    if path.is_dir() or suffix == ".parquet" or (content[:4] == b"PAR1" and b"\x00" in content):
+        sheets = [parquet_sheet(content or path, source)]
+    elif content.startswith(_ZIP) or suffix in _WORKBOOKS:
         sheets = workbook_sheets(content, source, response, wanted)
     else:
-        sheets = _from_text(_decoded(content, source, encoding), source, response)
-    sheet = chosen_sheet(sheets, wanted, response)
+        text = without_colours(_decoded(content, source, encoding).removeprefix("\ufeff"))
+        sheets = (json_sheets if _JSON.match(text) else text_sheets)(text, source, response)
+    having = [
+        s for s in sheets if any(map(is_declaration, s.header)) or matches(s.header, response or "")
+    ]
+    if not having:
+        raise no_header(source, response, (sheet.header for sheet in sheets))
+    sheet = chosen_sheet(having, wanted, response)
     if stale := [n for n, row in zip(sheet.lines, sheet.rows, strict=True) if UNCALCULATED in row]:
         raise ValueError(
             f"{source}, {rows_named(stale)}: formulas were never calculated. Open the workbook in "
             "a spreadsheet, and save it"
         )
-    if content is not packed:
-        sheet.unwritable = "compressed"
+    sheet.unwritable = sheet.unwritable if content is packed else "compressed"
     return sheet
 
 
-def _zstd(packed: io.BytesIO) -> Any:
-    import pyarrow as pa
+def _unpacked(content: bytes, name: PurePath, wanted: str | None) -> tuple[bytes, str]:
+    """Return what a compressed file holds, and its suffix. No more than the limit is unpacked."""
+    file, inner = io.BytesIO(content), name.stem
+    if opener := next((o for start, o in _OPENERS.items() if content.startswith(start)), None):
+        stream = opener(file)
+    elif content.startswith(_ZSTD):
+        import pyarrow as pa
 
-    return pa.CompressedInputStream(packed, "zstd")
-
-
-_OPENERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": _zstd,
-    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
-}
-
-
-def _unpacked(
-    content: bytes, name: PurePath, source: str, wanted: str | None
-) -> tuple[bytes, PurePath]:
-    """Return what a compressed file holds, and its name. No more than the limit is unpacked."""
-    opener = next((o for start, o in _OPENERS.items() if content.startswith(start)), None)
+        stream = pa.CompressedInputStream(file, "zstd")
+    elif content.startswith(_ZIP) and name.suffix.lower() not in _WORKBOOKS:
+        archive = zipfile.ZipFile(file)
+        files = [f for f in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", f)]
+        if {"xl/workbook.xml", "[Content_Types].xml", "mimetype"} & {*files}:
+            return content, ""  # An office document, which is no archive of tables.
+        if len(files) != 1 and wanted not in files:
+            raise ValueError(f"it holds the files {first_few(files)}; pass one as --sheet")
+        stream = archive.open(inner := wanted if wanted in files else files[0])
+    else:
+        return content, name.suffix.lower()
     unpacked, piece = bytearray(), bytearray(2**20)
-    try:
-        if opener is not None:
-            stream, name = opener(io.BytesIO(content)), PurePath(name.stem)
-        elif content.startswith(_ZIP) and name.suffix.lower() not in _WORKBOOKS:
-            archive = zipfile.ZipFile(io.BytesIO(content))
-            files = [f for f in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", f)]
-            if {"xl/workbook.xml", "[Content_Types].xml", "mimetype"} & {*files}:
-                return content, name  # An office document, which is no archive of tables.
-            if len(files) != 1 and wanted not in files:
-                raise LookupError(f"it holds the files {first_few(files)}; pass one as --sheet")
-            member = wanted if wanted in files else files[0]
-            stream, name = archive.open(member), PurePath(member)
-        else:
-            return content, name
-        with stream:
-            # pyarrow's `read` never frees its buffer if the stream is cut, so we bring our own.
-            while len(unpacked) <= MAX_FILE_BYTES and (size := stream.readinto(piece)):
-                unpacked += piece[:size]
-    except (
-        *(OSError, EOFError, RuntimeError, ValueError, LookupError),
-        *(zlib.error, lzma.LZMAError, zipfile.error),
-    ) as error:
-        raise ValueError(f"{source} is compressed, and cannot be unpacked: {error}") from None
-    check_bytes(source, len(unpacked))
-    return bytes(unpacked), name
+    with stream:
+        # pyarrow's `read` never frees its buffer if the stream is cut, so we bring our own.
+        while len(unpacked) <= limits.MAX_FILE_BYTES and (size := stream.readinto(piece)):
+            unpacked += piece[:size]
+    return bytes(unpacked), PurePath(inner).suffix.lower()
 
 
 def _decoded(content: bytes, source: str, encoding: str | None) -> str:
     try:
-        return content.decode(encoding or "utf-8-sig")
+        return content.decode(encoding or "utf-8")
     except LookupError:
         raise ValueError(f"unknown encoding {encoding!r}; try cp1252 or utf-16") from None
     except UnicodeError:
         raise ValueError(
             f"{source} is not {encoding or 'UTF-8'} text. If it is text, pass its encoding, such "
-            f"as --encoding cp1252 or --encoding utf-16. {FORMATS}"
+            f"as --encoding cp1252 or --encoding utf-16. {limits.FORMATS}"
         ) from None
-
-
-def _from_text(content: str, source: str, response: str | None) -> list[Sheet]:
-    content = without_colours(content.removeprefix("\ufeff"))
-    if _JSON.match(content):
-        return _having(json_sheets(content, source, response), source, response)
-    text.check_lines(content, source)
-    drawn = latex.latex_tables(content) if "\\\\" in content and "&" in content else []
-    if re.search(r"[|\u2502\u2503\u2551]", content):
-        drawn += markup.drawn_tables(content, source)
-    if sheets := [sheet for grid in drawn for sheet in sheets_in(grid, source, response)]:
-        return sheets
-    holder = text.column_of_dicts(content, response)
-    if (grid := text.separated(content, source, holder or response)) is None:
-        headers = chain.from_iterable(islice(table.rows, 1) for table in drawn)
-        raise no_header(source, response, headers if drawn else text.first_rows(content))
-    sheets = sheets_in(grid, source, holder or response)
-    return list(map(with_dicts_flattened, sheets)) if holder else sheets
-
-
-def _having(sheets: list[Sheet], source: str, response: str | None) -> list[Sheet]:
-    """Keep the tables that have the response."""
-    if found := [
-        sheet
-        for sheet in sheets
-        if any(map(is_declaration, sheet.header)) or (response and matches(sheet.header, response))
-    ]:
-        return found
-    names = first_few(
-        max((sheet.header for sheet in sheets), key=len, default=["no list of runs"]), 40
-    )
-    problem = f"has no column {response!r}" if response else "does not say what was measured"
-    raise ValueError(f"{source} {problem}; it has {names}. Pass the measured one as --response")

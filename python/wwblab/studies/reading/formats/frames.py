@@ -1,113 +1,101 @@
-"""Spell DataFrames and Parquet files as text, so that they are read by the same rules."""
+"""Spell records, DataFrames and Parquet files as text, so that they are read by the same rules."""
 
 import ast
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, time, timedelta
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wwblab.studies.reading.formats.sheet import Sheet, check_bytes, check_size
+from wwblab.studies.reading.formats.sheet import Sheet, blaming, check_bytes, check_size
 from wwblab.studies.spelling import tidy
 
 MAX_DEPTH = 20
+Cells = list[Any]
 
 
 def sheet_from_frame(frame: Any, source: str = "the DataFrame", first: int = 0) -> Sheet:
-    """Spell a DataFrame, with a column for each field of its nested records."""
+    """Spell a DataFrame, with its index if that has a name or holds names."""
     named = any(name is not None and name not in frame.columns for name in frame.index.names)
     if named or (frame.index.name is None and frame.index.inferred_type == "string"):
         frame = frame.reset_index(allow_duplicates=True)
     check_size(source, *frame.shape)
-    header, columns = [], []
-    for name, cells in _flattened(frame, source, 0):
-        header.append(tidy(name))
-        check_size(source, len(frame), len(header))
-        columns.append(list(map(spell, cells)))
-    rows = list(map(list, zip(*columns, strict=True)))
-    orders = {
-        str(name): list(map(spell, kind.categories))
-        for name, kind in frame.dtypes.items()
-        if getattr(kind, "ordered", False)
-    }
-    lines = list(range(first, first + len(rows)))
-    return Sheet(source, header, rows, lines, orders=orders, unwritable="not separated text")
-
-
-def with_dicts_flattened(sheet: Sheet) -> Sheet:
-    """Give a column to each key of the dicts that a table's cells spell."""
-    records = [
-        {name: dict_in(cell) or cell or None for name, cell in zip(sheet.header, row, strict=True)}
-        for row in ([cell.replace("{}", "") for cell in row] for row in sheet.rows)
-    ]
-    flat = sheet_from_frame(frame_of(records, sheet.source), sheet.source)
-    return replace(sheet, header=flat.header, rows=flat.rows, unwritable="a table of dicts")
-
-
-def dict_in(text: str) -> dict[str, str]:
-    """Read a dict as Python prints it, without running anything. Empty if it is not one."""
-    if not re.match(r"""\{['"].*\}$""", text):
-        return {}
-    try:
-        with warnings.catch_warnings(action="ignore"):  # About escapes in the user's strings.
-            tree = ast.parse(text, mode="eval").body
-        pairs = zip(tree.keys, tree.values, strict=True) if isinstance(tree, ast.Dict) else ()
-        return {_literal(key): _literal(value) for key, value in pairs if key}
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return {}
-
-
-def _literal(node: ast.expr) -> str:
-    return str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
-
-
-def _flattened(frame: Any, source: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
-    if depth > MAX_DEPTH:
-        raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting")
+    columns, orders = [], {}
     for label, column in frame.items():
         name = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+        single = str(column.dtype).lower() in ("float32", "float[pyarrow]")  # Widening adds digits.
         cells = column.astype(object).where(column.notna(), None).tolist()
-        if str(column.dtype).lower() in ("float32", "float[pyarrow]"):  # Widening adds digits.
-            cells = [None if cell is None else float(str(np.float32(cell))) for cell in cells]
-        records = _records(cells) if column.dtype == object else None
-        if records is None:
+        columns.append(
+            (name, [c and float(str(np.float32(c))) for c in cells] if single else cells)
+        )
+        if getattr(column.dtype, "ordered", False):
+            orders[name] = list(map(spell, column.dtype.categories))
+    return replace(sheet_of(columns, source, first), orders=orders)
+
+
+def sheet_of(columns: Iterable[tuple[str, Cells]], source: str, first: int = 1) -> Sheet:
+    """Spell named columns, with a column for each field of their nested records."""
+    flat = []
+    for name, cells in _flattened(columns, source, 0):
+        flat.append((tidy(name), list(map(spell, cells))))
+        check_size(source, len(cells), len(flat))
+    rows = list(map(list, zip(*(texts for _, texts in flat), strict=True)))
+    lines = list(range(first, first + len(rows)))
+    return Sheet(source, [name for name, _ in flat], rows, lines, unwritable="not separated text")
+
+
+def fields_of(
+    records: Sequence[Mapping[Any, Any]], prefix: str = ""
+) -> Iterator[tuple[str, Cells]]:
+    for key in dict.fromkeys(key for record in records for key in record):
+        yield f"{prefix}{key}", [record.get(key) for record in records]
+
+
+def _flattened(
+    columns: Iterable[tuple[str, Cells]], source: str, depth: int
+) -> Iterator[tuple[str, Cells]]:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting")
+    for name, cells in columns:
+        records = list(takewhile(lambda record: isinstance(record, Mapping), map(_record, cells)))
+        # Keys that are not names, as in class_weight={0: 1, 1: 5}, make one level and no columns.
+        named = any(isinstance(key, str) and not key.isdecimal() for r in records for key in r)
+        if named and len(records) == len(cells):
+            yield from _flattened(fields_of(records, f"{name}."), source, depth + 1)
+        else:
             yield name, cells
-            continue
-        for field, values in _flattened(frame_of(records, source), source, depth + 1):
-            yield f"{name}.{field}", values
 
 
-def _records(cells: list[Any]) -> list[Mapping[Any, Any]] | None:
-    """Return a column's cells if they are records. MLflow and Parquet list a record's pairs."""
-    records: list[Mapping[Any, Any]] = []
-    for cell in cells:
-        if isinstance(cell, list) and cell and all(_is_pair(item) for item in cell):
-            cell = dict(i if isinstance(i, tuple) else (i["key"], i["value"]) for i in cell)
-        if not (cell is None or isinstance(cell, Mapping)):
-            return None
-        records.append(cell or {})
-    # Keys that are not names, as in class_weight={0: 1, 1: 5}, make one level and no columns.
-    named = any(isinstance(key, str) and not key.isdecimal() for r in records for key in r)
-    return records if named else None
+def _record(cell: Any) -> Any:
+    """MLflow and Parquet list a record's pairs."""
+    if isinstance(cell, list) and cell and isinstance(cell[0], dict | tuple):
+        with suppress(KeyError, TypeError, ValueError):
+            return dict(i if isinstance(i, tuple) else (i["key"], i["value"]) for i in cell)
+    return {} if cell is None else cell
 
 
-def _is_pair(item: Any) -> bool:
-    if isinstance(item, dict):
-        return isinstance(item.get("key"), str) and "value" in item
-    return isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str)
+def dict_in(text: str) -> dict[str, Any]:
+    """Read a dict as Python prints it, without running anything. Empty if it is not one."""
 
+    def value(node: ast.expr) -> Any:
+        if isinstance(node, ast.Dict):
+            return {
+                str(value(k)): value(v) for k, v in zip(node.keys, node.values, strict=True) if k
+            }
+        return str(node.value) if isinstance(node, ast.Constant) else ast.unparse(node)
 
-def frame_of(records: Sequence[Mapping[Any, Any]], source: str) -> Any:
-    """Make a DataFrame of records, if it is within the limits."""
-    import pandas as pd
-
-    names = list(dict.fromkeys(name for record in records for name in record))
-    check_size(source, len(records), len(names))
-    return pd.DataFrame(list(map(dict, records)), columns=names, dtype=object)
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        if re.match(r"""\{['"].*\}$""", text):
+            with warnings.catch_warnings(action="ignore"):  # About escapes in the user's strings.
+                found = value(ast.parse(text, mode="eval").body)
+            return found if isinstance(found, dict) else {}
+    return {}
 
 
 def spell(value: object) -> str:
@@ -141,7 +129,7 @@ def parquet_sheet(content: bytes | Path, source: str) -> Sheet:
         file = pa.BufferReader(content) if isinstance(content, bytes) else content
         return pq.ParquetDataset(file, **options)
 
-    try:
+    with blaming(source, "is not a readable Parquet file or folder"):
         footers = [part.metadata for part in opened().fragments]
         groups = [f.row_group(i) for f in footers for i in range(f.num_row_groups)]
         chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
@@ -154,7 +142,3 @@ def parquet_sheet(content: bytes | Path, source: str) -> Sheet:
         table = opened(read_dictionary=sorted(texts - ordered)).read()
         table.validate(full=True)
         return sheet_from_frame(table.to_pandas(), source, 1)
-    except Exception as error:  # Damaged metadata fails in pandas, in any way.
-        if str(error).startswith(f"{source} is above"):
-            raise
-        raise ValueError(f"{source} is not a readable Parquet file or folder: {error}") from None

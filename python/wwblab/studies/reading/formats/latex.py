@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import zip_longest
 
-from wwblab.studies.reading.formats.sheet import MAX_COLUMNS, RawRows, Row
+from wwblab.studies.reading.formats.sheet import MAX_COLUMNS, Row
 
 TICK, CROSS = "\N{CHECK MARK}", "\N{BALLOT X}"
 
@@ -36,8 +36,8 @@ _COMMAND = re.compile(r"\\(ding\{\d\d\}|[A-Za-z]{1,40})(\s?\{(?!\}))?")
 _POWER = re.compile(r"(?:([\d.]{1,20}) ?(?:\\times|\\cdot) ?|(?<![\d.]))10\^\{?([+-]?\d{1,3})\}?")
 
 
-def latex_tables(text: str) -> list[RawRows]:
-    """Return each ``tabular``, or the rows of one that was pasted without its environment."""
+def latex_tables(text: str) -> list[tuple[str, list[Row]]]:
+    """Return the caption and rows of each ``tabular``, which may lack its environment."""
     text = re.sub(r"(?<!\\)%.*", "", re.sub(r"\r\n?", "\n", text))
     bodies, depth, start = [], 0, 0
     for edge in _ENVIRONMENT.finditer(text):
@@ -55,8 +55,7 @@ def latex_tables(text: str) -> list[RawRows]:
     tables, line, counted = [], 1, 0
     for (start, end), title in zip(bodies, titles, strict=True):
         line, counted = line + text.count("\n", counted, start), start
-        rows = _with_one_header(list(_latex_rows(text[start:end], line)))
-        tables.append(RawRows(rows, "&", title, unwritable="LaTeX"))
+        tables.append((title, _with_one_header(list(_latex_rows(text[start:end], line)))))
     return tables
 
 
@@ -74,11 +73,7 @@ def _latex_rows(body: str, line: int) -> Iterator[Row]:
         line += cell.count("\n")
         span = _SPAN.search(cell)
         if len(cells) <= MAX_COLUMNS:
-            cells += (
-                [without_latex(cell.replace(span[0], ""))] * int(span[1])
-                if span
-                else [without_latex(cell)]
-            )
+            cells += [without_latex(_SPAN.sub("", cell))] * (int(span[1]) if span else 1)
         if ends_row:
             if any(cells):
                 heading = span is not None and len(set(cells)) == 1

@@ -6,7 +6,7 @@ from functools import lru_cache
 from markdown_it import MarkdownIt
 
 from wwblab.studies.reading.formats.latex import CROSS, SYMBOLS, TICK, without_latex
-from wwblab.studies.reading.formats.sheet import MAX_COLUMNS, RawRows, Row, check_size
+from wwblab.studies.reading.formats.sheet import MAX_COLUMNS, Row, check_size
 from wwblab.studies.spelling import tidy
 
 _BARS = str.maketrans(dict.fromkeys("\u2502\u2503\u2551\u2506\u2507\u250a\u250b\uff5c", "|"))
@@ -18,8 +18,8 @@ _EMOJI = dict.fromkeys((":x:", ":heavy_multiplication_x:", ":negative_squared_cr
 _EMOJI |= dict.fromkeys((":heavy_check_mark:", ":white_check_mark:", ":check:"), TICK)
 
 
-def drawn_tables(text: str, source: str) -> list[RawRows]:
-    """Return the tables whose cells stand between bars, under or above a ruled line."""
+def drawn_tables(text: str, source: str) -> list[tuple[str, list[Row]]]:
+    """Return the title and the rows of each table that has bars between its cells, and a rule."""
     tables, title, ruled = [], "", False
     rows: list[Row] = []
     for number, line in enumerate([*re.split(r"\r\n?|\n", text), ""], 1):
@@ -33,13 +33,11 @@ def drawn_tables(text: str, source: str) -> list[RawRows]:
             rows.append((number, list(map(without_markdown, cells))))
         else:
             if ruled and len(rows) > 1:
-                tables.append(RawRows(_squared(rows), "|", title.strip("#*: ")))
+                tables.append((title.strip("#*: "), _squared(rows)))
             if rows:
                 rows, title = [], ""
             ruled = False
-            if (
-                line and not line.startswith("```") and not title.startswith("#")
-            ) or line.startswith("#"):
+            if line.startswith("#") or (line and line[:3] != "```" and title[:1] != "#"):
                 title = line
     return tables
 

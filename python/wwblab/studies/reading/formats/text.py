@@ -1,18 +1,23 @@
-"""Split text into rows of cells, by the separator that fits it best."""
+"""Find the tables in text: drawn ones, or else those of the separator that fits it best."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import count, islice
 
+from wwblab.studies.reading.formats.frames import dict_in, sheet_of
+from wwblab.studies.reading.formats.latex import latex_tables
+from wwblab.studies.reading.formats.layout import header_index, sheets_in
+from wwblab.studies.reading.formats.markup import drawn_tables
 from wwblab.studies.reading.formats.sheet import (
     HEADER_SEARCH_ROWS,
     MAX_ROWS,
-    RawRows,
     Row,
+    Sheet,
     check_size,
-    header_index,
+    no_header,
 )
 
 MAX_LINE = 2**21
@@ -25,50 +30,61 @@ _COUNTER = re.compile(
 )
 
 
-def check_lines(text: str, source: str) -> None:
-    """Refuse a line that is too long to be a row."""
-    if len(text) > MAX_LINE and any(
-        line.end() - line.start() > MAX_LINE for line in re.finditer(r"[^\r\n]+", text)
-    ):
+def text_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
+    """Return the tables that have the response."""
+    lines = re.finditer(r"[^\r\n]+", text if len(text) > MAX_LINE else "")
+    if any(line.end() - line.start() > MAX_LINE for line in lines):
         raise ValueError(f"{source} has a line above the limit of {MAX_LINE:,} characters")
+    grids = []
+    for title, rows in latex_tables(text) if "\\\\" in text and "&" in text else ():
+        grids.append((Sheet(source, [], separator="&", title=title, unwritable="LaTeX"), rows))
+    for title, rows in (
+        drawn_tables(text, source) if re.search(r"[|\u2502\u2503\u2551]", text) else ()
+    ):
+        grids.append((Sheet(source, [], separator="|", title=title), rows))
+    sheets = [sheet for blank, rows in grids for sheet in sheets_in(blank, rows, response)]
+    if sheets := sheets or _of_dicts(text, source, response) or _separated(text, source, response):
+        return sheets
+    tops = [rows[:1] for _, rows in grids] or [_top(text, mark)[:20] for mark in _SEPARATORS[:-1]]
+    raise no_header(source, response, (cells for top in tops for _, cells in top))
 
 
-def separated(text: str, source: str, response: str | None) -> RawRows | None:
-    """Split text so that most rows fit a header with the response. None if no row names it."""
+def _of_dicts(text: str, source: str, response: str | None) -> list[Sheet]:
+    """Read a table whose response is no column, but may be a key of the dicts that one holds."""
+    for top in (_top(text, mark) for mark in _SEPARATORS[:3] if "{" in text):
+        cells = zip(top[0][1], top[1][1], strict=False) if len(top) > 1 else ()
+        holders = [name for name, cell in cells if dict_in(cell)]
+        if holders and header_index(top, response) is None:
+            return list(map(_with_dicts_flattened, _separated(text, source, holders[0])))
+    return []
+
+
+def _with_dicts_flattened(sheet: Sheet) -> Sheet:
+    cells = ([dict_in(r[i]) or r[i].replace("{}", "") or None for r in sheet.rows] for i in count())
+    flat = sheet_of(zip(sheet.header, cells, strict=False), sheet.source)
+    return replace(sheet, header=flat.header, rows=flat.rows, unwritable="a table of dicts")
+
+
+def _separated(text: str, source: str, response: str | None) -> list[Sheet]:
+    """Split text so that most rows fit a header with the response."""
     layouts = []
     for separator in _SEPARATORS:
         top = _top(text, separator)
         if (start := header_index(top, response)) is not None:
             numbered = _has_row_names(text, separator, top[start:])
             width = len(top[start][1]) + numbered
-            others = top[start + 1 :] or top[:start]
-            fitting = sum(len(cells) == width for _, cells in others)
-            rank = fitting, separator.strip(" ") != "", width
-            layouts.append((rank, separator, start, numbered))
+            fitting = sum(len(cells) == width for _, cells in top[start + 1 :] or top[:start])
+            layouts.append(
+                ((fitting, separator.strip(" ") != "", width), separator, start, numbered)
+            )
     if not layouts:
-        return None
+        return []
     (*_, width), separator, start, numbered = max(layouts, key=lambda layout: layout[0])
     # Counting lines is far quicker than splitting them, so a file too large is refused now.
     filled = sum(1 for _ in islice(re.finditer(r"\w[^\r\n]*", text), 2 * MAX_ROWS))
     check_size(source, filled - start - 1, width - numbered)
-    return RawRows(_split(text, separator, source), separator, numbered=numbered)
-
-
-def column_of_dicts(text: str, response: str | None) -> str | None:
-    """Return the name of the column whose cells are dicts, if only they hold the response."""
-    keys = f"'{response}':", f'"{response}":'
-    for separator in _SEPARATORS[:3] if "{" in text and f"{response}" in text else ():
-        top = _top(text, separator)
-        for _, cells in top[1:] if header_index(top, response) is None else ():
-            for name, cell in zip(top[0][1], cells, strict=False):
-                if cell[:1] + cell[-1:] == "{}" and any(key in cell for key in keys):
-                    return name
-    return None
-
-
-def first_rows(text: str) -> Iterator[Row]:
-    """Yield the rows that may have been meant as a header, by each separator."""
-    return chain.from_iterable(_top(text, separator)[:20] for separator in _SEPARATORS[:-1])
+    blank = Sheet(source, [], separator=separator, numbered=numbered)
+    return sheets_in(blank, _split(text, separator, source), response)
 
 
 def _has_row_names(text: str, separator: str, rows: Sequence[Row]) -> bool:

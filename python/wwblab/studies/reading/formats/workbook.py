@@ -5,15 +5,19 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, islice, repeat
+from dataclasses import replace
+from itertools import islice, repeat
 from typing import Any
 
 from wwblab._text import first_few
 from wwblab.studies.reading.formats import sheet as limits
 from wwblab.studies.reading.formats.frames import spell
-from wwblab.studies.reading.formats.layout import ALL_TABLES, sheets_in
-from wwblab.studies.reading.formats.sheet import UNCALCULATED, RawRows, Row, Sheet, no_header
+from wwblab.studies.reading.formats.layout import sheets_in
+from wwblab.studies.reading.formats.sheet import Row, Sheet, blaming, no_header
+
+UNCALCULATED = "#UNCALCULATED!"
+"""In a cell whose formula has no value yet."""
+_DAMAGED = "is not a readable xlsx workbook"
 
 
 def workbook_sheets(
@@ -22,17 +26,16 @@ def workbook_sheets(
     """Return the tables of the sheet with the title ``wanted``, or of all that are not hidden."""
     import openpyxl
 
-    with _blaming(source):
+    with blaming(source, _DAMAGED), warnings.catch_warnings(action="ignore"):  # About styles.
         archive = zipfile.ZipFile(io.BytesIO(content))
-    limits.check_bytes(source, sum(entry.file_size for entry in archive.infolist()))
-    with _blaming(source), warnings.catch_warnings(action="ignore"):  # They are about styles.
+        limits.check_bytes(source, sum(entry.file_size for entry in archive.infolist()))
         xml = b"".join(archive.read(n) for n in archive.namelist() if n.startswith("xl/work"))
         book, formulas = (
             openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=values)
             for values in (True, False)
         )
         pages = {page.title: page for page in book.worksheets}
-    if wanted not in (None, ALL_TABLES, *pages) and not str(wanted).isdecimal():
+    if wanted not in (None, "all", *pages) and not str(wanted).isdecimal():
         raise ValueError(f"{source} has no sheet {wanted!r}; it has {first_few(list(pages))}")
     visible = [title for title, page in pages.items() if page.sheet_state == "visible"]
     shown: list[str] = [title for title in pages if title == wanted] or visible
@@ -40,7 +43,7 @@ def workbook_sheets(
     has_formulas = re.search(rb"<(\w+:)?f[ >]", xml)
 
     def rows(title: str) -> Iterator[Row]:
-        with _blaming(source):
+        with blaming(source, _DAMAGED):
             sources = _cells(formulas[title]) if has_formulas else repeat(repeat(None))
             for line, pair in enumerate(zip(_cells(pages[title]), sources, strict=False), 1):
                 cells = [_shown(*both, stale) for both in zip(*pair, strict=False)]
@@ -49,22 +52,14 @@ def workbook_sheets(
 
     sheets = []
     for title in shown:
-        sheets += (found := sheets_in(RawRows(rows(title), "", title), source, response))
-        for sheet in found:
-            sheet.title = title if all(each.continues for each in found[1:]) else sheet.title
-            if re.search(rb'<row [^<>]*hidden="(1|true)"', xml):
-                sheet.notes.append("The workbook has hidden rows, and they count as others do.")
+        blank = Sheet(source, [], separator="", title=title)
+        if re.search(rb'<row [^<>]*hidden="(1|true)"', xml):
+            blank.notes.append("The workbook has hidden rows, and they count as others do.")
+        found = sheets_in(blank, rows(title), response)
+        sheets += [replace(found[0], title=title)] if len(found) == 1 else found
     if not sheets:
-        raise no_header(source, response, chain.from_iterable(islice(rows(t), 20) for t in shown))
+        raise no_header(source, response, (row for t in shown for _, row in islice(rows(t), 20)))
     return sheets
-
-
-@contextmanager
-def _blaming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # openpyxl lets every zip and XML error through.
-        raise ValueError(f"{source} is not a readable xlsx workbook: {error}") from None
 
 
 def _cells(page: Any) -> Any:

@@ -12,6 +12,9 @@ from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.table import Table
 
+SETTING, STATISTIC, OUTCOME = 6, -3, -9
+"""The log-odds that a name such as lr, sd or loss gives a column of being a setting."""
+
 
 def is_switch(column: Column) -> bool:
     return len(column.labels) == 2 and order.switch(column.labels[1]) is True
@@ -118,16 +121,15 @@ def share_explained(column: Column, others: Sequence[Column | Floats]) -> float:
 
 
 def leaning(column: Column, table: Table) -> int:
-    """Return the log-odds that a column's name gives it of being a setting."""
     name = column.name
     if column.marked or (vocabulary.is_setting(name) and column.numeric):
-        return 6
+        return SETTING
     if not column.numeric or is_switch(column):  # Such as aux_loss.
-        return -9 * vocabulary.is_verdict(name)
+        return OUTCOME if vocabulary.is_verdict(name) else 0
     alike = table.matching(re.sub(r"\d+", r"\\d+", re.escape(name)))
     # Among f0 to f5, f1 is no score.
     if all(vocabulary.is_outcome(c.name) for c in alike) or any(
         c.role == "response" for c in alike
     ):
-        return -9
-    return -1 * vocabulary.is_statistic(name)
+        return OUTCOME
+    return STATISTIC if vocabulary.is_statistic(name) else 0

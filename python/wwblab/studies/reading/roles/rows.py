@@ -123,10 +123,10 @@ def is_progress(column: Column, response: Floats) -> bool:
     if not (named or vocabulary.is_iteration(column.name)) or column.marked or column.stated:
         return False
     if named and len(steps := np.diff(column.amounts)):
-        # Two epochs in every setting, or a step of 1, 2, 4 and 8, were chosen.
-        stride = vocabulary.words(column.name) == "step" and len(steps) < 12
-        chosen = len(steps) < 2 or (stride and (np.ptp(steps[1:]) or steps[0] < 1))
-        return not (chosen and evidence.is_even(column))
+        # Two epochs in every setting, a step of 1, 2, 4 and 8, or one of 0.01 were chosen.
+        stride = vocabulary.words(column.name) in ("step", "time_step", "timestep")
+        chosen = len(steps) < 2 or (stride and len(steps) < 12 and np.ptp(steps[1:]))
+        return not ((chosen and evidence.is_even(column)) or (stride and (steps < 1).any()))
     known = ~np.isnan(response + column.values)
     codes = np.unique(column.codes[known], return_inverse=True)[1]
     means = np.bincount(codes, response[known]) / np.bincount(codes)

@@ -16,7 +16,7 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.formats.sheet import is_value
 from wwblab.studies.reading.roles import evidence
-from wwblab.studies.reading.roles.evidence import is_even, is_switch, looks_chosen, share_explained
+from wwblab.studies.reading.roles.evidence import OUTCOME, is_even, is_switch, looks_chosen
 from wwblab.studies.reading.table import Table, cells_of, crossed, determines
 from wwblab.studies.spelling import is_missing
 
@@ -129,13 +129,13 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
         return ""
     # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
     steady = amount and chosen and column.counts.min() > 1
-    if leaning < 0 and not (steady and (leaning == -1 or np.diff(column.sizes).min() >= 2)):
+    if leaning < 0 and not (steady and (leaning > OUTCOME or np.diff(column.sizes).min() >= 2)):
         return "is named as something measured"
     if not explains:  # In a random search, that is so of most settings.
         # A paper's few rows of ticks may have a part that only comes with others.
         tick = is_switch(column) and len(plan.table) < max(8, 2 * len(plan.factors) + 2)
         label = count > 2 and not column.numeric and len(held_by(column, plan.factors)) > 1
-        predicted = amount and leaning <= 0 and share_explained(column, plan.factors) > 0.6
+        predicted = amount and leaning <= 0 and evidence.share_explained(column, plan.factors) > 0.6
         unround = not chosen and len(plan.table) < 20  # Too few rows to show a prediction.
         follows = plan.complete or plan.replicated or label or predicted or unround
         return "follows from the other columns" if follows and not tick else ""
@@ -159,10 +159,10 @@ def _of_range(plan: Plan, column: Column, leaning: int) -> str:
         return "names the rows"
     if column.marked or (explains and _is_crossed(plan, column, leaning)):
         return ""
-    few, predicted = len(column.amounts) < 8, share_explained(column, plan.factors)
+    few, predicted = len(column.amounts) < 8, evidence.share_explained(column, plan.factors)
     balanced = plan.complete or plan.replicated
     if (looks_chosen(column) or (few and is_even(column))) and explains and not balanced:
-        return measured if leaning < -1 else ""
+        return measured if leaning == OUTCOME else ""
     odds = evidence.evenness(column)
     if leaning > 0 and predicted < 0.8 and (not balanced or (explains and odds > 0)):
         return ""
@@ -170,20 +170,21 @@ def _of_range(plan: Plan, column: Column, leaning: int) -> str:
         return measured  # What differs only from seed to seed was measured too.
     searched = not all(map(looks_chosen, plan.factors)) or is_even(column)
     narrow = np.ptp(column.amounts) < 0.3 * np.abs(column.amounts).max()
-    related = share_explained(column, [plan.response])
+    related = evidence.share_explained(column, [plan.response])
     odds += leaning + 2 * (searched or not plan.crossed) - 3 * narrow - 3 * balanced
     if predicted > 0.4 or (related > 0.85 and plan.factors and odds < 10):
         # Where only one guessed range ties it to the factors, either of the two may be the setting.
-        guessed = [f for f in plan.factors if not has_levels(f) and plan.leanings[f] in (0, -1)]
+        guessed = [f for f in plan.factors if not has_levels(f) and plan.leanings[f] <= 0]
         rests = ([other for other in plan.factors if other is not f] for f in guessed)
-        rival = predicted and not all(share_explained(column, rest) for rest in rests)
+        rival = predicted and not all(evidence.share_explained(column, rest) for rest in rests)
         doubtful = odds > 0 if rival else odds > 2 and 0 < predicted < 0.7
         return UNCLEAR if doubtful or (odds > 5 and not predicted) else measured
     # Among draws, a wide column that goes with no other was drawn too, if not evenly.
     among_draws = searched and not narrow and leaning == 0
-    if odds > 4 or (among_draws and not (related or predicted)):
+    if odds > 4 - 2 * (leaning < 0 < related) or (among_draws and not (related or predicted)):
         return ""
-    return UNCLEAR if odds > -1 or among_draws else measured
+    least = 0.5 if leaning < 0 and not related else -1
+    return UNCLEAR if odds > least or among_draws else measured
 
 
 def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> bool:
