@@ -15,7 +15,7 @@ from wwblab.cli._study_output import ExportOption, FullOption, check_outputs, sh
 app = typer.Typer()
 
 # These have no default here, since a results file remembers them.
-Goal = Annotated[str | None, Option(help="Find effects (the default), or the best setting.")]
+Goal = Annotated[str | None, Option(metavar="effects|best", help="The aim. Default: effects.")]
 Repeats = Annotated[int | None, Option(min=1, max=1000, help="Runs of each setting, with seeds.")]
 Method = Annotated[str | None, Option(help="How the runs are chosen. Default: structured.")]
 Seed = Annotated[int | None, Option(min=0, help="The same seed, the same choices. Default: 0.")]

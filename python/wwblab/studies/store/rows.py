@@ -69,13 +69,12 @@ class Layout:
                 queued = self.mark is not None and row[self.mark] == MARKS["queued"]
                 own, status = {}, "queued" if queued else "pending"
             texts = {key: spelling.tidy(row[place]) for key, place in self.records.items()}
-            number = spelling.number(texts.get("run", ""), self.results.decimal) or 0
             trial = Trial(
                 definition.space.setting(run),
                 0 if self.seed is None else _seed(row[self.seed]),
                 status,
                 own,
-                max(int(number), 0),
+                self._id(row),
                 owner=texts.get("owner", ""),
                 started=texts.get("started", ""),
                 duration=spelling.number(texts.get("duration", ""), self.results.decimal) or 0.0,
@@ -95,7 +94,9 @@ class Layout:
                 trial = trial._replace(seed=min(counted[trial.run], definition.repeats - 1))
                 counted[trial.run] += 1
             trials.record(trial)
-        trials.last_id = max(trials.last_id, self.count * ("run" not in self.records))
+        # Rows that do not count keep their numbers too.
+        numbers = map(self._id, sheet.rows) if "run" in self.records else [self.count]
+        trials.last_id = max(numbers, default=0)
         return trials
 
     def header(self) -> list[str]:
@@ -151,6 +152,10 @@ class Layout:
                     f"{sheet.source} also varies {name!r}, so its runs are of another study. "
                     "Declare that factor too, or use another file"
                 )
+
+    def _id(self, row: Sequence[str]) -> int:
+        text = spelling.tidy(row[self.records["run"]]) if "run" in self.records else ""
+        return max(int(spelling.number(text, self.results.decimal) or 0), 0)
 
     def _number(self, value: object, column: int) -> str:
         return repr(value).replace(".", self._decimals[column])

@@ -207,7 +207,7 @@ class Table:
                     row.insert(at, guard_formula(name if is_header else level))
             writer.writerow(self._declared if is_header and is_declaration(x) else x for x in row)
         rewrite(self.path, changed.getvalue().encode(encoding))
-        self._lacking = {}
+        self._read(definition)
 
 
 def _in_force(old: Declaration | None, new: Declaration, ours: Definition | None) -> Definition:

@@ -153,3 +153,15 @@ def test_a_plan_with_an_empty_row_before_more_suggestions_is_one_study():
     RESULTS.write_text(RESULTS.read_text() + invoke("suggest", RESULTS, "--count", 3).stdout)
     invoke(*shell("echo {a}{b}", budget=6))
     assert mains(analyze(RESULTS)) == {"a": 20, "b": 1}
+
+
+def test_a_row_whose_level_is_gone_keeps_its_number():
+    invoke(*shell("echo {a}", "--factor", "a=1,2,3"))
+    invoke(*shell("echo {a}", "--factor", f"a={cells('a')[0]},4,5"))
+    assert cells("run") == [*"12345"]
+
+
+def test_rows_that_are_suggested_for_a_new_factor_come_under_the_file_s_new_header():
+    invoke(*shell("echo {a}", "--factor", "a=1,2"))
+    printed = invoke("suggest", RESULTS, "--factor", "c=x,y", "--was", "c=x").stdout
+    assert printed.splitlines()[0] == RESULTS.read_text().splitlines()[0]
