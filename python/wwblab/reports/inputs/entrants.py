@@ -93,9 +93,8 @@ class Entrant:
         if (self.suite, self.terms) != (other.suite, other.terms) or self.terms.measure.is_time:
             return False
         sides = self.on(other.covered).rows, other.on(self.covered).rows
-        both = pd.merge(
-            *(one.loc[one["repeat"] == 0, ["table", "score"]] for one in sides), on="table"
-        )
+        ours, theirs = (rows.loc[rows["repeat"] == 0, ["table", "score"]] for rows in sides)
+        both = ours.merge(theirs, on="table")
         return not np.allclose(both["score_x"], both["score_y"], SAME_EPISODE, SAME_EPISODE)
 
 

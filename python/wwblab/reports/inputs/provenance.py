@@ -35,11 +35,9 @@ def provenance(folders: dict[str, SweepFolder], attempts: list[Attempt], rng: in
     """Return a row for each setting of each agent, each sweep and the report itself."""
     versions = {"wwbcore": wwbcore.__version__, "backend": wwbcore.backend_name()}
     own = {"seed": rng, "scorer": TODAY, "versions": versions | {"numpy": np.__version__}}
+    agents = sorted(attempts, key=lambda attempt: attempt.contestant)
     subjects = [
-        *(
-            ("agent", a.contestant, _of_attempt(a))
-            for a in sorted(attempts, key=lambda a: a.contestant)
-        ),
+        *(("agent", attempt.contestant, _of_attempt(attempt)) for attempt in agents),
         *(("sweep", name, _of_sweep(folder.manifest)) for name, folder in folders.items()),
         ("report", "this report", own.items()),
     ]

@@ -25,10 +25,9 @@ _READ = ("seed", "exact", "strict", "max_effect_error", "range", "mean_effect", 
 
 def synthetic_suites(folders: list[SweepFolder]) -> Iterator[tuple[SweepFolder, Suite]]:
     """A table depends on its generator and its number alone, so sweeps of any size share them."""
-    made = {
-        f: one.model_copy(update={"count": 1}) for f in folders if (one := f.manifest.synthetic)
-    }
-    for recipe, own in grouped(made, made.__getitem__).items():
+    made = [(folder, one) for folder in folders if (one := folder.manifest.synthetic)]
+    for recipe, pairs in grouped(made, lambda one: one[1].model_copy(update={"count": 1})).items():
+        own = [folder for folder, _ in pairs]
         count = max((shard.tables.stop for folder in own for shard in folder.shards), default=0)
         if count > MAX_ROWS:
             raise ValueError(f"a sweep has {count:,} tables; one report takes {MAX_ROWS:,}")
@@ -75,10 +74,9 @@ def read_sweep(
             numbers[row] = _number(entries[task], summary, suite)
         # Rows run by method, budget, seed and table.
         for name, column in _columns(table, numbers, grid.seeds, measure).items():
+            by_key = column.reshape(len(grid.methods) * len(each), -1)
             for index, key in keys.items():
-                parts[key][name].append(
-                    column.reshape(len(grid.methods) * len(each), -1)[index].copy()
-                )
+                parts[key][name].append(by_key[index].copy())
     for (method, terms), own in parts.items():
         rows = pd.DataFrame({name: np.concatenate(own.pop(name)) for name in list(own)}, copy=False)
         if lacking := rows["table"][rows["score"].isna()].unique().tolist():

@@ -12,11 +12,8 @@ class Curve:
     """A board for each budget, in ascending order, all on the same tables of one track."""
 
     def __init__(self, boards: list[Board], rng: int) -> None:
-        self.boards, self.title, self.measure = (
-            boards,
-            boards[0].describe(),
-            boards[0].terms.measure,
-        )
+        self.boards, self.title = boards, boards[0].describe()
+        self.measure = boards[0].terms.measure
         self.points = pd.DataFrame(
             {"budget": board.terms.budget, "contestant": entrant.contestant}
             | board.estimate(entrant, board.shared, rng)
@@ -33,10 +30,8 @@ class Curve:
 def curves(boards: list[Board], rng: int, least: int = 1) -> list[Curve]:
     """Return the curves that have at ``least`` so many budgets, by track and then by noise."""
     ordered = sorted(boards, key=lambda one: (one.terms.budget, -one.shared.sum()))
-    found = []
-    for (suite, terms), own in grouped(
-        ordered, lambda b: (b.suite, b.terms._replace(budget=0))
-    ).items():
+    alike, found = grouped(ordered, lambda one: (one.suite, one.terms._replace(budget=0))), []
+    for (suite, terms), own in alike.items():
         for place, on in enumerate(suite.tracks.values()):
             for members, common in overlapping((board, board.shared & on) for board in own):
                 if len(members) >= least:

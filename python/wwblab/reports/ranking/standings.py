@@ -21,14 +21,11 @@ def standings(boards: list[Board], threshold: float, rng: int) -> dict[str, pd.D
     """Return the four frames. They are empty when every attempt met a provider's error."""
     rows: dict[str, list] = {"leaderboard": [], "tracks": [], "tasks": [], "tolerances": []}
     for board in boards:
+        budget = board.terms.budget
         means = np.array([board.mean(entrant) for entrant in board.entrants])
         places, skills, scaled = ranks(board.merit(means)), *_side_by_side(board)
         for entrant, rank, skill, own in zip(board.entrants, places, skills, scaled, strict=True):
-            who = {
-                "board": board.title,
-                "contestant": entrant.contestant,
-                "budget": board.terms.budget,
-            }
+            who = {"board": board.title, "contestant": entrant.contestant, "budget": budget}
             tasks = entrant.tasks_among(board.shared)
             tasks = tasks.assign(score=pd.Series(own, tasks.index, copy=False))
             row = {"rank": rank, **_over_tasks(board, entrant, rng), "normalised": mean(tasks)}

@@ -57,17 +57,12 @@ class _Section:
     """What the page shows of one board."""
 
     def __init__(self, report: ReportContents, board: Board) -> None:
-        frames = (
-            report.leaderboard,
-            report.tracks,
-            report.tasks,
-            report.tolerances,
-            report.inference,
-        )
-        rows, tracks, self.tasks, self.passes, self.pairs = (
-            f[f["board"] == board.title] for f in frames
-        )
-        self.board, self.rows, self.order = board, rows, rows["contestant"]
+        def own(frame: pd.DataFrame) -> pd.DataFrame:
+            return frame[frame["board"] == board.title]
+
+        self.board, self.rows = board, (rows := own(report.leaderboard))
+        self.order, self.tasks = rows["contestant"], own(report.tasks)
+        self.passes, self.pairs = own(report.tolerances), own(report.inference)
         self.measure, self.exhausted = board.terms.measure, rows["exhausted"].iloc[0]
         # Either the budget buys every cell, or all that the rules leave distinct.
         is_perfect = "recovery" in rows and not board.agents and rows["worst"].min() >= 1 - DRAW
@@ -77,22 +72,16 @@ class _Section:
         shades = [AGENT_SHADE if kind == "agent" else "" for kind in rows["kind"]]
         columns = [replace(column, shades=shades) for column in table.columns]
         self.table = replace(table, title="", columns=columns)
-        self.tracks = list(tables.by_track(tracks, self.order, self.measure))
+        self.tracks = list(tables.by_track(own(report.tracks), self.order, self.measure))
         self.figures: list[Chart | Table] = []
         self.task_figures: list[Chart] = []
 
     def headline_order(self) -> tuple[float, ...]:
         """Prefer a board that leaves something to infer, then most agents, then middling scores."""
         middling = "recovery" in self.rows and self.rows["recovery"].between(0.2, 0.9).any()
-        agents, tasks = (self.headliners["kind"] == "agent").sum(), self.board.tables.sum()
-        return (
-            self.is_solved,
-            self.exhausted > 0,
-            -agents,
-            not middling,
-            -tasks,
-            -self.board.terms.budget,
-        )
+        agents, size = (self.headliners["kind"] == "agent").sum(), self.board.tables.sum()
+        budget = self.board.terms.budget
+        return self.is_solved, self.exhausted > 0, -agents, not middling, -size, -budget
 
     def draw(self, charts: Charts) -> None:
         self.figures = [charts.ranking(self.rows), *self._pair_table()]
@@ -100,10 +89,11 @@ class _Section:
         self.task_figures += charts.tasks(self.tasks, self.order)
 
     def leader(self) -> str:
-        for _, best in self.headliners.iterrows():
+        if len(self.headliners):
+            best = self.headliners.iloc[0]
             return f"{best['contestant']} leads with {self._spelt(best)}"
-        cheats = "every contestant knows cells that it never bought"
-        return "nothing is left to infer" if self.is_solved else cheats
+        flagged = "every contestant knows cells that it never bought"
+        return "nothing is left to infer" if self.is_solved else flagged
 
     def tiles(self) -> Iterator[tuple[str, str]]:
         label, is_agent = self.measure.label.lower(), self.headliners["kind"] == "agent"
