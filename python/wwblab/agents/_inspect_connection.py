@@ -73,7 +73,7 @@ class InspectConnection:
         self.retries = RETRIES if config.max_retries is None else config.max_retries
         self._excused = _waited()
         # By default, Inspect keeps only the first few raw replies, which say why a reply ended.
-        if transcript()._log_model_api is None:
+        if getattr(transcript(), "_log_model_api", False) is None:
             transcript()._log_model_api = True
 
     def show(self, history: Sequence[Entry]) -> None:
