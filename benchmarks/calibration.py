@@ -2,7 +2,7 @@
 
     python -m benchmarks.calibration [--trials N] [--method NAME] [--details]
 
-prints the table in docs/analysis.md, and fails if a claim does not hold. Each trial draws a new
+prints the table in docs/evidence.md, and fails if a claim does not hold. Each trial draws a new
 truth for one design and one kind of response, and analyses it, then pure noise on the same runs.
 """
 
@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import hadamard
-from scipy.stats import binomtest
 
 from wwblab.studies import Analysis, Range, Study
 from wwblab.studies.analysis import analysis_of
@@ -136,9 +135,10 @@ def bought(batches: int, size: int, goal: str = "effects") -> Callable:
             for run in study.ask(size):
                 runs.append(list(run.values()))
                 values.append(measure(np.array(runs[-1:]))[0])
-                study.tell_crashed(run) if failing(layout, np.array(runs[-1])) else study.tell(
-                    run, values[-1]
-                )
+                if failing(layout, np.array(runs[-1])):
+                    study.tell_crashed(run)
+                else:
+                    study.tell(run, values[-1])
         return np.array(runs), np.array(values)
 
     return play
@@ -195,10 +195,9 @@ LAYOUTS = [
         "2 ranges of 5, 32 runs, failures",
         [3, 3, 2, 2, 4],
         bought(8, 4, "best"),
-        1,
-        0.5,
-        2,
-        True,
+        share=0.5,
+        ranges=2,
+        fails=True,
     ),
 ]
 
@@ -321,14 +320,8 @@ def simulate(trials: int, method: str, layouts: Iterable[Layout] = LAYOUTS) -> E
     return events
 
 
-def holds(claim: str, events: list[bool], part: bool = False) -> bool:
-    """A ``part`` has few cases, so it fails only if chance cannot explain its rate."""
-    _, least, most = CLAIMS[claim]
-    if not events:
-        return True
-    test = binomtest(int(sum(events)), len(events))
-    low, high = test.proportion_ci(0.99) if part else [test.statistic] * 2
-    return least <= high and low <= most
+def holds(claim: str, events: list[bool]) -> bool:
+    return not events or CLAIMS[claim][1] <= np.mean(events) <= CLAIMS[claim][2]
 
 
 def rate(events: list[bool]) -> str:
@@ -337,7 +330,7 @@ def rate(events: list[bool]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=4, help="for each design and response")
+    parser.add_argument("--trials", type=int, default=24, help="for each design and response")
     parser.add_argument("--method", default="structured")
     parser.add_argument("--details", action="store_true", help="also print every design's rates")
     options = parser.parse_args()
@@ -354,7 +347,7 @@ def main() -> None:
             key=np.mean,
         )
         good = bool(events[claim, "all"]) and holds(claim, events[claim, "all"])
-        good &= all(holds(claim, own, part=True) for own in parts)
+        good &= all(holds(claim, own) for own in parts)
         failed |= not good
         span = f"{rate(parts[0])} to {rate(parts[-1])}" if parts else ""
         whole, bounds = events[claim, "all"], f"{least:.0%} to {most:.0%}" if most else "0%"

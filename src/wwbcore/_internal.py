@@ -7,7 +7,7 @@ from wwbcore._loop.state import MethodState
 from wwbcore._loop.sweep import plays_anew
 from wwbcore._loop.truth import values_of
 from wwbcore._models.linear.cell_means import CellMeans
-from wwbcore._models.linear.coding import LinearModel, Quadratic, sightings
+from wwbcore._models.linear.coding import LinearModel, Quadratic, inactive, sightings
 from wwbcore._models.linear.regression import Regression
 from wwbcore._models.linear.selection import regress
 from wwbcore._models.linear.textbook import LinearFit, Noise
@@ -32,6 +32,7 @@ __all__ = [
     "as_level",
     "as_space",
     "first_of_each",
+    "inactive",
     "keys_of",
     "matching",
     "opening",

@@ -115,7 +115,7 @@ class Study:
         return f"<Study: {self._status()}>"
 
     def _repr_html_(self) -> str:
-        from wwblab.studies.views.notebook import study_html
+        from wwblab.studies.views.html import study_html
 
         with self._store.locked() as trials:
             return study_html(trials.schema(), f"A study of {self._status()}.")

@@ -145,5 +145,5 @@ def tied_factors(sample: Sample) -> list[int]:
     for factor, column in enumerate(sample.runs.T if fit.dof >= 2 * fit.coding.width else []):
         runs = np.repeat(sample.runs[:1], 2, axis=0)
         runs[:, factor] = column.min(), column.max()
-        tied += [factor] * (not fit.determines(np.diff(fit.coding.rows(runs), axis=0))[0])
+        tied += [factor] * bool(fit.undetermined(np.diff(fit.coding.rows(runs), axis=0))[0])
     return tied

@@ -1,13 +1,15 @@
 """The runs that effects are read from: all of a small space, and a sample of a large one."""
 
-import math
 from collections.abc import Callable, Sequence
+from itertools import product
+from typing import cast
 
 import numpy as np
 
 from wwbcore import Range, Space
 from wwbcore._internal import first_of_each, keys_of
-from wwblab.studies.factors import Flags, Floats, Integers, Runs
+from wwblab.studies.factors import Flags, Floats, Integers, NamedFactor, Runs
+from wwblab.studies.space import NamedSpace
 
 MAX_LISTED_CELLS = 2**13
 _KNOTS = 11
@@ -18,23 +20,17 @@ Term = tuple[int, ...]
 """One factor, or two."""
 
 
-def knots_of(space: Space, runs: Runs, count: int = _KNOTS) -> list[Runs]:
+def knots_of(space: NamedSpace, runs: Runs, count: int = _KNOTS) -> list[Runs]:
     """Return the entries at which each factor is read: its levels in use, or round numbers."""
-    knots = []
-    for factor, column in zip(space.factors, runs.T, strict=True):
-        if isinstance(factor, Range) and np.ptp(column):
-            few = factor.size <= count
-            column = factor.grid if few else rounded(factor, factor.at(np.linspace(0, 1, count)))
-        knots.append(np.unique(column))
-    return knots
+    return [
+        np.unique(x if f.core.has_levels or not np.ptp(x) else spread(f, np.linspace(0, 1, count)))
+        for f, x in zip(space.factors, runs.T, strict=True)
+    ]
 
 
-def rounded(factor: Range, numbers: Floats) -> Floats:
-    """Drop the digits that move a number by less than a hundredth of its range. Ends stay."""
-    share = math.log(factor.high / factor.low) * numbers if factor.log else factor.high - factor.low
-    decimals = np.broadcast_to(-np.floor(np.log10(share / 100)), numbers.shape).astype(int)
-    short = np.clip(list(map(round, numbers.tolist(), decimals.tolist())), factor.low, factor.high)
-    return np.where((numbers == factor.low) | (numbers == factor.high), numbers, short)
+def spread(factor: NamedFactor, places: Floats) -> Floats:
+    """Return the numbers at some places of a range, rounded to about a hundredth of it."""
+    return np.array([factor.rounded(x, -1) for x in cast(Range, factor.core).at(places).tolist()])
 
 
 def places_of(space: Space, runs: Runs) -> Floats:
@@ -52,24 +48,21 @@ def nearest(space: Space, knots: list[Runs], runs: Runs) -> Integers:
 
 def lattice(knots: Sequence[Runs]) -> Runs:
     """List every combination, in C order."""
-    places, columns = np.arange(math.prod(map(len, knots))), []
-    for entries in reversed(knots):
-        places, own = np.divmod(places, len(entries))
-        columns.append(entries[own])
-    return np.column_stack(columns[::-1])
+    return np.array(list(product(*(entries.tolist() for entries in knots))))
 
 
-def sampled(space: Space, knots: list[Runs], runs_each: int) -> Runs:
+def sampled(named: NamedSpace, knots: list[Runs], runs_each: int) -> Runs:
     """Draw a Latin hypercube of backgrounds, each of which will cost ``runs_each`` runs."""
     count = int(np.clip(_SAMPLED_RUNS // runs_each, _LEAST_BACKGROUNDS, _MOST_BACKGROUNDS))
     count, random, columns = count - count % _LEAST_BACKGROUNDS, np.random.default_rng(0), []
-    for factor, entries in zip(space.factors, knots, strict=True):
+    for factor, entries in zip(named.factors, knots, strict=True):
         places = (random.permutation(count) + 0.5) / count
-        if isinstance(factor, Range) and 1 < len(entries) < factor.size:
-            columns.append(rounded(factor, factor.at(places)))
+        if not factor.core.has_levels and 1 < len(entries) < factor.core.size:
+            columns.append(spread(factor, places))
         else:
             columns.append(entries[(places * len(entries)).astype(int)])
-    allowed = space.allows(runs := np.column_stack(columns))
+    space, runs = named.core, np.column_stack(columns)
+    allowed = space.allows(runs)
     return runs if allowed.all() else np.vstack([runs[allowed], space.sample(int(sum(~allowed)))])
 
 
@@ -113,9 +106,8 @@ class Panel:
             return self._places[self._parts[term]].reshape(*shape, -1)
         varied = [i for i, count in enumerate(self._shape) if count > 1]
         cube = self._places.reshape([self._shape[i] for i in varied])
-        return np.moveaxis(cube, list(map(varied.index, term)), range(len(term))).reshape(
-            *shape, -1
-        )
+        cube = np.moveaxis(cube, list(map(varied.index, term)), range(len(term)))
+        return cube.reshape(*shape, -1)
 
 
 def whole(places: Integers) -> Integers:

@@ -29,29 +29,34 @@ class Leaders:
         # New runs that lie between the same knots of a range are all but the same.
         distinct = cells.holding(runs) >= 0
         distinct[first_of_each(nearest(inquiry.space, inquiry.knots, runs))] = True
-        self._runs = runs[distinct][:_MOST_BEST]
+        self._runs = runs[distinct]
 
-    def picks(self) -> tuple[Pick, Pick]:
-        """Return the best measured setting, and the best predicted."""
-        inquiry, found = self._inquiry, []
-        predicted = inquiry.local.means(self._runs[:1]).clip(*inquiry.model.bounds)[0]
-        values = inquiry.measured(self._measured)[0] or 0.0, inquiry.in_units(predicted)
-        for run, value in zip((self._measured, self._runs[0]), values, strict=True):
-            codes = [] if inquiry.view.space.has_ranges else inquiry.view.lengthen(run).tolist()
-            mask = mask_of(codes)
-            found.append(Pick(inquiry.setting(run), mask, value, inquiry.measured(run)[1]))
-        return found[0], found[1]
+    def picks(self, top: list[RankedSetting]) -> tuple[Pick, Pick]:
+        """Return the best measured of the top settings, and the best predicted."""
+        space, best = self._inquiry.view.whole, self._inquiry.setting(self._measured)
 
-    def table(self) -> tuple[list[RankedSetting], RankedSetting | None]:
+        def pick(row: RankedSetting, value: float) -> Pick:
+            codes = () if space.has_ranges else space.codes(row.setting)
+            return Pick(row.setting, mask_of(codes), value, row.runs)
+
+        known = next(row for row in top if row.setting == best)
+        return pick(known, known.measured or 0.0), pick(top[0], top[0].estimate)
+
+    def table(self, inactive: list[str]) -> tuple[list[RankedSetting], RankedSetting | None]:
         """Return the top settings, with the best measured among them, and any baseline."""
-        inquiry, runs, rows = self._inquiry, self._runs[:TOP], []
+        inquiry, rows = self._inquiry, []
+        # New runs are all but the same if they differ only in inactive factors.
+        active = [name not in inactive for name in inquiry.view.space.names]
+        distinct = inquiry.sample.cells.holding(self._runs) >= 0
+        distinct[first_of_each(self._runs * active)] = True
+        runs = self._runs[distinct][:TOP]
         if not among(self._measured[None], runs)[0]:
             runs = np.vstack([runs[: TOP - 1], self._measured])
         if (baseline := inquiry.schema.baseline) is not None:
             runs = np.vstack([runs, inquiry.view.shorten(inquiry.view.whole.runs([baseline]))])
         surface, places = Surface(inquiry.local, runs), np.arange(len(runs))
         # The best of many estimates has probably erred upwards.
-        ends = surface.each(places[None], comparisons=len(self._runs) ** 0.5).T
+        ends = surface.each(places[None], comparisons=min(len(self._runs), _MOST_BEST) ** 0.5).T
         gains = surface.each(np.array([0 * places + places[-1], places])).T.tolist()
         for run, own, gain in zip(runs, ends, gains, strict=True):
             (estimate, low, high), (mean, count) = map(inquiry.in_units, own), inquiry.measured(run)
@@ -62,7 +67,9 @@ class Leaders:
     def among_best(self) -> dict[str, AmongBest]:
         """Say what the best settings lose when one factor leaves its commonest level in them."""
         inquiry, found = self._inquiry, {}
-        best = self._runs[: max(int(min(inquiry.space.size, 2**20) * _BEST_SHARE), 1)]
+        best = self._runs[
+            : int(np.clip(min(inquiry.space.size, 2**20) * _BEST_SHARE, 1, _MOST_BEST))
+        ]
         codes = nearest(inquiry.space, inquiry.knots, best)
         for factor in inquiry.varied:
             knot = int(np.argmax(np.bincount(codes[:, factor])))
@@ -76,7 +83,7 @@ class Leaders:
                 continue
             surface, named = Surface(inquiry.local, panel.runs), inquiry.view.space.factors[factor]
             [loss], [strict] = (surface.averages([step], n) for n in (1, len(inquiry.varied)))
-            matters = bool(strict.low > 1e-3 * np.ptp(self._scores(self._runs)))
+            matters = bool(strict.low > 1e-3 * np.ptp(self._scores(self._runs[:_MOST_BEST])))
             level = named.level(knots[factor][knot])
             found[named.name] = AmongBest(level, float(holders.mean()), loss, matters)
         return dict(sorted(found.items(), key=lambda item: -item[1].loss.estimate))
@@ -87,7 +94,7 @@ class Leaders:
     def _climb(self, measured: Runs) -> Runs:
         """Improve the best runs one factor at a time. Return the ends, and their neighbours."""
         inquiry, scores, found = self._inquiry, self._scores(measured), []
-        knots = knots_of(inquiry.space, inquiry.sample.runs, _FINE_KNOTS)
+        knots = knots_of(inquiry.view.space, inquiry.sample.runs, _FINE_KNOTS)
         terms, least = [(factor,) for factor in inquiry.varied], 1e-3 * np.std(scores)
         for run in measured[_ranking(measured, scores)[:_CLIMBERS]]:
             for _ in range(_MOST_STEPS):

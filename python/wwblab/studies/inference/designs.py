@@ -44,7 +44,8 @@ class Design:
     def fit(self, sample: Sample, seed: int) -> LinearFit:
         evidence, cells = sample.evidence(None, seed=seed), sample.cells
         regression = Regression(self.coding, cells.weighted())
-        return LinearFit(evidence, cells, regression, self.keeps_means, sample.centre_error)
+        centre = sample.centre.cells if sample.centre else None
+        return LinearFit(evidence, cells, regression, self.keeps_means, centre)
 
 
 def planned(space: NamedSpace, sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:
@@ -101,7 +102,7 @@ def _grid(sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:
         coding = sample.regression.coding
     fills = _may_lose(len(lost), size)
     if fills and len(lost):
-        fills = bool(Regression(coding, cells.weighted()).determines(coding.rows(lost)).all())
+        fills = not Regression(coding, cells.weighted()).undetermined(coding.rows(lost)).any()
     return Design(GRID, coding, keeps_means=True, measured_only=not fills, untried=untried)
 
 
@@ -141,7 +142,7 @@ def _fraction(sample: Sample, knots: list[Runs]) -> Design | None:
     # Each lost run costs the model a column.
     for count in range(len(pairs), max(len(pairs) - len(lost), 0) - 1, -1):
         coding = replace(design.coding, pairs=pairs[:count])
-        if not len(lost) or Regression(coding, data).determines(coding.rows(lost)).all():
+        if not (len(lost) and Regression(coding, data).undetermined(coding.rows(lost)).any()):
             return replace(design, coding=coding)
     return None
 
@@ -217,7 +218,7 @@ def _surface(space: NamedSpace, sample: Sample) -> Design | None:
     if not even or 0 not in shells or not (len(shells) == 2 or shells == {0, 1, count}):
         return None
     fit = Regression(coding, sample.cells.weighted())
-    if not fit.determines(np.eye(coding.width)).all() or not fit.dof + sample.cells.dof:
+    if fit.undetermined(np.eye(coding.width)).any() or not fit.dof + sample.cells.dof:
         return None
     radius = 1.001 * np.linalg.norm(offsets, axis=1).max()
     return Design(SURFACE, coding, backgrounds=runs, radius=radius)

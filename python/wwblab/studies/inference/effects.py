@@ -62,10 +62,13 @@ class Curve:
         ]
 
     def best_level(self, effects: list[LevelEffect]) -> BestLevel | None:
-        """Choose among the levels that some acceptable run has."""
+        """Choose among the levels that some acceptable run has, and that mostly finish."""
         inquiry, runs = self._inquiry, self._inquiry.steps[1].runs
         scores = inquiry.sign * np.array([row.effect.estimate for row in effects])
         allowed = np.array([inquiry.acceptable(runs[row[row >= 0]]).any() for row in self.places])
+        rows = inquiry.failures.get(self.name, [])
+        failing = [row.level for row in rows if row.beyond_chance and row.failed > row.runs / 2]
+        allowed &= [level not in failing for level in self.levels]
         best, worst = int(np.argmax(np.where(allowed, scores, -np.inf))), int(np.argmin(scores))
         step = self.step(*(best, worst)[:: inquiry.sign])
         if not allowed.any() or not step.size:

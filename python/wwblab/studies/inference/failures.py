@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from wwbcore import Evidence, Range, Space
+from wwbcore import Evidence, Space
 from wwbcore._internal import MethodState, among
 from wwblab.studies.factors import Flags, Floats, Integers, Level, NamedFactor, Runs
-from wwblab.studies.inference.backgrounds import rounded
+from wwblab.studies.inference.backgrounds import spread
 from wwblab.studies.inference.findings import LEVEL, LevelFailures
 from wwblab.studies.inference.model import DEFAULT
 from wwblab.studies.schema import Schema
@@ -33,7 +33,9 @@ def failures_of(schema: Schema) -> tuple[Flags, Flags, dict[str, list[LevelFailu
     from scipy.stats import hypergeom
 
     tried, prone = done | failed, np.zeros(len(runs), dtype=bool)
-    grouped = list(map(_grouped, schema.space.factors, runs[tried].T))
+    grouped = [
+        _grouped(f, runs[tried, i], failed[tried]) for i, f in enumerate(schema.space.factors)
+    ]
     comparisons = sum(len(labels) - 1 for labels, _ in grouped)
     for name, (labels, group) in zip(schema.space.names, grouped, strict=True):
         counts, bad = (np.bincount(x, minlength=len(labels)) for x in (group, group[failed[tried]]))
@@ -47,12 +49,14 @@ def failures_of(schema: Schema) -> tuple[Flags, Flags, dict[str, list[LevelFailu
     return failed, failed & censored, by_level
 
 
-def _grouped(factor: NamedFactor, column: Runs) -> tuple[list[Level], Integers]:
-    """Name a factor's levels, or equal parts of its range, and say in which each entry lies."""
-    core = factor.core
-    if not isinstance(core, Range) or core.size <= 2 * _PARTS_OF_A_RANGE:
+def _grouped(factor: NamedFactor, column: Runs, failed: Flags) -> tuple[list[Level], Integers]:
+    """Name a factor's levels, or parts of its range, and say in which each entry lies."""
+    core, bad, good = factor.core, column[failed], column[~failed]
+    if core.has_levels or core.size <= 2 * _PARTS_OF_A_RANGE:
         return list(map(factor.level, core.grid)), (column - core.low).astype(np.int64)
-    edges = np.unique(rounded(core, core.at(np.linspace(0, 1, _PARTS_OF_A_RANGE + 1))))
+    edges = np.unique(spread(factor, np.linspace(0, 1, _PARTS_OF_A_RANGE + 1)))
+    if len(good) and (bad.min() > good.max() or bad.max() < good.min()):  # One threshold tells all.
+        edges = np.array([core.low, max(bad.min(), good.min()), core.high])
     labels = [f"{low:.4g} to {high:.4g}" for low, high in pairwise(edges)]
     return [*labels], np.searchsorted(edges[1:-1], column, side="right")
 

@@ -237,6 +237,12 @@ class Findings:
     def factors(self) -> list[str]:
         return list(self.levels)
 
+    @property
+    def _spread(self) -> float:
+        """The range of the settings' means or, if they all agree, their size."""
+        means = self.held_out.measured
+        return float(np.ptp(means) or abs(means[0]) or 1.0)
+
     def _factor(self, name: str) -> NamedFactor:
         return self.schema.space.factors[self.schema.space.index(name)]
 

@@ -32,7 +32,9 @@ def importance(inquiry: Inquiry, curves: dict[str, Curve]) -> list[dict[str, Eff
     parts = [fitted, drawn, np.sqrt(np.maximum(2 * fitted**2 - drawn**2, 0))]
     parts = [drawn] * 3 if surface.shrunk else parts
     shares = [part / np.where(part.any(axis=0), part.sum(axis=0), 1) for part in parts]
-    if not surface.shrunk:  # A share is highest where the others are all at their lowest.
+    if len(curves) == 1:
+        shares = shares[:1] * 3
+    elif not surface.shrunk:  # A share is highest where the others are all at their lowest.
         lowest = np.quantile(parts[2], (1 - LEVEL) / 2, axis=1, keepdims=True)
         totals = parts[2] + lowest.sum() - lowest
         shares[2] = parts[2] / np.where(totals, totals, 1)

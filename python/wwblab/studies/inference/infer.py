@@ -8,6 +8,7 @@ import numpy as np
 from wwbcore._internal import MethodState
 from wwblab.studies.inference import remarks
 from wwblab.studies.inference.best import Leaders
+from wwblab.studies.inference.centre import curvature
 from wwblab.studies.inference.designs import LINEAR, STEPWISE
 from wwblab.studies.inference.effects import curves_of, interactions
 from wwblab.studies.inference.findings import Findings, HeldOut
@@ -55,12 +56,12 @@ def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
     mains = {name: rows[-1].effect for name, rows in levels.items()}
     best_levels = {n: best for n in shares if (best := curves[n].best_level(levels[n]))}
     pairs = interactions(inquiry, [curves[name] for name in shares], mains)
-    steps = {step: x for curve in curves.values() for step, x in curve.by_background.items()}
-    (top, baseline), (best_measured, best_predicted) = leaders.table(), leaders.picks()
+    steps = {step: x for name in shares for step, x in curves[name].by_background.items()}
 
     claims = [row.effect for rows in levels.values() for row in rows] + [*pairs.values()]
     claims += [best.gain for best in best_levels.values()]
-    stands_out = any(x and x.clear for x in [*claims, *(row.against_baseline for row in top)])
+    claims += [row.against_baseline for row in leaders.table([])[0]]
+    stands_out = any(claim and claim.clear for claim in claims)
     groups = remarks.aliases(inquiry)
     clear = {":".join(pair) for pair, effect in pairs.items() if effect.clear}
     aliased = [group for group in groups if group[0] in mains or group[0] in clear]
@@ -69,16 +70,17 @@ def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
     active = {name for name, row in among_best.items() if row.matters}
     active |= {name for name, best in best_levels.items() if best.gain.clear}
     active |= {name for group in aliased for term in group for name in term.split(":")}
-    if (
-        idle := None if "inactive" in unknown else inactive_factors(inquiry, sizes, active)
-    ) is None:
+    idle = None if "inactive" in unknown else inactive_factors(inquiry, sizes, active)
+    if idle is None:
         unknown.setdefault("inactive", "too much is unexplained to rule out any factor")
     inactive = [name for name in curves if name in (idle or ())]
+    top, baseline = leaders.table(inactive)
+    best_measured, best_predicted = leaders.picks(top)
     floor = NEGLIGIBLE * max((size.estimate for size in sizes.values()), default=0)
     acting = [c for n, c in curves.items() if n not in inactive and "reversals" not in unknown]
     reversals = [found for curve in acting if floor and (found := reversal(inquiry, curve, floor))]
     judged = verdict(inquiry, list(steps.values()), stands_out, bool(aliased))
-    centre = inquiry.centre.curvature(model, surface) if inquiry.centre else (None, None)
+    centre = curvature(inquiry)
     counted, means, errors = inquiry.counted, inquiry.sample.unshifted.means, model.held_out_errors
     misses = float(np.sqrt(np.mean(errors**2))), float(means.std() / (1 - 1 / len(means)))
     progress = np.c_[
@@ -131,10 +133,12 @@ def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
 
 
 def _not_estimated(inquiry: Inquiry, has_pairs: bool, stands_out: bool) -> dict[str, str]:
+    design, found = inquiry.design, {"noise": "it takes repeats"} if inquiry.noise_unknown else {}
     if inquiry.method == STEPWISE:
         reason = "each factor was changed in one background only"
-        return dict.fromkeys(["interactions", "reversals", "inactive", "among_best"], reason)
-    design, found = inquiry.design, {}
+        return found | dict.fromkeys(
+            ["interactions", "reversals", "inactive", "among_best"], reason
+        )
     if design and len(inquiry.varied) > 1 and not has_pairs and design.name != LINEAR:
         reason = "these runs cannot tell them from the main effects"
         reason = "they are confounded with blocks" if design.confounded else reason

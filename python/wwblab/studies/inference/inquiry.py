@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from wwbcore import Range, Space
 from wwbcore._internal import MethodState, among
 from wwblab.studies.factors import Flags, Floats, Level, Runs
 from wwblab.studies.inference import backgrounds, designs, failures, model
 from wwblab.studies.inference.aliasing import Separable, tied_factors
-from wwblab.studies.inference.centre import CentrePoints
 from wwblab.studies.inference.findings import Outlier
 from wwblab.studies.inference.model import Model, Surface
-from wwblab.studies.inference.outliers import gross_outliers
+from wwblab.studies.inference.outliers import diverged, gross_outliers
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
 
@@ -27,7 +27,7 @@ class Inquiry:
 
     Runs and terms are in terms of the factors of ``view``. The fit sees the rows of ``counted``,
     which ``sample`` holds in the same order: no outliers or centre points, and the ``censored``
-    failures at the worst value. It has a ``design`` if it is a linear model.
+    failures and diverged runs at the worst value. It has a ``design`` if it is a linear model.
     """
 
     def __init__(self, schema: Schema, state: MethodState, seed: int) -> None:
@@ -38,9 +38,9 @@ class Inquiry:
         self.view = Separable(schema, valued & ~schema.centre, censored)
         self.space, self.notes = self.view.space.core, list(self.view.notes)
         runs, middle = self.view.shorten(schema.runs), valued & schema.centre
-        self.centre = CentrePoints(schema.at(middle), runs[middle]) if middle.any() else None
+        self.centre = schema.at(middle)
         self._count(runs, valued & ~middle, censored)
-        self.knots = backgrounds.knots_of(self.space, self.sample.runs)
+        self.knots = backgrounds.knots_of(self.view.space, self.sample.runs)
         self.varied = [i for i, entries in enumerate(self.knots) if len(entries) > 1]
         self._failed = runs[failed | (schema.statuses == "impossible") & ~schema.centre]
         self._failed = self.space.canonical(self._failed[np.lexsort(self._failed.T)])
@@ -50,6 +50,8 @@ class Inquiry:
             self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
         self.tied = [] if self.design else tied_factors(self.sample)
         self._fit(state)
+        alone = self.method == designs.STEPWISE or (self.design and len(self.varied) == 1)
+        self.noise_unknown = bool(alone) and self.sample.pure_error[1] < 2
         # By how far each setting misses the requirements.
         cell, margins = self.sample.cells.cell, self.counted.margins
         self.shortfalls = failures.shortfalls(cell, np.c_[0 * cell] if margins is None else margins)
@@ -88,7 +90,7 @@ class Inquiry:
         unmade = ~among(self.space.canonical(runs), np.vstack([self._failed, self._wild]))
         found = self.valid(runs) & np.where(cell >= 0, self._sound[cell], unmade)
         if self.tied:
-            found &= (mains := self.sample.main_effects).determines(mains.coding.rows(runs))
+            found &= (mains := self.sample.main_effects).undetermined(mains.coding.rows(runs)) == 0
         if len(self._failed) and (new := found & (cell < 0)).any():
             found[new] = self._finishing(runs[new]) >= _RECOMMENDED
         if self.schema.requirements and (new := found & (cell < 0)).any():
@@ -105,7 +107,7 @@ class Inquiry:
         bases = self.design.backgrounds if self.design and not self.listed else None
         if sampled := not self.listed and bases is None:
             cost = sum(math.prod(len(knots[factor]) for factor in term) for term in terms)
-            bases = backgrounds.sampled(self.space, self.knots, cost)
+            bases = backgrounds.sampled(self.view.space, self.knots, cost)
         panel = backgrounds.Panel(knots, self.valid, bases, terms)
         return panel, Surface(self.model, panel.runs, True, sampled)
 
@@ -160,6 +162,8 @@ class Inquiry:
             found = self.setting(runs[at]), float(values[at]), self.in_units(expected)
             self.outliers.append(Outlier(int(schema.rows[at]), *found))
         valued[list(wild)], self._wild = False, self.space.canonical(runs[list(wild)])
+        blown = np.isin(np.arange(len(runs)), rows[diverged(self.sample, self.response)]) & valued
+        self.diverged, censored, valued = schema.rows[blown], censored | blown, valued & ~blown
         worst = self.sign * np.min(self.sign * values[valued])
         first = replace(self.response, values=np.where(censored, worst, values))
         if first.counts is not None:
@@ -172,7 +176,12 @@ class Inquiry:
 
     def _sample(self, rows: Schema, log: bool = False) -> Sample:
         sample = Sample.of(rows, self.space, self.view.shorten(rows.runs), log)
-        return replace(sample, centre_error=self.centre.error(log)) if self.centre else sample
+        if not len(self.centre.runs):
+            return sample
+        # No level is a centre, so these settings are numbered in a space of their own.
+        numbers = np.unique(self.centre.runs, axis=0, return_inverse=True)[1][:, None]
+        centre = Sample.of(self.centre, Space([Range(0, len(numbers))]), numbers, log)
+        return replace(sample, centre=centre)
 
     def _fit(self, state: MethodState) -> None:
         sample, bounds, found = self.sample, model.bounds_of(self.counted.responses[0]), None

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import stdtrit
 
 from wwbcore import Fit, Method, Space
-from wwbcore._internal import LinearFit, MethodState, Noise
+from wwbcore._internal import LinearFit, MethodState, Noise, inactive
 from wwblab.studies.factors import Floats, Integers, Runs
 from wwblab.studies.inference.findings import LEVEL, Effect
 from wwblab.studies.inference.sample import Sample
@@ -105,12 +105,14 @@ class Model:
     @cached_property
     def crowded(self) -> bool:
         """Whether the settings share levels far more than random ones do, as after a search."""
-        runs, ratios = self.sample.cells.runs, []
-        for factor, column in zip(self.fit.space.factors, runs.T, strict=True):
+        runs, space, ratios = self.sample.cells.runs, self.fit.space, []
+        for factor, column, idle in zip(
+            space.factors, runs.T, inactive(space, runs).T, strict=True
+        ):
             size = factor.size if factor.has_levels else 3
             group = column if factor.has_levels else (factor.places(column) * 3).clip(max=2)
-            counts = np.bincount(group.astype(int))
-            ratios.append(size * (counts @ (counts - 1)) / len(runs) / (len(runs) - 1))
+            counts, total = np.bincount(group[~idle].astype(int)), np.sum(~idle)
+            ratios.append(size * (counts @ (counts - 1)) / max(total * (total - 1), 1))
         return bool(np.mean(ratios) > _CROWDED)
 
 

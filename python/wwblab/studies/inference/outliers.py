@@ -1,10 +1,11 @@
-"""Gross outliers: single runs that their repeats, or all the other runs, contradict.
+"""Gross outliers, which their repeats or all the other runs contradict, and diverged runs.
 
 The most suspect runs are taken out one by one, and then judged against the rest together, so that
 two cannot hide each other. The bar is far above a test of significance: heavy tails and real
 interactions give large residuals too. Values above 0 are judged as ratios.
 """
 
+import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -12,12 +13,25 @@ import numpy as np
 
 from wwblab.studies.factors import Flags, Floats, Integers
 from wwblab.studies.inference.sample import Sample
+from wwblab.studies.schema import Response
 
 _LEAST_RUNS, _MOST_OUTLIERS, _RUNS_PER_OUTLIER = 7, 3, 12
 # A gross miss is so many times the largest of the other runs', and this share of their range.
 _MISSES, _OF_RANGE = 4, 0.5
 # A run with no repeat must also be off by this factor or, if some are negative, so many ranges.
 _RATIO = 5
+_LOSS = re.compile(r"(?i)loss|perplexity|(?<![a-z])(ppl|nll|r?mse|mae)(?![a-z])")
+_DIVERGED = 100  # As a multiple of the upper quartile of all values.
+
+
+def diverged(sample: Sample, response: Response) -> Flags:
+    """Find losses that blew up, and that no repeat confirms. Their size says nothing."""
+    cells, values = sample.cells, sample.values
+    quartile = np.quantile(values, 0.75, method="lower")
+    if response.log or not (response.minimize and _LOSS.search(response.name) and quartile > 0):
+        return np.zeros(len(values), dtype=bool)
+    confirmed = (cells.counts[cells.cell] > 1) & (abs(cells.residuals) < values / 10)
+    return (values > _DIVERGED * quartile) & ~confirmed
 
 
 def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
@@ -27,9 +41,12 @@ def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
         return {}
     logs = values.min() > 0
     scaled = replace(sample, values=np.log(values), variances=None) if logs else sample
+    distances, guesses = abs(scaled.values - np.median(scaled.values)), _predicted(scaled, kept)
     for _ in range(int(np.clip(len(values) // _RUNS_PER_OUTLIER, 1, _MOST_OUTLIERS))):
-        kept[np.flatnonzero(kept)[_suspect(scaled.at(kept))]] = False
-        (expected, usual, repeated), rows = _predicted(scaled, kept), np.flatnonzero(~kept)
+        # Two repeats miss each other equally, and so do several runs of a small fraction.
+        kept[np.argmax(kept * (abs(scaled.values - guesses[0]) + 0.25 * distances))] = False
+        guesses, rows = _predicted(scaled, kept), np.flatnonzero(~kept)
+        expected, usual, repeated = guesses[0][rows], guesses[1][rows], guesses[2][rows]
         misses, span = abs(scaled.values[rows] - expected), np.ptp(values[kept])
         gross = misses > _MISSES * usual
         far = misses > (np.log(_RATIO) if logs else _RATIO * span)
@@ -45,39 +62,24 @@ def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
     return found
 
 
-def _suspect(sample: Sample) -> int:
-    """Return the run that its repeats or, without any, the main effects predict worst."""
-    cells, distances = sample.cells, abs(sample.values - np.median(sample.values))
-    repeats = np.bincount(cells.cell)[cells.cell]
-    misses = abs(cells.residuals) * repeats / np.maximum(repeats - 1, 1)
-    if (repeats == 1).any():
-        fit = sample.main_effects
-        errors = abs(fit.residuals) / np.sqrt(np.maximum(1 - fit.leverages, 1e-8))
-        alone = errors[cells.cell] if cells.connected else errors
-        misses = np.where(repeats > 1, misses, alone if fit.dof > 2 else distances)
-    # Two repeats miss each other equally, and so do several runs of a small fraction.
-    return int(np.argmax(misses + 0.25 * distances))
+def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, Floats, Flags]:
+    """Predict each row from the kept ones: by its repeats or, without any, by the main effects.
 
-
-def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, float, Flags]:
-    """Return predictions of the other rows, the kept ones' largest miss, and which have repeats."""
-    rest, runs = sample.at(kept), sample.runs[~kept]
-    cells, cell = rest.unshifted, rest.unshifted.holding(runs)
-    shifts = rest.shifts_at([codes[~kept] for codes in sample.blocks]) if sample.blocks else 0.0
-    expected, residuals = cells.means[cell], cells.residuals
-    if (cell < 0).any() or cells.dof < _LEAST_RUNS // 2:
-        fit = rest.main_effects
-        fitted = fit.predict(sample.runs).clip(cells.adjusted.min(), cells.adjusted.max())
-        fitted = fitted if fit.dof > 2 else np.full(len(kept), np.median(cells.adjusted))
-        expected, residuals = (
-            np.where(cell < 0, fitted[~kept], expected),
-            cells.adjusted - fitted[kept],
-        )
-    return expected + shifts, abs(residuals).max(), cell >= 0
+    Also return the largest miss of a kept row by that method, and which rows have repeats.
+    """
+    rest = sample.at(kept)
+    cells, fit, cell = rest.unshifted, rest.main_effects, rest.unshifted.holding(sample.runs)
+    fitted = fit.predict(sample.runs).clip(cells.adjusted.min(), cells.adjusted.max())
+    fitted = fitted if fit.dof > 2 else np.full(len(kept), np.median(cells.adjusted))
+    repeated = (cell >= 0) & (np.bincount(cells.cell)[cell] > kept)
+    misses = abs(cells.residuals).max(), abs(cells.adjusted - fitted[kept]).max()
+    usual = np.where(repeated & (cells.dof >= _LEAST_RUNS // 2), *misses)
+    expected = np.where(repeated, cells.means[cell], fitted) + rest.shifts_at(sample.blocks)
+    return expected, usual, repeated
 
 
 def _explained(sample: Sample, kept: Flags, rows: Integers, worse: Flags) -> bool:
-    """Tell whether wild runs have a level, or two runs a pair of levels, that few others have.
+    """Tell whether wild runs have a level, or two runs a pair of levels, that no other has.
 
     A system may also collapse with every part off.
     """
@@ -88,4 +90,4 @@ def _explained(sample: Sample, kept: Flags, rows: Integers, worse: Flags) -> boo
         further = column >= own.min() if own.min() > np.median(column) else column <= own.max()
         alike.append(np.isin(column, own) if factor.has_levels else further)
     pairs = combinations(alike, 2) if len(rows) > 1 else []
-    return any(same.sum() < 2 for same in alike) or any(not (a & b).any() for a, b in pairs)
+    return not all(same.any() for same in [*alike, *(a & b for a, b in pairs)])

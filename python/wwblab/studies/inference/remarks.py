@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from wwblab._text import counted, first_few
-from wwblab.studies.inference.designs import STEPWISE
 from wwblab.studies.inference.inquiry import Inquiry
+from wwblab.studies.phrases import rows_named
 
 
 def aliases(inquiry: Inquiry) -> list[list[str]]:
@@ -26,15 +26,16 @@ def notes(inquiry: Inquiry, estimated: Collection[str]) -> Iterator[str]:
             f"{outlier.expected:.4g}. It is left out of every finding; check it or rerun it."
         )
     if len(worst := inquiry.counted.responses[0].values[inquiry.censored]):
-        yield (
-            f"The effects count {counted(len(worst), 'failed run')} as {worst[0]:.6g}, the worst "
-            "value that was measured, since those that finished would flatter their settings."
-        )
+        which = counted(len(worst), "failed run")
+        if len(inquiry.diverged):
+            which = f"the runs that diverged ({rows_named(inquiry.diverged.tolist())})"
+            which += " or failed" * (len(worst) > len(inquiry.diverged))
+        yield f"The effects count {which} as {worst[0]:.6g}, the worst value of the other runs."
     yield from inquiry.notes
-    if inquiry.method == STEPWISE and inquiry.model.noise.source != "repeats":
+    if inquiry.noise_unknown:
         yield (
-            "No run was repeated, so the noise was not estimated. The intervals only show what "
-            "would follow if the smaller differences were all noise."
+            "Without repeats the noise was not estimated, so no interval is shown. Those in the "
+            "JSON and in CSV files assume that the smaller differences are all noise."
         )
     if design and design.partly_aliased:
         yield (

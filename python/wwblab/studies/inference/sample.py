@@ -1,5 +1,6 @@
 """The runs that count, grouped into cells, and what a method is shown of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,28 +14,6 @@ from wwblab.studies.schema import Schema
 
 # A model's time grows with the cube of its runs, and repeats in other blocks count as other runs.
 _MOST_BLOCKED_RUNS = 256
-
-
-def on_scale(schema: Schema, log: bool = False) -> tuple[Floats, Floats | None]:
-    """Return the first response as it is analysed and, where it is known, each value's variance."""
-    response = schema.responses[0]
-    values, squares = response.values, None
-    if response.counts is not None and response.sds is not None:
-        squares = np.nan_to_num(response.sds) ** 2
-    if log or response.log:
-        if (wrong := values <= 0).any():
-            raise ValueError(
-                f"the logarithm needs values above 0, but {response.name} is "
-                f"{values[wrong][0]:g} in row {schema.rows[wrong][0]}"
-            )
-        if squares is None:
-            return np.log(values), None
-        # The mean and variance of the logarithm of a log-normal.
-        squares = np.log1p(squares / values**2)
-        values = np.log(values) - squares / 2
-    if squares is None or response.counts is None:
-        return values, None
-    return values, squares / response.counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +30,25 @@ class Sample:
     counts: Integers | None = None
     variances: Floats | None = None
     blocks: tuple[Integers, ...] = ()
-    centre_error: tuple[float, int] = (0.0, 0)
-    """The sum of squares among repeated centre points, and its degrees of freedom."""
+    centre: "Sample | None" = None
+    """Centre points, which lend their pure error."""
 
     @classmethod
     def of(cls, schema: Schema, space: Space, runs: Runs, log: bool = False) -> "Sample":
         """Take every row of a schema. ``runs`` are its runs as they are coded in ``space``."""
-        values, variances = on_scale(schema, log)
-        blocks = tuple(block.codes for block in schema.blocks)
-        return cls(space, runs, values, schema.responses[0].counts, variances, blocks)
+        response = schema.responses[0]
+        values, counts, log = response.values, response.counts, log or response.log
+        squares = None if response.sds is None else np.nan_to_num(response.sds) ** 2
+        if log and (wrong := values <= 0).any():
+            raise ValueError(
+                f"the logarithm needs values above 0, but {response.name} is "
+                f"{values[wrong][0]:g} in row {schema.rows[wrong][0]}"
+            )
+        if log:  # The mean and variance of the logarithm of a log-normal.
+            squares = None if squares is None else np.log1p(squares / values**2)
+            values = np.log(values) - (0 if squares is None else squares / 2)
+        variances = None if squares is None or counts is None else squares / counts
+        return cls(space, runs, values, counts, variances, tuple(b.codes for b in schema.blocks))
 
     def at(self, chosen: Flags) -> "Sample":
         return replace(
@@ -93,8 +82,9 @@ class Sample:
     @property
     def pure_error(self) -> tuple[float, int]:
         """The variance of repeats, and its degrees of freedom."""
-        dof = self.cells.dof + self.centre_error[1]
-        return (self.cells.scatter + self.centre_error[0]) / max(dof, 1), dof
+        parts = [part.cells for part in (self, self.centre) if part]
+        dof = sum(cells.dof for cells in parts)
+        return sum(cells.scatter for cells in parts) / max(dof, 1), dof
 
     def evidence(self, most: int | None, margins: Floats | None = None, **fields: Any) -> Evidence:
         """Return what a method is shown. Past ``most`` runs, that is the mean of each setting."""
@@ -114,8 +104,10 @@ class Sample:
             fields["blocks"] = np.argsort(np.argsort(first))[group]  # Later rows renumber none.
         return Evidence.of(self.space, runs, values, margins=margins, **fields)
 
-    def shifts_at(self, blocks: list[Integers]) -> Floats:
+    def shifts_at(self, blocks: Sequence[Integers]) -> Floats | float:
         """Return the shift of other rows from their blocks, or 0 where no run here shares them."""
+        if not blocks:
+            return 0.0
         shifts = self.values - self.unshifted.adjusted
         both = np.hstack([self.blocks, blocks])
         ours, theirs = np.split(np.unique(both, axis=1, return_inverse=True)[1], [len(shifts)])

@@ -65,19 +65,12 @@ def _of_design(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bo
         return Verdict(True, "a factor is confounded with blocks, so vary it within a block.")
     if inquiry.method == STEPWISE:
         reason = "the differences are measured, but whether they hold in other backgrounds is not."
-        if sample.pure_error[1]:
-            return Verdict(True, reason)
-        reason += " To tell them from noise, repeats would help."
-        return Verdict(True, reason, None, [*map(inquiry.setting, sample.cells.runs)])
+        return _repeating(inquiry, True, reason, True)
     if inquiry.view.lacking(inquiry.view.shorten(schema.runs[schema.statuses != "pending"])):
         return Verdict(True, "some levels have not been tried yet.")
     if unmeasured == 0:
         done = "tried" if inquiry.failures else "measured"
-        reason = f"every valid combination has been {done}."
-        if stands_out:
-            return Verdict(False, reason)
-        reason += " No effect stands out from the noise, though; repeats would help."
-        return Verdict(False, reason, None, [*map(inquiry.setting, sample.cells.runs)])
+        return _repeating(inquiry, False, f"every valid combination has been {done}.", stands_out)
     if aliased or inquiry.tied:
         return Verdict(True, "effects are aliased, so these runs cannot say which is at work.")
     if not stands_out or not effects:
@@ -97,6 +90,17 @@ def _of_design(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bo
     if share > GOOD_ENOUGH:
         return Verdict(True, f"{kind} are still uncertain by {share:.0%} of their size.", share)
     return Verdict(False, f"{kind} are known to {share:.0%} of their size, or better.", share)
+
+
+def _repeating(inquiry: Inquiry, more: bool, reason: str, stands_out: bool) -> Verdict:
+    """Ask for repeats of every setting, if they would tell effects from noise."""
+    if inquiry.noise_unknown:
+        reason += " To tell the differences from noise, repeats would help."
+    elif not stands_out:
+        reason += " No effect stands out from the noise, though; repeats would help."
+    else:
+        return Verdict(more, reason)
+    return Verdict(more, reason, None, [*map(inquiry.setting, inquiry.sample.cells.runs)])
 
 
 def _precision(inquiry: Inquiry, effects: Effects, misses: Floats) -> float:

@@ -1,18 +1,20 @@
 """The tables of what each factor does."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from wwblab._pages import Column, Number, Table, numbers, words
 from wwblab.studies.inference.designs import STEPWISE
-from wwblab.studies.inference.findings import Effect, Findings, Step
+from wwblab.studies.inference.findings import Effect, Findings
 from wwblab.studies.views import rounding
-from wwblab.studies.views.rounding import columns, scale, shown, spelled
+from wwblab.studies.views.rounding import columns, is_bare, names, scale, shown, spelled
 
 MOST_CONDITIONALS = 200
 _MOST_NAMED_IN_BACKGROUND = 16
+VAGUE = ("", "any", "unclear")  # What stands for a best level that cannot be named.
+SLIGHT = 0.1  # A gain below this share of an interval's width does not say which is better.
 
 
 def is_stepwise(analysis: Findings) -> bool:
@@ -30,27 +32,37 @@ def pairs(analysis: Findings) -> dict[tuple[str, str], Effect]:
 
 def region(analysis: Findings, name: str) -> str:
     """Spell the levels of a factor that are about as good as its best."""
-    if (found := analysis.best_levels.get(name)) is None or not found.gain.estimate:
-        return "" if found is None else "unclear" if any(found.gain) else "any"
+    if (found := analysis.best_levels.get(name)) is None:
+        return ""
+    if not any(found.gain):
+        return "any"
+    if found.gain.estimate < SLIGHT * (found.gain.high - found.gain.low) and not is_bare(analysis):
+        return "unclear"
     if analysis._factor(name).ordered and len(found.region) > 1:
         return f"{shown(found.region[0])} to {shown(found.region[-1])}"
     return " or ".join(map(shown, [*dict.fromkeys([found.level, *found.region])][:2]))
 
 
 def importance(analysis: Findings) -> Table:
-    names, shares = list(analysis.importance), list(analysis.importance.values())
-    best = [analysis.best_levels.get(name) for name in names]
-    cells = [Number(f"{x.estimate:.0%} ({100 * x.low:.0f} to {100 * x.high:.0f})") for x in shares]
-    data = {key: [getattr(share, key) for share in shares] for key in Effect._fields}
-    regions, worst = [region(analysis, n) for n in names], [x and x.worst for x in best]
+    shares, best = analysis.importance, list(map(analysis.best_levels.get, analysis.importance))
+    form = "{:.0f}%" if is_bare(analysis) else "{:.0f}% ({:.0f} to {:.0f})"
+    cells = [Number(form.format(*100 * np.array(share))) for share in shares.values()]
+    data = {key: [getattr(share, key) for share in shares.values()] for key in Effect._fields}
+    regions, worst = (
+        [region(analysis, name) for name in shares],
+        [x.worst if x else None for x in best],
+    )
+    against = [
+        "" if text in VAGUE else shown(level) for text, level in zip(regions, worst, strict=True)
+    ]
     return Table(
         f"Each factor's share of all effects on {scale(analysis)}, and what its best level gains "
         f"on its worst{', in one background' if is_stepwise(analysis) else ', on average'}.",
         [
-            words("factor", "Factor", names),
+            words("factor", "Factor", shares),
             Column("Importance", cells, data, numeric=True),
-            Column("Best", regions, {"best": [row and row.level for row in best]}),
-            Column("Worst", [shown(x.worst) if x else "" for x in best], {"worst": worst}),
+            Column("Best", regions, {"best": [x.level if x else None for x in best]}),
+            Column("Worst", against, {"worst": worst}),
             *columns(analysis, "Gain", [row.gain if row else None for row in best], "gain_"),
         ],
     )
@@ -62,7 +74,7 @@ def failures(analysis: Findings) -> Table:
     return Table(
         "The runs that failed, by level.",
         [
-            *_names(["factor", "level"], [(name, row.level) for name, row in rows], grouped=True),
+            *names(["factor", "level"], [(name, row.level) for name, row in rows], grouped=True),
             words("beyond_chance", "More than chance", beyond, lambda more: "yes" * more),
             numbers("failed", "Failed", (row.failed for _, row in rows), "{:,}".format),
             numbers("runs", "Runs", (row.runs for _, row in rows), "{:,}".format),
@@ -72,12 +84,9 @@ def failures(analysis: Findings) -> Table:
 
 def main_effects(analysis: Findings) -> Table:
     ends = [analysis.level_effects[name] for name in analysis.importance]
-    steps = [
-        (name, own[0].level, own[-1].level)
-        for name, own in zip(analysis.importance, ends, strict=True)
-    ]
+    steps = [(n, x[0].level, x[-1].level) for n, x in zip(analysis.importance, ends, strict=True)]
     first, last = ("off", "on") if all_two_level(analysis) else ("first level", "last level")
-    found, heading = _names(["factor", "from", "to"], steps), "Main effect"
+    found, heading = names(["factor", "from", "to"], steps), "Main effect"
     caption = f"Main effects on {scale(analysis)}: {last} minus {first}, averaged over the "
     caption += "settings of the other factors."
     if is_stepwise(analysis):
@@ -89,14 +98,14 @@ def main_effects(analysis: Findings) -> Table:
     return Table(caption, found + columns(analysis, heading, [own[-1].effect for own in ends]))
 
 
-def levels(analysis: Findings, names: Sequence[str] | None = None) -> Table:
-    rows = [(n, row) for n in names or analysis.importance for row in analysis.level_effects[n]]
+def levels(analysis: Findings, only: Sequence[str] = ()) -> Table:
+    rows = [(n, row) for n in only or analysis.importance for row in analysis.level_effects[n]]
     changes = [None if row is analysis.level_effects[n][0] else row.effect for n, row in rows]
     means = columns(analysis, "Mean", [(row.mean, *row.band) for _, row in rows])[0]
     return Table(
         f"Mean {rounding.titled(analysis)} at each level, and its change from the factor's first.",
         [
-            *_names(["factor", "level"], [(name, row.level) for name, row in rows], grouped=True),
+            *names(["factor", "level"], [(name, row.level) for name, row in rows], grouped=True),
             replace(means, data={"mean": means.data["estimate"]}),
             *columns(analysis, "Change", changes),
         ],
@@ -104,18 +113,17 @@ def levels(analysis: Findings, names: Sequence[str] | None = None) -> Table:
 
 
 def interactions(analysis: Findings) -> Table:
-    ranked, names = pairs(analysis), _names(["factor", "other"], pairs(analysis))
+    ranked = pairs(analysis)
     change = "goes on." if all_two_level(analysis) else "goes from its first level to its last."
     caption = f"Interactions in {scale(analysis)}: how much one factor's effect changes when the "
-    return Table(
-        f"{caption}other {change}", names + columns(analysis, "Interaction", [*ranked.values()])
-    )
+    sizes = columns(analysis, "Interaction", [*ranked.values()])
+    return Table(f"{caption}other {change}", names(["factor", "other"], ranked) + sizes)
 
 
 def ranges(analysis: Findings) -> Table:
     """Sum up the conditional effects of every level."""
-    found = [analysis._by_background[step] for step in _steps(analysis)]
-    figures = _names(["factor", "from", "to"], _steps(analysis))
+    found = analysis._by_background.values()
+    figures = names(["factor", "from", "to"], analysis._by_background)
     for key, share in (("lowest", 0), ("median", 0.5), ("highest", 1)):
         sizes = (np.quantile(own.estimates, share) for own in found)
         figures.append(numbers(key, key.title(), sizes, rounding.change))
@@ -131,25 +139,23 @@ def conditional(analysis: Findings) -> Table:
     """List each change in each background. Where they are many, show only each one's extremes."""
     found, steps, effects, settings = analysis._by_background, [], [], []
     abridged = sum(len(own.estimates) for own in found.values()) > MOST_CONDITIONALS
-    for step in _steps(analysis):
-        order = np.argsort(found[step].estimates, kind="stable").tolist()
+    for step, own in found.items():
+        order = np.argsort(own.estimates, kind="stable").tolist()
         for at in dict.fromkeys([order[0], order[-1]] if abridged else order):
-            run, *figures = (column[at] for column in found[step])
+            run, *figures = (column[at] for column in own)
             setting = analysis.schema.space.setting(run.tolist())
             steps.append(step)
             effects.append(Effect(*figures))
             settings.append(spelled({n: setting[n] for n in analysis.levels if n != step[0]}))
     where = "where it is lowest and highest" if abridged else "in each setting of the other factors"
-    backgrounds = [Column("Background", settings)] * (
-        len(analysis.levels) <= _MOST_NAMED_IN_BACKGROUND
+    listed = names(["factor", "from", "to"], steps)
+    if len(analysis.levels) <= _MOST_NAMED_IN_BACKGROUND:
+        listed.append(Column("Background", settings))
+    caption, sizes = (
+        f"Conditional effects on {scale(analysis)}",
+        columns(analysis, "Effect", effects),
     )
-    return Table(
-        f"Conditional effects on {scale(analysis)}: each change {where}.",
-        _names(["factor", "from", "to"], steps)
-        + backgrounds
-        + columns(analysis, "Effect", effects),
-        analysis.conditional_effects,
-    )
+    return Table(f"{caption}: each change {where}.", listed + sizes, analysis.conditional_effects)
 
 
 def among_best(analysis: Findings) -> Table:
@@ -159,22 +165,12 @@ def among_best(analysis: Findings) -> Table:
         "What matters among the best settings: each factor's commonest level in them, the share "
         f"that have it, and the loss in {scale(analysis)} at its other levels.",
         [
-            *_names(["factor", "level"], [(name, row.level) for name, row in rows]),
+            *names(["factor", "level"], [(name, row.level) for name, row in rows]),
             words("matters", "Matters", (row.matters for _, row in rows), answer.get),
             numbers("share", "Share", (row.share for _, row in rows), "{:.0%}".format),
             *columns(analysis, "Loss", [row.loss for _, row in rows]),
         ],
     )
-
-
-def _steps(analysis: Findings) -> list[Step]:
-    return sorted(analysis._by_background, key=lambda step: [*analysis.importance].index(step[0]))
-
-
-def _names(keys: list[str], rows: Iterable[Sequence], grouped: bool = False) -> list[Column]:
-    """Return columns of names and levels. If ``grouped``, the first names a group of rows once."""
-    found = [words(k, k.title(), (row[at] for row in rows), shown) for at, k in enumerate(keys)]
-    return [found[0].without_repeats(), *found[1:]] if grouped else found
 
 
 def _background(analysis: Findings) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wwblab._files import write_text
-from wwblab._pages import Table, to_csv, to_latex, to_markdown
+from wwblab._pages import Chart, Table, to_csv, to_latex, to_markdown
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views import effect_tables, setting_tables
+from wwblab.studies.views.plots import PLOTS, plots
 from wwblab.studies.views.roles import schema_table
 
 TABLES: dict[str, Callable[..., Table]] = {
@@ -24,8 +25,6 @@ TABLES: dict[str, Callable[..., Table]] = {
     "failures": effect_tables.failures,
     "tradeoffs": setting_tables.tradeoffs,
 }
-FIGURES = ["importance", "effects", "levels", "interactions", "predictions", "progress"]
-FIGURES += ["failures", "tradeoffs"]
 
 _WRITERS = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex}
 _NEEDS = {"failures": "no run failed", "tradeoffs": "it takes two responses or more"}
@@ -50,7 +49,7 @@ def asked_for(path: Path) -> str | None:
             f"cannot export {path}: give a name that ends in {', '.join([*_WRITERS, *_PICTURES])}"
             ", or a folder. A folder with a dot in its name must exist already"
         )
-    kind, names = ("table", [*TABLES]) if suffix in _WRITERS else ("figure", [*FIGURES])
+    kind, names = ("table", [*TABLES]) if suffix in _WRITERS else ("figure", [*PLOTS])
     stem = "_" + re.sub(r"\W", "_", path.stem.lower())
     for name in names:
         if stem.endswith("_" + name):
@@ -84,31 +83,20 @@ def export(analysis: Findings, path: Path) -> list[Path]:
         raise ValueError(f"an export to {path} would overwrite the results")
     if name is None:
         return _export_all(analysis, path)
-    if suffix in _WRITERS:
-        if not len(table := TABLES[name](analysis)):
-            raise ValueError(f"cannot export {path}: {_why_missing(analysis, name)}")
-        write_text(path, _WRITERS[suffix](table))
-        return [path]
-    from wwblab.studies.views.plots import plots
-
-    if (plot := plots(analysis, every=True).get(name)) is None:
-        raise ValueError(f"cannot export {path}: {_why_missing(analysis, name)}")
-    plot.save([path])
-    return [path]
+    found = TABLES[name](analysis) if suffix in _WRITERS else plots(analysis, every=True).get(name)
+    if not found:
+        reason = analysis.not_estimated.get(name, "the runs give no such effect")
+        reason = _NEEDS.get(name, f"not estimated, since {reason}")
+        raise ValueError(f"cannot export {path}: {reason}")
+    return _write(found, [path])
 
 
 def _export_all(analysis: Findings, folder: Path) -> list[Path]:
-    from wwblab.studies.views.plots import plots
-
     written = []
     for name, table in tables(analysis).items():
-        for suffix, write in _WRITERS.items():
-            written.append(folder / (name + suffix))
-            write_text(written[-1], write(table))
+        written += _write(table, [folder / (name + suffix) for suffix in _WRITERS])
     for name, plot in plots(analysis, every=True).items():
-        paths = [folder / (name + suffix) for suffix in _PICTURES]
-        plot.save(paths)
-        written += paths
+        written += _write(plot, [folder / (name + suffix) for suffix in _PICTURES])
     for place, (name, other) in enumerate(analysis.other_responses.items(), 2):
         # The number keeps names apart that differ only in signs which a folder's name cannot hold.
         plain = re.sub(r"\W+", "_", name)[:40]
@@ -116,6 +104,10 @@ def _export_all(analysis: Findings, folder: Path) -> list[Path]:
     return written
 
 
-def _why_missing(analysis: Findings, name: str) -> str:
-    reason = analysis.not_estimated.get(name, "the runs give no such effect")
-    return _NEEDS.get(name, f"not estimated, since {reason}")
+def _write(output: Table | Chart, paths: list[Path]) -> list[Path]:
+    if isinstance(output, Chart):
+        output.save(paths)
+    else:
+        for path in paths:
+            write_text(path, _WRITERS[path.suffix.lower()](output))
+    return paths

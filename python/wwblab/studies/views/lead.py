@@ -6,12 +6,12 @@ from wwblab._text import counted, first_few
 from wwblab.studies.factors import Setting
 from wwblab.studies.inference.findings import Findings, Pick
 from wwblab.studies.views import rounding
-from wwblab.studies.views.effect_tables import region
-from wwblab.studies.views.rounding import direction, measured, shown, spelled, titled
+from wwblab.studies.views.effect_tables import SLIGHT, VAGUE, region
+from wwblab.studies.views.rounding import direction, is_bare, measured, shown, spelled, titled
+from wwblab.studies.views.setting_tables import acting
 
 _SETTING_CHARACTERS = 112
 _LEAST_SHARE = 0.05
-_LEAST_GAIN = 0.003  # As a share of the values' standard deviation.
 
 
 class Command(str):
@@ -33,22 +33,11 @@ def command_of(analysis: Findings, pick: Pick) -> str | None:
 
 
 def briefly(analysis: Findings, setting: Setting) -> str:
-    """Spell the factors that act in a setting. Of many, name those that matter most."""
-    space = analysis.schema.space
-    idle = {
-        name
-        for name, needs in space.inactive_unless.items()
-        for guard, own in needs.items()
-        if guard in setting and setting[guard] not in (own if isinstance(own, list) else [own])
-    }
-    parts = {
-        n: spelled({n: v}) for n, v in setting.items() if n in analysis.levels and n not in idle
-    }
+    """Spell the factors of a setting that vary. Of many, name those that matter most."""
+    parts = {name: spelled({name: setting[name]}) for name in analysis.levels if name in setting}
     if len(text := ", ".join(parts.values())) <= _SETTING_CHARACTERS:
         return text
-    ranked = [
-        parts[name] for name in dict.fromkeys([*analysis.importance, *parts]) if name in parts
-    ]
+    ranked = [parts[name] for name in analysis.importance | parts if name in parts]
     fitting = sum(len(first_few(ranked, n)) <= _SETTING_CHARACTERS for n in range(2, len(ranked)))
     return first_few(ranked, 1 + fitting, spell=str)
 
@@ -60,7 +49,8 @@ def best(analysis: Findings) -> Iterator[str]:
     if not analysis.requirements_met:
         title = f"No run meets {limits}. The nearest"
     mean = f" (mean of {pick.runs:,})" if pick.runs > 1 else ""
-    yield f"{title}: {measured(pick.value, pick.runs)}{mean} at {briefly(analysis, pick.setting)}"
+    setting = briefly(analysis, acting(analysis.schema.space, pick.setting))
+    yield f"{title}: {measured(pick.value, pick.runs)}{mean} at {setting}"
     if command := command_of(analysis, pick):
         yield Command(command)
     own = next(row for row in analysis.top if row.setting == pick.setting)
@@ -74,27 +64,27 @@ def best(analysis: Findings) -> Iterator[str]:
         digits = 2 if slow > 2 * fast else 3
         ratio = f"{float(f'{slow / fast:.{digits}g}'):g}\N{MULTIPLICATION SIGN}"
         text = f"{ratio} {'faster' if own.estimate == fast else 'slower'}, {text}"
-    unsure = ", which could be noise" if gain.estimate and not gain.clear else ""
-    yield f"Against the baseline: {text}{unsure}."
+    unsure = gain.estimate and not gain.clear and not is_bare(analysis)
+    yield f"Against the baseline: {text}{', which could be noise' if unsure else ''}."
 
 
 def mattering(analysis: Findings) -> Iterator[str]:
     """Name the factors that clearly matter with their best levels, or else the likeliest one."""
-    best, shares = analysis.best_levels, analysis.importance
-    clear = [
-        n for n, x in shares.items() if x.low >= _LEAST_SHARE or (n in best and best[n].gain.clear)
-    ]
+    best, shares, space = analysis.best_levels, analysis.importance, analysis.schema.space
+    sure = {n for n, x in best.items() if x.gain.clear or (is_bare(analysis) and x.gain.estimate)}
+    clear = [name for name, share in shares.items() if share.low >= _LEAST_SHARE or name in sure]
     clear = [name for name in clear if shares[name].estimate >= _LEAST_SHARE] or clear
     for place, name in enumerate(clear or [name for name in shares if shares[name].estimate][:1]):
         text = "Then" if place else "Matters most" if clear else "May matter most"
         text += f" ({shares[name].estimate:.0%}): {name}"
-        if name in best and clear and not best[name].gain.clear:
+        if name in best and clear and name not in sure:
             text += ", though none of its levels is clearly best on average"
-        elif name in best and (gain := best[name].gain).estimate:
-            text += f"={region(analysis, name)} {'beats' if gain.clear else 'may beat'} "
-            text += f"{shown(best[name].worst)} by {rounding.rounded(analysis, [gain])[0][0]}"
+        elif (levels := region(analysis, name)) not in VAGUE:
+            gain = rounding.rounded(analysis, [best[name].gain])[0][0]
+            text += f"={levels} {'beats' if name in sure else 'may beat'} "
+            text += f"{shown(best[name].worst)} by {gain}"
             text += " in the logarithm" * analysis.log
-            if name in {found.factor for found in analysis.reversals}:
+            if name in {*space.inactive_unless, *(found.factor for found in analysis.reversals)}:
                 text += " on average"
         yield text + "."
 
@@ -109,7 +99,7 @@ def failed(analysis: Findings) -> Iterator[str]:
     prone = sorted((x for x in rows if x[1].beyond_chance), key=lambda x: -x[1].failed / x[1].runs)
     where = first_few([f"{n}={shown(r.level)} ({r.failed} of {r.runs})" for n, r in prone], 2)
     if where:
-        where = f", most often at {where}"
+        where = f", {'all' if prone[0][1].failed == count else 'most often'} at {where}"
     elif shared := {name: row.level for name, row in rows if row.failed == count}:
         levels = first_few([spelled({name: level}) for name, level in shared.items()], 4)
         where = f", {'all ' * (count > 1)}at {levels}"
@@ -118,13 +108,14 @@ def failed(analysis: Findings) -> Iterator[str]:
 
 def next_run(analysis: Findings) -> Iterator[str]:
     """Name the best predicted setting, if it is new and promises something."""
-    pick, row = analysis.best_predicted, analysis.top[0]
-    known = next(x for x in analysis.top if x.setting == analysis.best_measured.setting)
-    spread = analysis.held_out.baseline_rmse * (known.estimate if analysis.log else 1)
-    if not pick.runs and abs(row.estimate - known.estimate) > _LEAST_GAIN * spread:
-        changes = {n: v for n, v in pick.setting.items() if v != analysis.best_measured.setting[n]}
-        figures = rounding.rounded(analysis, [(x.estimate, x.low, x.high) for x in (row, known)])
-        means = f"estimated mean {figures[0][0]}, against {figures[1][0]}"
+    best, space = analysis.best_measured.setting, analysis.schema.space
+    rows = analysis.top[0], next(row for row in analysis.top if row.setting == best)
+    new, known = rounding.rounded(analysis, [(row.estimate, row.low, row.high) for row in rows])
+    kept = acting(space, best).items()
+    changes = dict(x for x in acting(space, rows[0].setting).items() if x not in kept)
+    gain = abs(rows[0].estimate - rows[1].estimate) > SLIGHT * (rows[1].high - rows[1].low)
+    if not rows[0].runs and gain and new[0] != known[0] and set(changes) - set(analysis.inactive):
+        means = f"estimated mean {new[0]}, against {known[0]}"
         yield f"Try next: the best with {briefly(analysis, changes)} ({means})."
 
 

@@ -9,7 +9,7 @@ from wwblab.studies.inference.findings import Findings, Reversal
 from wwblab.studies.views import effect_tables, lead, setting_tables
 from wwblab.studies.views.effect_tables import is_stepwise
 from wwblab.studies.views.roles import schema_table
-from wwblab.studies.views.rounding import change, shown, spelled, with_interval
+from wwblab.studies.views.rounding import change, is_bare, shown, spelled, with_interval
 
 
 class Item(str):
@@ -46,24 +46,16 @@ def outline(analysis: Findings, room: Room) -> list[Section]:
     """Return the sections that have something to say."""
     full, stepwise, tables = room.full, is_stepwise(analysis), effect_tables
     curved = [name for name in analysis.importance if len(analysis.level_effects[name]) > 2]
+    effects = tables.main_effects(analysis).head(room.factors)
+    paired = not stepwise and len(analysis.factors) > 1
     sections: list[tuple[str, str, Iterable[Part], object]] = [
         ("notes", "Notes", map(Note, analysis.notes), True),
         ("importance", "What matters", _importance(analysis, room), analysis.importance),
         ("best", "Best settings", _best(analysis, room), full or not stepwise),
         ("failures", "Failures", [tables.failures(analysis)], full and analysis.failures),
         ("levels", "Every level", [tables.levels(analysis, curved[: room.rows])], full and curved),
-        (
-            "effects",
-            "Effects",
-            [tables.main_effects(analysis).head(room.factors)],
-            full or stepwise,
-        ),
-        (
-            "interactions",
-            "Interactions",
-            _pairs(analysis, room),
-            not stepwise and analysis.factors[1:],
-        ),
+        ("effects", "Effects", [effects], full or stepwise),
+        ("interactions", "Interactions", _pairs(analysis, room), paired),
         ("tradeoffs", "Other responses", _other_responses(analysis, room), True),
         ("method", "How it was worked out", _method(analysis), full),
         ("schema", "What was read", _schema(analysis, room), True),
@@ -113,13 +105,15 @@ def _best(analysis: Findings, room: Room) -> Iterator[Part]:
 
 
 def _pairs(analysis: Findings, room: Room) -> Iterator[Part]:
+    # Of an aliased set, only the first was fitted.
+    copies = {term for group in analysis.aliases for term in group[1:]}
+    pairs = effect_tables.pairs(analysis).items()
+    clear = [" with ".join(p) for p, size in pairs if size.clear and ":".join(p) not in copies]
     if room.full and analysis.interactions:
         yield effect_tables.interactions(analysis).head(room.rows)
     elif room.full or "interactions" in analysis.not_estimated:
         yield _finding(analysis, "Interactions", "interactions", [], room)
-    elif clear := [
-        " with ".join(p) for p, size in effect_tables.pairs(analysis).items() if size.clear
-    ]:
+    elif clear:
         yield f"Clear interactions: {first_few(clear, room.rows, '; ')}."
     if groups := [first_few(group, 8, " = ", str) for group in analysis.aliases]:
         listed = first_few(groups, room.factors, "; ", str)
@@ -155,10 +149,10 @@ def _other_responses(analysis: Findings, room: Room) -> Iterator[Part]:
 
 
 def _method(analysis: Findings) -> Iterator[Part]:
-    yield (
-        f"Every finding comes from one fit: {analysis.method}. The noise has a standard deviation "
-        f"of {analysis.noise_sd:.3g}, judged from {analysis.noise_source}."
-    )
+    yield f"Every finding comes from one fit: {analysis.method}."
+    if not is_bare(analysis):
+        sd, source = analysis.noise_sd, analysis.noise_source
+        yield f"The noise has a standard deviation of {sd:.3g}, judged from {source}."
     if not is_stepwise(analysis):
         yield (
             f"Each setting is predicted from the others to {analysis.held_out.rmse:.3g}, as a root "

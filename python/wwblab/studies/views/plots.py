@@ -1,18 +1,20 @@
 """The plots of `Findings`."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
 
 from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference.findings import Findings
-from wwblab.studies.views.effect_tables import all_two_level, is_stepwise
-from wwblab.studies.views.rounding import INTERVAL, direction, scale, shown, titled
+from wwblab.studies.views.effect_tables import all_two_level, is_stepwise, pairs
+from wwblab.studies.views.rounding import INTERVAL, direction, is_bare, scale, shown, titled
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 RAISES, LOWERS = PALETTE[:2]
 MOST_BACKGROUNDS = 128  # Dots for one factor, evenly spaced in rank so that the extremes show.
@@ -21,42 +23,22 @@ MOST_FACTORS, MOST_MAPPED_FACTORS, MOST_PANELS = 20, 16, 8
 _LOG_SPAN = 100
 _NUMBERS_APART = 0.06  # As a share of the plot. A point that is nearer the last gets no number.
 _TILTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-_TEXTS = {
-    "importance": ("Importance", f"A line is the {INTERVAL}."),
-    "progress": ("The best value so far", "A dot is a run; grey if its setting is ruled out."),
-    "effects": (
-        "Each factor's largest change",
-        "A dot is the change in one setting of the others.",
-    ),
-    "interactions": ("Interaction map", "Blue: more than their sum. A dot: clearly not zero."),
-    "predictions": ("Predicted against measured", ""),
-    "levels": ("The mean at each level", f"Bands and bars are {INTERVAL}s."),
-    "failures": ("Failures by level", "Orange: more than chance would give."),
-    "tradeoffs": ("The unbeaten settings", "The numbers are those of the table."),
-}
 
 
 def plots(analysis: Findings, every: bool = False) -> dict[str, Chart]:
     """Return the plots. Unless ``every``, levels are drawn only if a factor has more than two."""
-    height = max(2.2, 0.9 + 0.38 * min(len(analysis.importance), MOST_FACTORS))
-    paired = min(1.4 + 0.5 * len({name for pair in analysis.interactions for name in pair}), 4.2)
-    drawn: dict[str, tuple[Callable, float]] = {
-        "importance": (_importance, height),
-        "progress": (_progress, 3.2),
-        "effects": (_effects, height),
-        "interactions": (_interactions, paired),
-        "predictions": (_predictions, 3.8),
-    }
-    if analysis.level_effects and (every or not all_two_level(analysis)):
-        drawn["levels"] = _levels, 0.4 + 1.9 * _grid(analysis)[0]
-    if bars := min(sum(map(len, analysis.failures.values())), MOST_FACTORS):
-        drawn["failures"] = _failures, 1 + 0.24 * bars
-    if analysis.pareto:
-        drawn["tradeoffs"] = _tradeoffs, 3.8
+    curves = analysis.level_effects and (every or not all_two_level(analysis))
+    wanted = {"levels": curves, "failures": analysis.failures, "tradeoffs": analysis.pareto}
     return {
-        name: Chart(partial(draw, analysis), (6.4 if draw is _levels else 4.8, size), *_TEXTS[name])
-        for name, (draw, size) in drawn.items()
+        name: Chart(partial(draw, analysis), (4.8, 3.6), title, "" if is_bare(analysis) else key)
+        for name, (draw, title, key) in PLOTS.items()
+        if wanted.get(name, True)
     }
+
+
+def _with_ends(analysis: Findings, figures: list) -> Floats:
+    """Return estimates and the ends of the intervals that are shown, as three rows."""
+    return np.reshape(figures, (-1, 3)).T[[0, 0, 0] if is_bare(analysis) else [0, 1, 2]]
 
 
 def _shortened(names: list[str], width: int) -> list[str]:
@@ -75,6 +57,7 @@ def _thinned(values: Floats, most: int) -> Any:
 
 def _named_rows(axes: Any, labels: list[str], total: int, what: str) -> None:
     """Label a plot that has a row for each of the first of ``total`` things."""
+    axes.figure.set_figheight(max(2.2, 0.9 + 0.36 * len(labels)))
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(max(len(labels), 1) - 0.45, -0.55)
     if len(labels) < total:
@@ -86,7 +69,7 @@ def _named_rows(axes: Any, labels: list[str], total: int, what: str) -> None:
 
 def _importance(analysis: Findings, figure: Figure) -> None:
     axes, names = figure.subplots(), list(analysis.importance)[:MOST_FACTORS]
-    shares, low, high = 100 * np.reshape([analysis.importance[name] for name in names], (-1, 3)).T
+    shares, low, high = 100 * _with_ends(analysis, [analysis.importance[name] for name in names])
     axes.barh(range(len(names)), shares, 0.62, color=RAISES)
     axes.hlines(range(len(names)), low, high, INK, lw=1.4)
     axes.set_xlabel(f"Share of all effects on {short(scale(analysis), 20)}, in %")
@@ -145,7 +128,7 @@ def _effects(analysis: Findings, figure: Figure) -> None:
             colours = np.where(sizes > 0, RAISES, np.where(sizes < 0, LOWERS, MUTED))
             area, alpha = (22, 0.65) if len(sizes) <= 32 else (10, 0.45)
             axes.scatter(sizes, row + 0.6 * jitter, area, colours, alpha=alpha, linewidths=0)
-        axes.plot(step.effect[1:], [row, row], color=INK, linewidth=1.6)
+        axes.plot(_with_ends(analysis, [step.effect])[1:], [row, row], color=INK, linewidth=1.6)
         axes.plot(step.effect.estimate, row, "D", color=INK, markersize=6, markeredgecolor="white")
     axes.axvline(0, color=MUTED, linewidth=1, zorder=0.8)
     axes.set_xlabel(f"Change in {short(scale(analysis), 25)}{', on minus off' * switches}")
@@ -153,20 +136,16 @@ def _effects(analysis: Findings, figure: Figure) -> None:
 
 
 def _interactions(analysis: Findings, figure: Figure) -> None:
-    axes = figure.subplots()
-    strength: dict[str, float] = {}
-    for pair, effect in analysis.interactions.items():
-        for name in pair:
-            strength[name] = max(strength.get(name, 0.0), abs(effect.estimate))
-    if not strength:
+    axes, ranked = figure.subplots(), pairs(analysis)
+    if not (paired := list(dict.fromkeys(name for pair in ranked for name in pair))):
         axes.text(0.5, 0.5, "No interaction was estimated", ha="center", color=MUTED)
         axes.set_axis_off()
         return
-    strongest = sorted(strength, key=lambda name: -strength[name])[:MOST_MAPPED_FACTORS]
-    names = [name for name in analysis.factors if name in strongest]
+    names = [name for name in analysis.factors if name in paired[:MOST_MAPPED_FACTORS]]
+    figure.set_figheight(min(1.4 + 0.5 * len(names), 4.2))
     grid = np.full((len(names) - 1,) * 2, np.nan)
     # The scale has a floor, or rounding errors would get the full colour.
-    limit = max(*strength.values(), 1e-4 * np.ptp(analysis.held_out.measured)) or 1.0
+    limit = max(abs(next(iter(ranked.values())).estimate), 1e-4 * analysis._spread)
     for (first, second), effect in analysis.interactions.items():
         if first in names and second in names:
             row, column = names.index(second) - 1, names.index(first)
@@ -174,8 +153,7 @@ def _interactions(analysis: Findings, figure: Figure) -> None:
             if effect.clear:
                 colour = "white" if abs(effect.estimate) > 0.6 * limit else INK
                 axes.plot(column + 0.5, row + 0.5, "o", color=colour, markersize=3.5)
-    shades = LinearSegmentedColormap.from_list("signed", [LOWERS, "#f2f3f5", RAISES], 65)
-    mesh = axes.pcolormesh(grid, cmap=shades, vmin=-limit, vmax=limit, edgecolors="white", lw=1)
+    mesh = axes.pcolormesh(grid, cmap="RdBu", vmin=-limit, vmax=limit, edgecolors="white", lw=1)
     middles, labels = np.arange(len(grid)) + 0.5, _shortened(names, 16)
     axes.set_xticks(middles, labels[:-1], **_TILTED)
     axes.set_yticks(middles, labels[1:])
@@ -186,7 +164,7 @@ def _interactions(analysis: Findings, figure: Figure) -> None:
     bar = figure.colorbar(mesh, shrink=0.7, aspect=16)
     bar.outline.set_edgecolor(GRID)
     bar.set_label(f"Interaction in {short(scale(analysis), 25)}", fontsize=8)
-    if len(names) < len(strength):
+    if len(names) < len(paired):
         axes.set_title(f"The {len(names)} factors that interact most")
 
 
@@ -224,20 +202,16 @@ def _tradeoffs(analysis: Findings, figure: Figure) -> None:
     axes.locator_params(nbins=5)
 
 
-def _grid(analysis: Findings) -> tuple[int, int]:
-    """Return the rows and columns of panels for the most important factors."""
+def _levels(analysis: Findings, figure: Figure) -> None:
+    """Draw each factor's means on one scale. A line joins ordered levels, and no others."""
     names = list(analysis.importance)[:MOST_PANELS]
     most = max(len(analysis.levels[name]) for name in names)
     rows = -(-len(names) // (1 if most > 16 else 2 if most > 6 else 4))
-    return min(rows, 4), -(-len(names) // rows)
-
-
-def _levels(analysis: Findings, figure: Figure) -> None:
-    """Draw each factor's means on one scale. A line joins ordered levels, and no others."""
-    panels = figure.subplots(*_grid(analysis), sharey=True, squeeze=False)
-    for axes, name in zip(panels.flat, list(analysis.importance)[:MOST_PANELS], strict=False):
+    panels = figure.subplots(min(rows, 4), -(-len(names) // rows), sharey=True, squeeze=False)
+    figure.set_size_inches(6.4, 0.4 + 1.9 * len(panels))
+    for axes, name in zip(panels.flat, names, strict=False):
         found, factor = analysis.level_effects[name], analysis._factor(name).core
-        means, low, high = np.transpose([(row.mean, *row.band) for row in found])
+        means, low, high = _with_ends(analysis, [(row.mean, *row.band) for row in found])
         labels, room = _shortened([shown(row.level) for row in found], 12), 56 // panels.shape[1]
         places, ticks = np.arange(len(found), dtype=float), slice(None)
         if not factor.has_levels:
@@ -256,4 +230,16 @@ def _levels(analysis: Findings, figure: Figure) -> None:
     for axes in panels.flat[len(analysis.importance) :]:
         axes.set_axis_off()
     figure.supylabel(f"Mean {short(titled(analysis), 18)}", fontsize=10, color=MUTED)
-    _fit_scale(axes, np.array([x.band for own in analysis.level_effects.values() for x in own]))
+    _fit_scale(axes, np.array([x.mean for own in analysis.level_effects.values() for x in own]))
+
+
+PLOTS = {
+    "importance": (_importance, "Importance", f"A line is the {INTERVAL}."),
+    "progress": (_progress, "The best value so far", "A dot is a run; grey if it is ruled out."),
+    "effects": (_effects, "Each factor's largest change", "A dot is one setting of the others."),
+    "interactions": (_interactions, "Interaction map", "Blue: more than their sum. A dot: clear."),
+    "predictions": (_predictions, "Predicted against measured", ""),
+    "levels": (_levels, "The mean at each level", f"Bands and bars are {INTERVAL}s."),
+    "failures": (_failures, "Failures by level", "Orange: more than chance would give."),
+    "tradeoffs": (_tradeoffs, "The unbeaten settings", "The numbers are those of the table."),
+}

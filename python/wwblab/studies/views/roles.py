@@ -1,14 +1,13 @@
 """The schema as a table: what each column was taken for."""
 
 from pathlib import PurePath
-from typing import NamedTuple
 
 import numpy as np
 
-from wwblab._pages import Table, words
+from wwblab._pages import Table
 from wwblab.studies.factors import NamedFactor, NamedRange
 from wwblab.studies.schema import Response, Schema
-from wwblab.studies.views.rounding import shown
+from wwblab.studies.views.rounding import names, shown
 
 _MEANINGS = {
     "status": "whether a row is a finished run",
@@ -19,28 +18,17 @@ _MEANINGS = {
 }
 
 
-class Role(NamedTuple):
-    column: str
-    role: str
-    detail: str
-
-
-def roles(schema: Schema) -> list[Role]:
-    """Return each column's role, with its levels, its direction or why it was ignored."""
-    return [
-        *(Role(each.name, "response", _of_response(each)) for each in schema.responses),
-        *(Role(f.name, "factor", _of_factor(f)) for f in schema.space.factors),
-        *(Role(b.name, "block", f"{len(np.unique(b.codes)):,} groups") for b in schema.blocks),
-        *(Role(name, role, _MEANINGS.get(role, "")) for name, role in schema.roles.items()),
-        *(Role(n, "ignored", why) for n, why in schema.ignored.items() if n not in schema.roles),
-    ]
-
-
 def schema_table(schema: Schema) -> Table:
-    found = roles(schema)
-    columns = [words(key, key.title(), (getattr(x, key) for x in found)) for key in Role._fields]
+    """List each column's role, with its levels, its direction or why it was ignored."""
+    rows = [
+        *((each.name, "response", _of_response(each)) for each in schema.responses),
+        *((factor.name, "factor", _of_factor(factor)) for factor in schema.space.factors),
+        *((b.name, "block", f"{len(np.unique(b.codes)):,} groups") for b in schema.blocks),
+        *((name, role, _MEANINGS.get(role, "")) for name, role in schema.roles.items()),
+        *((n, "ignored", why) for n, why in schema.ignored.items() if n not in schema.roles),
+    ]
     source = f" of {PurePath(schema.source).name}" if schema.source else ""
-    return Table(f"The columns{source}.", columns)
+    return Table(f"The columns{source}.", names(["column", "role", "detail"], rows))
 
 
 def _of_response(response: Response) -> str:

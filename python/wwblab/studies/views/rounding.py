@@ -1,10 +1,11 @@
 """Figures and levels as an analysis spells them. Digits follow the uncertainty."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from statistics import median_low
 
-from wwblab._pages import Column, Number, Significant, numbers
+from wwblab._pages import Column, Number, Significant, numbers, words
 from wwblab.studies.factors import Level, Setting, label
 from wwblab.studies.inference.findings import LEVEL, Effect, Findings
 
@@ -29,11 +30,16 @@ def direction(analysis: Findings) -> str:
     return f"{'lower' if analysis.minimize else 'higher'} is better"
 
 
+def is_bare(analysis: Findings) -> bool:
+    """Tell whether the runs say nothing of the noise, so that figures stand without intervals."""
+    return "noise" in analysis.not_estimated
+
+
 def shown(level: Level) -> str:
     """Spell a level. A number that was drawn from a range has more digits than anyone needs."""
-    if isinstance(level, float) and len(str(level)) > 10:
-        return str(float(f"{level:.4g}")).removesuffix(".0")
-    return label(level)
+    if len(text := label(level)) > 10 and re.fullmatch(r"-?\d+\.\d+(e[-+]\d+)?", text):
+        return str(float(f"{float(text):.4g}")).removesuffix(".0")
+    return text
 
 
 def spelled(setting: Setting) -> str:
@@ -54,9 +60,10 @@ def change(number: float) -> str:
 
 def rounded(analysis: Findings, figures: Figures, sign: str = "") -> list[list[Number]]:
     """Give half of each interval two digits, or five in all. Like figures share their decimals."""
-    values, own = analysis.held_out.measured, {}
-    spread = float(values.max() - values.min()) or float(abs(values[0])) or 1.0
-    least = min(spread, values.min()) if values.min() > 0 else spread
+    if is_bare(analysis):
+        return [[Number(format(x, sign + "z.5g")) for x in row or ()] for row in figures]
+    lowest, spread, own = analysis.held_out.measured.min(), analysis._spread, {}
+    least = min(spread, lowest) if lowest > 0 else spread
     for at, (estimate, low, high) in ((at, x) for at, x in enumerate(figures) if x and any(x)):
         size = abs(estimate) if analysis.log else min(abs(estimate), spread)
         margin = min(estimate - low, high - estimate) or (high - low) / 2
@@ -69,22 +76,32 @@ def rounded(analysis: Findings, figures: Figures, sign: str = "") -> list[list[N
     return texts
 
 
-def with_interval(analysis: Findings, figure: Sequence[float], sign: str = "+") -> str:
-    return "{} ({} to {})".format(*rounded(analysis, [figure], sign)[0])
+def with_interval(analysis: Findings, figure: Sequence[float]) -> str:
+    form = "{}" if is_bare(analysis) else "{} ({} to {})"
+    return form.format(*rounded(analysis, [figure], "+")[0])
 
 
 def columns(analysis: Findings, heading: str, figures: Figures, key: str = "") -> list[Column]:
     """Return the estimates, their intervals and, for effects in logarithms, the ratios."""
     effects = any(isinstance(figure, Effect) for figure in figures)
-    texts, sizes, data = rounded(analysis, figures, "+" * effects), list[str](), []
+    texts, sizes = rounded(analysis, figures, "+" * effects), list[str]()
     for figure, row in zip(figures, texts, strict=True):
-        clear = isinstance(figure, Effect) and figure.clear
+        clear = isinstance(figure, Effect) and figure.clear and not is_bare(analysis)
         sizes.append(Significant(row[0]) if clear else row[0] if row else "")
-    for at, name in enumerate(Effect._fields):
-        data.append({key + name: [figure[at] if figure else math.nan for figure in figures]})
-    ends = [Number(" to ".join(row[1:])) for row in texts]
-    found = [Column(heading, sizes, data[0], True), Column(INTERVAL, ends, data[1] | data[2], True)]
-    ratios = (math.exp(min(figure[0], 700)) if figure else None for figure in figures)
-    return found + [numbers(key + "ratio", "Ratio", ratios, "{:.4g}".format)] * (
-        effects and analysis.log
-    )
+    data = {
+        key + name: [figure[at] if figure else math.nan for figure in figures]
+        for at, name in enumerate(Effect._fields)
+    }
+    found = [Column(heading, sizes, data, numeric=True)]
+    if not is_bare(analysis):
+        found.append(Column(INTERVAL, [Number(" to ".join(x[1:])) for x in texts], numeric=True))
+    if effects and analysis.log:
+        ratios = (math.exp(min(figure[0], 700)) if figure else None for figure in figures)
+        found.append(numbers(key + "ratio", "Ratio", ratios, "{:.4g}".format))
+    return found
+
+
+def names(keys: list[str], rows: Iterable[Sequence], grouped: bool = False) -> list[Column]:
+    """Return columns of names and levels. If ``grouped``, the first names a group of rows once."""
+    found = [words(k, k.title(), (row[at] for row in rows), shown) for at, k in enumerate(keys)]
+    return [found[0].without_repeats(), *found[1:]] if grouped else found

@@ -1,18 +1,17 @@
 """The tables whose rows are settings."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
+from wwbcore._internal import inactive
 from wwblab._pages import Column, Table, numbers, words
 from wwblab._text import first_few
-from wwblab.studies.factors import Level
+from wwblab.studies.factors import Setting
 from wwblab.studies.inference.findings import TOP, Findings
+from wwblab.studies.space import NamedSpace
 from wwblab.studies.views.rounding import columns, measured, shown, spelled, titled
-
-Settings = Sequence[Mapping[str, Level]]
 
 _IN_PRINT = 105  # A paper's line has about so many characters of the smallest type that we use.
 _MOST_LISTED = 12
-_OPTIONAL = {"against_baseline_low", "runs"}
 
 
 def top(analysis: Findings, width: int = _IN_PRINT, most: int = TOP) -> Table:
@@ -23,21 +22,21 @@ def top(analysis: Findings, width: int = _IN_PRINT, most: int = TOP) -> Table:
     caption = f"The best settings for {titled(analysis)}, by their estimated means."
     if analysis.baseline:
         rows, ranks = [*rows, analysis.baseline], [*ranks, "baseline"]
-    figures = [
-        *columns(analysis, "Estimate", [(row.estimate, row.low, row.high) for row in rows]),
-        numbers("measured", "Measured", (row.measured for row in rows), measured),
-        numbers("runs", "Runs", (row.runs for row in rows), "{:,}".format),
-    ]
+    figures = columns(analysis, "Estimate", [(row.estimate, row.low, row.high) for row in rows])
+    figures.append(numbers("measured", "Measured", (row.measured for row in rows), measured))
+    figures += (optional := [numbers("runs", "Runs", (row.runs for row in rows), "{:,}".format)])
     if analysis.baseline:
-        gains = [row.against_baseline for row in rows[:-1]]
-        figures += columns(analysis, "Minus baseline", [*gains, None], "against_baseline_")
+        gains = [*(row.against_baseline for row in rows[:-1]), None]
+        figures += (own := columns(analysis, "Minus baseline", gains, "against_baseline_"))
+        optional += own[1:]
     for name, other in analysis.other_responses.items():
         key = _unused(name, ["rank", *(key for column in figures for key in column.data)])
         means = (row.others.get(name) for row in rows)
         figures.append(numbers(key, titled(other), means, measured))
     if analysis.other_responses:
         caption += " The other responses are measured means."
-    return _with_settings(Table(caption, [words("rank", "#", ranks), *figures]), rows, width)
+    table = Table(caption, [words("rank", "#", ranks), *figures])
+    return _with_settings(table, analysis.schema.space, rows, width, optional)
 
 
 def tradeoffs(analysis: Findings, width: int = _IN_PRINT, most: int | None = None) -> Table:
@@ -56,15 +55,23 @@ def tradeoffs(analysis: Findings, width: int = _IN_PRINT, most: int | None = Non
         figures.append(numbers(each.response, titled(each), means, measured))
     key = _unused("rank", [each.response for each in responses])
     table = Table(caption, [words(key, "#", (place + 1 for place in places)), *figures])
-    return _with_settings(table, rows, width)
+    return _with_settings(table, analysis.schema.space, rows, width)
 
 
-def setting_columns(
-    names: Sequence[str], settings: Settings, taken: Collection = ()
-) -> list[Column]:
+def acting(space: NamedSpace, setting: Setting) -> Setting:
+    """Leave out the conditional factors that do nothing in a setting."""
+    [idle] = inactive(space.core, space.runs([space.codes(setting)]))
+    return {name: setting[name] for name, off in zip(space.names, idle, strict=True) if not off}
+
+
+def setting_columns(space: NamedSpace, settings: Sequence, taken: Collection = ()) -> list[Column]:
     """Return a column for each factor. In the data, a name that is ``taken`` gets an underscore."""
-    keys = {name: _unused(name, {*taken, *names}) if name in taken else name for name in names}
-    return [words(keys[name], name, (row[name] for row in settings), shown) for name in names]
+    used, found = [acting(space, setting) for setting in settings], []
+    for name in space.names:
+        key = _unused(name, {*taken, *space.names}) if name in taken else name
+        cells = [shown(row[name]) if name in row else "" for row in used]
+        found.append(Column(name, cells, {key: [row[name] for row in settings]}))
+    return found
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
@@ -73,23 +80,30 @@ def _unused(name: str, taken: Collection[str]) -> str:
     return name
 
 
-def _with_settings(table: Table, rows: Sequence, width: int) -> Table:
+def _with_settings(
+    table: Table, space: NamedSpace, rows: Sequence, width: int, optional: Sequence[Column] = ()
+) -> Table:
     """Put the settings after the first column, in as full a form as fits. The data stay whole.
 
-    First the levels that all rows share move to the caption, and some figures give way. At last,
-    each row names only its differences from the first.
+    First the levels that all rows share move to the caption, and ``optional`` figures give way. At
+    last, each row names only its differences from the first.
     """
     (ranks, *figures), settings = table.columns, [row.setting for row in rows]
-    first = settings[0] if settings else {}
-    factors = setting_columns(list(first), settings, [k for c in table.columns for k in c.data])
-    if (full := Table(table.caption, [ranks, *factors, *figures])).width <= width:
+    factors = setting_columns(space, settings, [k for c in table.columns for k in c.data])
+    if (full := Table(table.caption, [ranks, *factors, *figures])).width <= width or not rows:
         return full
+    first, *_ = settings = [acting(space, setting) for setting in settings]
     varying = [column for column in factors if len(set(column.cells)) > 1]
     if Table("", [ranks, *varying, *figures]).width > width:
-        figures = [column for column in figures if not _OPTIONAL & set(column.data)]
-    named, who = {c.heading: first[c.heading] for c in factors if c not in varying}, "All have"
+        figures = [column for column in figures if column not in optional]
+    named, who = (
+        {n: v for n, v in first.items() if factors[space.index(n)] not in varying},
+        "All have",
+    )
     if Table("", [ranks, *varying, *figures]).width > width:
-        changed = [[spelled({n: v}) for n, v in row.items() if v != first[n]] for row in settings]
+        changed = [
+            [spelled(dict([x])) for x in row.items() if x not in first.items()] for row in settings
+        ]
         varying = [Column("Differs from the first", [first_few(own, 7) for own in changed])]
         named, who = first, "The first has"
     remark = f" {who} {spelled(named)}." if named else ""

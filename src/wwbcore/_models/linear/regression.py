@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wwbcore._checks import Flags, Floats, Masks, Runs
+from wwbcore._checks import Floats, Masks, Runs
 from wwbcore._models.linear.blocks import (
     BlockShifts,
     ContrastVariance,
@@ -91,13 +91,9 @@ class Regression:
         return self.shifts.contrast_variance(self.unblocked(contrasts), contrasts @ self._loads)
 
     def undetermined(self, contrasts: Floats) -> Floats:
-        """Return the part of each contrast on which the runs say nothing, in a fixed basis."""
-        return contrasts @ self._null
-
-    def determines(self, contrasts: Floats) -> Flags:
-        """Say which contrasts the runs can estimate."""
-        lost = np.sum(self.undetermined(contrasts) ** 2, axis=1)
-        return lost <= 1e-9 * np.sum(contrasts**2, axis=1)
+        """Return the squared length of each contrast's part on which the runs say nothing."""
+        lost = np.sum((contrasts @ self._null) ** 2, axis=1)
+        return lost * (lost > 1e-9 * np.sum(contrasts**2, axis=1))
 
     @cached_property
     def roots(self) -> tuple[Floats, Floats, Floats]:

@@ -41,8 +41,8 @@ class LinearFit(Fit):
     keeps_means : bool
         A measured run is estimated by its own mean, as in a model with every interaction. The
         regression then only fills in the others, and tells the noise if no repeats do.
-    more_error : (float, int)
-        A further sum of squares of pure error, as of centre points, and its degrees of freedom.
+    centre : CellMeans
+        Further runs, such as centre points, that only lend their pure error.
     unit : float
         The cells hold the values divided by this.
     """
@@ -53,14 +53,15 @@ class LinearFit(Fit):
         cells: CellMeans,
         regression: Regression,
         keeps_means: bool = False,
-        more_error: tuple[float, int] = (0.0, 0),
+        centre: CellMeans | None = None,
         unit: float = 1.0,
     ) -> None:
         self.evidence, self.regression, self._unit = evidence, regression, unit
         self._keeps_means, self._means = keeps_means, cells.unshifted(regression)
-        self._pure = cells.scatter + more_error[0], cells.dof + more_error[1]
+        lent = (0.0, 0) if centre is None else (centre.scatter, centre.dof)
+        self._pure = cells.scatter + lent[0], cells.dof + lent[1]
         # A regression on the runs themselves has their pure error in its residuals already.
-        self._beyond_residuals = self._pure if cells.connected else more_error
+        self._beyond_residuals = self._pure if cells.connected else lent
         self._row_of = cells.cell if cells.connected else np.arange(len(cells.cell))
 
     def means_at(self, runs: Runs) -> Floats:
@@ -158,7 +159,7 @@ class LinearFit(Fit):
         # Lenth's pseudo standard error, which assumes that most contrasts are only noise.
         terms = np.eye(fit.coding.width)[1:]
         within, between = fit.contrast_variance(terms)
-        usable = fit.determines(terms) & (between == 0) & (within > 0)
+        usable = (fit.undetermined(terms) == 0) & (between == 0) & (within > 0)
         sizes = abs(fit.coefficients[1:][usable]) / np.sqrt(within[usable])
         sizes = np.append(sizes, [fit.variance**0.5] * fit.dof)
         if not len(sizes):
@@ -181,7 +182,7 @@ class LinearFit(Fit):
             on_cells = weights @ sparse.csr_array(places, (len(runs), len(self._means)))
             fitted = fit.coding.summed_rows(runs[measured], weights[:, measured])
             within = within + self._means.contrast_variance(on_cells) - fit.unblocked(fitted)
-        unknown = np.sum(fit.undetermined(rows) ** 2, axis=1) * ~fit.determines(rows)
+        unknown = fit.undetermined(rows)
         within = self.error.sd**2 * within.clip(min=0) + self._spread**2 * unknown
         return np.array([within, self._between[0] ** 2 * between])
 

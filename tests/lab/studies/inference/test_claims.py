@@ -19,11 +19,14 @@ def scattered(factors, rows, seed=0):
 
 
 def test_a_part_of_the_calibration_holds():
-    largest_first = sorted(calibration.LAYOUTS, key=lambda layout: -len(layout.levels))
-    events = calibration.simulate(1, "structured", {x.kind: x for x in largest_first}.values())
-    assert len(events["interval", "all"]) > 100
-    for claim in calibration.CLAIMS:
-        assert calibration.holds(claim, events[claim, "all"], part=True), claim
+    layouts = [layout for layout in calibration.LAYOUTS if len(layout.levels) <= 6]
+    events = calibration.simulate(1, "structured", layouts)
+    for claim in ("interval", "importance", "top"):
+        assert len(events[claim, "all"]) > 100
+        assert np.mean(events[claim, "all"]) >= 0.9, claim
+    assert np.mean(events["interval", "all"]) <= 0.99
+    for claim in ("failing", "reversal", "inactive", "hidden", "settled on noise", "false outlier"):
+        assert calibration.holds(claim, events[claim, "all"]), claim
 
 
 @pytest.mark.parametrize("factors", [17, 30])

@@ -131,7 +131,7 @@ def test_survivors_do_not_speak_for_a_level_that_fails(write, word):
     analysis = analyze(write(["solver,presolve,seed,seconds", *rows]), "seconds")
     assert {row.setting["solver"] for row in analysis.top} == {"old"}
     assert analysis.best_levels["solver"].level == "old"
-    assert "Failed: 6 of 20 runs, most often at solver=new (6 of 10)." in str(analysis)
+    assert "Failed: 6 of 20 runs, all at solver=new (6 of 10)." in str(analysis)
     assert "failures" in analysis.figures()
 
 
@@ -149,7 +149,7 @@ def test_nothing_recommends_a_region_where_runs_fail():
     analysis = analyze(frame, "score")
     assert all(0.002 < row.setting["lr"] < 0.013 for row in analysis.top)
     assert analysis.best_levels["lr"].level < 0.013
-    assert [row.beyond_chance for row in analysis.failures["lr"]] == [False, False, False, True]
+    assert [row.beyond_chance for row in analysis.failures["lr"]] == [False, True]
 
 
 @pytest.mark.parametrize(("limit", "met", "best"), [(3.5, True, 2), (0.5, False, 0)])
@@ -213,3 +213,92 @@ def test_many_effects_that_add_up_get_a_regression():
     frame = pd.DataFrame(codes).add_prefix("x").assign(y=codes @ np.arange(18))
     effects = mains(analysed(frame, method="structured"))
     assert list(effects.values()) == pytest.approx(range(18), abs=1e-6)
+
+
+def test_a_region_that_diverges_does_not_drown_the_other_effects():
+    frame = drawn().eval("loss = 1.2 - score").drop(columns="score")
+    blown = frame.lr > 0.03
+    frame.loc[blown, "loss"] = np.geomspace(500, 1e7, blown.sum())
+    analysis = analyze(frame, "loss")
+    assert blown.sum() > 3
+    assert mains(analysis)["norm"] == pytest.approx(-0.05, abs=0.02)
+    assert analysis.importance["decay"].estimate < 0.1
+    assert all(2e-4 < level < 5e-3 for level in analysis.best_levels["lr"].region)
+    assert "diverged" in " ".join(analysis.notes)
+
+
+@pytest.mark.parametrize(("name", "counted"), [("loss", True), ("bytes", False)])
+def test_only_a_loss_that_no_repeat_confirms_has_diverged(name, counted):
+    frame = cube("ABDE").eval("y = 1 + A + 0.0 * B")
+    frame.loc[[14, 15], "y"] = 800, 3e4
+
+    def effect(runs):
+        response = Response(name, runs.y.to_numpy(), minimize=True)
+        return mains(analysed(runs, responses=(response,)))["A"]
+
+    exact = frame.groupby("A").y.mean().diff()[1]
+    assert effect(frame) == pytest.approx(1 if counted else exact)
+    assert effect(pd.concat([frame] * 2)) == pytest.approx(exact)
+
+
+def test_a_slip_is_found_where_only_one_other_run_has_its_level():
+    frame = cube("ABDE").iloc[[0, 1, 2, 3, 4, 5, 7, 9, 14]].eval("y = 10 + A + B + 0.1 * D")
+    frame.loc[9, "y"] *= 10
+    assert [outlier.row for outlier in analysed(frame).outliers] == [8]
+
+
+def test_without_repeats_one_factor_gets_plain_differences():
+    frame = pd.DataFrame({"threads": [1, 2, 4, 8, 16], "seconds": [100, 52, 28, 17, 15.5]})
+    analysis = analyze(frame, "seconds")
+    assert "beats 1 by 84.5." in str(analysis)
+    assert "95% interval" not in analysis.summary(full=True)
+    assert "stands out" not in analysis.verdict
+    assert len(analysis.to_repeat) == 5
+    assert analysis.figures()["levels"].axes[0].get_ylim()[1] < 110
+    assert analysis.importance["threads"] == (1, 1, 1)
+
+
+def test_a_conditional_factor_neither_crowds_the_runs_nor_shows_where_it_is_idle():
+    factors = {"kernel": ["a", "b", "rbf"], "gamma": Range(0, 1), "c": Range(0, 1)}
+    study, rng = (
+        Study(factors, inactive_unless={"gamma": {"kernel": "rbf"}}),
+        np.random.default_rng(0),
+    )
+    for kernel in factors["kernel"] * 15:
+        run = {"kernel": kernel, "gamma": rng.random(), "c": rng.random()}
+        study.tell(run, run["c"] - (kernel == "rbf") * (1 + run["gamma"]))
+    analysis = study.analyze()
+    assert not analysis.more_runs_needed
+    assert "gamma=" not in str(analysis).partition("The best settings")[2]
+
+
+def test_the_alias_of_a_clear_effect_is_no_clear_interaction():
+    frame = noisy(cube("ABDE").eval("F = (A + B) % 2"), "5 * F", 0.1)
+    assert "A with B" not in str(analysed(frame))
+
+
+def test_failures_beyond_a_threshold_are_placed_there():
+    frame = drawn(50).astype({"score": object})
+    frame.loc[frame.decay > 0.85, "score"] = "OOM"
+    lowest, count = frame.decay[frame.decay > 0.85].min(), sum(frame.decay > 0.85)
+    text = " ".join(str(analyze(frame, "score")).split())
+    assert f"all at decay={lowest:.4g} to {frame.decay.max():.4g} ({count} of {count})" in text
+
+
+def test_a_level_that_mostly_fails_is_not_the_best():
+    frame = grid(size=3, B=4, D=3).eval("y = size + 0.1 * B + 0.01 * D").astype({"y": object})
+    frame.loc[(frame["size"] == 2) & (frame.B > 0), "y"] = "OOM"
+    assert str(analyze(frame, "y").best_levels["size"].level) == "1"
+
+
+def test_new_settings_that_differ_in_an_inactive_factor_are_listed_once():
+    frame = grid(A=4, B=4, D=3, idle=5).eval("y = 4 * A + 2 * B + D").query("y < 19")
+    analysis = analysed(frame.sample(45, random_state=0), method="structured")
+    new = [(*row.setting.values(),)[:3] for row in analysis.top if not row.runs]
+    assert (analysis.inactive, len(analysis.top)) == (["idle"], 10)
+    assert 1 < len(new) == len(set(new))
+
+
+def test_noise_promises_no_next_run():
+    frame = drawn(40).assign(score=np.random.default_rng(5).normal(1, 0.05, 40))
+    assert "Try next" not in str(analyze(frame, "score"))

@@ -17,7 +17,7 @@ from wwblab.cli import app
 from wwblab.studies import analyze
 from wwblab.studies.factors import NamedFactor
 from wwblab.studies.views import export
-from wwblab.studies.views.notebook import study_html
+from wwblab.studies.views.html import study_html
 
 pytestmark = pytest.mark.usefixtures("without_model")
 

@@ -85,7 +85,7 @@ def test_names_send_the_terminal_no_escapes(odd):
 def test_leave_one_out_leads_with_differences_and_claims_no_more():
     text = flowing(examples.leave_one_out())
     assert "one background only, with every other factor on" in text
-    assert "mixup 0 1 0.7 0.9 +0.20" in text
+    assert "mixup 0 1 0.7 0.9 +0.2 " in text
     assert text.count("one factor at a time") == 1
     assert "noise was not estimated" in text
     assert "none" not in text
