@@ -20,10 +20,15 @@ from wwblab.studies.schema import Response
 FALLBACK = Method.of("least-squares")
 DEFAULT = Method.of("structured")
 
-# On real tables a posterior is too sure of single runs, and after a search of averages too.
-WIDENING, _CROWDED = 1.25, 1.1
+# On real tables a posterior is too sure of single runs, and of averages as far as it misses
+# held-out runs by more than their noise. Where noise is all that it misses, it is too unsure of
+# averages, above all along ranges, which it allows to be rough.
+WIDENING, _NARROWING, _NARROWING_OF_RANGES = 1.25, 0.75, 0.5
+_MISFIT_MARGIN = 1.5
+_CROWDED = 1.1
 _FOLDS, _MOST_REFITTED = 6, 256
-_OUTDONE, _SPARE_RUNS = 2, 8  # By how many times, and with how many runs more than terms.
+_MOST_DENSE_FACTORS = 32  # Past these, the structured model expects few effects.
+_SPARE_RUNS = 8
 _LEAST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 32, 512, 2**22
 _SIGNS = {1: [1.0], 2: [-1.0, 1.0], 4: [1.0, -1.0, -1.0, 1.0]}
 _SHARE = re.compile(r"(?i)(?<![a-z])(acc(uracy)?|auc|f1|recall|m?iou|percent|pct)(?![a-z])|%")
@@ -86,6 +91,17 @@ class Model:
         cell = self.sample.cells.holding(evidence.runs)
         return np.bincount(cell, held_out - evidence.values) / np.bincount(cell)
 
+    def calibrated(self, margins: Floats, corners: Integers) -> Floats:
+        """Hold the half-widths of a posterior's averages to how it does on held-out runs."""
+        errors, space = self.held_out_errors, self.fit.space
+        missed = np.mean(errors**2)
+        misfit = max(missed - self.fit.noise**2 * np.mean(1 / self.sample.cells.counts), 0)
+        least = _NARROWING if all(f.has_levels for f in space.factors) else _NARROWING_OF_RANGES
+        margins = margins * np.interp(misfit / (missed or 1), [0, 1], [least, WIDENING])
+        # What it cannot predict would also blur plain means of the runs.
+        blur = t_quantile(np.inf) * corners * np.sqrt(misfit / len(errors))
+        return np.maximum(margins, _MISFIT_MARGIN * blur)
+
     @cached_property
     def unseen_errors(self) -> Floats:
         """As `held_out_errors`, from fits that learn everything anew. A regression's already do."""
@@ -133,12 +149,11 @@ def of_method(
     if type(model.fit).draws_at is Fit.draws_at:
         notes.append(f"{name} gives no joint draws, so the structured model stands in.")
         return of_method(sample, MethodState(DEFAULT), seed, bounds, notes)
-    # Many effects that simply add up are better told by a regression.
-    missed, linear = np.mean(model.held_out_errors**2), sample.regression
-    outdone = (
-        linear.dof >= _SPARE_RUNS and np.mean(linear.held_out_errors() ** 2) < missed / _OUTDONE**2
-    )
-    return None if outdone and missed > 1e-4 * values.var() else model, f"{name} model"
+    if sample.space.n_factors > _MOST_DENSE_FACTORS and sample.regression.dof >= _SPARE_RUNS:
+        misses = model.held_out_errors, sample.regression.held_out_errors()
+        if misses[0].std() > max(2 * misses[1].std(), values.std() / 100):
+            return None, name
+    return model, f"{name} model"
 
 
 class Surface:
@@ -172,15 +187,13 @@ class Surface:
         columns, starts = np.concatenate(compared, axis=None), np.cumsum([0, *map(len, weights)])
         corners = np.array(list(map(len, signs)))
         sizes, middles, *ends = self._sums(np.concatenate(weights), columns, starts, comparisons)
-        margins, normal = abs(np.array(ends) - middles), t_quantile(np.inf)
-        if self.shrunk and (self._model.crowded or not self._overall):
-            margins *= WIDENING
-        if self.shrunk and self._overall:
-            # It may miss what it cannot predict, so it is no surer than plain means of runs are.
-            errors = self._model.held_out_errors
-            margins = margins.clip(normal * corners * np.linalg.norm(errors) / len(errors))
+        margins = abs(np.array(ends) - middles)
+        if self.shrunk:
+            margins = (
+                self._model.calibrated(margins, corners) if self._overall else WIDENING * margins
+            )
         if self._sampled:
-            margins = np.hypot(margins, normal * np.array(spreads))
+            margins = np.hypot(margins, t_quantile(np.inf) * np.array(spreads))
         sizes = middles if self.shrunk else sizes
         figures = np.vstack([sizes, sizes + margins * [[-1], [1]]])
         return [Effect(*row) for row in self._possible(figures, corners).T.tolist()]

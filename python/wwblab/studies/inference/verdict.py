@@ -89,7 +89,9 @@ def _of_design(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bo
         return Verdict(True, f"{kind} are still as uncertain as they are large.", share)
     if share > GOOD_ENOUGH:
         return Verdict(True, f"{kind} are still uncertain by {share:.0%} of their size.", share)
-    return Verdict(False, f"{kind} are known to {share:.0%} of their size, or better.", share)
+    # By the rule of three, a larger region would have had a run, 19 times in 20.
+    region = f"barring a region that every run missed (under {math.ceil(300 / len(sample.cells))}%)"
+    return Verdict(False, f"{kind} are known to {share:.0%} of their size, {region}.", share)
 
 
 def _repeating(inquiry: Inquiry, more: bool, reason: str, stands_out: bool) -> Verdict:

@@ -208,11 +208,15 @@ def test_runs_that_crowd_together_do_not_settle_the_effects():
     assert (spread.more_runs_needed, crowded.more_runs_needed) == (False, True)
 
 
-def test_many_effects_that_add_up_get_a_regression():
-    codes = np.random.default_rng(0).integers(2, size=(30, 18))
-    frame = pd.DataFrame(codes).add_prefix("x").assign(y=codes @ np.arange(18))
-    effects = mains(analysed(frame, method="structured"))
-    assert list(effects.values()) == pytest.approx(range(18), abs=1e-6)
+@pytest.mark.parametrize(("factors", "rows", "model"), [(18, 30, True), (50, 75, False)])
+def test_many_effects_that_add_up_are_told_apart(factors, rows, model):
+    codes = np.random.default_rng(0).integers(2, size=(rows, factors))
+    frame = pd.DataFrame(codes).add_prefix("x").assign(y=codes @ np.arange(factors))
+    analysis = analysed(frame, method="structured")
+    assert (analysis.method == "structured model") == model
+    assert list(mains(analysis).values()) == pytest.approx(
+        range(factors), abs=1.2 if model else 1e-6
+    )
 
 
 def test_a_region_that_diverges_does_not_drown_the_other_effects():
@@ -297,6 +301,15 @@ def test_new_settings_that_differ_in_an_inactive_factor_are_listed_once():
     new = [(*row.setting.values(),)[:3] for row in analysis.top if not row.runs]
     assert (analysis.inactive, len(analysis.top)) == (["idle"], 10)
     assert 1 < len(new) == len(set(new))
+
+
+def test_a_stop_says_how_large_a_region_the_runs_could_have_missed():
+    frame = cube("ABDEFGH").eval("y = 5 * A + 3 * B + 8 * D * E * F * G * H")
+    analysis = analysed(
+        frame.query("D + E + F + G + H < 5").sample(40, random_state=0), method="structured"
+    )
+    assert not analysis.more_runs_needed
+    assert "barring a region that every run missed (under 8%)" in analysis.verdict
 
 
 def test_noise_promises_no_next_run():
