@@ -132,7 +132,7 @@ def test_it_is_right_at_every_scale(scale, blocked):
 
 @pytest.mark.parametrize("kinds", [(30,), (30, 3), (4, 25, 2), (3,)])
 @pytest.mark.parametrize("confounded", [False, True])
-def test_the_blocks_inverse_is_the_pseudo_inverse(kinds, confounded):
+def test_the_blocks_inverse_is_the_pseudo_inverse_on_the_scale_of_their_sizes(kinds, confounded):
     rng = np.random.default_rng(0)
     blocks = [rng.permutation(np.arange(120) % size) for size in kinds]
     marks, weights = indicators(blocks), rng.integers(1, 4, (120, 1))
@@ -140,7 +140,8 @@ def test_the_blocks_inverse_is_the_pseudo_inverse(kinds, confounded):
     columns = np.column_stack([np.ones(120), rng.normal(size=(120, 3)), last])
     gram, left = (marks.T @ marks.multiply(weights)).tocsr(), marks.T @ (weights * columns)
     right = np.linalg.solve(columns.T @ (weights * columns), left.T)
-    exact = np.linalg.pinv(gram.toarray() - left @ right, 1e-10)
+    scales = np.sqrt(np.outer(gram.diagonal(), gram.diagonal()))
+    exact = np.linalg.pinv((gram.toarray() - left @ right) / scales, 1e-10) / scales
     inverse = ReducedInverse(gram, left, right, np.repeat(np.arange(len(kinds)), kinds))
     np.testing.assert_allclose(np.eye(len(exact)) @ inverse, exact, atol=1e-10)
     np.testing.assert_allclose(inverse.squares(marks), np.diag(marks @ exact @ marks.T), atol=1e-10)

@@ -1,10 +1,12 @@
 """The best settings, how they compare with a baseline, and what matters among them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from wwbcore._internal import among, first_of_each
 from wwblab.studies.factors import Floats, Integers, Runs, mask_of
-from wwblab.studies.inference.backgrounds import Panel, knots_of, nearest, places_of, whole
+from wwblab.studies.inference.backgrounds import Panel, knots_of, nearest, whole
 from wwblab.studies.inference.findings import TOP, AmongBest, Effect, Pick, RankedSetting
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.model import Surface
@@ -17,13 +19,13 @@ _CLIMBERS, _MOST_STEPS, _FINE_KNOTS = 4, 64, 31
 class Leaders:
     """The acceptable runs that the model thinks best, best first, and the best measured one."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry, cells = inquiry, inquiry.sample.unshifted
+    def __init__(self, inquiry: Inquiry, others: Sequence[Inquiry]) -> None:
+        self._inquiry, self._others, cells = inquiry, others, inquiry.sample.unshifted
         fine = inquiry.acceptable(cells.runs)
         measured = cells.runs[fine]
         self._measured = measured[_ranking(measured, inquiry.sign * cells.means[fine])[0]]
-        new = self._acceptable(inquiry.steps[0].runs) if inquiry.listed else self._climb(measured)
-        runs = np.vstack([measured, new])
+        new = inquiry.steps[0].runs if inquiry.listed else self._climb(measured)
+        runs = np.vstack([measured, new[inquiry.acceptable(new)]])
         runs = runs[first_of_each(inquiry.space.canonical(runs))]
         runs = runs[_ranking(runs, self._scores(runs))]
         # New runs that lie between the same knots of a range are all but the same.
@@ -58,10 +60,11 @@ class Leaders:
         # The best of many estimates has probably erred upwards.
         ends = surface.each(places[None], comparisons=min(len(self._runs), _MOST_BEST) ** 0.5).T
         gains = surface.each(np.array([0 * places + places[-1], places])).T.tolist()
-        for run, own, gain in zip(runs, ends, gains, strict=True):
+        for run, own, gain in zip(inquiry.view.lengthen(runs), ends, gains, strict=True):
             (estimate, low, high), (mean, count) = map(inquiry.in_units, own), inquiry.measured(run)
             figures = estimate, low, high, count, mean, Effect(*gain) if baseline else None
-            rows.append(RankedSetting(inquiry.setting(run), *figures))
+            others = {other.response.name: other.measured(run)[0] for other in self._others}
+            rows.append(RankedSetting(inquiry.view.whole.setting(run.tolist()), *figures, others))
         return (rows, None) if baseline is None else (rows[:-1], rows[-1])
 
     def among_best(self) -> dict[str, AmongBest]:
@@ -98,19 +101,13 @@ class Leaders:
         terms, least = [(factor,) for factor in inquiry.varied], 1e-3 * np.std(scores)
         for run in measured[_ranking(measured, scores)[:_CLIMBERS]]:
             for _ in range(_MOST_STEPS):
-                near = self._acceptable(Panel(knots, inquiry.valid, run[None], terms).runs)
+                near = Panel(knots, inquiry.acceptable, run[None], terms).runs
                 scores = self._scores(near := np.vstack([run, near]))
                 if scores.max() <= scores[0] + least:
                     break
                 run = near[np.argmax(scores)]
             found.append(near)
         return np.vstack(found)
-
-    def _acceptable(self, runs: Runs) -> Runs:
-        if (design := self._inquiry.design) and design.radius:
-            radii = np.linalg.norm(places_of(design.coding.space, runs) - 0.5, axis=1)
-            runs = runs[radii <= design.radius]
-        return runs[self._inquiry.acceptable(runs)]
 
 
 def _ranking(runs: Runs, scores: Floats) -> Integers:

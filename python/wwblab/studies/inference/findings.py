@@ -36,8 +36,7 @@ class Effect(NamedTuple):
         return self.low > 0 or self.high < 0
 
 
-@dataclass(frozen=True)
-class Pick:
+class Pick(NamedTuple):
     """A combination, its mean or predicted value, and how many times it was run."""
 
     setting: dict[str, Level]
@@ -66,8 +65,7 @@ class Side:
     background: dict[str, Level]
 
 
-@dataclass(frozen=True)
-class Reversal:
+class Reversal(NamedTuple):
     """A change between two ``levels`` that raises the response here and lowers it there.
 
     ``depends_on`` is the other factor that moves the effect most, and ``when_off`` and ``when_on``
@@ -86,8 +84,7 @@ class Reversal:
     depends_levels: tuple[Level, Level]
 
 
-@dataclass(frozen=True)
-class LevelEffect:
+class LevelEffect(NamedTuple):
     """One level: the response averaged over backgrounds, and its change from the first level."""
 
     level: Level
@@ -97,8 +94,7 @@ class LevelEffect:
     """The interval of the mean."""
 
 
-@dataclass(frozen=True)
-class BestLevel:
+class BestLevel(NamedTuple):
     """A factor's best level on average, and what that gains against its ``worst``."""
 
     level: Level
@@ -108,8 +104,7 @@ class BestLevel:
     gain: Effect
 
 
-@dataclass(frozen=True)
-class LevelFailures:
+class LevelFailures(NamedTuple):
     """How many of a level's ``runs`` failed, and whether that is more than chance would give."""
 
     level: Level
@@ -127,16 +122,14 @@ class BackgroundEffects(NamedTuple):
     high: Floats
 
 
-@dataclass(frozen=True)
-class Curvature:
+class Curvature(NamedTuple):
     """The centre points less what straight lines between the corners give there, and its test."""
 
     effect: Effect
     p_value: float
 
 
-@dataclass(frozen=True)
-class Outlier:
+class Outlier(NamedTuple):
     """A value far from what the other runs lead one to expect."""
 
     row: int
@@ -145,8 +138,7 @@ class Outlier:
     expected: float
 
 
-@dataclass(frozen=True)
-class RankedSetting:
+class RankedSetting(NamedTuple):
     """A setting's estimated mean with its interval, and its measured mean if it has ``runs``."""
 
     setting: dict[str, Level]
@@ -157,12 +149,11 @@ class RankedSetting:
     measured: float | None
     against_baseline: Effect | None
     """This setting minus the baseline, if there is one."""
-    others: dict[str, float | None] = field(default_factory=dict)
+    others: dict[str, float | None]
     """The measured mean of each further response."""
 
 
-@dataclass(frozen=True)
-class AmongBest:
+class AmongBest(NamedTuple):
     """A factor's commonest level in the best settings, and the ``share`` of them that have it."""
 
     level: Level
@@ -172,8 +163,7 @@ class AmongBest:
     matters: bool
 
 
-@dataclass(frozen=True)
-class Tradeoff:
+class Tradeoff(NamedTuple):
     """A setting, and its mean of each response."""
 
     setting: dict[str, Level]
@@ -227,11 +217,11 @@ class Findings:
     among_best: dict[str, AmongBest]
     precision: float | None
     to_repeat: list[dict[str, Level]]
+    other_responses: dict[str, "Findings"]
+    pareto: list[Tradeoff]
     schema: Schema = field(repr=False, compare=False)
     _by_background: dict[Step, BackgroundEffects] = field(repr=False, compare=False)
     _progress: Floats = field(repr=False, compare=False)
-    other_responses: dict[str, "Findings"] = field(default_factory=dict)
-    pareto: list[Tradeoff] = field(default_factory=list)
 
     @property
     def factors(self) -> list[str]:
@@ -249,26 +239,19 @@ class Findings:
     def conditional_effects(self) -> "pd.DataFrame":
         """Return each factor's effect in each background, or in a sample where they are many.
 
-        Returns
-        -------
-        DataFrame
-            The columns ``factor``, ``from``, ``to``, ``estimate``, ``low`` and ``high``, and then
-            the background: a column for each factor, which is empty for the one that changes. A
-            factor with one of those six names gets an underscore after it.
+        The columns are ``factor``, ``from``, ``to``, ``estimate``, ``low`` and ``high``, and then
+        the background: a column for each factor, which is empty for the one that changes. A factor
+        with one of those six names gets an underscore after it.
         """
         import pandas as pd
 
-        own = ["factor", "from", "to", "estimate", "low", "high"]
-        space, parts = self.schema.space, [np.empty((0, len(own) + len(self.levels)), object)]
-        for step, (runs, *figures) in self._by_background.items():
-            part = np.full((len(runs), len(own) + len(self.levels)), None)
-            part[:, :3], part[:, 3:6] = np.array(step, object), np.transpose(figures)
-            for column, name in zip(part.T[len(own) :], self.levels, strict=True):
-                if name != step[0]:
-                    column[:] = [*map(self._factor(name).level, runs[:, space.index(name)])]
-            parts.append(part)
+        own, rows = ["factor", "from", "to", *Effect._fields], []
+        for step, effects in self._by_background.items():
+            for run, *figures in zip(*(column.tolist() for column in effects), strict=True):
+                setting = self.schema.space.setting(run) | {step[0]: None}
+                rows.append([*step, *figures, *map(setting.get, self.levels)])
         columns = own + [name + "_" if name in own else name for name in self.factors]
-        table = pd.DataFrame(np.vstack(parts), columns=columns, dtype=object)
+        table = pd.DataFrame(rows, columns=columns, dtype=object)
         return table.astype(dict.fromkeys(own[3:], float))
 
     def as_dict(self) -> dict[str, Any]:
@@ -290,7 +273,7 @@ def _plain(value: Any, nested: bool = True) -> Any:
         return value.as_dict()
     if is_dataclass(value):
         value = {each.name: getattr(value, each.name) for each in fields(value) if each.repr}
-    if isinstance(value, Effect | dict):
-        items = value._asdict() if isinstance(value, Effect) else value
-        return {key: _plain(each) for key, each in items.items()}
+    value = value._asdict() if hasattr(value, "_asdict") else value
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value

@@ -16,7 +16,7 @@ from wwblab.studies.inference.importance import NEGLIGIBLE, importance, inactive
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.inference.model import Surface
 from wwblab.studies.inference.reversals import reversal
-from wwblab.studies.inference.tradeoffs import tradeoffs, with_others
+from wwblab.studies.inference.tradeoffs import tradeoffs
 from wwblab.studies.inference.verdict import verdict
 from wwblab.studies.schema import Schema
 
@@ -36,20 +36,12 @@ def infer(schema: Schema, state: MethodState, seed: int, kind: type[Kind]) -> Ki
             if not inquiries:
                 raise
             notes.append(f"{response.name} was not analysed: {error}.")
-    first, *others = (_findings(inquiry, kind) for inquiry in inquiries)
-    return replace(
-        first,
-        notes=notes + first.notes,
-        top=[with_others(row, inquiries) for row in first.top],
-        baseline=first.baseline and with_others(first.baseline, inquiries),
-        other_responses={other.response: other for other in others},
-        pareto=tradeoffs(inquiries) if others else [],
-    )
+    return _findings(inquiries[0], inquiries[1:], notes, kind)
 
 
-def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
+def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: type[Kind]) -> Kind:
     view, model, design, surface = inquiry.view, inquiry.model, inquiry.design, inquiry.steps[1]
-    curves, leaders = curves_of(inquiry), Leaders(inquiry)
+    curves, leaders = curves_of(inquiry), Leaders(inquiry, others)
     local = surface if inquiry.local is model else Surface(inquiry.local, surface.runs)
     shares, sizes = importance(inquiry, curves)
     levels = {name: curve.level_effects(local) for name, curve in curves.items()}
@@ -83,9 +75,7 @@ def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
     centre = curvature(inquiry)
     counted, means, errors = inquiry.counted, inquiry.sample.unshifted.means, model.held_out_errors
     misses = float(np.sqrt(np.mean(errors**2))), float(means.std() / (1 - 1 / len(means)))
-    progress = np.c_[
-        counted.rows, counted.responses[0].values, inquiry.acceptable(inquiry.sample.runs)
-    ]
+    fine = inquiry.acceptable(inquiry.sample.runs)
     return kind(
         response=inquiry.response.name,
         unit=inquiry.response.unit,
@@ -125,10 +115,12 @@ def _findings(inquiry: Inquiry, kind: type[Kind]) -> Kind:
         verdict=str(judged),
         precision=judged.precision,
         to_repeat=list(judged.to_repeat),
-        notes=list(remarks.notes(inquiry, curves)),
+        notes=[*notes, *remarks.notes(inquiry, curves)],
+        other_responses={each.response.name: _findings(each, [], [], kind) for each in others},
+        pareto=tradeoffs([inquiry, *others]) if others else [],
         schema=inquiry.schema,
         _by_background=steps,
-        _progress=progress[~inquiry.censored],
+        _progress=np.c_[counted.rows, counted.responses[0].values, fine][~inquiry.censored],
     )
 
 
@@ -136,9 +128,8 @@ def _not_estimated(inquiry: Inquiry, has_pairs: bool, stands_out: bool) -> dict[
     design, found = inquiry.design, {"noise": "it takes repeats"} if inquiry.noise_unknown else {}
     if inquiry.method == STEPWISE:
         reason = "each factor was changed in one background only"
-        return found | dict.fromkeys(
-            ["interactions", "reversals", "inactive", "among_best"], reason
-        )
+        lacking = ["interactions", "reversals", "inactive", "among_best"]
+        return found | dict.fromkeys(lacking, reason)
     if design and len(inquiry.varied) > 1 and not has_pairs and design.name != LINEAR:
         reason = "these runs cannot tell them from the main effects"
         reason = "they are confounded with blocks" if design.confounded else reason

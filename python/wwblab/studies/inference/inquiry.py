@@ -66,9 +66,9 @@ class Inquiry:
         return self.view.whole.setting(self.view.lengthen(run).tolist())
 
     def measured(self, run: Runs) -> tuple[float | None, int]:
-        """Return the mean of a setting's values as they were measured, and their number."""
+        """Return the mean and the number of the values of a run, which has every factor."""
         cells = self.sample.cells
-        rows = (cells.cell == cells.holding(run[None])[0]) & ~self.censored
+        rows = (cells.cell == cells.holding(self.view.shorten(run[None]))[0]) & ~self.censored
         values, weights = self.counted.responses[0].values[rows], cells.weights[rows]
         if len(values) < 2:
             return float(values[0]) if len(values) else None, int(weights.sum())
@@ -89,6 +89,9 @@ class Inquiry:
         cell = self.sample.cells.holding(runs)
         unmade = ~among(self.space.canonical(runs), np.vstack([self._failed, self._wild]))
         found = self.valid(runs) & np.where(cell >= 0, self._sound[cell], unmade)
+        if self.design and self.design.radius:
+            offsets = backgrounds.places_of(self.design.coding.space, runs) - 0.5
+            found &= np.linalg.norm(offsets, axis=1) <= self.design.radius
         if self.tied:
             found &= (mains := self.sample.main_effects).undetermined(mains.coding.rows(runs)) == 0
         if len(self._failed) and (new := found & (cell < 0)).any():
@@ -136,9 +139,8 @@ class Inquiry:
 
     @cached_property
     def _meeting(self) -> Callable:
-        return failures.chances(
-            self.space, self.sample.runs, self._failed[:0], self.counted.margins
-        )
+        margins = self.counted.margins
+        return failures.chances(self.space, self.sample.runs, self._failed[:0], margins)
 
     @cached_property
     def _sound(self) -> Flags:

@@ -188,10 +188,10 @@ class Surface:
         corners = np.array(list(map(len, signs)))
         sizes, middles, *ends = self._sums(np.concatenate(weights), columns, starts, comparisons)
         margins = abs(np.array(ends) - middles)
-        if self.shrunk:
-            margins = (
-                self._model.calibrated(margins, corners) if self._overall else WIDENING * margins
-            )
+        if self.shrunk and self._overall:
+            margins = self._model.calibrated(margins, corners)
+        elif self.shrunk:
+            margins *= WIDENING
         if self._sampled:
             margins = np.hypot(margins, t_quantile(np.inf) * np.array(spreads))
         sizes = middles if self.shrunk else sizes

@@ -1,12 +1,11 @@
 """With several responses, the settings that no other beats on all of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from wwblab.studies.factors import Floats, Integers, Runs
-from wwblab.studies.inference.findings import RankedSetting, Tradeoff
+from wwblab.studies.factors import Floats, Integers
+from wwblab.studies.inference.findings import Tradeoff
 from wwblab.studies.inference.inquiry import Inquiry
 
 MAX_TRADEOFFS = 1000
@@ -21,23 +20,14 @@ def tradeoffs(inquiries: Sequence[Inquiry]) -> list[Tradeoff]:
         cells = inquiry.sample.unshifted
         cell = cells.holding(inquiry.view.shorten(runs))
         # Rounded, so that the last bit of a mean beats nothing.
-        means = np.round(inquiry.sign * cells.means / (inquiry.sample.resolution or 1.0))
-        scores.append(np.where(cell >= 0, means[cell], np.nan))
+        steps = np.round(inquiry.sign * cells.means / (inquiry.sample.resolution or 1.0))
+        scores.append(np.where(cell >= 0, steps[cell], np.nan))
     known = ~np.isnan(scores).any(axis=0)
-    return [
-        Tradeoff(first.view.whole.setting(run.tolist()), _measured(run, inquiries))  # type: ignore[arg-type]
-        for run in runs[known][_unbeaten(np.transpose(scores)[known])]
-    ]
-
-
-def with_others(row: RankedSetting, inquiries: Sequence[Inquiry]) -> RankedSetting:
-    """Add a setting's measured mean in each inquiry but the first."""
-    space = inquiries[0].view.whole
-    return replace(row, others=_measured(space.runs([space.codes(row.setting)])[0], inquiries[1:]))
-
-
-def _measured(run: Runs, inquiries: Sequence[Inquiry]) -> dict[str, float | None]:
-    return {each.response.name: each.measured(each.view.shorten(run))[0] for each in inquiries}
+    found = []
+    for run in runs[known][_unbeaten(np.transpose(scores)[known])]:
+        means = {each.response.name: each.measured(run)[0] or 0.0 for each in inquiries}
+        found.append(Tradeoff(first.view.whole.setting(run.tolist()), means))
+    return found
 
 
 def _unbeaten(scores: Floats) -> Integers:

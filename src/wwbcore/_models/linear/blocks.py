@@ -52,12 +52,12 @@ def root_of(covariance: Floats) -> Floats:
 
 
 class ReducedInverse:
-    """The pseudo-inverse of C = ``gram - left @ right``, in time that is linear in the blocks.
+    """A generalised inverse of C = ``gram - left @ right``, in time that is linear in the blocks.
 
     The blocks of the largest kind meet each other only through the treatments. So C, scaled by the
     diagonal D of ``gram``, is the identity outside the span of ``left`` and of the other kinds,
-    and only that span is decomposed. That gives a generalised inverse 1/D + W diag(excess) W',
-    which is the pseudo-inverse once C's null space is projected out on both sides.
+    and only that span is decomposed. That gives 1/D + W diag(excess) W', whose solution is the
+    shortest when each block counts by its size.
     """
 
     __array_ufunc__ = None  # NumPy then leaves ``array @ self`` to us.
@@ -83,23 +83,16 @@ class ReducedInverse:
 
     def __matmul__(self, given: Floats) -> Floats:
         columns = given[:, None] if given.ndim == 1 else given
-        solved = self._generalised(columns - self.null @ (self.null.T @ columns))
-        return (solved - self.null @ (self.null.T @ solved)).reshape(given.shape)
+        inside = self._vectors @ (self._excess * (self._vectors.T @ columns))
+        return (columns / self._diagonal + inside).reshape(given.shape)
 
     def __rmatmul__(self, rows: Floats) -> Floats:
         return (self @ rows.T).T
 
     def squares(self, rows: Any) -> Floats:
-        """Return x'C^+x for each row x of a sparse array."""
-        lost, spread = rows @ self.null, self._generalised(self.null)
-        whole = rows.power(2) @ (1 / self._diagonal) + (rows @ self._vectors) ** 2 @ self._excess
-        return whole[:, 0] + np.sum(
-            (lost @ (self.null.T @ spread) - 2 * rows @ spread) * lost, axis=1
-        )
-
-    def _generalised(self, columns: Floats) -> Floats:
-        inside = self._vectors @ (self._excess * (self._vectors.T @ columns))
-        return columns / self._diagonal + inside
+        """Return the quadratic form of each row of a sparse array."""
+        inside = (rows @ self._vectors) ** 2 @ self._excess
+        return (rows.power(2) @ (1 / self._diagonal) + inside)[:, 0]
 
 
 class BlockShifts:
