@@ -7,7 +7,7 @@ import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
-from wwblab.studies.factors import MAX_FACTORS
+from wwblab.studies.factors import MAX_FACTORS, Flags
 from wwblab.studies.phrases import flag, rows_named
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.response import Readings
@@ -44,26 +44,12 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
     rules: Rules = {}
     settings = cells_of(columns, len(table)).max(initial=0) + 1
     # Looking each name up refuses one that two columns share.
-    factors, codes = zip(
-        *(coded(table, table[c.name], settings, rules) for c in columns), strict=True
-    )
+    pairs = [coded(table, table[column.name], settings, rules) for column in columns]
+    factors, codes = zip(*pairs, strict=True)
     space = NamedSpace.of(factors, stated.invalid, rules | dict(stated.inactive_unless))
     runs, centred = np.transpose(codes), [column.centred for column in columns]
     gaps, centre = np.isnan(runs), (runs[:, centred] == CENTRE).any(axis=1)
-    lacking = first_few([c.name for c, gap in zip(columns, gaps.T, strict=True) if gap.any()])
-    table.report(gaps.any(axis=1), f"Skipped for want of a level of {lacking}")
-    for status, reason in _WITHOUT_VALUE.items():
-        hit = np.bincount(values.rows, values.statuses == status, len(table)) > 0
-        told = [column.at(hit) for column in table.having("status") if status == "failed"]
-        words = "; ".join(
-            f"{c.name} {first_few(sorted({*c.texts} - {''}), 4)}" for c in told if any(c.texts)
-        )
-        table.report(hit, f"{reason} ({words})" if words else reason)
-    if centre.any():
-        table.notes.append(
-            f"Centre points, kept out of the effects: {rows_named(table.lines[centre].tolist())} "
-            f"({first_few([c.name for c in columns if c.centred])} at a middle value)."
-        )
+    _account(table, columns, gaps, centre, values)
 
     def block(column: Column) -> Block:
         """Rows that name no block make one of their own."""
@@ -75,13 +61,9 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
     for column in table.having("response", "status") if failed.any() else ():
         timed_out |= column.each(lambda text: bool(_TIMEOUT.search(text)))
     notes = [*table.notes, *(c.note for c in table.having("factor", "block")), *_hints(table)]
-    spare = [
-        c for c in table.having("ignored") if 1 < len(c.texts) <= min(MAX_LEVELS, len(table) / 2)
-    ]
-    asked = {
-        space.names[find(space.names, n, "the baseline")]: x
-        for n, x in (stated.baseline or {}).items()
-    }
+    most, baseline = min(MAX_LEVELS, len(table) / 2), stated.baseline or {}
+    spare = [column for column in table.having("ignored") if 1 < len(column.texts) <= most]
+    asked = {space.names[find(space.names, n, "the baseline")]: x for n, x in baseline.items()}
     reference = tuple(c.labels.index(c.reference) for c in columns if c.reference in c.labels)
     single = len(reference) == len(columns) and ((runs != reference).sum(axis=1) <= 1).all()
     schema = Schema(
@@ -106,23 +88,35 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
     return schema.at(~lost)
 
 
+def _account(
+    table: Table, columns: list[Column], gaps: Flags, centre: Flags, values: Readings
+) -> None:
+    """Report each row that lacks a level or a value, or is a centre point."""
+    lacking = first_few([c.name for c, gap in zip(columns, gaps.T, strict=True) if gap.any()])
+    table.report(gaps.any(axis=1), f"Skipped for want of a level of {lacking}")
+    for status, reason in _WITHOUT_VALUE.items():
+        hit = np.bincount(values.rows, values.statuses == status, len(table)) > 0
+        told = {c.name: sorted(filter(None, c.at(hit).texts)) for c in table.having("status")}
+        words = "; ".join(f"{name} {first_few(texts, 4)}" for name, texts in told.items() if texts)
+        table.report(hit, f"{reason} ({words})" if words and status == "failed" else reason)
+    if centre.any():
+        table.notes.append(
+            f"Centre points, kept out of the effects: {rows_named(table.lines[centre].tolist())} "
+            f"({first_few([c.name for c in columns if c.centred])} at a middle value)."
+        )
+
+
 def _hints(table: Table) -> Iterator[str]:
     """Point out columns that could tell the noise, if an option said so."""
     if len(measured := table.having("response", "replicates", "sd")) > 1:
         return
     name = measured[0].name
-    repeats = [column.name for column in table.matching(re.sub(r"\d+", r"\\d+", re.escape(name)))]
+    repeats = [column.name for column in table.series(name)]
     if len(repeats) > 1 and re.match(r"(?i)(rep|run|trial|seed|fold|split|obs|y)", name):
         listed = flag("replicates", ",".join(repeats))
         yield f"Only {name} is analysed. If the columns like it are its repeats, pass {listed}."
-    spreads, counts = (
-        [
-            column.name
-            for column in table.matching(rf"(stats\.)?({names})")
-            if column.role != "factor"
-        ]
-        for names in ("sd|std|stdev|stddev", "n|count|runs|reps|rounds")
-    )
-    if spreads and counts:
-        options = f"{flag('sd', spreads[0])} {flag('n', counts[0])}"
+    spreads = table.matching(r"(stats\.)?(sd|std|stdev|stddev)")
+    counts = table.matching(r"(stats\.)?(n|count|runs|reps|rounds)")
+    if spreads and counts and "factor" not in (spreads[0].role, counts[-1].role):
+        options = f"{flag('sd', spreads[0].name)} {flag('n', counts[-1].name)}"
         yield f"If {name} is a mean of repeats, pass {options}, so that they tell the noise."

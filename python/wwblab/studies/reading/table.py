@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -64,6 +65,10 @@ class Table:
         """Return the columns whose whole names match a regular expression, in any letter case."""
         return [c for c in self.columns if re.fullmatch(pattern, c.name, re.IGNORECASE)]
 
+    def series(self, name: str) -> list[Column]:
+        """Return the columns whose names differ from ``name`` only in their numbers."""
+        return [column for column in self.columns if _stem(column.name) == _stem(name)]
+
     def has(self, *patterns: str) -> bool:
         return all(map(self.matching, patterns))
 
@@ -111,6 +116,11 @@ class Table:
     def error(self, problem: str, row: int | None = None) -> ValueError:
         where = "" if row is None else f", row {self.lines[row]}"
         return ValueError(f"{self.source}{where}: {problem}")
+
+
+@lru_cache(maxsize=4096)
+def _stem(name: str) -> str:
+    return re.sub(r"\d+", "#", name.casefold())
 
 
 def crossed(partitions: Iterable[Integers], rows: int) -> Integers:

@@ -222,6 +222,7 @@ def test_parts_added_to_a_baseline(write):
     check(read(write("method,y\nbase,10.5\nbase+a,14.5\nbase + b,9.5\nbase+a+b,13.5\n")))
     check(read(write("method,y\nBaseline,10.5\n+a,14.5\n+b,9.5\nFull,13.5\n")))
     check(read(write("method,y\nFull,13.5\nw/o a,9.5\nw/o b,14.5\nw/o a & b,10.5\n")))
+    check(read(write("method,y\nFull,13.5\nw/o a,9.5\nw/o b,14.5\nw/o A & B,10.5\n")))
 
 
 @pytest.mark.parametrize("last", ["+ b", "+ b (ours)"])

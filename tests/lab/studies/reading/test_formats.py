@@ -41,6 +41,7 @@ def test_json_as_pandas_writes_it(write, orient):
         FRAME.to_json(orient="records", lines=True),
         FRAME.to_json(orient="records", lines=True) + '{"a": 1, "b',
         "# runs\n" + FRAME.to_json(orient="records", lines=True),
+        "```json\n" + FRAME.to_json(orient="records", lines=True) + "```\n",
         json.dumps(FRAME.to_dict("list")),
         json.dumps({"study": "x", "trials": FRAME.to_dict("records"), "hosts": [{"n": 1}]}),
         json.dumps({"study": {"runs": FRAME.to_dict("records")}, "best": {"a": 1, "y": 14.5}}),
@@ -49,7 +50,7 @@ def test_json_as_pandas_writes_it(write, orient):
         json.dumps([list(FRAME), *FRAME.to_numpy().tolist()]),
         "".join(json.dumps(record, indent=2) for record in FRAME.to_dict("records")),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_other_json(write, content):
     check(read(write(content, "runs.txt")))

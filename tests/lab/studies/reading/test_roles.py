@@ -1,5 +1,6 @@
 """The rule on repeats, and the roles that follow from it."""
 
+import math
 import random
 from contextlib import suppress
 from itertools import product
@@ -419,3 +420,15 @@ def test_a_setting_named_like_an_outcome_is_crossed_though_runs_were_lost(write)
 def test_names_under_a_heading_such_as_mask_may_be_plain_levels(write):
     rows = [f"{mask},{b},{i}{b}" for i, mask in enumerate(["A1.5", "A3", "B3", "B6"]) for b in "01"]
     assert read(write(["Mask,b,y", *rows])).space.names == ["Mask", "b"]
+
+
+@pytest.mark.parametrize("kept", [slice(1, None), slice(2, None), slice(1, -1)])
+def test_a_fraction_that_lost_runs_keeps_every_factor(write, kept):
+    runs = [(*run, math.prod(run)) for run in product((-1, 1), repeat=4)][kept]
+    rows = [",".join(map(str, [*run, i / 7])) for i, run in enumerate(runs)]
+    assert read(write(["A,B,C,D,E,y", *rows])).space.names == list("ABCDE")
+
+
+def test_a_sweep_that_counts_up_is_no_row_number(write):
+    rows = [f"{k},{1 + k**1.1 / 7:.3f},{k**2 / 9:.3f}" for k in range(1, 20)]
+    assert read(write(["level,ratio,y", *rows])).space.names == ["level"]

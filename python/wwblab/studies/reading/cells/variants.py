@@ -37,7 +37,12 @@ def variants_in(column: Column, table: Table, steps: str | None) -> list[Column]
         return []
     names = _spelled_out(column)
     parsed = {name: _changes(name) for name in names.values()}
-    changes = {name: found for name, (_, found) in parsed.items() if found}
+    usual: dict[str, str] = {}
+    changes = {
+        name: {usual.setdefault(part.casefold(), part): on for part, on in found.items()}
+        for name, (_, found) in parsed.items()
+        if found
+    }
     stems = {stem for stem, _ in parsed.values()} - {""}
     others = [name for name in parsed if name not in changes]
     signs = {added for found in changes.values() for added in found.values()}

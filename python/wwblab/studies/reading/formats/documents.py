@@ -32,7 +32,7 @@ def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
 
 def _documents(text: str, source: str) -> tuple[list[Any], list[int], int]:
     """Return the documents, the line of each, and that of a last one which was not finished."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"(?:[\s,]+|(?:#|//).*)*+")
+    decoder, gap = json.JSONDecoder(), re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
     documents: list[Any] = []
     lines: list[int] = []
     line, counted, end = 1, 0, 0

@@ -24,7 +24,7 @@ _ZIP, _ZSTD = b"PK\x03\x04", b"\x28\xb5\x2f\xfd"
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\x00": lzma.open}
 _OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 _WORKBOOKS = (".xlsx", ".xlsm")
-_JSON = re.compile(r'(?:\s+|(?:#|//).*)*+(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*["\d]))')
+_JSON = re.compile(r'(?:\s+|(?:#|//|```).*)*+(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*["\d]))')
 
 
 def read_sheet(path: Path, response: str | None, encoding: str | None, wanted: str | None) -> Sheet:

@@ -28,12 +28,10 @@ def cast(table: Table, response: Floats, closed: bool) -> None:
         elif _is_group(column):
             column.role = "group"
     able = table.having("factor") if closed else table.having("factor", "")
-    able = [column for column in able if not (column.marked or column.declared)]
-    for place, column in enumerate(able):
-        able[place] = designs.at_set_points(column)
-        table.put(column, able[place])
+    read = {c: designs.at_set_points(c) for c in able if not (c.marked or c.declared)}
+    table.columns = [read.get(column, column) for column in table.columns]
     corners = np.ones(len(table), dtype=bool)
-    centred = designs.with_centre(able)
+    centred = designs.with_centre(list(read.values()))
     if any(evidence.leaning(column, table) >= 0 for column in centred):
         corners = centred[0].codes != 1
     # Centre points would hide that the other runs make a plan.
@@ -96,13 +94,13 @@ def _bookkeeping(column: Column, done: Flags) -> str:
 def _is_group(column: Column) -> bool:
     """Tell whether a column is named as a seed, a day or the like, or numbers runs or repeats."""
     name, levels = vocabulary.words(column.name), len(column.labels)
-    counts = evidence.is_count(column) and (
-        levels > 2 or not re.match("batch|sample|seeds|folds", name)
-    )
+    few = levels < 3 and name in ("batch", "sample", "seeds", "folds")
+    counts = evidence.is_count(column) and not few
     # "blocks", "days" or "batch" with the levels 3 and 7 says how many, and not which.
     how_many = re.fullmatch(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+|batch|sample", name)
-    if column.numeric and ((how_many and not counts) or (column.amounts % 1).any()):
-        return name.startswith("block_")
+    flow = vocabulary.is_seed(name) and (column.amounts % 1).any()  # As of seed crystals.
+    if column.numeric and (flow or (how_many and not counts)):
+        return False
     if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
         return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
     if vocabulary.is_block(column.name):
@@ -112,7 +110,7 @@ def _is_group(column: Column) -> bool:
     if column.numeric:
         return counts or levels > (4 if vocabulary.is_iteration(name) else 12)
     named = re.search(r"id$|^job|^trial|^batch$|^plot", name)
-    return (levels > 2 or not how_many) and bool(named or evidence.is_numbering(column))
+    return not few and bool(named or evidence.is_numbering(column))
 
 
 def _undo_nesting(table: Table) -> None:
@@ -121,9 +119,8 @@ def _undo_nesting(table: Table) -> None:
         sure = column.stated or evidence.leaning(column, table) > 0 or "" in column.labels
         if column.role != "factor" or sure or (column.numeric and not evidence.is_count(column)):
             continue
-        held = held_by(
-            column, [f for f in table.having("factor") if f.counts.size < column.counts.size]
-        )
+        coarser = [f for f in table.having("factor") if len(f.labels) < len(column.labels)]
+        held = held_by(column, coarser)
         numbered = evidence.is_numbering(column) and not vocabulary.is_system(column.name)
         groups = cells_of(held, len(table)).max() + 1
         if held and numbered and column.counts.min() > 1 and len(column.labels) >= 2 * groups:
@@ -136,15 +133,13 @@ def _undo_nesting(table: Table) -> None:
 def _take_the_only_column(table: Table, others: list[Column], groups: list[Column]) -> None:
     """Without another factor, the one column that could be a setting is the one that was varied."""
     able = [c for c in groups if not (c.numeric or vocabulary.is_block(c.name))]
+    able = [column for column in able if len(column.labels) <= MAX_LEVELS]
     for column in (column for column in others if column.numeric and not column.incidental):
         swept = evidence.is_stepped(column) and len(column.labels) > 3
-        if (swept or evidence.leaning(column, table) >= 0) and not (
-            groups and evidence.is_count(column)
-        ):
+        numbering = groups and evidence.is_count(column)
+        if (swept or evidence.leaning(column, table) >= 0) and not numbering:
             able.append(column)
-    able = [
-        c for c in able if evidence.is_stepped(c) or len(c.labels) <= MAX_LEVELS * (not c.numeric)
-    ] or able
+    able = [column for column in able if not column.numeric or evidence.is_stepped(column)] or able
     if len(able) == 1:
         able[0].role, able[0].note = "factor", ""
 
@@ -190,10 +185,10 @@ def _refusal(table: Table, columns: list[Column], problem: str) -> ValueError:
     """Ask for the role of some columns."""
     names, first = [column.name for column in columns], columns[0]
     others = [factor.name for factor in table.having("factor") if factor not in columns]
-    choices = [flag("factors", ",".join([*others, *names])) + " if it was chosen"] * (
-        problem == UNCLEAR
-    )
-    choices += [flag("factors", ",".join(others)) + " to leave it out"] * bool(others)
+    choices = [flag("factors", ",".join(others)) + " to leave it out"] if others else []
+    if problem == UNCLEAR:
+        choices.insert(0, flag("factors", ",".join([*others, *names])) + " if it was chosen")
     if evidence.recurs(first):
         choices += [flag("where", f"{first.name}={first.labels[0]}"), flag("block", first.name)]
-    return table.error(f"{first_few(names)} {problem}. Pass {', or '.join(choices)}")
+    advice = ", or ".join(choices) or "--factors"
+    return table.error(f"{first_few(names)} {problem}. Pass {advice}")

@@ -126,10 +126,9 @@ def leaning(column: Column, table: Table) -> int:
         return SETTING
     if not column.numeric or is_switch(column):  # Such as aux_loss.
         return OUTCOME if vocabulary.is_verdict(name) else 0
-    alike = table.matching(re.sub(r"\d+", r"\\d+", re.escape(name)))
-    # Among f0 to f5, f1 is no score.
-    if all(vocabulary.is_outcome(c.name) for c in alike) or any(
-        c.role == "response" for c in alike
-    ):
+    # Among f0 to f5, f1 is no score. Beside the response y1, y2 is no setting.
+    alike = table.series(name)
+    named = all(vocabulary.is_outcome(other.name) for other in alike)
+    if named or any(other.role == "response" for other in alike):
         return OUTCOME
     return STATISTIC if vocabulary.is_statistic(name) else 0

@@ -70,7 +70,8 @@ def _compared(table: Table, column: Column, sign: str, bound: str) -> Flags:
 
 def drop_non_runs(table: Table) -> None:
     """Set aside warm-up rows, and the means and spreads that stand among the repeats."""
-    for index in [i for i, c in enumerate(table.columns) if not (c.stated or c.marked)]:
+    places = [i for i, column in enumerate(table.columns) if not (column.stated or column.marked)]
+    for index in sorted(places, key=table.names.__getitem__):
         name, texts = table.names[index], table.columns[index].texts
         numbers_runs = vocabulary.is_counter(name) or vocabulary.is_block(name)
         totals = set(filter(_TOTAL.fullmatch, texts if numbers_runs else ()))

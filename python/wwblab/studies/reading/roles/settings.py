@@ -21,6 +21,7 @@ from wwblab.studies.reading.table import Table, cells_of, crossed, determines
 from wwblab.studies.spelling import is_missing
 
 UNCLEAR = "may have been chosen, or measured"
+_MEASURED = "looks measured"
 CROSSED = 1e-5
 """Columns that chance would so rarely cross as evenly were crossed by plan."""
 
@@ -53,7 +54,8 @@ class Plan:
         planned = (planned or 4 * len(first) >= 3 * math.prod(levels)) and has_levels(column)
         self.complete = planned and len(repeats) >= 0.95 * rows
         self.crossed &= len(levels) == 1 or evidence.imbalance(column, self.factors[:-1]) < CROSSED
-        self.replicated = self.crossed and len(repeats) > 2 and 1 < repeats.min() == repeats.max()
+        even = len(repeats) > 2 and 1 < repeats.min() == repeats.max()
+        self.replicated = even and (self.crossed or planned)
 
     def explains(self, column: Column) -> bool:
         """Tell whether a column differs between rows that would otherwise be repeats."""
@@ -92,7 +94,7 @@ def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
         if not (reason := judge(plan, column, plan.leanings[column])):
             plan.add(column)
             continue
-        unclear += [column] * (reason == UNCLEAR)
+        unclear += [column] if reason == UNCLEAR else []
         values = first_few([label or "blank" for label in column.labels], 3)
         column.ignore(f"it {reason}, with {len(column.labels):,} values: {values}")
     names = [column for column in columns if not (column.numeric or has_levels(column))]
@@ -100,8 +102,9 @@ def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
 
 
 def _is_crossed(plan: Plan, column: Column, leaning: int) -> bool:
-    """A fraction that has lost a run is only nearly even."""
-    lost = leaning >= 0 and all(np.ptp(c.counts) <= 1 for c in (column, *plan.factors))
+    """A fraction that has lost a few runs is only nearly even."""
+    most = min(1 + len(plan.table) // 12, 4)
+    lost = leaning >= 0 and all(np.ptp(c.counts) <= most for c in (column, *plan.factors))
     lost = lost and len(plan.table) < math.prod(len(f.labels) for f in plan.factors)
     return evidence.imbalance(column, plan.factors) < (
         0.15 if lost and is_even(column) else CROSSED
@@ -143,9 +146,10 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
         return ""
     # The plan is balanced without this column, and would not be with it.
     off, on = (plan.response[column.codes == code] for code in (0, 1))
-    if count == 2 and (off.max() < on.min() or on.max() < off.min()):
+    if plan.crossed and count == 2 and (off.max() < on.min() or on.max() < off.min()):
         return "only says whether the response is high or low"
-    by_chance = plan.cells.max() < 5  # A few random runs are often balanced in two switches.
+    # A few random runs are often balanced in two switches, and so is a part of an ablation.
+    by_chance = plan.cells.max() < 5 or not plan.crossed
     if not amount and (by_chance or not is_switch(column)):
         return ""
     doubtful = by_chance or is_even(column) or not amount
@@ -154,37 +158,47 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
 
 def _of_range(plan: Plan, column: Column, leaning: int) -> str:
     """Return why a column of many values is no setting: one is stepped, or drawn independently."""
-    measured, explains = "looks measured", plan.explains(column)
-    if not column.numeric or (evidence.is_count(column) and column.counts.max() == 1 > leaning):
+    explains = plan.explains(column)
+    numbering = evidence.is_count(column) and column.counts.max() == 1 and leaning <= 0
+    if numbering and not plan.factors:  # A sweep over 1, 2, 3 shows in the response.
+        numbering = evidence.share_explained(column, [plan.response]) < 0.8
+    if numbering or not column.numeric:
         return "names the rows"
     if column.marked or (explains and _is_crossed(plan, column, leaning)):
         return ""
     few, predicted = len(column.amounts) < 8, evidence.share_explained(column, plan.factors)
     balanced = plan.complete or plan.replicated
     if (looks_chosen(column) or (few and is_even(column))) and explains and not balanced:
-        return measured if leaning == OUTCOME else ""
+        return _MEASURED if leaning == OUTCOME else ""
     odds = evidence.evenness(column)
     if leaning > 0 and predicted < 0.8 and (not balanced or (explains and odds > 0)):
         return ""
     if few or plan.complete or not (explains or determines(plan.settings, column.codes)):
-        return measured  # What differs only from seed to seed was measured too.
+        return _MEASURED  # What differs only from seed to seed was measured too.
+    return _of_draws(plan, column, leaning, odds, predicted)
+
+
+def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predicted: float) -> str:
+    """Judge numbers of which no step tells, by the log-odds that they were drawn."""
     searched = not all(map(looks_chosen, plan.factors)) or is_even(column)
     narrow = np.ptp(column.amounts) < 0.3 * np.abs(column.amounts).max()
     related = evidence.share_explained(column, [plan.response])
-    odds += leaning + 2 * (searched or not plan.crossed) - 3 * narrow - 3 * balanced
+    prior = 2 * (searched or not plan.crossed) - 3 * narrow - 3 * plan.replicated
+    odds = evenness + leaning + prior
     if predicted > 0.4 or (related > 0.85 and plan.factors and odds < 10):
         # Where only one guessed range ties it to the factors, either of the two may be the setting.
         guessed = [f for f in plan.factors if not has_levels(f) and plan.leanings[f] <= 0]
         rests = ([other for other in plan.factors if other is not f] for f in guessed)
         rival = predicted and not all(evidence.share_explained(column, rest) for rest in rests)
-        doubtful = odds > 0 if rival else odds > 2 and 0 < predicted < 0.7
-        return UNCLEAR if doubtful or (odds > 5 and not predicted) else measured
+        doubtful = odds > 0 if rival else odds > 2 and predicted < 0.7
+        return UNCLEAR if doubtful else _MEASURED
     # Among draws, a wide column that goes with no other was drawn too, if not evenly.
     among_draws = searched and not narrow and leaning == 0
-    if odds > 4 - 2 * (leaning < 0 < related) or (among_draws and not (related or predicted)):
+    # An effect on the response speaks against a name such as sd.
+    sure, possible = (4, -1) if leaning >= 0 else (2, -1) if related else (4, 0.5)
+    if odds > sure or (among_draws and not (related or predicted)):
         return ""
-    least = 0.5 if leaning < 0 and not related else -1
-    return UNCLEAR if odds > least or among_draws else measured
+    return UNCLEAR if odds > possible or among_draws else _MEASURED
 
 
 def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> bool:
@@ -198,9 +212,8 @@ def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> boo
     apart = apart and (plan.cells.max() + 1 == len(table))
     designed = len(factors) > 1 and (plan.replicated or plan.complete)
     # Under a heading such as "model", what describes a few systems may tell them apart by chance.
-    if (designed or apart) and (
-        not named or len(hinted) > 1 or designed & (apart | (len(table) > 5))
-    ):
+    beyond_chance = len(hinted) > 1 or (designed and (apart or len(table) > 5))
+    if (designed or apart) and (beyond_chance or not named):
         return False
     # An id holds a number of its own, as calm-sweep-3 and 9f31c do, but so does resnet18.
     lone = not factors or (len(table) < 8 and not sure and not any(map(has_levels, factors)))
