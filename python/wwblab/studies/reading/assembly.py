@@ -11,11 +11,11 @@ from wwblab.studies.factors import MAX_FACTORS, Flags
 from wwblab.studies.phrases import flag, rows_named
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.response import Readings
+from wwblab.studies.reading.cells.table import Table, cells_of
 from wwblab.studies.reading.formats.sheet import find
 from wwblab.studies.reading.roles.evidence import leaning
 from wwblab.studies.reading.roles.factors import Rules, coded
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Table, cells_of
 from wwblab.studies.requirements import as_requirements
 from wwblab.studies.schema import CENTRE, Block, Schema
 from wwblab.studies.space import NamedSpace
@@ -93,7 +93,7 @@ def _account(
 ) -> None:
     """Report each row that lacks a level or a value, or is a centre point."""
     lacking = first_few([c.name for c, gap in zip(columns, gaps.T, strict=True) if gap.any()])
-    table.report(gaps.any(axis=1), f"Skipped for want of a level of {lacking}")
+    table.report(gaps.sum(axis=1) > 0, f"Skipped for want of a level of {lacking}")
     for status, reason in _WITHOUT_VALUE.items():
         hit = np.bincount(values.rows, values.statuses == status, len(table)) > 0
         told = {c.name: sorted(filter(None, c.at(hit).texts)) for c in table.having("status")}

@@ -23,9 +23,9 @@ from urllib.parse import quote, unquote
 from wwblab._stored import check_version
 from wwblab.studies.definition import Definition
 from wwblab.studies.factors import NamedFactor, NamedRange, Setting
+from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.formats.sheet import is_declaration
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Table
 from wwblab.studies.requirements import as_requirements
 from wwblab.studies.space import NamedSpace
 

@@ -12,6 +12,7 @@ from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.masks import masks_in
 from wwblab.studies.reading.cells.merged import as_above
 from wwblab.studies.reading.cells.response import Readings, read_responses
+from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.cells.unfolding import unfold
 from wwblab.studies.reading.declaration import Declaration, declaration_in, declare
 from wwblab.studies.reading.formats.sheet import Sheet
@@ -19,7 +20,6 @@ from wwblab.studies.reading.roles import rows
 from wwblab.studies.reading.roles.casting import cast
 from wwblab.studies.reading.roles.status import statuses_of
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Table, cells_of, determines
 from wwblab.studies.reading.tools import apply_adapter
 from wwblab.studies.schema import Schema
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 _DITTO = {"", '"', "''", "\u3003", "\u201d", "ditto"}
 

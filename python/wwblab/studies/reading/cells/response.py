@@ -14,9 +14,9 @@ from wwblab.studies.factors import Flags, Floats, Integers
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
+from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.cells.values import PLUS_MINUS, items_in, numbers_in, status_of
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Table
 from wwblab.studies.schema import Block, Response
 
 

@@ -7,9 +7,9 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.masks import masks_in
 from wwblab.studies.reading.cells.names import settings_in, without_seed
+from wwblab.studies.reading.cells.table import Table, crossed, determines
 from wwblab.studies.reading.cells.variants import variants_in
 from wwblab.studies.reading.formats.sheet import matches
-from wwblab.studies.reading.table import Table, crossed, determines
 
 
 def unfold(table: Table, steps: str | None) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from wwblab.studies import spelling, units
 from wwblab.studies.factors import MAX_VALUE, Flags, Floats, Integers
 from wwblab.studies.reading.cells.column import Column
+from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.formats.sheet import check_size
-from wwblab.studies.reading.table import Table
 
 PLUS_MINUS = re.compile(r"(?<=\S) ?\(? ?(?:\xb1|\+/?-|\$?\\pm\$?) ?(\.?\d[^()]*)\)?")
 _ASIDE = re.compile(r"(?<=\S) ?(\([^()]*\d[^()]*\)|\[[^\[\]]*\d\]|[\u2191\u2193][\d.,%]*)$")

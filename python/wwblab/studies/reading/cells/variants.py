@@ -8,7 +8,7 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.names import columns_of
 from wwblab.studies.reading.cells.order import is_none
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.spelling import folded, is_missing, is_number, plain
 
 _TAKEN = r"no|without|w/o|w\.o\.|wo|minus|remove[d]?|ablate[d]?|drop|disable[d]?|exclude[d]?|sans"

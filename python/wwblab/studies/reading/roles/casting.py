@@ -10,10 +10,10 @@ from wwblab.studies.factors import Flags, Floats
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
+from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.roles import designs, evidence
 from wwblab.studies.reading.roles.settings import UNCLEAR, Plan, find_settings, has_levels, held_by
 from wwblab.studies.reading.roles.status import TELLS_STATUS
-from wwblab.studies.reading.table import Table, cells_of, determines
 
 MOST_BLOCKS = 2_000
 

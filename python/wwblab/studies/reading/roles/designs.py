@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from wwblab.studies.reading.cells.column import Column
-from wwblab.studies.reading.table import cells_of, determines
+from wwblab.studies.reading.cells.table import cells_of, determines
 
 
 def at_set_points(column: Column) -> Column:

@@ -10,7 +10,7 @@ from wwblab.studies.factors import Floats
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 SETTING, STATISTIC, OUTCOME = 6, -3, -9
 """The log-odds that a name such as lr, sd or loss gives a column of being a setting."""

@@ -15,8 +15,8 @@ from wwblab.studies.factors import Flags, Floats, NamedFactor, NamedRange, label
 from wwblab.studies.phrases import flag, rows_named
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
+from wwblab.studies.reading.cells.table import Table, determines
 from wwblab.studies.reading.roles import evidence
-from wwblab.studies.reading.table import Table, determines
 from wwblab.studies.schema import CENTRE
 
 Rules = dict[str, dict[str, list[str]]]

@@ -12,9 +12,9 @@ from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
+from wwblab.studies.reading.cells.table import Table, cells_of, crossed, determines
 from wwblab.studies.reading.roles import evidence
 from wwblab.studies.reading.stated import Condition
-from wwblab.studies.reading.table import Table, cells_of, crossed, determines
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOTAL = re.compile(r"(?i)mean|avg|average|std|sd|median|total")

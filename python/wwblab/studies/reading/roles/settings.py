@@ -14,10 +14,10 @@ from wwblab._text import first_few
 from wwblab.studies.factors import Floats
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
+from wwblab.studies.reading.cells.table import Table, cells_of, crossed, determines
 from wwblab.studies.reading.formats.sheet import is_value
 from wwblab.studies.reading.roles import evidence
 from wwblab.studies.reading.roles.evidence import OUTCOME, is_even, is_switch, looks_chosen
-from wwblab.studies.reading.table import Table, cells_of, crossed, determines
 from wwblab.studies.spelling import is_missing
 
 UNCLEAR = "may have been chosen, or measured"
@@ -187,7 +187,8 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
     odds = evenness + leaning + prior
     if predicted > 0.4 or (related > 0.85 and plan.factors and odds < 10):
         # Where only one guessed range ties it to the factors, either of the two may be the setting.
-        guessed = [f for f in plan.factors if not has_levels(f) and plan.leanings[f] <= 0]
+        drawn = [f for f in plan.factors if not (has_levels(f) or looks_chosen(f))]
+        guessed = [factor for factor in drawn if plan.leanings[factor] <= 0]
         rests = ([other for other in plan.factors if other is not f] for f in guessed)
         rival = predicted and not all(evidence.share_explained(column, rest) for rest in rests)
         doubtful = odds > 0 if rival else odds > 2 and predicted < 0.7

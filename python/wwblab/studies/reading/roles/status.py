@@ -9,7 +9,7 @@ from wwblab.studies import spelling
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 TELLS_STATUS = "it tells which runs gave a value"
 

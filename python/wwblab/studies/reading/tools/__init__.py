@@ -7,7 +7,7 @@ is its tool's, it marks the columns, and may drop rows that are no runs.
 import pkgutil
 from importlib import import_module
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 
 def apply_adapter(table: Table) -> bool:

@@ -1,7 +1,7 @@
 """BenchmarkDotNet's summary, and its -measurements.csv. Parameters have no prefix in the first."""
 
 from wwblab.studies.reading.cells.names import settings_in
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 _STATISTICS = (
     r"Mean|Error|StdDev|StdErr|Median|Min|Max|Q[13]|P\d+|Op/s|Ratio(SD)?|Scaled(SD)?|Rank|Baseline"

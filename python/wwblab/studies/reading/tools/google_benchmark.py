@@ -3,7 +3,7 @@
 import re
 
 from wwblab.studies.reading.cells.names import settings_in
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 _AGGREGATE = re.compile(r"_(mean|median|stddev|cv|min|max|BigO|RMS)$")
 

@@ -2,7 +2,7 @@
 
 import re
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 
 def adapt(table: Table) -> bool:

@@ -1,6 +1,6 @@
 """JMH's results, as CSV, as JSON or as it prints them."""
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 
 def adapt(table: Table) -> bool:

@@ -1,6 +1,6 @@
 """The worksheet of a design that Minitab made."""
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 
 def adapt(table: Table) -> bool:

@@ -1,6 +1,6 @@
 """MLflow's ``search_runs()``, the runs of its REST API, and the CSV of its web page."""
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 
 def adapt(table: Table) -> bool:

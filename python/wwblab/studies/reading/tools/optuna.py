@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.reading.table import Table
 
 
 def adapt(table: Table) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 _STATISTICS = "min|max|mean|stddev|median|iqr|outliers|ops|rounds|iterations"
 

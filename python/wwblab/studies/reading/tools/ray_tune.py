@@ -1,6 +1,6 @@
 """Ray Tune's ``ResultGrid.get_dataframe()``, its result.json, and its table of trials."""
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 
 def adapt(table: Table) -> bool:

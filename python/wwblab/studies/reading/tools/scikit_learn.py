@@ -1,6 +1,6 @@
 """The ``cv_results_`` of scikit-learn's searches."""
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 _SCORES = r"(mean|std|rank|split\d+)_(test|train)_.+|(mean|std)_(fit|score)_time"
 

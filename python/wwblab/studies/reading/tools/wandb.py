@@ -1,6 +1,6 @@
 """Weights & Biases: the runs as its API's export script saves them, and its web page's table."""
 
-from wwblab.studies.reading.table import Table
+from wwblab.studies.reading.cells.table import Table
 
 _PAGE = (
     "Name|ID|Notes|User|Tags|Created|Updated|End Time|Runtime|Sweep|Group|Job Type|Hostname|Commit"
