@@ -65,8 +65,9 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
     idle = None if "inactive" in unknown else inactive_factors(inquiry, sizes, active)
     if idle is None:
         unknown.setdefault("inactive", "too much is unexplained to rule out any factor")
-    inactive = [name for name in curves if name in (idle or ())]
-    top, baseline = leaders.table(inactive)
+    top, baseline = leaders.table(idle or [])
+    failing = {name for name, own in inquiry.failures.items() if any(x.beyond_chance for x in own)}
+    inactive = [name for name in curves if name in (idle or ()) and name not in failing]
     best_measured, best_predicted = leaders.picks(top)
     floor = NEGLIGIBLE * max((size.estimate for size in sizes.values()), default=0)
     acting = [c for n, c in curves.items() if n not in inactive and "reversals" not in unknown]

@@ -88,6 +88,7 @@ def _explained(sample: Sample, kept: Flags, rows: Integers, worse: Flags) -> boo
         return bool(len(rows))
     for factor, own, column in zip(sample.space.factors, runs.T, sample.runs[kept].T, strict=True):
         further = column >= own.min() if own.min() > np.median(column) else column <= own.max()
-        alike.append(np.isin(column, own) if factor.has_levels else further)
+        # In a range, one ordinary run further out does not clear a region.
+        alike.append(np.isin(column, own) if factor.has_levels else further & (further.sum() > 1))
     pairs = combinations(alike, 2) if len(rows) > 1 else []
     return not all(same.any() for same in [*alike, *(a & b for a, b in pairs)])

@@ -4,6 +4,7 @@ import numpy as np
 
 from wwblab.studies.factors import Floats, Runs
 from wwblab.studies.inference.backgrounds import nearest, whole
+from wwblab.studies.inference.designs import GRID
 from wwblab.studies.inference.effects import Curve
 from wwblab.studies.inference.findings import BackgroundEffects, Reversal, Side
 from wwblab.studies.inference.inquiry import Inquiry
@@ -39,6 +40,10 @@ def reversal(inquiry: Inquiry, curve: Curve, floor: float) -> Reversal | None:
     margin = 0 if not surface.shrunk else floor
     sure = min(off.high, on.high) < -margin and margin < max(off.low, on.low)
     sure &= min(abs(off.estimate), abs(on.estimate)) > floor and _seen(inquiry, pair, knots)
+    if inquiry.method == GRID and inquiry.sample.cells.connected:  # Each background was measured.
+        count = len(inquiry.sample.cells) * len(inquiry.varied)
+        _, low, high = inquiry.steps[1].each(curve.step(step + 1), comparisons=count)
+        sure |= high.min() < 0 < low.max()
     raises, lowers = (_side(inquiry, curve.name, effects[step], signs[step] * s) for s in (1, -1))
     named, levels = inquiry.view.space.factors[guard], (curve.levels[0], curve.levels[step + 1])
     where = named.name, off.estimate, on.estimate, levels

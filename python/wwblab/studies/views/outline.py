@@ -124,15 +124,19 @@ def _pairs(analysis: Findings, room: Room) -> Iterator[Part]:
     if not room.full:
         return
     if unsure := [found.factor for found in analysis.reversals if not found.beyond_noise]:
-        yield f"Both signs appear, but it could be noise: {first_few(unsure, room.factors)}."
+        listed = first_few(unsure, room.factors)
+        yield f"Both signs appear, but no one factor clearly decides which: {listed}."
     elif not sure:
         yield _finding(analysis, "Effects that reverse sign", "reversals", [], room)
 
 
 def _reversal(found: Reversal) -> str:
     step = " to ".join(map(shown, found.levels))
-    off, on = (spelled({found.depends_on: level}) for level in found.depends_levels)
-    sizes = f"{change(found.when_off)} with {off}, but {change(found.when_on)} with {on}"
+    where = [{found.depends_on: level} for level in found.depends_levels]
+    sides = list(zip([found.when_off, found.when_on], where, strict=True))
+    if found.when_off * found.when_on >= 0:  # No one factor turns the sign.
+        sides = [(side.effect, side.background) for side in (found.raises, found.lowers)]
+    sizes = ", but ".join(f"{change(size)} with {spelled(setting)}" for size, setting in sides)
     return f"{found.factor}, {step}: {sizes}."
 
 

@@ -1,6 +1,7 @@
 """Importance, ranges, failures, requirements and possible values."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -310,6 +311,20 @@ def test_a_stop_says_how_large_a_region_the_runs_could_have_missed():
     )
     assert not analysis.more_runs_needed
     assert "barring a region that every run missed (under 8%)" in analysis.verdict
+
+
+def test_a_grid_vouches_for_a_reversal_that_takes_two_other_factors():
+    frame = noisy(cube("ABD", seed=3), "3 * A - 4 * A * B * D", 0.05)
+    analysis = analysed(frame, ["seed"])
+    assert [found.factor for found in analysis.reversals if found.beyond_noise] == ["A"]
+    assert re.search(r"A, 0 to 1: \+\S+ with B=., D=., but -\S+ with B=1, D=1\.", str(analysis))
+
+
+def test_a_factor_that_decides_failures_is_not_inactive():
+    frame = noisy(grid(A=4, B=4, size=3), "3 * A + B", 0.01).astype({"y": object})
+    assert analyze(frame, "y").inactive == ["size"]
+    frame.loc[frame["size"] == 2, "y"] = "OOM"
+    assert analyze(frame, "y").inactive == []
 
 
 def test_noise_promises_no_next_run():
