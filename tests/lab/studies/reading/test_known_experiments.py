@@ -7,8 +7,9 @@ import pytest
 from tests.lab.studies.reading.experiments import DESIGNS, WRITERS, experiment
 from tests.lab.studies.reading.schemas import read
 
-# The later seeds draw a range that others predict, or a balance or a rare middle level, by chance.
-SEEDS = [*range(5 * len(WRITERS)), 83, 184, 283, 425, 757, 1115, 1134, 1326, 1349, 1355]
+# These draw a range that others predict, or a balance or a rare middle level, by chance.
+UNLUCKY = [83, 184, 283, 425, 757, 1115, 1134, 1326, 1349, 1355, 1581, 3504]
+SEEDS = [*range(5 * len(WRITERS)), *UNLUCKY]
 
 
 def test_roles_are_right_or_refused(write):

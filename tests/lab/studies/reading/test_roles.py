@@ -432,3 +432,12 @@ def test_a_fraction_that_lost_runs_keeps_every_factor(write, kept):
 def test_a_sweep_that_counts_up_is_no_row_number(write):
     rows = [f"{k},{1 + k**1.1 / 7:.3f},{k**2 / 9:.3f}" for k in range(1, 20)]
     assert read(write(["level,ratio,y", *rows])).space.names == ["level"]
+
+
+def test_centre_points_in_the_only_factor_that_has_a_middle(write):
+    schema = read(write([*table("a,b,y", "{a}0,v{b},{y}", 3), "5,v0,12", "5,v1,11"]))
+    assert (levels(schema)["a"], schema.centre.sum()) == (("00", "10"), 2)
+
+
+def test_readings_that_crowd_by_a_factors_level_are_its_outcome(write):
+    check(read(write(table("ab_kb,b,a,y", "1{a}0{i},{b},{a}2,{y}", 2))), runs=8)

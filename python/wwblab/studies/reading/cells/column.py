@@ -45,6 +45,8 @@ class Column:
     declared: NamedFactor | None = None
     log: bool | None = None
     """Whether it is on a log scale if it is a range, where a tool says."""
+    rounded: bool = False
+    """Whether its readings were joined into set points."""
     centred: bool = False
     """Whether the middle one of its three values marks centre points."""
     reference: str | None = None

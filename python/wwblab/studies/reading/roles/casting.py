@@ -30,16 +30,19 @@ def cast(table: Table, response: Floats, closed: bool) -> None:
     able = table.having("factor") if closed else table.having("factor", "")
     read = {c: designs.at_set_points(c) for c in able if not (c.marked or c.declared)}
     table.columns = [read.get(column, column) for column in table.columns]
-    corners = np.ones(len(table), dtype=bool)
     centred = designs.with_centre(list(read.values()))
-    if any(evidence.leaning(column, table) >= 0 for column in centred):
-        corners = centred[0].codes != 1
+    corners = centred[0].codes != 1 if centred else np.ones(len(table), dtype=bool)
+    if len(centred) == 1:  # Without the rest of a plan, a rare middle value may be chance.
+        pairs = [c.at(corners) for c in table.having("factor", "") if len(c.labels) == 2]
+        pairs = [column for column in pairs if evidence.leaning(column, table) >= 0]
+        if evidence.imbalance(centred[0].at(corners), pairs) > evidence.CROSSED:
+            centred, corners = [], np.ones(len(table), dtype=bool)
     # Centre points would hide that the other runs make a plan.
     _judge(judged := table.at(corners), response[corners], closed)
     planned = len(centred) > 1 or all(len(f.labels) == 2 for f in judged.having("factor"))
     for column, verdict in zip(table.columns, judged.columns, strict=True):
         column.role, column.note = verdict.role, verdict.note
-        column.centred = planned and column in centred and not corners.all()
+        column.centred = planned and column in centred
 
 
 def _judge(table: Table, response: Floats, closed: bool) -> None:

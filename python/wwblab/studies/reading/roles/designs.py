@@ -28,7 +28,8 @@ def at_set_points(column: Column) -> Column:
         points.append(f"{next(x for x in rounded if abs(x - middle) <= width / 2):.12g}")
     note = f"{column.name} is read as the set points {', '.join(points)}, which some runs missed."
     codes = column.codes[np.unique(column.which, return_index=True)[1]]
-    return column.respelled((points[groups[c]] if c >= 0 else "" for c in codes), note=note)
+    texts = (points[groups[code]] if code >= 0 else "" for code in codes)
+    return column.respelled(texts, note=note, rounded=True)
 
 
 def with_centre(columns: list[Column]) -> list[Column]:

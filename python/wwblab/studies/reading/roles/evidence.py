@@ -12,6 +12,8 @@ from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table
 
+CROSSED = 1e-5
+"""Columns that chance would so rarely cross as evenly were crossed by plan."""
 SETTING, STATISTIC, OUTCOME = 6, -3, -9
 """The log-odds that a name such as lr, sd or loss gives a column of being a setting."""
 

@@ -17,13 +17,11 @@ from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, crossed, determines
 from wwblab.studies.reading.formats.sheet import is_value
 from wwblab.studies.reading.roles import evidence
-from wwblab.studies.reading.roles.evidence import OUTCOME, is_even, is_switch, looks_chosen
+from wwblab.studies.reading.roles.evidence import CROSSED, OUTCOME, is_even, is_switch, looks_chosen
 from wwblab.studies.spelling import is_missing
 
 UNCLEAR = "may have been chosen, or measured"
 _MEASURED = "looks measured"
-CROSSED = 1e-5
-"""Columns that chance would so rarely cross as evenly were crossed by plan."""
 
 
 class Plan:
@@ -85,7 +83,7 @@ def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
         if not has_levels(column):
             tier, count, odds = 2, 0, leaning + (99 if chosen else evidence.evenness(column))
         amount, fraction = column.numeric and not is_switch(column), (column.amounts % 1).any()
-        surer = tier, not column.marked, -odds, count, amount, -leaning, fraction
+        surer = tier, not column.marked, -odds, count, column.rounded, amount, -leaning, fraction
         return column.incidental, *surer, column.name
 
     unclear = []
@@ -122,7 +120,7 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
             paired = chosen if len(twin.labels) == 2 else is_missing(twin.labels[0])
             scaled = amount and leaning > 0 and count > 2 and twin.numeric
             same = vocabulary.words(twin.name) == vocabulary.words(column.name)
-            stays = leaning >= 0 and (paired or scaled) and not same
+            stays = leaning >= 0 and (paired or scaled) and not (same or column.rounded)
             return "" if stays else f"follows from {twin.name}"
     if column.incidental and not explains:
         return "follows from the other columns"
@@ -195,8 +193,9 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
         return UNCLEAR if doubtful else _MEASURED
     # Among draws, a wide column that goes with no other was drawn too, if not evenly.
     among_draws = searched and not narrow and leaning == 0
-    # An effect on the response speaks against a name such as sd.
-    sure, possible = (4, -1) if leaning >= 0 else (2, -1) if related else (4, 0.5)
+    # Without an effect on the response, a narrow spread or a name such as sd counts for more.
+    sure = (4 if leaning >= 0 else 2) if related else 4 + 3 * narrow
+    possible = -1 if leaning >= 0 or related else 0.5
     if odds > sure or (among_draws and not (related or predicted)):
         return ""
     return UNCLEAR if odds > possible or among_draws else _MEASURED
