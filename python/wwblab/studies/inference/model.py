@@ -23,7 +23,7 @@ DEFAULT = Method.of("structured")
 # On real tables a posterior is too sure of single runs, and of averages as far as it misses
 # held-out runs by more than their noise. Where noise is all that it misses, it is too unsure of
 # averages, above all along ranges, which it allows to be rough.
-WIDENING, _NARROWING, _NARROWING_OF_RANGES = 1.25, 0.75, 0.5
+WIDENING, _NARROWING, _NARROWING_OF_RANGES = 1.25, 0.7, 0.45
 _MISFIT_MARGIN = 1.5
 _CROWDED = 1.1
 _FOLDS, _MOST_REFITTED = 6, 256

@@ -79,7 +79,7 @@ def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, Floats, Flags]:
 
 
 def _explained(sample: Sample, kept: Flags, rows: Integers, worse: Flags) -> bool:
-    """Tell whether wild runs have a level, or two runs a pair of levels, that no other has.
+    """Tell whether wild runs have a level, or several a region, that no other run has.
 
     A system may also collapse with every part off.
     """
@@ -88,7 +88,8 @@ def _explained(sample: Sample, kept: Flags, rows: Integers, worse: Flags) -> boo
         return bool(len(rows))
     for factor, own, column in zip(sample.space.factors, runs.T, sample.runs[kept].T, strict=True):
         further = column >= own.min() if own.min() > np.median(column) else column <= own.max()
-        # In a range, one ordinary run further out does not clear a region.
-        alike.append(np.isin(column, own) if factor.has_levels else further & (further.sum() > 1))
+        # One run cannot vouch for the end of a range: neither a wild one, nor an ordinary one.
+        further = (len(rows) == 1) | (further & (further.sum() > 1))
+        alike.append(np.isin(column, own) if factor.has_levels else further)
     pairs = combinations(alike, 2) if len(rows) > 1 else []
     return not all(same.any() for same in [*alike, *(a & b for a, b in pairs)])

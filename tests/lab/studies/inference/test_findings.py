@@ -252,6 +252,13 @@ def test_a_slip_is_found_where_only_one_other_run_has_its_level():
     assert [outlier.row for outlier in analysed(frame).outliers] == [8]
 
 
+def test_a_slip_is_found_at_the_end_of_a_range():
+    frame = drawn(40).eval("score = score + 1")
+    frame.loc[frame.decay.idxmax(), "score"] *= 10
+    [outlier] = analyze(frame, "score").outliers
+    assert outlier.value == frame.score.max()
+
+
 def test_without_repeats_one_factor_gets_plain_differences():
     frame = pd.DataFrame({"threads": [1, 2, 4, 8, 16], "seconds": [100, 52, 28, 17, 15.5]})
     analysis = analyze(frame, "seconds")
