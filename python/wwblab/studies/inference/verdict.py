@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 
 from wwblab._text import counted, first_few
 from wwblab.studies.factors import Floats, Level
-from wwblab.studies.inference.designs import STEPWISE
+from wwblab.studies.inference.designs import STEPWISE, SURFACE
 from wwblab.studies.inference.findings import BackgroundEffects
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.phrases import rows_named
@@ -110,6 +110,8 @@ def _precision(inquiry: Inquiry, effects: Effects, misses: Floats) -> float:
     sizes = np.concatenate([effect.estimates for effect in effects])
     widths = np.concatenate([effect.high - effect.low for effect in effects])
     size, own, sample = np.sqrt(np.mean(sizes**2)), np.mean((widths / 4) ** 2), inquiry.sample
+    if inquiry.method == SURFACE:  # The shell says next to nothing of the centre, by design.
+        misses = np.delete(misses, sample.cells.counts.argmax())
     noise = sample.pure_error[0] * np.mean(1 / sample.cells.counts)
     error = math.sqrt(max(own, 2 * (np.mean(misses**2) - noise)))
     return math.ceil(100 * (_MARGIN * error / (size or error or 1) + _UNSEEN)) / 100

@@ -259,6 +259,22 @@ def test_a_slip_is_found_at_the_end_of_a_range():
     assert outlier.value == frame.score.max()
 
 
+def test_a_central_composite_design_of_two_factors_keeps_both():
+    axial = np.vstack([np.eye(2), -np.eye(2)]) * 1.414
+    points = np.vstack([2 * cube("AB").to_numpy() - 1, axial, np.zeros((5, 2))])
+    frame = pd.DataFrame([85, 175] + 5 * points, columns=["press", "temp"])
+    frame = noisy(frame, "temp - (press - 85) ** 2 / 2", 0.1)
+    analysis = analyze(frame.round(2), "y")
+    assert (analysis.method, analysis.factors) == ("response surface", ["press", "temp"])
+    assert not analysis.more_runs_needed
+
+
+def test_a_narrow_range_that_was_drawn_evenly_is_a_factor():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"worth": rng.uniform(0.8, 1, 40), "gap": rng.uniform(4e3, 12e3, 40)})
+    assert analyze(frame.eval("y = 40 * worth + gap / 1500"), "y").factors == ["worth", "gap"]
+
+
 def test_without_repeats_one_factor_gets_plain_differences():
     frame = pd.DataFrame({"threads": [1, 2, 4, 8, 16], "seconds": [100, 52, 28, 17, 15.5]})
     analysis = analyze(frame, "seconds")

@@ -53,6 +53,13 @@ def is_stepped(column: Column) -> bool:
     return any(np.ptp(step) <= 0.03 * step.mean() for step in steps)
 
 
+def is_axial(column: Column) -> bool:
+    """Tell whether five levels lie evenly about a centre, as in a central composite design."""
+    offsets = column.amounts - np.median(column.amounts) if len(column.amounts) == 5 else [1.0]
+    even = np.allclose(offsets, -np.flip(offsets), 0, 0.01 * np.ptp(offsets))
+    return bool(even and column.counts[1:4].min() > 1)
+
+
 def looks_chosen(column: Column) -> bool:
     """Tell whether the levels are words, even steps, or mostly round, as 0.3, 25 and 128 are."""
     sizes = np.abs(column.sizes)

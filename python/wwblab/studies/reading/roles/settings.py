@@ -162,7 +162,8 @@ def _of_range(plan: Plan, column: Column, leaning: int) -> str:
         numbering = evidence.share_explained(column, [plan.response]) < 0.8
     if numbering or not column.numeric:
         return "names the rows"
-    if column.marked or (explains and _is_crossed(plan, column, leaning)):
+    axial = leaning >= 0 and evidence.is_axial(column)
+    if column.marked or (explains and (axial or _is_crossed(plan, column, leaning))):
         return ""
     few, predicted = len(column.amounts) < 8, evidence.share_explained(column, plan.factors)
     balanced = plan.complete or plan.replicated
@@ -196,7 +197,11 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
     # Without an effect on the response, a narrow spread or a name such as sd counts for more.
     sure = (4 if leaning >= 0 else 2) if related else 4 + 3 * narrow
     possible = -1 if leaning >= 0 or related else 0.5
-    if odds > sure or (among_draws and not (related or predicted)):
+    # Where no factor has round values, even draws that move the response are one more.
+    acting = related and not predicted and not any(map(looks_chosen, plan.factors))
+    if odds > sure or (acting and leaning == 0 and evenness > 2.5):
+        return ""
+    if among_draws and not (related or predicted):
         return ""
     return UNCLEAR if odds > possible or among_draws else _MEASURED
 
