@@ -38,12 +38,18 @@ def importance(inquiry: Inquiry, curves: dict[str, Curve]) -> list[dict[str, Eff
         lowest = np.quantile(parts[2], (1 - LEVEL) / 2, axis=1, keepdims=True)
         totals = parts[2] + lowest.sum() - lowest
         shares[2] = parts[2] / np.where(totals, totals, 1)
-    order = np.argsort(-shares[0].mean(axis=1).round(9), kind="stable")
-    names, widening = list(curves), WIDENING if surface.shrunk else 1
-    return [
-        {names[at]: _summary([x[at] for x in own], widening, most) for at in order}
-        for own, most in ((shares, 1), (parts, np.inf))
-    ]
+    widening = WIDENING if surface.shrunk else 1
+    found = [_summary([x[at] for x in shares], widening, 1) for at in range(len(curves))]
+    if surface.shrunk and fitted.any():
+        # Draws are rougher than a real response, which evens shares out. Estimates are smoother.
+        halfway = (shares[0].mean(axis=1) + fitted[:, 0] / fitted.sum()) / 2
+        found = [
+            Effect(x, min(e.low, x), max(e.high, x))
+            for x, e in zip(halfway.tolist(), found, strict=True)
+        ]
+    ranked = sorted(zip(curves, found, strict=True), key=lambda item: -round(item[1].estimate, 9))
+    changes = {n: _summary([x[at] for x in parts], widening, np.inf) for at, n in enumerate(curves)}
+    return [dict(ranked), changes]
 
 
 def _sizes(places: Integers, values: Floats) -> Floats:
