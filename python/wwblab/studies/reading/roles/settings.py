@@ -197,9 +197,10 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
     # Without an effect on the response, a narrow spread or a name such as sd counts for more.
     sure = (4 if leaning >= 0 else 2) if related else 4 + 3 * narrow
     possible = -1 if leaning >= 0 or related else 0.5
-    # Where no factor has round values, even draws that move the response are one more.
-    acting = related and not predicted and not any(map(looks_chosen, plan.factors))
-    if odds > sure or (acting and leaning == 0 and evenness > 2.5):
+    # Even draws are one more among many, or if they move the response and no factor is round.
+    unround = sum(not looks_chosen(factor) for factor in plan.factors)
+    fitting = unround > 3 or (related and unround == len(plan.factors))
+    if odds > sure or (fitting and not predicted and leaning == 0 and evenness > 2.5):
         return ""
     if among_draws and not (related or predicted):
         return ""
