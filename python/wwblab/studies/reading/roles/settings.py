@@ -77,11 +77,13 @@ def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
 
     def doubt(column: Column) -> tuple[object, ...]:
         leaning, chosen = plan.leanings[column], looks_chosen(column)
-        tier = 0 if chosen and leaning >= 0 else 1 if is_even(column) else 3
+        tier = 0 if chosen and leaning >= 0 and not column.rounded else 1 if is_even(column) else 3
         partners = sum(evidence.imbalance(column, [c]) < CROSSED for c in even if column in even)
         odds, count = float(partners), len(column.labels)
         if not has_levels(column):
-            tier, count, odds = 2, 0, leaning + (99 if chosen else evidence.evenness(column))
+            # Where draws are repeated, what is the same in every repeat comes before what is not.
+            drawn = 99 if chosen else evidence.evenness(column) + 20 * is_even(column)
+            tier, count, odds = 2, 0, leaning + drawn
         amount, fraction = column.numeric and not is_switch(column), (column.amounts % 1).any()
         surer = tier, not column.marked, -odds, count, column.rounded, amount, -leaning, fraction
         return column.incidental, *surer, column.name
@@ -122,7 +124,7 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
             same = vocabulary.words(twin.name) == vocabulary.words(column.name)
             stays = leaning >= 0 and (paired or scaled) and not (same or column.rounded)
             return "" if stays else f"follows from {twin.name}"
-    if column.incidental and not explains:
+    if (column.incidental or (column.rounded and plan.complete)) and not explains:
         return "follows from the other columns"
     # In a few rows, a switch such as "converged" is often balanced by chance.
     telling = leaning >= 0 or (explains and (amount or len(plan.table) > 24))
@@ -180,7 +182,8 @@ def _of_range(plan: Plan, column: Column, leaning: int) -> str:
 def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predicted: float) -> str:
     """Judge numbers of which no step tells, by the log-odds that they were drawn."""
     searched = not all(map(looks_chosen, plan.factors)) or is_even(column)
-    narrow = np.ptp(column.amounts) < 0.3 * np.abs(column.amounts).max()
+    bulk = np.quantile(column.amounts, [0.05, 0.95])  # One stray value makes no column wide.
+    narrow = np.ptp(bulk) < 0.27 * np.abs(bulk).max()
     related = evidence.share_explained(column, [plan.response])
     prior = 2 * (searched or not plan.crossed) - 3 * narrow - 3 * plan.replicated
     odds = evenness + leaning + prior
