@@ -40,8 +40,8 @@ def importance(inquiry: Inquiry, curves: dict[str, Curve]) -> list[dict[str, Eff
         shares[2] = parts[2] / np.where(totals, totals, 1)
     widening = WIDENING if surface.shrunk else 1
     found = [_summary([x[at] for x in shares], widening, 1) for at in range(len(curves))]
-    if surface.shrunk and fitted.any():
-        # Draws are rougher than a real response, which evens shares out. Estimates are smoother.
+    if surface.shrunk and inquiry.view.space.has_ranges and fitted.any():
+        # Along ranges, draws are rougher than real responses, and estimates are smoother.
         halfway = (shares[0].mean(axis=1) + fitted[:, 0] / fitted.sum()) / 2
         found = [
             Effect(x, min(e.low, x), max(e.high, x))
