@@ -207,7 +207,9 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
         return ""
     if among_draws and not (related or predicted):
         return ""
-    return UNCLEAR if odds > possible or among_draws else _MEASURED
+    # What moves with the response, and not with the factors, may be what moves it.
+    apart = related and not (predicted or narrow or leaning or plan.replicated)
+    return UNCLEAR if odds > possible or among_draws or apart else _MEASURED
 
 
 def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> bool:
