@@ -96,6 +96,9 @@ class Model {
   std::int64_t together() const { return together_; }
   std::unique_ptr<Stepper> start() const { return start_(cube()); }
 
+  // The stepper of the last small episode, and the kernels that ran it. The GIL guards both.
+  mutable std::pair<std::shared_ptr<Stepper>, const void*> spare;
+
  private:
   int factors_;
   std::int64_t cells_, together_;

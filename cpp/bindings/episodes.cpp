@@ -161,12 +161,17 @@ py::tuple explore(const Model& model, const py::object& measure, std::uint64_t s
   const LoneEpisode episode{cube, value_of, seed, budget, {bounds.first, bounds.second}};
   Array<double> table(cube.size());
   EpisodeRecord record;
+  const auto& kernels = WWB_FASTEST(kEpisodeKernels);
+  auto [stepper, made_by] = std::exchange(model.spare, {});
+  if (made_by != &kernels) stepper = model.start();
   {
     const std::span<double> cells = mutable_view(table);
     const py::gil_scoped_release release;
     const Interruptible scope(raise_signals);
-    record = WWB_FASTEST(kEpisodeKernels).explore(episode, *model.start(), cells);
+    record = kernels.explore(episode, *stepper, cells);
   }
+  // Allocating takes a third of a small episode. A large one's buffers are not worth holding.
+  if (cube.size() * (budget + kAnchors) <= 1 << 14) model.spare = {stepper, &kernels};
   return py::make_tuple(Array<Mask>(record.masks.size(), record.masks.data()),
                         Array<double>(record.values.size(), record.values.data()), table);
 }

@@ -20,13 +20,14 @@ class KrigingEpisodes {
         reporter_(batch),
         longest_(int(batch.budgets.back()) + batch.anchors),
         points_(grid_points(model.settings())),
-        solutions_(std::max(kSolutionBytes / sizeof(Group) / model.groups() / (longest_ + 1),
-                            kFewestSolutions)),
         branch_by_point_(points_),
-        branch_to_(batch.cube.size()) {}
+        branch_to_(batch.cube.size()) {
+    const std::size_t fitting = kSolutionBytes / sizeof(Group) / model.groups() / (longest_ + 1);
+    if (!solves_once()) solutions_.resize(std::max(fitting, kFewestSolutions));
+  }
 
   void operator()(std::int64_t first, std::int64_t last) {
-    episodes_.clear();
+    episodes_.clear(), episodes_.reserve(last - first);
     for (std::int64_t number = first; number < last; ++number)
       episodes_.push_back({reporter_.table_of(number), reporter_.order_of(number), number,
                            int(number - first + 1), kNone});
@@ -36,7 +37,7 @@ class KrigingEpisodes {
       branches_.pop_back();
       if (branch.length < path_.size())
         path_.truncate(branch.length), model_.truncate(branch.length);
-      if (episodes_[branch.first].solution == kNone) give_solutions(branch);
+      if (!solves_once() && episodes_[branch.first].solution == kNone) give_solutions(branch);
       if (branch.mask != kNoMask) model_.push(path_.take(branch.mask));
       visit(branch);
     }
@@ -59,9 +60,12 @@ class KrigingEpisodes {
   struct Branch {
     int length;
     Mask mask;
-    int first, count;  // of a linked list of episodes
-    int reported;      // how many of the budgets they have passed
+    int first, count;             // of a linked list of episodes
+    int reported;                 // how many of the budgets they have passed
+    const Mask* order = nullptr;  // if it is known that they all have this one
   };
+
+  bool solves_once() const { return batch_.orders && batch_.budgets.size() == 1; }
 
   // Each episode keeps its own solution from here on. Those for which there is none wait.
   void give_solutions(Branch& branch) {
@@ -98,6 +102,9 @@ class KrigingEpisodes {
       // Each of two values predicts the other, so until there are three all grid points tie.
       const Mask mask = spent < 0 ? path_.anchor() : model_.choose(0, path_.open());
       branches_.push_back({length, mask, branch.first, branch.count, due});
+    } else if (due == branch.reported && branch.order && branch.order[spent] != kNoMask) {
+      branches_.push_back(
+          {length, branch.order[spent], branch.first, branch.count, due, branch.order});
     } else if (due == budgets || batch_.orders) {
       for_each(branch, [&](Episode& episode) {
         const Mask mask = due < budgets ? episode.order[spent] : kNoMask;
@@ -127,7 +134,9 @@ class KrigingEpisodes {
       Episode& episode = episodes_[at];
       const int own = std::exchange(at, episode.next), index = next(episode);
       if (index == kNone) continue;
-      episode.next = std::exchange(branches_[index].first, own), ++branches_[index].count;
+      Branch& to = branches_[index];
+      to.order = to.count == 0 || to.order == episode.order ? episode.order : nullptr;
+      episode.next = std::exchange(to.first, own), ++to.count;
     }
   }
 
