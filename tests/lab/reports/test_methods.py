@@ -11,6 +11,7 @@ import wwbcore
 from wwblab.catalog import Catalog, Task
 from wwblab.reports import compare, report
 from wwblab.reports.ranking import controls
+from wwblab.reports.ranking.boards import MAX_LISTED_TASKS
 from wwblab.sweeps import Synthetic, run_sweep
 
 pytestmark = pytest.mark.usefixtures("few_controls")
@@ -39,6 +40,26 @@ def test_different_methods_of_one_name_both_stand(tmp_path):
     assert difference == approx(means["mine (1.0)"] - means["mine (0.99)"])
     with pytest.raises(ValueError, match="several methods"):
         compare("mine", "gp-effect", tmp_path)
+
+
+def test_an_agent_may_have_a_task_that_two_sweeps_of_one_method_lack(tmp_path, play):
+    swept(tmp_path / "first", ["gp-effect"], ["wine", "co2"])
+    swept(tmp_path / "second", ["gp-effect"], ["wine", "yacht"])
+    play(honest, ["wine", "glass"])
+    result = report(tmp_path)
+    assert {"honest", "gp-effect"} <= set(result.leaderboard["contestant"])
+    assert set(result.tasks["task"]) == {"wine"}
+    assert "glass" in reasons(result, "left out")
+    assert compare("honest", "gp-effect", tmp_path).summary["tasks"].item() == 1
+
+
+def test_a_board_too_large_to_list_leaves_the_tasks_all_their_columns(tmp_path):
+    for count in (2, MAX_LISTED_TASKS + 1):
+        run_sweep(Synthetic(count, 4), ["ridge-pair"], [4], out=tmp_path / str(count))
+    listed, unlisted = report(tmp_path / "2"), report(tmp_path / str(MAX_LISTED_TASKS + 1))
+    assert unlisted.tasks.empty
+    assert list(unlisted.tasks) == list(listed.tasks)
+    assert set(listed.tasks["track"]) == set(listed.tracks["track"])
 
 
 def test_a_published_page_names_no_folder_above_a_namesake(tmp_path):

@@ -28,11 +28,13 @@ class Suite:
             available = task in self.catalog and self.catalog[task].digest == reference
             row = {"task": task, "reference": reference, "available": available, **about}
             self._rows[task, reference] = row | {"span": span, "number": len(self._rows)}
+            for view in ("tables", "tracks"):  # They are built again when next asked for.
+                vars(self).pop(view, None)
         return self._rows[task, reference]["number"]
 
     @cached_property
     def tables(self) -> pd.DataFrame:
-        """A row for each table, once all are added. A method can be swept on those available."""
+        """A row for each table. A method can be swept on those available."""
         names = dict.fromkeys(("task", "family", "source", "track"), "category")
         return pd.DataFrame(self._rows.values()).astype(names)
 

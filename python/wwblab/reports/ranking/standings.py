@@ -15,6 +15,7 @@ from wwblab.reports.ranking.statistics import DRAW, cvar, elo, mean, normalised,
 
 # Contestants are set side by side on this many tasks at a time, so that memory stays flat.
 BLOCK = 2**17
+_ABOUT_A_TASK = ["task", "family", "source", "track", "reference"]
 
 
 def standings(boards: list[Board], threshold: float, rng: int) -> dict[str, pd.DataFrame]:
@@ -35,7 +36,11 @@ def standings(boards: list[Board], threshold: float, rng: int) -> dict[str, pd.D
             rows["tasks"] += [who | row for row in _listed(entrant, tasks["score"])]
             rows["tolerances"] += [who | row for row in _strict_passes(entrant.on(board.shared))]
     none = pd.DataFrame(columns=["board", "contestant", "budget"])
-    return {name: pd.DataFrame(own) if own else none for name, own in rows.items()}
+    frames = {name: pd.DataFrame(own) if own else none for name, own in rows.items()}
+    # Boards with too many tables list none, and the frame still has all its columns.
+    measure = boards[0].terms.measure if boards else RECOVERY
+    columns = [*none, *_ABOUT_A_TASK, measure.name, "sd", "worst", "normalised", "shared"]
+    return frames | {"tasks": frames["tasks"].reindex(columns=columns)}
 
 
 def _side_by_side(board: Board) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +91,7 @@ def _listed(entrant: Entrant, scaled: pd.Series) -> list[dict[str, Any]]:
     if len(tasks) > MAX_LISTED_TASKS:
         return []
     scores = entrant.rows.groupby("table")["score"]
-    listed = tasks[["task", "family", "source", "track"]].assign(
+    listed = tasks[_ABOUT_A_TASK].assign(
         reference=tasks["reference"].str[:12],
         **{measure.name: tasks["score"]},
         sd=scores.std(),
