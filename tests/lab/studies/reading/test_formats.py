@@ -208,6 +208,19 @@ LATEX = r"""
 """
 
 
+def test_latex_rows_may_share_a_line(write):
+    body = r" \\ ".join(table("a & b & y", "{a} & {b} & {y}"))
+    check(read(write(rf"\begin{{tabular}}{{ccc}} {body} \\ \end{{tabular}}", "paper.tex")))
+
+
+@pytest.mark.parametrize(
+    ("last", "runs"),
+    [("mean,83.0", 4), ("median,80.5", 4), ("Mean,81.3", 3), ("Average,81", 3), ("sum,243.8", 3)],
+)
+def test_a_last_row_is_a_summary_only_if_its_value_is_one(write, last, runs):
+    assert read(write(["pooling,y", "cls,81.2", "max,80.1", "last,82.5", last])).done.sum() == runs
+
+
 def test_latex(write):
     check(read(write(LATEX, "paper.tex")))
     check(read(write(table(r"a & b & y \\ \hline", r"{a} & {b} & {y} \\"), "rows.tex")))

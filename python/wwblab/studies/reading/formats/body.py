@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from wwblab.studies.phrases import rows_named
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.formats.sheet import Row, Sheet, is_declaration, is_value, matches
 from wwblab.studies.schema import SetAside
-from wwblab.studies.spelling import is_missing, is_number, status_of, tidy
+from wwblab.studies.spelling import is_missing, is_number, number, status_of, tidy
 
 RULE = re.compile(r":?[-=\u2500-\u257f]{2,}:?|\.\.\.|\u2026")
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|avg|median|std|sd):?", re.IGNORECASE)
+_STATISTICS: dict[str, Any] = dict.fromkeys(("mean", "avg", "average"), np.mean)
+_STATISTICS |= {"median": np.median, "sum": np.sum}
 # What a worksheet computes or cites under its runs. Such a row has no response.
 _FOOTER = re.compile(
     r"(sum|total|mean|average|avg|(main )?effect|contrast|divisor|coef(ficient)?|source|note)s?\b",
@@ -27,30 +32,35 @@ def with_runs(sheet: Sheet, rows: list[Row], response: str | None) -> Sheet:
     stamp = next((place for place, name in enumerate(header) if is_declaration(name)), None)
     runs, skipped, short, headings, heading = {}, set(), {}, {}, ""
     # A worksheet may have notes off to the right of the table.
-    for line, cells in (row for row in rows if "".join(row[1][:width]).strip()):
+    rows = [row for row in rows if "".join(row[1][:width]).strip()]
+    numbers = [line for line, _ in rows]  # Rows go by position, since LaTeX's may share a line.
+    for at, (line, cells) in enumerate(rows):
         filled = list(filter(None, map(str.strip, cells)))
         written = stamp is not None and len(cells) == width and cells[stamp]
         ragged, fewest = aligned and len(cells) != width, stamp is None and width
         if not written and _is_remark(filled, ragged, fewest):
-            skipped.add(line)
+            skipped.add(at)
             heading = tidy(filled[0]) if len(filled) == 1 and filled[0][0].isalnum() else heading
             continue
         _check_row(cells, sheet, line)
         if sheet.separator and len(cells) < width:
-            short[line] = len(cells) - (sheet.separator == "|" and not header[-1])
-        runs[line], headings[line] = cells[:width] + [""] * (width - len(cells)), heading
+            short[at] = len(cells) - (sheet.separator == "|" and not header[-1])
+        runs[at], headings[at] = cells[:width] + [""] * (width - len(cells)), heading
     for column in matches(header, response)[:1] if response and stamp is None else ():
         skipped |= _margins(sheet, runs, column)
-        short = _shifted(
-            sheet, {n: row for n, row in runs.items() if n not in skipped}, short, column
-        )
-    if skipped:
-        sheet.notes.append(f"Skipped as units, totals or remarks: {rows_named(sorted(skipped))}.")
-    if short:
-        sheet.set_aside.append(SetAside("Too short, so its cells may have shifted", tuple(short)))
-    sheet.lines = [line for line in runs if line not in skipped and line not in short]
-    sheet.rows, sheet.sections = [runs[n] for n in sheet.lines], [headings[n] for n in sheet.lines]
-    sheet.separator = sheet.separator or ","
+        runs = {at: row for at, row in runs.items() if at not in skipped}
+        if (short := _shifted(sheet, runs, short, column)) and len(short) == len(runs):
+            raise ValueError(
+                f"{sheet.source}, row {numbers[min(short)]}: {short[min(short)]} cells under "
+                f"{width} names, and no row has them all. Remove the spare name"
+            )
+    if passed := [numbers[at] for at in sorted(skipped)]:
+        sheet.notes.append(f"Skipped as units, totals or remarks: {rows_named(passed)}.")
+    if cut := tuple(numbers[at] for at in short):
+        sheet.set_aside.append(SetAside("Too short, so its cells may have shifted", cut))
+    kept = [at for at in runs if at not in short]
+    sheet.rows, sheet.sections = [runs[at] for at in kept], [headings[at] for at in kept]
+    sheet.lines, sheet.separator = [numbers[at] for at in kept], sheet.separator or ","
     return sheet
 
 
@@ -97,13 +107,25 @@ def _margins(sheet: Sheet, runs: dict[int, list[str]], response: int) -> set[int
     for last in range(len(rows) - 1, (len(rows) - 1) // 2, -1)[:8]:
         at, word = next((i, cell) for i, cell in enumerate(rows[last]) if cell.strip())
         footer = _FOOTER.match(tidy(word)) and not rows[last][response].strip()
-        # "mean" can be a level too, as of an imputer, but then other rows have it.
-        if not (footer or _SUMMARY.fullmatch(tidy(word))) or any(
-            r[at] == word for r in rows[:last]
-        ):
+        # "mean" can be a level too, as of an imputer or a pooling layer.
+        level = any(r[at] == word for r in rows[:last]) or _is_run(rows[: last + 1], response)
+        if level or not (footer or _SUMMARY.fullmatch(tidy(word))):
             break
         found.add(lines[last])
     return found
+
+
+def _is_run(rows: list[list[str]], response: int) -> bool:
+    """Tell whether the last row is whole, and its value is not the mean or sum that it names."""
+    last = [tidy(cell) for cell in rows[-1]]
+    above = (row[response] for row in rows[:-1] if not _SUMMARY.fullmatch(tidy(row[0])))
+    if not (all(last) and (compute := _STATISTICS.get(last[0].casefold()))):
+        return False
+    values = np.array([number(tidy(text)) for text in (last[response], *above)], dtype=float)
+    digit = 10.0 ** -len(last[response].partition(".")[2])
+    return len(values) > 1 and bool(
+        abs(compute(values[1:]) - values[0]) > digit + 1e-6 * abs(values[0])
+    )
 
 
 def _shifted(
@@ -122,9 +144,4 @@ def _shifted(
         unmeasured = size <= response and (end in seen[size] or not whole)
         if not (size > last or unmeasured or (wordy and size == last and is_value(end))):
             shifted[line] = size
-    if shifted and len(shifted) == len(runs):
-        raise ValueError(
-            f"{sheet.source}, row {min(shifted)}: {shifted[min(shifted)]} cells under "
-            f"{len(sheet.header)} names, and no row has them all. Remove the spare name"
-        )
     return shifted
