@@ -239,6 +239,15 @@ def test_a_column_of_means_with_spreads_is_no_rival_to_the_names(write):
     assert read(write(["Command,y,Relative", *rows])).space.names == ["Command"]
 
 
+@pytest.mark.parametrize(
+    "names", ["4-bit 8-bit 16-bit", "3.9 3.10 3.11", "1B-chat 7B-base 7B-chat"]
+)
+def test_one_name_a_row_may_start_with_a_digit(write, names):
+    rows = zip(names.split(), (41.2, 44.1, 49.7), (6.1, 5.9, 5.8), strict=True)
+    lines = ["a,EM,gap,y", *(f"{name},{em},{em} (0.2),{y}" for name, em, y in rows)]
+    assert levels(read(write(lines))) == {"a": tuple(names.split())}
+
+
 def test_a_switch_that_marks_the_first_runs_of_every_setting(write):
     lines = table("a,b,warmup,y", lambda a, b, y, i, r: f"{a},{b},{r == 0},{y if r else 99}", 3)
     check(read(write(lines)), runs=8)

@@ -15,7 +15,7 @@ from wwblab.studies.factors import Floats
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, crossed, determines
-from wwblab.studies.reading.formats.sheet import is_value
+from wwblab.studies.reading.cells.values import holds_readings
 from wwblab.studies.reading.roles import evidence
 from wwblab.studies.reading.roles.evidence import CROSSED, OUTCOME, is_even, is_switch, looks_chosen
 from wwblab.studies.spelling import is_missing
@@ -215,7 +215,7 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
 def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> bool:
     """With one named system a row, make the names the factor, in place of what describes them."""
     table, factors = plan.table, plan.factors
-    able = [c for c in columns if 2 * sum(map(is_value, c.labels)) <= len(c.labels) <= MAX_LEVELS]
+    able = [c for c in columns if len(c.labels) <= MAX_LEVELS and not holds_readings(c)]
     named = [column for column in able if vocabulary.is_system(column.name)]
     hinted = [factor for factor in factors if plan.leanings[factor] > 0]
     sure = [f for f in factors if f in hinted or is_switch(f) or not f.numeric]
