@@ -12,7 +12,8 @@ _LOWER = re.compile(
 # These turn a name round, as in neg_log_loss and time_to_failure, or make it one to raise.
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
-    r"|survival|life|(time|cycles|hours)_to_failure|between_failures|flight"
+    r"|survival|life|(time|cycles|hours)_to_failure|between_failures|flight|ssim|efficiency"
+    r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
 
 

@@ -89,6 +89,14 @@ def test_where_compares(write, where, kept):
     assert analyze(path, "y", ["n"], where=where).levels["n"] == tuple(kept.split())
 
 
+@pytest.mark.parametrize("where", ["c=yes", "c=True", "c!=no"])
+def test_where_takes_every_spelling_of_a_level(write, where):
+    spellings = [("yes", "Yes", "True", "yes"), ("no", "No", "no", "False")]
+    lines = table("a,b,c,y", lambda a, b, y, i, r: f"{a},{b},{spellings[r][i % 4]},{y}", 2)
+    schema = read(write(lines), where=[where])
+    assert schema.responses[0].values.tolist() == [10.5, 9.5, 14.5, 13.5]
+
+
 @pytest.mark.parametrize("where", ["a", "a=>1", "a<>1", "a~=1", "a<fast", "a>7", "a!=7"])
 def test_a_condition_that_cannot_be_meant_is_refused(write, where):
     with pytest.raises(ValueError, match=r"--where takes|takes numbers|no row left|is never"):
@@ -102,6 +110,8 @@ def test_a_condition_that_cannot_be_meant_is_refused(write, where):
         *[(name, True) for name in ("top1_error", "ms_per_step", "Soak (min)", "valRMSE")],
         *[(name, False) for name in ("acc", "neg_log_loss", "loss \u2191", "req_per_sec", "MB/s")],
         *[(name, False) for name in ("time_to_failure", "glossiness", "mb_s", "tokens/sec")],
+        *[(name, False) for name in ("ops_sec", "tokens_sec", "MS-SSIM", "memory_efficiency")],
+        *[(name, True) for name in ("train_sec", "iter_sec")],
     ],
 )
 def test_the_name_gives_the_direction_unless_a_flag_does(write, name, lower):

@@ -42,8 +42,8 @@ def keep_where(table: Table, condition: Condition) -> None:
 def _holding(table: Table, column: Column, value: Level) -> Flags:
     text = "" if value is None and "None" not in column.texts else str(value)
     form = str if text in column.texts else lambda text: str(key_of(text)).casefold()
-    if (hit := column.each(lambda own: form(own) == form(text))).any():
-        return hit
+    if (hit := column.each(lambda own: form(own) == form(text))).any():  # With its other spellings.
+        return hit | np.isin(column.codes, column.codes[hit & (column.codes >= 0)])
     held = first_few(sorted(column.texts))
     raise table.error(f"{column.name} is never {text!r} in the rows that are kept; it holds {held}")
 
