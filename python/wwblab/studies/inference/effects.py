@@ -7,7 +7,7 @@ import numpy as np
 
 from wwblab.studies.factors import Integers
 from wwblab.studies.inference.backgrounds import MAX_LISTED_CELLS, Term, whole
-from wwblab.studies.inference.designs import MAX_PAIR_FACTORS
+from wwblab.studies.inference.designs import MAX_PAIR_FACTORS, STEPWISE
 from wwblab.studies.inference.findings import (
     BackgroundEffects,
     BestLevel,
@@ -50,7 +50,9 @@ class Curve:
         inquiry, surface = self._inquiry, self._inquiry.steps[1]
         steps = [self.step(to) for to in range(1, len(self.levels))]
         effects = [Effect(0.0, 0.0, 0.0), *surface.averages(steps)]
-        own = [row[row >= 0][None] for row in self.places]
+        # One factor at a time, a level is known only in the background where it was changed.
+        changed = np.sum(self.places >= 0, axis=0) > (inquiry.method == STEPWISE)
+        own = [row[changed & (row >= 0)][None] for row in self.places]
         bands = np.array(local.averages(own))
         first = bands[0, 0] if local is surface else surface.means[own[0]].mean()
         means = first + np.array(effects)[:, :1]

@@ -353,3 +353,10 @@ def test_a_factor_that_decides_failures_is_not_inactive():
 def test_noise_promises_no_next_run():
     frame = drawn(40).assign(score=np.random.default_rng(5).normal(1, 0.05, 40))
     assert "Try next" not in str(analyze(frame, "score"))
+
+
+def test_levels_changed_one_at_a_time_show_the_values_that_were_measured():
+    runs = pd.DataFrame({"a": [0, 1, 0], "b": [0, 0, 1], "y": [1.0, 2.0, 5.0]})
+    found = analyze(runs, "y").level_effects
+    assert [row.mean for row in found["a"]] == pytest.approx([1, 2])
+    assert [row.mean for row in found["b"]] == pytest.approx([1, 5])
