@@ -8,11 +8,13 @@ _LOWER = re.compile(
     r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
     r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
+    r"|ttft|tpot|fpr|fnr|fdr|brier"
 )
 # These turn a name round, as in neg_log_loss and time_to_failure, or make it one to raise.
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
     r"|survival|life|(time|cycles|hours)_to_failure|between_failures|flight|ssim|efficiency"
+    r"|weight_loss|battery"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
 
@@ -34,6 +36,6 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
     phrases = ["_".join(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words))]
     if "/" in unit or any(map(_HIGHER.fullmatch, phrases)):
         return False, ""
-    if any(map(_LOWER.fullmatch, words)) or re.search(r"[(\[](s|min|h)[)\]]$", spaced):
+    if any(map(_LOWER.fullmatch, words)) or re.search(r"[(\[](s|min|h)[)\]]$|^p9\d+$", spaced):
         return True, "its name"
     return False, ""

@@ -112,6 +112,8 @@ def test_a_condition_that_cannot_be_meant_is_refused(write, where):
         *[(name, False) for name in ("time_to_failure", "glossiness", "mb_s", "tokens/sec")],
         *[(name, False) for name in ("ops_sec", "tokens_sec", "MS-SSIM", "memory_efficiency")],
         *[(name, True) for name in ("train_sec", "iter_sec")],
+        *[(name, True) for name in ("ttft", "p99", "FPR")],
+        *[(name, False) for name in ("weight_loss", "battery_hours")],
     ],
 )
 def test_the_name_gives_the_direction_unless_a_flag_does(write, name, lower):

@@ -450,3 +450,16 @@ def test_centre_points_in_the_only_factor_that_has_a_middle(write):
 
 def test_readings_that_crowd_by_a_factors_level_are_its_outcome(write):
     check(read(write(table("ab_kb,b,a,y", "1{a}0{i},{b},{a}2,{y}", 2))), runs=8)
+
+
+def test_a_warm_up_among_numbered_repeats_is_set_aside_under_any_heading(write):
+    rows = table(
+        "a,b,i,y", lambda a, b, r, y, **_: f"{a},{b},{r or 'warmup'},{y + 99 * (not r)}", 3
+    )
+    assert read(write(rows)).responses[0].values.max() < 99
+
+
+def test_pruning_that_is_crossed_with_the_factors_is_one(write):
+    schema = read(write(table("size,pruned,y", "{a},{b},{y}", 2)))
+    assert set(schema.space.names) == {"size", "pruned"}
+    assert schema.done.all()

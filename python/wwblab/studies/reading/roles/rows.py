@@ -20,7 +20,7 @@ _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": ope
 _TOTAL = re.compile(r"(?i)mean|avg|average|std|sd|median|total")
 _WARM_UP = re.compile(r"(?i)(warm[ _-]?ups?|burn[ _-]?in)[ _#-]{0,2}\d*")
 _MEASURED = re.compile(
-    r"(?i).*(measur|actual|steady|timed|bench|result|sample).*|(run|main|real|hot|test)[ _]?\d*"
+    r"(?i).*(measur|actual|steady|timed|bench|result|sample).*|(run|main|real|hot|test)?[ _]?\d*"
 )
 
 
@@ -163,7 +163,7 @@ def last_rows(table: Table, progress: Column, response: Floats, unequal: bool) -
     if is_log:
         table.notes.append(
             f"Rows of one run differ by {name}, so they are not repeats: each run counts at its "
-            f"last {name} ({span}). To choose another, pass {common}; to study it, use --factors."
+            f"last {name} ({span}). To choose another, use --where; to study it, use --factors."
         )
         return ~(progress.values < last[runs])  # A run that failed later keeps that row too.
     table.notes += [] if equal else [f"By {name}, the runs ended at {span}, and count alike."]

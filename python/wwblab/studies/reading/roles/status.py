@@ -10,6 +10,7 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table
+from wwblab.studies.reading.roles import evidence
 
 TELLS_STATUS = "it tells which runs gave a value"
 
@@ -27,11 +28,20 @@ def statuses_of(table: Table) -> NDArray[np.str_]:
     """Return each row's status. Trackers keep a crashed run's last value, or a 0, as its result."""
     statuses = np.full(len(table), "done", dtype="U10")
     for column in sorted(table.columns, key=lambda column: column.name):
-        if not (column.stated or column.marked) and (said := _told_by(column)):
+        chosen = column.stated or column.marked or _is_pruning(column, table)
+        if not chosen and (said := _told_by(column)):
             column.role, column.note = "status", TELLS_STATUS
             own = np.array([said.get(text) or "done" for text in column.texts])[column.which]
             statuses = np.where(statuses == "done", own, statuses)
     return statuses
+
+
+def _is_pruning(column: Column, table: Table) -> bool:
+    """A trial is pruned by chance, and a network by a plan, which crosses that with the rest."""
+    if vocabulary.words(column.name) != "pruned" or not evidence.is_switch(column):
+        return False
+    others = [other for other in table.columns if other is not column and evidence.recurs(other)]
+    return not np.ptp(column.counts) and evidence.imbalance(column, others) < evidence.CROSSED
 
 
 def _told_by(column: Column) -> dict[str, str]:
