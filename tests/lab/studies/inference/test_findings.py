@@ -209,15 +209,13 @@ def test_runs_that_crowd_together_do_not_settle_the_effects():
     assert (spread.more_runs_needed, crowded.more_runs_needed) == (False, True)
 
 
-@pytest.mark.parametrize(("factors", "rows", "model"), [(18, 30, True), (50, 75, False)])
-def test_many_effects_that_add_up_are_told_apart(factors, rows, model):
+@pytest.mark.parametrize(("factors", "rows"), [(18, 30), (50, 75)])
+def test_many_effects_that_add_up_are_told_apart(factors, rows):
     codes = np.random.default_rng(0).integers(2, size=(rows, factors))
     frame = pd.DataFrame(codes).add_prefix("x").assign(y=codes @ np.arange(factors))
     analysis = analysed(frame, method="structured")
-    assert (analysis.method == "structured model") == model
-    assert list(mains(analysis).values()) == pytest.approx(
-        range(factors), abs=1.2 if model else 1e-6
-    )
+    assert analysis.method == "least squares"
+    assert list(mains(analysis).values()) == pytest.approx(range(factors), abs=1e-6)
 
 
 def test_a_region_that_diverges_does_not_drown_the_other_effects():
