@@ -12,6 +12,7 @@ from wwblab.episodes._sandbox._mounts import interpreter
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/etc/resolv.conf", "/nix/store")
 # A program in PREFIX/bin keeps its other parts here.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "share", "ssl", "pyvenv.cfg")
+_PACKAGE_FOLDERS = ("", "python*/", "lib/python*/", "*/lib/python*/")
 # Our tables and workflows, and the packages that bundle the data of some tasks.
 _PACKAGES = ("wwblab", "statsmodels", "skimage", "networkx")
 _DATA = tuple(f"sklearn/datasets/{name}" for name in ("data", "images", "tests"))
@@ -39,8 +40,9 @@ def bubblewrap(
     places = {p for place in places if place.exists() for p in (place, place.resolve())}
     secret = {*truth, *([] if with_wwbcore else [ours])}
     for place in places:  # Any Python on the PATH may have a copy of its own.
-        for pattern in ("python*/*-packages", "lib/python*/*-packages", "*/lib/python*/*-packages"):
-            secret.update((f / name).resolve() for f in place.glob(pattern) for name in packages)
+        folders = [f for pattern in _PACKAGE_FOLDERS for f in place.glob(pattern + "*-packages")]
+        folders += [f for f in (place, *place.parents) if f.name.endswith("-packages")]
+        secret.update((folder / name).resolve() for folder in folders for name in packages)
     secret = {path for path in secret if path.exists() and secret.isdisjoint(path.parents)}
 
     (blank := scratch / "hidden").mkdir()

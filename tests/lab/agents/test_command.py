@@ -72,7 +72,9 @@ def test_a_real_mcp_client_plays(play, tmp_path, direct_recovery):
 
 
 @pytest.mark.parametrize("confined", [True, False])
-def test_no_truth_is_in_reach_even_in_a_shared_folder(play, catalog, tmp_path, confined):
+def test_no_truth_is_in_reach_even_in_a_shared_folder(
+    play, catalog, tmp_path, confined, monkeypatch
+):
     export([catalog["wine"]], tmp_path / "catalog")
     task, package = load_catalog(tmp_path / "catalog")["wine"], Path(wwblab.__file__).parent
     (tmp_path / "notes.txt").write_text("mine")
@@ -82,7 +84,8 @@ def test_no_truth_is_in_reach_even_in_a_shared_folder(play, catalog, tmp_path, c
     tests = [
         f"test -s {path} && echo {n}" for n, path in enumerate([*truths, tmp_path / "notes.txt"])
     ]
-    share = [tmp_path, package.parent, Path(wwbcore.__file__).parents[1]]
+    share = [tmp_path, package.parent, Path(wwbcore.__file__).parents[1], truths[-1].parents[3]]
+    monkeypatch.setenv("PATH", os.defpath)  # As when the environment was never activated.
     record = play("; ".join(tests), task, share, unconfined=not confined)
     assert output(record).split() == (["6"] if confined else [*"0123456"])
 
