@@ -1,9 +1,9 @@
 """Files that the tools themselves wrote, and a live Optuna study.
 
 Those in exports/ come from Optuna 5.1, scikit-learn 1.9, MLflow 3.19, Ray 2.61, Ax 1.3,
-pytest-benchmark 5.3, and Debian's hyperfine and Google Benchmark. wandb.csv holds the summaries and
-configs of offline runs of W&B 0.32, saved as its export script saves them. Paths and descriptions
-of the machine are cut.
+pytest-benchmark 5.3, and Debian's hyperfine, Google Benchmark and JMH 1.37. wandb.csv holds the
+summaries and configs of offline runs of W&B 0.32, saved as its export script saves them. Paths and
+descriptions of the machine are cut.
 """
 
 from pathlib import Path
@@ -30,6 +30,9 @@ EXPORTS = Path(__file__).parent / "exports"
         ("hyperfine.csv", "mean", "command parameter_a parameter_b", 8, "s"),
         ("hyperfine.json", "times", "command a b", 24, "s"),
         ("hyperfine.md", "Mean", "Command", 8, ""),
+        ("jmh.json", "score", "benchmark params.size params.stride", 8, "ns/op"),
+        ("jmh.json", "rawData", "benchmark params.size params.stride", 24, "ns/op"),
+        ("jmh.txt", "Score", "Benchmark (size) (stride)", 8, "ns/op"),
         ("pytest_benchmark.csv", "mean", "name param:n param:rev", 8, "s"),
         ("pytest_benchmark.json", "mean", "name params.rev params.n", 8, "s"),
     ],
@@ -39,6 +42,18 @@ def test_benchmarks(name, response, factors, runs, unit):
     [times] = schema.responses
     assert (schema.space.names, schema.done.sum()) == (factors.split(), runs)
     assert (times.unit, times.minimize) == (unit, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "secondary", "unit"),
+    [("jmh_sample.csv", "p0.99", "ns/op"), ("jmh_gc.csv", "gc.alloc.rate.norm", "B/op")],
+)
+def test_secondary_results_of_jmh_count_only_when_asked_for(name, secondary, unit):
+    schema = read(EXPORTS / name, "Score")
+    assert levels(schema)["Benchmark"] == ("demo.Sum.plain", "demo.Sum.roots")
+    assert (schema.done.sum(), schema.responses[0].unit) == (8, "ns/op")
+    schema = read(EXPORTS / name, "Score", where=[f"Benchmark=demo.Sum.plain:{secondary}"])
+    assert (schema.done.sum(), schema.responses[0].unit) == (4, unit)
 
 
 def test_the_count_of_pytest_benchmark_is_rounds():

@@ -145,23 +145,6 @@ def test_pytest_benchmark(write):
     )
 
 
-def test_jmh(write):
-    def benchmark(a, b, y, i, r):
-        metric = {"score": y, "scoreError": "NaN", "scoreUnit": "ns/op", "rawData": [[y], [y]]}
-        return {"benchmark": "o.P.line", "params": {"a": a, "b": b}, "primaryMetric": metric}
-
-    path = write(json.dumps(records(benchmark)), "jmh.json")
-    check(schema := read(path, "score"), "params.a", "params.b")
-    assert schema.responses[0].unit == "ns/op"
-    check(read(path, "rawData"), "params.a", "params.b", 8)
-    header = "Benchmark  (a)  (b)  Mode  Cnt   Score   Error  Units"
-    check(
-        read(write(table(header, "P.line  {a}  {b}  avgt  5  {y} \xb1 0.{i}  ns/op")), "Score"),
-        "(a)",
-        "(b)",
-    )
-
-
 def test_two_benchmarks_are_not_repeats_of_each_other(write):
     path = write(table("Benchmark,Score,Param: a,Param: b", "P.m{r},{y},{a},{b}", 2))
     assert read(path, "Score").space.names == ["Benchmark", "Param: a", "Param: b"]
