@@ -14,7 +14,8 @@ _LOWER = re.compile(
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
     r"|survival|life|(time|cycles|hours)_to_failure|between_failures|flight|ssim|efficiency"
-    r"|weight_loss|battery"
+    r"|weight_loss|battery|endurance|uptime|dwell|watch|engagement|on_(page|site)"
+    r"|session_(duration|length|time)"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
 
@@ -27,15 +28,14 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
     """
     if arrow := re.search(r"([\u2193\u2b07]|\\downarrow)|[\u2191\u2b06]|\\uparrow", name):
         return bool(arrow[1]), "its arrow"
-    if unit and units.is_time(unit.partition("/")[0]):
-        return True, "its unit"
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name[-200:]).casefold()
     # What follows "per" is not what was measured: tokens per second are no time.
     measured = re.split(r"(?<![a-z])per(?![a-z])|/ ?(?:[mun]?s|sec|second|min|h)\b", spaced)[0]
     words = re.findall(r"[^\W\d_]+", measured)
     phrases = ["_".join(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words))]
-    if "/" in unit or any(map(_HIGHER.fullmatch, phrases)):
+    if any(map(_HIGHER.fullmatch, phrases)):
         return False, ""
-    if any(map(_LOWER.fullmatch, words)) or re.search(r"[(\[](s|min|h)[)\]]$|^p9\d+$", spaced):
-        return True, "its name"
-    return False, ""
+    if units.is_time(unit.partition("/")[0]):
+        return True, "its unit"
+    named = any(map(_LOWER.fullmatch, words)) or re.search(r"[(\[](s|min|h)[)\]]$|^p9\d+$", spaced)
+    return (True, "its name") if named and "/" not in unit else (False, "")

@@ -71,7 +71,10 @@ is_outcome = _any_of(
 is_statistic = _any_of(
     r"(\w+_)?(mean|median|avg|std|sd|stdev|stddev|se|sem|variance|cost)(_?\d+)? count min max rank"
 )
-is_verdict = _any_of("converged correct passed")
+is_verdict = _any_of(
+    "converged correct passed solved verdict answer winner",
+    r"((solver?|run|job|test|final|exit|termination)_)?(status|result|outcome)",
+)
 is_version = _any_of(
     r"(\w+_)?(version|ver|release|revision) py python cuda go gcc clang llvm (py)?torch tensorflow",
     r"numpy pandas rustc? ruby php julia node java jdk openssl",

@@ -52,6 +52,14 @@ def test_a_blank_under_a_merged_cell_is_as_above(write, blank):
     assert 'A blank in a is read as "as above"' in said(schema)
 
 
+def test_a_single_blank_makes_no_merged_table(write):
+    schema = read(write("penalty,y\nl1,1\nl2,2\n,3\n"))
+    assert (schema.runs.tolist(), [aside.rows for aside in schema.set_aside]) == (
+        [[0], [1]],
+        [(4,)],
+    )
+
+
 def test_merged_groups_of_uneven_sizes(write):
     schema = read(write("a,b,c,y\nu,p,0,1\n,,1,2\n,q,0,3\n,,1,4\nv,p,0,5\n,q,0,6\n,,1,7\n"))
     assert schema.runs.tolist() == [[i >> 2, i >> 1 & 1, i & 1] for i in (0, 1, 2, 3, 4, 6, 7)]

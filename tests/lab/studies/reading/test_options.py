@@ -114,6 +114,7 @@ def test_a_condition_that_cannot_be_meant_is_refused(write, where):
         *[(name, True) for name in ("train_sec", "iter_sec")],
         *[(name, True) for name in ("ttft", "p99", "FPR")],
         *[(name, False) for name in ("weight_loss", "battery_hours")],
+        *[(name, False) for name in ("time_on_page", "avg_session_duration", "Dwell time (s)")],
     ],
 )
 def test_the_name_gives_the_direction_unless_a_flag_does(write, name, lower):
@@ -121,6 +122,11 @@ def test_the_name_gives_the_direction_unless_a_flag_does(write, name, lower):
     assert read(path, name).responses[0].minimize == lower
     flag = "--maximize" if lower else "--minimize"
     assert document("analyze", path, "--response", name, flag)["minimize"] != lower
+
+
+def test_a_time_that_should_be_long_stays_so_with_a_unit(write):
+    path = write(table("a,b,battery life,took", "{a},{b},{y} h,{y}1 h"))
+    assert [read(path, name).responses[0].minimize for name in ("battery life", "took")] == [0, 1]
 
 
 def test_minimize_speaks_for_the_first_response(write):

@@ -347,6 +347,29 @@ def test_a_name_for_a_setting_is_no_block_but_a_confounded_day_is(write):
     check(read(write(table("day,a,b,y", "{a},{a},{b},{y}"))), blocks=["day"])
 
 
+@pytest.mark.parametrize("name", ["status", "Result", "solver_status"])
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_what_a_solver_answered_is_no_factor(write, name, repeats):
+    answers = ["SAT", "UNSAT", "UNSAT", "SAT", "SAT"]
+    runs = product(("cadical", "kissat"), (0, 1), range(5), range(repeats))
+    rows = [f"{a},{b},uf{i}.cnf,{answers[i]},{b + i + r / 7}" for a, b, i, r in runs]
+    path = write([f"solver,restarts,instance,{name},y", *rows])
+    assert read(path).space.names == ["solver", "restarts", "instance"]
+    assert read(path, blocks=["instance"]).space.names == ["solver", "restarts"]
+
+
+def test_a_status_that_is_crossed_with_the_factors_is_one(write):
+    lines = table("status,b,y", lambda a, b, y, **_: f"{('cold', 'warm')[a]},{b},{y}", 2)
+    check(read(write(lines)), "status", runs=8)
+
+
+def test_round_values_that_differ_between_repeats_are_asked_about(write):
+    runs = [(*run, run[0] * run[2] % 3 == 1) for run in product(range(3), range(3), range(3))]
+    rows = [f"{a}0,{b}0,{(250, 500)[other]},{a + b + r / 7}" for a, b, r, other in runs]
+    with pytest.raises(ValueError, match="chunk may have been chosen, or measured"):
+        read(write(["a,b,chunk,y", *rows]))
+
+
 def test_a_grade_of_the_response_is_no_factor(write):
     lines = table(
         "a,b,grade,y", lambda a, b, y, **_: f"{a},{b},{'good' if y > 10.6 else 'poor'},{y}", 3

@@ -28,7 +28,8 @@ def as_above(table: Table, spared: list[str]) -> None:
         changes = ((np.diff(held) != 0) | outer[heads[1:]]).all()
         even = "" not in column.texts or not np.ptp(lengths)
         # Uneven groups need a value each, or they may be a setting that is often None.
-        once = len(set(held)) == len(held) <= len(cells) / 1.5 and max(lengths) <= 4 * min(lengths)
+        once = len(set(held)) == len(held) <= min(len(cells) / 1.5, len(cells) - 2)
+        once = once and max(lengths) <= 4 * min(lengths)
         if changes and (even or once or (outer.any() and cells[outer].all())):
             note = f'A blank in {column.name} is read as "as above", as in a merged table.'
             whole = column.at(np.repeat(heads, lengths))

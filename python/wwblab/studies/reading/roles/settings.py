@@ -127,7 +127,7 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
     if (column.incidental or (column.rounded and plan.complete)) and not explains:
         return "follows from the other columns"
     # In a few rows, a switch such as "converged" is often balanced by chance.
-    telling = leaning >= 0 or (explains and (amount or len(plan.table) > 24))
+    telling = leaning >= 0 or (explains and (not is_switch(column) or len(plan.table) > 24))
     if column.marked or (telling and _is_crossed(plan, column, leaning)):
         return ""
     # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
@@ -152,7 +152,9 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
     by_chance = plan.cells.max() < 5 or not plan.crossed
     if not amount and (by_chance or not is_switch(column)):
         return ""
-    doubtful = by_chance or is_even(column) or not amount
+    # A tally takes each whole number near its mean. Round values with gaps may have been chosen.
+    tally = amount and not (column.sizes % 1).any() and np.diff(column.sizes).min() == 1
+    doubtful = by_chance or is_even(column) or (chosen and not tally)
     return UNCLEAR if doubtful and leaning == 0 else "is not crossed with the factors"
 
 
