@@ -27,11 +27,13 @@ _DIVERGED = 100  # As a multiple of the upper quartile of all values.
 def diverged(sample: Sample, response: Response) -> Flags:
     """Find losses that blew up, and that no repeat confirms. Their size says nothing."""
     cells, values = sample.cells, sample.values
-    quartile = np.quantile(values, 0.75, method="lower")
-    if response.log or not (response.minimize and _LOSS.search(response.name) and quartile > 0):
+    lower, upper = np.quantile(values, [0.25, 0.75], method="lower")
+    if response.log or not (response.minimize and _LOSS.search(response.name) and upper > 0):
         return np.zeros(len(values), dtype=bool)
     confirmed = (cells.counts[cells.cell] > 1) & (abs(cells.residuals) < values / 10)
-    return (values > _DIVERGED * quartile) & ~confirmed
+    # Errors that span decades anyway, as a solver's do over its step sizes, reach further.
+    spread = (upper / lower) ** 2 if lower > 1e-50 * upper else 0
+    return (values > max(_DIVERGED, spread) * upper) & ~confirmed
 
 
 def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
@@ -69,10 +71,15 @@ def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, Floats, Flags]:
     """
     rest = sample.at(kept)
     cells, fit, cell = rest.unshifted, rest.main_effects, rest.unshifted.holding(sample.runs)
-    fitted = fit.predict(sample.runs).clip(cells.adjusted.min(), cells.adjusted.max())
+    # A fit may overshoot the others' range, but so may a run: the far corner of a steep grid does.
+    own = sample.values - rest.shifts_at(sample.blocks)
+    ends = np.minimum(own, cells.adjusted.min()), np.maximum(own, cells.adjusted.max())
+    fitted = fit.predict(sample.runs).clip(*ends)
     fitted = fitted if fit.dof > 2 else np.full(len(kept), np.median(cells.adjusted))
     repeated = (cell >= 0) & (np.bincount(cells.cell)[cell] > kept)
-    misses = abs(cells.residuals).max(), abs(cells.adjusted - fitted[kept]).max()
+    # In a small grid, an interaction barely shows in the residuals. Held out, it does.
+    held_out = abs(fit.held_out_errors()[fit.leverages < 0.99]).max(initial=0) / 2
+    misses = abs(cells.residuals).max(), max(abs(cells.adjusted - fitted[kept]).max(), held_out)
     usual = np.where(repeated & (cells.dof >= _LEAST_RUNS // 2), *misses)
     expected = np.where(repeated, cells.means[cell], fitted) + rest.shifts_at(sample.blocks)
     return expected, usual, repeated

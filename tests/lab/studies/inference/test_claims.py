@@ -9,7 +9,7 @@ from benchmarks import calibration
 from tests.lab.studies.inference.schemas import analysed, cube, grid, noisy
 from tests.lab.studies.tables import mains
 
-from wwblab.studies import Study
+from wwblab.studies import Study, analyze
 from wwblab.studies.schema import Block, Response
 
 
@@ -66,6 +66,19 @@ def test_two_outliers_do_not_hide_each_other():
 @pytest.mark.parametrize("formula", ["3 ** (A + 2 * B + D + 2 * E)", "A * B * D * E", "9 * A * B"])
 def test_a_steep_response_is_no_outlier(formula):
     assert analysed(cube("ABDE").eval(f"y = {formula}")).outliers == []
+
+
+@pytest.mark.parametrize("powers", [(1, 1, 1), (1, 1, 2), (1, 2, 4)])
+@pytest.mark.parametrize("sizes", [3, 4, 5])
+@pytest.mark.parametrize(("name", "sign"), [("time", 1), ("rmse", -1)])
+def test_the_far_corner_of_a_grid_of_power_laws_counts(powers, sizes, name, sign):
+    runs = grid(algorithm=3, decade=sizes)
+    powers, costs = (np.take(each, runs.algorithm) for each in (powers, (1, 2, 20)))
+    values = costs * 10.0 ** (sign * powers * runs.decade) * (1 + np.sin(runs.index) / 20)
+    analysis = analyze(runs.assign(**{name: values}), name)
+    means = values.groupby(runs.algorithm).mean()
+    assert analysis.main_effects["algorithm"].estimate == pytest.approx(means[2] - means[0])
+    assert "pass --log" in " ".join(analysis.notes)
 
 
 def test_neither_the_scale_nor_the_order_of_columns_changes_a_verdict():
