@@ -76,7 +76,8 @@ class Curve:
         if not allowed.any() or not step.size:
             return None
         [gain] = inquiry.steps[1].averages([step], comparisons=len(scores) - 1)
-        means, good = np.array([row.mean for row in effects]), allowed
+        lowest, good = np.nanmin(inquiry.response.values), allowed
+        means = np.array([row.mean for row in effects]).clip(lowest)  # A linear fit may reach 0.
         for each in [scores, inquiry.sign * np.log(means)] if means.min() > 0 else [scores]:
             good = good & (each >= each[best] - _NEARLY * (each[best] - each[worst]))
         if self.ordered:

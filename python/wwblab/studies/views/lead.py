@@ -46,6 +46,9 @@ def best(analysis: Findings) -> Iterator[str]:
     """Say which measured setting is best, how to run it, and what it gains."""
     pick, limits = analysis.best_measured, " and ".join(analysis.requirements)
     title = f"Best measured with {limits}" if limits else "Best measured"
+    sign, others = (-1) ** analysis.minimize, (row.measured for row in analysis.top if row.runs)
+    if analysis.blocks and any(sign * ((other or 0) - pick.value) > 0 for other in others):
+        title += f", allowing for {' and '.join(analysis.blocks)}"
     if not analysis.requirements_met:
         title = f"No run meets {limits}. The nearest"
     mean = f" (mean of {pick.runs:,})" if pick.runs > 1 else ""
@@ -69,15 +72,16 @@ def best(analysis: Findings) -> Iterator[str]:
 
 
 def mattering(analysis: Findings) -> Iterator[str]:
-    """Name the factors that clearly matter with their best levels, or else the likeliest one."""
+    """Name the factors that clearly matter with their best levels, after the likeliest one."""
     best, shares, space = analysis.best_levels, analysis.importance, analysis.schema.space
     sure = {n for n, x in best.items() if x.gain.clear or (is_bare(analysis) and x.gain.estimate)}
     clear = [name for name, share in shares.items() if share.low >= _LEAST_SHARE or name in sure]
     clear = [name for name in clear if shares[name].estimate >= _LEAST_SHARE] or clear
-    for place, name in enumerate(clear or [name for name in shares if shares[name].estimate][:1]):
-        text = "Then" if place else "Matters most" if clear else "May matter most"
+    likeliest = [name for name in shares if shares[name].estimate][:1]
+    for place, name in enumerate(dict.fromkeys([*likeliest, *clear])):
+        text = "Then" if place else "Matters most" if name in clear else "May matter most"
         text += f" ({shares[name].estimate:.0%}): {name}"
-        if name in best and clear and name not in sure:
+        if name in best and name in clear and name not in sure:
             text += ", though none of its levels is clearly best on average"
         elif (levels := region(analysis, name)) not in VAGUE:
             gain = rounding.rounded(analysis, [best[name].gain])[0][0]

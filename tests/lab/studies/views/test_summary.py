@@ -3,6 +3,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from rich.cells import cell_len
 from tests.lab.studies.inference.schemas import cube, noisy, schema_of
@@ -31,6 +32,21 @@ def test_the_first_ten_lines_are_enough_to_act_on(pipeline):
     )
     assert rest[0] == "Pruned: row 80."
     assert len(str(pipeline).splitlines()) <= 60
+
+
+def test_the_lead_starts_with_the_largest_share_even_if_that_is_unsure():
+    runs = cube("AB", oven=3).eval("oven = 2 * oven + A")
+    runs["y"] = 9 * runs.A + runs.B + np.take([0, 9, 8, -9, -8, 0], runs.oven) + runs.index / 99
+    text = flowing(analyze(runs, "y", blocks="oven"))
+    assert re.search(r"May matter most \(9\d%\): A=1 may beat 0 .* Then \(\d+%\): B=1 beats", text)
+
+
+def test_a_best_setting_that_had_the_harder_blocks_says_so():
+    runs = pd.DataFrame({"tool": [*"aabbcc"], "day": [1, 2, 2, 3, 3, 4]})
+    runs["seconds"] = [3, 13.1, 12, 22.1, 21, 31.1]
+    assert "Best measured, allowing for day: 26.05 (mean of 2) at tool=c" in flowing(
+        analyze(runs, "seconds", blocks="day")
+    )
 
 
 def test_the_full_summary_has_every_section(pipeline):
