@@ -8,7 +8,7 @@ _LOWER = re.compile(
     r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
     r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
-    r"|ttft|tpot|fpr|fnr|fdr|brier"
+    r"|ttft|tpot|fpr|fnr|fdr|brier|(compressed|binary|file|code|bundle)_size"
 )
 # These turn a name round, as in neg_log_loss and time_to_failure, or make it one to raise.
 _HIGHER = re.compile(
@@ -18,6 +18,7 @@ _HIGHER = re.compile(
     r"|session_(duration|length|time)"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
+_TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$")
 
 
 def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
@@ -37,5 +38,5 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
         return False, ""
     if units.is_time(unit.partition("/")[0]):
         return True, "its unit"
-    named = any(map(_LOWER.fullmatch, words)) or re.search(r"[(\[](s|min|h)[)\]]$|^p9\d+$", spaced)
+    named = any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced)
     return (True, "its name") if named and "/" not in unit else (False, "")

@@ -26,7 +26,7 @@ _FAILED = re.compile(
     r"|stopped([_ -]early)?|incomplete|unfinished|did not (finish|converge)|[+-]?inf(inity)?|nan"
 )
 _NO_VALUE = re.compile(
-    r"-+|\.|null|none|nil|nd|n\.d\.|tbd|todo|pending|missing|\*|running|queued|waiting|skipped"
+    r"-+|\.+|null|none|nil|nd|n\.d\.|tbd|todo|pending|missing|\*|running|queued|waiting|skipped"
 )
 _SIMPLE = re.compile(r"-?\d{1,15}(\.\d{1,30})?", re.ASCII)
 _BOLD = re.compile(r"\*\*([^*]+)\*\*")

@@ -376,3 +376,10 @@ def test_a_header_past_a_limit_is_refused_with_that_limit(write):
     check(read(write("title\n" * 199 + CSV)))
     with pytest.raises(ValueError, match="in its first 200 rows"):
         read(write("title\n" * 200 + CSV))
+
+
+def test_a_superscript_with_a_word_is_part_of_a_name(write):
+    header = "| a | b | Speed<br><sup>CPU<br>(ms)</sup> | Speed<br><sup>GPU (ms)</sup> |"
+    _, *rows = table("", "| {a} | {b} | {y}<sup>+0.25</sup> | 0.{i}7 |")
+    lines = [header, "|---|---|---|---|", *rows, "| 1 | 1 | \u2026 | \u2026 |"]
+    check(read(write(lines), "Speed CPU"))

@@ -486,3 +486,27 @@ def test_pruning_that_is_crossed_with_the_factors_is_one(write):
     schema = read(write(table("size,pruned,y", "{a},{b},{y}", 2)))
     assert set(schema.space.names) == {"size", "pruned"}
     assert schema.done.all()
+
+
+def test_a_crossed_setting_beats_a_round_outcome_whatever_its_name(write):
+    runs = zip(product((60, 75), (2, 5), (30, 180)), (1, 2, 3, 4, 3, 2, 1, 2), strict=True)
+    rows = [f"{a},{b},{c},{grade}0,{a + b + c / 7}" for (a, b, c), grade in runs]
+    schema = read(write(["heat,mixing_time,cooling_time,grain,y", *rows]))
+    assert schema.space.names == ["heat", "mixing_time", "cooling_time"]
+
+
+def test_many_labels_that_follow_from_the_factors_stop_nothing(write):
+    runs = product("abcdefgh", ("ag", "ack", "grep", "rg", "ug"), range(3))
+    rows = [f"{q},{tool},{tool[0]}{tool[-1]} {q},{r}.{len(tool)}" for q, tool, r in runs]
+    rows = [row.replace(",ug ", ",gp ") if row[0] < "d" else row for row in rows]
+    assert read(write(["query,tool,command,y", *rows])).space.names == ["query", "tool"]
+
+
+def test_with_one_data_set_a_row_the_data_sets_are_compared(write):
+    rows = ["books,13.67,573.9", "mail,4.02,13.1", "news,13.38,170.9", "wiki,10.68,13.4"]
+    assert read(write(["Dataset,rival,y", *rows])).space.names == ["Dataset"]
+
+
+def test_a_whole_plot_is_a_block_also_where_the_factors_are_named(write):
+    lines = table("firing,a,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{a},{b},{y}", 3)
+    check(read(write(lines), factors=["a", "b"]), runs=12, blocks=["firing"])

@@ -68,8 +68,10 @@ def without_markdown(cell: str) -> str:
         return cell
     if cell.count("$") > 1 or cell.removeprefix("\\") in SYMBOLS.keys() - {cell}:
         cell = without_latex(cell)
-    tokens = _MARKDOWN.parseInline(re.sub(r"<sup>[^<]{0,40}</sup>", "", cell))[0].children or []
+    # A superscript is a footnote or a change, unless it has a word.
+    text = re.sub(r"<sup>(?![^<]{0,40}[^\W\d]{2})[^<]{0,40}</sup>", "", cell)
+    tokens = _MARKDOWN.parseInline(text)[0].children or []
     # A tag such as <int> belongs to a name; only those of HTML's own styles are dropped.
     styles = re.compile(r"</?(b|i|u|em|strong|ins|sub|code|span|font|mark|a)\b")
-    shown = (re.sub(r"<br ?/?>", " ", t.content) for t in tokens if not styles.match(t.content))
-    return _EMOJI.get(cell, "".join(shown)).strip()
+    shown = "".join(token.content for token in tokens if not styles.match(token.content))
+    return _EMOJI.get(cell, re.sub(r"(<br ?/?>|</?sup>)+", " ", shown)).strip()

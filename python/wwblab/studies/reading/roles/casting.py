@@ -104,6 +104,8 @@ def _is_group(column: Column) -> bool:
     flow = vocabulary.is_seed(name) and (column.amounts % 1).any()  # As of seed crystals.
     if column.numeric and (flow or (how_many and not counts)):
         return False
+    if re.fullmatch("data_?sets?|corpus", name) and column.counts.max() == 1:
+        return False  # With one a row, they are what is compared.
     if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
         return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
     if vocabulary.is_block(column.name):
@@ -118,9 +120,9 @@ def _is_group(column: Column) -> bool:
 
 def _undo_nesting(table: Table) -> None:
     """Where a factor's level fixes those of others, only one of the two sides can be studied."""
-    for column in sorted(table.having("factor"), key=lambda c: (-len(c.labels), c.name)):
+    for column in sorted(table.having("factor", ""), key=lambda c: (-len(c.labels), c.name)):
         sure = column.stated or evidence.leaning(column, table) > 0 or "" in column.labels
-        if column.role != "factor" or sure or (column.numeric and not evidence.is_count(column)):
+        if column.role == "ignored" or sure or (column.numeric and not evidence.is_count(column)):
             continue
         coarser = [f for f in table.having("factor") if len(f.labels) < len(column.labels)]
         held = held_by(column, coarser)
@@ -128,7 +130,7 @@ def _undo_nesting(table: Table) -> None:
         groups = cells_of(held, len(table)).max() + 1
         if held and numbered and column.counts.min() > 1 and len(column.labels) >= 2 * groups:
             column.role = "block"  # It groups the runs of a setting, as a whole plot does.
-        elif not column.numeric:
+        elif column.role and not column.numeric:
             for factor in (factor for factor in held if not factor.stated):
                 factor.ignore(f"it follows from {column.name}")
 

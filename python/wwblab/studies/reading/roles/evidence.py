@@ -27,6 +27,12 @@ def is_count(column: Column) -> bool:
     return column.sizes[0] in (0, 1) and bool((np.diff(column.sizes) == 1).all())
 
 
+def is_tally(column: Column) -> bool:
+    """Tell whether the levels are whole numbers of which some are neighbours, as counts are."""
+    whole = not is_switch(column) and (column.sizes % 1 == 0).all()
+    return bool(whole and (np.diff(column.sizes) == 1).any())
+
+
 def is_numbering(column: Column) -> bool:
     """Tell whether the levels only number things, as 1, 2, 3 or P1, P2, P3 do."""
     stems = {re.sub(r"\d+", "", label) for label in column.labels[:50]}

@@ -80,6 +80,8 @@ def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
         tier = 0 if chosen and leaning >= 0 and not column.rounded else 1 if is_even(column) else 3
         partners = sum(evidence.imbalance(column, [c]) < CROSSED for c in even if column in even)
         odds, count = float(partners), len(column.labels)
+        if tier == 1 and partners > 1 and not (column.rounded or evidence.is_tally(column)):
+            tier, odds = 0, partners - 1.5  # Crossing outweighs a name, or an unround value.
         if not has_levels(column):
             # Where draws are repeated, what is the same in every repeat comes before what is not.
             drawn = 99 if chosen else evidence.evenness(column) + 20 * is_even(column)
@@ -137,7 +139,8 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
     if not explains:  # In a random search, that is so of most settings.
         # A paper's few rows of ticks may have a part that only comes with others.
         tick = is_switch(column) and len(plan.table) < max(8, 2 * len(plan.factors) + 2)
-        label = count > 2 and not column.numeric and len(held_by(column, plan.factors)) > 1
+        held = len(held_by(column, plan.factors))
+        label = not column.numeric and (count > MAX_LEVELS or (count > 2 and held > 1))
         predicted = amount and leaning <= 0 and evidence.share_explained(column, plan.factors) > 0.6
         unround = not chosen and len(plan.table) < 20  # Too few rows to show a prediction.
         follows = plan.complete or plan.replicated or label or predicted or unround
@@ -152,9 +155,7 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
     by_chance = plan.cells.max() < 5 or not plan.crossed
     if not amount and (by_chance or not is_switch(column)):
         return ""
-    # A tally takes each whole number near its mean. Round values with gaps may have been chosen.
-    tally = amount and not (column.sizes % 1).any() and np.diff(column.sizes).min() == 1
-    doubtful = by_chance or is_even(column) or (chosen and not tally)
+    doubtful = by_chance or is_even(column) or (chosen and not evidence.is_tally(column))
     return UNCLEAR if doubtful and leaning == 0 else "is not crossed with the factors"
 
 
