@@ -12,6 +12,7 @@ Status = Literal["done", "pending", "failed", "impossible"]
 
 # An empty cell would read back as a missing level, so a level with no text is written as this.
 EMPTY_LEVEL = "(none)"
+FOOTNOTES = "*\N{DAGGER}\N{DOUBLE DAGGER} "
 
 _DASHES = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-"))
 _COLOUR = re.compile("\x1b\\[[0-9;]{0,40}[mK]")

@@ -329,3 +329,9 @@ def test_three_close_repeats_are_not_millions(write):
         read(write(table("a,b,y", lambda a, b, **_: f"{a},{b},{110 + 4 * a - b} 500 250"))),
         scale=1e6,
     )
+
+
+def test_a_footnote_makes_no_new_level(write):
+    lines = table("a,b,y", lambda a, b, y, i, r: f"{16 << a}{'*' * (i == 0)},{b},{y}", 2)
+    check(schema := read(write(lines)), runs=8)
+    assert levels(schema)["a"] == ("16", "32")

@@ -383,3 +383,9 @@ def test_a_superscript_with_a_word_is_part_of_a_name(write):
     _, *rows = table("", "| {a} | {b} | {y}<sup>+0.25</sup> | 0.{i}7 |")
     lines = [header, "|---|---|---|---|", *rows, "| 1 | 1 | \u2026 | \u2026 |"]
     check(read(write(lines), "Speed CPU"))
+
+
+def test_a_file_without_a_header_is_refused(write):
+    with pytest.raises(ValueError, match="row 1: these are numbers, so add a row of names"):
+        read(write(table("", "{a},{b},{y}")[1:]), "10.5")
+    check(read(write(table("0,1,2", "{a},{b},{y}")), "2"), "0", "1")

@@ -510,3 +510,16 @@ def test_with_one_data_set_a_row_the_data_sets_are_compared(write):
 def test_a_whole_plot_is_a_block_also_where_the_factors_are_named(write):
     lines = table("firing,a,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{a},{b},{y}", 3)
     check(read(write(lines), factors=["a", "b"]), runs=12, blocks=["firing"])
+
+
+def test_too_many_named_systems_are_no_repeats(write):
+    pairs = product("abcdef", repeat=2)
+    rows = [f"{a}{b}net,{('ours', 'theirs')[b in 'ae']},{ord(a) + ord(b) / 9}" for a, b in pairs]
+    with pytest.raises(ValueError, match="Model has 36 values"):
+        read(write(["Model,port,y", *rows]))
+
+
+def test_names_with_versions_are_no_ids(write):
+    speeds = (1700, 400, 450, 2150, 2250, 750, 2300, 850, 4500)
+    rows = [f"{'abc'[i % 3]}zip 1.{i} -{i % 2},{x} MB/s,{2 + i / 9}" for i, x in enumerate(speeds)]
+    assert read(write(["Compressor,unpacking,y", *rows])).space.names == ["Compressor"]

@@ -167,7 +167,9 @@ def _keys(column: Column) -> dict[str, float | str]:
         if shown or vocabulary.is_version(column.name):
             return {text: "v" + text for text in texts}
     decimal = spelling.own_decimal(texts, column.decimal)
-    keys = {text: spelling.level_key(text, decimal) for text in texts}
+    unmarked = {text: text.rstrip(spelling.FOOTNOTES) for text in texts}
+    unmarked = {text: own if spelling.is_number(own) else text for text, own in unmarked.items()}
+    keys = {text: spelling.level_key(unmarked[text], decimal) for text in texts}
     switches = {t: order.switch(f"{k:g}" if isinstance(k, float) else t) for t, k in keys.items()}
     if None not in switches.values() and len(set(keys.values())) > 2:
         return {text: str(on) for text, on in switches.items()}

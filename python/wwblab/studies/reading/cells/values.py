@@ -67,7 +67,7 @@ def _split(text: str, name: str) -> list[str]:
         if len(items) > 1 + (mark == ",") and all(numbers):
             return items
     value = spelling.bare(_ASIDE.sub("", PLUS_MINUS.sub("", text[:200], count=1)).strip())
-    return [value.rstrip("*\u2020\u2021 ") or value]
+    return [value.rstrip(spelling.FOOTNOTES) or value]
 
 
 def holds_readings(column: Column) -> bool:

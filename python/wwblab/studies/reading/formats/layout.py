@@ -53,6 +53,8 @@ def sheets_in(blank: Sheet, rows: Iterable[Row], response: str | None) -> list[S
         form.notes, form.unwritable = [note], "a table with one run a column"
         return [with_runs(form, list(enumerate(turned[1:], 2)), response)]
     line, names = top[start][0], list(map(tidy, top[start][1]))
+    if not base.names_in(names) and any("." in name for name in names):
+        raise ValueError(f"{blank.source}, row {line}: these are numbers, so add a row of names")
     found = matches(names, response) if response else []
     name = names[found[0]] if found else next(filter(is_declaration, names))
     title = (_title(top[start - 1][1]) if start else "") or blank.title

@@ -39,6 +39,13 @@ def is_numbering(column: Column) -> bool:
     return is_count(column) if column.numeric else len(stems) == 1
 
 
+def holds_ids(column: Column) -> bool:
+    """Tell whether each label has a number of its own, as calm-sweep-3 and 9f31c do."""
+    numbers = {tuple(re.findall(r"\d+", label)) for label in column.labels} - {()}
+    worded = np.mean([" " in label and not label[0].isdigit() for label in column.labels]) > 0.5
+    return len(numbers) >= 0.9 * len(column.labels) and (not worded or is_numbering(column))
+
+
 def recurs(column: Column) -> bool:
     """Tell whether the levels come back."""
     rows = column.counts.sum()

@@ -5,7 +5,6 @@ evidence, and never the file's.
 """
 
 import math
-import re
 
 import numpy as np
 
@@ -219,7 +218,8 @@ def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> boo
     """With one named system a row, make the names the factor, in place of what describes them."""
     table, factors = plan.table, plan.factors
     able = [c for c in columns if len(c.labels) <= MAX_LEVELS and not holds_readings(c)]
-    named = [column for column in able if vocabulary.is_system(column.name)]
+    # Too many systems are refused later, since their rows are no repeats of each other.
+    named = [c for c in columns if vocabulary.is_system(c.name) and (c in able or plan.explains(c))]
     hinted = [factor for factor in factors if plan.leanings[factor] > 0]
     sure = [f for f in factors if f in hinted or is_switch(f) or not f.numeric]
     apart = cells_of(sure, len(table)).max() == plan.settings.max() > 0
@@ -229,10 +229,9 @@ def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> boo
     beyond_chance = len(hinted) > 1 or (designed and (apart or len(table) > 5))
     if (designed or apart) and (beyond_chance or not named):
         return False
-    # An id holds a number of its own, as calm-sweep-3 and 9f31c do, but so does resnet18.
+    # Without a factor, even names that look like ids are systems, as resnet18 is.
     lone = not factors or (len(table) < 8 and not sure and not any(map(has_levels, factors)))
-    numbers = {c: {tuple(re.findall(r"\d+", text)) for text in c.labels} - {()} for c in able}
-    for names in named or [c for c in able if lone or len(numbers[c]) < 0.9 * len(c.labels)]:
+    for names in named or [column for column in able if lone or not evidence.holds_ids(column)]:
         for column in (*held_by(names, factors), *unclear):
             if not (column.stated or column.marked):
                 column.ignore(f"it follows from {names.name}")
