@@ -8,7 +8,7 @@ _LOWER = re.compile(
     r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
     r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
-    r"|ttft|tpot|fpr|fnr|fdr|brier|(compressed|binary|file|code|bundle)_size"
+    r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|(compressed|binary|file|code|bundle)_size"
 )
 # These turn a name round, as in neg_log_loss and time_to_failure, or make it one to raise.
 _HIGHER = re.compile(

@@ -240,7 +240,7 @@ def test_a_column_of_means_with_spreads_is_no_rival_to_the_names(write):
 
 
 @pytest.mark.parametrize(
-    "names", ["4-bit 8-bit 16-bit", "3.9 3.10 3.11", "1B-chat 7B-base 7B-chat"]
+    "names", ["4-bit 8-bit 16-bit", "3.9 3.10 3.11", "1B-chat 7B-base 7B-chat", "2_gpus 4_gpus cpu"]
 )
 def test_one_name_a_row_may_start_with_a_digit(write, names):
     rows = zip(names.split(), (41.2, 44.1, 49.7), (6.1, 5.9, 5.8), strict=True)
@@ -523,3 +523,20 @@ def test_names_with_versions_are_no_ids(write):
     speeds = (1700, 400, 450, 2150, 2250, 750, 2300, 850, 4500)
     rows = [f"{'abc'[i % 3]}zip 1.{i} -{i % 2},{x} MB/s,{2 + i / 9}" for i, x in enumerate(speeds)]
     assert read(write(["Compressor,unpacking,y", *rows])).space.names == ["Compressor"]
+
+
+def test_a_count_of_aligned_bytes_is_not_round(write):
+    rng = random.Random(0)
+    runs = [(a, b) for a, b in CELLS for _ in range(5 + 2 * a)]
+    rows = [f"{a},{b},{8 * int(rng.gauss(3e5, 3e4)) * (1 + a)},{rng.random()}" for a, b in runs]
+    assert read(write(["a,b,text_section,y", *rows])).space.names == ["a", "b"]
+
+
+def test_a_second_objective_that_mirrors_the_response_is_asked_about(write):
+    rng = random.Random(0)
+    places = [rng.betavariate(0.6, 0.6) for _ in range(600)]
+    rows = [f"{'uv'[i % 2]},{x},{rng.gauss(1 - x, 0.03)}" for i, x in enumerate(places)]
+    with pytest.raises(ValueError, match="lateness may have been chosen, or measured"):
+        read(write(["algorithm,lateness,y", *rows]))
+    rows = [f"{'uv'[i % 2]},{(x := rng.random())},{rng.gauss(1 - x, 0.03)}" for i in range(600)]
+    assert read(write(["algorithm,mix,y", *rows])).space.names == ["algorithm", "mix"]

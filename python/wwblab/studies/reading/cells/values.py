@@ -72,7 +72,7 @@ def _split(text: str, name: str) -> list[str]:
 
 def holds_readings(column: Column) -> bool:
     """Tell cells that could be a response's, as 76.1 (0.2) could, from names such as 4-bit."""
-    firsts = (_split(text, "")[0] for text in column.labels)
+    firsts = (_split(text, "")[0] for text in column.labels if "_" not in text)
     found = [amount for text in firsts if (amount := units.amount(text, column.decimal))]
     versions = all(map(spelling.is_number, column.labels)) and not column.numeric
     return 2 * len(found) > len(column.labels) and bool(units.in_one_unit(found)) and not versions

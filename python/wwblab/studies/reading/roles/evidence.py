@@ -79,7 +79,10 @@ def looks_chosen(column: Column) -> bool:
     with np.errstate(all="ignore"):  # Zero has no first digit.
         halves = 2 * sizes / 10 ** np.floor(np.log10(sizes))
         long = np.abs(halves - halves.round()) > 1e-8
-    unround = column.counts[long & (sizes % 8 > 0) & (sizes % 25 > 0) & (sizes != 12)].sum()
+    # Any count of bytes may be a multiple of 8, so a large number must be one of a larger step.
+    step = 2 ** np.log2(np.fmax(sizes / 128, 8)).round()
+    multiple = (sizes % step == 0) | (sizes % 25 == 0) | (sizes == 12)
+    unround = column.counts[long & ~multiple].sum()
     stepped = is_stepped(column) and (
         len(sizes) <= 12 or np.ptp(column.counts) < 2 or is_even(column)
     )
@@ -117,6 +120,14 @@ def evenness(column: Column) -> float:
     values = column.amounts if is_even(column) else column.values[~np.isnan(column.values)]
     *uniform, bell = spread_scores(values) if len(values) > 1 else (0, 0, 0)
     return max(uniform) - bell
+
+
+def is_uniform(column: Column) -> bool:
+    """Tell whether Kolmogorov's test lets the values pass as uniform, or as log-uniform."""
+    sizes, n = column.amounts, len(column.amounts)
+    scales = [sizes, np.log(sizes)] if sizes.min() > 0 else [sizes]
+    gap = min(abs((x - x[0]) / np.ptp(x) - np.linspace(0, 1, n)).max() for x in scales)
+    return bool(special.kolmogorov(gap * n**0.5) > 0.001)
 
 
 def share_explained(column: Column, others: Sequence[Column | Floats]) -> float:

@@ -189,7 +189,8 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
     related = evidence.share_explained(column, [plan.response])
     prior = 2 * (searched or not plan.crossed) - 3 * narrow - 3 * plan.replicated
     odds = evenness + leaning + prior
-    if predicted > 0.4 or (related > 0.85 and plan.factors and odds < 10):
+    mirrors = related > 0.85 and plan.factors and (odds < 10 or not evidence.is_uniform(column))
+    if predicted > 0.4 or mirrors:
         # Where only one guessed range ties it to the factors, either of the two may be the setting.
         drawn = [f for f in plan.factors if not (has_levels(f) or looks_chosen(f))]
         guessed = [factor for factor in drawn if plan.leanings[factor] <= 0]
