@@ -1,6 +1,8 @@
-"""Whether lower is better, as far as a response's name, arrow or unit tells."""
+"""Whether lower is better, as the user states it or a response's name, arrow or unit tells."""
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from wwblab.studies import units
 
@@ -8,7 +10,8 @@ _LOWER = re.compile(
     r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
     r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
-    r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|(compressed|binary|file|code|bundle)_size"
+    r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
+    r"|(compressed|binary|file|code|bundle)_size"
 )
 # These turn a name round, as in neg_log_loss and time_to_failure, or make it one to raise.
 _HIGHER = re.compile(
@@ -40,3 +43,13 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
         return True, "its unit"
     named = any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced)
     return (True, "its name") if named and "/" not in unit else (False, "")
+
+
+def stated_directions(names: Sequence[str], minimize: Any) -> dict[str, bool | None]:
+    """Tell for each response whether ``minimize`` speaks for it: as a flag, a list or a dict."""
+    if not isinstance(minimize, Iterable):
+        return dict.fromkeys(names, None if minimize is None else bool(minimize))
+    listed = [minimize] if isinstance(minimize, str) else list(map(str, minimize))
+    if unknown := [name for name in listed if name not in names]:
+        raise ValueError(f"minimize names {unknown[0]!r}, which is not among the responses")
+    return {n: minimize.get(n) if isinstance(minimize, Mapping) else n in listed for n in names}

@@ -9,6 +9,7 @@ import numpy as np
 
 from wwbcore import Range
 from wwblab.studies.analysis import Analysis, analysis_of
+from wwblab.studies.direction import stated_directions
 from wwblab.studies.factors import Level, Setting, factor_of
 from wwblab.studies.reading.formats.files import read_sheet
 from wwblab.studies.reading.formats.frames import sheet_from_frame
@@ -105,10 +106,9 @@ def analyze(
             raise ValueError(f"{name} are a list of column names, got {listed!r}")
     if isinstance(invalid, Mapping):
         raise ValueError(f"invalid is a list of combinations, such as [{dict(invalid)}]")
-    responses, lower = _directions(_names(response), minimize)
     stated = Stated(
-        responses,
-        lower,
+        stated_directions(_names(response), minimize),
+        None if minimize is None or np.iterable(minimize) else bool(minimize),
         None if factors is None else _names(factors),
         {str(name): factor_of(str(name), given) for name, given in (levels or {}).items()},
         blocks=_names(blocks),
@@ -153,17 +153,3 @@ def _conditions(where: object) -> list[Condition]:
     if isinstance(where, Mapping):
         return [Condition(str(name), "=", _values(values)) for name, values in where.items()]
     return parse_where(_names(where))
-
-
-def _directions(
-    responses: list[str], minimize: object
-) -> tuple[dict[str, bool | None], bool | None]:
-    """Return the direction of each response that has one, and that of a file's own first."""
-    if not np.iterable(minimize):
-        lower = None if minimize is None else bool(minimize)
-        return dict.fromkeys(responses, lower), lower
-    listed = dict.fromkeys(responses, False) | dict.fromkeys(_names(minimize), True)
-    own = minimize if isinstance(minimize, Mapping) else listed
-    if unknown := [name for name in own if name not in responses]:
-        raise ValueError(f"minimize names {unknown[0]!r}, which is not among the responses")
-    return {name: own.get(name) for name in responses}, None

@@ -2,13 +2,14 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from wwbcore._internal import MAX_SEED, as_integer
 from wwblab.studies.definition import Definition
+from wwblab.studies.direction import stated_directions
 from wwblab.studies.factors import MAX_VALUE, Level
 from wwblab.studies.trials import NO_SEED, OPEN, Trial, Trials
 
@@ -90,12 +91,7 @@ def responses_of(response: Any, minimize: Any) -> dict[str, bool | None]:
         raise ValueError(f"a response needs a name, got {response!r:.60}")
     if len(set(names)) < len(names):
         raise ValueError(f"two responses are named {max(names, key=names.count)!r}")
-    if not isinstance(minimize, Iterable):
-        return dict.fromkeys(names, None if minimize is None else bool(minimize))
-    lower = [minimize] if isinstance(minimize, str) else list(minimize)
-    if unknown := [name for name in lower if name not in names]:
-        raise ValueError(f"minimize names {unknown[0]!r}, but the responses are {', '.join(names)}")
-    return {name: name in lower for name in names}
+    return stated_directions(names, minimize)
 
 
 def values_of(told: Any, names: list[str]) -> dict[str, float]:

@@ -112,7 +112,10 @@ def test_a_condition_that_cannot_be_meant_is_refused(write, where):
         *[(name, False) for name in ("time_to_failure", "glossiness", "mb_s", "tokens/sec")],
         *[(name, False) for name in ("ops_sec", "tokens_sec", "MS-SSIM", "memory_efficiency")],
         *[(name, True) for name in ("train_sec", "iter_sec")],
-        *[(name, True) for name in ("ttft", "p99", "FPR", "Makespan", "Total compressed size")],
+        *[
+            (name, True)
+            for name in ("ttft", "p99", "FPR", "Makespan", "BIC", "Total compressed size")
+        ],
         *[(name, False) for name in ("weight_loss", "battery_hours")],
         *[(name, False) for name in ("time_on_page", "avg_session_duration", "Dwell time (s)")],
     ],
