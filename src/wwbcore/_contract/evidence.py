@@ -36,7 +36,8 @@ class Evidence:
     """What a method knows: the runs so far and what became of them, and nothing else.
 
     Under rules, each run stands for its class. A function that is declared ``batched`` gets arrays
-    with a leading axis of episodes.
+    with a leading axis of episodes. What follows from the fields is cached, so to alter one, make
+    a copy with `dataclasses.replace`.
     """
 
     space: Space

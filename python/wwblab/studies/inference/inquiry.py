@@ -159,7 +159,7 @@ class Inquiry:
         rows = order[valued[order]]
         self.sample, self.outliers = self._sample(schema.at(rows)), list[Outlier]()
         self.runs, self.distinct_runs = int(self.sample.cells.counts.sum()), len(self.sample.cells)
-        wild = {rows[at]: x for at, x in gross_outliers(self.sample, self.sign).items()}
+        wild = {rows[at]: x for at, x in gross_outliers(self.sample, self.response).items()}
         for at, expected in sorted(wild.items()):
             found = self.setting(runs[at]), float(values[at]), self.in_units(expected)
             self.outliers.append(Outlier(int(schema.rows[at]), *found))

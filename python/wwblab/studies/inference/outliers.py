@@ -36,8 +36,8 @@ def diverged(sample: Sample, response: Response) -> Flags:
     return (values > max(_DIVERGED, spread) * upper) & ~confirmed
 
 
-def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
-    """Map each outlying row to the value that the others suggest. ``sign`` makes higher better."""
+def gross_outliers(sample: Sample, response: Response) -> dict[int, float]:
+    """Map each outlying row to the value that the others suggest."""
     values, found, kept = sample.values, dict[int, float](), np.ones(len(sample.values), bool)
     if len(values) < _LEAST_RUNS or len(np.unique(values)) < 3:
         return {}
@@ -58,10 +58,21 @@ def gross_outliers(sample: Sample, sign: int) -> dict[int, float]:
         step = np.diff(np.unique(values[kept])).min(initial=span or np.inf)
         least = np.maximum(max(_OF_RANGE * span, 3 * step), _MISSES * usual * expected * logs)
         gross &= abs(values[rows] - expected) > least
-        worse = sign * (expected - values[rows]) > 0
-        if gross.all() and not _explained(sample, kept, rows[~repeated], worse[~repeated]):
+        worse = (values[rows] > expected) == response.minimize
+        # A setting that goes wild twice is unstable, and a time may jump at the largest size.
+        real = len(set(sample.cells.cell[rows])) < len(rows)
+        real |= response.is_time and (worse & ~repeated & _largest(sample)[rows]).any()
+        if gross.all() and not (
+            real or _explained(sample, kept, rows[~repeated], worse[~repeated])
+        ):
             found = dict(zip(rows.tolist(), expected.tolist(), strict=True))
     return found
+
+
+def _largest(sample: Sample) -> Flags:
+    """Find the runs at the last of three or more ordered levels."""
+    graded = [f.ordered and f.has_levels and f.size > 2 for f in sample.space.factors]
+    return np.asarray((sample.runs == sample.runs.max(axis=0))[:, graded].any(axis=1))
 
 
 def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, Floats, Flags]:

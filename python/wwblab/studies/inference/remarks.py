@@ -58,7 +58,7 @@ def notes(inquiry: Inquiry, estimated: Collection[str]) -> Iterator[str]:
         yield f"No two valid runs differ only in {first_few(stuck)}, so no effect is given."
     if unseen := view.lacking(inquiry.sample.runs):
         yield f"No run has a value at {first_few(unseen)}, so effects cover the other levels."
-    if inquiry.local.of_logs and inquiry.model.noise.source != "repeats":
+    if len(estimated) > 1 and inquiry.local.of_logs and inquiry.model.noise.source != "repeats":
         yield (
             f"The factors multiply {response.name} more than they add to it, which widens the "
             "intervals of these differences. For ratios, pass --log."

@@ -63,6 +63,20 @@ def test_two_outliers_do_not_hide_each_other():
     assert [outlier.row for outlier in analysed(frame, ["seed"]).outliers] == [6, 21]
 
 
+def test_a_setting_that_collapses_twice_is_unstable_and_no_outlier():
+    frame = noisy(cube("AB", seed=5), "0.9 + 0.02 * A", 0.004)
+    frame.loc[frame.eval("A == 0 and B == 1 and seed < 2"), "y"] = 0.1
+    analysis = analysed(frame)
+    assert (analysis.outliers, mains(analysis)["B"]) == ([], pytest.approx(-0.16, abs=0.01))
+
+
+@pytest.mark.parametrize(("size", "outliers"), [(4, 0), (2, 1)])
+def test_a_time_may_jump_at_the_largest_size(size, outliers):
+    runs = grid(size=5, linked=2)
+    runs["time"] = 1 + runs.index / 99 + 29 * runs.eval(f"size == {size} and linked == 1")
+    assert len(analyze(runs, "time").outliers) == outliers
+
+
 @pytest.mark.parametrize("formula", ["3 ** (A + 2 * B + D + 2 * E)", "A * B * D * E", "9 * A * B"])
 def test_a_steep_response_is_no_outlier(formula):
     assert analysed(cube("ABDE").eval(f"y = {formula}")).outliers == []
