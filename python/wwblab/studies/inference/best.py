@@ -23,7 +23,11 @@ class Leaders:
         self._inquiry, self._others, cells = inquiry, others, inquiry.sample.unshifted
         fine = inquiry.acceptable(cells.runs)
         measured = cells.runs[fine]
-        self._measured = measured[_ranking(measured, inquiry.sign * cells.means[fine])[0]]
+        means, estimates = inquiry.sign * cells.means[fine], self._scores(measured)
+        # Of runs that tie, as passes do, those that the model doubts are passed over.
+        trusted = estimates >= estimates[means == means.max()].max() - 0.01 * np.ptp(cells.means)
+        trusted |= means < means.max()
+        self._measured = measured[trusted][_ranking(measured[trusted], means[trusted])[0]]
         new = inquiry.steps[0].runs if inquiry.listed else self._climb(measured)
         runs = np.vstack([measured, new[inquiry.acceptable(new)]])
         runs = runs[first_of_each(inquiry.space.canonical(runs))]

@@ -71,7 +71,8 @@ class Curve:
         rows = inquiry.failures.get(self.name, [])
         failing = [row.level for row in rows if row.beyond_chance and row.failed > row.runs / 2]
         allowed &= [level not in failing for level in self.levels]
-        best, worst = int(np.argmax(np.where(allowed, scores, -np.inf))), int(np.argmin(scores))
+        best = int(np.argmax(np.where(allowed, scores, -np.inf)))
+        worst = int(np.argmin(scores)) if np.ptp(scores) else best - 1  # No level against itself.
         step = self.step(*(best, worst)[:: inquiry.sign])
         if not allowed.any() or not step.size:
             return None
