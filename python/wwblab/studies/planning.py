@@ -10,6 +10,7 @@ from wwbcore import Evidence, Method, Space
 from wwbcore._internal import MethodState, first_of_each, matching, opening
 from wwblab.studies.definition import Definition
 from wwblab.studies.factors import Codes, Pattern
+from wwblab.studies.inference.divergence import diverged
 from wwblab.studies.inference.model import FALLBACK, within_limits
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
@@ -117,7 +118,13 @@ class Planner:
         method, notes = within_limits(self.state.method, space, distinct + planned)
         self._notes = self._notes or notes
         best = "min" if done.responses[0].minimize else "max"
-        evidence = Sample.of(done, space, done.runs).evidence(
+        sample = Sample.of(done, space, done.runs)
+        # Or else most runs would go where the values are wildest. A search has its own rule.
+        blown = diverged(sample, done.responses[0])
+        if blown.any() and self.goal == "effects" and not self._is_control:
+            worst = sample.values[~blown].max()
+            sample = replace(sample, values=np.where(blown, worst, sample.values))
+        evidence = sample.evidence(
             method.traits.max_runs - planned,
             margins=done.margins if self.goal == "best" else None,
             fixed=fixed,

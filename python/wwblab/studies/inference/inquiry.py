@@ -12,9 +12,10 @@ from wwbcore._internal import MethodState, among
 from wwblab.studies.factors import Flags, Floats, Level, Runs
 from wwblab.studies.inference import backgrounds, designs, failures, model
 from wwblab.studies.inference.aliasing import Separable, tied_factors
+from wwblab.studies.inference.divergence import diverged
 from wwblab.studies.inference.findings import Outlier
 from wwblab.studies.inference.model import Model, Surface
-from wwblab.studies.inference.outliers import diverged, gross_outliers
+from wwblab.studies.inference.outliers import gross_outliers
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
 

@@ -1,11 +1,10 @@
-"""Gross outliers, which their repeats or all the other runs contradict, and diverged runs.
+"""Gross outliers, which their repeats or all the other runs contradict.
 
 The most suspect runs are taken out one by one, and then judged against the rest together, so that
 two cannot hide each other. The bar is far above a test of significance: heavy tails and real
 interactions give large residuals too. Values above 0 are judged as ratios.
 """
 
-import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -20,20 +19,6 @@ _LEAST_RUNS, _MOST_OUTLIERS, _RUNS_PER_OUTLIER = 7, 3, 12
 _MISSES, _OF_RANGE = 4, 0.5
 # A run with no repeat must also be off by this factor or, if some are negative, so many ranges.
 _RATIO = 5
-_LOSS = re.compile(r"(?i)loss|perplexity|(?<![a-z])(ppl|nll|r?mse|mae)(?![a-z])")
-_DIVERGED = 100  # As a multiple of the upper quartile of all values.
-
-
-def diverged(sample: Sample, response: Response) -> Flags:
-    """Find losses that blew up, and that no repeat confirms. Their size says nothing."""
-    cells, values = sample.cells, sample.values
-    lower, upper = np.quantile(values, [0.25, 0.75], method="lower")
-    if response.log or not (response.minimize and _LOSS.search(response.name) and upper > 0):
-        return np.zeros(len(values), dtype=bool)
-    confirmed = (cells.counts[cells.cell] > 1) & (abs(cells.residuals) < values / 10)
-    # Errors that span decades anyway, as a solver's do over its step sizes, reach further.
-    spread = (upper / lower) ** 2 if lower > 1e-50 * upper else 0
-    return (values > max(_DIVERGED, spread) * upper) & ~confirmed
 
 
 def gross_outliers(sample: Sample, response: Response) -> dict[int, float]:
@@ -61,10 +46,9 @@ def gross_outliers(sample: Sample, response: Response) -> dict[int, float]:
         worse = (values[rows] > expected) == response.minimize
         # A setting that goes wild twice is unstable, and a time may jump at the largest size.
         real = len(set(sample.cells.cell[rows])) < len(rows)
-        real |= response.is_time and (worse & ~repeated & _largest(sample)[rows]).any()
-        if gross.all() and not (
-            real or _explained(sample, kept, rows[~repeated], worse[~repeated])
-        ):
+        alone, worse = rows[~repeated], worse[~repeated]
+        real |= response.is_time and (worse & _largest(sample)[alone]).any()
+        if gross.all() and not (real or _explained(sample, kept, alone, worse)):
             found = dict(zip(rows.tolist(), expected.tolist(), strict=True))
     return found
 

@@ -358,3 +358,40 @@ def test_levels_changed_one_at_a_time_show_the_values_that_were_measured():
     found = analyze(runs, "y").level_effects
     assert [row.mean for row in found["a"]] == pytest.approx([1, 2])
     assert [row.mean for row in found["b"]] == pytest.approx([1, 5])
+
+
+def test_a_third_of_the_runs_may_diverge():
+    runs = grid(rate=6, A=2, B=2)
+    wild, sound = 10.0 ** (1.5 + runs.index * 7 % 5), 0.5 + 0.2 * runs.A + runs.index / 999
+
+    def effects(name, high):
+        frame = runs.assign(**{name: np.where(runs.rate > 3, high, sound)})
+        return mains(analyze(frame, name, minimize=True))
+
+    assert effects("val_loss", wild)["A"] == pytest.approx(0.2 * 4 / 6, abs=0.01)
+    assert effects("val_loss", 20 + runs.index / 99)["rate"] > 19  # A plateau is real.
+    assert effects("value", wild)["rate"] > 1e3  # So may be a grid of sizes.
+
+
+@pytest.mark.parametrize("name", ["val_loss", "value"])
+def test_a_study_of_effects_does_not_chase_runs_that_diverge(name):
+    rng = np.random.default_rng(0)
+
+    def loss(run):
+        sound = 0.3 + 0.08 * np.log10(run["lr"] / 1e-3) ** 2 + 0.1 * run["sgd"]
+        return 10 ** rng.uniform(1, 6) if run["lr"] > 0.02 else sound
+
+    factors = {"lr": Range(1e-5, 0.3, log=True), "sgd": [0, 1], "decay": Range(0, 1)}
+    study = Study(factors, response=name, minimize=True).optimize(loss, 30)
+    assert (study.to_frame().lr > 0.02).mean() < 0.5
+    assert mains(study.analyze())["sgd"] == pytest.approx(0.075, abs=0.04)
+
+
+def test_passes_that_tie_and_levels_that_tie_claim_nothing_by_their_order():
+    rng = np.random.default_rng(3)
+    runs = pd.DataFrame({"heat": rng.random(60), "hint": rng.integers(2, size=60)})
+    runs["correct"] = (rng.random(60) < 0.15 + 0.75 * runs.hint) * 1
+    analysis = analyze(runs, "correct", ["heat", "hint"])
+    assert analysis.best_measured.setting["hint"] == "1"
+    gain = analysis.best_levels["heat"].gain
+    assert gain.low < 0 < gain.high

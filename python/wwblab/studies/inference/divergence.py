@@ -1,0 +1,44 @@
+"""Losses that blew up. Their size says nothing, so they count as the worst other value."""
+
+import re
+
+import numpy as np
+
+from wwblab.studies.factors import Flags, Floats
+from wwblab.studies.inference.sample import Sample
+from wwblab.studies.schema import Response
+
+_LOSS = re.compile(r"(?i)loss|perplexity|(?<![a-z])(ppl|nll|r?mse|mae)(?![a-z])")
+_UNNAMED = re.compile(r"(?i)values?(_\d+)?|objective")
+_ABOVE_QUARTILE = 100
+_GAP, _BEYOND_GAP, _LEAST_SOUND = 10, 1000, 4
+
+
+def diverged(sample: Sample, response: Response) -> Flags:
+    """Find the losses that blew up, and that no repeat confirms."""
+    values, loss = sample.values, _LOSS.search(response.name)
+    # On a grid, a gap in an unnamed response may only be the step between two sizes.
+    tuned = _UNNAMED.fullmatch(response.name) and not sample.space._has_levels
+    if response.log or not (response.minimize and (loss or tuned) and (values > 0).any()):
+        return np.zeros(len(values), dtype=bool)
+    high = values > min(_below_gap(values), _tail(values) if loss else np.inf)
+    if high.any():
+        cells = sample.cells
+        high &= (cells.counts[cells.cell] < 2) | (abs(cells.residuals) >= values / 10)
+    return high
+
+
+def _tail(values: Floats) -> float:
+    """Return a bar for a few runs. It rises where errors span decades anyway, as a solver's do."""
+    lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
+    spread = (median / lower) ** 4 if lower > 1e-40 * abs(median) else 0
+    return float(max(_ABOVE_QUARTILE, spread) * upper) if upper > 0 else np.inf
+
+
+def _below_gap(values: Floats) -> float:
+    """Return a bar for any number of runs: the start of a gap wider than all below it spans."""
+    logs = np.log(ordered := np.sort(values[values > 0]))
+    wide = np.diff(logs) > np.maximum(np.log(_GAP), logs[:-1] - logs[0])
+    wide &= logs[-1] - logs[:-1] > np.log(_BEYOND_GAP)
+    sound = max(_LEAST_SOUND, len(values) // 4) - 1
+    return float(ordered[sound:-1][wide[sound:]].min(initial=np.inf))
