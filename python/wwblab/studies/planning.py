@@ -122,8 +122,8 @@ class Planner:
         # Or else most runs would go where the values are wildest. A search has its own rule.
         blown = diverged(sample, done.responses[0])
         if blown.any() and self.goal == "effects" and not self._is_control:
-            worst = sample.values[~blown].max()
-            sample = replace(sample, values=np.where(blown, worst, sample.values))
+            sound = sample.values[~blown]
+            sample = replace(sample, values=sample.values.clip(sound.min(), sound.max()))
         evidence = sample.evidence(
             method.traits.max_runs - planned,
             margins=done.margins if self.goal == "best" else None,

@@ -1,4 +1,4 @@
-"""Losses that blew up. Their size says nothing, so they count as the worst other value."""
+"""Runs that diverged. Their size says nothing, so they count as the worst other value."""
 
 import re
 
@@ -8,30 +8,33 @@ from wwblab.studies.factors import Flags, Floats
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Response
 
-_LOSS = re.compile(r"(?i)loss|perplexity|(?<![a-z])(ppl|nll|r?mse|mae)(?![a-z])")
+_LOSS = re.compile(r"(?i)loss|perplexity|(?<![a-z])(ppl|nll|r?mse|mae|err(or)?)(?![a-z])")
+_SCORE = re.compile(r"(?i)score|reward|likelihood|(?<![a-z])(neg|r_?2|elbo)(?![a-z])")
 _UNNAMED = re.compile(r"(?i)values?(_\d+)?|objective")
 _ABOVE_QUARTILE = 100
 _GAP, _BEYOND_GAP, _LEAST_SOUND = 10, 1000, 4
 
 
 def diverged(sample: Sample, response: Response) -> Flags:
-    """Find the losses that blew up, and that no repeat confirms."""
-    values, loss = sample.values, _LOSS.search(response.name)
+    """Find the losses that blew up, or scores that plunged, and that no repeat confirms."""
+    named = (_LOSS if response.minimize else _SCORE).search(response.name)
     # On a grid, a gap in an unnamed response may only be the step between two sizes.
     tuned = _UNNAMED.fullmatch(response.name) and not sample.space._has_levels
-    if response.log or not (response.minimize and (loss or tuned) and (values > 0).any()):
-        return np.zeros(len(values), dtype=bool)
-    high = values > min(_below_gap(values), _tail(values) if loss else np.inf)
+    if response.log or not (named or tuned) or not sample.values.any():
+        return np.zeros(len(sample.values), dtype=bool)
+    losses = sample.values if response.minimize else -sample.values
+    losses = losses - 2 * min(losses.min(), 0)  # The best keeps its size, and none is negative.
+    high = losses > min(_below_gap(losses), _tail(losses) if named else np.inf)
     if high.any():
         cells = sample.cells
-        high &= (cells.counts[cells.cell] < 2) | (abs(cells.residuals) >= values / 10)
+        high &= (cells.counts[cells.cell] < 2) | (abs(cells.residuals) >= losses / 10)
     return high
 
 
 def _tail(values: Floats) -> float:
     """Return a bar for a few runs. It rises where errors span decades anyway, as a solver's do."""
     lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75], method="lower")
-    spread = (median / lower) ** 4 if lower > 1e-40 * abs(median) else 0
+    spread = (median / lower) ** 4 if lower > 1e-40 * median else 0
     return float(max(_ABOVE_QUARTILE, spread) * upper) if upper > 0 else np.inf
 
 

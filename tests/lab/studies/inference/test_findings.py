@@ -373,18 +373,21 @@ def test_a_third_of_the_runs_may_diverge():
     assert effects("value", wild)["rate"] > 1e3  # So may be a grid of sizes.
 
 
-@pytest.mark.parametrize("name", ["val_loss", "value"])
-def test_a_study_of_effects_does_not_chase_runs_that_diverge(name):
+@pytest.mark.parametrize(
+    ("name", "sign", "shift"),
+    [("val_error", 1, 0), ("value", 1, 0), ("mean_test_score", -1, 0), ("r2", -1, 1)],
+)
+def test_a_study_of_effects_does_not_chase_runs_that_diverge(name, sign, shift):
     rng = np.random.default_rng(0)
 
     def loss(run):
         sound = 0.3 + 0.08 * np.log10(run["lr"] / 1e-3) ** 2 + 0.1 * run["sgd"]
-        return 10 ** rng.uniform(1, 6) if run["lr"] > 0.02 else sound
+        return shift + sign * (10 ** rng.uniform(1.5, 6) if run["lr"] > 0.02 else sound)
 
     factors = {"lr": Range(1e-5, 0.3, log=True), "sgd": [0, 1], "decay": Range(0, 1)}
-    study = Study(factors, response=name, minimize=True).optimize(loss, 30)
+    study = Study(factors, response=name, minimize=sign > 0).optimize(loss, 30)
     assert (study.to_frame().lr > 0.02).mean() < 0.5
-    assert mains(study.analyze())["sgd"] == pytest.approx(0.075, abs=0.04)
+    assert mains(study.analyze())["sgd"] == pytest.approx(0.075 * sign, abs=0.04)
 
 
 def test_passes_that_tie_and_levels_that_tie_claim_nothing_by_their_order():
