@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from wwblab.studies.factors import Flags, Floats
+from wwblab.studies.inference.backgrounds import places_of
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Response
 
@@ -12,6 +13,7 @@ _LOSS = re.compile(r"(?i)loss|perplexity|(?<![a-z])(ppl|nll|r?mse|mae|err(or)?)(
 _SCORE = re.compile(r"(?i)score|reward|likelihood|(?<![a-z])(neg|r_?2|elbo)(?![a-z])")
 _UNNAMED = re.compile(r"(?i)values?(_\d+)?|objective")
 _ABOVE_QUARTILE = 100
+_LEAST_EXTENT = 0.25
 _GAP, _BEYOND_GAP, _LEAST_SOUND = 10, 1000, 4
 
 
@@ -25,10 +27,17 @@ def diverged(sample: Sample, response: Response) -> Flags:
     losses = sample.values if response.minimize else -sample.values
     losses = losses - 2 * min(losses.min(), 0)  # The best keeps its size, and none is negative.
     high = losses > min(_below_gap(losses), _tail(losses) if named else np.inf)
-    if high.any():
-        cells = sample.cells
-        high &= (cells.counts[cells.cell] < 2) | (abs(cells.residuals) >= losses / 10)
-    return high
+    if not high.any() or _crowd(sample, ~high):
+        return np.zeros(len(high), dtype=bool)
+    cells = sample.cells
+    return high & ((cells.counts[cells.cell] < 2) | (abs(cells.residuals) >= losses / 10))
+
+
+def _crowd(sample: Sample, sound: Flags) -> bool:
+    """Tell whether the low values lie together, as around an optimum that a search has found."""
+    ranges = [not factor.has_levels for factor in sample.space.factors]
+    places = places_of(sample.space, sample.runs)[:, ranges]
+    return bool((np.ptp(places[sound], axis=0) < _LEAST_EXTENT * np.ptp(places, axis=0)).any())
 
 
 def _tail(values: Floats) -> float:

@@ -390,6 +390,13 @@ def test_a_study_of_effects_does_not_chase_runs_that_diverge(name, sign, shift):
     assert mains(study.analyze())["sgd"] == pytest.approx(0.075 * sign, abs=0.04)
 
 
+@pytest.mark.parametrize("name", ["loss", "value"])
+def test_the_rim_of_a_bowl_has_not_diverged_though_a_search_stayed_at_its_bottom(name):
+    x = np.r_[np.linspace(-5, 5, 6), np.linspace(0.2, 0.3, 24)]
+    analysis = analyze(pd.DataFrame({"x": x, name: 0.01 + x**4}), name, ["x"], minimize=True)
+    assert analysis.best_levels["x"].gain.estimate > 300
+
+
 def test_passes_that_tie_and_levels_that_tie_claim_nothing_by_their_order():
     rng = np.random.default_rng(3)
     runs = pd.DataFrame({"heat": rng.random(60), "hint": rng.integers(2, size=60)})
