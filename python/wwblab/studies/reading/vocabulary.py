@@ -54,7 +54,7 @@ is_remark = _any_of(
     r"ref reference citation venue link url",
 )
 is_record = _any_of(
-    r"pid (\w+_)?time_?stamp (start|end)_time (created|updated|started|finished)_at",
+    r"pid (\w+_)?time_?stamp(_\w+)? (start|end)_time (created|updated|started|finished)_at",
     r"(is_)?(best|pareto|winner|significant)",
 )
 is_outcome = _any_of(
@@ -63,13 +63,14 @@ is_outcome = _any_of(
     r"|elapsed|runtime|time|duration|speedup|[gm]?flops|macs|rss|mem|memory|residuals?|top_?[15]"
     r"|cycles|instructions|misses|energy|seconds|secs?|[mun]s|per_s(ec|econd)?)"
     r"(_?(\d+|s|min|h|[kmg]i?b|pct|percent|[mgk]))?",
-    r"(mean|avg|std|median|rank|best|final|peak|val|valid|test|eval|split_?\d+|metrics?|stats"
-    r"|results?|summary|delta)_\w+(?<!_size)(?<!_mode)",
+    r"(mean|avg|std(d?ev|err)?|median|rank|best|final|peak|val|valid|test|eval|split_?\d+"
+    r"|metrics?|stats|results?|summary|delta)_\w+(?<!_size)(?<!_mode)",
     r"(num_|n_|total_|trainable_)?param(s|eters)?(_(count|[mbk]|millions?))?",
     r"n_(replicates|repeats|runs|obs) p_?\d\d (early_)?stop(ped)?_epoch predicted",
 )
 is_statistic = _any_of(
-    r"(\w+_)?(mean|median|avg|std|sd|stdev|stddev|se|sem|variance|cost)(_?\d+)? count min max rank"
+    r"(\w+_)?(mean|median|avg|std|sd|stdev|stddev|se|sem|variance|cost)(_?\d+)? count min max rank",
+    "epoch",
 )
 is_verdict = _any_of(
     "converged correct passed solved verdict answer winner",

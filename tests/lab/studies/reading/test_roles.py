@@ -540,3 +540,15 @@ def test_a_second_objective_that_mirrors_the_response_is_asked_about(write):
         read(write(["algorithm,lateness,y", *rows]))
     rows = [f"{'uv'[i % 2]},{(x := rng.random())},{rng.gauss(1 - x, 0.03)}" for i in range(600)]
     assert read(write(["algorithm,mix,y", *rows])).space.names == ["algorithm", "mix"]
+
+
+def test_two_settings_that_change_together_leave_a_grid_whole(write):
+    rng, runs = random.Random(0), product((4, 8, 16), (0, 99), ((512, 0), (0, 128)), "uv")
+    rows = [f"{a},{b},{c},{d},{e},{rng.random()},{a + b}" for a, b, (c, d), e in runs]
+    schema = read(write(["a,b,prompt,answer,e,jitter,y", *rows]))
+    assert schema.space.names == ["a", "b", "prompt", "answer", "e"]
+
+
+def test_the_last_epoch_is_no_setting_beside_the_number_of_epochs(write):
+    lines = table("epochs,b,epoch,y", lambda a, b, y, **_: f"{5 << a},{b},{(5 << a) - 1},{y}", 2)
+    check(read(write(lines)), "epochs", runs=8)
