@@ -552,3 +552,8 @@ def test_two_settings_that_change_together_leave_a_grid_whole(write):
 def test_the_last_epoch_is_no_setting_beside_the_number_of_epochs(write):
     lines = table("epochs,b,epoch,y", lambda a, b, y, **_: f"{5 << a},{b},{(5 << a) - 1},{y}", 2)
     check(read(write(lines)), "epochs", runs=8)
+
+
+@pytest.mark.parametrize("last", [",,,-", "4,,,"])
+def test_a_row_without_settings_costs_no_factor(write, last):
+    check(read(write([*table("run,a,b,y", "{i},{a},{b},{y}"), last])))

@@ -22,8 +22,11 @@ _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 
 def cast(table: Table, response: Floats, closed: bool) -> None:
     """``response`` has each row's value or NaN. If ``closed``, the user has named all factors."""
+    # A row without any setting is no run, so its blanks say nothing of a column.
+    varied = [c for c in table.having("", "factor") if len({*c.texts} - {""}) > 1]
+    runs = sum(c.each(bool) for c in varied if not vocabulary.is_id(c.name)) + ~np.isnan(response)
     for column in table.having(""):
-        if reason := _bookkeeping(column, ~np.isnan(response)):
+        if reason := _bookkeeping(column, ~np.isnan(response), runs > 0):
             column.ignore(reason)
         elif _is_group(column):
             column.role = "group"
@@ -78,10 +81,10 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
             )
 
 
-def _bookkeeping(column: Column, done: Flags) -> str:
+def _bookkeeping(column: Column, done: Flags, runs: Flags) -> str:
     """Return why a column only keeps account of the runs, if it does."""
     labels, name, filled = column.labels, column.name, column.each(bool)
-    tells = filled.any() and done.any() and not done.all() and not column.marked
+    tells = filled.any() and done.any() and not done[runs].all() and not column.marked
     if tells and ((filled == done).all() or not filled[done].any()):
         return TELLS_STATUS
     if len(labels) < 2:
