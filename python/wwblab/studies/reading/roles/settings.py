@@ -84,8 +84,10 @@ def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
         tier = 0 if chosen and leaning >= 0 and not column.rounded else 1 if is_even(column) else 3
         partners = sum(evidence.imbalance(column, [c]) < CROSSED for c in even if column in even)
         odds, count = float(partners), len(column.labels)
-        if tier == 1 and partners > 1 and not (column.rounded or evidence.is_tally(column)):
-            tier, odds = 0, partners - 1.5  # Crossing outweighs a name, or an unround value.
+        # Crossing outweighs a name or an unround value. In a few rows it is common by chance.
+        planned = partners > 1 and len(plan.table) >= 8 and not evidence.is_tally(column)
+        if tier == 1 and planned and not column.rounded:
+            tier, odds = 0, partners - 1.5  # After those that are crossed and look chosen.
         if not has_levels(column):
             # Where draws are repeated, what is the same in every repeat comes before what is not.
             drawn = 99 if chosen else evidence.evenness(column) + 20 * is_even(column)
