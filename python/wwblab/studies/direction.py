@@ -13,13 +13,16 @@ _LOWER = re.compile(
     r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
     r"|(compressed|binary|file|code|bundle)_size"
 )
-# These turn a name round, as in neg_log_loss and time_to_failure, or make it one to raise.
+# These turn a name round, as in neg_log_loss, or make it one to raise.
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
-    r"|survival|life|(time|cycles|hours)_to_failure|between_failures|flight|ssim|efficiency"
-    r"|weight_loss|battery|endurance|uptime|dwell|watch|engagement|on_(page|site)"
-    r"|session_(duration|length|time)"
+    r"|flight|ssim|efficiency|weight_loss"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
+)
+# Times that should be long, whatever their unit.
+_LASTING = re.compile(
+    r"survival|life|(time|cycles|hours)_to_failure|between_failures|battery|endurance|uptime"
+    r"|(dwell|watch)_time|engagement|on_(page|site)|session_(duration|length|time)"
 )
 _TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$")
 
@@ -37,12 +40,15 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
     measured = re.split(r"(?<![a-z])per(?![a-z])|/ ?(?:[mun]?s|sec|second|min|h)\b", spaced)[0]
     words = re.findall(r"[^\W\d_]+", measured)
     phrases = ["_".join(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words))]
-    if any(map(_HIGHER.fullmatch, phrases)):
+    if any(map(_LASTING.fullmatch, phrases)):
         return False, ""
     if units.is_time(unit.partition("/")[0]):
         return True, "its unit"
-    named = any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced)
-    return (True, "its name") if named and "/" not in unit else (False, "")
+    if "/" in unit or any(map(_HIGHER.fullmatch, phrases)):
+        return False, ""
+    if any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced):
+        return True, "its name"
+    return False, ""
 
 
 def stated_directions(names: Sequence[str], minimize: Any) -> dict[str, bool | None]:

@@ -120,8 +120,8 @@ class Planner:
         best = "min" if done.responses[0].minimize else "max"
         sample = Sample.of(done, space, done.runs)
         # Or else most runs would go where the values are wildest. A search has its own rule.
-        blown = diverged(sample, done.responses[0])
-        if blown.any() and self.goal == "effects" and not self._is_control:
+        adapts = self.goal == "effects" and not self._is_control
+        if adapts and (blown := diverged(sample, done.responses[0])).any():
             sound = sample.values[~blown]
             sample = replace(sample, values=sample.values.clip(sound.min(), sound.max()))
         evidence = sample.evidence(

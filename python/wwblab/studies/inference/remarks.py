@@ -61,7 +61,7 @@ def notes(inquiry: Inquiry, estimated: Collection[str]) -> Iterator[str]:
     if len(estimated) > 1 and inquiry.local.of_logs and inquiry.model.noise.source != "repeats":
         yield (
             f"The factors multiply {response.name} more than they add to it, which widens the "
-            "intervals of these differences. For ratios, pass --log."
+            "intervals of these differences. For ratios, analyse its logarithm, as --log does."
         )
     if response.log:
         yield (

@@ -92,7 +92,7 @@ def test_the_far_corner_of_a_grid_of_power_laws_counts(powers, sizes, name, sign
     analysis = analyze(runs.assign(**{name: values}), name)
     means = values.groupby(runs.algorithm).mean()
     assert analysis.main_effects["algorithm"].estimate == pytest.approx(means[2] - means[0])
-    assert "pass --log" in " ".join(analysis.notes)
+    assert "as --log does" in " ".join(analysis.notes)
 
 
 def test_neither_the_scale_nor_the_order_of_columns_changes_a_verdict():

@@ -128,8 +128,9 @@ def test_the_name_gives_the_direction_unless_a_flag_does(write, name, lower):
 
 
 def test_a_time_that_should_be_long_stays_so_with_a_unit(write):
-    path = write(table("a,b,battery life,took", "{a},{b},{y} h,{y}1 h"))
-    assert [read(path, name).responses[0].minimize for name in ("battery life", "took")] == [0, 1]
+    path = write(table("a,b,battery life,reduction", "{a},{b},{y} h,{y}1 h"))
+    assert not read(path, "battery life").responses[0].minimize
+    assert read(path, "reduction").responses[0].minimize
 
 
 def test_minimize_speaks_for_the_first_response(write):

@@ -557,3 +557,8 @@ def test_the_last_epoch_is_no_setting_beside_the_number_of_epochs(write):
 @pytest.mark.parametrize("last", [",,,-", "4,,,"])
 def test_a_row_without_settings_costs_no_factor(write, last):
     check(read(write([*table("run,a,b,y", "{i},{a},{b},{y}"), last])))
+
+
+def test_a_factor_of_whole_plots_may_be_named_like_an_outcome(write):
+    lines = table("plot,time,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{30 << a},{b},{y}", 3)
+    check(read(write(lines)), "time", runs=12, blocks=["plot"])

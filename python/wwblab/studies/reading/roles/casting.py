@@ -59,7 +59,7 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
     # Until the settings are known, a log's step tells its rows apart as a block does. A block that
     # holds a column still, as a whole plot does, would hide that it is a setting.
     blocks = [*table.having("block"), *groups, *table.having("progress")]
-    few = [c for c in others if evidence.recurs(c) and evidence.leaning(c, table) >= 0]
+    few = [c for c in others if evidence.recurs(c) and not vocabulary.is_verdict(c.name)]
     blocks = [b for b in blocks if b.counts.size and evidence.recurs(b) and not held_by(b, few)]
     unclear = [] if closed else find_settings(Plan(table, response, blocks), others)
     _undo_nesting(table)

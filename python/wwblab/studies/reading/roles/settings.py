@@ -29,7 +29,7 @@ class Plan:
     def __init__(self, table: Table, response: Floats, blocks: list[Column]) -> None:
         self.table, self.response, self.blocked = table, response, bool(blocks)
         self.factors: list[Column] = []
-        self._levels: list[int] = []
+        self.levels: list[int] = []
         self.settings, self.cells = cells_of([], len(table)), cells_of(blocks, len(table))
         self.crossed, self.complete, self.replicated = True, False, False
         self.leanings = {c: evidence.leaning(c, table) for c in table.having("", "factor")}
@@ -43,11 +43,10 @@ class Plan:
         self.factors.append(column)
         if twin:  # It makes no new cell, so the plan is as whole as it was.
             return
-        self._levels.append(len(column.labels))
+        self.levels = levels = [*self.levels, len(column.labels)]
         self.settings = crossed([self.settings, column.codes], rows)
         self.cells = crossed([self.cells, column.codes], rows)
         repeats, first = np.bincount(self.cells), np.unique(self.settings, return_index=True)[1]
-        levels = self._levels
         # In an ablation, each of a few settings has a neighbour that is one change away.
         planned = few = 2 <= len(first) <= min(300, 1.5 * (sum(levels) - len(levels)) + 1)
         if few:
