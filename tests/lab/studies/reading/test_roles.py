@@ -562,3 +562,11 @@ def test_a_row_without_settings_costs_no_factor(write, last):
 def test_a_factor_of_whole_plots_may_be_named_like_an_outcome(write):
     lines = table("plot,time,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{30 << a},{b},{y}", 3)
     check(read(write(lines)), "time", runs=12, blocks=["plot"])
+
+
+def test_a_code_that_marks_the_zeros_is_asked_about(write):
+    runs = [(db, case, -(case > 1 and db < "c")) for db, case in product("abcde", range(5))]
+    rows = [f"{db},c{case},{code},{0 if code else ord(db) + case / 7}" for db, case, code in runs]
+    path = write(["db,case,flag,y", *rows[:-8]])
+    with pytest.raises(ValueError, match="flag may have been chosen, or measured"):
+        read(path)

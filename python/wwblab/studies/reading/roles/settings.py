@@ -137,6 +137,10 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
     telling = leaning >= 0 or (explains and (not is_switch(column) or len(plan.table) > 24))
     if column.marked or (telling and _is_crossed(plan, column, leaning)):
         return ""
+    zeros = plan.response == 0
+    coded = 2 < zeros.sum() < len(zeros) and determines(column.codes, zeros * 1)
+    if coded and not (leaning or is_even(column)) and len(np.unique(plan.response)) > 2:
+        return UNCLEAR  # It may only mark the runs that gave nothing.
     # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
     steady = amount and chosen and column.counts.min() > 1
     if leaning < 0 and not (steady and (leaning > OUTCOME or np.diff(column.sizes).min() >= 2)):
@@ -203,7 +207,8 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
         rests = ([other for other in plan.factors if other is not f] for f in guessed)
         rival = predicted and not all(evidence.share_explained(column, rest) for rest in rests)
         doubtful = odds > 0 if rival else odds > 2 and predicted < 0.7
-        return UNCLEAR if doubtful else _MEASURED
+        # What mirrors the response would differ between repeats as that does.
+        return UNCLEAR if doubtful or (is_even(column) and not predicted) else _MEASURED
     # Among draws, a wide column that goes with no other was drawn too, if not evenly.
     among_draws = searched and not narrow and leaning == 0
     # Without an effect on the response, a narrow spread or a name such as sd counts for more.
