@@ -103,6 +103,11 @@ def _grid(sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:
     fills = _may_lose(len(lost), size)
     if fills and len(lost):
         fills = not Regression(coding, cells.weighted()).undetermined(coding.rows(lost)).any()
+    # A level at which every run so far has failed may still work in another combination.
+    levels = [np.union1d(entries, column) for entries, column in zip(knots, failed.T, strict=True)]
+    if len(runs) < math.prod(map(len, levels)) <= _MOST_CELLS:
+        runs = np.unique(space.canonical((runs := lattice(levels))[space.allows(runs)]), axis=0)
+        untried = int(np.sum(~among(runs, failed) & (cells.holding(runs) < 0)))
     return Design(GRID, coding, keeps_means=True, measured_only=not fills, untried=untried)
 
 

@@ -26,11 +26,15 @@ def diverged(sample: Sample, response: Response) -> Flags:
         return np.zeros(len(sample.values), dtype=bool)
     losses = sample.values if response.minimize else -sample.values
     losses = losses - 2 * min(losses.min(), 0)  # The best keeps its size, and none is negative.
+    sizes = losses
+    for block in sample.blocks:  # A data set may have larger units than the others.
+        np.minimum.at(best := np.full(block.max() + 1, np.inf), block, losses)
+        losses = losses / best[block] if best.min() > 1e-100 * losses.max() else losses
     high = losses > min(_below_gap(losses), _tail(losses) if named else np.inf)
     if not high.any() or _crowd(sample, ~high):
         return np.zeros(len(high), dtype=bool)
     cells = sample.cells
-    return high & ((cells.counts[cells.cell] < 2) | (abs(cells.residuals) >= losses / 10))
+    return high & ((cells.counts[cells.cell] < 2) | (abs(cells.residuals) >= sizes / 10))
 
 
 def _crowd(sample: Sample, sound: Flags) -> bool:

@@ -63,6 +63,11 @@ class Curve:
             for mean, low, high in [map(inquiry.in_units, row)]
         ]
 
+    def clearer_on(self, logs: Surface, effects: list[LevelEffect]) -> bool:
+        """Tell whether a model of logarithms shows a change that ``effects`` leave in doubt."""
+        unsure = [self.step(to) for to, row in enumerate(effects) if to and not row.effect.clear]
+        return any(change.clear for change in logs.averages(unsure))
+
     def best_level(self, effects: list[LevelEffect]) -> BestLevel | None:
         """Choose among the levels that some acceptable run has, and that mostly finish."""
         inquiry, runs = self._inquiry, self._inquiry.steps[1].runs

@@ -53,7 +53,9 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
     claims = [row.effect for rows in levels.values() for row in rows] + [*pairs.values()]
     claims += [best.gain for best in best_levels.values()]
     claims += [row.against_baseline for row in leaders.table([])[0]]
-    stands_out = any(claim and claim.clear for claim in claims)
+    blurred = local is not surface and not inquiry.noise_unknown
+    blurred = blurred and any(c.clearer_on(local, levels[name]) for name, c in curves.items())
+    stands_out = blurred or any(claim and claim.clear for claim in claims)
     groups = remarks.aliases(inquiry)
     clear = {":".join(pair) for pair, effect in pairs.items() if effect.clear}
     aliased = [group for group in groups if group[0] in mains or group[0] in clear]
@@ -116,7 +118,7 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
         verdict=str(judged),
         precision=judged.precision,
         to_repeat=list(judged.to_repeat),
-        notes=[*notes, *remarks.notes(inquiry, curves)],
+        notes=[*notes, *remarks.notes(inquiry, curves, blurred)],
         other_responses={each.response.name: _findings(each, [], [], kind) for each in others},
         pareto=tradeoffs([inquiry, *others]) if others else [],
         schema=inquiry.schema,

@@ -31,6 +31,11 @@ class Inquiry:
     failures and diverged runs at the worst value. It has a ``design`` if it is a linear model.
     """
 
+    counted: Schema
+    sample: Sample
+    model: Model
+    method: str
+
     def __init__(self, schema: Schema, state: MethodState, seed: int) -> None:
         self.schema, self.response, self._seed = schema, schema.responses[0], seed
         self.sign = -1 if self.response.minimize else 1  # It makes higher better.
@@ -51,6 +56,10 @@ class Inquiry:
             self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
         self.tied = [] if self.design else tied_factors(self.sample)
         self._fit(state)
+        if self.sample.lacks_blocks and self.local.of_logs:
+            # No shift can stand in for a missing run where blocks multiply the response.
+            self.sample = self.sample.scaled_by_blocks(self.local.sample)
+            self._fit(state)
         alone = self.method == designs.STEPWISE or (self.design and len(self.varied) == 1)
         self.noise_unknown = bool(alone) and self.sample.pure_error[1] < 2
         # By how far each setting misses the requirements.
@@ -158,9 +167,9 @@ class Inquiry:
         # A file's rows are sorted, so that their order changes no answer.
         order = np.arange(len(runs)) if schema.planned else np.lexsort((values, *runs.T[::-1]))
         rows = order[valued[order]]
-        self.sample, self.outliers = self._sample(schema.at(rows)), list[Outlier]()
+        self.sample, self.outliers = self._sample(done := schema.at(rows)), list[Outlier]()
         self.runs, self.distinct_runs = int(self.sample.cells.counts.sum()), len(self.sample.cells)
-        wild = {rows[at]: x for at, x in gross_outliers(self.sample, self.response).items()}
+        wild = {rows[at]: x for at, x in gross_outliers(self.sample, done).items()}
         for at, expected in sorted(wild.items()):
             found = self.setting(runs[at]), float(values[at]), self.in_units(expected)
             self.outliers.append(Outlier(int(schema.rows[at]), *found))

@@ -5,24 +5,31 @@ two cannot hide each other. The bar is far above a test of significance: heavy t
 interactions give large residuals too. Values above 0 are judged as ratios.
 """
 
+import re
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from wwblab.studies.factors import Flags, Floats, Integers
+from wwblab.studies.inference.model import bounds_of
 from wwblab.studies.inference.sample import Sample
-from wwblab.studies.schema import Response
+from wwblab.studies.schema import Response, Schema
 
 _LEAST_RUNS, _MOST_OUTLIERS, _RUNS_PER_OUTLIER = 7, 3, 12
 # A gross miss is so many times the largest of the other runs', and this share of their range.
 _MISSES, _OF_RANGE = 4, 0.5
 # A run with no repeat must also be off by this factor or, if some are negative, so many ranges.
 _RATIO = 5
+_BY_CHANCE = 0.2  # Wild runs that share a level more rarely than this have their cause in it.
+_UNLIKE = re.compile(r"(?i)data.?set|corp(us|ora)|test.?set|subject|task|instance|benchmark")
 
 
-def gross_outliers(sample: Sample, response: Response) -> dict[int, float]:
-    """Map each outlying row to the value that the others suggest."""
+def gross_outliers(sample: Sample, schema: Schema) -> dict[int, float]:
+    """Map each outlying row of a sample to the value that the others suggest."""
+    response = schema.responses[0]
+    # A system may really fail on one data set, so the others are no repeats of that run.
+    alike = not any(_UNLIKE.search(block.name) for block in schema.blocks)
     values, found, kept = sample.values, dict[int, float](), np.ones(len(sample.values), bool)
     if len(values) < _LEAST_RUNS or len(np.unique(values)) < 3:
         return {}
@@ -37,26 +44,38 @@ def gross_outliers(sample: Sample, response: Response) -> dict[int, float]:
         misses, span = abs(scaled.values[rows] - expected), np.ptp(values[kept])
         gross = misses > _MISSES * usual
         far = misses > (np.log(_RATIO) if logs else _RATIO * span)
-        gross &= repeated | (far & (len(sample.cells) >= _LEAST_RUNS))
+        gross &= (repeated & alike) | (far & (repeated | (len(sample.cells) >= _LEAST_RUNS)))
         expected = np.exp(expected) if logs else expected
         # A count that differs by one or two is not wild.
         step = np.diff(np.unique(values[kept])).min(initial=span or np.inf)
         least = np.maximum(max(_OF_RANGE * span, 3 * step), _MISSES * usual * expected * logs)
         gross &= abs(values[rows] - expected) > least
-        worse = (values[rows] > expected) == response.minimize
-        # A setting that goes wild twice is unstable, and a time may jump at the largest size.
-        real = len(set(sample.cells.cell[rows])) < len(rows)
-        alone, worse = rows[~repeated], worse[~repeated]
-        real |= response.is_time and (worse & _largest(sample)[alone]).any()
-        if gross.all() and not (real or _explained(sample, kept, alone, worse)):
-            found = dict(zip(rows.tolist(), expected.tolist(), strict=True))
+        alone = rows[~repeated]
+        worse = ((values[rows] > expected) == response.minimize)[~repeated]
+        if not gross.all() or _recur(sample, rows) or _explained(sample, kept, alone, worse):
+            continue
+        if not _plausible(sample, response, kept, alone, worse):
+            possible = expected.clip(*bounds_of(response.at(kept)))
+            found = dict(zip(rows.tolist(), possible.tolist(), strict=True))
     return found
 
 
-def _largest(sample: Sample) -> Flags:
-    """Find the runs at the last of three or more ordered levels."""
+def _recur(sample: Sample, rows: Integers) -> bool:
+    """Tell whether wild runs share a setting, or a level beyond chance, which is then unstable."""
+    same = sample.runs == sample.runs[rows[0]]
+    chances = same.mean(axis=0)[same[rows].all(axis=0)] ** (len(rows) - 1) * same.shape[1]
+    return len(set(sample.cells.cell[rows])) < len(rows) or bool((chances < _BY_CHANCE).any())
+
+
+def _plausible(
+    sample: Sample, response: Response, kept: Flags, rows: Integers, worse: Flags
+) -> bool:
+    """Tell whether a run may be a cliff at a factor's highest level, or the one that worked."""
     graded = [f.ordered and f.has_levels and f.size > 2 for f in sample.space.factors]
-    return np.asarray((sample.runs == sample.runs.max(axis=0))[:, graded].any(axis=1))
+    highest = (sample.runs[rows] == sample.runs.max(axis=0))[:, graded].any(axis=1)
+    cliff = worse & highest & (response.is_time or not response.minimize)
+    ceiling = np.inf if response.minimize else bounds_of(response.at(kept))[1]
+    return bool((cliff | (~worse & (sample.values[rows] <= ceiling) & (ceiling < np.inf))).any())
 
 
 def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, Floats, Flags]:

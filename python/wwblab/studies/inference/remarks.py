@@ -16,8 +16,8 @@ def aliases(inquiry: Inquiry) -> list[list[str]]:
     return sorted(groups, key=lambda group: order.index(group[0])) + [tied] * bool(tied)
 
 
-def notes(inquiry: Inquiry, estimated: Collection[str]) -> Iterator[str]:
-    """``estimated`` are the factors that have an effect."""
+def notes(inquiry: Inquiry, estimated: Collection[str], blurred: bool) -> Iterator[str]:
+    """``estimated`` have an effect. If ``blurred``, a ratio is clear and its difference is not."""
     response, design, view = inquiry.response, inquiry.design, inquiry.view
     for outlier in inquiry.outliers:
         yield (
@@ -58,9 +58,9 @@ def notes(inquiry: Inquiry, estimated: Collection[str]) -> Iterator[str]:
         yield f"No two valid runs differ only in {first_few(stuck)}, so no effect is given."
     if unseen := view.lacking(inquiry.sample.runs):
         yield f"No run has a value at {first_few(unseen)}, so effects cover the other levels."
-    if len(estimated) > 1 and inquiry.local.of_logs and inquiry.model.noise.source != "repeats":
+    if blurred:
         yield (
-            f"The factors multiply {response.name} more than they add to it, which widens the "
+            f"The effects on {response.name} multiply more than they add, which widens the "
             "intervals of these differences. For ratios, analyse its logarithm, as --log does."
         )
     if response.log:

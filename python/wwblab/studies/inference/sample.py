@@ -80,6 +80,24 @@ class Sample:
         return self.cells if self.cells.connected else self.cells.unshifted(self.regression)
 
     @property
+    def lacks_blocks(self) -> bool:
+        """Whether settings can be compared across blocks, but some were not run in all."""
+        if not self.blocks or self.variances is not None or not self.cells.connected:
+            return False
+        tried = np.unique([self.cells.cell, *self.blocks], axis=1).shape[1]
+        return bool(tried < len(self.cells) * len(self._block_rows))
+
+    def scaled_by_blocks(self, logs: "Sample") -> "Sample":
+        """Give each value as in the mean block, by the ratios that the same runs' logs show."""
+        ratios = np.exp(logs.values - logs.unshifted.adjusted)
+        return replace(self, values=self.values / ratios * ratios[self._block_rows].mean())
+
+    @cached_property
+    def _block_rows(self) -> Integers:
+        """A row of each combination of blocks."""
+        return np.unique(self.blocks, return_index=True, axis=1)[1]
+
+    @property
     def pure_error(self) -> tuple[float, int]:
         """The variance of repeats, and its degrees of freedom."""
         parts = [part.cells for part in (self, self.centre) if part]

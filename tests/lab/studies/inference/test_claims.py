@@ -92,7 +92,64 @@ def test_the_far_corner_of_a_grid_of_power_laws_counts(powers, sizes, name, sign
     analysis = analyze(runs.assign(**{name: values}), name)
     means = values.groupby(runs.algorithm).mean()
     assert analysis.main_effects["algorithm"].estimate == pytest.approx(means[2] - means[0])
+
+
+def systems_on_data(values):
+    """Four models on six data sets, of which model 1 is the best."""
+    runs = grid(model=4, dataset=6)
+    return runs.assign(y=values(runs.model, runs.dataset) * (1 + np.sin(runs.index) / 50))
+
+
+def multiplied(sizes):
+    return systems_on_data(lambda m, d: np.take([1, 0.5, 2, 4], m) * np.take(sizes, d))
+
+
+def test_a_data_set_in_larger_units_has_not_diverged():
+    runs = multiplied([0.1, 0.5, 3, 0.7, 4, 5e4]).rename(columns={"y": "rmse"})
+    analysis, means = analyze(runs, "rmse"), runs.groupby("model").rmse.mean()
+    assert mains(analysis)["model"] == pytest.approx(means[3] - means[0])
     assert "as --log does" in " ".join(analysis.notes)
+    assert "No effect" not in analysis.verdict
+
+
+@pytest.mark.parametrize("lacking", [0, 1, 3])
+def test_a_run_that_is_missing_is_filled_in_by_ratio_where_blocks_multiply(lacking):
+    runs = multiplied([1, 2, 5, 10, 40, 300])
+    means = runs.groupby("model").y.mean()
+    analysis = analyze(runs.query(f"model != {lacking} or dataset != 5"), "y", minimize=True)
+    assert analysis.best_measured.setting == {"model": "1"}
+    found = [row.mean for row in analysis.level_effects["model"]]
+    assert found == pytest.approx(means.tolist(), rel=0.04)
+
+
+def test_a_failure_on_one_data_set_is_no_outlier():
+    runs = systems_on_data(lambda m, d: np.where((m == 2) & (d == 3), 0.3, 0.8 + 0.02 * m))
+    assert analyze(runs, "y").outliers == []
+    assert len(analyze(runs.rename(columns={"dataset": "seed"}), "y").outliers) == 1
+
+
+def test_collapses_that_share_a_level_count_against_it():
+    runs = noisy(grid(width=3, rate=4, seed=3), "0.8 + 0.02 * rate", 0.003)
+    runs.loc[runs.eval("rate == 3 and seed == width"), "y"] = 0.1
+    analysis = analysed(runs, ["seed"])
+    assert (analysis.outliers, mains(analysis)["rate"] < -0.15) == ([], True)
+
+
+@pytest.mark.parametrize(("peak", "outliers"), [(0.92, 0), (9.2, 1)])
+def test_the_one_run_that_worked_counts_if_its_score_is_possible(peak, outliers):
+    runs = noisy(grid(A=3, B=3), "0.1 + 0 * A", 0.002)
+    runs.loc[4, "y"] = peak
+    assert len(analysed(runs).outliers) == outliers
+
+
+def test_a_level_that_has_only_failed_may_have_untried_combinations():
+    study = Study({"batch": [1, 2, 3, 4], "half": [0, 1]})
+    for batch, half in grid(batch=3, half=2).to_numpy().tolist():
+        study.tell({"batch": batch + 1, "half": half}, batch + half + batch * half / 9)
+    study.tell_crashed({"batch": 4, "half": 0})
+    assert "lacks 1 combination" in study.analyze().verdict
+    study.tell_crashed({"batch": 4, "half": 1})
+    assert not study.analyze().more_runs_needed
 
 
 def test_neither_the_scale_nor_the_order_of_columns_changes_a_verdict():
