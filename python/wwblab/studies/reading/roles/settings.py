@@ -199,6 +199,8 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
     related = evidence.share_explained(column, [plan.response])
     prior = 2 * (searched or not plan.crossed) - 3 * narrow - 3 * plan.replicated
     odds = evenness + leaning + prior
+    # What moves with the response, and not with the factors, may be what moves it.
+    apart = related and not (predicted or narrow or leaning or plan.replicated)
     mirrors = related > 0.85 and plan.factors and (odds < 10 or not evidence.is_uniform(column))
     if predicted > 0.4 or mirrors:
         # Where only one guessed range ties it to the factors, either of the two may be the setting.
@@ -208,7 +210,7 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
         rival = predicted and not all(evidence.share_explained(column, rest) for rest in rests)
         doubtful = odds > 0 if rival else odds > 2 and predicted < 0.7
         # What mirrors the response would differ between repeats as that does.
-        return UNCLEAR if doubtful or (is_even(column) and not predicted) else _MEASURED
+        return UNCLEAR if doubtful or apart or (is_even(column) and not predicted) else _MEASURED
     # Among draws, a wide column that goes with no other was drawn too, if not evenly.
     among_draws = searched and not narrow and leaning == 0
     # Without an effect on the response, a narrow spread or a name such as sd counts for more.
@@ -221,8 +223,6 @@ def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predict
         return ""
     if among_draws and not (related or predicted):
         return ""
-    # What moves with the response, and not with the factors, may be what moves it.
-    apart = related and not (predicted or narrow or leaning or plan.replicated)
     return UNCLEAR if odds > possible or among_draws or apart else _MEASURED
 
 
