@@ -26,6 +26,8 @@ def at_set_points(column: Column) -> Column:
             return column
         rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
         points.append(f"{next(x for x in rounded if abs(x - middle) <= width / 2):.12g}")
+    if rows.max() < 3 and any(float(point) != float(f"{float(point):.2g}") for point in points):
+        return column  # Pairs of readings lie close by chance, but not around round numbers.
     note = f"{column.name} is read as the set points {', '.join(points)}, which some runs missed."
     codes = column.codes[np.unique(column.which, return_index=True)[1]]
     texts = (points[groups[code]] if code >= 0 else "" for code in codes)
