@@ -13,7 +13,7 @@ from wwbcore._models.linear.selection import regress
 from wwbcore._models.linear.textbook import LinearFit, Noise
 from wwbcore._space.factors import Factor
 from wwbcore._space.runs import among, first_of_each, keys_of, matching
-from wwbcore._tables.scores import as_space, space_tables, warn_of_a_grid
+from wwbcore._tables.scores import as_space, refuse_a_grid, space_tables
 
 __all__ = [
     "MAX_LEVELS",
@@ -37,9 +37,9 @@ __all__ = [
     "matching",
     "opening",
     "plays_anew",
+    "refuse_a_grid",
     "regress",
     "sightings",
     "space_tables",
     "values_of",
-    "warn_of_a_grid",
 ]

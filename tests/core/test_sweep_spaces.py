@@ -63,12 +63,30 @@ def test_the_scorer_of_any_space_agrees_with_the_kernel(build, noisy):
     assert_allclose(Scorer(plain)(*arrays, noisy, 1), expected, atol=1e-14)
 
 
-def test_a_grid_without_its_space_is_not_misread_in_silence():
-    grid = np.random.default_rng(0).random((4, 4, 4))
-    with pytest.warns(UserWarning, match=r"16 two-level tables of 4 values.*Space\(\[4, 4, 4\]\)"):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(4, 4), (3, 2), (2, 3, 4), (4, 4, 4), (2, 2, 8), (40, 3, 2)])
+def test_leading_axes_count_tables_without_a_warning(shape):
+    truth, guess = np.random.default_rng(0).random((2, *shape))
+    rows = truth.reshape(-1, shape[-1])
+    scored = wwbcore.score(rows, guess.reshape(rows.shape)).effect_mae
+    assert_allclose(wwbcore.score(truth, guess).effect_mae, scored.reshape(shape[:-1]))
+    swept = [wwbcore.sweep(t, ["gp-effect"], [1, 99]).effect_mae for t in (truth, rows)]
+    assert_allclose(swept[0], swept[1].reshape(*shape[:-1], 1, 2, 1))
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (3, 4, 2)])
+def test_a_grid_is_not_read_as_tables_of_one_factor(shape):
+    grid = np.ones(shape)
+    with pytest.raises(ValueError, match=rf"give space=Space\(\{list(shape)}\)"):
         wwbcore.score(grid, grid)
-    with pytest.warns(UserWarning, match="16 two-level tables"):
+    with pytest.raises(ValueError, match="tables of 2 values"):
         wwbcore.sweep(grid, ["gp-effect"], [1])
+
+
+def test_a_grid_is_not_swept_as_tables_that_every_budget_exhausts():
+    grid = np.random.default_rng(0).random((4, 4, 4))
+    with pytest.raises(ValueError, match=r"16 two-level tables of 4 values.*Space\(\[4, 4, 4\]\)"):
+        wwbcore.sweep(grid, ["gp-effect"])
     assert wwbcore.score(grid, grid, space=Space([4] * 3)).recovery.shape == ()
     with pytest.raises(ValueError, match="given a Space"):
         wwbcore.sweep(TABLES, ["gp-effect"])

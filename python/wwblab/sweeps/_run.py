@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 import wwbcore
-from wwbcore._internal import as_integer
+from wwbcore._internal import as_integer, refuse_a_grid
 from wwblab._runner import run_jobs
 from wwblab.sweeps._folder import SweepFolder, is_sweep_folder, open_for_writing
 from wwblab.sweeps._plan import plan
@@ -118,6 +118,8 @@ def run_sweep(
     planned, resolved = plan(
         source, methods, budgets, seeds, preset, noise, stored, timed=timed, **options
     )
+    if space is None and (shape := getattr(tasks, "shape", ())):
+        refuse_a_grid(shape, min(min(grid.budgets) for grid in planned.grids))
     named = {} if isinstance(source, Synthetic) else {task.name: task for task in source}
     entries = {entry.name: entry for entry in planned.tasks}
 

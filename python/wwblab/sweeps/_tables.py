@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import wwbcore
-from wwbcore._internal import as_space, space_tables, values_of, warn_of_a_grid
+from wwbcore._internal import as_space, space_tables, values_of
 from wwblab.catalog import Catalog, Factor, Task, load_catalog
 
 ARRAYS = "arrays"  # the family of tables that came as arrays
@@ -48,8 +48,6 @@ def _named(given: Any, space: wwbcore.Space | None) -> dict[str, Any]:
             // (space.size if space else max(given.shape[-1:], default=1) or 1)
         )
         tables = _checked(given, space, "the tables")
-        if not space:
-            warn_of_a_grid(tables.shape)
         listed = list(tables.reshape(-1, tables.shape[-1]))
     else:
         listed = list(given) if isinstance(given, Iterable) else [given]

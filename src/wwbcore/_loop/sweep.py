@@ -35,7 +35,7 @@ from wwbcore._methods.registry import DEFAULT, Method
 from wwbcore._models.compiled import Compiled
 from wwbcore._space.rules import Rule, as_rules
 from wwbcore._space.space import Space
-from wwbcore._tables.scores import KERNEL_ROWS, TOLERANCE, Scores, score_fields
+from wwbcore._tables.scores import KERNEL_ROWS, TOLERANCE, Scores, refuse_a_grid, score_fields
 
 # Their scores take 2 GB. Larger sweeps stream to disk through `wwb sweep --out`.
 MAX_EPISODES = 20_000_000
@@ -147,6 +147,8 @@ def sweep(
     noises = [as_number(level, "noise", 0) for level in lists[0]]
     resolved = [Method.of(method) for method in lists[1]]
     asked = tuple(as_integer(budget, "a budget", 1 if space else 0) for budget in lists[2])
+    if space is None:
+        refuse_a_grid((*truth.shape, 2**d), min(asked))
     seed_list = tuple(as_integer(seed, "a seed", 0, MAX_SEED) for seed in lists[3])
     tolerance, rules = (
         as_number(tolerance, "tolerance", 0),

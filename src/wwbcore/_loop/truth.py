@@ -16,7 +16,7 @@ from wwbcore._space.panels import sampled_panel
 from wwbcore._space.space import LISTED_CELLS, Space, two_level_space
 from wwbcore._tables.batches import checked_tables
 from wwbcore._tables.scorer import Scorer
-from wwbcore._tables.scores import as_space, space_tables, warn_of_a_grid
+from wwbcore._tables.scores import as_space, space_tables
 
 Function = Callable[[Any], float]
 
@@ -55,7 +55,6 @@ def truth_of(given: Any, space: Space | None, sign: int) -> Truth:
     if not (is_list and all(map(callable, functions))):
         if space is None:
             tables, d = checked_tables(given)
-            warn_of_a_grid(tables.shape)
             space = two_level_space(d)
         else:
             tables = space_tables(given, space, "a table's values")

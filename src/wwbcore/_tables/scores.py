@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -38,7 +37,7 @@ NEAR = 0.02
 
 # The rows that a scorer writes, which are also the first fields of Scores.
 KERNEL_ROWS, BEST_RUN_ROW = 12, 10
-_GRID_LEVELS = 8  # in three axes or more, so short a last one is as likely a factor as a table
+_GRID_LEVELS = 8  # a longer last axis is a table, and not a factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +128,7 @@ def score(
         true, guess = map(as_table_array, (truth, predicted), names)
         d, _ = factors_in(true), factors_in(guess)
         true, guess = map(as_reals, (true, guess), names)
-        warn_of_a_grid(true.shape)
+        refuse_a_grid(true.shape)
     else:
         true, guess = map(space_tables, (truth, predicted), (space, space), names)
         d = space.n_factors
@@ -165,13 +164,17 @@ def score(
     return scores
 
 
-def warn_of_a_grid(shape: tuple[int, ...]) -> None:
-    if len(shape) > 2 and min(shape) > 1 and max(shape) <= MAX_LEVELS and shape[-1] <= _GRID_LEVELS:
-        warnings.warn(
-            f"the shape {shape} is read as {math.prod(shape[:-1]):,} two-level tables of "
+def refuse_a_grid(shape: tuple[int, ...], budget: int = 0) -> None:
+    """Refuse what could be one grid, and is pointless as a batch of tables.
+
+    Those would have one factor each, or fewer cells than a sweep's smallest ``budget``.
+    """
+    pointless = shape[-1] == 2 or shape[-1] < min(budget, _GRID_LEVELS + 1)
+    if pointless and len(shape) > 2 and min(shape) > 1 and max(shape) <= MAX_LEVELS:
+        raise ValueError(
+            f"the shape {shape} would be read as {math.prod(shape[:-1]):,} two-level tables of "
             f"{shape[-1]} values. If it is one grid, give space=Space({list(shape)}); "
-            "if not, put the tables on one axis",
-            stacklevel=3,
+            "if not, put the tables on one axis"
         )
 
 

@@ -179,3 +179,11 @@ def test_the_command_shows_what_it_was_asked_to_measure(sweep_command):
     assert [(row["noise"], row["coverage"] is None) for row in rows] == [
         *((0, False), (0, True), (0.1, False), (0.1, False))
     ]
+
+
+def test_a_grid_without_its_space_is_refused_before_anything_is_written(tmp_path):
+    grid = np.random.default_rng(0).random((4, 4, 4))
+    with pytest.raises(ValueError, match=r"give space=Space\(\[4, 4, 4\]\)"):
+        run_sweep(grid, ["gp-effect"], [20], out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+    assert run_sweep(grid, ["gp-effect"], [1]).records == 16
