@@ -146,3 +146,29 @@ def test_the_blocks_inverse_is_the_pseudo_inverse_on_the_scale_of_their_sizes(ki
     np.testing.assert_allclose(np.eye(len(exact)) @ inverse, exact, atol=1e-10)
     np.testing.assert_allclose(inverse.squares(marks), np.diag(marks @ exact @ marks.T), atol=1e-10)
     assert inverse.rank == np.linalg.matrix_rank(exact, 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("masks", "values", "spread"),
+    [
+        ([0], [3.0], 3),
+        ([0], [0.0], 1),
+        ([0, 0, 0], [0.1] * 3, 0.1),
+        ([0, 3, 5, 6], [2.0] * 4, 2),
+        ([0, 3, 5, 6], [1.0, 1, 3, 3], 1),  # Lenth's error is 0.
+        ([0, 1, 2, 4] * 2, [1.0, 1, 5, 5] * 2, 2),  # So is the pure error.
+    ],
+)
+def test_a_saturated_fit_is_unsure_of_every_run_that_it_has_not_seen(masks, values, spread):
+    fit, unseen = wwbcore.fit(masks, values, 3, "least-squares"), np.setdiff1d(range(8), masks)
+    _, low, high = fit.predict(unseen, 0.9, noisy=False)
+    assert (fit.std[unseen] >= 0.999 * spread).all()
+    assert (high - low > 3 * spread).all()
+    assert (fit.sample(999, unseen).std(axis=0) > 0.9 * spread).all()
+    np.testing.assert_allclose(*fit.sample(9, unseen[[0, 0]]).T)
+
+
+def test_a_saturated_fit_stays_sure_of_repeats_that_agree():
+    fit = wwbcore.fit([0, 1, 2, 4] * 2, [1.0, 1, 5, 5] * 2, 3, "least-squares")
+    # Student's t with the repeats' four degrees of freedom has a variance of 2.
+    np.testing.assert_allclose(fit.std, 2 * 2**0.5 * np.array([0, 0, 0, 1, 0, 1, 1, 1]), atol=1e-9)

@@ -39,7 +39,8 @@ class LeastSquares:
         variances = None if evidence.variances is None else evidence.variances / unit / unit
         blocks = () if evidence.blocks is None else (evidence.blocks,)
         cells = CellMeans(space, evidence.runs, values, evidence.counts, variances, blocks)
-        return LinearFit(evidence, cells, regress(space, cells.weighted()), unit=unit)
+        regression = regress(space, cells.weighted())
+        return LinearFit(evidence, cells, regression, unit=unit, saturated=not regression.dof)
 
     def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
         space, taken = evidence.space, evidence.taken_runs

@@ -14,6 +14,7 @@ from wwbcore._models.linear.cell_means import CellMeans
 from wwbcore._models.linear.coding import chunks
 from wwbcore._models.linear.regression import Regression
 from wwbcore._models.linear.selection import ENOUGH_DOF
+from wwbcore._space.runs import keys_of
 
 # Lenth gives his error a third of a degree of freedom for each contrast. In simulations that
 # covers 98% or more, and this share gives the 95% that is claimed.
@@ -45,6 +46,9 @@ class LinearFit(Fit):
         Further runs, such as centre points, that only lend their pure error.
     unit : float
         The cells hold the values divided by this.
+    saturated : bool
+        The terms fit any values, and no plan vouches for them. So an unmeasured run may lie off
+        the fit by the values' spread.
     """
 
     def __init__(
@@ -55,9 +59,11 @@ class LinearFit(Fit):
         keeps_means: bool = False,
         centre: CellMeans | None = None,
         unit: float = 1.0,
+        saturated: bool = False,
     ) -> None:
         self.evidence, self.regression, self._unit = evidence, regression, unit
         self._keeps_means, self._means = keeps_means, cells.unshifted(regression)
+        self._saturated = saturated
         lent = (0.0, 0) if centre is None else (centre.scatter, centre.dof)
         self._pure = cells.scatter + lent[0], cells.dof + lent[1]
         # A regression on the runs themselves has their pure error in its residuals already.
@@ -87,6 +93,9 @@ class LinearFit(Fit):
         if between.size or unknown.size:
             shared = normals(between) * scales(*self._between) + normals(unknown) * self._spread
             drawn += regression.predict(runs, shared)
+        if (untested := self._untested(runs)).any():
+            distinct, same = np.unique(keys_of(runs[untested]), return_inverse=True)
+            drawn[untested] += self._spread * random.normal(size=(len(distinct), count))[same]
         return self.means_at(runs) + self._unit * drawn.T
 
     def stds_at(self, runs: Runs) -> Floats:
@@ -182,17 +191,24 @@ class LinearFit(Fit):
             on_cells = weights @ sparse.csr_array(places, (len(runs), len(self._means)))
             fitted = fit.coding.summed_rows(runs[measured], weights[:, measured])
             within = within + self._means.contrast_variance(on_cells) - fit.unblocked(fitted)
-        unknown = fit.undetermined(rows)
+        unknown = fit.undetermined(rows) + weights.power(2) @ self._untested(runs)
         within = self.error.sd**2 * within.clip(min=0) + self._spread**2 * unknown
         return np.array([within, self._between[0] ** 2 * between])
 
     def _own_cell(self, runs: Runs) -> Any:
         return self._means.holding(runs) if self._keeps_means else np.full(len(runs), -1)
 
+    def _untested(self, runs: Runs) -> Flags:
+        return self._means.holding(runs) < 0 if self._saturated else np.zeros(len(runs), bool)
+
     @cached_property
     def _spread(self) -> float:
-        """What the runs do not determine may be as large as this."""
-        return float(np.std(self.evidence.values / self._unit))
+        """What the runs do not determine may be as large as this.
+
+        Equal values give no scale but their own size.
+        """
+        values = self.evidence.values / self._unit
+        return float(np.std(values) if np.ptp(values) else abs(values[0]) or 1)
 
     @cached_property
     def _between(self) -> tuple[float, float]:
