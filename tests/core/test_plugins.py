@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 from functools import partial
 
@@ -43,6 +44,15 @@ def test_plugins_run_beside_compiled_methods_by_name():
     assert_allclose(result.effect_mae[:, 0, 1, 1], filled.effect_mae)
     fixed = wwbcore.sweep(TABLES, [Method(masks, "gp")], [1, 3], [0, 1])
     assert_array_equal(result.effect_mae[:, 1], fixed.effect_mae[:, 0])
+
+
+def test_evidence_is_frozen_so_that_what_follows_from_it_stays_true():
+    evidence = wwbcore.Evidence.of(wwbcore.Space([2, 2]), [[0, 0]], [1.0])
+    assert evidence.candidates.tolist() == [1, 2, 3]
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        evidence.pending_runs = np.array([[0, 1]])
+    altered = dataclasses.replace(evidence, pending_runs=np.array([[0, 1]]))
+    assert (altered.taken_runs.tolist(), altered.candidates.tolist()) == ([[0, 0], [0, 1]], [2, 3])
 
 
 def test_a_plugin_is_shown_copies_of_what_was_bought_and_no_more():

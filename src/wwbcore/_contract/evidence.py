@@ -31,13 +31,12 @@ def as_goal(goal: Any) -> Goal:
     return goal
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """What a method knows: the runs so far and what became of them, and nothing else.
 
     Under rules, each run stands for its class. A function that is declared ``batched`` gets arrays
-    with a leading axis of episodes. What follows from the fields is cached, so to alter one, make
-    a copy with `dataclasses.replace`.
+    with a leading axis of episodes. It is frozen: `dataclasses.replace` makes an altered copy.
     """
 
     space: Space

@@ -94,7 +94,7 @@ class _Function:
         shown = replace(evidence, **{n: a[axis].copy() for n, a in arrays.items() if a is not None})
         if not self._declared.batched:
             return self.function(shown)
-        shown.candidates = evidence.candidates[None].copy()
+        vars(shown)["candidates"] = evidence.candidates[None].copy()
         answers = self._per_episode(self.function(shown), 1)
         return tuple(part[0] for part in answers) if _has_stds(answers) else answers[0]
 
@@ -110,19 +110,27 @@ class _Function:
         """Return ``check(answer, candidates)`` for each row of masks, values and candidates."""
         space, bounds, row = episodes.space, episodes.bounds, None
         masks, values, candidates = seen[0].copy(), seen[1], seen[2].copy()
-        runs, none, noisy = space._at(masks), space._no_runs, episodes.noisy
+        runs, none = space._at(masks), space._no_runs
+        if self._declared.batched:
+            none = np.empty((len(runs), *none.shape), none.dtype)
+        every = Evidence(
+            space, runs, values.copy(), none, none, seed, left, bounds, repeatable=episodes.noisy
+        )
+        vars(every)["candidates"] = candidates
         try:
             if self._declared.batched:
-                nones = np.empty((len(runs), *none.shape), none.dtype)
-                evidence = Evidence(space, runs, values.copy(), nones, nones, seed, left, bounds)
-                evidence.candidates, evidence.repeatable = candidates, noisy
-                return check(self._per_episode(self.function(evidence), len(runs)), seen[2])
+                return check(self._per_episode(self.function(every), len(runs)), seen[2])
             answers: list[Any] = []
             for row, choices in enumerate(seen[2]):
                 own = values[row].copy()  # a view would lead to the other episodes' values
-                evidence = Evidence(space, runs[row], own, none, none, seed, left, bounds)
-                evidence.masks, evidence.candidates = masks[row], candidates[row]
-                evidence.repeatable = noisy
+                evidence = object.__new__(Evidence)  # A frozen __init__ takes a third of a step.
+                vars(evidence).update(
+                    vars(every),
+                    runs=runs[row],
+                    values=own,
+                    masks=masks[row],
+                    candidates=candidates[row],
+                )
                 answers.append(check(self.function(evidence), choices))
             return answers
         except Exception as error:
