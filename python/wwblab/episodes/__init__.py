@@ -7,14 +7,12 @@ from wwblab.episodes._host import Episode
 from wwblab.episodes._reading import read_record
 from wwblab.episodes._record import Message, Record, Request, ToolCall
 from wwblab.episodes._settings import Conditions, Limits, Settings
-from wwblab.episodes._state import STATE_FILE
 from wwblab.episodes._tools import Tools
 
 if TYPE_CHECKING:
     from wwblab.episodes._env import Env
 
 __all__ = [
-    "STATE_FILE",
     "Conditions",
     "Env",
     "Episode",
