@@ -18,6 +18,8 @@ _HARMLESS = re.compile(
 _NAME = re.compile(
     r"""(?<![\w.-])(?=([\w.-]++)["']?(?:=|: *+)(?:(?:Bearer|Basic|token) )?()|(-[\w.-]++) ++())"""
 )
+# Here a token is a piece of text. Any other may be a credential, as in `echo token: VALUE > file`.
+_PROSE = re.compile(r"(?i)(?<![\w.-])(per|first|next|last|unexpected|unknown|illegal) token:")
 _VALUE = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s"';&|]+)""")
 _IN_URL = re.compile(r"://[^\s:/@]*:([^\s/@]+)@")
 _NO_VALUE = re.compile(r"[$`].*|--.*|\{[^{}\"]*\}|", re.DOTALL)
@@ -60,7 +62,8 @@ def _spans(word: str, before: str) -> list[tuple[int, int]]:
     elif whole and _is_secret(whole[1]) and not re.fullmatch(r"-[a-z]*c[a-z]*", before):
         found = [whole.span(2)]
     else:
-        names = (name for name in _NAME.finditer(word) if _is_secret(name[1] or name[3]))
+        plain = _PROSE.sub(r"\1 token;", word)  # of the same length
+        names = (name for name in _NAME.finditer(plain) if _is_secret(name[1] or name[3]))
         values = (_VALUE.match(word, name.end(name.lastindex or 0)) for name in names)
         found = [v.span(v.lastindex or 0) for v in (*values, *_IN_URL.finditer(word)) if v]
     spans: list[tuple[int, int]] = []

@@ -20,7 +20,7 @@ from wwblab.studies.running import process
 from wwblab.studies.running.arguments import split_build
 from wwblab.studies.running.command import Program
 from wwblab.studies.running.process import Processes
-from wwblab.studies.secrets import hidden
+from wwblab.studies.secrets import hidden, without
 from wwblab.studies.space import NamedSpace
 from wwblab.studies.template import Template
 
@@ -95,6 +95,8 @@ def test_a_slip_that_leaves_a_factor_unused_is_refused():
         "sh -c 'PASSWORD=@ train {B}'",
         "curl -H 'Authorization: Bearer @' https://me:@@example.org/?access_token=@&n=1",
         """train '{"apiKey": "@"}'""",
+        "sh -c 'echo token: @ > hub.yml; echo per token: 12; echo next HF_TOKEN: @'",
+        "sh -c 'curl -H \"Super Token: @\"; run --first token:@'",
         "env OPENAI_API_KEY_2=@ HF_TOKEN_READ=@ train --api-key-prod @ --hf-tokenizer bert",
     ],
 )
@@ -136,6 +138,13 @@ def test_a_command_that_is_read_back_is_the_same_command(words):
 def test_what_only_sounds_like_a_secret_stays():
     words = "train --max-tokens 5 --tokenizer bert --eos-token x --token-file t --token {B} key=len"
     assert hidden(words.split()) == tuple(words.split())
+
+
+@pytest.mark.parametrize("phrase", ["Unexpected token: else", "ms per token: 12.5"])
+def test_a_token_of_text_is_no_secret(phrase):
+    words = ("sh", "-c", f"bench | grep '{phrase}'")
+    assert hidden(words) == words
+    assert without(f"bench: {phrase}", words) == f"bench: {phrase}"
 
 
 def test_the_line_to_paste_has_the_build_and_the_variables():
