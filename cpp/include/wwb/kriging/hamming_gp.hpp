@@ -41,9 +41,8 @@ class VarianceGain {
   static constexpr int kKeptRows = 512;  // up to this pool, every mask's rows are kept
   static constexpr double kTrusted = 1e-5, kRounding = 1e-12;  // as shares of the prior's M
 
-  // One buffer for all slots, since allocating each would take a fifth of a lone episode.
   struct Rows {
-    std::vector<int> positions;  // that each slot holds
+    int position = -1;
     Buffer<> numbers;
   };
 
@@ -88,14 +87,11 @@ class VarianceGain {
   MeasuredRows rows_at(int n, Mask mask) {
     const int position = position_in(settings_.pool, mask);
     const std::size_t slot = count_ <= kKeptRows ? position : n;
-    Rows& kept = rows_[kernel_];
-    if (slot >= kept.positions.size()) {
-      kept.positions.resize(count_ <= kKeptRows ? count_ : slot + 1, -1);
-      kept.numbers.resize(kept.positions.size() * 2 * padded_);
-    }
-    double* rows = &kept.numbers[slot * 2 * padded_];
-    if (std::exchange(kept.positions[slot], position) != position) [[unlikely]] {
-      for (int c = count_; c < padded_; ++c) rows[c] = rows[padded_ + c] = 0;
+    std::vector<Rows>& kept = rows_[kernel_];
+    if (slot >= kept.size()) kept.resize(slot + 1);
+    Buffer<>& rows = kept[slot].numbers;
+    if (std::exchange(kept[slot].position, position) != position) [[unlikely]] {
+      rows.resize(2 * padded_, 0.0);
       kernels_[kernel_].row(mask, settings_.pool, &rows[0]);
       if (merged_row(position)) {
         std::copy_n(merged_row(position), count_, &rows[padded_]);
@@ -193,7 +189,7 @@ class VarianceGain {
   std::span<const ProductKernel> kernels_;
   std::vector<ProductKernel> gains_;
   int count_, padded_;
-  std::vector<Rows> rows_;                       // by kernel
+  std::vector<std::vector<Rows>> rows_;          // by kernel
   std::vector<Buffer<>> priors_;                 // by kernel
   std::vector<std::optional<GainTerms>> terms_;  // by grid point
   std::vector<int> won_;                         // the points that have terms
