@@ -1,6 +1,5 @@
 """The one way to run keyed jobs and keep their results: here, in a pool, or on a Dask cluster."""
 
-import itertools
 import logging
 import os
 import signal
@@ -8,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
@@ -28,7 +27,7 @@ LOG_SECONDS = 10
 class _Pool(NamedTuple):
     submit: Callable[[Callable[[Any], Any], Any], Any]  # returns a future
     capacity: Callable[[], int]  # how many jobs may be in flight just now
-    check: Callable[[], object] = lambda: None  # called now and then during a long wait
+    check: Callable[[], object] = lambda: None  # called before a wait, and during it
     outages: tuple[type[BaseException], ...] = ()  # faults of the pool, not of a job
 
 
@@ -107,13 +106,10 @@ def run_jobs(
 
 
 def _next(finished: SimpleQueue[Any], check: Callable[[], object]) -> Any:
-    # A wait without a timeout is deaf to Ctrl-C on Windows.
-    for waits in itertools.count(1):
-        try:
+    while True:
+        check()  # Even if a job has ended: its result may have been lost with its worker.
+        with suppress(Empty):  # A wait without a timeout is deaf to Ctrl-C on Windows.
             return finished.get(timeout=0.2)
-        except Empty:
-            if waits % 5 == 0:
-                check()
 
 
 def _pool(workers: int, processes: bool, scheduler: str | None) -> AbstractContextManager[_Pool]:

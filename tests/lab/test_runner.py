@@ -42,17 +42,21 @@ def test_reads_jobs_no_faster_than_they_end(workers):
     assert run_jobs(abs, jobs(), kept.__setitem__, workers=workers) == 200
 
 
-def test_an_error_stops_new_jobs_and_keeps_those_in_flight():
-    raised, kept = threading.Event(), {}
+def test_an_error_stops_new_jobs_and_keeps_those_in_flight(monkeypatch):
+    heard, kept, next_ended = threading.Event(), {}, _runner._next
+
+    def hear(*arguments):
+        future = next_ended(*arguments)
+        heard.set()
+        return future
 
     def work(number):
         if number == 1:
-            raised.set()
             raise ValueError("one")
-        raised.wait()
-        threading.Event().wait(0.2)
+        assert heard.wait(120)
         return number
 
+    monkeypatch.setattr(_runner, "_next", hear)
     with pytest.raises(ValueError, match="one"):
         run_jobs(work, numbered(50), kept.__setitem__, workers=2)
     assert kept == {"job 0": 0}
@@ -101,20 +105,27 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
 def test_a_cluster_that_loses_its_last_worker_says_so(caplog):
     from distributed import LocalCluster
 
+    kept = []
+
+    def wait_until(condition):
+        deadline = time.monotonic() + 120
+        while not condition() and time.monotonic() < deadline:
+            time.sleep(0.05)
+
     def leave_and_come_back(key, result):
         def come_back():
-            deadline = time.monotonic() + 60
-            while "waiting for a worker" not in caplog.text and time.monotonic() < deadline:
-                time.sleep(0.05)
+            wait_until(lambda: "waiting for a worker" in caplog.text)
             cluster.scale(1)
 
-        if key == 0:
+        kept.append(key)
+        if len(kept) == 1:  # Three jobs have yet to be sent.
             assert "waiting for a worker" not in caplog.text
             cluster.scale(0)
+            wait_until(lambda: not cluster.scheduler.workers)
             threading.Thread(target=come_back).start()
 
     options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, threads_per_worker=1, protocol="tcp://", **options) as cluster:
-        jobs, address = enumerate([0.2] * 5), cluster.scheduler_address
-        assert run_jobs(time.sleep, jobs, leave_and_come_back, scheduler=address) == 5
+        jobs, address = numbered(5), cluster.scheduler_address
+        assert run_jobs(abs, jobs, leave_and_come_back, scheduler=address) == 5
     assert caplog.text.count("waiting for a worker") == 1
