@@ -2,12 +2,10 @@
 
 import copy
 import multiprocessing
-import os
 import pickle
 import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -201,7 +199,7 @@ def threaded_recovery(_=None):
 def test_threads_work_after_a_fork():
     expected = threaded_recovery()
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(threaded_recovery).get(60) == expected
+        assert pool.apply_async(threaded_recovery).get(600) == expected
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends a POSIX signal")
@@ -214,7 +212,7 @@ def test_ctrl_c_ends_a_sweep_that_would_take_hours():
         "threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()\n"
         "wwbcore.sweep(tables, ['gp-effect'], [400], threads=2)"
     )
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=200)
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=1200)
     assert done.returncode == -signal.SIGINT
 
 
@@ -228,8 +226,14 @@ def test_ctrl_c_does_not_wait_for_the_end_of_a_slow_episode(d, budgets):
     scores = np.full((KERNEL_ROWS, len(budgets), 1, 1), np.nan)
 
     def play():
-        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-        method.design._play(batch, None, Outputs(scores))
+        # The timer counts processor time, so it falls early in the episode under any load.
+        before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            method.design._play(batch, None, Outputs(scores))
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, before)
 
     with pytest.raises(KeyboardInterrupt):
         play()

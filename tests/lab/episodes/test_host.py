@@ -178,7 +178,8 @@ def test_threads_may_share_one_object(episode):
 
 def buy_until_killed(folder, pipe):
     episode = Episode(folder)
-    for mask in sorted(set(masks_of(10)) - set(episode.status()["observations"])):
+    # However late the kills come, twenty buyers must not run out of masks.
+    for mask in sorted(set(masks_of(10)) - set(episode.status()["observations"]))[:50]:
         episode.observe([mask])
         pipe.send(mask)
 

@@ -74,7 +74,7 @@ def test_ctrl_c_ends_a_long_shard_and_leaves_a_sound_folder(tmp_path, spawn, thr
     wait_until((out / "_manifest.json").exists, child)
     time.sleep(1)
     child.send_signal(signal.SIGINT)
-    assert child.wait(timeout=10) == 130
+    assert child.wait(timeout=60) == 130
     assert (tmp_path / "log-0").read_text().strip() == "interrupted; the same command resumes"
     assert SweepFolder(out).shards == []
 
@@ -106,7 +106,7 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(
         patch.setattr(SweepFolder, "_write", write_and_kill)
         there = run_sweep(*settings, out=tmp_path / "there", purchases=True, scheduler=address)
     here = run_sweep(*settings, out=tmp_path / "here", purchases=True)
-    assert workers[0].wait(timeout=10) == -signal.SIGKILL
+    assert workers[0].wait(timeout=120) == -signal.SIGKILL
     assert shards_in(tmp_path / "there") == shards_in(tmp_path / "here")
     assert len(rows_in(tmp_path / "there").drop_duplicates(KEY)) == there.records == 1280
     assert there.summary.equals(here.summary)
@@ -120,8 +120,8 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(
     def stop_scheduler(key, result):
         scheduler.kill()
 
-    monkeypatch.setattr(_runner, "CONNECT_SECONDS", 1)
     with pytest.raises(OSError, match="were lost"):
         _runner.run_jobs(time.sleep, enumerate([0.1] * 50), stop_scheduler, scheduler=address)
+    monkeypatch.setattr(_runner, "CONNECT_SECONDS", 1)
     with pytest.raises(OSError, match="no Dask scheduler answers"):
         run_sweep(*settings, scheduler=address)

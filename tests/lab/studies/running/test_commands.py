@@ -174,11 +174,14 @@ def test_slips_in_a_command_are_pointed_out(arguments, said):
 def test_a_time_limit_ends_the_run_and_its_children():
     os.mkfifo("alive")
     reader = os.open("alive", os.O_RDONLY | os.O_NONBLOCK)
-    script = "exec 3>alive; printf ! >&3; sleep 600 & sleep 600"
-    assert make(["sh", "-c", script], timeout=1).word == "timeout"
-    os.set_blocking(reader, True)
+    script = "exec 3>alive; sleep 600 & printf ! >&3; sleep 600"
+    for seconds in (0.2, 2, 20, 120):  # On a busy machine, the child may not have started yet.
+        assert make(["sh", "-c", script], timeout=seconds).word == "timeout"
+        os.set_blocking(reader, True)
+        if started := os.read(reader, 1):
+            break
     with open(reader, "rb") as pipe:
-        assert pipe.read() == b"!"  # The pipe ends only once both processes have.
+        assert started + pipe.read() == b"!"  # The pipe ends only once both processes have.
 
 
 def test_a_child_that_stays_behind_does_not_hold_a_run_up():

@@ -6,6 +6,7 @@ import sys
 import time
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from tests.lab.studies.running.programs import (
@@ -290,20 +291,11 @@ def test_cpu_time_and_peak_memory_are_the_program_s_own():
         assert 0 < float(row["cpu_seconds"]) < float(row["seconds"]) - 0.25
 
 
-def test_it_ends_by_the_clock():
-    line = [
-        "run",
-        "--factor",
-        "a",
-        "b",
-        "--max-time",
-        "1s",
-        "--",
-        "sh",
-        "-c",
-        "sleep 1; echo {mask}",
-    ]
-    invoke(*line)
+def test_it_ends_by_the_clock(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 2 * Path("ran").exists(), perf_counter=time.time)
+    monkeypatch.setattr("wwblab.studies.loop.time", clock)
+    program = "sh", "-c", "touch ran; echo {mask}"
+    invoke("run", "--factor", "a", "b", "--max-time", "1s", "--", *program)
     assert len(rows()) == 1
 
 
