@@ -26,9 +26,10 @@ from wwbcore._space.masks import (
     parse_masks,
     subcube,
 )
-from wwbcore._space.rules import Rule, project, representatives
+from wwbcore._space.rules import Rule, representatives
 from wwbcore._space.space import Space
 from wwbcore._tables.attribution import SobolIndices, banzhaf_values, shapley_values, sobol_indices
+from wwbcore._tables.batches import project
 from wwbcore._tables.effects import (
     conditional_effects,
     main_effects,

@@ -186,13 +186,6 @@ def _in_mask_order(tables: Any, name: str, depth: int = 32) -> Any:
     return array if order is None else array[..., order]
 
 
-def as_tables(tables: ArrayLike, name: str = "a table's values") -> tuple[Floats, int]:
-    """Return the checked tables and their number of factors."""
-    array = as_table_array(tables, name)
-    n_factors = factors_in(array)
-    return as_values(array, name), n_factors
-
-
 def as_bounds(bounds: Bounds) -> tuple[float, float]:
     if bounds is None:
         return -math.inf, math.inf

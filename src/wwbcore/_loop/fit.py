@@ -62,7 +62,7 @@ def fit(
     method = estimating(estimator)
     notation = Notation.of(n_factors, method, rules)
     if notation.as_masks:
-        masks, values = as_measurements(masks, values, notation.space.n_factors, limit=None)
+        masks, values = as_measurements(masks, values, notation.space.n_factors)
     runs, seed, limits = notation.read(masks), as_seed(rng), as_bounds(bounds)
     evidence = Evidence.of(notation.space, runs, values, blocks=blocks, seed=seed, bounds=limits)
     return MethodState(method).fit(evidence)._handed_over(Handover(runs, notation.as_masks))

@@ -122,15 +122,10 @@ class _Function:
                 return check(self._per_episode(self.function(every), len(runs)), seen[2])
             answers: list[Any] = []
             for row, choices in enumerate(seen[2]):
-                own = values[row].copy()  # a view would lead to the other episodes' values
+                # A view would lead to the other episodes' values.
+                own = {"runs": runs[row], "values": values[row].copy(), "masks": masks[row]}
                 evidence = object.__new__(Evidence)  # A frozen __init__ takes a third of a step.
-                vars(evidence).update(
-                    vars(every),
-                    runs=runs[row],
-                    values=own,
-                    masks=masks[row],
-                    candidates=candidates[row],
-                )
+                vars(evidence).update(vars(every), **own, candidates=candidates[row])
                 answers.append(check(self.function(evidence), choices))
             return answers
         except Exception as error:

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from wwbcore._backends import backend
 from wwbcore._checks import (
     MAX_FACTORS,
-    MAX_MEASUREMENTS,
     Floats,
     Masks,
     as_array,
@@ -53,9 +52,7 @@ def _as_integer(mask: object, n_factors: int) -> int:
     return int(mask)
 
 
-def as_measurements(
-    masks: Any, values: Any, n_factors: int, limit: int | None = MAX_MEASUREMENTS
-) -> tuple[Masks, Floats]:
+def as_measurements(masks: Any, values: Any, n_factors: int) -> tuple[Masks, Floats]:
     """Return checked masks, and one value for each."""
     if isinstance(masks, set | frozenset) and len(masks) > 1:
         raise ValueError(
@@ -70,8 +67,6 @@ def as_measurements(
     if is_labelled(values) and not (is_labelled(masks) and masks.index.equals(values.index)):
         order = label_order(values, checked, "measured values")
         measured = measured if order is None else measured[order]
-    if limit is not None and len(checked) > limit:
-        raise ValueError(f"one fit takes at most {limit:,} measurements, got {len(checked):,}")
     return checked, measured
 
 

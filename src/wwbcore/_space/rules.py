@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from wwbcore._backends import backend
 from wwbcore._checks import (
@@ -17,10 +17,8 @@ from wwbcore._checks import (
     Masks,
     as_factor_count,
     as_integer,
-    as_tables,
 )
 from wwbcore._space.factors import Categorical, Factor
-from wwbcore._space.masks import as_measurements
 
 MAX_RULES = 1024
 _TWO_LEVELS = Categorical(2)
@@ -105,22 +103,3 @@ def mean_by_mask(masks: NDArray[Any], values: Floats) -> tuple[NDArray[Any], Flo
     distinct, first, group = np.unique(masks, return_index=True, return_inverse=True)
     offsets = np.bincount(group, values - values[first][group]) / np.bincount(group)
     return distinct, values[first] + offsets
-
-
-def project(
-    tables: ArrayLike, rules: Iterable[Rule], masks: ArrayLike = (), values: ArrayLike = ()
-) -> Floats:
-    """Make tables obey the rules: a measured class takes its measurement, any other its mean.
-
-    >>> project([1.0, 3.0, 5.0, 7.0], [Rule(1, when={0: 0})])
-    array([2., 2., 5., 7.])
-    """
-    checked, d = as_tables(tables)
-    lowest = representatives(d, rules)
-    masks, values = as_measurements(masks, values, d, limit=None)
-    projected = backend().class_means(checked.reshape(-1, 2**d), d, lowest)
-    if masks.size:
-        classes, means = mean_by_mask(lowest[masks], values)
-        projected[:, classes] = means
-        projected = projected[:, lowest]
-    return projected.reshape(checked.shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from numpy.typing import ArrayLike
 
@@ -17,12 +17,14 @@ from wwbcore._checks import (
     check_size,
     factors_in,
 )
+from wwbcore._space.masks import as_measurements
+from wwbcore._space.rules import Rule, mean_by_mask, representatives
 
 VALUES = "a table's values"
 
 
 def checked_tables(tables: ArrayLike) -> tuple[Floats, int]:
-    """As ``as_tables``, in one quick pass."""
+    """Return the tables and their number of factors, after one quick pass over the values."""
     array = as_table_array(tables, VALUES)
     d, reals = factors_in(array), as_reals(array, VALUES)
     if not backend().is_plausible(reals.reshape(-1, 2**d)):
@@ -47,3 +49,22 @@ def per_table(
     if needs_check:
         as_values(reals, name)
     return rows.reshape(result_shape)
+
+
+def project(
+    tables: ArrayLike, rules: Iterable[Rule], masks: ArrayLike = (), values: ArrayLike = ()
+) -> Floats:
+    """Make tables obey the rules: a measured class takes its measurement, any other its mean.
+
+    >>> project([1.0, 3.0, 5.0, 7.0], [Rule(1, when={0: 0})])
+    array([2., 2., 5., 7.])
+    """
+    checked, d = checked_tables(tables)
+    lowest = representatives(d, rules)
+    masks, values = as_measurements(masks, values, d)
+    projected = backend().class_means(checked.reshape(-1, 2**d), d, lowest)
+    if masks.size:
+        classes, means = mean_by_mask(lowest[masks], values)
+        projected[:, classes] = means
+        projected = projected[:, lowest]
+    return projected.reshape(checked.shape)
