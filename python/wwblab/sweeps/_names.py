@@ -1,7 +1,7 @@
 """The methods of a sweep, each once and under a name of its own."""
 
 import inspect
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +13,7 @@ import numpy as np
 
 import wwbcore
 from wwblab._hashing import Hasher
+from wwblab._lists import grouped
 from wwblab.sweeps.identity import hash_key, label_of, parameters_of
 
 MAX_VALUE_LENGTH = 40
@@ -56,9 +57,7 @@ def resolve(methods: Iterable[Any], stored: Sequence[str] = ()) -> list[wwbcore.
 
 def _duplicates(names: list[str]) -> list[list[int]]:
     """Return the positions of each name that occurs more than once."""
-    positions = defaultdict(list)
-    for index, name in enumerate(names):
-        positions[name].append(index)
+    positions = grouped(range(len(names)), names.__getitem__)
     return [group for group in positions.values() if len(group) > 1]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from wwblab._lists import grouped
 from wwblab.catalog import TRACKS
 from wwblab.sweeps._shards import schema
 from wwblab.sweeps.manifest import SYNTHETIC, Manifest, Shard
@@ -72,8 +73,5 @@ class RunningSummary:
     def _families(self, shard: Shard) -> Mapping[tuple[str, str], slice | list[int]]:
         if not self._tasks:
             return {(SYNTHETIC, SYNTHETIC): slice(None)}
-        members = defaultdict(list)
-        for position, index in enumerate(shard.tables):
-            task = self._tasks[shard.grid.tasks[index]]
-            members[task.track, task.family].append(position)
-        return members
+        tasks = [self._tasks[shard.grid.tasks[index]] for index in shard.tables]
+        return grouped(range(len(tasks)), lambda at: (tasks[at].track, tasks[at].family))

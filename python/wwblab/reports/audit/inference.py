@@ -5,9 +5,9 @@ from itertools import product
 
 import pandas as pd
 
+from wwblab._lists import grouped
 from wwblab._text import counted, first_few
 from wwblab.catalog import Task
-from wwblab.reports._lists import grouped
 from wwblab.reports.audit.checks import ESTIMATORS, episode, refit
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.ranking.boards import Board

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import wwbcore
+from wwblab._lists import grouped
 from wwblab._text import counted, first_few
 from wwblab.episodes import Record
-from wwblab.reports._lists import grouped
 from wwblab.reports.inputs.attempts import RELEASE, Attempt
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant, failed_tolerances, fingerprints
 from wwblab.reports.inputs.notes import Notes

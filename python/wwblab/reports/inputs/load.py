@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from wwblab._lists import grouped, unique
 from wwblab._text import counted, encodable, first_few
 from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
 from wwblab.episodes._state import STATE_FILE
-from wwblab.reports._lists import grouped, unique
 from wwblab.reports.inputs.agents import agent_entrants, label
 from wwblab.reports.inputs.attempts import Attempt, from_record, grade, once_each
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant

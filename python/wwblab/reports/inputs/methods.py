@@ -6,8 +6,8 @@ from itertools import product
 
 import pandas as pd
 
+from wwblab._lists import grouped, unique
 from wwblab._text import counted, first_few
-from wwblab.reports._lists import grouped, unique
 from wwblab.reports.inputs.entrants import Entrant
 from wwblab.reports.inputs.notes import Notes
 

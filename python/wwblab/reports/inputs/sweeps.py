@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from wwblab._lists import grouped
 from wwblab._text import counted
-from wwblab.reports._lists import grouped
 from wwblab.reports.inputs.attempts import summary_matches
 from wwblab.reports.inputs.entrants import BoardTerms, Entrant, failed_tolerances, fingerprints
 from wwblab.reports.inputs.measures import OPTIONS, Measure

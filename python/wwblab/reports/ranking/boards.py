@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from wwblab._lists import grouped, unique
 from wwblab._text import counted, first_few
 from wwblab.catalog import Task
-from wwblab.reports._lists import grouped, unique
 from wwblab.reports.inputs.entrants import TODAY, BoardTerms, Entrant
 from wwblab.reports.inputs.notes import Notes
 from wwblab.reports.inputs.suite import Suite, SyntheticSuite

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from wwblab.reports._lists import grouped
+from wwblab._lists import grouped
 from wwblab.reports.ranking.boards import Board, overlapping
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
+from wwblab._lists import grouped
 from wwblab._pages import Chart, Column, Table, number, render, words
 from wwblab._text import counted, encodable
 from wwblab.reports._contents import ReportContents
-from wwblab.reports._lists import grouped
 from wwblab.reports.inputs.measures import Measure
 from wwblab.reports.ranking.boards import Board
 from wwblab.reports.ranking.curves import curves
