@@ -203,10 +203,7 @@ class LinearFit(Fit):
 
     @cached_property
     def _spread(self) -> float:
-        """What the runs do not determine may be as large as this.
-
-        Equal values give no scale but their own size.
-        """
+        """What the runs do not determine may be as large as this: equal values give their size."""
         values = self.evidence.values / self._unit
         return float(np.std(values) if np.ptp(values) else abs(values[0]) or 1)
 
