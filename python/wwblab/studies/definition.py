@@ -15,6 +15,7 @@ from wwblab.studies.template import Template
 
 MAX_REPEATS = 1_000
 MAX_RESPONSES = 32
+TIMED = "seconds"
 
 Options = dict[str, Any]
 """What a user states of a study, by the names in `Definition.options`."""
@@ -97,6 +98,11 @@ class Definition:
         names = {name.casefold() for name in (*self.space.names, *self.responses)}
         choices = ("repeat" + "_" * extra if extra >= 0 else "seed" for extra in count(-1))
         return next(name for name in choices if name not in names)
+
+    @property
+    def wall_time(self) -> str | None:
+        """The response that is the program's own time, of which a time-out gives a bound."""
+        return TIMED if "time" in self.program and TIMED in self.responses else None
 
     @property
     def template(self) -> Template | None:

@@ -67,7 +67,7 @@ class Planner:
 
         A crashed run among ``spared`` is not tried again.
         """
-        schema, repeats = trials.schema(), trials.definition.repeats
+        schema, repeats = self._screened(trials.schema()), trials.definition.repeats
         space, stack = self._possible(schema), schema.space.runs
         if not fixed and self._opens(schema, count):
             return _rounded(_opening(space, count, self.seed, schema.baseline), schema, ())
@@ -94,6 +94,16 @@ class Planner:
             batch += sorted(set(crashed) - set(batch), key=lambda run: (crashes[run], run))
         return batch[:count]
 
+    def _screened(self, schema: Schema) -> Schema:
+        """Rule out the runs that diverged, or most runs would go where the values are wildest."""
+        if self.goal == "best" or self._is_control or not schema.done.any():
+            return schema  # A search has its own rule.
+        done, blown = schema.at(schema.done), schema.done
+        blown[schema.done] = diverged(
+            Sample.of(done, done.space.core, done.runs), done.responses[0]
+        )
+        return schema.marked(blown, "impossible")
+
     def _opens(self, schema: Schema, count: int) -> bool:
         first = count > 1 and (schema.statuses == "impossible").all()
         return bool(first) and self.goal == "effects" and not self._is_control
@@ -118,13 +128,7 @@ class Planner:
         method, notes = within_limits(self.state.method, space, distinct + planned)
         self._notes = self._notes or notes
         best = "min" if done.responses[0].minimize else "max"
-        sample = Sample.of(done, space, done.runs)
-        # Or else most runs would go where the values are wildest. A search has its own rule.
-        adapts = self.goal == "effects" and not self._is_control
-        if adapts and (blown := diverged(sample, done.responses[0])).any():
-            sound = sample.values[~blown]
-            sample = replace(sample, values=sample.values.clip(sound.min(), sound.max()))
-        evidence = sample.evidence(
+        evidence = Sample.of(done, space, done.runs).evidence(
             method.traits.max_runs - planned,
             margins=done.margins if self.goal == "best" else None,
             fixed=fixed,

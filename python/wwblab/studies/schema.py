@@ -20,6 +20,10 @@ CENTRE = -1
 _TIME = re.compile(r"(?i)time|latency|duration|elapsed|(?<![a-z])(seconds|secs?|[mun]?s)(?![a-z])")
 
 
+def is_time(name: str, unit: str) -> bool:
+    return units.is_time(unit) or bool(_TIME.search(name))
+
+
 @dataclass(frozen=True, eq=False)
 class Response:
     """One outcome. Its arrays have an entry for each row of the schema."""
@@ -37,16 +41,17 @@ class Response:
     """With ``counts``, the sample standard deviation of those repeats."""
     direction_from: str = ""
     """What gave `minimize`, such as "its name", where nobody stated it."""
+    time_outs: Floats | None = None
+    """Where a run timed out, the least that it would have taken, or 0 if unknown. Elsewhere NaN."""
 
     @property
     def is_time(self) -> bool:
         """Whether it says how long a run takes, so that less of it is faster."""
-        return self.minimize and (units.is_time(self.unit) or bool(_TIME.search(self.name)))
+        return self.minimize and is_time(self.name, self.unit)
 
     def at(self, chosen: Flags | Integers) -> "Response":
-        counts = None if self.counts is None else self.counts[chosen]
-        sds = None if self.sds is None else self.sds[chosen]
-        return replace(self, values=self.values[chosen], counts=counts, sds=sds)
+        fields = vars(self).items()
+        return Response(**{k: x[chosen] if isinstance(x, np.ndarray) else x for k, x in fields})
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,8 @@ class Block:
     labels: tuple[str, ...]
     codes: Integers
     """For each row, its place in ``labels``."""
+    is_data: bool = False
+    """Whether it names data sets or problems, so that a run on one is no repeat of another."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +112,6 @@ class Schema:
     """The command that made the runs, if it is known. It is only ever shown."""
     requirements: tuple[Requirement, ...] = ()
     """Limits on responses, to which the search and every best setting keep."""
-    timed_out: Flags | None = None
-    """Which of the failed rows ran out of time, where that is known."""
 
     def __post_init__(self) -> None:
         done = self.runs[self.done & ~self.centre]
@@ -124,6 +129,18 @@ class Schema:
         return np.asarray((self.runs[:, coded] == CENTRE).any(axis=1))
 
     @property
+    def valued(self) -> Flags:
+        """The rows that have a value of the first response, and are no centre points."""
+        return self.done & ~self.centre & ~np.isnan(self.responses[0].values)
+
+    def in_order(self, chosen: Flags) -> Integers:
+        """Return the places of some rows. A file's are sorted, lest its order change an answer."""
+        names = sorted(range(len(self.space.names)), key=self.space.names.__getitem__)
+        keys = self.responses[0].values, *self.runs.T[names[::-1]]
+        order = np.arange(len(chosen)) if self.planned else np.lexsort(keys)
+        return order[chosen[order]]
+
+    @property
     def margins(self) -> Floats | None:
         """By how much each row met each requirement, as ``(rows, requirements)``."""
         values = {response.name: response.values for response in self.responses}
@@ -138,10 +155,13 @@ class Schema:
             responses=tuple(response.at(chosen) for response in self.responses),
             statuses=self.statuses[chosen],
             rows=self.rows[chosen],
-            timed_out=None if self.timed_out is None else self.timed_out[chosen],
             blocks=tuple(replace(block, codes=block.codes[chosen]) for block in self.blocks),
             spare=tuple(replace(column, codes=column.codes[chosen]) for column in self.spare),
         )
+
+    def marked(self, chosen: Flags, status: str) -> "Schema":
+        """Give some rows another status."""
+        return replace(self, statuses=np.where(chosen, status, self.statuses))
 
     def possible_space(self) -> NamedSpace:
         """Return the space less the runs that proved impossible and never gave a value."""

@@ -188,7 +188,9 @@ class Trials:
         responses = []
         for name, lower in definition.responses.items():
             values = np.array([trial.values.get(name, math.nan) for trial in trials])
-            responses.append(Response(name, values, lower, definition.units.get(name, "")))
+            bounded, unit = name == definition.wall_time, definition.units.get(name, "")
+            limits = np.array([t.duration * bounded if t.timed_out else math.nan for t in trials])
+            responses.append(Response(name, values, lower, unit, time_outs=limits))
         return Schema(
             definition.space,
             definition.space.runs(trial.run for trial in trials),
@@ -200,7 +202,6 @@ class Trials:
             planned=True,
             template=definition.template,
             requirements=definition.requirements,
-            timed_out=np.array([trial.timed_out for trial in trials], dtype=bool),
         )
 
 

@@ -26,12 +26,9 @@ class Separable:
     that stands for it, and whether its two levels run the other way.
     """
 
-    def __init__(self, schema: Schema, valued: Flags, censored: Flags) -> None:
-        whole, runs, planned = (
-            schema.possible_space(),
-            schema.runs[valued | censored],
-            schema.planned,
-        )
+    def __init__(self, schema: Schema, censored: Flags) -> None:
+        whole, valued, planned = schema.possible_space(), schema.valued, schema.planned
+        runs = schema.runs[valued | censored]
         if (count := len(first_of_each(whole.core.canonical(schema.runs[valued])))) < 2:
             raise ValueError(
                 f"an analysis needs values of {schema.responses[0].name} for at least two "

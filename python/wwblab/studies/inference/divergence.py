@@ -1,4 +1,4 @@
-"""Runs that diverged. Their size says nothing, so they count as the worst other value."""
+"""Runs that diverged. Their size says nothing, so they fail, as an infinite loss does."""
 
 import re
 

@@ -44,8 +44,8 @@ def failures_of(schema: Schema) -> tuple[Flags, Flags, dict[str, list[LevelFailu
         rows = zip(labels, bad.tolist(), counts.tolist(), often.tolist(), strict=True)
         by_level[name] = [LevelFailures(*row) for row in rows if row[2]]
     censored = prone & among(runs, runs[done])
-    if schema.timed_out is not None and schema.responses[0].is_time:
-        censored |= schema.timed_out
+    if (response := schema.responses[0]).time_outs is not None and response.is_time:
+        censored |= ~np.isnan(response.time_outs)
     return failed, failed & censored, by_level
 
 

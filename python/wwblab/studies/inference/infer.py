@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from wwbcore._internal import MethodState
+from wwbcore._internal import MethodState, first_of_each
 from wwblab.studies.inference import remarks
 from wwblab.studies.inference.best import Leaders
 from wwblab.studies.inference.centre import curvature
@@ -78,7 +78,8 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
     centre = curvature(inquiry)
     counted, means, errors = inquiry.counted, inquiry.sample.unshifted.means, model.held_out_errors
     misses = float(np.sqrt(np.mean(errors**2))), float(means.std() / (1 - 1 / len(means)))
-    fine = inquiry.acceptable(inquiry.sample.runs)
+    fine, made = inquiry.acceptable(inquiry.sample.runs), inquiry.schema.at(inquiry.schema.valued)
+    repeats = made.responses[0].counts
     return kind(
         response=inquiry.response.name,
         unit=inquiry.response.unit,
@@ -87,8 +88,8 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
         levels={f.name: f.levels for f in view.whole.factors if f.name in view.source},
         blocks={block.name: len(np.unique(block.codes)) for block in counted.blocks},
         left_out={**inquiry.schema.ignored, **view.constant},
-        runs=inquiry.runs,
-        distinct_runs=inquiry.distinct_runs,
+        runs=len(made.runs) if repeats is None else int(repeats.sum()),
+        distinct_runs=len(first_of_each(made.space.core.canonical(made.runs))),
         method=inquiry.method,
         noise_sd=float(model.noise.sd),
         noise_source=model.noise.source,

@@ -12,11 +12,10 @@ from wwbcore._internal import MethodState, among
 from wwblab.studies.factors import Flags, Floats, Level, Runs
 from wwblab.studies.inference import backgrounds, designs, failures, model
 from wwblab.studies.inference.aliasing import Separable, tied_factors
-from wwblab.studies.inference.divergence import diverged
 from wwblab.studies.inference.findings import Outlier
 from wwblab.studies.inference.model import Model, Surface
-from wwblab.studies.inference.outliers import gross_outliers
 from wwblab.studies.inference.sample import Sample
+from wwblab.studies.inference.screening import screened
 from wwblab.studies.schema import Schema
 
 # The least chance of a value at which a new run counts in the effects, and is recommended.
@@ -28,7 +27,7 @@ class Inquiry:
 
     Runs and terms are in terms of the factors of ``view``. The fit sees the rows of ``counted``,
     which ``sample`` holds in the same order: no outliers or centre points, and the ``censored``
-    failures and diverged runs at the worst value. It has a ``design`` if it is a linear model.
+    failures at the worst value. It has a ``design`` if it is a linear model.
     """
 
     counted: Schema
@@ -39,13 +38,20 @@ class Inquiry:
     def __init__(self, schema: Schema, state: MethodState, seed: int) -> None:
         self.schema, self.response, self._seed = schema, schema.responses[0], seed
         self.sign = -1 if self.response.minimize else 1  # It makes higher better.
+        schema, wild, self.diverged = screened(schema)
         failed, censored, self.failures = failures.failures_of(schema)
-        valued = schema.done & ~np.isnan(self.response.values)
-        self.view = Separable(schema, valued & ~schema.centre, censored)
+        self.view = Separable(schema, censored)
         self.space, self.notes = self.view.space.core, list(self.view.notes)
-        runs, middle = self.view.shorten(schema.runs), valued & schema.centre
-        self.centre = schema.at(middle)
-        self._count(runs, valued & ~middle, censored)
+        runs, values = self.view.shorten(schema.runs), self.response.values
+        self.centre = schema.at(schema.done & schema.centre & ~np.isnan(values))
+        self.outliers = [
+            Outlier(
+                int(schema.rows[at]), self.setting(runs[at]), float(values[at]), self.in_units(x)
+            )
+            for at, x in sorted(wild.items())
+        ]
+        self._wild = self.space.canonical(runs[list(wild)])
+        self._count(schema, censored)
         self.knots = backgrounds.knots_of(self.view.space, self.sample.runs)
         self.varied = [i for i, entries in enumerate(self.knots) if len(entries) > 1]
         self._failed = runs[failed | (schema.statuses == "impossible") & ~schema.centre]
@@ -161,30 +167,16 @@ class Inquiry:
         flaws = np.c_[censored == 1, self.shortfalls, (censored > 0) | (failed > cells.counts)]
         return (flaws == flaws[np.lexsort(flaws.T[::-1])[0]]).all(axis=1)
 
-    def _count(self, runs: Runs, valued: Flags, censored: Flags) -> None:
-        """Choose the rows that the fit sees."""
-        schema, values = self.schema, self.response.values
-        # A file's rows are sorted, so that their order changes no answer.
-        order = np.arange(len(runs)) if schema.planned else np.lexsort((values, *runs.T[::-1]))
-        rows = order[valued[order]]
-        self.sample, self.outliers = self._sample(done := schema.at(rows)), list[Outlier]()
-        self.runs, self.distinct_runs = int(self.sample.cells.counts.sum()), len(self.sample.cells)
-        wild = {rows[at]: x for at, x in gross_outliers(self.sample, done).items()}
-        for at, expected in sorted(wild.items()):
-            found = self.setting(runs[at]), float(values[at]), self.in_units(expected)
-            self.outliers.append(Outlier(int(schema.rows[at]), *found))
-        valued[list(wild)], self._wild = False, self.space.canonical(runs[list(wild)])
-        blown = np.isin(np.arange(len(runs)), rows[diverged(self.sample, self.response)]) & valued
-        self.diverged, censored, valued = schema.rows[blown], censored | blown, valued & ~blown
-        worst = self.sign * np.min(self.sign * values[valued])
-        first = replace(self.response, values=np.where(censored, worst, values))
+    def _count(self, schema: Schema, censored: Flags) -> None:
+        """Choose the rows that the fit sees, and give the censored ones their value."""
+        first, rows = self.response, schema.in_order(schema.valued | censored)
+        worst = self.sign * np.min(self.sign * first.values[schema.valued])
+        limits = np.nan if first.time_outs is None else first.time_outs
+        first = replace(first, values=np.where(censored, np.fmax(worst, limits), first.values))
         if first.counts is not None:
             first = replace(first, counts=np.where(censored, 1, first.counts))
-        rows = order[(valued | censored)[order]]
         self.counted = replace(schema, responses=(first, *schema.responses[1:])).at(rows)
-        self.censored = censored[rows]
-        if wild or censored.any():
-            self.sample = self._sample(self.counted)
+        self.censored, self.sample = censored[rows], self._sample(self.counted)
 
     def _sample(self, rows: Schema, log: bool = False) -> Sample:
         sample = Sample.of(rows, self.space, self.view.shorten(rows.runs), log)

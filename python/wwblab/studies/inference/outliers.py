@@ -3,9 +3,12 @@
 The most suspect runs are taken out one by one, and then judged against the rest together, so that
 two cannot hide each other. The bar is far above a test of significance: heavy tails and real
 interactions give large residuals too. Values above 0 are judged as ratios.
+
+A run without a repeat on the same data may be real however wild it is: the one setting that works,
+a cliff at the end of a factor, or a system that fails on one data set. It is then an outlier only
+if its value is impossible, or if moving its decimal point brings it into line.
 """
 
-import re
 from dataclasses import replace
 from itertools import combinations
 
@@ -21,15 +24,15 @@ _LEAST_RUNS, _MOST_OUTLIERS, _RUNS_PER_OUTLIER = 7, 3, 12
 _MISSES, _OF_RANGE = 4, 0.5
 # A run with no repeat must also be off by this factor or, if some are negative, so many ranges.
 _RATIO = 5
+# A slip, once it is undone, is off by at most so many such misses and this share.
+_NEAR, _NEAR_RATIO = 2, 0.05
 _BY_CHANCE = 0.2  # Wild runs that share a level more rarely than this have their cause in it.
-_UNLIKE = re.compile(r"(?i)data.?set|corp(us|ora)|test.?set|subject|task|instance|benchmark")
+_SLIPS = 10.0 ** np.array([*range(-6, 0), *range(1, 7)])
 
 
 def gross_outliers(sample: Sample, schema: Schema) -> dict[int, float]:
     """Map each outlying row of a sample to the value that the others suggest."""
-    response = schema.responses[0]
-    # A system may really fail on one data set, so the others are no repeats of that run.
-    alike = not any(_UNLIKE.search(block.name) for block in schema.blocks)
+    response, alike = schema.responses[0], not any(block.is_data for block in schema.blocks)
     values, found, kept = sample.values, dict[int, float](), np.ones(len(sample.values), bool)
     if len(values) < _LEAST_RUNS or len(np.unique(values)) < 3:
         return {}
@@ -45,37 +48,33 @@ def gross_outliers(sample: Sample, schema: Schema) -> dict[int, float]:
         gross = misses > _MISSES * usual
         far = misses > (np.log(_RATIO) if logs else _RATIO * span)
         gross &= (repeated & alike) | (far & (repeated | (len(sample.cells) >= _LEAST_RUNS)))
+        moved = values[rows] * _SLIPS[:, None]
+        left = abs((np.log(moved) if logs else moved) - expected).min(axis=0)
+        slipped = left < _NEAR * usual + _NEAR_RATIO * (1 if logs else abs(expected))
         expected = np.exp(expected) if logs else expected
         # A count that differs by one or two is not wild.
         step = np.diff(np.unique(values[kept])).min(initial=span or np.inf)
         least = np.maximum(max(_OF_RANGE * span, 3 * step), _MISSES * usual * expected * logs)
         gross &= abs(values[rows] - expected) > least
-        alone = rows[~repeated]
-        worse = ((values[rows] > expected) == response.minimize)[~repeated]
-        if not gross.all() or _recur(sample, rows) or _explained(sample, kept, alone, worse):
-            continue
-        if not _plausible(sample, response, kept, alone, worse):
-            possible = expected.clip(*bounds_of(response.at(kept)))
-            found = dict(zip(rows.tolist(), possible.tolist(), strict=True))
+        low, high = bounds_of(response.at(kept))
+        # Any score is possible within its bounds, where 0.1 and 1 are both common.
+        possible = (values[rows] >= low) & (values[rows] <= high) & ~(slipped & (high == np.inf))
+        better = (values[rows] < expected) == response.minimize
+        real = possible & (better | _at_an_end(sample, response, rows) | (not alike))
+        real &= ~(repeated & alike)
+        if gross.all() and not real.any() and not _have_a_cause(sample, kept, rows, repeated):
+            found = dict(zip(rows.tolist(), expected.clip(low, high).tolist(), strict=True))
     return found
 
 
-def _recur(sample: Sample, rows: Integers) -> bool:
-    """Tell whether wild runs share a setting, or a level beyond chance, which is then unstable."""
-    same = sample.runs == sample.runs[rows[0]]
-    chances = same.mean(axis=0)[same[rows].all(axis=0)] ** (len(rows) - 1) * same.shape[1]
-    return len(set(sample.cells.cell[rows])) < len(rows) or bool((chances < _BY_CHANCE).any())
-
-
-def _plausible(
-    sample: Sample, response: Response, kept: Flags, rows: Integers, worse: Flags
-) -> bool:
-    """Tell whether a run may be a cliff at a factor's highest level, or the one that worked."""
-    graded = [f.ordered and f.has_levels and f.size > 2 for f in sample.space.factors]
-    highest = (sample.runs[rows] == sample.runs.max(axis=0))[:, graded].any(axis=1)
-    cliff = worse & highest & (response.is_time or not response.minimize)
-    ceiling = np.inf if response.minimize else bounds_of(response.at(kept))[1]
-    return bool((cliff | (~worse & (sample.values[rows] <= ceiling) & (ceiling < np.inf))).any())
+def _at_an_end(sample: Sample, response: Response, rows: Integers) -> Flags:
+    """Say which runs have every part off or, for a time or a score, a factor at its highest."""
+    runs, factors = sample.runs[rows], sample.space.factors
+    if all(factor.has_levels and factor.size == 2 for factor in factors):
+        return np.asarray(~runs.any(axis=1))
+    graded = [factor.ordered and factor.has_levels and factor.size > 2 for factor in factors]
+    highest = (runs == sample.runs.max(axis=0))[:, graded].any(axis=1)
+    return np.asarray(highest & (response.is_time or not response.minimize))
 
 
 def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, Floats, Flags]:
@@ -99,18 +98,23 @@ def _predicted(sample: Sample, kept: Flags) -> tuple[Floats, Floats, Flags]:
     return expected, usual, repeated
 
 
-def _explained(sample: Sample, kept: Flags, rows: Integers, worse: Flags) -> bool:
-    """Tell whether wild runs have a level, or several a region, that no other run has.
+def _have_a_cause(sample: Sample, kept: Flags, rows: Integers, repeated: Flags) -> bool:
+    """Tell whether the factors explain some wild runs.
 
-    A system may also collapse with every part off.
+    They do if the runs share a setting, or a level beyond chance, which is then unstable. So they
+    do if those without a repeat have a level, or several a region, that no ordinary run has.
     """
-    runs, alike = sample.runs[rows], []
-    if not len(rows) or (set(sample.space.levels) == {2} and (worse & ~runs.any(axis=1)).any()):
-        return bool(len(rows))
+    same = sample.runs == sample.runs[rows[0]]
+    chances = same.mean(axis=0)[same[rows].all(axis=0)] ** (len(rows) - 1) * same.shape[1]
+    if len(set(sample.cells.cell[rows])) < len(rows) or (chances < _BY_CHANCE).any():
+        return True
+    if not len(runs := sample.runs[rows[~repeated]]):
+        return False
+    alike = []
     for factor, own, column in zip(sample.space.factors, runs.T, sample.runs[kept].T, strict=True):
         further = column >= own.min() if own.min() > np.median(column) else column <= own.max()
         # One run cannot vouch for the end of a range: neither a wild one, nor an ordinary one.
-        further = (len(rows) == 1) | (further & (further.sum() > 1))
+        further = (len(runs) == 1) | (further & (further.sum() > 1))
         alike.append(np.isin(column, own) if factor.has_levels else further)
-    pairs = combinations(alike, 2) if len(rows) > 1 else []
+    pairs = combinations(alike, 2) if len(runs) > 1 else []
     return not all(same.any() for same in [*alike, *(a & b for a, b in pairs)])

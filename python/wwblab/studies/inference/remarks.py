@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from wwblab._text import counted, first_few
+from wwblab.studies.factors import Floats
 from wwblab.studies.inference.inquiry import Inquiry
 from wwblab.studies.phrases import rows_named
 
@@ -16,6 +17,10 @@ def aliases(inquiry: Inquiry) -> list[list[str]]:
     return sorted(groups, key=lambda group: order.index(group[0])) + [tied] * bool(tied)
 
 
+def _span(values: Floats) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.6g}" for end in (values.min(), values.max())))
+
+
 def notes(inquiry: Inquiry, estimated: Collection[str], blurred: bool) -> Iterator[str]:
     """``estimated`` have an effect. If ``blurred``, a ratio is clear and its difference is not."""
     response, design, view = inquiry.response, inquiry.design, inquiry.view
@@ -25,12 +30,16 @@ def notes(inquiry: Inquiry, estimated: Collection[str], blurred: bool) -> Iterat
             f"{response.name} is {outlier.value:.6g}, where the other runs suggest about "
             f"{outlier.expected:.4g}. It is left out of every finding; check it or rerun it."
         )
+    if len(blown := response.values[inquiry.diverged]):
+        yield (
+            f"Counted as failed, since {response.name} diverged to {_span(blown)}: "
+            f"{rows_named(inquiry.schema.rows[inquiry.diverged].tolist())}."
+        )
     if len(worst := inquiry.counted.responses[0].values[inquiry.censored]):
-        which = counted(len(worst), "failed run")
-        if len(inquiry.diverged):
-            which = f"the runs that diverged ({rows_named(inquiry.diverged.tolist())})"
-            which += " or failed" * (len(worst) > len(inquiry.diverged))
-        yield f"The effects count {which} as {worst[0]:.6g}, the worst value of the other runs."
+        yield (
+            f"The effects count {counted(len(worst), 'failed run')} as {_span(worst)}, the worst "
+            "value of the other runs or, if it is longer, the time after which a run was cut off."
+        )
     yield from inquiry.notes
     if inquiry.noise_unknown:
         yield (

@@ -9,6 +9,7 @@ from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
 from wwblab.studies.factors import MAX_FACTORS, Flags
 from wwblab.studies.phrases import flag, rows_named
+from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.response import Readings
 from wwblab.studies.reading.cells.table import Table, cells_of
@@ -21,7 +22,6 @@ from wwblab.studies.schema import CENTRE, Block, Schema
 from wwblab.studies.space import NamedSpace
 from wwblab.studies.spelling import EMPTY_LEVEL
 
-_TIMEOUT = re.compile(r"(?i)time[d_ -]{0,2}(out|limit)|out[_ -]of[_ -]time")
 _WITHOUT_VALUE = {
     "pending": "No value",
     "failed": "Failed, so not counted",
@@ -54,12 +54,10 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
     def block(column: Column) -> Block:
         """Rows that name no block make one of their own."""
         labels = column.labels + (EMPTY_LEVEL,) * bool((column.codes < 0).any())
-        return Block(column.name, labels, column.codes[values.rows] % max(len(labels), 1))
+        codes = column.codes[values.rows] % max(len(labels), 1)
+        return Block(column.name, labels, codes, vocabulary.is_data(column.name))
 
     blocks, failed = map(block, table.having("block")), values.statuses == "failed"
-    timed_out = np.zeros(len(table), dtype=bool)
-    for column in table.having("response", "status") if failed.any() else ():
-        timed_out |= column.each(lambda text: bool(_TIMEOUT.search(text)))
     notes = [*table.notes, *(c.note for c in table.having("factor", "block")), *_hints(table)]
     most, baseline = min(MAX_LEVELS, len(table) / 2), stated.baseline or {}
     spare = [column for column in table.having("ignored") if 1 < len(column.texts) <= most]
@@ -82,7 +80,6 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
         spare=tuple(block(column) for column in spare if leaning(column, table) >= 0),
         roles={c.name: c.role for c in table.having("sd", "n", "replicates", "status", "unit")},
         requirements=as_requirements(stated.require or (), [r.name for r in values.responses]),
-        timed_out=timed_out[values.rows],
     )
     lost = gaps.any(axis=1)[values.rows] | (centre[values.rows] & (values.statuses != "done"))
     return schema.at(~lost)

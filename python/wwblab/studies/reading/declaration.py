@@ -23,6 +23,7 @@ from urllib.parse import quote, unquote
 from wwblab._stored import check_version
 from wwblab.studies.definition import Definition
 from wwblab.studies.factors import NamedFactor, NamedRange, Setting
+from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.formats.sheet import is_declaration
 from wwblab.studies.reading.stated import Stated
@@ -84,10 +85,22 @@ def _drop_answered(table: Table, declared: Declaration) -> None:
         table.keep((outcomes != "") | ~table[names[0]].each(ended.__contains__, bool))
 
 
+def _add_time_limits(table: Table, declared: Declaration) -> None:
+    """A timed run that was cut off counts as no less than it had taken by then."""
+    columns = table.named(declared.definition.wall_time or "", *declared.records[2:3])
+    if len(columns) == 2 and "timeout" in columns[0].texts:
+        times, durations = (column.each(str, object) for column in columns)
+        cells = [
+            f">{d}" if t == "timeout" and d else t for t, d in zip(times, durations, strict=True)
+        ]
+        table.put(columns[0], Column.of(columns[0].name, cells, place=columns[0].place))
+
+
 def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
     """Fill in what a file declares, wherever the user has not said otherwise."""
     study = declared.definition
     _drop_answered(table, declared)
+    _add_time_limits(table, declared)
     space, responses = study.space, stated.directed(study.responses)
     taken = {name.casefold() for name in (*stated.blocks, *responses)}
     names = stated.factors or [name for name in space.names if name.casefold() not in taken]

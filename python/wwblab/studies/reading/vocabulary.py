@@ -29,10 +29,13 @@ is_seed = _any_of(
     r"(\w+_)?seed(_(id|idx|index|value|num))? random_state rng(_state)?",
     rf"(\w+_)?k?fold{_NUMBERED} cv(_split)? split_(id|idx|index) resample",
 )
+is_data = _any_of(
+    rf"(data_?sets?|corpus|corpora|subject|participant){_NUMBERED}",
+    r"(test|eval|evaluation)_(data_?)?set",
+)
 is_group = _any_of(
-    rf"(blocks?|blk|bloc|bloque|data_?sets?|corpus|corpora|days?|date|lot|wp|(whole|main)_?plots?"
-    rf"|subject|participant|shift|session|rep|replicate|replication|repetition){_NUMBERED}",
-    r"(test|eval|evaluation)_(data_?)?set seeds folds",
+    rf"(blocks?|blk|bloc|bloque|days?|date|lot|wp|(whole|main)_?plots?|shift|session|rep|replicate"
+    rf"|replication|repetition){_NUMBERED} seeds folds",
 )
 is_counter = _any_of(
     rf"(run|trial|repeat|attempt|fork|obs|observation|job|exp|expt|experiment|batch|plot"
@@ -110,7 +113,7 @@ def is_quantity(name: str) -> bool:
 
 def is_block(name: str) -> bool:
     """A seed, fold, block, day, data set or whole plot."""
-    return is_seed(name) or is_group(name)
+    return is_seed(name) or is_group(name) or is_data(name)
 
 
 def has_prefix(name: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wwbcore._internal import as_integer
-from wwblab.studies.definition import Definition, Words
+from wwblab.studies.definition import TIMED, Definition, Words
 from wwblab.studies.factors import Codes, Setting
 from wwblab.studies.running.process import Finished, Processes, find_program
 from wwblab.studies.running.scores import NoScore, ScoreFinder, lines_of
@@ -18,7 +18,6 @@ from wwblab.studies.spelling import status_of
 from wwblab.studies.template import Template
 from wwblab.studies.units import Amount
 
-TIMED = "seconds"
 _METERS: dict[str, Callable[[Finished], Amount]] = {
     TIMED: lambda ended: Amount(round(ended.seconds, 6), ""),
     "cpu_seconds": lambda ended: Amount(round(ended.cpu_seconds, 6), ""),

@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
-from wwblab.studies.definition import Definition, Options, Words
+from wwblab.studies.definition import TIMED, Definition, Options, Words
 from wwblab.studies.factors import NamedFactor
 from wwblab.studies.reading.formats.sheet import matches
-from wwblab.studies.running.command import TIMED, Program, runs_folder
+from wwblab.studies.running.command import Program, runs_folder
 from wwblab.studies.store.changes import differences, revised, typed
 from wwblab.studies.store.log import Log
 from wwblab.studies.store.store import Store, file_at

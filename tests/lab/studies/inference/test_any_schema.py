@@ -44,17 +44,17 @@ def random_schema(seed):
     kinds = [rng.integers(3, size=rows), runs[:, 0].astype(int) + 1, np.arange(rows), [0] * rows]
     failed = (runs[:, 0] == 1) & (rng.random(rows) < rng.choice([0, 0, 0.5, 1]))
     values = np.where(failed, np.nan, values * rng.choice([1, 1e-40, 1e90]))
+    limits = np.where(failed, rng.choice([0, 60]), np.nan) if sometimes() else None
     return Schema(
         space,
         runs,
-        (Response("time", values, sometimes(), counts=counts, sds=sds),),
+        (Response("time", values, sometimes(), counts=counts, sds=sds, time_outs=limits),),
         np.where(failed, "failed", "done"),
         np.arange(rows),
         blocks=tuple(Block(f"b{k}", (), np.array(x)) for k, x in enumerate(kinds) if sometimes()),
         baseline=tuple(runs[0].tolist()) if sometimes() else None,
         planned=sometimes(),
         requirements=(Requirement("time", "<", 2),) if sometimes() else (),
-        timed_out=failed if sometimes() else None,
     )
 
 

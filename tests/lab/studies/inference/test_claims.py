@@ -142,6 +142,22 @@ def test_the_one_run_that_worked_counts_if_its_score_is_possible(peak, outliers)
     assert len(analysed(runs).outliers) == outliers
 
 
+@pytest.mark.parametrize(("seconds", "outliers"), [(2, 0), (0.15, 0), (6, 1), (0.06, 1)])
+def test_the_one_fast_run_counts_unless_its_decimal_point_slipped(seconds, outliers):
+    runs = noisy(cube("ABD"), "60 + 0 * A", 1).rename(columns={"y": "seconds"})
+    runs.loc[7, "seconds"] = seconds
+    analysis = analyze(runs, "seconds")
+    assert len(analysis.outliers) == outliers
+    assert (analysis.best_measured.value == seconds) != outliers
+
+
+@pytest.mark.parametrize(("ratio", "outliers"), [(6, 0), (1 / 30, 0), (400, 0), (1000, 1)])
+def test_a_system_may_be_far_off_on_one_data_set(ratio, outliers):
+    runs = multiplied([1, 2, 1.5, 3, 2.5, 1.2]).rename(columns={"y": "seconds"})
+    runs.loc[15, "seconds"] *= ratio
+    assert len(analyze(runs, "seconds").outliers) == outliers
+
+
 def test_a_level_that_has_only_failed_may_have_untried_combinations():
     study = Study({"batch": [1, 2, 3, 4], "half": [0, 1]})
     for batch, half in grid(batch=3, half=2).to_numpy().tolist():

@@ -144,6 +144,30 @@ def test_a_time_out_is_at_least_as_slow_as_any_finished_run(write):
     assert means == {"old": 25, "new": (5 + 10 + 40 + 40) / 4}
 
 
+@pytest.mark.parametrize("cells", ["600,timeout", ">600,", "> 10 min,", "timeout,"])
+def test_a_time_out_counts_as_its_limit_where_the_file_has_that(write, cells):
+    times = {"old": ["20 s,ok"] * 4, "new": ["5 s,ok"] * 3 + [cells.replace("600", "600 s")]}
+    rows = [f"{s},{k},{t}" for s in times for k, t in enumerate(times[s])]
+    analysis = analyze(write(["solver,seed,time,status", *rows]), "time")
+    means = {row.level: row.mean for row in analysis.level_effects["solver"]}
+    assert means == {"old": 20, "new": (15 + (20 if cells == "timeout," else 600)) / 4}
+
+
+def test_a_bound_on_a_score_is_no_time_out(write):
+    with pytest.raises(ValueError, match=r"'>0\.9', which is not a number"):
+        analyze(write(["model,accuracy", "a,0.5", "b,0.7", "c,>0.9"]), "accuracy")
+
+
+def test_a_level_that_diverges_is_shown_as_failing_and_gets_no_mean():
+    runs = grid(model=4, bits=5)
+    runs["perplexity"] = (6 - runs.model + runs.bits / 9) * np.where(runs.bits == 4, 5000, 1)
+    analysis = analyze(runs, "perplexity")
+    means = runs.query("bits < 4").groupby("bits").perplexity.mean()
+    assert [row.mean for row in analysis.level_effects["bits"]] == pytest.approx(means.tolist())
+    assert "Failed: 4 of 20 runs, all at bits=4" in str(analysis)
+    assert "diverged to 17222.2 to 32222.2: rows 4, 9, 14, 19" in analysis.notes[0]
+
+
 def test_nothing_recommends_a_region_where_runs_fail():
     frame = drawn(80).assign(score=lambda f: np.log10(f.lr) + f.norm).astype({"score": object})
     frame.loc[frame.lr > 0.01, "score"] = "OOM"
@@ -368,7 +392,7 @@ def test_a_third_of_the_runs_may_diverge():
         frame = runs.assign(**{name: np.where(runs.rate > 3, high, sound)})
         return mains(analyze(frame, name, minimize=True))
 
-    assert effects("val_loss", wild)["A"] == pytest.approx(0.2 * 4 / 6, abs=0.01)
+    assert effects("val_loss", wild)["A"] == pytest.approx(0.2, abs=0.01)
     assert effects("val_loss", 20 + runs.index / 99)["rate"] > 19  # A plateau is real.
     assert effects("value", wild)["rate"] > 1e3  # So may be a grid of sizes.
 

@@ -44,6 +44,16 @@ def test_jobs_run_at_the_same_time(tmp_path):
     assert all(float(cell) for cell in cells())
 
 
+def test_a_timed_run_that_is_cut_off_counts_as_no_less_than_its_limit(tmp_path):
+    options = "--factor", "A", "B", "--time", "--timeout", "3", "--json"
+    found = json.loads(invoke(*shell("sleep $((WWB_A * WWB_B * 99))", *options, budget=4)).stdout)
+    assert cells("seconds").count("timeout") == 1
+    times = [float(r["duration" if r["seconds"] == "timeout" else "seconds"]) for r in rows()]
+    means = [row["mean"] for row in found["level_effects"]["A"]]
+    assert sum(means) == pytest.approx(sum(times) / 2)
+    assert document("analyze", "results.csv") == found
+
+
 def test_failures_are_recorded_and_retried_but_impossible_runs_are_not(tmp_path):
     faults = "\nif A + B + C == 0: sys.exit(print('impossible'))\nif A * B * C: sys.exit('oops')\n"
     assert "exit status 1: oops" in invoke(*command_line(faults + SCORE)).stderr

@@ -17,7 +17,10 @@ from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.cells.values import PLUS_MINUS, items_in, numbers_in, status_of
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.schema import Block, Response
+from wwblab.studies.schema import Block, Response, is_time
+
+_TIME_OUT = re.compile(r"(?i)time[d_ -]{0,2}(out|limit)|out[_ -]of[_ -]time")
+_BEYOND = re.compile(r"^[>\u2265]=? ?(?=\d)")
 
 
 class Readings(NamedTuple):
@@ -38,8 +41,15 @@ def read_responses(table: Table, stated: Stated, told: NDArray[np.str_]) -> Read
     stems = {re.sub(r"[ _#.-]*\d+", "", column.name).strip(" _") for column in columns}
     stem = stems.pop() if len(stems) == 1 and stated.replicates else ""
     name = (asked or stem or "response") if stated.replicates else columns[0].name
+    beyond = columns[0].each(_BEYOND.match) & is_time(name, columns[0].unit)
+    told, counted = np.where(beyond, "failed", told), counted & ~beyond
     rows, items, origins = _stacked(table, columns, counted, name)
     first = _response(table, stated, rows, items, asked, columns[0].unit)
+    for column in table.having("response", "status") if first.is_time else ():
+        beyond |= column.each(_TIME_OUT.search)
+    if beyond.any():
+        limits = columns[0].each(lambda text: _limit(text, first.unit), float)
+        first = replace(first, time_outs=np.where(beyond, limits, np.nan)[rows])
     responses = [first if stated.sd is None else _with_spread(table, stated, first, counted)]
     for asked in later:
         own, texts, _ = _stacked(table, [table[asked]], counted, table[asked].name)
@@ -56,6 +66,13 @@ def read_responses(table: Table, stated: Stated, told: NDArray[np.str_]) -> Read
     block = Block(stem, tuple(column.name for column in columns), origins)
     blocks = [block] if re.search(r"(?i)seed|fold|split|block|day", stem) else []
     return Readings(rows, statuses, tuple(kept), items.decimal, blocks)
+
+
+def _limit(text: str, unit: str) -> float:
+    """Return the time in the cell of a run that timed out, as in 60 or >1 h, or else 0."""
+    amount = units.amount(_BEYOND.sub("", text)) or units.Amount(0, "")
+    ratios = units.conversions({amount.unit or unit, unit})
+    return amount.value * ratios[amount.unit or unit] / ratios[unit] if ratios else 0
 
 
 def _stacked(

@@ -107,7 +107,7 @@ def _is_group(column: Column) -> bool:
     flow = vocabulary.is_seed(name) and (column.amounts % 1).any()  # As of seed crystals.
     if column.numeric and (flow or (how_many and not counts)):
         return False
-    if re.fullmatch("data_?sets?|corpus", name) and column.counts.max() == 1:
+    if vocabulary.is_data(name) and not column.numeric and column.counts.max() == 1:
         return False  # With one a row, they are what is compared.
     if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
         return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
