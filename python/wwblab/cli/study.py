@@ -138,7 +138,7 @@ def run(
     check_outputs(html, export, results)
     options = arguments.options_in(context.params)
     seconds, fixed = arguments.seconds_in(max_time), arguments.setting_in(fix)
-    store, program = prepare.open_for_run(results, options, timeout, same_command, dry_run)
+    store, program = prepare.open_for_run(results, options, same_command, dry_run)
     for warning in program.warnings(jobs):
         report(f"warning: {warning}")
     campaign = automate.Campaign(

@@ -1,7 +1,7 @@
 """All that a study is, apart from its runs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -20,7 +20,7 @@ TIMED = "seconds"
 Options = dict[str, Any]
 """What a user states of a study, by the names in `Definition.options`."""
 Words = Mapping[str, tuple[str, ...]]
-"""The words of ``command``, ``build``, ``pattern``, ``time`` and ``warmup``, if it has them."""
+"""The words of ``command``, ``build``, ``pattern``, ``time``, ``warmup`` and ``timeout``."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,22 @@ class Definition:
             "require": list(map(str, self.requirements)),
             "program": {key: list(words) for key, words in self.program.items()},
             **{name: getattr(self, name) for name in others},
+        }
+
+    def still_true(self, factors: Mapping[str, NamedFactor]) -> Options:
+        """Return the options, less those that name a factor or a level that ``factors`` lack."""
+
+        def holds(setting: Setting) -> bool:
+            return all(name in factors and factors[name].has(x) for name, x in setting.items())
+
+        space = self.space
+        needs = [need for need in space.needs if space.names[need.factor] in factors]
+        needs = [need for need in needs if holds(space.part([(need.guard, need.level)]))]
+        return self.options | {
+            "invalid": [*filter(holds, self.options["invalid"])],
+            "inactive_unless": replace(space, needs=tuple(needs)).inactive_unless,
+            "was": {name: level for name, level in self.was.items() if holds({name: level})},
+            "baseline": self.baseline if holds(self.baseline or {}) else None,
         }
 
     @cached_property

@@ -50,8 +50,10 @@ class Response:
         return self.minimize and is_time(self.name, self.unit)
 
     def at(self, chosen: Flags | Integers) -> "Response":
-        fields = vars(self).items()
-        return Response(**{k: x[chosen] if isinstance(x, np.ndarray) else x for k, x in fields})
+        counts = None if self.counts is None else self.counts[chosen]
+        sds = None if self.sds is None else self.sds[chosen]
+        limits = None if self.time_outs is None else self.time_outs[chosen]
+        return replace(self, values=self.values[chosen], counts=counts, sds=sds, time_outs=limits)
 
 
 @dataclass(frozen=True, eq=False)

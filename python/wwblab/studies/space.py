@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 import wwbcore
-from wwbcore._internal import MAX_SPACE_FACTORS
-from wwblab.studies.factors import Codes, Level, NamedFactor, Pattern, Runs, Setting, mask_of
+from wwbcore._internal import MAX_SPACE_FACTORS, inactive
+from wwblab.studies.factors import (
+    Codes,
+    Floats,
+    Level,
+    NamedFactor,
+    Pattern,
+    Runs,
+    Setting,
+    mask_of,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,15 +111,35 @@ class NamedSpace:
         """Code a setting of every factor, or a string as `mask_of` spells it."""
         if isinstance(run, str):
             return self._unmasked(run)
-        given = dict(self.pattern(run))
-        if missing := [name for i, name in enumerate(self.names) if i not in given]:
+        if self.needs and hasattr(run, "items"):
+            run = {n: x for n, x in run.items() if not self._is_blank(self.index(n), x)}
+        given, every = dict(self.pattern(run)), range(len(self.factors))
+        if len(given) < len(every):
+            self._check_whole(self.filled(np.array([[given.get(i, np.nan) for i in every]])))
+        return tuple(given.get(i, self._firsts[i]) for i in every)
+
+    def filled(self, runs: Floats) -> Floats:
+        """Put a factor that has no level, which is NaN, at its first wherever it is inactive."""
+        whole = np.where(np.isnan(runs), self._firsts, runs)
+        idle = inactive(self.core, whole.clip(self._firsts).astype(self.runs(()).dtype))
+        return np.where(idle, whole, runs)
+
+    def _check_whole(self, runs: Floats) -> None:
+        if missing := [self.names[i] for i in np.flatnonzero(np.isnan(runs).any(axis=0))]:
             raise ValueError(f"the run gives no level for {', '.join(missing)}")
-        return tuple(given[i] for i in range(len(self.factors)))
+
+    @cached_property
+    def _firsts(self) -> Codes:
+        return tuple(factor.code(factor.levels[0]) for factor in self.factors)
+
+    def _is_blank(self, factor: int, level: object) -> bool:
+        blank = level is None or str(level) in ("nan", "<NA>")
+        return blank and not self.factors[factor].has(level)
 
     def completed(self, baseline: Setting) -> Codes:
         """Code a baseline. A factor that it leaves out is at its first level, or its low end."""
         given = dict(self.pattern(baseline))
-        run = tuple(given.get(i, f.code(f.levels[0])) for i, f in enumerate(self.factors))
+        run = tuple(given.get(i, first) for i, first in enumerate(self._firsts))
         if not self.core.allows(run):
             raise ValueError("the baseline is a combination that is declared invalid")
         return run
@@ -123,17 +152,26 @@ class NamedSpace:
 
     def runs_in(self, frame: "pd.DataFrame") -> Runs:
         """Code the rows of a DataFrame that has a column for each factor."""
-        runs = np.empty((len(frame), len(self.factors)), self.runs(()).dtype)
-        for factor, codes in zip(self.factors, runs.T, strict=True):
+        ruled = [self.names[need.factor] for need in self.needs]
+        frame = frame.assign(**{name: None for name in ruled if name not in frame})
+        runs = np.empty((len(frame), len(self.factors)))
+        for i, factor in enumerate(self.factors):
             if (found := list(frame.columns).count(factor.name)) != 1:
                 raise ValueError(f"the settings need one column {factor.name!r}, and have {found}")
             places, levels = frame[factor.name].factorize(use_na_sentinel=False)
-            codes[:] = np.array([factor.code(level) for level in levels.tolist()])[places]
-        return runs
+            codes = [np.nan if self._is_blank(i, x) else factor.code(x) for x in levels.tolist()]
+            runs[:, i] = np.array(codes)[places]
+        self._check_whole(runs := self.filled(runs))
+        return runs.astype(self.runs(()).dtype)
 
     def setting(self, run: Iterable[Any]) -> dict[str, Level]:
         """Return the level of each factor."""
         return self.part(enumerate(run))
+
+    def acting(self, setting: Setting) -> Setting:
+        """Leave out the conditional factors that do nothing in a setting."""
+        [idle] = inactive(self.core, self.runs([self.codes(setting)]))
+        return {name: setting[name] for name, off in zip(self.names, idle, strict=True) if not off}
 
     def part(self, pattern: Iterable[tuple[int, Any]]) -> dict[str, Level]:
         """Return the levels of the factors in a pattern."""

@@ -305,6 +305,7 @@ class Study:
         -------
         DataFrame
             The columns ``estimate``, ``low`` and ``high``, row for row and with the same index.
+            They are NaN for a setting that is invalid or has proved impossible.
         """
         import pandas as pd
 

@@ -58,8 +58,8 @@ class Leaders:
         runs = self._runs[distinct][:TOP]
         if not among(self._measured[None], runs)[0]:
             runs = np.vstack([runs[: TOP - 1], self._measured])
-        if (baseline := inquiry.schema.baseline) is not None:
-            runs = np.vstack([runs, inquiry.view.shorten(inquiry.view.whole.runs([baseline]))])
+        if baseline := len(inquiry.baseline):
+            runs = np.vstack([runs, inquiry.baseline])
         surface, places = Surface(inquiry.local, runs), np.arange(len(runs))
         # The best of many estimates has probably erred upwards.
         ends = surface.each(places[None], comparisons=min(len(self._runs), _MOST_BEST) ** 0.5).T
@@ -69,7 +69,7 @@ class Leaders:
             figures = estimate, low, high, count, mean, Effect(*gain) if baseline else None
             others = {other.response.name: other.measured(run)[0] for other in self._others}
             rows.append(RankedSetting(inquiry.view.whole.setting(run.tolist()), *figures, others))
-        return (rows, None) if baseline is None else (rows[:-1], rows[-1])
+        return (rows[:-1], rows[-1]) if baseline else (rows, None)
 
     def among_best(self) -> dict[str, AmongBest]:
         """Say what the best settings lose when one factor leaves its commonest level in them."""

@@ -21,6 +21,7 @@ from wwblab.studies.inference.model import Surface
 # A level is about as good as the best if it loses at most this share of the gain on the worst,
 # as a difference and as a ratio.
 _NEARLY = 0.1
+_OFTEN = 0.05
 
 
 class Curve:
@@ -45,6 +46,12 @@ class Curve:
     def step(self, to: int, start: int = 0) -> Integers:
         return whole(self.places[[start, to]])
 
+    @property
+    def changes_validity(self) -> bool:
+        """Whether its level often decides if a run can be made, or finishes."""
+        valid = self._inquiry.steps[0].places((self.factor,)) >= 0
+        return bool(np.mean(valid.any(axis=0) & ~valid.all(axis=0)) > _OFTEN)
+
     def level_effects(self, local: Surface) -> list[LevelEffect]:
         """Return each level's mean: the first one's plus its effect, which is like for like."""
         inquiry, surface = self._inquiry, self._inquiry.steps[1]
@@ -68,7 +75,7 @@ class Curve:
         unsure = [self.step(to) for to, row in enumerate(effects) if to and not row.effect.clear]
         return any(change.clear for change in logs.averages(unsure))
 
-    def best_level(self, effects: list[LevelEffect]) -> BestLevel | None:
+    def best_level(self, effects: list[LevelEffect], local: Surface) -> BestLevel | None:
         """Choose among the levels that some acceptable run has, and that mostly finish."""
         inquiry, runs = self._inquiry, self._inquiry.steps[1].runs
         scores = inquiry.sign * np.array([row.effect.estimate for row in effects])
@@ -82,6 +89,11 @@ class Curve:
         if not allowed.any() or not step.size:
             return None
         [gain] = inquiry.steps[1].averages([step], comparisons=len(scores) - 1)
+        if local is not inquiry.steps[1] and not gain.clear:
+            # Where effects multiply, only their logarithms show how sure a gain is.
+            [ratio] = local.averages([step], comparisons=len(scores) - 1)
+            if ratio.low > 0 and gain.estimate > 0:
+                gain = Effect(*(end / ratio.estimate * gain.estimate for end in ratio))
         lowest, good = np.nanmin(inquiry.response.values), allowed
         means = np.array([row.mean for row in effects]).clip(lowest)  # A linear fit may reach 0.
         for each in [scores, inquiry.sign * np.log(means)] if means.min() > 0 else [scores]:

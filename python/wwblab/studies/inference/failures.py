@@ -4,17 +4,19 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
+from scipy.special import chdtrc, entr, expit, log_expit
 
 from wwbcore import Evidence, Space
 from wwbcore._internal import MethodState, among
 from wwblab.studies.factors import Flags, Floats, Integers, Level, NamedFactor, Runs
-from wwblab.studies.inference.backgrounds import spread
+from wwblab.studies.inference.backgrounds import places_of, spread
 from wwblab.studies.inference.findings import LEVEL, LevelFailures
 from wwblab.studies.inference.model import DEFAULT
 from wwblab.studies.schema import Schema
 
 _PARTS_OF_A_RANGE = 4
 _MOST_MODELLED_RUNS = 256
+_SLOPE_SD, _NEWTON_STEPS = 5, 12  # The prior on the log-odds across a factor.
 
 
 def failures_of(schema: Schema) -> tuple[Flags, Flags, dict[str, list[LevelFailures]]]:
@@ -80,4 +82,35 @@ def chances(space: Space, done: Runs, failed: Runs, margins: Floats | None) -> C
     model = MethodState(DEFAULT).feasibility(evidence)
     # Failures that strike anywhere rule nothing out, so a chance is relative to the usual one.
     usual = np.median(model(evidence.runs)) if len(failed) else 1.0
-    return lambda runs: model(space.canonical(runs)) / usual
+    trend = _trend(space, done[rows], failed[::step])
+    return lambda runs: np.minimum(model(space.canonical(runs)) / usual, trend(runs))
+
+
+def _trend(space: Space, done: Runs, failed: Runs) -> Callable:
+    """Return the chance of a value by logistic regression, if that tells the failures apart.
+
+    Memory runs out past some size, and a model that falls back on its mean would not know that
+    the corner beyond the failures is no better.
+    """
+
+    def rows(runs: Runs) -> Floats:
+        places = places_of(space, space.canonical(runs)).T
+        columns = [
+            place if factor.ordered or factor.size == 2 else column[:, None] == factor.grid
+            for factor, column, place in zip(space.factors, runs.T, places, strict=True)
+        ]
+        return np.column_stack([np.ones(len(runs)), np.column_stack(columns) - 0.5])
+
+    if not len(failed):
+        return lambda _: np.inf
+    x, y = rows(np.vstack([done, failed])), np.repeat([1, 0], [len(done), len(failed)])
+    slopes, ridge = np.zeros(x.shape[1]), np.eye(x.shape[1]) / _SLOPE_SD**2
+    for _ in range(_NEWTON_STEPS):
+        p = expit(x @ slopes)
+        slopes += np.linalg.solve(x.T * p * (1 - p) @ x + ridge, x.T @ (y - p) - ridge @ slopes)
+    null = -len(y) * entr([y.mean(), 1 - y.mean()]).sum()
+    likelihood = log_expit((2 * y - 1) * (x @ slopes)).sum()
+    if chdtrc(x.shape[1] - 1, 2 * max(likelihood - null, 0)) > 1 - LEVEL:
+        return lambda _: np.inf
+    usual = np.median(p[y == 1])
+    return lambda runs: expit(rows(runs) @ slopes) / usual

@@ -46,7 +46,7 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
     shares, sizes = importance(inquiry, curves)
     levels = {name: curve.level_effects(local) for name, curve in curves.items()}
     mains = {name: rows[-1].effect for name, rows in levels.items()}
-    best_levels = {n: best for n in shares if (best := curves[n].best_level(levels[n]))}
+    best_levels = {n: best for n in shares if (best := curves[n].best_level(levels[n], local))}
     pairs = interactions(inquiry, [curves[name] for name in shares], mains)
     steps = {step: x for name in shares for step, x in curves[name].by_background.items()}
 
@@ -69,6 +69,7 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
         unknown.setdefault("inactive", "too much is unexplained to rule out any factor")
     top, baseline = leaders.table(idle or [])
     failing = {name for name, own in inquiry.failures.items() if any(x.beyond_chance for x in own)}
+    failing |= {name for name, curve in curves.items() if failing and curve.changes_validity}
     inactive = [name for name in curves if name in (idle or ()) and name not in failing]
     best_measured, best_predicted = leaders.picks(top)
     floor = NEGLIGIBLE * max((size.estimate for size in sizes.values()), default=0)

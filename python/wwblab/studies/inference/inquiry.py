@@ -117,6 +117,15 @@ class Inquiry:
         return found
 
     @cached_property
+    def baseline(self) -> Runs:
+        """The baseline as a row, or no row if it only failed or has a level without a value."""
+        runs = self.view.whole.runs([self.schema.baseline] if self.schema.baseline else [])
+        runs, seen = self.view.shorten(runs), self.sample.runs
+        failed = among(self.space.canonical(runs), self._failed) & ~among(runs, seen)
+        new_level = self.view.lacking(np.vstack([seen, runs])) != self.view.lacking(seen)
+        return runs[~(failed | new_level)]
+
+    @cached_property
     def steps(self) -> tuple[backgrounds.Panel, Surface]:
         """The model along each factor, in each background."""
         return self.survey([(factor,) for factor in self.varied], self.knots)
@@ -146,7 +155,10 @@ class Inquiry:
     def predict(self, runs: Runs, level: float, noisy: bool) -> Floats:
         """Return estimates and the ends of their intervals as three rows, in the user's units."""
         ends = np.array(self.local.fit.predict(self.view.shorten(runs), level, noisy))
+        if not np.ptp(self.sample.values):  # Runs that all agree say nothing of the others' spread.
+            ends[1:, self.sample.cells.holding(self.view.shorten(runs)) < 0] = [[-np.inf], [np.inf]]
         ends = self.local.unscaled(ends).clip(*self.model.bounds)
+        ends[:, ~self.view.whole.core.allows(runs)] = np.nan
         return np.exp(ends.clip(max=700)) if self.response.log else ends
 
     @cached_property

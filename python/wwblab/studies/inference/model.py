@@ -25,13 +25,14 @@ DEFAULT = Method.of("structured")
 # averages, above all along ranges, which it allows to be rough.
 WIDENING, _NARROWING, _NARROWING_OF_RANGES = 1.25, 0.7, 0.45
 _MISFIT_MARGIN = 1.5
-_CROWDED = 1.1
+_CROWDED, _ENOUGH_AT_A_LEVEL = 1.1, 12
 _FOLDS, _MOST_REFITTED = 6, 256
 _MOST_DENSE_FACTORS = 12  # Past these, the structured model may take small effects for none.
 _SPARE_RUNS = 8
 _LEAST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 32, 512, 2**22
 _SIGNS = {1: [1.0], 2: [-1.0, 1.0], 4: [1.0, -1.0, -1.0, 1.0]}
 _SHARE = re.compile(r"(?i)(?<![a-z])(acc(uracy)?|auc|f1|recall|m?iou|percent|pct)(?![a-z])|%")
+_OPEN_ENDED = re.compile(r"(?i)speed|ratio|throughput|gain|reward|return|(?<![a-z])per(?![a-z])|/")
 
 
 def within_limits(method: Method, space: Space, settings: int) -> tuple[Method, list[str]]:
@@ -46,7 +47,8 @@ def bounds_of(response: Response) -> tuple[float, float]:
     values, share = response.values, bool(_SHARE.search(f"{response.name} {response.unit}"))
     if values.min() < 0:
         return -np.inf, 0.0 if values.max() <= 0 else np.inf
-    score = not (response.minimize or response.unit) or np.isin(values, [0, 1]).all()
+    open_ended = response.minimize or response.unit or _OPEN_ENDED.search(response.name)
+    score = not open_ended or np.isin(values, [0, 1]).all()
     high = 100.0 if share and values.max() <= 100 else np.inf
     high = 1.0 if values.max() <= 1 and (share or score) else high
     return (-np.inf, np.log(high)) if response.log else (0.0, high)
@@ -71,7 +73,8 @@ class Model:
         return self.unscaled(self.fit.means_at(runs) if len(runs) else np.empty(0))
 
     def unscaled(self, values: Floats) -> Floats:
-        return np.exp(values.clip(max=250)) if self.of_logs else values
+        """A fit of logarithms is of the geometric mean of the blocks, and a user's is the plain."""
+        return np.exp(values.clip(max=250)) * self.sample.mean_ratio if self.of_logs else values
 
     @cached_property
     def noise(self) -> Noise:
@@ -120,16 +123,20 @@ class Model:
 
     @cached_property
     def crowded(self) -> bool:
-        """Whether the settings share levels far more than random ones do, as after a search."""
-        runs, space, ratios = self.sample.cells.runs, self.fit.space, []
+        """Whether the settings share levels far more than random ones do, as after a search.
+
+        That does no harm once the rarest levels have enough runs too.
+        """
+        runs, space, ratios, fewest = self.sample.cells.runs, self.fit.space, [], np.inf
         for factor, column, idle in zip(
             space.factors, runs.T, inactive(space, runs).T, strict=True
         ):
             size = factor.size if factor.has_levels else 3
             group = column if factor.has_levels else (factor.places(column) * 3).clip(max=2)
-            counts, total = np.bincount(group[~idle].astype(int)), np.sum(~idle)
+            counts, total = np.bincount(group[~idle].astype(int), minlength=size), np.sum(~idle)
+            fewest = min(fewest, counts.min())
             ratios.append(size * (counts @ (counts - 1)) / max(total * (total - 1), 1))
-        return bool(np.mean(ratios) > _CROWDED)
+        return bool(np.mean(ratios) > _CROWDED and fewest < _ENOUGH_AT_A_LEVEL)
 
 
 def of_method(

@@ -40,6 +40,8 @@ def notes(inquiry: Inquiry, estimated: Collection[str], blurred: bool) -> Iterat
             f"The effects count {counted(len(worst), 'failed run')} as {_span(worst)}, the worst "
             "value of the other runs or, if it is longer, the time after which a run was cut off."
         )
+    if inquiry.schema.baseline and not len(inquiry.baseline):
+        yield "The baseline has no value, so nothing is given against it."
     yield from inquiry.notes
     if inquiry.noise_unknown:
         yield (

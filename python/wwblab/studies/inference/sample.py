@@ -89,8 +89,13 @@ class Sample:
 
     def scaled_by_blocks(self, logs: "Sample") -> "Sample":
         """Give each value as in the mean block, by the ratios that the same runs' logs show."""
-        ratios = np.exp(logs.values - logs.unshifted.adjusted)
-        return replace(self, values=self.values / ratios * ratios[self._block_rows].mean())
+        return replace(self, values=np.exp(logs.unshifted.adjusted) * logs.mean_ratio)
+
+    @cached_property
+    def mean_ratio(self) -> float:
+        """Where the values are logarithms, the mean of the ratios by which the blocks multiply."""
+        shifts = (self.values - self.unshifted.adjusted)[self._block_rows] if self.blocks else 0
+        return float(np.mean(np.exp(shifts)))
 
     @cached_property
     def _block_rows(self) -> Integers:

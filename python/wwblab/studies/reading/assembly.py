@@ -47,7 +47,7 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
     pairs = [coded(table, table[column.name], settings, rules) for column in columns]
     factors, codes = zip(*pairs, strict=True)
     space = NamedSpace.of(factors, stated.invalid, rules | dict(stated.inactive_unless))
-    runs, centred = np.transpose(codes), [column.centred for column in columns]
+    runs, centred = space.filled(np.transpose(codes)), [column.centred for column in columns]
     gaps, centre = np.isnan(runs), (runs[:, centred] == CENTRE).any(axis=1)
     _account(table, columns, gaps, centre, values)
 
@@ -81,7 +81,7 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
         roles={c.name: c.role for c in table.having("sd", "n", "replicates", "status", "unit")},
         requirements=as_requirements(stated.require or (), [r.name for r in values.responses]),
     )
-    lost = gaps.any(axis=1)[values.rows] | (centre[values.rows] & (values.statuses != "done"))
+    lost = gaps[values.rows].any(axis=1) | (centre[values.rows] & (values.statuses != "done"))
     return schema.at(~lost)
 
 

@@ -104,13 +104,9 @@ def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
     space, responses = study.space, stated.directed(study.responses)
     taken = {name.casefold() for name in (*stated.blocks, *responses)}
     names = stated.factors or [name for name in space.names if name.casefold() not in taken]
-    unchanged = {name.casefold() for name in names} - {name.casefold() for name in stated.levels}
-
-    def holds(*settings: Setting) -> bool:
-        return all(name.casefold() in unchanged for setting in settings for name in setting)
-
-    whole = holds(study.baseline or {}) and len(set(names)) == len(space.names)
-    rules = {n: needs for n, needs in space.inactive_unless.items() if holds({n: 0}, needs)}
+    restated = {name.casefold(): factor for name, factor in stated.levels.items()}
+    kept = {f.name: f for f in space.factors if f.name.casefold() in map(str.casefold, names)}
+    still = study.still_true({n: restated.get(n.casefold(), f) for n, f in kept.items()})
     require = list(map(str, study.requirements)) if stated.require is None else stated.require
     if stated.require is None:  # A limit needs its response, even where only another is asked for.
         limited = {each.response: study.responses[each.response] for each in study.requirements}
@@ -120,10 +116,10 @@ def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:
         require=require,
         responses=responses,
         factors=names,
-        levels={f.name: f for f in space.factors if holds({f.name: 0})} | dict(stated.levels),
-        baseline=stated.baseline or (study.baseline if whole else None),
-        invalid=[*filter(holds, map(space.part, space.invalid)), *stated.invalid],
-        inactive_unless=rules | dict(stated.inactive_unless),
+        levels={n: f for n, f in kept.items() if n.casefold() not in restated} | {**stated.levels},
+        baseline=stated.baseline or (still["baseline"] if len(set(names)) == len(kept) else None),
+        invalid=[*still["invalid"], *stated.invalid],
+        inactive_unless=still["inactive_unless"] | dict(stated.inactive_unless),
     )
     used = table.named(*stated.chosen, *responses, *(each.column for each in stated.where))
     unused = {*table.named(*declared.records, *study.responses)} - {*used}

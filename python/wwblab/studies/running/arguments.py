@@ -1,5 +1,6 @@
 """The options of ``wwb run`` and ``wwb suggest``, from the text that was typed."""
 
+import math
 import re
 import shlex
 import sys
@@ -21,7 +22,7 @@ def options_in(typed: Mapping[str, Any]) -> Options:
     """Return what a command's parameters state of the study, and of how its file is read."""
     kinds = typed["ordered"] or (), typed["categorical"] or ()
     names, levels = options.parse_columns(typed.get("factors"), typed["factor"] or (), *kinds)
-    build, warmup = typed.get("build"), typed.get("warmup")
+    build, warmup, timeout = map(typed.get, ("build", "warmup", "timeout"))
     return given(
         factors=names,
         levels={name: factor_of(name, listed) for name, listed in levels.items()},
@@ -38,6 +39,7 @@ def options_in(typed: Mapping[str, Any]) -> Options:
             pattern=typed.get("pattern") or None,
             time=["yes"] if typed.get("timed") else None,
             warmup=None if warmup is None else [str(warmup)] * bool(warmup),
+            timeout=None if timeout is None else [f"{timeout:.15g}"] * (timeout != math.inf),
         ),
         **{name: typed.get(name) for name in _AS_THEY_ARE},
     )

@@ -14,7 +14,7 @@ from wwblab.studies.factors import Codes, Setting
 from wwblab.studies.running.process import Finished, Processes, find_program
 from wwblab.studies.running.scores import NoScore, ScoreFinder, lines_of
 from wwblab.studies.secrets import hidden, without
-from wwblab.studies.spelling import status_of
+from wwblab.studies.spelling import number, status_of
 from wwblab.studies.template import Template
 from wwblab.studies.units import Amount
 
@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
 class Program:
     """A program, its build step, and the way to its responses. No shell of ours sees them."""
 
-    def __init__(self, definition: Definition, given: Words, timeout: float | None) -> None:
+    def __init__(self, definition: Definition, given: Words) -> None:
         """What is run is what was ``given``. The definition has that without its secrets."""
         template = Template(definition.space, given["command"], given.get("build", ()))
         responses, kept = [*definition.responses], definition.program
@@ -58,7 +58,9 @@ class Program:
         found_by = dict(zip(printed, patterns, strict=False))
         self._finders = {n: ScoreFinder(n, found_by.get(n), len(printed) == 1) for n in printed}
         self._template, self._responses, self._timed = template, responses, timed
-        self.processes, build = Processes(timeout), template.build
+        timeout = "".join(kept.get("timeout", ()))
+        self.processes = Processes(number(timeout) or 0 if timeout else None)
+        build = template.build
         for_each = [n for n in {"seed", "run"} - {*template.space.names} if template.uses(n, build)]
         self._builds_once = timed and bool(build) and not for_each
         self.builds_in_place = bool(build) and not template.uses("dir", build)

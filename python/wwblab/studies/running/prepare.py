@@ -16,7 +16,7 @@ from wwblab.studies.trials import Trials
 
 
 def open_for_run(
-    path: Path, options: Options, timeout: float | None, same_command: bool, dry_run: bool
+    path: Path, options: Options, same_command: bool, dry_run: bool
 ) -> tuple[Store, Program]:
     """Open the file. What can be refused is refused before anything is written."""
     words = options["program"]
@@ -44,11 +44,11 @@ def open_for_run(
             raise ValueError(f"--time needs a column {TIMED!r}, which {path} lacks")
         if found and "command" in old and (found.measured or found.claims) and not same_command:
             _check_same_command(path, old, new.program)
-        Program(new, words, timeout).check(runs_folder(path), find=not dry_run)
+        Program(new, words).check(runs_folder(path), find=not dry_run)
         return new
 
     store = Store.open(file, define, not dry_run, options.get("method"))
-    return store, Program(store.definition, words, timeout)
+    return store, Program(store.definition, words)
 
 
 def open_for_plan(path: Path, options: Options, appended: bool) -> Store:

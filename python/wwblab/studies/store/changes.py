@@ -9,7 +9,7 @@ from typing import Any
 from wwblab._text import first_few
 from wwblab.studies.definition import Definition, Options
 from wwblab.studies.direction import lower_is_better
-from wwblab.studies.factors import Level, NamedFactor, NamedRange, Setting, key_of
+from wwblab.studies.factors import Level, NamedFactor, NamedRange, key_of
 from wwblab.studies.reading.options import looks_ordered
 from wwblab.studies.spelling import is_number
 
@@ -51,7 +51,7 @@ def revised(
         ways = lower, None if measured else minimize, directions.get(name), lower_is_better(name)[0]
         measured[name] = next(way for way in ways if way is not None)
     varied = had | varied if adding else _leading(varied, had)
-    kept = _still_true(old, varied) if old else {}
+    kept = old.still_true(varied) if old else {}
     if adding:
         measured = _leading(measured, directions)
         stated["invalid"] = [*kept.get("invalid", ()), *stated.get("invalid", ())]
@@ -64,21 +64,6 @@ def revised(
 
 def _leading(first: dict[str, Any], rest: dict[str, Any]) -> dict[str, Any]:
     return first | {name: value for name, value in rest.items() if name not in first}
-
-
-def _still_true(old: Definition, factors: Mapping[str, NamedFactor]) -> Options:
-    """Return a study's options, less those that name a level which it no longer has."""
-
-    def holds(setting: Setting) -> bool:
-        return all(factors[name].has(level) for name, level in setting.items())
-
-    needs = [n for n in old.space.needs if holds(old.space.part([(n.guard, n.level)]))]
-    return old.options | {
-        "invalid": [*filter(holds, old.options["invalid"])],
-        "inactive_unless": replace(old.space, needs=tuple(needs)).inactive_unless,
-        "was": {name: level for name, level in old.was.items() if holds({name: level})},
-        "baseline": old.baseline if holds(old.baseline or {}) else None,
-    }
 
 
 def typed(definition: Definition) -> Definition:
@@ -122,6 +107,8 @@ def differences(source: str, old: Definition, new: Definition) -> Iterator[str]:
     for before, after in zip(old.space.factors, new.space.factors, strict=False):
         if (was := spelled(before)) != (now := spelled(after)):
             yield f"warning: the levels of {after.name} were {was}, and are now {now}."
+    for name in old.space.inactive_unless.keys() - new.space.inactive_unless.keys():
+        yield f"warning: the levels at which {name} acted are gone, so it now counts everywhere."
     if (was := next(iter(old.responses))) != (now := next(iter(new.responses))):
         yield f"warning: {was} has steered the runs of {source} so far, and now {now} does."
     for name, lower in new.responses.items():

@@ -16,6 +16,7 @@ from wwblab.studies.factors import Codes, NamedRange, label
 from wwblab.studies.reading.declaration import Declaration
 from wwblab.studies.reading.formats.sheet import Sheet, is_declaration
 from wwblab.studies.reading.results import Results, read_results
+from wwblab.studies.reading.roles.factors import is_blank
 from wwblab.studies.reading.roles.status import TELLS_STATUS
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.store.text_file import MARKS
@@ -37,6 +38,9 @@ class Layout:
         self.records = {key: headings[name] for key, name in named if name in headings}
         self.count = len(sheet.rows)
         self._template: list[str] = []
+        # Where only blanks show that a factor is conditional, new rows must have them too.
+        ruled = [c for c in results.columns if c.name in results.schema.space.inactive_unless]
+        self._blanks = {c.name: x for c in ruled for x in c.texts if is_blank(x) and not c.declared}
 
     @classmethod
     def new(cls, source: str, definition: Definition, by_hand: bool) -> "Layout":
@@ -107,9 +111,12 @@ class Layout:
         results, schema, sheet = self.results, self.results.schema, self.results.sheet
         self._template = self._template or _unchanging_cells(results)
         row, levels = self._template.copy(), {n.casefold(): x for n, x in trial.setting.items()}
+        run = {name: levels[name.casefold()] for name in schema.space.names} if self._blanks else {}
+        idle = self._blanks.keys() - schema.space.acting(run) if run else ()
         for (column, at), factor in zip(results.places, schema.space.factors, strict=True):
             level, old = trial.setting.get(factor.name, levels[factor.name.casefold()]), row[column]
             text = self._number(level, column) if isinstance(factor, NamedRange) else label(level)
+            text = self._blanks[factor.name] if factor.name in idle else text
             row[column] = text if at is None else old[:at] + text + old[at + 1 :]
         if trial.status in ("failed", "impossible"):
             row[sheet.find(schema.responses[0].name)] = trial.timed_out * "timeout" or trial.status

@@ -34,6 +34,8 @@ def region(analysis: Findings, name: str) -> str:
     """Spell the levels of a factor that are about as good as its best."""
     if (found := analysis.best_levels.get(name)) is None:
         return ""
+    if found.level == found.worst:
+        return f"only {shown(found.level)}"
     if not any(found.gain):
         return "any"
     if found.gain.estimate < SLIGHT * (found.gain.high - found.gain.low) and not is_bare(analysis):
@@ -45,6 +47,7 @@ def region(analysis: Findings, name: str) -> str:
 
 def importance(analysis: Findings) -> Table:
     shares, best = analysis.importance, list(map(analysis.best_levels.get, analysis.importance))
+    gains = [row.gain if row and row.level != row.worst else None for row in best]
     form = "{:.0f}%" if is_bare(analysis) else "{:.0f}% ({:.0f} to {:.0f})"
     cells = [Number(form.format(*100 * np.array(share))) for share in shares.values()]
     data = {key: [getattr(share, key) for share in shares.values()] for key in Effect._fields}
@@ -53,7 +56,8 @@ def importance(analysis: Findings) -> Table:
         [x.worst if x else None for x in best],
     )
     against = [
-        "" if text in VAGUE else shown(level) for text, level in zip(regions, worst, strict=True)
+        "" if text in VAGUE or gain is None else shown(level)
+        for text, level, gain in zip(regions, worst, gains, strict=True)
     ]
     return Table(
         f"Each factor's share of all effects on {scale(analysis)}, and what its best level gains "
@@ -63,7 +67,7 @@ def importance(analysis: Findings) -> Table:
             Column("Importance", cells, data, numeric=True),
             Column("Best", regions, {"best": [x.level if x else None for x in best]}),
             Column("Worst", against, {"worst": worst}),
-            *columns(analysis, "Gain", [row.gain if row else None for row in best], "gain_"),
+            *columns(analysis, "Gain", gains, "gain_"),
         ],
     )
 

@@ -8,7 +8,6 @@ from wwblab.studies.inference.findings import Findings, Pick
 from wwblab.studies.views import rounding
 from wwblab.studies.views.effect_tables import SLIGHT, VAGUE, region
 from wwblab.studies.views.rounding import direction, is_bare, measured, shown, spelled, titled
-from wwblab.studies.views.setting_tables import acting
 
 _SETTING_CHARACTERS = 112
 _LEAST_SHARE = 0.05
@@ -33,8 +32,8 @@ def command_of(analysis: Findings, pick: Pick) -> str | None:
 
 
 def briefly(analysis: Findings, setting: Setting) -> str:
-    """Spell the factors of a setting that vary. Of many, name those that matter most."""
-    parts = {name: spelled({name: setting[name]}) for name in analysis.levels if name in setting}
+    """Spell a setting. Of many factors, name those that matter most."""
+    parts = {name: spelled({name: level}) for name, level in setting.items()}
     if len(text := ", ".join(parts.values())) <= _SETTING_CHARACTERS:
         return text
     ranked = [parts[name] for name in analysis.importance | parts if name in parts]
@@ -52,7 +51,7 @@ def best(analysis: Findings) -> Iterator[str]:
     if not analysis.requirements_met:
         title = f"No run meets {limits}. The nearest"
     mean = f" (mean of {pick.runs:,})" if pick.runs > 1 else ""
-    setting = briefly(analysis, acting(analysis.schema.space, pick.setting))
+    setting = briefly(analysis, analysis.schema.space.acting(pick.setting))
     yield f"{title}: {measured(pick.value, pick.runs)}{mean} at {setting}"
     if command := command_of(analysis, pick):
         yield Command(command)
@@ -81,7 +80,9 @@ def mattering(analysis: Findings) -> Iterator[str]:
     for place, name in enumerate(dict.fromkeys([*likeliest, *clear])):
         text = "Then" if place else "Matters most" if name in clear else "May matter most"
         text += f" ({shares[name].estimate:.0%}): {name}"
-        if name in best and name in clear and name not in sure:
+        if name in best and best[name].level == best[name].worst:
+            text += f"={shown(best[name].level)}, since better levels fail or miss a requirement"
+        elif name in best and name in clear and name not in sure:
             text += ", though none of its levels is clearly best on average"
         elif (levels := region(analysis, name)) not in VAGUE:
             gain = rounding.rounded(analysis, [best[name].gain])[0][0]
@@ -115,8 +116,8 @@ def next_run(analysis: Findings) -> Iterator[str]:
     best, space = analysis.best_measured.setting, analysis.schema.space
     rows = analysis.top[0], next(row for row in analysis.top if row.setting == best)
     new, known = rounding.rounded(analysis, [(row.estimate, row.low, row.high) for row in rows])
-    kept = acting(space, best).items()
-    changes = dict(x for x in acting(space, rows[0].setting).items() if x not in kept)
+    kept = space.acting(best).items()
+    changes = dict(x for x in space.acting(rows[0].setting).items() if x not in kept)
     gain = abs(rows[0].estimate - rows[1].estimate) > SLIGHT * (rows[1].high - rows[1].low)
     if not rows[0].runs and gain and new[0] != known[0] and set(changes) - set(analysis.inactive):
         means = f"estimated mean {new[0]}, against {known[0]}"

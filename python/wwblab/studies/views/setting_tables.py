@@ -2,10 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from wwbcore._internal import inactive
 from wwblab._pages import Column, Table, numbers, words
 from wwblab._text import first_few
-from wwblab.studies.factors import Setting
 from wwblab.studies.inference.findings import TOP, Findings
 from wwblab.studies.space import NamedSpace
 from wwblab.studies.views.rounding import columns, measured, shown, spelled, titled
@@ -58,15 +56,9 @@ def tradeoffs(analysis: Findings, width: int = _IN_PRINT, most: int | None = Non
     return _with_settings(table, analysis.schema.space, rows, width)
 
 
-def acting(space: NamedSpace, setting: Setting) -> Setting:
-    """Leave out the conditional factors that do nothing in a setting."""
-    [idle] = inactive(space.core, space.runs([space.codes(setting)]))
-    return {name: setting[name] for name, off in zip(space.names, idle, strict=True) if not off}
-
-
 def setting_columns(space: NamedSpace, settings: Sequence, taken: Collection = ()) -> list[Column]:
     """Return a column for each factor. In the data, a name that is ``taken`` gets an underscore."""
-    used, found = [acting(space, setting) for setting in settings], []
+    used, found = [space.acting(setting) for setting in settings], []
     for name in space.names:
         key = _unused(name, {*taken, *space.names}) if name in taken else name
         cells = [shown(row[name]) if name in row else "" for row in used]
@@ -92,7 +84,7 @@ def _with_settings(
     factors = setting_columns(space, settings, [k for c in table.columns for k in c.data])
     if (full := Table(table.caption, [ranks, *factors, *figures])).width <= width or not rows:
         return full
-    first, *_ = settings = [acting(space, setting) for setting in settings]
+    first, *_ = settings = [space.acting(setting) for setting in settings]
     varying = [column for column in factors if len(set(column.cells)) > 1]
     if Table("", [ranks, *varying, *figures]).width > width:
         figures = [column for column in figures if column not in optional]

@@ -158,6 +158,15 @@ def test_a_system_may_be_far_off_on_one_data_set(ratio, outliers):
     assert len(analyze(runs, "seconds").outliers) == outliers
 
 
+def test_settings_are_estimated_in_the_mean_block_where_blocks_multiply():
+    runs = multiplied([1, 2, 5, 10, 40, 300])
+    analysis = analyze(runs, "y", minimize=True, baseline={"model": 0})
+    means, gain = runs.groupby("model").y.mean(), analysis.best_levels["model"].gain
+    assert analysis.top[0].estimate == pytest.approx(means[1], rel=0.04)
+    assert analysis.top[0].against_baseline.estimate == pytest.approx(means[1] - means[0], rel=0.1)
+    assert 0.8 * gain.estimate < gain.low < gain.estimate == pytest.approx(means[3] - means[1])
+
+
 def test_a_level_that_has_only_failed_may_have_untried_combinations():
     study = Study({"batch": [1, 2, 3, 4], "half": [0, 1]})
     for batch, half in grid(batch=3, half=2).to_numpy().tolist():

@@ -372,6 +372,72 @@ def test_a_factor_that_decides_failures_is_not_inactive():
     assert analyze(frame, "y").inactive == []
 
 
+@pytest.mark.parametrize("seed", [2, 7, 8])
+def test_nothing_beyond_the_runs_that_ran_out_of_memory_is_recommended(seed):
+    def fits(run):
+        return run["batch"] * run["width"] <= 2**15 * (1 + run["half"])
+
+    def accuracy(run):
+        size = 0.015 * np.log2(run["width"]) + 0.005 * np.log2(run["batch"])
+        return 0.7 + size - 0.02 * np.log10(run["lr"] / 1e-3) ** 2 if fits(run) else None
+
+    factors = {"batch": [16, 32, 64, 128, 256], "width": [128, 256, 512, 1024, 2048]}
+    factors |= {"lr": Range(1e-5, 0.1, log=True), "half": [0, 1]}
+    study = Study(factors, response="accuracy", seed=seed).optimize(accuracy, 30)
+    assert all(fits(row.setting) for row in study.analyze().top)
+
+
+def test_a_factor_that_decides_failures_together_with_another_is_not_inactive():
+    frame = grid(trees=4, depth=3, dart=2).eval("y = trees + depth").astype({"y": object})
+    frame.loc[frame.eval("depth == 2 and (dart == 1 or trees == 3)"), "y"] = "failed"
+    assert analyze(frame, "y").inactive == []
+
+
+def test_the_only_level_that_meets_a_requirement_is_named():
+    frame = noisy(grid(size=3, B=2, D=2), "5 * size + B", 0.05).eval("ms = 4 ** size")
+    text = str(analyze(frame, ["y", "ms"], require=["ms < 2"]))
+    assert re.search(r"Matters most .*: size=0, since better levels", text)
+    assert "only 0" in text
+
+
+@pytest.mark.parametrize("fixed", [{"lto": True}, None])
+def test_nothing_is_given_against_a_baseline_without_a_value(fixed):
+    baseline = {"opt": 1, "lto": False, "unroll": 0}
+    study = Study({"opt": [1, 2, 3], "lto": [False, True], "unroll": [0, 4]}, baseline=baseline)
+    study.optimize(lambda run: None if run == baseline else sum(run.values()), 12, fixed=fixed)
+    text = str(study.analyze())
+    assert "Best measured: 8 at opt=3, lto=True, unroll=4" in text
+    assert "Against the baseline" not in text
+    assert "The baseline has no value" in text
+
+
+def test_a_speedup_may_pass_one_and_an_invalid_setting_has_no_prediction():
+    study = Study(
+        {"x": Range(0, 9), "a": [0, 1], "b": [0, 1]}, response="speedup", invalid=[{"a": 1, "b": 1}]
+    )
+    for x in range(5):
+        study.tell({"x": x, "a": x % 2, "b": int(x == 2)}, 0.5 + x / 10)
+    found = study.predict([{"x": 9, "a": 0, "b": 0}, {"x": 1, "a": 1, "b": 1}])
+    assert found.high[0] > 1
+    assert found.loc[1].isna().all()
+
+
+def test_runs_that_all_agree_promise_nothing_of_other_settings():
+    study = Study({"x": Range(0, 1)}, response="accuracy")
+    for x in (0, 0.1, 0.9, 1):
+        study.tell({"x": x}, 0.1)
+    assert study.predict([{"x": 0.5}]).loc[0].tolist() == pytest.approx([0.1, 0, 1])
+
+
+def test_runs_that_favour_a_level_settle_the_effects_once_the_others_have_enough():
+    frame = cube("ABDEFGH").eval("y = 8 * A + 4 * B + 2 * D + E + F + G + H")
+    runs = pd.concat(
+        [frame.query("A * B * D == 1"), frame.query("A * B == 1").sample(30, random_state=0)]
+    )
+    runs = pd.concat([runs, frame.sample(45, random_state=0)]).drop_duplicates()
+    assert not analysed(runs, method="structured").more_runs_needed
+
+
 def test_noise_promises_no_next_run():
     frame = drawn(40).assign(score=np.random.default_rng(5).normal(1, 0.05, 40))
     assert "Try next" not in str(analyze(frame, "score"))

@@ -29,7 +29,8 @@ SPACE = NamedSpace.of([NamedFactor("my flag", ("", AWKWARD)), NamedFactor("B", (
 
 
 def make(arguments, run=(1, 0), timeout=None):
-    program = Program(Definition(SPACE, {"score": False}), {"command": tuple(arguments)}, timeout)
+    kept = {"timeout": [str(timeout)] if timeout else []}
+    program = Program(Definition(SPACE, {"score": False}, program=kept), {"command": (*arguments,)})
     return program(SPACE.setting(run), "3", "7", Path("d"))
 
 

@@ -54,6 +54,17 @@ def test_a_timed_run_that_is_cut_off_counts_as_no_less_than_its_limit(tmp_path):
     assert document("analyze", "results.csv") == found
 
 
+def test_a_resume_keeps_the_time_limit_until_it_is_lifted(tmp_path):
+    script = "sleep $((WWB_A * WWB_B * 4)); echo $WWB_A"
+    invoke(*shell(script, "--factor", "A", "B", "--timeout", "2", budget=4))
+    invoke(*shell(script, budget=4))
+    invoke(*shell(script, "--timeout", "inf", budget=4))
+    assert [row["score"] for row in rows() if row["A"] == row["B"] == "1"] == [
+        *["timeout"] * 2,
+        "1.0",
+    ]
+
+
 def test_failures_are_recorded_and_retried_but_impossible_runs_are_not(tmp_path):
     faults = "\nif A + B + C == 0: sys.exit(print('impossible'))\nif A * B * C: sys.exit('oops')\n"
     assert "exit status 1: oops" in invoke(*command_line(faults + SCORE)).stderr

@@ -27,7 +27,7 @@ def coded(table: Table, column: Column, settings: int, rules: Rules) -> tuple[Na
     if column.declared or len(column.labels) < 2:
         factor = replace(column.declared or _completed(table, column), name=column.name)
         return factor, _as_declared(table, column, factor)
-    blank = column.each(_is_blank)
+    blank = column.each(is_blank)
     guards = [other for other in table.having("factor") if blank.any() and _guards(other, blank)]
     if guards and len(column.at(~blank).labels) > 1:
         guard = min(guards, key=lambda other: (len(other.labels), other.name))
@@ -35,7 +35,7 @@ def coded(table: Table, column: Column, settings: int, rules: Rules) -> tuple[Na
         rules[column.name] = {guard.name: active}
         table.notes.append(f"{column.name} acts only where {guard.name} is {' or '.join(active)}.")
         lowest = column.at(~blank).labels[0]
-        column = column.respelled(lowest if _is_blank(text) else text for text in column.texts)
+        column = column.respelled(lowest if is_blank(text) else text for text in column.texts)
     labels, count = column.labels, len(column.labels)
     swept = evidence.looks_chosen(column) and (count <= 12 or len(table.having("factor")) == 1)
     recurring = count < 6 or swept or 2 * count <= settings + 1 or len(column.amounts) < count
@@ -56,14 +56,14 @@ def coded(table: Table, column: Column, settings: int, rules: Rules) -> tuple[Na
     )
 
 
-def _is_blank(text: str) -> bool:
+def is_blank(text: str) -> bool:
     return text == "-" or spelling.is_missing(text)
 
 
 def _guards(factor: Column, blank: Flags) -> bool:
     """Tell whether some levels of a factor, and not its own blank, have just the ``blank`` rows."""
     few = 1 < len(factor.labels) <= MAX_LEVELS and evidence.recurs(factor)
-    return few and determines(factor.codes, blank * 1) and not factor.each(_is_blank)[blank].all()
+    return few and determines(factor.codes, blank * 1) and not factor.each(is_blank)[blank].all()
 
 
 def _range_of(column: Column) -> NamedRange:
