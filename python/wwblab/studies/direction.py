@@ -11,12 +11,16 @@ _LOWER = re.compile(
     r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
     r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
-    r"|(compressed|binary|file|code|bundle)_size"
+    r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch)s?_to|nfev"
+    r"|gap|(abs|sq)_rel|epe|[af]de|hd|chamfer|misfit|residual|jitter|overhead|churn|bounce|slowdown"
+    r"|warpage|shrinkage|roughness|wear|porosity|non_?uniformity|dpmo|scrap|waste|impurity|turbidity"
+    r"|wall|(run|cpu|train|fit|solve|total|compile|build|exec|load|mean|median)_s"
+    r"|mortality|severity|incidence|audpc|drag|consumption|emissions?"
 )
 # These turn a name round, as in neg_log_loss, or make it one to raise.
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
-    r"|flight|ssim|efficiency|weight_loss"
+    r"|flight|ssim|removal|resistance|band_gap|efficiency|weight_loss"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
 # Times that should be long, whatever their unit.
@@ -24,7 +28,7 @@ _LASTING = re.compile(
     r"survival|life|(time|cycles|hours)_to_failure|between_failures|battery|endurance|uptime"
     r"|(dwell|watch)_time|engagement|on_(page|site)|session_(duration|length|time)"
 )
-_TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$")
+_TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^t_(total|solve|run)$")
 
 
 def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:

@@ -90,8 +90,13 @@ def _grid(sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:
     constrained = bool(space.forbidden or space.rules)
     if size > min(max(8 * MAX_LISTED_CELLS, 64 * tried) if constrained else tried, _MOST_CELLS):
         return None
-    runs = lattice(knots)
-    lost = np.unique(space.canonical(runs[space.allows(runs) & (cells.holding(runs) < 0)]), axis=0)
+
+    def without_value(levels: list[Runs]) -> Runs:
+        runs = lattice(levels)
+        runs = runs[space.allows(runs) & (cells.holding(runs) < 0)]
+        return np.unique(space.canonical(runs), axis=0)
+
+    lost = without_value(knots)
     size, untried = len(cells) + len(lost), int(np.sum(~among(lost, failed)))
     if not _may_lose(untried, size):
         return None
@@ -105,9 +110,8 @@ def _grid(sample: Sample, knots: list[Runs], failed: Runs) -> Design | None:
         fills = not Regression(coding, cells.weighted()).undetermined(coding.rows(lost)).any()
     # A level at which every run so far has failed may still work in another combination.
     levels = [np.union1d(entries, column) for entries, column in zip(knots, failed.T, strict=True)]
-    if len(runs) < math.prod(map(len, levels)) <= _MOST_CELLS:
-        runs = np.unique(space.canonical((runs := lattice(levels))[space.allows(runs)]), axis=0)
-        untried = int(np.sum(~among(runs, failed) & (cells.holding(runs) < 0)))
+    if math.prod(map(len, knots)) < math.prod(map(len, levels)) <= _MOST_CELLS:
+        untried = int(np.sum(~among(without_value(levels), failed)))
     return Design(GRID, coding, keeps_means=True, measured_only=not fills, untried=untried)
 
 

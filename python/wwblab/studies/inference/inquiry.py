@@ -62,7 +62,7 @@ class Inquiry:
             self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
         self.tied = [] if self.design else tied_factors(self.sample)
         self._fit(state)
-        if self.sample.lacks_blocks and self.local.of_logs:
+        if self.design and self.sample.lacks_blocks and self.local.of_logs:
             # No shift can stand in for a missing run where blocks multiply the response.
             self.sample = self.sample.scaled_by_blocks(self.local.sample)
             self._fit(state)

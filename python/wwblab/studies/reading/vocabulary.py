@@ -30,12 +30,13 @@ is_seed = _any_of(
     rf"(\w+_)?k?fold{_NUMBERED} cv(_split)? split_(id|idx|index) resample",
 )
 is_data = _any_of(
-    rf"(data_?sets?|corpus|corpora|subject|participant){_NUMBERED}",
-    r"(test|eval|evaluation)_(data_?)?set",
+    rf"(data_?sets?|corpus|corpora|task|instance|problem|question|env|game|scene|test_?case"
+    rf"|subject|participant|patient|animal|cow|mouse){_NUMBERED}",
+    r"(test|eval|evaluation)_(data_?)?set (query|prompt|item|example|image)_(id|idx|no|number)",
 )
 is_group = _any_of(
     rf"(blocks?|blk|bloc|bloque|days?|date|lot|wp|(whole|main)_?plots?|shift|session|rep|replicate"
-    rf"|replication|repetition){_NUMBERED} seeds folds",
+    rf"|replication|repetition|plate|period|[a-z]+_(day|lot)){_NUMBERED} seeds folds",
 )
 is_counter = _any_of(
     rf"(run|trial|repeat|attempt|fork|obs|observation|job|exp|expt|experiment|batch|plot"

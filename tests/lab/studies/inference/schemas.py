@@ -43,3 +43,21 @@ def schema_of(frame, blocks=(), responses=None, **fields):
 
 def analysed(frame, blocks=(), method="least-squares", **fields):
     return analysis_of(schema_of(frame, blocks, **fields), method)
+
+
+def drawn(rows=60, seed=0):
+    """A random search: the rate is best in its middle, and the decay does nothing."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"lr": 10 ** rng.uniform(-5, -1, rows), "decay": rng.random(rows)})
+    frame["norm"] = rng.integers(2, size=rows)
+    return frame.assign(score=0.9 - 0.14 * (np.log10(frame.lr) + 3) ** 2 + 0.05 * frame.norm)
+
+
+def systems_on_data(values):
+    """Four models on six data sets, of which model 1 is the best."""
+    runs = grid(model=4, dataset=6)
+    return runs.assign(y=values(runs.model, runs.dataset) * (1 + np.sin(runs.index) / 50))
+
+
+def multiplied(sizes):
+    return systems_on_data(lambda m, d: np.take([1, 0.5, 2, 4], m) * np.take(sizes, d))

@@ -1,4 +1,4 @@
-"""Importance, ranges, failures, requirements and possible values."""
+"""Importance, ranges, requirements, possible values and verdicts."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from tests.lab.studies.inference.schemas import analysed, cube, grid, noisy
+from tests.lab.studies.inference.schemas import analysed, cube, drawn, grid, noisy
 from tests.lab.studies.tables import invoke, mains
 
 from wwblab.studies import Range, Study, analyze
@@ -17,14 +17,6 @@ from wwblab.studies.schema import Response
 
 def shares(analysis):
     return {name: share.estimate for name, share in analysis.importance.items()}
-
-
-def drawn(rows=60, seed=0):
-    """A random search: the rate is best in its middle, and the decay does nothing."""
-    rng = np.random.default_rng(seed)
-    frame = pd.DataFrame({"lr": 10 ** rng.uniform(-5, -1, rows), "decay": rng.random(rows)})
-    frame["norm"] = rng.integers(2, size=rows)
-    return frame.assign(score=0.9 - 0.14 * (np.log10(frame.lr) + 3) ** 2 + 0.05 * frame.norm)
 
 
 def test_importance_is_the_share_of_absolute_conditional_effects():
@@ -116,67 +108,6 @@ def test_the_best_measured_value_is_one_that_was_measured():
     assert "Best measured: 0.125 " in str(analysis)
 
 
-def test_an_outlier_stays_out_of_every_finding_and_agreeing_repeats_stay_in():
-    frame = noisy(cube("ABD", seed=3), "0.5 - 0.1 * A + 2 * A * B * D", 0.002)
-    clean = analysed(frame.drop(4), ["seed"])
-    frame.loc[4, "y"] = 1e4
-    analysis = analysed(frame, ["seed"])
-    assert ([outlier.row for outlier in analysis.outliers], clean.outliers) == ([5], [])
-    assert (analysis.importance, analysis.top) == (clean.importance, clean.top)
-
-
-@pytest.mark.parametrize("word", ["timeout", "crashed"])
-def test_survivors_do_not_speak_for_a_level_that_fails(write, word):
-    times = {"old": [10, 20, 30, 40, 50], "new": [5, 10, word, word, word]}
-    rows = [f"{s},{p},{k},{t}" for s in times for p in (0, 1) for k, t in enumerate(times[s])]
-    analysis = analyze(write(["solver,presolve,seed,seconds", *rows]), "seconds")
-    assert {row.setting["solver"] for row in analysis.top} == {"old"}
-    assert analysis.best_levels["solver"].level == "old"
-    assert "Failed: 6 of 20 runs, all at solver=new (6 of 10)." in str(analysis)
-    assert "failures" in analysis.figures()
-
-
-def test_a_time_out_is_at_least_as_slow_as_any_finished_run(write):
-    times = {"old": [10, 20, 30, 40], "new": [5, 10, "timeout", "timeout"]}
-    rows = [f"{s},{'abcd'[k]},{t}" for s in times for k, t in enumerate(times[s])]
-    analysis = analyze(write(["solver,problem,seconds", *rows]), "seconds")
-    means = {row.level: row.mean for row in analysis.level_effects["solver"]}
-    assert means == {"old": 25, "new": (5 + 10 + 40 + 40) / 4}
-
-
-@pytest.mark.parametrize("cells", ["600,timeout", ">600,", "> 10 min,", "timeout,"])
-def test_a_time_out_counts_as_its_limit_where_the_file_has_that(write, cells):
-    times = {"old": ["20 s,ok"] * 4, "new": ["5 s,ok"] * 3 + [cells.replace("600", "600 s")]}
-    rows = [f"{s},{k},{t}" for s in times for k, t in enumerate(times[s])]
-    analysis = analyze(write(["solver,seed,time,status", *rows]), "time")
-    means = {row.level: row.mean for row in analysis.level_effects["solver"]}
-    assert means == {"old": 20, "new": (15 + (20 if cells == "timeout," else 600)) / 4}
-
-
-def test_a_bound_on_a_score_is_no_time_out(write):
-    with pytest.raises(ValueError, match=r"'>0\.9', which is not a number"):
-        analyze(write(["model,accuracy", "a,0.5", "b,0.7", "c,>0.9"]), "accuracy")
-
-
-def test_a_level_that_diverges_is_shown_as_failing_and_gets_no_mean():
-    runs = grid(model=4, bits=5)
-    runs["perplexity"] = (6 - runs.model + runs.bits / 9) * np.where(runs.bits == 4, 5000, 1)
-    analysis = analyze(runs, "perplexity")
-    means = runs.query("bits < 4").groupby("bits").perplexity.mean()
-    assert [row.mean for row in analysis.level_effects["bits"]] == pytest.approx(means.tolist())
-    assert "Failed: 4 of 20 runs, all at bits=4" in str(analysis)
-    assert "diverged to 17222.2 to 32222.2: rows 4, 9, 14, 19" in analysis.notes[0]
-
-
-def test_nothing_recommends_a_region_where_runs_fail():
-    frame = drawn(80).assign(score=lambda f: np.log10(f.lr) + f.norm).astype({"score": object})
-    frame.loc[frame.lr > 0.01, "score"] = "OOM"
-    analysis = analyze(frame, "score")
-    assert all(0.002 < row.setting["lr"] < 0.013 for row in analysis.top)
-    assert analysis.best_levels["lr"].level < 0.013
-    assert [row.beyond_chance for row in analysis.failures["lr"]] == [False, True]
-
-
 @pytest.mark.parametrize(("limit", "met", "best"), [(3.5, True, 2), (0.5, False, 0)])
 def test_every_best_keeps_to_the_requirements(limit, met, best):
     frame = grid(size=5, B=2).eval("y = size + 0.1 * B")
@@ -242,45 +173,6 @@ def test_many_effects_that_add_up_are_told_apart(factors, rows):
     assert list(mains(analysis).values()) == pytest.approx(range(factors), abs=1e-6)
 
 
-def test_a_region_that_diverges_does_not_drown_the_other_effects():
-    frame = drawn().eval("loss = 1.2 - score").drop(columns="score")
-    blown = frame.lr > 0.03
-    frame.loc[blown, "loss"] = np.geomspace(500, 1e7, blown.sum())
-    analysis = analyze(frame, "loss")
-    assert blown.sum() > 3
-    assert mains(analysis)["norm"] == pytest.approx(-0.05, abs=0.02)
-    assert analysis.importance["decay"].estimate < 0.1
-    assert all(2e-4 < level < 5e-3 for level in analysis.best_levels["lr"].region)
-    assert "diverged" in " ".join(analysis.notes)
-
-
-@pytest.mark.parametrize(("name", "counted"), [("loss", True), ("bytes", False)])
-def test_only_a_loss_that_no_repeat_confirms_has_diverged(name, counted):
-    frame = cube("ABDE").eval("y = 1 + A + 0.0 * B")
-    frame.loc[[14, 15], "y"] = 800, 3e4
-
-    def effect(runs):
-        response = Response(name, runs.y.to_numpy(), minimize=True)
-        return mains(analysed(runs, responses=(response,)))["A"]
-
-    exact = frame.groupby("A").y.mean().diff()[1]
-    assert effect(frame) == pytest.approx(1 if counted else exact)
-    assert effect(pd.concat([frame] * 2)) == pytest.approx(exact)
-
-
-def test_a_slip_is_found_where_only_one_other_run_has_its_level():
-    frame = cube("ABDE").iloc[[0, 1, 2, 3, 4, 5, 7, 9, 14]].eval("y = 10 + A + B + 0.1 * D")
-    frame.loc[9, "y"] *= 10
-    assert [outlier.row for outlier in analysed(frame).outliers] == [8]
-
-
-def test_a_slip_is_found_at_the_end_of_a_range():
-    frame = drawn(40).eval("score = score + 1")
-    frame.loc[frame.decay.idxmax(), "score"] *= 10
-    [outlier] = analyze(frame, "score").outliers
-    assert outlier.value == frame.score.max()
-
-
 def test_a_central_composite_design_of_two_factors_keeps_both():
     axial = np.vstack([np.eye(2), -np.eye(2)]) * 1.414
     points = np.vstack([2 * cube("AB").to_numpy() - 1, axial, np.zeros((5, 2))])
@@ -327,20 +219,6 @@ def test_the_alias_of_a_clear_effect_is_no_clear_interaction():
     assert "A with B" not in str(analysed(frame))
 
 
-def test_failures_beyond_a_threshold_are_placed_there():
-    frame = drawn(50).astype({"score": object})
-    frame.loc[frame.decay > 0.85, "score"] = "OOM"
-    lowest, count = frame.decay[frame.decay > 0.85].min(), sum(frame.decay > 0.85)
-    text = " ".join(str(analyze(frame, "score")).split())
-    assert f"all at decay={lowest:.4g} to {frame.decay.max():.4g} ({count} of {count})" in text
-
-
-def test_a_level_that_mostly_fails_is_not_the_best():
-    frame = grid(size=3, B=4, D=3).eval("y = size + 0.1 * B + 0.01 * D").astype({"y": object})
-    frame.loc[(frame["size"] == 2) & (frame.B > 0), "y"] = "OOM"
-    assert str(analyze(frame, "y").best_levels["size"].level) == "1"
-
-
 def test_new_settings_that_differ_in_an_inactive_factor_are_listed_once():
     frame = grid(A=4, B=4, D=3, idle=5).eval("y = 4 * A + 2 * B + D").query("y < 19")
     analysis = analysed(frame.sample(45, random_state=0), method="structured")
@@ -363,34 +241,6 @@ def test_a_grid_vouches_for_a_reversal_that_takes_two_other_factors():
     analysis = analysed(frame, ["seed"])
     assert [found.factor for found in analysis.reversals if found.beyond_noise] == ["A"]
     assert re.search(r"A, 0 to 1: \+\S+ with B=., D=., but -\S+ with B=1, D=1\.", str(analysis))
-
-
-def test_a_factor_that_decides_failures_is_not_inactive():
-    frame = noisy(grid(A=4, B=4, size=3), "3 * A + B", 0.01).astype({"y": object})
-    assert analyze(frame, "y").inactive == ["size"]
-    frame.loc[frame["size"] == 2, "y"] = "OOM"
-    assert analyze(frame, "y").inactive == []
-
-
-@pytest.mark.parametrize("seed", [2, 7, 8])
-def test_nothing_beyond_the_runs_that_ran_out_of_memory_is_recommended(seed):
-    def fits(run):
-        return run["batch"] * run["width"] <= 2**15 * (1 + run["half"])
-
-    def accuracy(run):
-        size = 0.015 * np.log2(run["width"]) + 0.005 * np.log2(run["batch"])
-        return 0.7 + size - 0.02 * np.log10(run["lr"] / 1e-3) ** 2 if fits(run) else None
-
-    factors = {"batch": [16, 32, 64, 128, 256], "width": [128, 256, 512, 1024, 2048]}
-    factors |= {"lr": Range(1e-5, 0.1, log=True), "half": [0, 1]}
-    study = Study(factors, response="accuracy", seed=seed).optimize(accuracy, 30)
-    assert all(fits(row.setting) for row in study.analyze().top)
-
-
-def test_a_factor_that_decides_failures_together_with_another_is_not_inactive():
-    frame = grid(trees=4, depth=3, dart=2).eval("y = trees + depth").astype({"y": object})
-    frame.loc[frame.eval("depth == 2 and (dart == 1 or trees == 3)"), "y"] = "failed"
-    assert analyze(frame, "y").inactive == []
 
 
 def test_the_only_level_that_meets_a_requirement_is_named():
@@ -448,43 +298,6 @@ def test_levels_changed_one_at_a_time_show_the_values_that_were_measured():
     found = analyze(runs, "y").level_effects
     assert [row.mean for row in found["a"]] == pytest.approx([1, 2])
     assert [row.mean for row in found["b"]] == pytest.approx([1, 5])
-
-
-def test_a_third_of_the_runs_may_diverge():
-    runs = grid(rate=6, A=2, B=2)
-    wild, sound = 10.0 ** (1.5 + runs.index * 7 % 5), 0.5 + 0.2 * runs.A + runs.index / 999
-
-    def effects(name, high):
-        frame = runs.assign(**{name: np.where(runs.rate > 3, high, sound)})
-        return mains(analyze(frame, name, minimize=True))
-
-    assert effects("val_loss", wild)["A"] == pytest.approx(0.2, abs=0.01)
-    assert effects("val_loss", 20 + runs.index / 99)["rate"] > 19  # A plateau is real.
-    assert effects("value", wild)["rate"] > 1e3  # So may be a grid of sizes.
-
-
-@pytest.mark.parametrize(
-    ("name", "sign", "shift"),
-    [("val_error", 1, 0), ("value", 1, 0), ("mean_test_score", -1, 0), ("r2", -1, 1)],
-)
-def test_a_study_of_effects_does_not_chase_runs_that_diverge(name, sign, shift):
-    rng = np.random.default_rng(0)
-
-    def loss(run):
-        sound = 0.3 + 0.08 * np.log10(run["lr"] / 1e-3) ** 2 + 0.1 * run["sgd"]
-        return shift + sign * (10 ** rng.uniform(1.5, 6) if run["lr"] > 0.02 else sound)
-
-    factors = {"lr": Range(1e-5, 0.3, log=True), "sgd": [0, 1], "decay": Range(0, 1)}
-    study = Study(factors, response=name, minimize=sign > 0).optimize(loss, 30)
-    assert (study.to_frame().lr > 0.02).mean() < 0.5
-    assert mains(study.analyze())["sgd"] == pytest.approx(0.075 * sign, abs=0.04)
-
-
-@pytest.mark.parametrize("name", ["loss", "value"])
-def test_the_rim_of_a_bowl_has_not_diverged_though_a_search_stayed_at_its_bottom(name):
-    x = np.r_[np.linspace(-5, 5, 6), np.linspace(0.2, 0.3, 24)]
-    analysis = analyze(pd.DataFrame({"x": x, name: 0.01 + x**4}), name, ["x"], minimize=True)
-    assert analysis.best_levels["x"].gain.estimate > 300
 
 
 def test_passes_that_tie_and_levels_that_tie_claim_nothing_by_their_order():

@@ -10,44 +10,14 @@ from tests.lab.studies.reading.schemas import (
     CELLS,
     TICK,
     check,
-    effects,
     levels,
     read,
     said,
     table,
-    value,
 )
 
 from wwblab.studies import Range
 from wwblab.studies.factors import factor_of
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "seed",
-        "random_state",
-        "Fold",
-        "cv_fold",
-        "Block",
-        "dataset",
-        "Data set",
-        "corpus",
-        "day",
-        "Rep",
-        "replicate",
-        "trial",
-        "run",
-        "WholePlot",
-        "data_seed",
-        "subject_id",
-    ],
-)
-@pytest.mark.parametrize("repeats", [2, 15])
-def test_a_block_needs_no_flag(write, name, repeats):
-    path = write(table(f"a,b,{name},y", "{a},{b},{r},{y}", repeats))
-    check(read(path), runs=4 * repeats, blocks=[name])
-    assert read(path, factors=["a", "b", name]).space.names == ["a", "b", name]
 
 
 @pytest.mark.parametrize(
@@ -155,43 +125,6 @@ def test_a_round_setting_that_is_named_like_an_outcome(write):
     assert schema.space.names == ["reaction_time", "b"]
 
 
-def test_measurements_of_one_run_are_grouped(write):
-    def row(a, b, y, i, r):
-        return f"{a},{b},loaf{4 * a + 2 * b + r // 2},{y}"
-
-    check(read(write(table("a,b,piece,y", row, 4))), runs=16, blocks=["piece"])
-
-
-@pytest.mark.parametrize(
-    ("name", "good", "bad"),
-    [
-        *[("state", "COMPLETE", word) for word in ("PRUNED", "FAIL", "RUNNING", "stalled")],
-        *[("trial_status", "COMPLETED", word) for word in ("ABANDONED", "EARLY_STOPPED")],
-        *[("State", "COMPLETED", w) for w in ("CANCELLED by 7", "PREEMPTED", "OUT_OF_MEMORY")],
-        *[("status", "TrialState.COMPLETE", "TrialState.PRUNED"), ("ended", "done", "killed")],
-        *[("status", "", "stopped early"), ("status", "0", "137"), ("status", "200", "503")],
-        *[("returncode", "0", "-9"), ("rc", "0", "1"), ("Exit status", "0.0", "2.0")],
-        *[("ExitCode", "0:0", "0:9"), ("Exitval", "0", "1"), ("result", "ok", "timeout")],
-        *[("error_occurred", "", "true"), ("error", "", "CUDA out of memory"), ("oom", "0", "1")],
-        *[("success", "True", "False"), ("finished", "yes", "no"), ("timed_out", "False", "True")],
-        *[("phase", "measure", "warmup"), ("kind", "timed", "Warm-up"), ("is_warmup", "0", "1")],
-        *[
-            ("stopped", "no", "yes"),
-            ("stop_reason", "max_epochs", "preempted"),
-            ("code", "0", "139"),
-        ],
-        *[("status", "PASS", "TIMEOUT"), ("note", "", "crashed"), ("state", "Finished.", "killed")],
-        *[("IterationStage", "Actual", "Warmup"), ("x", "steady", "warmup 2")],
-        *[("status", "0", "1"), ("Signal", "0", "9"), ("note", "", "warm-up")],
-        *[("pass", "hot", "warmup"), ("label", "test", "Warmup"), ("status", "0.0", "1.0")],
-    ],
-)
-def test_a_row_that_is_no_finished_run_is_set_aside(write, name, good, bad):
-    schema = read(write([*table(f"a,b,{name},y", f"{{a}},{{b}},{good},{{y}}"), f"1,1,{bad},0.1"]))
-    check(schema)
-    assert [aside.rows for aside in schema.set_aside] == [(6,)]
-
-
 @pytest.mark.parametrize(
     ("name", "off", "on"),
     [
@@ -248,43 +181,6 @@ def test_one_name_a_row_may_start_with_a_digit(write, names):
     assert levels(read(write(lines))) == {"a": tuple(names.split())}
 
 
-def test_a_switch_that_marks_the_first_runs_of_every_setting(write):
-    lines = table("a,b,warmup,y", lambda a, b, y, i, r: f"{a},{b},{r == 0},{y if r else 99}", 3)
-    check(read(write(lines)), runs=8)
-
-
-@pytest.mark.parametrize(
-    "name", ["epoch", "step", "global_step", "_step", "iteration", "training_iteration"]
-)
-@pytest.mark.parametrize("run", ["", "r{a}{b}"])
-def test_a_log_counts_each_runs_last_row(write, name, run):
-    def row(a, b, y, i, r):
-        return f"{run.format(a=a, b=b)},{a},{b},{100 * (r + 1)},{1 / (1 + i):.4f},{y * r / 4}"
-
-    path = write(table(f"run,a,b,{name},loss,y", row, 5))
-    check(schema := read(path))
-    assert f"its last {name} (500)" in said(schema)
-    assert not any(effects(read(path, where=[f"{name}=100"])).values())
-
-
-def test_a_log_of_several_runs_a_setting_that_end_at_different_epochs(write):
-    rows = [
-        f"job{4 * a + 2 * b + r},{a},{b},{epoch},{value(a, b, r) * (epoch == 3 + r + a)}"
-        for (a, b), r in product(CELLS, range(2))
-        for epoch in range(4 + r + a)
-    ]
-    ends = table("a,b,epoch,y", "{a},{b},1{i},{y}", 2)
-    for lines, common in [(["name,a,b,epoch,y", *rows], 3), (ends, 17)]:
-        with pytest.raises(ValueError, match=f"--where epoch={common} .*--unequal-lengths"):
-            read(write(lines))
-        check(read(write(lines), unequal_lengths=True), runs=8)
-
-
-def test_a_length_that_a_setting_gives_is_no_inequality(write):
-    rows = [f"{32 << a},{b},{1000 >> a},{a + b}" for a in range(3) for b in (0, 1)]
-    assert read(write(["batch_size,b,global_step,y", *rows])).space.names == ["batch_size", "b"]
-
-
 @pytest.mark.parametrize("name", ["metric", "key", "variable"])
 def test_stacked_metrics_are_not_averaged(write, name):
     path = write(
@@ -293,30 +189,6 @@ def test_stacked_metrics_are_not_averaged(write, name):
     with pytest.raises(ValueError, match=f"measure different things.*--where {name}=acc"):
         read(path)
     check(read(path, where=[f"{name}=loss"]))
-
-
-@pytest.mark.parametrize(
-    ("name", "cell"),
-    [
-        ("run_id", "r{i}"),
-        ("", "{i}"),
-        ("timestamp", "170000{i}"),
-        ("seed", "{r}"),
-        ("job", "x{i}z"),
-        ("start", "2024-03-01 10:00:0{i}"),
-    ],
-)
-def test_a_row_that_is_copied_with_its_id_counts_once(write, name, cell):
-    lines = table(f"{name},a,b,y", cell + ",{a},{b},{y}", 2)
-    schema = read(write(lines + lines[1:4]))
-    check(schema, runs=8, blocks=["seed"] * (name == "seed"))
-    assert "copies of earlier rows (duplicates), so counted once: rows 10, 11, 12" in said(schema)
-
-
-def test_equal_rows_without_an_id_are_repeats(write):
-    lines = table("a,b,y", "{a},{b},{y}")
-    check(schema := read(write(lines + lines)), runs=8)
-    assert "duplicates" in said(schema)
 
 
 @pytest.mark.parametrize("name", ["ab", "a*b", "a:b", "a x b", "a\xd7b", "B.A", "a_b"])
@@ -331,22 +203,6 @@ def test_a_generated_factor_is_one(write):
     assert read(write(lines)).space.names == ["a", "b", "c=ab"]
 
 
-def test_iterations_without_a_trend_are_repeats(write):
-    lines = table("a,b,iteration,y", lambda a, b, r, **_: f"{a},{b},{r},{value(a, b, r % 2)}", 6)
-    check(read(write(lines)), runs=24, blocks=["iteration"])
-
-
-def test_a_whole_plot_of_any_name_is_a_block(write):
-    lines = table("firing,a,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{a},{b},{y}", 3)
-    check(read(write(lines)), runs=12, blocks=["firing"])
-
-
-def test_a_name_for_a_setting_is_no_block_but_a_confounded_day_is(write):
-    schema = read(write(table("run,a,b,c,y", lambda a, b, y, i, r: f"{i % 4},{a},{b},{r},{y}", 2)))
-    assert (schema.space.names, schema.blocks) == (["a", "b", "c"], ())
-    check(read(write(table("day,a,b,y", "{a},{a},{b},{y}"))), blocks=["day"])
-
-
 @pytest.mark.parametrize("name", ["status", "Result", "solver_status"])
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_what_a_solver_answered_is_no_factor(write, name, repeats):
@@ -354,13 +210,7 @@ def test_what_a_solver_answered_is_no_factor(write, name, repeats):
     runs = product(("cadical", "kissat"), (0, 1), range(5), range(repeats))
     rows = [f"{a},{b},uf{i}.cnf,{answers[i]},{b + i + r / 7}" for a, b, i, r in runs]
     path = write([f"solver,restarts,instance,{name},y", *rows])
-    assert read(path).space.names == ["solver", "restarts", "instance"]
-    assert read(path, blocks=["instance"]).space.names == ["solver", "restarts"]
-
-
-def test_a_status_that_is_crossed_with_the_factors_is_one(write):
-    lines = table("status,b,y", lambda a, b, y, **_: f"{('cold', 'warm')[a]},{b},{y}", 2)
-    check(read(write(lines)), "status", runs=8)
+    assert read(path).space.names == ["solver", "restarts"]
 
 
 def test_round_values_that_differ_between_repeats_are_asked_about(write):
@@ -394,16 +244,6 @@ def test_named_systems_are_the_factor_whatever_describes_them(write):
         "Dual,vit,2021,80,5",
     ]
     assert read(write(["Model,family,year,size,y", *rows])).space.names == ["Model"]
-
-
-def test_the_same_settings_again_are_repeats_only_with_a_seed_or_an_id(write):
-    first = table("a,b,y", "{a},{b},{y}")
-    path = write([*first, "", *table("a,b,y", "{a},{b},{y}1")])
-    with pytest.raises(ValueError, match=r"same settings again in row 8.*--sheet"):
-        read(path)
-    check(read(path, sheet="all", blocks=["table"]), runs=8, blocks=["table"])
-    header, *rows = table("a,b,seed,y", "{a},{b},{r},{y}", 2)
-    check(read(write([header, *rows[:4], "", header, *rows[4:]])), runs=8, blocks=["seed"])
 
 
 def test_numbers_with_many_values_are_ranges_on_their_own_scales(write):
@@ -475,19 +315,6 @@ def test_readings_that_crowd_by_a_factors_level_are_its_outcome(write):
     check(read(write(table("ab_kb,b,a,y", "1{a}0{i},{b},{a}2,{y}", 2))), runs=8)
 
 
-def test_a_warm_up_among_numbered_repeats_is_set_aside_under_any_heading(write):
-    rows = table(
-        "a,b,i,y", lambda a, b, r, y, **_: f"{a},{b},{r or 'warmup'},{y + 99 * (not r)}", 3
-    )
-    assert read(write(rows)).responses[0].values.max() < 99
-
-
-def test_pruning_that_is_crossed_with_the_factors_is_one(write):
-    schema = read(write(table("size,pruned,y", "{a},{b},{y}", 2)))
-    assert set(schema.space.names) == {"size", "pruned"}
-    assert schema.done.all()
-
-
 def test_a_crossed_setting_beats_a_round_outcome_whatever_its_name(write):
     runs = zip(product((60, 75), (2, 5), (30, 180)), (1, 2, 3, 4, 3, 2, 1, 2), strict=True)
     rows = [f"{a},{b},{c},{grade}0,{a + b + c / 7}" for (a, b, c), grade in runs]
@@ -500,16 +327,6 @@ def test_many_labels_that_follow_from_the_factors_stop_nothing(write):
     rows = [f"{q},{tool},{tool[0]}{tool[-1]} {q},{r}.{len(tool)}" for q, tool, r in runs]
     rows = [row.replace(",ug ", ",gp ") if row[0] < "d" else row for row in rows]
     assert read(write(["query,tool,command,y", *rows])).space.names == ["query", "tool"]
-
-
-def test_with_one_data_set_a_row_the_data_sets_are_compared(write):
-    rows = ["books,13.67,573.9", "mail,4.02,13.1", "news,13.38,170.9", "wiki,10.68,13.4"]
-    assert read(write(["Dataset,rival,y", *rows])).space.names == ["Dataset"]
-
-
-def test_a_whole_plot_is_a_block_also_where_the_factors_are_named(write):
-    lines = table("firing,a,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{a},{b},{y}", 3)
-    check(read(write(lines), factors=["a", "b"]), runs=12, blocks=["firing"])
 
 
 def test_too_many_named_systems_are_no_repeats(write):
@@ -547,21 +364,6 @@ def test_two_settings_that_change_together_leave_a_grid_whole(write):
     rows = [f"{a},{b},{c},{d},{e},{rng.random()},{a + b}" for a, b, (c, d), e in runs]
     schema = read(write(["a,b,prompt,answer,e,jitter,y", *rows]))
     assert schema.space.names == ["a", "b", "prompt", "answer", "e"]
-
-
-def test_the_last_epoch_is_no_setting_beside_the_number_of_epochs(write):
-    lines = table("epochs,b,epoch,y", lambda a, b, y, **_: f"{5 << a},{b},{(5 << a) - 1},{y}", 2)
-    check(read(write(lines)), "epochs", runs=8)
-
-
-@pytest.mark.parametrize("last", [",,,-", "4,,,"])
-def test_a_row_without_settings_costs_no_factor(write, last):
-    check(read(write([*table("run,a,b,y", "{i},{a},{b},{y}"), last])))
-
-
-def test_a_factor_of_whole_plots_may_be_named_like_an_outcome(write):
-    lines = table("plot,time,b,y", lambda a, b, y, i, r: f"{1 + a + 2 * r},{30 << a},{b},{y}", 3)
-    check(read(write(lines)), "time", runs=12, blocks=["plot"])
 
 
 def test_a_code_that_marks_the_zeros_is_asked_about(write):

@@ -18,6 +18,8 @@ from wwblab.studies.reading.roles.status import TELLS_STATUS
 MOST_BLOCKS = 2_000
 
 _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
+_HOW_MANY = re.compile(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+|batch|sample|period|\w+_day")
+_MACHINE = re.compile(r"\w+\.(\d*x?large|nano|micro|small|medium|metal)")
 
 
 def cast(table: Table, response: Floats, closed: bool) -> None:
@@ -100,15 +102,21 @@ def _bookkeeping(column: Column, done: Flags, runs: Flags) -> str:
 def _is_group(column: Column) -> bool:
     """Tell whether a column is named as a seed, a day or the like, or numbers runs or repeats."""
     name, levels = vocabulary.words(column.name), len(column.labels)
-    few = levels < 3 and name in ("batch", "sample", "seeds", "folds")
+    few = levels < 3 and name in ("batch", "sample", "seeds", "folds", "period") and column.numeric
     counts = evidence.is_count(column) and not few
     # "blocks", "days" or "batch" with the levels 3 and 7 says how many, and not which.
-    how_many = re.fullmatch(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+|batch|sample", name)
+    how_many = _HOW_MANY.fullmatch(name)
     flow = vocabulary.is_seed(name) and (column.amounts % 1).any()  # As of seed crystals.
     if column.numeric and (flow or (how_many and not counts)):
         return False
     if vocabulary.is_data(name) and not column.numeric and column.counts.max() == 1:
         return False  # With one a row, they are what is compared.
+    if (
+        name in ("instance", "period", "plate")
+        and not column.numeric
+        and not evidence.is_numbering(column)
+    ):
+        return name == "instance" and not _MACHINE.fullmatch(column.labels[0])
     if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
         return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
     if vocabulary.is_block(column.name):
@@ -117,8 +125,8 @@ def _is_group(column: Column) -> bool:
         return False
     if column.numeric:
         return counts or levels > (4 if vocabulary.is_iteration(name) else 12)
-    named = re.search(r"id$|^job|^trial|^batch$|^plot", name)
-    return not few and bool(named or evidence.is_numbering(column))
+    named = re.search(r"id$|^job|^trial|^plot", name) or (name == "batch" and levels > 2)
+    return bool(named or evidence.is_numbering(column))
 
 
 def _undo_nesting(table: Table) -> None:
@@ -140,7 +148,8 @@ def _undo_nesting(table: Table) -> None:
 
 def _take_the_only_column(table: Table, others: list[Column], groups: list[Column]) -> None:
     """Without another factor, the one column that could be a setting is the one that was varied."""
-    able = [c for c in groups if not (c.numeric or vocabulary.is_block(c.name))]
+    able = [c for c in groups if vocabulary.is_data(c.name) or not vocabulary.is_block(c.name)]
+    able = [column for column in able if not column.numeric]
     able = [column for column in able if len(column.labels) <= MAX_LEVELS]
     for column in (column for column in others if column.numeric and not column.incidental):
         swept = evidence.is_stepped(column) and len(column.labels) > 3
