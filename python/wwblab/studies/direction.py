@@ -6,6 +6,7 @@ from typing import Any
 
 from wwblab.studies import units
 
+ARROW = re.compile(r"([\u2193\u2b07]|\\downarrow)|[\u2191\u2b06]|\\uparrow")
 _LOWER = re.compile(
     r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
     r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
@@ -14,8 +15,9 @@ _LOWER = re.compile(
     r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch)s?_to|nfev"
     r"|gap|(abs|sq)_rel|epe|[af]de|hd|chamfer|misfit|residual|jitter|overhead|churn|bounce|slowdown"
     r"|warpage|shrinkage|roughness|wear|porosity|non_?uniformity|dpmo|scrap|waste|impurity|turbidity"
-    r"|wall|(run|cpu|train|fit|solve|total|compile|build|exec|load|mean|median)_s"
-    r"|mortality|severity|incidence|audpc|drag|consumption|emissions?"
+    r"|nrmse|mpjpe|its|iters|iterations|r[az]|fcr|fade|hallucinations?|wirelength"
+    r"|wall|(run|cpu|train|fit|solve|total|compile|build|exec|load|read|write|mean|median)_s"
+    r"|mortality|severity|incidence|audpc|drag|ripple|mpki|cpa|forgetting|consumption|emissions?"
 )
 # These turn a name round, as in neg_log_loss, or make it one to raise.
 _HIGHER = re.compile(
@@ -26,7 +28,7 @@ _HIGHER = re.compile(
 # Times that should be long, whatever their unit.
 _LASTING = re.compile(
     r"survival|life|(time|cycles|hours)_to_failure|between_failures|battery|endurance|uptime"
-    r"|(dwell|watch)_time|engagement|on_(page|site)|session_(duration|length|time)"
+    r"|(dwell|watch)_time|(minutes|hours)_active|engagement|on_(page|site)|session_(duration|length|time)"
 )
 _TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^t_(total|solve|run)$")
 
@@ -35,16 +37,16 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
     """Return the direction, and what gave it. With nothing to go by, higher is better.
 
     >>> lower_is_better("val_loss"), lower_is_better("Mean", "ms"), lower_is_better("req_per_sec")
-    ((True, 'its name'), (True, 'its unit'), (False, ''))
+    ((True, 'its name'), (True, 'its unit'), (False, 'default'))
     """
-    if arrow := re.search(r"([\u2193\u2b07]|\\downarrow)|[\u2191\u2b06]|\\uparrow", name):
+    if arrow := ARROW.search(name):
         return bool(arrow[1]), "its arrow"
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name[-200:]).casefold()
     # What follows "per" is not what was measured: tokens per second are no time.
     measured = re.split(r"(?<![a-z])per(?![a-z])|/ ?(?:[mun]?s|sec|second|min|h)\b", spaced)[0]
     words = re.findall(r"[^\W\d_]+", measured)
     phrases = ["_".join(words[i : i + n]) for n in (1, 2, 3) for i in range(len(words))]
-    if any(map(_LASTING.fullmatch, phrases)):
+    if any(map(_LASTING.fullmatch, phrases)) or re.match(r"[nu]s.?(per.?|/)day", spaced):
         return False, ""
     if units.is_time(unit.partition("/")[0]):
         return True, "its unit"
@@ -52,7 +54,7 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
         return False, ""
     if any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced):
         return True, "its name"
-    return False, ""
+    return False, "default"
 
 
 def stated_directions(names: Sequence[str], minimize: Any) -> dict[str, bool | None]:

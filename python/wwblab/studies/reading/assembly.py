@@ -55,7 +55,8 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
         """Rows that name no block make one of their own."""
         labels = column.labels + (EMPTY_LEVEL,) * bool((column.codes < 0).any())
         codes = column.codes[values.rows] % max(len(labels), 1)
-        return Block(column.name, labels, codes, vocabulary.is_data(column.name))
+        unlike = vocabulary.is_data(column.name) or vocabulary.is_subject(column.name)
+        return Block(column.name, labels, codes, unlike)
 
     blocks, failed = map(block, table.having("block")), values.statuses == "failed"
     notes = [*table.notes, *(c.note for c in table.having("factor", "block")), *_hints(table)]

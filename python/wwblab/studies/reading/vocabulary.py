@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
-_PREFIX = r"(?i)(?:(?:param(?:eter)?s?|config|hparams?|hyperparameters)[./:] ?|params?_)(?=\S)"
+_RECORDS = "param(?:eter)?s?|config|cfg|args|hp|hparams?|hyperparameters"
+_PREFIX = rf"(?i)(?:(?:{_RECORDS})[./:] ?|params?_)(?=\S)"
 _NUMBERED = r"(_?(id|idx|index|no|nr|num|number|name))?"
 
 
@@ -30,17 +31,17 @@ is_seed = _any_of(
     rf"(\w+_)?k?fold{_NUMBERED} cv(_split)? split_(id|idx|index) resample",
 )
 is_data = _any_of(
-    rf"(data_?sets?|corpus|corpora|task|instance|problem|question|env|game|scene|test_?case"
-    rf"|subject|participant|patient|animal|cow|mouse){_NUMBERED}",
-    r"(test|eval|evaluation)_(data_?)?set (query|prompt|item|example|image)_(id|idx|no|number)",
+    rf"(data_?sets?|corpus|corpora|task|instance|problem|question|env|game|scene){_NUMBERED}",
+    r"(test|eval|evaluation)_(data_?)?set test_?case (query|prompt|item|example|image)_(id|number)",
 )
+is_subject = _any_of(rf"(subject|participant|patient|user|animal|cow|mouse){_NUMBERED}")
 is_group = _any_of(
     rf"(blocks?|blk|bloc|bloque|days?|date|lot|wp|(whole|main)_?plots?|shift|session|rep|replicate"
-    rf"|replication|repetition|plate|period|[a-z]+_(day|lot)){_NUMBERED} seeds folds",
+    rf"|replication|repetition|plate|period|node|host|[a-z]+_(day|lot)){_NUMBERED} seeds folds",
 )
 is_counter = _any_of(
     rf"(run|trial|repeat|attempt|fork|obs|observation|job|exp|expt|experiment|batch|plot"
-    rf"|iter|iteration|round|sample|measurement|invocation){_NUMBERED}",
+    rf"|iter|iteration|round|sample|measurement|invocation|generation){_NUMBERED}",
     r"id uuid \w+_(no|nr) \w+_(run|trial|job)_(id|uuid) (std|run|standard)_?order",
 )
 is_row_label = _any_of(
@@ -59,7 +60,7 @@ is_remark = _any_of(
 )
 is_record = _any_of(
     r"pid (\w+_)?time_?stamp(_\w+)? (start|end)_time (created|updated|started|finished)_at",
-    r"(is_)?(best|pareto|winner|significant)",
+    r"(is_)?(best|pareto|winner|significant) owner author",
 )
 is_outcome = _any_of(
     r"(\w+_)?(loss|acc|accuracy|f_?1|auc|auroc|scores?|bleu|rouge\w*|ppl|perplexity|m?iou|m?ap|wer"
@@ -67,17 +68,18 @@ is_outcome = _any_of(
     r"|elapsed|runtime|time|duration|speedup|[gm]?flops|macs|rss|mem|memory|residuals?|top_?[15]"
     r"|cycles|instructions|misses|energy|seconds|secs?|[mun]s|per_s(ec|econd)?)"
     r"(_?(\d+|s|min|h|[kmg]i?b|pct|percent|[mgk]))?",
-    r"(mean|avg|std(d?ev|err)?|median|rank|best|final|peak|val|valid|test|eval|split_?\d+"
+    r"(mean|avg|std(d?ev|err)?|sd|sem?|median|rank|best|final|peak|actual|measured|val|valid|test|eval|split_?\d+"
     r"|metrics?|stats|results?|summary|delta)_\w+(?<!_size)(?<!_mode)",
     r"(num_|n_|total_|trainable_)?param(s|eters)?(_(count|[mbk]|millions?))?",
     r"n_(replicates|repeats|runs|obs) p_?\d\d (early_)?stop(ped)?_epoch predicted",
+    r"last_(iteration|epoch|step) n_iter nit nfev round_epochs std?deviations?",
 )
 is_statistic = _any_of(
-    r"(\w+_)?(mean|median|avg|std|sd|stdev|stddev|se|sem|variance|cost)(_?\d+)? count min max rank",
-    "epoch",
+    r"(\w+_)?(mean|median|avg|std|sd|stdev|stddev|se|sem|ci|variance|cost)(_?\d+)?",
+    "count min max rank epoch",
 )
 is_verdict = _any_of(
-    "converged correct passed solved verdict answer winner",
+    "converged correct passed solved verdict answer winner feasible stable",
     r"((solver?|run|job|test|final|exit|termination)_)?(status|result|outcome)",
 )
 is_version = _any_of(
@@ -114,7 +116,7 @@ def is_quantity(name: str) -> bool:
 
 def is_block(name: str) -> bool:
     """A seed, fold, block, day, data set or whole plot."""
-    return is_seed(name) or is_group(name) or is_data(name)
+    return is_seed(name) or is_group(name) or is_data(name) or is_subject(name)
 
 
 def has_prefix(name: str) -> bool:

@@ -29,6 +29,9 @@ RANGES = {
     "colsample": (0.3, 1, False),
     "tau": (0.01, 10, True),
     "feed": (20, 80, False),
+    "blend": (0, 1, False),
+    "purity": (0.8, 1, False),
+    "hops": (1, 400, False),
 }
 SYSTEMS = ["Anchor", "Bigram", "Convnet", "Dual tower", "Ensemble", "Forest", "Greedy", "Hybrid"]
 
@@ -56,7 +59,7 @@ def search(rng):
         low, high, log = RANGES[name]
         places = rng.random(count)
         values = low * (high / low) ** places if log else low + (high - low) * places
-        drawn[name] = [float(f"{value:.5g}") for value in values]
+        drawn[name] = [round(x) if name == "hops" else float(f"{x:.5g}") for x in values]
     return pd.DataFrame(drawn)
 
 
@@ -72,20 +75,29 @@ def systems(rng):
     return pd.DataFrame({rng.choice(["model", "Encoder", "name"]): _some(rng, SYSTEMS, 4, 8)})
 
 
+def _places(column):
+    if column.name not in RANGES:
+        return column.rank(method="dense", pct=True)
+    scale = np.log(column) if RANGES[column.name][2] else column
+    return (scale - scale.min()) / np.ptp(scale)
+
+
 def experiment(design, rng):
     """Run a design, with or without repeats, and record some further outcomes."""
     frame = design(rng)
     factors, blocks = set(frame), set()
-    places = frame.apply(lambda column: column.rank(method="dense", pct=True)).to_numpy()
+    places = frame.apply(_places).to_numpy()
     if (repeats := rng.choice([1, 1, 2, 3, 4])) > 1:
         frame, places = frame.loc[frame.index.repeat(repeats)], places.repeat(repeats, axis=0)
         if design is not grid or rng.random() < 0.7:
             blocks = {str(rng.choice(["seed", "fold", "replicate"]))}
             frame = frame.assign(**dict.fromkeys(blocks, np.arange(len(frame)) % repeats))
     count = len(frame)
+    idle = rng.integers(2 * len(factors)) if design is search else -1  # It may do nothing.
 
     def effect():
-        total = places @ (rng.uniform(0.5, 1.5, len(factors)) * rng.choice([-1, 1], len(factors)))
+        sizes = rng.uniform(0.5, 1.5, len(factors)) * rng.choice([-1, 1], len(factors))
+        total = places @ (sizes * (np.arange(len(factors)) != idle))
         return (total - total.mean()) / total.std()
 
     def noise():

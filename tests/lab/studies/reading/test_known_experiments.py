@@ -7,9 +7,8 @@ import pytest
 from tests.lab.studies.reading.experiments import DESIGNS, WRITERS, experiment
 from tests.lab.studies.reading.schemas import read
 
-# These draw a range that others predict, or a balance or a rare middle level, by chance.
-UNLUCKY = [83, 184, 283, 425, 757, 1115, 1134, 1326, 1349, 1355, 1581, 3504]
-UNLUCKY += [3582, 4663, 5828, 8453, 11158, 14432, 15128, 17498]
+# These draw a balance or a rare middle level by chance.
+UNLUCKY = [83, 184, 283, 425, 757, 1115, 1134, 1326, 1349, 1355, 1581, 3504, 3582, 4663, 20021]
 SEEDS = [*range(5 * len(WRITERS)), *UNLUCKY]
 
 

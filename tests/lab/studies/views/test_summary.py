@@ -141,3 +141,8 @@ def test_the_best_command_has_a_line_of_its_own(pipeline):
     assert analysis.best_command in str(analysis).splitlines()
     assert analysis.as_dict()["best_command"] == analysis.best_command
     assert pipeline.best_command is None
+
+
+def test_a_direction_that_nothing_gave_is_called_the_default():
+    runs = pd.DataFrame({"web": [1, 2, 4], "von_mises": [380.0, 250.0, 190.0]})
+    assert str(analyze(runs, "von_mises")).startswith("von_mises: higher is better, by default.")

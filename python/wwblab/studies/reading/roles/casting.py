@@ -12,13 +12,15 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.roles import designs, evidence
-from wwblab.studies.reading.roles.settings import UNCLEAR, Plan, find_settings, has_levels, held_by
+from wwblab.studies.reading.roles.evidence import has_levels
+from wwblab.studies.reading.roles.plan import Plan, held_by
+from wwblab.studies.reading.roles.settings import UNCLEAR, find_settings
 from wwblab.studies.reading.roles.status import TELLS_STATUS
 
 MOST_BLOCKS = 2_000
 
 _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
-_HOW_MANY = re.compile(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+|batch|sample|period|\w+_day")
+_HOW_MANY = re.compile(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+|batch|sample|\w+_day")
 _MACHINE = re.compile(r"\w+\.(\d*x?large|nano|micro|small|medium|metal)")
 
 
@@ -52,10 +54,11 @@ def cast(table: Table, response: Floats, closed: bool) -> None:
 
 def _judge(table: Table, response: Floats, closed: bool) -> None:
     for column in table.having(""):
-        if len(column.labels) < 2:
-            column.ignore("it only marks the centre points")
-        elif len(column.labels) < 10 and (parts := designs.product_of(column, table.columns)):
-            column.ignore(f"it is the product of {', '.join(parts)}")
+        if reason := _redundant(column, table):
+            column.ignore(reason)
+    able = [column for column in table.having("") if evidence.leaning(column, table) >= 0]
+    for column in designs.components(able):
+        column.marked = True
     others = sorted(table.having(""), key=lambda column: column.name)
     groups = sorted(table.having("group"), key=lambda c: (len(c.labels), c.name))
     # Until the settings are known, a log's step tells its rows apart as a block does. A block that
@@ -63,7 +66,8 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
     blocks = [*table.having("block"), *groups, *table.having("progress")]
     few = [c for c in others if evidence.recurs(c) and not vocabulary.is_verdict(c.name)]
     blocks = [b for b in blocks if b.counts.size and evidence.recurs(b) and not held_by(b, few)]
-    unclear = [] if closed else find_settings(Plan(table, response, blocks), others)
+    plan = Plan(table, response, blocks, table.having("factor"))
+    unclear = [] if closed else find_settings(plan, others)
     _undo_nesting(table)
     if unclear:
         raise _refusal(table, unclear, UNCLEAR)
@@ -81,6 +85,28 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
                 f"{column.name} differs between rows that count as repeats. If it matters, name it "
                 f"in --factors, or pass {flag('block', column.name)} or --where."
             )
+
+
+def _redundant(column: Column, table: Table) -> str:
+    """Return why a column only says again what others say, if it does."""
+    if len(column.labels) < 2:
+        return "it only marks the centre points"
+    if len(column.labels) < 10 and (parts := designs.product_of(column, table.columns)):
+        return f"it is the product of {', '.join(parts)}"
+    if column.marked or not has_levels(column):
+        return ""
+    others = [other for other in table.columns if other.role in ("", "factor", "ignored")]
+    for data in (c for c in table.having("block", "group") if vocabulary.is_data(c.name)):
+        # Such as its size. But a column that holds all others still only numbers the runs.
+        free = (c for c in others if c.counts.size and has_levels(c) and not held_by(data, [c]))
+        if held_by(data, [column]) and any(free):
+            return f"it describes {data.name}"
+    if len(column.labels) > 5 and evidence.is_count(column):  # Such as config_id.
+        held = [other for other in held_by(column, others) if len(other.labels) > 1]
+        own = 2 * (cells_of(held, len(table)).max() + 1) > len(column.labels)
+        if len(held) > 1 and own and evidence.share_explained(column, held) < 0.9:
+            return "it numbers the settings"
+    return ""
 
 
 def _bookkeeping(column: Column, done: Flags, runs: Flags) -> str:
@@ -102,21 +128,20 @@ def _bookkeeping(column: Column, done: Flags, runs: Flags) -> str:
 def _is_group(column: Column) -> bool:
     """Tell whether a column is named as a seed, a day or the like, or numbers runs or repeats."""
     name, levels = vocabulary.words(column.name), len(column.labels)
-    few = levels < 3 and name in ("batch", "sample", "seeds", "folds", "period") and column.numeric
+    few = levels < 3 and name in ("batch", "sample", "seeds", "folds", "node") and column.numeric
     counts = evidence.is_count(column) and not few
     # "blocks", "days" or "batch" with the levels 3 and 7 says how many, and not which.
     how_many = _HOW_MANY.fullmatch(name)
-    flow = vocabulary.is_seed(name) and (column.amounts % 1).any()  # As of seed crystals.
-    if column.numeric and (flow or (how_many and not counts)):
+    # As of seed crystals, or of a patch's width Wp.
+    measured = (column.amounts % 1).any() and (vocabulary.is_seed(name) or not has_levels(column))
+    if column.numeric and (measured or (how_many and not counts)):
         return False
     if vocabulary.is_data(name) and not column.numeric and column.counts.max() == 1:
         return False  # With one a row, they are what is compared.
-    if (
-        name in ("instance", "period", "plate")
-        and not column.numeric
-        and not evidence.is_numbering(column)
-    ):
-        return name == "instance" and not _MACHINE.fullmatch(column.labels[0])
+    if name == "instance" and _MACHINE.fullmatch(column.labels[0]):
+        return False
+    if name in ("period", "plate", "node", "host"):  # Or else their labels are kinds, or amounts.
+        return evidence.is_numbering(column) and not few
     if name == "date":  # A sowing date such as "early" or "Jul16" is chosen.
         return bool(re.search(r"\d{4}|\d+[-/.]\d+[-/.]\d", column.labels[-1]))
     if vocabulary.is_block(column.name):

@@ -1,11 +1,14 @@
-"""What designed experiments hold besides factors: missed set points, centre points and products."""
+"""What designs hold besides factors: set points, centre points, mixtures and products."""
 
 import re
+from itertools import compress
 
 import numpy as np
 
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import cells_of, determines
+
+_MOST_COMPONENTS = 16  # Every subset of the columns is tried.
 
 
 def at_set_points(column: Column) -> Column:
@@ -50,6 +53,21 @@ def with_centre(columns: list[Column]) -> list[Column]:
         )
         if (halfway and rare) or not all(determines(first.codes, c.codes) for c in others):
             return [first, *others]
+    return []
+
+
+def components(columns: list[Column]) -> list[Column]:
+    """Return three or more columns that add up to 1 or to 100 in each row, as in a mixture."""
+    able = [c for c in columns if len(c.amounts) > 2 and 0 <= c.values.min() <= c.sizes[-1] <= 100]
+    if not 3 <= len(able) <= _MOST_COMPONENTS or len(able[0].which) < 8:
+        return []
+    values = np.array([column.values for column in able])
+    subsets = np.arange(2 ** len(able))[:, None] >> np.arange(len(able)) & 1
+    for whole in (1, 100):
+        near = np.isclose(subsets @ values[:, :8], whole, rtol=0.005).all(axis=1)
+        for parts in subsets[near & (subsets.sum(axis=1) > 2)]:
+            if np.allclose(parts @ values, whole, rtol=0.005):
+                return list(compress(able, parts))
     return []
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from wwblab.studies.direction import ARROW
 from wwblab.studies.factors import Floats
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
@@ -66,6 +67,12 @@ def is_stepped(column: Column) -> bool:
     return any(np.ptp(step) <= 0.03 * step.mean() for step in steps)
 
 
+def is_sparse(column: Column) -> bool:
+    """Tell whether amounts lie further apart than those of a count or a score would."""
+    steps, wide = np.diff(column.amounts), np.diff(column.amounts) >= abs(column.amounts[1:]) / 2
+    return bool(((steps >= 2) | (wide & (not is_tally(column)))).all())
+
+
 def is_axial(column: Column) -> bool:
     """Tell whether five levels lie evenly about a centre, as in a central composite design."""
     offsets = column.amounts - np.median(column.amounts) if len(column.amounts) == 5 else [1.0]
@@ -81,12 +88,28 @@ def looks_chosen(column: Column) -> bool:
         long = np.abs(halves - halves.round()) > 1e-8
     # Any count of bytes may be a multiple of 8, so a large number must be one of a larger step.
     step = 2 ** np.log2(np.fmax(sizes / 128, 8)).round()
-    multiple = (sizes % step == 0) | (sizes % 25 == 0) | (sizes == 12)
+    multiple = (
+        (sizes % step == 0)
+        | (sizes % 25 == 0)
+        | (sizes == 12)
+        | ((sizes % 10 == 0) & (sizes < 1000))
+    )
     unround = column.counts[long & ~multiple].sum()
     stepped = is_stepped(column) and (
         len(sizes) <= 12 or np.ptp(column.counts) < 2 or is_even(column)
     )
     return bool(not column.numeric or 4 * unround <= column.counts.sum() or stepped)
+
+
+def has_levels(column: Column) -> bool:
+    """Tell a few values that recur from the many of a range, of a measurement or of names."""
+    steady = column.counts.min() > 1 and len(column.labels) <= 12
+    return recurs(column) and (steady or looks_chosen(column) or is_count(column))
+
+
+def may_be_flag(column: Column) -> bool:
+    """Tell levels that a run may also end in, as a flag, a grade or a count, from round amounts."""
+    return has_levels(column) and (not column.numeric or is_switch(column) or is_tally(column))
 
 
 def imbalance(column: Column, others: Sequence[Column]) -> float:
@@ -113,21 +136,6 @@ def spread_scores(values: Floats) -> tuple[float, float, float]:
         spread = max((scale / width).std(ddof=1), 1e-9) * np.sqrt(2 * np.pi * np.exp(1))
         bell.append(-n * (np.log(width) + np.log(spread)) - stretch)
     return uniform[0], [*uniform, -np.inf][1], max(bell)
-
-
-def evenness(column: Column) -> float:
-    """Return the log-odds that values were drawn evenly. Twenty draws score about 3."""
-    values = column.amounts if is_even(column) else column.values[~np.isnan(column.values)]
-    *uniform, bell = spread_scores(values) if len(values) > 1 else (0, 0, 0)
-    return max(uniform) - bell
-
-
-def is_uniform(column: Column) -> bool:
-    """Tell whether Kolmogorov's test lets the values pass as uniform, or as log-uniform."""
-    sizes, n = column.amounts, len(column.amounts)
-    scales = [sizes, np.log(sizes)] if sizes.min() > 0 else [sizes]
-    gap = min(abs((x - x[0]) / np.ptp(x) - np.linspace(0, 1, n)).max() for x in scales)
-    return bool(special.kolmogorov(gap * n**0.5) > 0.001)
 
 
 def share_explained(column: Column, others: Sequence[Column | Floats]) -> float:
@@ -162,6 +170,6 @@ def leaning(column: Column, table: Table) -> int:
     # Among f0 to f5, f1 is no score. Beside the response y1, y2 is no setting.
     alike = table.series(name)
     named = all(vocabulary.is_outcome(other.name) for other in alike)
-    if named or any(other.role == "response" for other in alike):
+    if named or ARROW.search(name) or any(other.role == "response" for other in alike):
         return OUTCOME
     return STATISTIC if vocabulary.is_statistic(name) else 0

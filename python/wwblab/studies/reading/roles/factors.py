@@ -74,7 +74,8 @@ def _range_of(column: Column) -> NamedRange:
         # A few draws say little, so where a log scale is unusual it has to fit far better.
         margin = 0 if high <= 0.1 or high >= 100 * low else 3
         log = bool(high > 4 * low and logarithmic > linear + margin)
-    return NamedRange(column.name, (low, high), log=log, integer=not (sizes % 1).any())
+    whole = not (sizes % 1).any() and abs(sizes).max() < 1e15  # Past that, every float is whole.
+    return NamedRange(column.name, (low, high), log=log, integer=whole)
 
 
 def _completed(table: Table, column: Column) -> NamedFactor:

@@ -158,7 +158,8 @@ def last_rows(table: Table, progress: Column, response: Floats, unequal: bool) -
     if not (equal or unequal):
         raise table.error(
             f"by {name}, the runs ended at {span}, so they do not compare as equals. Pass {common} "
-            "to compare them there, or --unequal-lengths to count each at its end"
+            "to compare them there, or --unequal-lengths to count each at its end. If it was "
+            "chosen, name it in --factors"
         )
     if is_log:
         table.notes.append(

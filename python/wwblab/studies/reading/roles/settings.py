@@ -1,7 +1,7 @@
 """Tell the settings among some columns from the outcomes.
 
-Each column is judged once, against the plan that the surer ones make. The order is that of their
-evidence, and never the file's.
+Each column is judged against the plan that the surer ones make. The order is that of their
+evidence, and never the file's. Then `draws` looks for settings that follow no plan.
 """
 
 import math
@@ -10,68 +10,28 @@ import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
-from wwblab.studies.factors import Floats
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
-from wwblab.studies.reading.cells.table import Table, cells_of, crossed, determines
+from wwblab.studies.reading.cells.order import is_none
+from wwblab.studies.reading.cells.table import cells_of, determines
 from wwblab.studies.reading.cells.values import holds_readings
-from wwblab.studies.reading.roles import evidence
-from wwblab.studies.reading.roles.evidence import CROSSED, OUTCOME, is_even, is_switch, looks_chosen
+from wwblab.studies.reading.roles import draws, evidence
+from wwblab.studies.reading.roles.clues import is_marked
+from wwblab.studies.reading.roles.evidence import (
+    CROSSED,
+    OUTCOME,
+    has_levels,
+    is_even,
+    is_switch,
+    looks_chosen,
+)
+from wwblab.studies.reading.roles.plan import Plan, held_by
 from wwblab.studies.spelling import is_missing
 
 UNCLEAR = "may have been chosen, or measured"
-_MEASURED = "looks measured"
-
-
-class Plan:
-    """The factors so far, and the cells of rows that neither they nor the blocks tell apart."""
-
-    def __init__(self, table: Table, response: Floats, blocks: list[Column]) -> None:
-        self.table, self.response, self.blocked = table, response, bool(blocks)
-        self.factors: list[Column] = []
-        self.levels: list[int] = []
-        self.settings, self.cells = cells_of([], len(table)), cells_of(blocks, len(table))
-        self.crossed, self.complete, self.replicated = True, False, False
-        self.leanings = {c: evidence.leaning(c, table) for c in table.having("", "factor")}
-        for factor in table.having("factor"):
-            self.add(factor)
-
-    def add(self, column: Column) -> None:
-        """A plan is complete with a row to a cell, and replicated with as many in each."""
-        column.role, rows = "factor", len(self.table)
-        twin = any(has_levels(f) and determines(f.codes, column.codes) for f in self.factors)
-        self.factors.append(column)
-        if twin:  # It makes no new cell, so the plan is as whole as it was.
-            return
-        self.levels = levels = [*self.levels, len(column.labels)]
-        self.settings = crossed([self.settings, column.codes], rows)
-        self.cells = crossed([self.cells, column.codes], rows)
-        repeats, first = np.bincount(self.cells), np.unique(self.settings, return_index=True)[1]
-        # In an ablation, each of a few settings has a neighbour that is one change away.
-        planned = few = 2 <= len(first) <= min(300, 1.5 * (sum(levels) - len(levels)) + 1)
-        if few:
-            runs = np.transpose([factor.codes[first] for factor in self.factors])
-            planned = ((runs[:, None] != runs).sum(axis=2) == 1).any(axis=1).all()
-        planned = (planned or 4 * len(first) >= 3 * math.prod(levels)) and has_levels(column)
-        self.complete = planned and len(repeats) >= 0.95 * rows
-        self.crossed &= len(levels) == 1 or evidence.imbalance(column, self.factors[:-1]) < CROSSED
-        even = len(repeats) > 2 and 1 < repeats.min() == repeats.max()
-        self.replicated = even and (self.crossed or planned)
-
-    def explains(self, column: Column) -> bool:
-        """Tell whether a column differs between rows that would otherwise be repeats."""
-        return not determines(self.cells[column.codes >= 0], column.codes[column.codes >= 0])
-
-
-def held_by(column: Column, others: list[Column]) -> list[Column]:
-    """Return those that never change while a column stays the same."""
-    return [each for each in others if each is not column and determines(column.codes, each.codes)]
-
-
-def has_levels(column: Column) -> bool:
-    """Tell a few values that recur from the many of a range, of a measurement or of names."""
-    steady = column.counts.min() > 1 and len(column.labels) <= 12
-    return evidence.recurs(column) and (steady or looks_chosen(column) or evidence.is_count(column))
+_MEASURED, _FOLLOWS = "looks measured", "follows from the other columns"
+_NAMED, _UNCROSSED = "is named as something measured", "is not crossed with the factors"
+_OPEN = ("", UNCLEAR, _MEASURED, _FOLLOWS, _NAMED, _UNCROSSED)
 
 
 def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
@@ -84,26 +44,31 @@ def find_settings(plan: Plan, columns: list[Column]) -> list[Column]:
         partners = sum(evidence.imbalance(column, [c]) < CROSSED for c in even if column in even)
         odds, count = float(partners), len(column.labels)
         # Crossing outweighs a name or an unround value. In a few rows it is common by chance.
-        planned = partners > 1 and len(plan.table) >= 8 and not evidence.is_tally(column)
+        planned = partners > 1 and len(plan.table) >= (24 if evidence.is_tally(column) else 8)
         if tier == 1 and planned and not column.rounded:
             tier, odds = 0, partners - 1.5  # After those that are crossed and look chosen.
         if not has_levels(column):
-            # Where draws are repeated, what is the same in every repeat comes before what is not.
-            drawn = 99 if chosen else evidence.evenness(column) + 20 * is_even(column)
-            tier, count, odds = 2, 0, leaning + drawn
+            tier, count, odds = 2, 0, leaning + 99 * chosen + 20 * is_even(column)
         amount, fraction = column.numeric and not is_switch(column), (column.amounts % 1).any()
-        surer = tier, not column.marked, -odds, count, column.rounded, amount, -leaning, fraction
-        return column.incidental, *surer, column.name
+        long = any(float(f"{size:.2g}") != size for size in column.amounts[:12] if size % 8)
+        surer = tier, not column.marked, -odds, count, column.rounded, amount, -leaning, long
+        return column.incidental, *surer, fraction, column.name
 
-    unclear = []
+    reasons = {}
     for column in sorted(columns, key=doubt):
         judge = _of_levels if has_levels(column) else _of_range
-        if not (reason := judge(plan, column, plan.leanings[column])):
+        reasons[column] = judge(plan, column, plan.leanings[column])
+        if not reasons[column]:
             plan.add(column)
-            continue
-        unclear += [column] if reason == UNCLEAR else []
+    reasons |= _reconsider(plan, reasons)
+    for column, reason in reasons.items():
         values = first_few([label or "blank" for label in column.labels], 3)
-        column.ignore(f"it {reason}, with {len(column.labels):,} values: {values}")
+        column.role = "factor"
+        if reason:
+            column.ignore(f"it {reason}, with {len(column.labels):,} values: {values}")
+    unclear = [column for column, reason in reasons.items() if reason == UNCLEAR]
+    factors = sorted(plan.table.having("factor"), key=doubt)
+    plan = Plan(plan.table, plan.response, plan.blocks, factors)
     names = [column for column in columns if not (column.numeric or has_levels(column))]
     return [] if _take_names(plan, names, unclear) else unclear
 
@@ -121,7 +86,10 @@ def _is_crossed(plan: Plan, column: Column, leaning: int) -> bool:
 def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
     """Return why a column whose levels recur is no setting, or nothing if it is one."""
     explains, chosen, count = plan.explains(column), looks_chosen(column), len(column.labels)
-    amount = len(column.amounts) == count and not is_switch(column)
+    amount = len(column.amounts) == count - is_none(column.labels[0]) and not is_switch(column)
+    # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
+    steady = amount and chosen and column.counts.min() > 1
+    steady = steady and (leaning > OUTCOME or evidence.is_sparse(column))
     for twin in filter(has_levels, plan.factors):
         if determines(twin.codes, column.codes):
             # A conditional setting fixes the level of the one that it depends on. Two switches
@@ -132,19 +100,19 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
             stays = leaning >= 0 and (paired or scaled) and not (same or column.rounded)
             return "" if stays else f"follows from {twin.name}"
     if (column.incidental or (column.rounded and plan.complete)) and not explains:
-        return "follows from the other columns"
+        return _FOLLOWS
     # In a few rows, a switch such as "converged" is often balanced by chance.
-    telling = leaning >= 0 or (explains and (not is_switch(column) or len(plan.table) > 24))
-    if column.marked or (telling and _is_crossed(plan, column, leaning)):
+    lucky = not explains or (is_switch(column) and len(plan.table) <= 24)
+    telling = leaning >= 0 or (steady and len(plan.table) >= 8) or not lucky
+    axial = evidence.is_axial(column) and any(map(evidence.is_axial, plan.factors))
+    if column.marked or (explains and axial) or (telling and _is_crossed(plan, column, leaning)):
         return ""
     zeros = plan.response == 0
     coded = 2 < zeros.sum() < len(zeros) and determines(column.codes, zeros * 1)
     if coded and not (leaning or is_even(column)) and len(np.unique(plan.response)) > 2:
         return UNCLEAR  # It may only mark the runs that gave nothing.
-    # No count or score keeps to a few round numbers that lie far apart, as 15, 30 and 60 do.
-    steady = amount and chosen and column.counts.min() > 1
-    if leaning < 0 and not (steady and (leaning > OUTCOME or np.diff(column.sizes).min() >= 2)):
-        return "is named as something measured"
+    if leaning < 0 and not steady:
+        return _NAMED
     if not explains:  # In a random search, that is so of most settings.
         # A paper's few rows of ticks may have a part that only comes with others.
         tick = is_switch(column) and len(plan.table) < max(8, 2 * len(plan.factors) + 2)
@@ -153,8 +121,8 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
         predicted = amount and leaning <= 0 and evidence.share_explained(column, plan.factors) > 0.6
         unround = not chosen and len(plan.table) < 20  # Too few rows to show a prediction.
         follows = plan.complete or plan.replicated or label or predicted or unround
-        return "follows from the other columns" if follows and not tick else ""
-    if leaning > 0 or plan.blocked or not plan.replicated or held_by(column, plan.factors):
+        return _FOLLOWS if follows and not tick else ""
+    if leaning > 0 or plan.blocks or not plan.replicated or held_by(column, plan.factors):
         return ""
     # The plan is balanced without this column, and would not be with it.
     off, on = (plan.response[column.codes == code] for code in (0, 1))
@@ -165,13 +133,15 @@ def _of_levels(plan: Plan, column: Column, leaning: int) -> str:
     if not amount and (by_chance or not is_switch(column)):
         return ""
     doubtful = by_chance or is_even(column) or (chosen and not evidence.is_tally(column))
-    return UNCLEAR if doubtful and leaning == 0 else "is not crossed with the factors"
+    return UNCLEAR if doubtful and leaning == 0 else _UNCROSSED
 
 
 def _of_range(plan: Plan, column: Column, leaning: int) -> str:
-    """Return why a column of many values is no setting: one is stepped, or drawn independently."""
-    explains = plan.explains(column)
-    numbering = evidence.is_count(column) and column.counts.max() == 1 and leaning <= 0
+    """Return why a column of many values is no setting, unless it is stepped, round or named so."""
+    explains, rows = plan.explains(column), len(plan.table)
+    # Row numbers may start anywhere, and have a few gaps.
+    dense = evidence.is_tally(column) and np.ptp(column.sizes) < 1.2 * rows
+    numbering = dense and column.counts.max() == 1 and leaning <= 0
     if numbering and not plan.factors:  # A sweep over 1, 2, 3 shows in the response.
         numbering = evidence.share_explained(column, [plan.response]) < 0.8
     if numbering or not column.numeric:
@@ -179,51 +149,34 @@ def _of_range(plan: Plan, column: Column, leaning: int) -> str:
     axial = leaning >= 0 and evidence.is_axial(column)
     if column.marked or (explains and (axial or _is_crossed(plan, column, leaning))):
         return ""
-    few, predicted = len(column.amounts) < 8, evidence.share_explained(column, plan.factors)
-    balanced = plan.complete or plan.replicated
-    if (looks_chosen(column) or (few and is_even(column))) and explains and not balanced:
-        return _MEASURED if leaning == OUTCOME else ""
-    odds = evidence.evenness(column)
-    if leaning > 0 and predicted < 0.8 and (not balanced or (explains and odds > 0)):
-        return ""
-    if few or plan.complete or not (explains or determines(plan.settings, column.codes)):
-        return _MEASURED  # What differs only from seed to seed was measured too.
-    return _of_draws(plan, column, leaning, odds, predicted)
+    if plan.complete or plan.replicated or not explains:
+        return _MEASURED
+    typed = looks_chosen(column) or (len(column.amounts) < 8 and is_even(column))
+    return "" if leaning > 0 or (typed and leaning > OUTCOME) else _MEASURED
 
 
-def _of_draws(plan: Plan, column: Column, leaning: int, evenness: float, predicted: float) -> str:
-    """Judge numbers of which no step tells, by the log-odds that they were drawn."""
-    searched = not all(map(looks_chosen, plan.factors)) or is_even(column)
-    bulk = np.quantile(column.amounts, [0.05, 0.95])  # One stray value makes no column wide.
-    narrow = np.ptp(bulk) < 0.27 * np.abs(bulk).max()
-    related = evidence.share_explained(column, [plan.response])
-    prior = 2 * (searched or not plan.crossed) - 3 * narrow - 3 * plan.replicated
-    odds = evenness + leaning + prior
-    # What moves with the response, and not with the factors, may be what moves it.
-    apart = related and not (predicted or narrow or leaning or plan.replicated)
-    mirrors = related > 0.85 and plan.factors and (odds < 10 or not evidence.is_uniform(column))
-    if predicted > 0.4 or mirrors:
-        # Where only one guessed range ties it to the factors, either of the two may be the setting.
-        drawn = [f for f in plan.factors if not (has_levels(f) or looks_chosen(f))]
-        guessed = [factor for factor in drawn if plan.leanings[factor] <= 0]
-        rests = ([other for other in plan.factors if other is not f] for f in guessed)
-        rival = predicted and not all(evidence.share_explained(column, rest) for rest in rests)
-        doubtful = odds > 0 if rival else odds > 2 and predicted < 0.7
-        # What mirrors the response would differ between repeats as that does.
-        return UNCLEAR if doubtful or apart or (is_even(column) and not predicted) else _MEASURED
-    # Among draws, a wide column that goes with no other was drawn too, if not evenly.
-    among_draws = searched and not narrow and leaning == 0
-    # Without an effect on the response, a narrow spread or a name such as sd counts for more.
-    sure = (4 if leaning >= 0 else 2) if related else 4 + 3 * narrow
-    possible = -1 if leaning >= 0 or related else 0.5
-    # Even draws are one more among many, or if they move the response and no factor is round.
-    unround = sum(not looks_chosen(factor) for factor in plan.factors)
-    fitting = unround > 3 or (related and unround == len(plan.factors))
-    if odds > sure or (fitting and not predicted and leaning == 0 and evenness > 2.5):
-        return ""
-    if among_draws and not (related or predicted):
-        return ""
-    return UNCLEAR if odds > possible or among_draws or apart else _MEASURED
+def _reconsider(plan: Plan, reasons: dict[Column, str]) -> dict[Column, str]:
+    """Judge all columns together if some may have been drawn, which no plan can show."""
+    stated = [factor for factor in plan.factors if factor not in reasons]
+    columns = stated + [c for c, why in reasons.items() if why in _OPEN and not c.incidental]
+    many = np.array([column.numeric and not has_levels(column) for column in columns])
+    if len(plan.table) < 8 or not many.any():
+        return {}
+    planned = np.array([column in plan.factors for column in columns])
+    names = np.array([not column.numeric and len(column.labels) > 4 for column in columns])
+    fixed = planned & (names | plan.whole | [c in stated or is_marked(c) for c in columns])
+    search = draws.Search(plan, columns)
+    chosen, lead = search.best(fixed)
+    # A name breaks a tie, and so does a whole plan, against which draws only raise a doubt.
+    leanings = np.array([plan.leanings[column] for column in columns])
+    backed = np.where(chosen, leanings > 0, (leanings < 0) | plan.whole)
+    unclear = ~(search.is_clear(chosen, lead) | backed)
+    unclear |= chosen & plan.whole & (plan.complete | ~backed)
+    # Without a draw among the settings, levels that fit the plan can only be doubted too.
+    searched = many | (chosen & many).any()
+    judged = ~fixed & (searched | (planned & ~chosen))
+    verdicts = np.where(unclear | ~searched, UNCLEAR, np.where(chosen, "", _MEASURED)).tolist()
+    return {column: verdicts[at] for at, column in enumerate(columns) if judged[at]}
 
 
 def _take_names(plan: Plan, columns: list[Column], unclear: list[Column]) -> bool:

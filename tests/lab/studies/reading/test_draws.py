@@ -1,0 +1,113 @@
+"""Searches and hypercubes, whose settings follow no plan."""
+
+from collections import Counter
+from contextlib import suppress
+from itertools import combinations
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+import pytest
+from benchmarks import roles
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import qmc
+from tests.lab.studies.reading.experiments import experiment, search
+from tests.lab.studies.reading.schemas import check, read, table
+from tests.lab.studies.reading.test_generated import roles as roles_in
+
+from wwblab.studies.reading.roles import draws
+
+
+def factors(write, frame):
+    return read(write(frame.to_csv(index=False))).space.names
+
+
+def hypercube(count, seed, **ranges):
+    lows, highs = np.transpose([*ranges.values()])
+    places = qmc.LatinHypercube(len(ranges), seed=seed).random(count)
+    return pd.DataFrame(qmc.scale(places, lows, highs), columns=[*ranges])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_outcomes_that_the_draws_predict_are_no_rivals_to_them(write, seed):
+    runs = hypercube(40, seed, rib=(2, 8), web=(1, 5), fillet=(0.5, 3), heat=(300, 360))
+    outcomes = (
+        "mass = 3.1 * rib + 0.7 * web + 1.3\nsag = 9.7 / (rib * web)\ny = sag * heat + fillet"
+    )
+    assert factors(write, runs.eval(outcomes).round(4)) == [*runs]
+
+
+def test_a_number_for_each_setting_does_not_stand_in_for_its_draws(write):
+    runs = hypercube(24, 0, soak=(0, 9), tilt=(-3, 3)).rename_axis("config").reset_index()
+    runs = runs.merge(pd.DataFrame({"fold": range(3)}), how="cross")
+    assert factors(write, runs.eval("y = soak + tilt ** 2 + fold / 7")) == ["soak", "tilt"]
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+def test_every_component_of_a_mixture_is_a_factor(write, whole):
+    shares = np.random.default_rng(0).dirichlet([2, 2, 1, 3], 30) * whole
+    runs = pd.DataFrame(shares, columns=["sand", "clay", "lime", "ash"]).round(3)
+    assert factors(write, runs.eval("density = 1 + sand / 7\ny = clay * lime")) == [*runs]
+
+
+def test_a_range_of_huge_numbers_is_not_of_whole_ones(write):
+    runs = 10 ** hypercube(30, 0, doping=(17, 19), oxide=(0, 1))
+    schema = read(write(runs.eval("y = log(doping) / oxide").to_csv(index=False)))
+    assert [(factor.log, factor.integer) for factor in schema.space.factors] == [(True, False)] * 2
+
+
+def test_what_describes_a_data_set_is_no_factor(write):
+    def row(a, b, y, i, r):
+        return f"{a},{b},set{'abc'[r]},{(500, 8000, 1000)[r]},{'xyx'[r]},{y}"
+
+    check(read(write(table("a,b,instance,size,family,y", row, 3))), runs=12, blocks=["instance"])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_lead_is_over_the_best_set_that_is_a_flip_or_a_swap_away(write, seed):
+    with patch.object(draws.Search, "best", autospec=True, side_effect=draws.Search.best) as spy:
+        path = write(experiment(search, np.random.default_rng(seed)).frame.to_csv(index=False))
+        with suppress(ValueError):
+            read(path, "score")
+    found = spy.call_args.args[0]
+    chosen, lead = found.best(np.zeros(len(found.clues), dtype=bool))
+    weights, places = [*draws.WEIGHTS.values(), *draws.PAIR_WEIGHTS.values()], range(len(chosen))
+    moves = [(i,) for i in places] + [x for x in combinations(places, 2) if chosen[[*x]].sum() == 1]
+    scores = {x: roles.terms(found, chosen ^ np.isin(places, x)) @ weights for x in [(), *moves]}
+    expected = [min(scores[()] - scores[x] for x in moves if i in x) for i in places]
+    assert lead == pytest.approx(expected)
+    assert lead.min() >= 0
+
+
+def test_the_files_that_were_set_aside_are_read_as_well_as_the_manual_says(tmp_path):
+    labels = [label for label in roles.labelled(tmp_path) if label["set_aside"]]
+    counts = Counter(roles.verdict(label)[0] for label in labels)
+    assert counts["Wrong factors"] <= 14
+    assert counts["Refused"] <= 36
+
+
+def odd_table(rng):
+    """Numbers of any size and shape, with gaps, ties and copies."""
+    count = rng.integers(8, 40)
+    columns = {"y": rng.choice([0, 1, 1]) * rng.normal(size=count)}
+    for name in rng.permutation(["a", "b", "c", "lr", "sd", "loss", "task"])[: rng.integers(1, 6)]:
+        shapes = [rng.random(count), rng.lognormal(0, 9, count), rng.poisson(2, count)]
+        shapes += [np.repeat(rng.random(count), 2)[:count], [*columns.values()][-1].copy()]
+        scale, shift = rng.choice([1, 1, -1, 1e-300, 1e90]), rng.choice([0, 0, 1e15])
+        columns[name] = (shapes[rng.integers(5)] + shift) * scale
+        columns[name][rng.random(count) < rng.choice([0, 0, 0.1, 0.9])] = np.nan
+    return pd.DataFrame(columns).astype(object).fillna("")
+
+
+def check_odd_table(write, seed):
+    frame = odd_table(rng := np.random.default_rng(seed))
+    shuffled = frame.iloc[rng.permutation(len(frame)), ::-1]
+    one, other = (roles_in(write, [[*f], *f.to_numpy().tolist()], {}) for f in (frame, shuffled))
+    assert one == other
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.integers(0, 2**32))
+def test_odd_numbers_are_read_or_refused_in_any_order(write, seed):
+    check_odd_table(write, seed)
