@@ -97,7 +97,7 @@ def odd_table(rng):
         scale, shift = rng.choice([1, 1, -1, 1e-300, 1e90]), rng.choice([0, 0, 1e15])
         columns[name] = (shapes[rng.integers(5)] + shift) * scale
         columns[name][rng.random(count) < rng.choice([0, 0, 0.1, 0.9])] = np.nan
-    return pd.DataFrame(columns).astype(object).fillna("")
+    return pd.DataFrame(columns).astype(object).fillna("NA")
 
 
 def check_odd_table(write, seed):

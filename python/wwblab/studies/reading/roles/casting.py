@@ -98,7 +98,7 @@ def _redundant(column: Column, table: Table) -> str:
     others = [other for other in table.columns if other.role in ("", "factor", "ignored")]
     for data in (c for c in table.having("block", "group") if vocabulary.is_data(c.name)):
         # Such as its size. But a column that holds all others still only numbers the runs.
-        free = (c for c in others if c.counts.size and has_levels(c) and not held_by(data, [c]))
+        free = (c for c in others if len(c.labels) > 1 and has_levels(c) and not held_by(data, [c]))
         if held_by(data, [column]) and any(free):
             return f"it describes {data.name}"
     if len(column.labels) > 5 and evidence.is_count(column):  # Such as config_id.

@@ -126,7 +126,7 @@ def _of_values(values: Floats) -> dict[str, float]:
     if len(np.unique(values := values[~np.isnan(values)])) < 4:
         return {}
     *uniform, bell = evidence.spread_scores(values)
-    log, count = uniform[1] > uniform[0], len(values)
+    log, count = uniform[1] > uniform[0] and values[-1] > 1.001 * values[0], len(values)
     scale, bulk = np.log(values) if log else values, np.quantile(values, [0.05, 0.95])
     stray = abs((scale - scale[0]) / np.ptp(scale) * (count - 1) - np.arange(count)).max()
     passes = np.clip(2.5 - stray / count**0.5, 0, 1)  # Kolmogorov's test, with a soft edge.
