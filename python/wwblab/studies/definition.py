@@ -11,6 +11,7 @@ from wwblab.studies.factors import Codes, NamedFactor, Setting
 from wwblab.studies.requirements import Requirement, as_requirements
 from wwblab.studies.secrets import hidden
 from wwblab.studies.space import NamedSpace, Rules
+from wwblab.studies.spelling import number
 from wwblab.studies.template import Template
 
 MAX_REPEATS = 1_000
@@ -116,9 +117,16 @@ class Definition:
         return next(name for name in choices if name not in names)
 
     @property
-    def wall_time(self) -> str | None:
-        """The response that is the program's own time, of which a time-out gives a bound."""
-        return TIMED if "time" in self.program and TIMED in self.responses else None
+    def time_limit(self) -> float | None:
+        """The seconds after which a program is ended. What is no number gives 0."""
+        given = self.program.get("timeout")
+        return number("".join(given)) or 0.0 if given else None
+
+    def least_time(self, duration: float) -> float:
+        """Return the least that `TIMED` would have been in a run that timed out, or else 0."""
+        if "time" not in self.program or (self.time_limit is None and "build" in self.program):
+            return 0.0
+        return min(duration, self.time_limit or duration)
 
     @property
     def template(self) -> Template | None:

@@ -13,10 +13,10 @@ _LOWER = re.compile(
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
     r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
     r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch)s?_to|nfev"
-    r"|gap|(abs|sq)_rel|epe|[af]de|hd|chamfer|misfit|residual|jitter|overhead|churn|bounce|slowdown"
+    r"|gap|(abs|sq)_rel|epe|[af]de|hd|chamfer|misfit|jitter|overhead|churn|bounce|slowdown"
     r"|warpage|shrinkage|roughness|wear|porosity|non_?uniformity|dpmo|scrap|waste|impurity|turbidity"
-    r"|nrmse|mpjpe|its|iters|iterations|r[az]|fcr|fade|hallucinations?|wirelength"
-    r"|wall|(run|cpu|train|fit|solve|total|compile|build|exec|load|read|write|mean|median)_s"
+    r"|nrmse|mpjpe|r[az]|fcr|fade|hallucinations?|wirelength"
+    r"|wall_?clock|(wall|run|cpu|train|fit|solve|total|compile|build|exec|load|read|write|mean|median)_s"
     r"|mortality|severity|incidence|audpc|drag|ripple|mpki|cpa|forgetting|consumption|emissions?"
 )
 # These turn a name round, as in neg_log_loss, or make it one to raise.
@@ -30,6 +30,7 @@ _LASTING = re.compile(
     r"survival|life|(time|cycles|hours)_to_failure|between_failures|battery|endurance|uptime"
     r"|(dwell|watch)_time|(minutes|hours)_active|engagement|on_(page|site)|session_(duration|length|time)"
 )
+_ALONE = re.compile(r"(n_|num_)?(its|iters|iterations)|wall|(\w+_)?residual(_norm)?")
 _TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^t_(total|solve|run)$")
 
 
@@ -52,7 +53,7 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
         return True, "its unit"
     if "/" in unit or any(map(_HIGHER.fullmatch, phrases)):
         return False, ""
-    if any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced):
+    if any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced) or _ALONE.fullmatch(spaced):
         return True, "its name"
     return False, "default"
 

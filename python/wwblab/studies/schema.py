@@ -20,10 +20,6 @@ CENTRE = -1
 _TIME = re.compile(r"(?i)time|latency|duration|elapsed|(?<![a-z])(seconds|secs?|[mun]?s)(?![a-z])")
 
 
-def is_time(name: str, unit: str) -> bool:
-    return units.is_time(unit) or bool(_TIME.search(name))
-
-
 @dataclass(frozen=True, eq=False)
 class Response:
     """One outcome. Its arrays have an entry for each row of the schema."""
@@ -47,7 +43,7 @@ class Response:
     @property
     def is_time(self) -> bool:
         """Whether it says how long a run takes, so that less of it is faster."""
-        return self.minimize and is_time(self.name, self.unit)
+        return self.minimize and (units.is_time(self.unit) or bool(_TIME.search(self.name)))
 
     def at(self, chosen: Flags | Integers) -> "Response":
         counts = None if self.counts is None else self.counts[chosen]

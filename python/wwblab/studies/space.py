@@ -115,14 +115,20 @@ class NamedSpace:
             run = {n: x for n, x in run.items() if not self._is_blank(self.index(n), x)}
         given, every = dict(self.pattern(run)), range(len(self.factors))
         if len(given) < len(every):
-            self._check_whole(self.filled(np.array([[given.get(i, np.nan) for i in every]])))
-        return tuple(given.get(i, self._firsts[i]) for i in every)
+            [whole] = filled = self.filled(np.array([[given.get(i, np.nan) for i in every]]))
+            self._check_whole(filled)
+            given = {i: type(self._firsts[i])(whole[i]) for i in every} | given
+        return tuple(given[i] for i in every)
 
     def filled(self, runs: Floats) -> Floats:
-        """Put a factor that has no level, which is NaN, at its first wherever it is inactive."""
-        whole = np.where(np.isnan(runs), self._firsts, runs)
-        idle = inactive(self.core, whole.clip(self._firsts).astype(self.runs(()).dtype))
-        return np.where(idle, whole, runs)
+        """Give a factor that is inactive and has no level, which is NaN, its first valid one."""
+        gaps, kind = np.isnan(runs), self.runs(()).dtype
+        whole = np.where(gaps, self._firsts, runs).clip(self._firsts).astype(kind)
+        gaps &= inactive(self.core, whole)
+        for i in np.flatnonzero(gaps.any(axis=0)) if self.invalid else ():
+            for code in range(1, len(self.factors[i].levels) * self.factors[i].core.has_levels):
+                whole[gaps[:, i] & ~self.core.allows(whole), i] = code
+        return np.where(gaps, whole, runs)
 
     def _check_whole(self, runs: Floats) -> None:
         if missing := [self.names[i] for i in np.flatnonzero(np.isnan(runs).any(axis=0))]:

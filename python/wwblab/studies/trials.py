@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wwblab.studies.definition import Definition
+from wwblab.studies.definition import TIMED, Definition
 from wwblab.studies.factors import Codes, Pattern, Setting, describe
 from wwblab.studies.schema import Block, Response, Schema
 
@@ -185,12 +185,12 @@ class Trials:
             blocks.append(_block(definition.seed_name, [trial.seed for trial in trials]))
         if any(others := [trial.block for trial in trials]):
             blocks.append(_block("block", others))
-        responses = []
+        responses, least = [], definition.least_time
+        limits = np.array([least(t.duration) if t.timed_out else math.nan for t in trials])
         for name, lower in definition.responses.items():
             values = np.array([trial.values.get(name, math.nan) for trial in trials])
-            bounded, unit = name == definition.wall_time, definition.units.get(name, "")
-            limits = np.array([t.duration * bounded if t.timed_out else math.nan for t in trials])
-            responses.append(Response(name, values, lower, unit, time_outs=limits))
+            unit, own = definition.units.get(name, ""), limits * (name == TIMED)
+            responses.append(Response(name, values, lower, unit, time_outs=own))
         return Schema(
             definition.space,
             definition.space.runs(trial.run for trial in trials),

@@ -56,3 +56,11 @@ def test_suggested_rows_are_blank_where_those_of_the_file_are(write):
     assert "adam,,64," in text.splitlines()
     Path(path).write_text(Path(path).read_text() + text.partition("\n")[2])
     assert analyze(path, "loss").schema.space.inactive_unless == {"momentum": {"opt": "sgd"}}
+
+
+def test_a_blank_does_not_make_a_run_invalid():
+    factors = {"opt": ["adam", "sgd"], "momentum": [0, 0.5], "batch": [1, 2]}
+    rules = {"inactive_unless": {"momentum": {"opt": "sgd"}}}
+    study = Study(factors, invalid=[{"momentum": 0, "batch": 2}], **rules)
+    study.tell({"opt": "adam", "batch": 2}, 3)
+    assert study.to_frame().momentum.tolist() == [0.5]

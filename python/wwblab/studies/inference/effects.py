@@ -21,7 +21,7 @@ from wwblab.studies.inference.model import Surface
 # A level is about as good as the best if it loses at most this share of the gain on the worst,
 # as a difference and as a ratio.
 _NEARLY = 0.1
-_OFTEN = 0.05
+_OFTEN = 0.05  # A share of the backgrounds.
 
 
 class Curve:

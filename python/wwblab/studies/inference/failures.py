@@ -19,17 +19,20 @@ _MOST_MODELLED_RUNS = 256
 _SLOPE_SD, _NEWTON_STEPS = 5, 12  # The prior on the log-odds across a factor.
 
 
-def failures_of(schema: Schema) -> tuple[Flags, Flags, dict[str, list[LevelFailures]]]:
+def failures_of(
+    schema: Schema, diverged: Integers
+) -> tuple[Flags, Flags, dict[str, list[LevelFailures]]]:
     """Return the failed rows that no later try made good, the censored ones, and their levels.
 
     A censored row counts as the worst value, lest survivors speak for it. It is a time-out of a
-    time, or a repeat at a level where runs fail more often than chance would have it.
+    time, or a repeat that ``diverged`` or is at a level where runs fail beyond chance.
     """
     runs, done, by_level = schema.runs, schema.done & ~schema.centre, {}
     failed = (schema.statuses == "failed") & ~schema.centre
     if failed.any() and (schema.planned or schema.blocks):
         tries = np.column_stack([runs, *(block.codes for block in schema.blocks)]).astype(float)
         failed &= ~among(tries, tries[done])
+    failed[diverged] = True
     if not failed.any():
         return failed, failed, {}
     from scipy.stats import hypergeom
@@ -45,6 +48,7 @@ def failures_of(schema: Schema) -> tuple[Flags, Flags, dict[str, list[LevelFailu
         prone[tried] |= often[group]
         rows = zip(labels, bad.tolist(), counts.tolist(), often.tolist(), strict=True)
         by_level[name] = [LevelFailures(*row) for row in rows if row[2]]
+    prone[diverged] = True
     censored = prone & among(runs, runs[done])
     if (response := schema.responses[0]).time_outs is not None and response.is_time:
         censored |= ~np.isnan(response.time_outs)

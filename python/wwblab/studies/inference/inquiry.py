@@ -39,7 +39,7 @@ class Inquiry:
         self.schema, self.response, self._seed = schema, schema.responses[0], seed
         self.sign = -1 if self.response.minimize else 1  # It makes higher better.
         schema, wild, self.diverged = screened(schema)
-        failed, censored, self.failures = failures.failures_of(schema)
+        failed, censored, self.failures = failures.failures_of(schema, self.diverged)
         self.view = Separable(schema, censored)
         self.space, self.notes = self.view.space.core, list(self.view.notes)
         runs, values = self.view.shorten(schema.runs), self.response.values
@@ -158,6 +158,13 @@ class Inquiry:
         if not np.ptp(self.sample.values):  # Runs that all agree say nothing of the others' spread.
             ends[1:, self.sample.cells.holding(self.view.shorten(runs)) < 0] = [[-np.inf], [np.inf]]
         ends = self.local.unscaled(ends).clip(*self.model.bounds)
+        if len(self.diverged):  # The fit has not seen these, and would promise a sound value.
+            blown, new = self.response.values[self.diverged], self.view.shorten(runs)
+            wild = self.view.shorten(self.schema.runs[self.diverged])
+            chance = failures.chances(self.space, self.sample.runs, wild, None)(new)
+            at = (chance < _COUNTED) & (self.sample.cells.holding(new) < 0)
+            ends[0, at] = np.median(blown)
+            ends[1:, at] = ends[1, at].clip(max=blown.min()), ends[2, at].clip(blown.max())
         ends[:, ~self.view.whole.core.allows(runs)] = np.nan
         return np.exp(ends.clip(max=700)) if self.response.log else ends
 

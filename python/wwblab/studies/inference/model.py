@@ -32,7 +32,7 @@ _SPARE_RUNS = 8
 _LEAST_DRAWS, _MOST_DRAWS, _DRAWN_VALUES = 32, 512, 2**22
 _SIGNS = {1: [1.0], 2: [-1.0, 1.0], 4: [1.0, -1.0, -1.0, 1.0]}
 _SHARE = re.compile(r"(?i)(?<![a-z])(acc(uracy)?|auc|f1|recall|m?iou|percent|pct)(?![a-z])|%")
-_OPEN_ENDED = re.compile(r"(?i)speed|ratio|throughput|gain|reward|return|(?<![a-z])per(?![a-z])|/")
+_OPEN_ENDED = re.compile(r"(?i)speed.?up|throughput|reward|return|(?<![a-z])(gain|per)(?![a-z])")
 
 
 def within_limits(method: Method, space: Space, settings: int) -> tuple[Method, list[str]]:

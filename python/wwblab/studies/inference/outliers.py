@@ -59,6 +59,7 @@ def gross_outliers(sample: Sample, schema: Schema) -> dict[int, float]:
         low, high = bounds_of(response.at(kept))
         # Any score is possible within its bounds, where 0.1 and 1 are both common.
         possible = (values[rows] >= low) & (values[rows] <= high) & ~(slipped & (high == np.inf))
+        possible &= (values[rows] != 0) | (not response.is_time)
         better = (values[rows] < expected) == response.minimize
         real = possible & (better | _at_an_end(sample, response, rows) | (not alike))
         real &= ~(repeated & alike)
@@ -108,6 +109,8 @@ def _have_a_cause(sample: Sample, kept: Flags, rows: Integers, repeated: Flags) 
     chances = same.mean(axis=0)[same[rows].all(axis=0)] ** (len(rows) - 1) * same.shape[1]
     if len(set(sample.cells.cell[rows])) < len(rows) or (chances < _BY_CHANCE).any():
         return True
+    if not all(np.isin(codes[rows], codes[kept]).all() for codes in sample.blocks):
+        return True  # Nothing else says how far their block is shifted.
     if not len(runs := sample.runs[rows[~repeated]]):
         return False
     alike = []

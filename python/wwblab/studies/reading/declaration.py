@@ -20,8 +20,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
+import numpy as np
+
 from wwblab._stored import check_version
-from wwblab.studies.definition import Definition
+from wwblab.studies.definition import TIMED, Definition
 from wwblab.studies.factors import NamedFactor, NamedRange, Setting
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table
@@ -86,14 +88,17 @@ def _drop_answered(table: Table, declared: Declaration) -> None:
 
 
 def _add_time_limits(table: Table, declared: Declaration) -> None:
-    """A timed run that was cut off counts as no less than it had taken by then."""
-    columns = table.named(declared.definition.wall_time or "", *declared.records[2:3])
+    """Spell a timed run that was cut off as other files do, by the time that it had passed."""
+    columns = table.named(TIMED, *declared.records[2:3])
     if len(columns) == 2 and "timeout" in columns[0].texts:
-        times, durations = (column.each(str, object) for column in columns)
+        times, durations = columns
+        limits = map(declared.definition.least_time, np.nan_to_num(durations.values))
+        pairs = zip(times.each(str, object), limits, strict=True)
         cells = [
-            f">{d}" if t == "timeout" and d else t for t, d in zip(times, durations, strict=True)
+            f">{limit:.6f}".replace(".", times.decimal) if text == "timeout" and limit else text
+            for text, limit in pairs
         ]
-        table.put(columns[0], Column.of(columns[0].name, cells, place=columns[0].place))
+        table.put(times, Column.of(times.name, cells, place=times.place, decimal=times.decimal))
 
 
 def declare(table: Table, declared: Declaration, stated: Stated) -> Stated:

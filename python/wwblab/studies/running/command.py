@@ -14,7 +14,7 @@ from wwblab.studies.factors import Codes, Setting
 from wwblab.studies.running.process import Finished, Processes, find_program
 from wwblab.studies.running.scores import NoScore, ScoreFinder, lines_of
 from wwblab.studies.secrets import hidden, without
-from wwblab.studies.spelling import number, status_of
+from wwblab.studies.spelling import status_of
 from wwblab.studies.template import Template
 from wwblab.studies.units import Amount
 
@@ -58,9 +58,7 @@ class Program:
         found_by = dict(zip(printed, patterns, strict=False))
         self._finders = {n: ScoreFinder(n, found_by.get(n), len(printed) == 1) for n in printed}
         self._template, self._responses, self._timed = template, responses, timed
-        timeout = "".join(kept.get("timeout", ()))
-        self.processes = Processes(number(timeout) or 0 if timeout else None)
-        build = template.build
+        self.processes, build = Processes(definition.time_limit), template.build
         for_each = [n for n in {"seed", "run"} - {*template.space.names} if template.uses(n, build)]
         self._builds_once = timed and bool(build) and not for_each
         self.builds_in_place = bool(build) and not template.uses("dir", build)

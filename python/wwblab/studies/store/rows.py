@@ -39,8 +39,13 @@ class Layout:
         self.count = len(sheet.rows)
         self._template: list[str] = []
         # Where only blanks show that a factor is conditional, new rows must have them too.
-        ruled = [c for c in results.columns if c.name in results.schema.space.inactive_unless]
-        self._blanks = {c.name: x for c in ruled for x in c.texts if is_blank(x) and not c.declared}
+        space = results.schema.space
+        self._blanks = {
+            factor.name: text
+            for factor, column in zip(space.factors, results.columns, strict=True)
+            for text in (column.texts if factor.name in space.inactive_unless else ())
+            if is_blank(text) and not factor.has(text)
+        }
 
     @classmethod
     def new(cls, source: str, definition: Definition, by_hand: bool) -> "Layout":

@@ -81,3 +81,28 @@ def test_the_rim_of_a_bowl_has_not_diverged_though_a_search_stayed_at_its_bottom
     x = np.r_[np.linspace(-5, 5, 6), np.linspace(0.2, 0.3, 24)]
     analysis = analyze(pd.DataFrame({"x": x, name: 0.01 + x**4}), name, ["x"], minimize=True)
     assert analysis.best_levels["x"].gain.estimate > 300
+
+
+def test_a_setting_that_diverges_on_some_data_is_not_the_best_by_the_rest():
+    runs = grid(model=4, dataset=5).eval("loss = 1 + (model + dataset) / 20")
+    runs.loc[runs.eval("model == 0 and dataset < 2"), "loss"] = 4e4, 7e6
+    assert analyze(runs, "loss").best_measured.setting == {"model": "1"}
+
+
+def test_no_sound_loss_is_predicted_where_every_run_diverged():
+    study = Study({"lr": Range(0, 1)}, response="loss")
+    for lr in np.linspace(0, 1, 21):
+        study.tell({"lr": lr}, 1 - lr if lr < 0.7 else 10 ** (5 * lr + 1))
+    found = study.predict([{"lr": 0.33}, {"lr": 0.88}])
+    assert found.estimate[0] == pytest.approx(0.67, abs=0.01)
+    assert 1e4 < found.estimate[1] < found.high[1]
+
+
+def test_a_repeat_that_finished_does_not_make_good_those_that_diverged():
+    study, wild = Study({"lr": [1, 2, 3], "norm": [0, 1]}, response="loss"), iter([3, 5, 7] * 2)
+    for lr, norm, again in grid(lr=3, norm=2, again=4).to_numpy().tolist():
+        loss = 10.0 ** next(wild) if lr == 2 and again else 1 - lr / 9 + (norm + again) / 99
+        study.tell({"lr": lr + 1, "norm": norm}, loss)
+    analysis = study.analyze()
+    assert analysis.best_measured.setting["lr"] == 2
+    assert "Failed: 6 of 24 runs, all at lr=3" in str(analysis)

@@ -35,9 +35,10 @@ def test_a_time_out_counts_as_its_limit_where_the_file_has_that(write, cells):
     assert means == {"old": 20, "new": (15 + (20 if cells == "timeout," else 600)) / 4}
 
 
-def test_a_bound_on_a_score_is_no_time_out(write):
+@pytest.mark.parametrize("name", ["accuracy", "survival_time"])
+def test_a_bound_on_what_should_be_high_is_no_time_out(write, name):
     with pytest.raises(ValueError, match=r"'>0\.9', which is not a number"):
-        analyze(write(["model,accuracy", "a,0.5", "b,0.7", "c,>0.9"]), "accuracy")
+        analyze(write([f"model,{name}", "a,0.5", "b,0.7", "c,>0.9"]), name)
 
 
 def test_nothing_recommends_a_region_where_runs_fail():
@@ -89,3 +90,17 @@ def test_a_factor_that_decides_failures_together_with_another_is_not_inactive():
     frame = grid(trees=4, depth=3, dart=2).eval("y = trees + depth").astype({"y": object})
     frame.loc[frame.eval("depth == 2 and (dart == 1 or trees == 3)"), "y"] = "failed"
     assert analyze(frame, "y").inactive == []
+
+
+@pytest.mark.parametrize(
+    ("lines", "options"),
+    [
+        (["solver;time", "old;20,5", "old;19,5", "new;5,5", "new;>600,5"], {}),
+        (["solver,time,unit", "old,20,s", "old,20,s", "new,6,s", "new,>10,min"], {}),
+        (["solver,t1,t2", "old,20 s,20 s", "new,6 s,>600 s"], {"replicates": ["t1", "t2"]}),
+        (["solver,t1,t2", "old,20 s,20 s", "new,>600 s,6 s"], {"replicates": ["t1", "t2"]}),
+    ],
+)
+def test_a_limit_is_read_as_any_value_is(write, lines, options):
+    rows = analyze(write(lines), "time", **options).level_effects["solver"]
+    assert {row.level: row.mean for row in rows} == pytest.approx({"old": 20, "new": 303})

@@ -108,7 +108,7 @@ def test_the_one_run_that_worked_counts_if_its_score_is_possible(peak, outliers)
     assert len(analysed(runs).outliers) == outliers
 
 
-@pytest.mark.parametrize(("seconds", "outliers"), [(2, 0), (0.15, 0), (6, 1), (0.06, 1)])
+@pytest.mark.parametrize(("seconds", "outliers"), [(2, 0), (0.15, 0), (6, 1), (0.06, 1), (0, 1)])
 def test_the_one_fast_run_counts_unless_its_decimal_point_slipped(seconds, outliers):
     runs = noisy(cube("ABD"), "60 + 0 * A", 1).rename(columns={"y": "seconds"})
     runs.loc[7, "seconds"] = seconds
@@ -122,3 +122,8 @@ def test_a_system_may_be_far_off_on_one_data_set(ratio, outliers):
     runs = multiplied([1, 2, 1.5, 3, 2.5, 1.2]).rename(columns={"y": "seconds"})
     runs.loc[15, "seconds"] *= ratio
     assert len(analyze(runs, "seconds").outliers) == outliers
+
+
+def test_the_only_run_on_a_data_set_is_no_outlier():
+    runs = multiplied([1, 2, 1.5, 3, 2.5, 190]).query("dataset < 5 or model == 0")
+    assert analyze(runs, "y", minimize=True).outliers == []

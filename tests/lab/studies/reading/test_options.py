@@ -116,8 +116,12 @@ def test_a_condition_that_cannot_be_meant_is_refused(write, where):
             (name, True)
             for name in ("ttft", "p99", "FPR", "Makespan", "BIC", "Total compressed size")
         ],
-        *[(name, True) for name in ("run_s", "gap_pct", "nfev", "episodes_to_solve", "Wear")],
+        *[(name, True) for name in ("run_s", "gap_pct", "nfev", "episodes_to_solve", "iters")],
         *[(name, False) for name in ("img_s", "band_gap", "turbidity_removal", "wear resistance")],
+        *[
+            (name, False)
+            for name in ("iterations_per_second", "wall_strength", "residual_strength")
+        ],
         *[(name, False) for name in ("weight_loss", "battery_hours")],
         *[(name, False) for name in ("time_on_page", "avg_session_duration", "Dwell time (s)")],
     ],

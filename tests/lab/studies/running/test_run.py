@@ -44,11 +44,11 @@ def test_jobs_run_at_the_same_time(tmp_path):
     assert all(float(cell) for cell in cells())
 
 
-def test_a_timed_run_that_is_cut_off_counts_as_no_less_than_its_limit(tmp_path):
-    options = "--factor", "A", "B", "--time", "--timeout", "3", "--json"
+def test_a_timed_run_that_is_cut_off_counts_as_its_limit(tmp_path):
+    options = "--factor", "A", "B", "--time", "--timeout", "3", "--build", "sleep 0.2", "--json"
     found = json.loads(invoke(*shell("sleep $((WWB_A * WWB_B * 99))", *options, budget=4)).stdout)
     assert cells("seconds").count("timeout") == 1
-    times = [float(r["duration" if r["seconds"] == "timeout" else "seconds"]) for r in rows()]
+    times = [float(cell.replace("timeout", "3")) for cell in cells("seconds")]
     means = [row["mean"] for row in found["level_effects"]["A"]]
     assert sum(means) == pytest.approx(sum(times) / 2)
     assert document("analyze", "results.csv") == found

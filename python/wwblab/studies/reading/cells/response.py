@@ -17,7 +17,7 @@ from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.cells.values import PLUS_MINUS, items_in, numbers_in, status_of
 from wwblab.studies.reading.stated import Stated
-from wwblab.studies.schema import Block, Response, is_time
+from wwblab.studies.schema import Block, Response
 
 _TIME_OUT = re.compile(r"(?i)time[d_ -]{0,2}(out|limit)|out[_ -]of[_ -]time")
 _BEYOND = re.compile(r"^[>\u2265]=? ?(?=\d)")
@@ -41,16 +41,19 @@ def read_responses(table: Table, stated: Stated, told: NDArray[np.str_]) -> Read
     stems = {re.sub(r"[ _#.-]*\d+", "", column.name).strip(" _") for column in columns}
     stem = stems.pop() if len(stems) == 1 and stated.replicates else ""
     name = (asked or stem or "response") if stated.replicates else columns[0].name
-    beyond = columns[0].each(_BEYOND.match) & is_time(name, columns[0].unit)
-    told, counted = np.where(beyond, "failed", told), counted & ~beyond
-    rows, items, origins = _stacked(table, columns, counted, name)
+    cut, limited = _cut_off(table, columns[0], counted)
+    rows, items, origins = _stacked(table, columns, counted | limited, name)
+    bounds = items.each(_BEYOND.match)
+    timed_out = cut[rows] | bounds | items.each(_TIME_OUT.search)
+    items = items.respelled(_BEYOND.sub("", text) for text in items.texts)
     first = _response(table, stated, rows, items, asked, columns[0].unit)
-    for column in table.having("response", "status") if first.is_time else ():
-        beyond |= column.each(_TIME_OUT.search)
-    if beyond.any():
-        limits = columns[0].each(lambda text: _limit(text, first.unit), float)
-        first = replace(first, time_outs=np.where(beyond, limits, np.nan)[rows])
-    responses = [first if stated.sd is None else _with_spread(table, stated, first, counted)]
+    if (bounds := bounds & counted[rows]).any() and not first.is_time:
+        bound = f"'>{items.texts[items.which[bounds][0]][:60]}'"
+        problem = f"{name} is {bound}, which is not a number. Only a time-out may be a bound"
+        raise table.error(problem, rows[bounds][0])
+    if stated.sd is not None:
+        first = _with_spread(table, stated, first, counted & (np.bincount(rows, bounds) == 0))
+    responses = [replace(first, time_outs=np.where(timed_out, np.nan_to_num(first.values), np.nan))]
     for asked in later:
         own, texts, _ = _stacked(table, [table[asked]], counted, table[asked].name)
         response = _response(table, stated, own, texts, asked, table[asked].unit)
@@ -61,6 +64,7 @@ def read_responses(table: Table, stated: Stated, told: NDArray[np.str_]) -> Read
             response = replace(response, values=np.where(starts, response.values[rows], np.nan))
         responses.append(response)
     statuses = np.where(counted[rows], items.each(status_of, "U10"), told[rows])
+    statuses[bounds] = "failed"
     statuses[(~counted & (columns[0].each(status_of, "U10") == "impossible"))[rows]] = "impossible"
     kept = (replace(r, values=np.where(statuses == "done", r.values, np.nan)) for r in responses)
     block = Block(stem, tuple(column.name for column in columns), origins)
@@ -68,11 +72,18 @@ def read_responses(table: Table, stated: Stated, told: NDArray[np.str_]) -> Read
     return Readings(rows, statuses, tuple(kept), items.decimal, blocks)
 
 
-def _limit(text: str, unit: str) -> float:
-    """Return the time in the cell of a run that timed out, as in 60 or >1 h, or else 0."""
-    amount = units.amount(_BEYOND.sub("", text)) or units.Amount(0, "")
-    ratios = units.conversions({amount.unit or unit, unit})
-    return amount.value * ratios[amount.unit or unit] / ratios[unit] if ratios else 0
+def _cut_off(table: Table, response: Column, counted: Flags) -> tuple[Flags, Flags]:
+    """Say which unfinished rows timed out, and which of those hold the limit as their value."""
+
+    def is_limit(text: str) -> bool:
+        amount = units.amount(_BEYOND.sub("", text), response.decimal)
+        return amount is not None and amount.value > 0
+
+    said = [c.at(~counted).each(_TIME_OUT.search) for c in (response, *table.having("status"))]
+    cut, limited = np.zeros((2, len(table)), dtype=bool)
+    cut[~counted] = np.any(said, axis=0) | response.at(~counted).each(_BEYOND.match)
+    limited[cut] = response.at(cut).each(is_limit)
+    return cut, limited
 
 
 def _stacked(
@@ -148,6 +159,7 @@ def _with_spread(table: Table, stated: Stated, means: Response, counted: Flags) 
     )
     if not len(valued) == len(rows) == len(own) == len(table):
         raise table.error("with --sd and --n, a cell holds one number and no list")
+    valued &= counted
     spreads.name, counts = means.name, numbers_in(table, rows, items, stated.decimal)
     sds = np.where(counts == 1, 0.0, _in_units(table, rows, spreads, stated.decimal))
     if (ratios := units.conversions({means.unit, spreads.unit} - {""})) is None:

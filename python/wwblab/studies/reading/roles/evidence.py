@@ -133,7 +133,9 @@ def spread_scores(values: Floats) -> tuple[float, float, float]:
     for scale, slope in [(values, 0.0), *([(np.log(values), 1.0)] if values.min() > 0 else [])]:
         width, stretch = max(np.ptp(scale), 1e-300), slope * scale.sum()  # The log's Jacobian.
         uniform.append(-n * (np.log(width) + np.log((n + 1) / (n - 1))) - stretch)
-        spread = max(((scale - scale.min()) / width).std(ddof=1), 1e-9) * np.sqrt(2 * np.pi * np.exp(1))
+        spread = max(((scale - scale.min()) / width).std(ddof=1), 1e-9) * np.sqrt(
+            2 * np.pi * np.exp(1)
+        )
         bell.append(-n * (np.log(width) + np.log(spread)) - stretch)
     return uniform[0], [*uniform, -np.inf][1], max(bell)
 
