@@ -13,24 +13,25 @@ _LOWER = re.compile(
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
     r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
     r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch)s?_to|nfev"
-    r"|gap|(abs|sq)_rel|epe|[af]de|hd|chamfer|misfit|jitter|overhead|churn|bounce|slowdown"
+    r"|gap|(abs|sq)_rel|epe|[af]de|hausdorff|chamfer|misfit|jitter|overhead|churn|bounce|slowdown"
     r"|warpage|shrinkage|roughness|wear|porosity|non_?uniformity|dpmo|scrap|waste|impurity|turbidity"
-    r"|nrmse|mpjpe|r[az]|fcr|fade|hallucinations?|wirelength"
-    r"|wall_?clock|(wall|run|cpu|train|fit|solve|total|compile|build|exec|load|read|write|mean|median)_s"
+    r"|nrmse|mpjpe|r[az]|fcr|fade|hallucinations?|wirelength|wall_?clock"
+    r"|(wall|run|cpu|train|fit|solve|total|compile|build|exec|load|read|write|mean|median)_s"
     r"|mortality|severity|incidence|audpc|drag|ripple|mpki|cpa|forgetting|consumption|emissions?"
 )
 # These turn a name round, as in neg_log_loss, or make it one to raise.
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
-    r"|flight|ssim|removal|resistance|band_gap|efficiency|weight_loss"
+    r"|flight|ssim|removal|closed|recycled|resistance|band_gap|efficiency|weight_loss"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
 # Times that should be long, whatever their unit.
 _LASTING = re.compile(
-    r"survival|life|(time|cycles|hours)_to_failure|between_failures|battery|endurance|uptime"
-    r"|(dwell|watch)_time|(minutes|hours)_active|engagement|on_(page|site)|session_(duration|length|time)"
+    r"survival|life(time|span)?|(time|cycles|hours)_to_failure|between_failures|battery"
+    r"|endurance|uptime|(dwell|watch)_time|(minutes|hours)_active|engagement|on_(page|site)"
+    r"|session_(duration|length|time)"
 )
-_ALONE = re.compile(r"(n_|num_)?(its|iters|iterations)|wall|(\w+_)?residual(_norm)?")
+_ALONE = re.compile(r"(n_|num_)?(its|iters|iterations)|wall|hd(95)?\b.*|(\w+_)?residual(_norm)?")
 _TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^t_(total|solve|run)$")
 
 

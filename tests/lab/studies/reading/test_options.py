@@ -122,7 +122,10 @@ def test_a_condition_that_cannot_be_meant_is_refused(write, where):
             (name, False)
             for name in ("iterations_per_second", "wall_strength", "residual_strength")
         ],
-        *[(name, False) for name in ("weight_loss", "battery_hours")],
+        *[
+            (name, False)
+            for name in ("weight_loss", "battery_hours", "lifetime_hours", "gap_closed")
+        ],
         *[(name, False) for name in ("time_on_page", "avg_session_duration", "Dwell time (s)")],
     ],
 )

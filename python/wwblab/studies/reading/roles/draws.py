@@ -90,7 +90,7 @@ class Search:
             gains = np.empty(len(chosen))
             gains[inside] = np.maximum(drops, swaps.max(axis=1, initial=-np.inf))
             gains[outside] = np.maximum(takes, swaps.max(axis=0, initial=-np.inf))
-            if gains.max() <= 1e-9 or len(inside) > MAX_FACTORS:
+            if not gains.max() > 1e-9 or len(inside) > MAX_FACTORS:
                 return chosen, -gains
             if swaps.size and swaps.max() == gains.max():
                 leaving, entering = np.unravel_index(swaps.argmax(), swaps.shape)
