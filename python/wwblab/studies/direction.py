@@ -14,8 +14,8 @@ _LOWER = re.compile(
     r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
     r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch)s?_to|nfev"
     r"|gap|(abs|sq)_rel|epe|[af]de|hausdorff|chamfer|misfit|jitter|overhead|churn|bounce|slowdown"
-    r"|warpage|shrinkage|roughness|wear|porosity|non_?uniformity|dpmo|scrap|waste|impurity|turbidity"
-    r"|nrmse|mpjpe|r[az]|fcr|fade|hallucinations?|wirelength|wall_?clock"
+    r"|warpage|shrinkage|roughness|wear|porosity|non_?uniformity|dpmo|scrap|waste"
+    r"|impurity|turbidity|nrmse|mpjpe|r[az]|fcr|fade|hallucinations?|wirelength|wall_?clock"
     r"|(wall|run|cpu|train|fit|solve|total|compile|build|exec|load|read|write|mean|median)_s"
     r"|mortality|severity|incidence|audpc|drag|ripple|mpki|cpa|forgetting|consumption|emissions?"
 )

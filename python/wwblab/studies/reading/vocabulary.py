@@ -68,8 +68,8 @@ is_outcome = _any_of(
     r"|elapsed|runtime|time|duration|speedup|[gm]?flops|macs|rss|mem|memory|residuals?|top_?[15]"
     r"|cycles|instructions|misses|energy|seconds|secs?|[mun]s|per_s(ec|econd)?)"
     r"(_?(\d+|s|min|h|[kmg]i?b|pct|percent|[mgk]))?",
-    r"(mean|avg|std(d?ev|err)?|sd|sem?|median|rank|best|final|peak|actual|measured|val|valid|test|eval|split_?\d+"
-    r"|metrics?|stats|results?|summary|delta)_\w+(?<!_size)(?<!_mode)",
+    r"(mean|avg|std(d?ev|err)?|sd|sem?|median|rank|best|final|peak|actual|measured|val"
+    r"|valid|test|eval|split_?\d+|metrics?|stats|results?|summary|delta)_\w+(?<!_size)(?<!_mode)",
     r"(num_|n_|total_|trainable_)?param(s|eters)?(_(count|[mbk]|millions?))?",
     r"n_(replicates|repeats|runs|obs) p_?\d\d (early_)?stop(ped)?_epoch predicted",
     r"last_(iteration|epoch|step) n_iter nit nfev round_epochs std?deviations?",
