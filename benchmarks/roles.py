@@ -4,7 +4,7 @@
 
 prints the table in docs/evidence.md. A language model wrote the files of labelled.zip, as people's
 scripts would, and their labels, without seeing the reader's code. ``--fit`` prints the weights of
-``reading/roles/draws.py``, from the files that are not set aside and the tests' random searches.
+``reading/roles/draws.py``, from the files that are not set aside and simulated searches.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 from wwblab.studies.reading.formats.files import read_sheet
 from wwblab.studies.reading.formats.frames import sheet_from_frame
@@ -102,6 +103,19 @@ def contrasts(sheet: Sheet, label: Label) -> Iterator[np.ndarray]:
         yield from (score() - score(one, other) for other in np.flatnonzero(rivals))
 
 
+def screening(rng: np.random.Generator) -> tuple[Sheet, Label]:
+    """Draw many settings between any bounds, of which few matter, with one outcome at most."""
+    count, runs = rng.integers(3, 11), rng.integers(30, 101)
+    places, lows = rng.random((runs, count)), rng.lognormal(0, 2, count)
+    spans = rng.choice([1.2, 1.5, 2, 4, 10, 1000], count) * rng.uniform(0.95, 1.05, count)
+    frame = pd.DataFrame(lows * np.where(spans > 99, spans**places, 1 + (spans - 1) * places))
+    frame = frame.rename(columns=lambda place: f"knob_{'abcdefghij'[place]}")
+    label = {"response": "y", "factors": [*frame], "blocks": [], "also_ok": []}
+    for name in ["y", "other"][: rng.integers(1, 3)]:
+        frame[name] = np.exp(places @ rng.normal(size=count) ** 3 / 3 + rng.normal(0, 0.1, runs))
+    return sheet_from_frame(frame), label
+
+
 def fit(labels: list[Label]) -> dict[str, float]:
     """Fit a logistic regression, by which the true set beats its neighbours."""
     from sklearn.linear_model import LogisticRegression
@@ -116,6 +130,7 @@ def fit(labels: list[Label]) -> dict[str, float]:
         known = experiment(search, np.random.default_rng(seed))
         label = {"response": "score", "factors": [*known.factors], "blocks": [], "also_ok": []}
         cases.append((sheet_from_frame(known.frame), label, _WEIGHT_OF_A_SEARCH))
+    cases += [(*screening(np.random.default_rng(seed)), _WEIGHT_OF_A_SEARCH) for seed in range(600)]
     rows = [(row, weight) for *case, weight in cases for row in contrasts(*case)]
     x, weights = map(np.array, zip(*rows, strict=True))
     model = LogisticRegression(C=1.5, fit_intercept=False, max_iter=1000)

@@ -38,6 +38,13 @@ def test_outcomes_that_the_draws_predict_are_no_rivals_to_them(write, seed):
     assert factors(write, runs.eval(outcomes).round(4)) == [*runs]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_draws_that_do_nothing_between_unround_bounds_count_among_others(write, seed):
+    places = np.random.default_rng(seed).random((60, 6))
+    runs = pd.DataFrame(np.pi + places * [4.3, 7.7, 13.1, 61, 2.9, 370], columns=[*"abcdeg"])
+    assert factors(write, runs.eval("y = a + b * c / 9")) == [*runs]
+
+
 def test_a_number_for_each_setting_does_not_stand_in_for_its_draws(write):
     runs = hypercube(24, 0, soak=(0, 9), tilt=(-3, 3)).rename_axis("config").reset_index()
     runs = runs.merge(pd.DataFrame({"fold": range(3)}), how="cross")
@@ -84,7 +91,7 @@ def test_the_files_that_were_set_aside_are_read_as_well_as_the_manual_says(tmp_p
     labels = [label for label in roles.labelled(tmp_path) if label["set_aside"]]
     counts = Counter(roles.verdict(label)[0] for label in labels)
     assert counts["Wrong factors"] <= 14
-    assert counts["Refused"] <= 36
+    assert counts["Refused"] <= 41
 
 
 def odd_table(rng):

@@ -57,6 +57,11 @@ def clues_of(plan: Plan, columns: Sequence[Column]) -> Clues:
                 "moves the response": shares[at, -1] > 3 * chance[at, -1],
             }
         found.append(own)
+    # Beside several independent draws, one more is no surprise, even if it does nothing.
+    apart = np.sum((shares > 6 * chance)[:-1, :-1], axis=1) == 0
+    draws = np.array([own.get("uniform", 0) for own in found])
+    for at, own in enumerate(found):
+        own["uniform among draws"] = draws[at] * min((draws @ apart - draws[at] * apart[at]) / 3, 1)
     ranks = np.column_stack([terms[:, 0] for terms, _ in bases])
     return Clues(found, (shares - chance)[:-1, :-1].clip(max=1), ranks)
 
@@ -135,6 +140,7 @@ def _of_values(values: Floats) -> dict[str, float]:
     return {
         "many values": 1,
         "even spread": even,
+        "uniform": np.clip(2 - stray / count**0.5, 0, 1),
         "narrow and uneven": narrow * (1 - even),
         "one to a stratum": count >= 15 and stray < 1.3,
         "round ends": np.clip(_round_ends(values, log), -3, 6 * passes) / 3,

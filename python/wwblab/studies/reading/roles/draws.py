@@ -16,38 +16,40 @@ from wwblab.studies.reading.roles.clues import clues_of
 from wwblab.studies.reading.roles.plan import Plan
 
 WEIGHTS = {
-    "named as a setting": 3.7,
-    "named as an outcome": -2.9,
-    "named as a statistic": -2.6,
-    "fits the plan": 2.7,
-    "mirrors the response": -3.6,
-    "differs between repeats": -3.1,
-    "levels": 0.3,
-    "uneven counts": -1.6,
-    "many values": 1.2,
-    "same in repeats": 3.2,
-    "even spread": 0.5,
-    "one to a stratum": 3.3,
-    "round ends": 1.6,
-    "spans decades": 0.8,
-    "narrow and uneven": -3.5,
-    "levels that matter": 3.2,
-    "large count": -1.3,
-    "goes with nothing": -0.6,
-    "moves the response": 1.8,
-    "round values": 1.6,
-    "beside a complete plan": -4.5,
-    "beside a replicated plan": -2.3,
-    "beside a balanced plan": -1.9,
-    "beside marked draws": -3.6,
+    "named as a setting": 3.3,
+    "named as an outcome": -3.4,
+    "named as a statistic": -2.8,
+    "fits the plan": 2.6,
+    "mirrors the response": -3.7,
+    "differs between repeats": -3.3,
+    "levels": 0.6,
+    "uneven counts": -1.8,
+    "many values": 0.7,
+    "same in repeats": 2.5,
+    "even spread": 1.7,
+    "one to a stratum": 2.8,
+    "round ends": 0.8,
+    "spans decades": 0.6,
+    "narrow and uneven": -4.1,
+    "levels that matter": 3.6,
+    "large count": -1.5,
+    "goes with nothing": -0.3,
+    "moves the response": 2.0,
+    "uniform among draws": 1.6,
+    "round values": 1.5,
+    "beside a complete plan": -5.0,
+    "beside a replicated plan": -2.6,
+    "beside a balanced plan": -2.1,
+    "beside marked draws": -4.6,
 }
 PAIR_WEIGHTS = {
-    "dependence": -1.4,
-    "its square": -2.4,
-    "between levels": 1.8,
-    "total correlation": -4.5,
+    "dependence": -1.1,
+    "its square": -3.2,
+    "between levels": 1.6,
+    "total correlation": -4.9,
 }
 _LEAD, _WIDE_LEAD = 1.0, 2.0
+_FEW_RUNS, _OF_FEW_RUNS, _MANY_RUNS = 30, 1.3, 40
 _RIDGE = 0.02
 
 
@@ -62,11 +64,17 @@ class Search:
         self._correlations, self._runs = ranks.T @ ranks / (1 + _RIDGE), len(ranks)
         np.fill_diagonal(self._correlations, 1)
         flags = [evidence.may_be_flag(c) and not evidence.is_even(c) for c in columns]
-        self._suspect = np.array([clues["mirrors the response"] > 0.5 for clues in own]) | flags
+        odd = [max(x["mirrors the response"], 2 * x.get("narrow and uneven", 0)) > 0.5 for x in own]
+        self._suspect = np.array(odd) | flags
 
     def is_clear(self, chosen: Flags, lead: Floats) -> Flags:
-        """It takes a wide lead to drop a column, or to take a flag or a mirror of the response."""
-        return lead >= np.where(chosen & ~self._suspect, _LEAD, _WIDE_LEAD)
+        """It takes a wide lead to drop a column, or to take one that has an outcome's look.
+
+        A few runs need a wider one still. Many need none if they show no outcome at all.
+        """
+        bare = chosen.all() and len(chosen) > 3 and self._runs >= _MANY_RUNS
+        least = np.where(chosen & ~self._suspect, 0 if bare else _LEAD, _WIDE_LEAD)
+        return lead >= least * (_OF_FEW_RUNS if self._runs < _FEW_RUNS else 1)
 
     def total_correlation(self, chosen: Flags) -> float:
         """Return by how much the ranks of some columns predict each other, beyond chance."""

@@ -164,7 +164,8 @@ def _reconsider(plan: Plan, reasons: dict[Column, str]) -> dict[Column, str]:
         return {}
     planned = np.array([column in plan.factors for column in columns])
     names = np.array([not column.numeric and len(column.labels) > 4 for column in columns])
-    fixed = planned & (names | plan.whole | [c in stated or is_marked(c) for c in columns])
+    swept = many & [evidence.is_count(column) for column in columns]
+    fixed = planned & (names | swept | plan.whole | [c in stated or is_marked(c) for c in columns])
     search = draws.Search(plan, columns)
     chosen, lead = search.best(fixed)
     # A name breaks a tie, and so does a whole plan, against which draws only raise a doubt.
