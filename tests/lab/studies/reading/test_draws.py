@@ -90,8 +90,8 @@ def test_the_lead_is_over_the_best_set_that_is_a_flip_or_a_swap_away(write, seed
 def test_the_files_that_were_set_aside_are_read_as_well_as_the_manual_says(tmp_path):
     labels = [label for label in roles.labelled(tmp_path) if label["set_aside"]]
     counts = Counter(roles.verdict(label)[0] for label in labels)
-    assert counts["Wrong factors"] <= 14
-    assert counts["Refused"] <= 41
+    assert counts["Wrong factors"] <= 13
+    assert counts["Refused"] <= 42
 
 
 def odd_table(rng):

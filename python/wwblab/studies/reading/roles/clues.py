@@ -140,7 +140,8 @@ def _of_values(values: Floats) -> dict[str, float]:
     return {
         "many values": 1,
         "even spread": even,
-        "uniform": np.clip(2 - stray / count**0.5, 0, 1),
+        "uniform": np.clip(2 - stray / count**0.5, 0, 1) * (1 - narrow),
+        "narrow": narrow,
         "narrow and uneven": narrow * (1 - even),
         "one to a stratum": count >= 15 and stray < 1.3,
         "round ends": np.clip(_round_ends(values, log), -3, 6 * passes) / 3,

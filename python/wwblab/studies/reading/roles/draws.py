@@ -16,37 +16,37 @@ from wwblab.studies.reading.roles.clues import clues_of
 from wwblab.studies.reading.roles.plan import Plan
 
 WEIGHTS = {
-    "named as a setting": 3.3,
+    "named as a setting": 3.2,
     "named as an outcome": -3.4,
-    "named as a statistic": -2.8,
-    "fits the plan": 2.6,
-    "mirrors the response": -3.7,
-    "differs between repeats": -3.3,
+    "named as a statistic": -3.1,
+    "fits the plan": 2.5,
+    "mirrors the response": -3.6,
+    "differs between repeats": -3.2,
     "levels": 0.6,
     "uneven counts": -1.8,
-    "many values": 0.7,
-    "same in repeats": 2.5,
-    "even spread": 1.7,
-    "one to a stratum": 2.8,
-    "round ends": 0.8,
-    "spans decades": 0.6,
-    "narrow and uneven": -4.1,
-    "levels that matter": 3.6,
+    "many values": 0.9,
+    "same in repeats": 2.6,
+    "even spread": 2.0,
+    "one to a stratum": 2.9,
+    "round ends": 0.7,
+    "spans decades": 0.5,
+    "narrow and uneven": -3.6,
+    "levels that matter": 3.7,
     "large count": -1.5,
-    "goes with nothing": -0.3,
-    "moves the response": 2.0,
-    "uniform among draws": 1.6,
-    "round values": 1.5,
-    "beside a complete plan": -5.0,
+    "goes with nothing": -0.2,
+    "moves the response": 1.9,
+    "uniform among draws": 1.2,
+    "round values": 1.4,
+    "beside a complete plan": -5.1,
     "beside a replicated plan": -2.6,
     "beside a balanced plan": -2.1,
-    "beside marked draws": -4.6,
+    "beside marked draws": -4.5,
 }
 PAIR_WEIGHTS = {
-    "dependence": -1.1,
-    "its square": -3.2,
-    "between levels": 1.6,
-    "total correlation": -4.9,
+    "dependence": -1.3,
+    "its square": -3.1,
+    "between levels": 1.7,
+    "total correlation": -4.8,
 }
 _LEAD, _WIDE_LEAD = 1.0, 2.0
 _FEW_RUNS, _OF_FEW_RUNS, _MANY_RUNS = 30, 1.3, 40
@@ -64,7 +64,7 @@ class Search:
         self._correlations, self._runs = ranks.T @ ranks / (1 + _RIDGE), len(ranks)
         np.fill_diagonal(self._correlations, 1)
         flags = [evidence.may_be_flag(c) and not evidence.is_even(c) for c in columns]
-        odd = [max(x["mirrors the response"], 2 * x.get("narrow and uneven", 0)) > 0.5 for x in own]
+        odd = [max(x["mirrors the response"], x.get("narrow", 0)) > 0.5 for x in own]
         self._suspect = np.array(odd) | flags
 
     def is_clear(self, chosen: Flags, lead: Floats) -> Flags:
