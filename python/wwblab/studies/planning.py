@@ -67,7 +67,7 @@ class Planner:
 
         A crashed run among ``spared`` is not tried again.
         """
-        schema, repeats = self._screened(trials.schema()), trials.definition.repeats
+        schema = self._screened(trials.schema())
         space, stack = self._possible(schema), schema.space.runs
         if not fixed and self._opens(schema, count):
             return _rounded(_opening(space, count, self.seed, schema.baseline), schema, ())
@@ -79,7 +79,11 @@ class Planner:
         state, evidence = self._shown(schema, space, len(pending) + len(failed) + count, fixed)
         evidence = replace(evidence, failed_runs=space.canonical(stack(failed)))
         crashed = [run for run in crashes if matching(np.array(run), fixed) and run not in spared]
-        batch = [run for run in crashed if crashes[run] <= repeats]
+        batch = [run for run in crashed if crashes[run] == 1]
+        # Once more settings have crashed again than have recovered, crashes are no accidents.
+        recovered = _distinct(schema, "failed") & _distinct(schema, "done")
+        if sum(times > 1 for times in crashes.values()) > len(recovered):
+            batch = []
         if batch and len(evidence.values):
             chances = dict(zip(failed, state.feasibility(evidence).by_chance(), strict=True))
             batch = [run for run in batch if chances[run] > _BY_CHANCE]

@@ -1,6 +1,7 @@
 """Searches as real training runs need them: ranges, crashes, diverged runs and requirements."""
 
 import math
+from itertools import count
 
 import numpy as np
 import pytest
@@ -106,3 +107,21 @@ def test_mistakes_are_named(make, cause):
 def test_a_loss_is_lowered_unless_the_study_says_otherwise(minimize, best):
     study = Study({"a": [1, 2, 3]}, response="val_loss", minimize=minimize)
     assert study.optimize(lambda run: run["a"], 3).analyze().best_measured.setting == {"a": best}
+
+
+@pytest.mark.parametrize(("repeats", "retries"), [(1, 1), (3, 0)])
+@pytest.mark.parametrize("least_crashing", [0, 512])
+def test_crashes_that_recur_are_not_tried_again(least_crashing, repeats, retries):
+    def measure(run):
+        return None if run["batch"] >= least_crashing else throughput(run)
+
+    runs = Study(LOADER, goal="best", repeats=repeats).optimize(measure, 20).to_frame()
+    assert runs.value.isna().sum() >= 3
+    assert runs.duplicated().sum() == retries
+
+
+def test_crashes_are_tried_again_for_as_long_as_that_helps():
+    calls = count(1)
+    study = Study(LOADER, goal="best").optimize(throughput, 12)
+    runs = study.optimize(lambda run: None if next(calls) % 8 == 1 else throughput(run), 18)
+    assert runs.to_frame().duplicated([*LOADER]).sum() == 3
