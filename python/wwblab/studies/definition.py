@@ -1,7 +1,7 @@
 """All that a study is, apart from its runs."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -95,12 +95,15 @@ class Definition:
         def holds(setting: Setting) -> bool:
             return all(name in factors and factors[name].has(x) for name, x in setting.items())
 
-        space = self.space
-        needs = [need for need in space.needs if space.names[need.factor] in factors]
-        needs = [need for need in needs if holds(space.part([(need.guard, need.level)]))]
+        # A guard that loses all its levels keeps an empty list, which only a new rule can mend.
+        rules = {
+            name: {g: [*filter(factors[g].has, x)] for g, x in guards.items() if g in factors}
+            for name, guards in self.space.guards.items()
+            if name in factors
+        }
         return self.options | {
             "invalid": [*filter(holds, self.options["invalid"])],
-            "inactive_unless": replace(space, needs=tuple(needs)).inactive_unless,
+            "inactive_unless": {name: guards for name, guards in rules.items() if guards},
             "was": {name: level for name, level in self.was.items() if holds({name: level})},
             "baseline": self.baseline if holds(self.baseline or {}) else None,
         }

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 import wwbcore
 from wwbcore._internal import MAX_LEVELS, MAX_SPACE_FACTORS, Factor
 from wwblab._text import first_few
-from wwblab.studies.spelling import EMPTY_LEVEL, level_key
+from wwblab.studies.spelling import EMPTY_LEVEL, is_missing, level_key
 
 MAX_FACTORS = MAX_SPACE_FACTORS
 MAX_VALUE = 1e100  # Variances square it.
@@ -107,9 +107,13 @@ class NamedFactor:
             return False
         return True
 
+    def is_unset_by(self, level: object) -> bool:
+        """Tell whether ``level`` is a blank, and none of the levels."""
+        return is_blank(level) and not self.has(level)
+
     def code(self, level: object) -> Any:
         """Return a level's place among the levels, however a file spells it."""
-        if None in self.levels and str(level) in ("nan", "<NA>") and not isinstance(level, str):
+        if None in self.levels and not isinstance(level, str) and is_blank(level):
             level = None  # As pandas holds it.
         if isinstance(level, Level | np.generic) and level in self.levels:
             return self.levels.index(level)
@@ -174,6 +178,11 @@ class NamedRange(NamedFactor):
         else:
             number = round(code, 3 + extra - math.floor(math.log10(high - low)))
         return min(max(number + 0.0, low), high)  # Adding 0 makes 0 of -0.
+
+
+def is_blank(level: object) -> bool:
+    """Tell whether a cell, or a value as pandas holds it, is a way to give no level."""
+    return level is None or str(level) == "-" or is_missing(str(level))
 
 
 def key_of(level: object) -> float | str:

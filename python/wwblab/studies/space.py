@@ -78,16 +78,22 @@ class NamedSpace:
     def names(self) -> list[str]:
         return [factor.name for factor in self.factors]
 
+    @cached_property
+    def guards(self) -> dict[str, dict[str, list[Level]]]:
+        """For each conditional factor, the levels of each guard at which it acts."""
+        found: dict[str, dict[str, list[Level]]] = {}
+        for factor, guard, code in self.needs:
+            levels = found.setdefault(self.names[factor], {}).setdefault(self.names[guard], [])
+            levels.append(self.factors[guard].level(code))
+        return found
+
     @property
     def inactive_unless(self) -> dict[str, dict[str, Any]]:
-        """The needs, as a user states them: each guard with a level, or a list of several."""
-        stated: dict[str, dict[str, Any]] = {}
-        for factor, guard, _ in self.needs:
-            codes = [need.level for need in self.needs if need[:2] == (factor, guard)]
-            levels = list(map(self.factors[guard].level, codes))
-            own = stated.setdefault(self.names[factor], {})
-            own[self.names[guard]] = levels if len(levels) > 1 else levels[0]
-        return stated
+        """The guards as a user states them, where one level needs no list."""
+        return {
+            name: {guard: x if len(x) > 1 else x[0] for guard, x in guards.items()}
+            for name, guards in self.guards.items()
+        }
 
     @cached_property
     def has_ranges(self) -> bool:
@@ -112,7 +118,7 @@ class NamedSpace:
         if isinstance(run, str):
             return self._unmasked(run)
         if self.needs and hasattr(run, "items"):
-            run = {n: x for n, x in run.items() if not self._is_blank(self.index(n), x)}
+            run = {n: x for n, x in run.items() if not self.factors[self.index(n)].is_unset_by(x)}
         given, every = dict(self.pattern(run)), range(len(self.factors))
         if len(given) < len(every):
             [whole] = filled = self.filled(np.array([[given.get(i, np.nan) for i in every]]))
@@ -122,8 +128,9 @@ class NamedSpace:
 
     def filled(self, runs: Floats) -> Floats:
         """Give a factor that is inactive and has no level, which is NaN, its first valid one."""
-        gaps, kind = np.isnan(runs), self.runs(()).dtype
-        whole = np.where(gaps, self._firsts, runs).clip(self._firsts).astype(kind)
+        if not self.needs or not (gaps := np.isnan(runs)).any():
+            return runs
+        whole = np.where(gaps, self._firsts, runs).clip(self._firsts).astype(self.runs(()).dtype)
         gaps &= inactive(self.core, whole)
         for i in np.flatnonzero(gaps.any(axis=0)) if self.invalid else ():
             for code in range(1, len(self.factors[i].levels) * self.factors[i].core.has_levels):
@@ -137,10 +144,6 @@ class NamedSpace:
     @cached_property
     def _firsts(self) -> Codes:
         return tuple(factor.code(factor.levels[0]) for factor in self.factors)
-
-    def _is_blank(self, factor: int, level: object) -> bool:
-        blank = level is None or str(level) in ("nan", "<NA>")
-        return blank and not self.factors[factor].has(level)
 
     def completed(self, baseline: Setting) -> Codes:
         """Code a baseline. A factor that it leaves out is at its first level, or its low end."""
@@ -165,7 +168,7 @@ class NamedSpace:
             if (found := list(frame.columns).count(factor.name)) != 1:
                 raise ValueError(f"the settings need one column {factor.name!r}, and have {found}")
             places, levels = frame[factor.name].factorize(use_na_sentinel=False)
-            codes = [np.nan if self._is_blank(i, x) else factor.code(x) for x in levels.tolist()]
+            codes = [np.nan if factor.is_unset_by(x) else factor.code(x) for x in levels.tolist()]
             runs[:, i] = np.array(codes)[places]
         self._check_whole(runs := self.filled(runs))
         return runs.astype(self.runs(()).dtype)
@@ -206,8 +209,12 @@ class NamedSpace:
             raise ValueError(f"{name!r} cannot be inactive depending on itself")
         for guard, given in guards.items():
             levels = given if isinstance(given, list | tuple | Set) else [given]
-            settings = [{guard: level} for level in levels] or [{}]
-            yield from sorted(Need(self.index(name), *self._levels(s)[0]) for s in settings)
+            if not levels:
+                raise ValueError(
+                    f"{name!r} would never act, since {guard!r} has none of the levels that it "
+                    "needs. Keep one, or say where it acts now with --inactive-unless"
+                )
+            yield from sorted(Need(self.index(name), *self._levels({guard: x})[0]) for x in levels)
 
     def _unmasked(self, mask: str) -> Codes:
         if self.has_ranges:

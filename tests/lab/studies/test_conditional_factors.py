@@ -64,3 +64,18 @@ def test_a_blank_does_not_make_a_run_invalid():
     study = Study(factors, invalid=[{"momentum": 0, "batch": 2}], **rules)
     study.tell({"opt": "adam", "batch": 2}, 3)
     assert study.to_frame().momentum.tolist() == [0.5]
+
+
+def test_a_guard_cannot_lose_every_level_at_which_a_factor_acts(plan):
+    factors = {"opt": ["adam", "sgd", "lion"], "momentum": [0, 0.9]}
+    study = Study(factors, inactive_unless={"momentum": {"opt": ["sgd", "lion"]}})
+    with pytest.raises(ValueError, match="'momentum' would never act, since 'opt'"):
+        study.change({"opt": ["adam", "rms"]})
+    study.change({"opt": ["adam", "sgd"]})
+    study.change({"opt": ["adam", "rms"]}, inactive_unless={"momentum": {"opt": "rms"}})
+    assert sorted(run["opt"] for run in study.ask(9)) == ["adam", "rms", "rms"]
+    for command in ("suggest", "analyze"):
+        with pytest.raises(ValueError, match="'speed' would never act, since 'stirred'"):
+            invoke(command, plan, "--factor", "stirred=no,shaken")
+    rule = "--inactive-unless", "speed:stirred=shaken"
+    assert "shaken" in invoke("suggest", plan, "--factor", "stirred=no,shaken", *rule).stdout

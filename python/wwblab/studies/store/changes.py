@@ -107,8 +107,6 @@ def differences(source: str, old: Definition, new: Definition) -> Iterator[str]:
     for before, after in zip(old.space.factors, new.space.factors, strict=False):
         if (was := spelled(before)) != (now := spelled(after)):
             yield f"warning: the levels of {after.name} were {was}, and are now {now}."
-    for name in old.space.inactive_unless.keys() - new.space.inactive_unless.keys():
-        yield f"warning: the levels at which {name} acted are gone, so it now counts everywhere."
     if (was := next(iter(old.responses))) != (now := next(iter(new.responses))):
         yield f"warning: {was} has steered the runs of {source} so far, and now {now} does."
     for name, lower in new.responses.items():

@@ -16,7 +16,6 @@ from wwblab.studies.factors import Codes, NamedRange, label
 from wwblab.studies.reading.declaration import Declaration
 from wwblab.studies.reading.formats.sheet import Sheet, is_declaration
 from wwblab.studies.reading.results import Results, read_results
-from wwblab.studies.reading.roles.factors import is_blank
 from wwblab.studies.reading.roles.status import TELLS_STATUS
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.store.text_file import MARKS
@@ -44,7 +43,7 @@ class Layout:
             factor.name: text
             for factor, column in zip(space.factors, results.columns, strict=True)
             for text in (column.texts if factor.name in space.inactive_unless else ())
-            if is_blank(text) and not factor.has(text)
+            if factor.is_unset_by(text)
         }
 
     @classmethod
