@@ -42,7 +42,8 @@ def infer(schema: Schema, state: MethodState, seed: int, kind: type[Kind]) -> Ki
 def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: type[Kind]) -> Kind:
     view, model, design, surface = inquiry.view, inquiry.model, inquiry.design, inquiry.steps[1]
     curves, leaders = curves_of(inquiry), Leaders(inquiry, others)
-    local = surface if inquiry.local is model else Surface(inquiry.local, surface.runs)
+    # A posterior's averages are calibrated as they are, so only its settings come from logarithms.
+    local = Surface(inquiry.local, surface.runs) if design and inquiry.local.of_logs else surface
     shares, sizes = importance(inquiry, curves)
     levels = {name: curve.level_effects(local) for name, curve in curves.items()}
     mains = {name: rows[-1].effect for name, rows in levels.items()}

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wwbcore import Range, Space
+from wwbcore import Fit, Range, Space
 from wwbcore._internal import MethodState, among
 from wwblab.studies.factors import Flags, Floats, Level, Runs
 from wwblab.studies.inference import backgrounds, designs, failures, model
@@ -20,6 +20,8 @@ from wwblab.studies.schema import Schema
 
 # The least chance of a value at which a new run counts in the effects, and is recommended.
 _COUNTED, _RECOMMENDED = 0.5, 0.8
+# A posterior's intervals can reach 0, which no time does. So logarithms may fit so much worse.
+_LEEWAY = 3
 
 
 class Inquiry:
@@ -36,7 +38,8 @@ class Inquiry:
     method: str
 
     def __init__(self, schema: Schema, state: MethodState, seed: int) -> None:
-        self.schema, self.response, self._seed = schema, schema.responses[0], seed
+        self.schema, self.response = schema, schema.responses[0]
+        self._method, self._seed = state.method, seed
         self.sign = -1 if self.response.minimize else 1  # It makes higher better.
         schema, wild, self.diverged = screened(schema)
         failed, censored, self.failures = failures.failures_of(schema, self.diverged)
@@ -142,15 +145,24 @@ class Inquiry:
     @cached_property
     def local(self) -> Model:
         """The model for single settings. Where noise grows with the values, it is of their logs."""
-        values, noise = self.sample.values, self.model.noise
-        wide = np.nanmin(self.response.values) > 0 and 2 * values.min() < values.max()
-        if self.design is None or self.response.log or not wide:
-            return self.model
+        values, plain = self.sample.values, self.model
+        timed = self.response.is_time and not self.design
+        wide = np.nanmin(self.response.values) > 0 and (timed or 2 * values.min() < values.max())
+        # A posterior learns a ceiling by itself, and a plug-in may give nothing to judge it by.
+        apt = self.design or (plain.bounds[1] == np.inf and plain.fit.held_out is not None)
+        if self.response.log or not wide or not apt:
+            return plain
         sample = self._sample(self.counted, log=True)
-        logs = Model(self.design.fit(sample, self._seed), sample, self.model.bounds, of_logs=True)
+        if self.design:
+            fit: Fit = self.design.fit(sample, self._seed)
+        else:
+            evidence = sample.evidence(self._method.traits.max_runs, seed=self._seed)
+            fit = MethodState(self._method).fit(evidence)
+        logs = Model(fit, sample, plain.bounds, of_logs=True)
         # Box and Cox's likelihood ratio, which must exceed e.
-        most = math.exp(-1 / noise.dof) * noise.sd - self.sample.resolution
-        return logs if logs.noise.sd * np.exp(sample.values.mean()) < most else self.model
+        (error, dof), (relative, _) = plain.error, logs.error
+        most = math.exp(-1 / dof) * error * (_LEEWAY if timed else 1) - self.sample.resolution
+        return logs if relative * np.exp(sample.values.mean()) < most else plain
 
     def predict(self, runs: Runs, level: float, noisy: bool) -> Floats:
         """Return estimates and the ends of their intervals as three rows, in the user's units."""

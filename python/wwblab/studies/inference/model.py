@@ -85,6 +85,13 @@ class Model:
             return Noise(variance**0.5, dof, "repeats")
         return Noise(self.fit.noise, np.inf, "the model")
 
+    @property
+    def error(self) -> tuple[float, float]:
+        """The size of what it leaves unexplained, and the degrees of freedom of that."""
+        if isinstance(self.fit, LinearFit):
+            return self.noise.sd, self.noise.dof
+        return float(np.sqrt(np.mean(self.held_out_errors**2))), np.inf
+
     @cached_property
     def held_out_errors(self) -> Floats:
         """By how much the other runs miss each cell's mean: by least squares, if it cannot say."""
@@ -174,13 +181,17 @@ class Surface:
         self._model, self._overall, self._sampled = model, overall, sampled
         self.shrunk = not isinstance(model.fit, LinearFit)
         """Whether estimates are a posterior's, which allows for noise and for selection itself."""
+        self._widening = WIDENING if self.shrunk and not model.of_logs else 1
 
     @cached_property
     def draws(self) -> Floats:
         """Joint draws, as ``(runs, draws)``."""
         fit = self._model.fit
         count = int(np.clip(_DRAWN_VALUES // len(self.runs), _LEAST_DRAWS, _MOST_DRAWS))
-        draws = self._model.unscaled(fit.draws_at(fit.space.canonical(self.runs), count))
+        draws = fit.draws_at(runs := fit.space.canonical(self.runs), count)
+        if self.shrunk and self._model.of_logs:  # Widened later, an interval could reach 0.
+            draws = draws + (WIDENING - 1) * (draws - fit.means_at(runs))
+        draws = self._model.unscaled(draws)
         return np.ascontiguousarray(draws.T.clip(*self._model.bounds) if self.shrunk else draws.T)
 
     def averages(self, compared: Sequence[Integers], comparisons: float = 1) -> list[Effect]:
@@ -197,8 +208,8 @@ class Surface:
         margins = abs(np.array(ends) - middles)
         if self.shrunk and self._overall:
             margins = self._model.calibrated(margins, corners)
-        elif self.shrunk:
-            margins *= WIDENING
+        else:
+            margins *= self._widening
         if self._sampled:
             margins = np.hypot(margins, t_quantile(np.inf) * np.array(spreads))
         sizes = middles if self.shrunk else sizes
@@ -211,7 +222,7 @@ class Surface:
         weights, starts = np.tile(_SIGNS[corners], count), corners * np.arange(count + 1)
         sizes, _, *ends = self._sums(weights, places.T.ravel(), starts, comparisons)
         margins = np.array([ends[0].clip(max=sizes), ends[1].clip(sizes)]) - sizes
-        margins *= WIDENING if self.shrunk else 1
+        margins *= self._widening
         return self._possible(np.vstack([sizes, sizes + margins]), corners)
 
     def _sums(self, data: Floats, columns: Any, starts: Any, comparisons: float) -> Floats:

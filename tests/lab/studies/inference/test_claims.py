@@ -229,3 +229,17 @@ def test_predictions_cover_new_runs(method):
     values, (_, low, high) = frame.y[100:], study.predict(frame[100:], 0.9).T.to_numpy()
     assert 0.82 < np.mean((low < values) & (values < high)) < 0.97
     assert (study.predict(frame[100:], 0.9, noisy=False).low > low).all()
+
+
+@pytest.mark.parametrize("name", ["seconds", "throughput"])
+def test_a_response_that_multiplies_is_predicted_on_a_log_scale(name):
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame({"size": rng.uniform(1, 8, 330), "jobs": rng.choice([1, 2, 4, 16], 330)})
+    runs["cache"] = rng.integers(2, size=330)
+    runs[name] = runs.eval("20 * size / jobs / (1 + cache)") * rng.lognormal(0, 0.3, 330)
+    study = Study({"size": Range(1, 8), "jobs": [1, 2, 4, 16], "cache": [0, 1]}, response=name)
+    study.tell(runs[:30])
+    found, values = study.predict(runs[30:]), runs[name][30:]
+    assert 0.9 <= values.between(found.low, found.high).mean() <= 0.995
+    assert (found.low > found.estimate / 10).all()
+    assert all(row.low > row.estimate / 10 for row in study.analyze().top)
