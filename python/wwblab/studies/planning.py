@@ -67,7 +67,10 @@ class Planner:
 
         A crashed run among ``spared`` is not tried again.
         """
-        schema = self._screened(trials.schema())
+        schema = trials.schema()
+        if self.goal == "effects" and not self._is_control:  # A search has its own rule.
+            # Otherwise most runs would go where the values are wildest.
+            schema = schema.marked(diverged(schema), "impossible")
         space, stack = self._possible(schema), schema.space.runs
         if not fixed and self._opens(schema, count):
             return _rounded(_opening(space, count, self.seed, schema.baseline), schema, ())
@@ -79,10 +82,12 @@ class Planner:
         state, evidence = self._shown(schema, space, len(pending) + len(failed) + count, fixed)
         evidence = replace(evidence, failed_runs=space.canonical(stack(failed)))
         crashed = [run for run in crashes if matching(np.array(run), fixed) and run not in spared]
-        batch = [run for run in crashed if crashes[run] == 1]
-        # Once more settings have crashed again than have recovered, crashes are no accidents.
+        fair = max(trials.definition.repeats, 2)  # So many crashes are a fair trial.
+        batch = [run for run in crashed if crashes[run] < fair]
+        # Once more settings have failed it than have recovered, crashes are no accidents.
+        # A person, or a later call, gets one more try, since the cause may have been mended.
         recovered = _distinct(schema, "failed") & _distinct(schema, "done")
-        if sum(times > 1 for times in crashes.values()) > len(recovered):
+        if sum(times >= fair for times in crashes.values()) > len(recovered) + persist:
             batch = []
         if batch and len(evidence.values):
             chances = dict(zip(failed, state.feasibility(evidence).by_chance(), strict=True))
@@ -97,16 +102,6 @@ class Planner:
         if persist:
             batch += sorted(set(crashed) - set(batch), key=lambda run: (crashes[run], run))
         return batch[:count]
-
-    def _screened(self, schema: Schema) -> Schema:
-        """Rule out the runs that diverged, or most runs would go where the values are wildest."""
-        if self.goal == "best" or self._is_control or not schema.done.any():
-            return schema  # A search has its own rule.
-        done, blown = schema.at(schema.done), schema.done
-        blown[schema.done] = diverged(
-            Sample.of(done, done.space.core, done.runs), done.responses[0]
-        )
-        return schema.marked(blown, "impossible")
 
     def _opens(self, schema: Schema, count: int) -> bool:
         first = count > 1 and (schema.statuses == "impossible").all()
@@ -132,7 +127,7 @@ class Planner:
         method, notes = within_limits(self.state.method, space, distinct + planned)
         self._notes = self._notes or notes
         best = "min" if done.responses[0].minimize else "max"
-        evidence = Sample.of(done, space, done.runs).evidence(
+        evidence = replace(Sample.of(done), space=space).evidence(
             method.traits.max_runs - planned,
             margins=done.margins if self.goal == "best" else None,
             fixed=fixed,

@@ -41,6 +41,11 @@ class Response:
     """Where a run timed out, the least that it would have taken, or 0 if unknown. Elsewhere NaN."""
 
     @property
+    def is_directed(self) -> bool:
+        """Whether anything says which way is better. If nothing does, it is maximised."""
+        return self.direction_from != "default"
+
+    @property
     def is_time(self) -> bool:
         """Whether it says how long a run takes, so that less of it is faster."""
         return self.minimize and (units.is_time(self.unit) or bool(_TIME.search(self.name)))
@@ -157,9 +162,11 @@ class Schema:
             spare=tuple(replace(column, codes=column.codes[chosen]) for column in self.spare),
         )
 
-    def marked(self, chosen: Flags, status: str) -> "Schema":
+    def marked(self, chosen: Flags | list[int], status: str) -> "Schema":
         """Give some rows another status."""
-        return replace(self, statuses=np.where(chosen, status, self.statuses))
+        statuses = self.statuses.astype("U10")
+        statuses[chosen] = status
+        return replace(self, statuses=statuses)
 
     def possible_space(self) -> NamedSpace:
         """Return the space less the runs that proved impossible and never gave a value."""

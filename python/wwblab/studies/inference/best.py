@@ -17,7 +17,7 @@ _CLIMBERS, _MOST_STEPS, _FINE_KNOTS = 4, 64, 31
 
 
 class Leaders:
-    """The acceptable runs that the model thinks best, best first, and the best measured one."""
+    """The acceptable runs in the model's order, from ``first``, and the measured extremes."""
 
     def __init__(self, inquiry: Inquiry, others: Sequence[Inquiry]) -> None:
         self._inquiry, self._others, cells = inquiry, others, inquiry.sample.unshifted
@@ -27,7 +27,8 @@ class Leaders:
         # Of runs that tie, as passes do, those that the model doubts are passed over.
         trusted = estimates >= estimates[means == means.max()].max() - 0.01 * np.ptp(cells.means)
         trusted |= means < means.max()
-        self._measured = measured[trusted][_ranking(measured[trusted], means[trusted])[0]]
+        self.best = measured[trusted][_ranking(measured[trusted], means[trusted])[0]]
+        self.worst = measured[_ranking(measured, -means)[0]]
         new = inquiry.steps[0].runs if inquiry.listed else self._climb(measured)
         runs = np.vstack([measured, new[inquiry.acceptable(new)]])
         runs = runs[first_of_each(inquiry.space.canonical(runs))]
@@ -35,18 +36,14 @@ class Leaders:
         # New runs that lie between the same knots of a range are all but the same.
         distinct = cells.holding(runs) >= 0
         distinct[first_of_each(nearest(inquiry.space, inquiry.knots, runs))] = True
-        self._runs = runs[distinct]
+        self._runs, self.first = runs[distinct], runs[0]
 
-    def picks(self, top: list[RankedSetting]) -> tuple[Pick, Pick]:
-        """Return the best measured of the top settings, and the best predicted."""
-        space, best = self._inquiry.view.whole, self._inquiry.setting(self._measured)
-
-        def pick(row: RankedSetting, value: float) -> Pick:
-            codes = () if space.has_ranges else space.codes(row.setting)
-            return Pick(row.setting, mask_of(codes), value, row.runs)
-
-        known = next(row for row in top if row.setting == best)
-        return pick(known, known.measured or 0.0), pick(top[0], top[0].estimate)
+    def pick(self, run: Runs) -> Pick:
+        """Return a run with its measured mean."""
+        space, run = self._inquiry.view.whole, self._inquiry.view.lengthen(run)
+        mean, count = self._inquiry.measured(run)
+        mask = "" if space.has_ranges else mask_of(run.tolist())
+        return Pick(space.setting(run.tolist()), mask, mean or 0.0, count)
 
     def table(self, inactive: list[str]) -> tuple[list[RankedSetting], RankedSetting | None]:
         """Return the top settings, with the best measured among them, and any baseline."""
@@ -56,8 +53,8 @@ class Leaders:
         distinct = inquiry.sample.cells.holding(self._runs) >= 0
         distinct[first_of_each(self._runs * active)] = True
         runs = self._runs[distinct][:TOP]
-        if not among(self._measured[None], runs)[0]:
-            runs = np.vstack([runs[: TOP - 1], self._measured])
+        if not among(self.best[None], runs)[0]:
+            runs = np.vstack([runs[: TOP - 1], self.best])
         if baseline := len(inquiry.baseline):
             runs = np.vstack([runs, inquiry.baseline])
         surface, places = Surface(inquiry.local, runs), np.arange(len(runs))

@@ -7,7 +7,7 @@ import numpy as np
 from wwblab.studies.factors import Flags, Floats
 from wwblab.studies.inference.backgrounds import places_of
 from wwblab.studies.inference.sample import Sample
-from wwblab.studies.schema import Response
+from wwblab.studies.schema import Response, Schema
 
 _LOSS = re.compile(r"(?i)loss|perplexity|(?<![a-z])(ppl|nll|r?mse|mae|err(or)?)(?![a-z])")
 _SCORE = re.compile(r"(?i)score|reward|likelihood|(?<![a-z])(neg|r_?2|elbo)(?![a-z])")
@@ -17,8 +17,15 @@ _LEAST_EXTENT = 0.25
 _GAP, _BEYOND_GAP, _LEAST_SOUND = 10, 1000, 4
 
 
-def diverged(sample: Sample, response: Response) -> Flags:
+def diverged(schema: Schema) -> Flags:
     """Find the losses that blew up, or scores that plunged, and that no repeat confirms."""
+    found = schema.valued
+    if found.any():
+        found[schema.valued] = _blown(Sample.of(schema.at(found)), schema.responses[0])
+    return found
+
+
+def _blown(sample: Sample, response: Response) -> Flags:
     named = (_LOSS if response.minimize else _SCORE).search(response.name)
     # On a grid, a gap in an unnamed response may only be the step between two sizes.
     tuned = _UNNAMED.fullmatch(response.name) and not sample.space._has_levels

@@ -220,6 +220,7 @@ class Findings:
     other_responses: dict[str, "Findings"]
     pareto: list[Tradeoff]
     schema: Schema = field(repr=False, compare=False)
+    _worst_measured: Pick = field(repr=False, compare=False)
     _by_background: dict[Step, BackgroundEffects] = field(repr=False, compare=False)
     _progress: Floats = field(repr=False, compare=False)
 

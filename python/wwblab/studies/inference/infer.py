@@ -72,7 +72,6 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
     failing = {name for name, own in inquiry.failures.items() if any(x.beyond_chance for x in own)}
     failing |= {name for name, curve in curves.items() if failing and curve.changes_validity}
     inactive = [name for name in curves if name in (idle or ()) and name not in failing]
-    best_measured, best_predicted = leaders.picks(top)
     floor = NEGLIGIBLE * max((size.estimate for size in sizes.values()), default=0)
     acting = [c for n, c in curves.items() if n not in inactive and "reversals" not in unknown]
     reversals = [found for curve in acting if floor and (found := reversal(inquiry, curve, floor))]
@@ -109,8 +108,8 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
         failures=inquiry.failures,
         requirements=list(map(str, inquiry.schema.requirements)),
         requirements_met=not inquiry.shortfalls.min(),
-        best_measured=best_measured,
-        best_predicted=best_predicted,
+        best_measured=leaders.pick(leaders.best),
+        best_predicted=leaders.pick(leaders.first)._replace(value=top[0].estimate),
         top=top,
         baseline=baseline,
         among_best=among_best,
@@ -125,6 +124,7 @@ def _findings(inquiry: Inquiry, others: list[Inquiry], notes: list[str], kind: t
         other_responses={each.response.name: _findings(each, [], [], kind) for each in others},
         pareto=tradeoffs([inquiry, *others]) if others else [],
         schema=inquiry.schema,
+        _worst_measured=leaders.pick(leaders.worst),
         _by_background=steps,
         _progress=np.c_[counted.rows, counted.responses[0].values, fine][~inquiry.censored],
     )

@@ -7,15 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from wwbcore import Fit, Range, Space
+from wwbcore import Range, Space
 from wwbcore._internal import MethodState, among
 from wwblab.studies.factors import Flags, Floats, Level, Runs
 from wwblab.studies.inference import backgrounds, designs, failures, model
 from wwblab.studies.inference.aliasing import Separable, tied_factors
+from wwblab.studies.inference.divergence import diverged
 from wwblab.studies.inference.findings import Outlier
 from wwblab.studies.inference.model import Model, Surface
+from wwblab.studies.inference.outliers import gross_outliers
 from wwblab.studies.inference.sample import Sample
-from wwblab.studies.inference.screening import screened
 from wwblab.studies.schema import Schema
 
 # The least chance of a value at which a new run counts in the effects, and is recommended.
@@ -39,9 +40,11 @@ class Inquiry:
 
     def __init__(self, schema: Schema, state: MethodState, seed: int) -> None:
         self.schema, self.response = schema, schema.responses[0]
-        self._method, self._seed = state.method, seed
+        self._state, self._seed = state, seed
         self.sign = -1 if self.response.minimize else 1  # It makes higher better.
-        schema, wild, self.diverged = screened(schema)
+        wild = gross_outliers(schema)
+        schema = schema.marked(diverged(schema), "failed").marked(list(wild), "pending")
+        self.diverged = np.flatnonzero(self.schema.done & (schema.statuses == "failed"))
         failed, censored, self.failures = failures.failures_of(schema, self.diverged)
         self.view = Separable(schema, censored)
         self.space, self.notes = self.view.space.core, list(self.view.notes)
@@ -64,11 +67,11 @@ class Inquiry:
         if not (schema.planned and self.view.lacking(runs)):
             self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
         self.tied = [] if self.design else tied_factors(self.sample)
-        self._fit(state)
+        self._fit()
         if self.design and self.sample.lacks_blocks and self.local.of_logs:
             # No shift can stand in for a missing run where blocks multiply the response.
             self.sample = self.sample.scaled_by_blocks(self.local.sample)
-            self._fit(state)
+            self._fit()
         alone = self.method == designs.STEPWISE or (self.design and len(self.varied) == 1)
         self.noise_unknown = bool(alone) and self.sample.pure_error[1] < 2
         # By how far each setting misses the requirements.
@@ -154,11 +157,13 @@ class Inquiry:
             return plain
         sample = self._sample(self.counted, log=True)
         if self.design:
-            fit: Fit = self.design.fit(sample, self._seed)
+            logs: Model | None = Model(self.design.fit(sample, self._seed), sample, plain.bounds)
         else:
-            evidence = sample.evidence(self._method.traits.max_runs, seed=self._seed)
-            fit = MethodState(self._method).fit(evidence)
-        logs = Model(fit, sample, plain.bounds, of_logs=True)
+            state = MethodState(self._state.method)  # The study's own keeps the plain values.
+            logs, _ = model.of_method(sample, state, self._seed, plain.bounds, [])
+        if logs is None:
+            return plain
+        logs.of_logs = True
         # Box and Cox's likelihood ratio, which must exceed e.
         (error, dof), (relative, _) = plain.error, logs.error
         most = math.exp(-1 / dof) * error * (_LEEWAY if timed else 1) - self.sample.resolution
@@ -166,15 +171,18 @@ class Inquiry:
 
     def predict(self, runs: Runs, level: float, noisy: bool) -> Floats:
         """Return estimates and the ends of their intervals as three rows, in the user's units."""
-        ends = np.array(self.local.fit.predict(self.view.shorten(runs), level, noisy))
+        new, cells = self.view.shorten(runs), self.sample.cells
+        ends, cell = np.array(self.local.fit.predict(new, level, noisy)), cells.holding(new)
         if not np.ptp(self.sample.values):  # Runs that all agree say nothing of the others' spread.
-            ends[1:, self.sample.cells.holding(self.view.shorten(runs)) < 0] = [[-np.inf], [np.inf]]
+            ends[1:, cell < 0] = [[-np.inf], [np.inf]]
         ends = self.local.unscaled(ends).clip(*self.model.bounds)
+        if self.local.of_logs:  # The way through logarithms changes a measurement's last digit.
+            ends = np.where(np.isclose(ends, cells.means[cell], 1e-13, 0), cells.means[cell], ends)
         if len(self.diverged):  # The fit has not seen these, and would promise a sound value.
-            blown, new = self.response.values[self.diverged], self.view.shorten(runs)
+            blown = self.response.values[self.diverged]
             wild = self.view.shorten(self.schema.runs[self.diverged])
             chance = failures.chances(self.space, self.sample.runs, wild, None)(new)
-            at = (chance < _COUNTED) & (self.sample.cells.holding(new) < 0)
+            at = (chance < _COUNTED) & (cell < 0)
             ends[0, at] = np.median(blown)
             ends[1:, at] = ends[1, at].clip(max=blown.min()), ends[2, at].clip(blown.max())
         ends[:, ~self.view.whole.core.allows(runs)] = np.nan
@@ -210,18 +218,21 @@ class Inquiry:
         self.censored, self.sample = censored[rows], self._sample(self.counted)
 
     def _sample(self, rows: Schema, log: bool = False) -> Sample:
-        sample = Sample.of(rows, self.space, self.view.shorten(rows.runs), log)
+        sample = replace(Sample.of(rows, log), space=self.space, runs=self.view.shorten(rows.runs))
         if not len(self.centre.runs):
             return sample
         # No level is a centre, so these settings are numbered in a space of their own.
         numbers = np.unique(self.centre.runs, axis=0, return_inverse=True)[1][:, None]
-        centre = Sample.of(self.centre, Space([Range(0, len(numbers))]), numbers, log)
+        own = Space([Range(0, len(numbers))])
+        centre = replace(Sample.of(self.centre, log), space=own, runs=numbers)
         return replace(sample, centre=centre)
 
-    def _fit(self, state: MethodState) -> None:
+    def _fit(self) -> None:
         sample, bounds, found = self.sample, model.bounds_of(self.counted.responses[0]), None
         if self.design is None:
-            found, self.method = model.of_method(sample, state, self._seed, bounds, self.notes)
+            found, self.method = model.of_method(
+                sample, self._state, self._seed, bounds, self.notes
+            )
         if found is None:
             self.design = self.design or designs.least_squares(sample)
             found = Model(self.design.fit(sample, self._seed), sample, bounds)

@@ -30,8 +30,9 @@ _BY_CHANCE = 0.2  # Wild runs that share a level more rarely than this have thei
 _SLIPS = 10.0 ** np.array([*range(-6, 0), *range(1, 7)])
 
 
-def gross_outliers(sample: Sample, schema: Schema) -> dict[int, float]:
-    """Map each outlying row of a sample to the value that the others suggest."""
+def gross_outliers(whole: Schema) -> dict[int, float]:
+    """Map each outlier's place to the value that the others suggest, on the analysed scale."""
+    sample = Sample.of(schema := whole.at(places := whole.in_order(whole.valued)))
     response, alike = schema.responses[0], not any(block.is_data for block in schema.blocks)
     values, found, kept = sample.values, dict[int, float](), np.ones(len(sample.values), bool)
     if len(values) < _LEAST_RUNS or len(np.unique(values)) < 3:
@@ -64,7 +65,7 @@ def gross_outliers(sample: Sample, schema: Schema) -> dict[int, float]:
         real = possible & (better | _at_an_end(sample, response, rows) | (not alike))
         real &= ~(repeated & alike)
         if gross.all() and not real.any() and not _have_a_cause(sample, kept, rows, repeated):
-            found = dict(zip(rows.tolist(), expected.clip(low, high).tolist(), strict=True))
+            found = dict(zip(places[rows].tolist(), expected.clip(low, high).tolist(), strict=True))
     return found
 
 

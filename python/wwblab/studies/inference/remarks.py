@@ -36,8 +36,9 @@ def notes(inquiry: Inquiry, estimated: Collection[str], blurred: bool) -> Iterat
             f"{rows_named(inquiry.schema.rows[inquiry.diverged].tolist())}."
         )
     if len(worst := inquiry.counted.responses[0].values[inquiry.censored]):
+        end = "worst" if response.is_directed else "lowest"
         yield (
-            f"The effects count {counted(len(worst), 'failed run')} as {_span(worst)}, the worst "
+            f"The effects count {counted(len(worst), 'failed run')} as {_span(worst)}, the {end} "
             "value of the other runs or, if it is longer, the time after which a run was cut off."
         )
     if inquiry.schema.baseline and not len(inquiry.baseline):

@@ -34,9 +34,9 @@ class Sample:
     """Centre points, which lend their pure error."""
 
     @classmethod
-    def of(cls, schema: Schema, space: Space, runs: Runs, log: bool = False) -> "Sample":
-        """Take every row of a schema. ``runs`` are its runs as they are coded in ``space``."""
-        response = schema.responses[0]
+    def of(cls, schema: Schema, log: bool = False) -> "Sample":
+        """Take every row of a schema."""
+        response, space, runs = schema.responses[0], schema.space.core, schema.runs
         values, counts, log = response.values, response.counts, log or response.log
         squares = None if response.sds is None else np.nan_to_num(response.sds) ** 2
         if log and (wrong := values <= 0).any():

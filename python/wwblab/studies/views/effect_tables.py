@@ -9,7 +9,7 @@ from wwblab._pages import Column, Number, Table, numbers, words
 from wwblab.studies.inference.designs import STEPWISE
 from wwblab.studies.inference.findings import Effect, Findings
 from wwblab.studies.views import rounding
-from wwblab.studies.views.rounding import columns, is_bare, names, scale, shown, spelled
+from wwblab.studies.views.rounding import columns, is_bare, names, scale, shown, spelled, worded
 
 MOST_CONDITIONALS = 200
 _MOST_NAMED_IN_BACKGROUND = 16
@@ -51,23 +51,22 @@ def importance(analysis: Findings) -> Table:
     form = "{:.0f}%" if is_bare(analysis) else "{:.0f}% ({:.0f} to {:.0f})"
     cells = [Number(form.format(*100 * np.array(share))) for share in shares.values()]
     data = {key: [getattr(share, key) for share in shares.values()] for key in Effect._fields}
-    regions, worst = (
-        [region(analysis, name) for name in shares],
-        [x.worst if x else None for x in best],
-    )
+    regions = [region(analysis, name) for name in shares]
+    levels, worst = [x.level if x else None for x in best], [x.worst if x else None for x in best]
     against = [
         "" if text in VAGUE or gain is None else shown(level)
         for text, level, gain in zip(regions, worst, gains, strict=True)
     ]
+    gap = worded(analysis, "what its best level gains on its worst", "the gap between its levels")
     return Table(
-        f"Each factor's share of all effects on {scale(analysis)}, and what its best level gains "
-        f"on its worst{', in one background' if is_stepwise(analysis) else ', on average'}.",
+        f"Each factor's share of all effects on {scale(analysis)}, and {gap}"
+        f"{', in one background' if is_stepwise(analysis) else ', on average'}.",
         [
             words("factor", "Factor", shares),
             Column("Importance", cells, data, numeric=True),
-            Column("Best", regions, {"best": [x.level if x else None for x in best]}),
-            Column("Worst", against, {"worst": worst}),
-            *columns(analysis, "Gain", gains, "gain_"),
+            Column(worded(analysis, "Best", "Highest at"), regions, {"best": levels}),
+            Column(worded(analysis, "Worst", "Lowest at"), against, {"worst": worst}),
+            *columns(analysis, worded(analysis, "Gain", "Gap"), gains, "gain_"),
         ],
     )
 
@@ -165,14 +164,15 @@ def conditional(analysis: Findings) -> Table:
 def among_best(analysis: Findings) -> Table:
     rows = sorted(analysis.among_best.items(), key=lambda item: not item[1].matters)
     answer = {True: "yes", False: "unclear"}
+    best, loss = worded(analysis, "best", "highest"), worded(analysis, "loss", "drop")
     return Table(
-        "What matters among the best settings: each factor's commonest level in them, the share "
-        f"that have it, and the loss in {scale(analysis)} at its other levels.",
+        f"What matters among the {best} settings: each factor's commonest level in them, the share "
+        f"that have it, and the {loss} in {scale(analysis)} at its other levels.",
         [
             *names(["factor", "level"], [(name, row.level) for name, row in rows]),
             words("matters", "Matters", (row.matters for _, row in rows), answer.get),
             numbers("share", "Share", (row.share for _, row in rows), "{:.0%}".format),
-            *columns(analysis, "Loss", [row.loss for _, row in rows]),
+            *columns(analysis, loss.title(), [row.loss for _, row in rows]),
         ],
     )
 

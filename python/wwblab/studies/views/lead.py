@@ -7,7 +7,15 @@ from wwblab.studies.factors import Setting
 from wwblab.studies.inference.findings import Findings, Pick
 from wwblab.studies.views import rounding
 from wwblab.studies.views.effect_tables import SLIGHT, VAGUE, region
-from wwblab.studies.views.rounding import direction, is_bare, measured, shown, spelled, titled
+from wwblab.studies.views.rounding import (
+    direction,
+    is_bare,
+    measured,
+    shown,
+    spelled,
+    titled,
+    worded,
+)
 
 _SETTING_CHARACTERS = 112
 _LEAST_SHARE = 0.05
@@ -17,12 +25,15 @@ class Command(str):
     """A line to paste into a shell, which is never wrapped."""
 
 
-def headline(analysis: Findings) -> str:
-    source = analysis.schema.responses[0].direction_from
-    runs = counted(analysis.runs, "run")
+def headline(analysis: Findings, first: bool = True) -> str:
+    """Name a response and its direction. The flags for that speak only for the ``first``."""
+    response, runs = analysis.schema.responses[0], counted(analysis.runs, "run")
     if analysis.distinct_runs < analysis.runs:
         runs += f" of {analysis.distinct_runs:,} settings"
-    return f"{titled(analysis)}: {direction(analysis)}{source and ', by ' + source}. {runs}."
+    flags = "--minimize or --maximize" if first else "its name with :min or :max"
+    source = response.direction_from and f", by {response.direction_from}"
+    source = worded(analysis, source, f"; pass {flags}")
+    return f"{titled(analysis)}: {direction(response)}{source}. {runs}."
 
 
 def command_of(analysis: Findings, pick: Pick) -> str | None:
@@ -41,18 +52,33 @@ def briefly(analysis: Findings, setting: Setting) -> str:
     return first_few(ranked, 1 + fitting, spell=str)
 
 
-def best(analysis: Findings) -> Iterator[str]:
-    """Say which measured setting is best, how to run it, and what it gains."""
-    pick, limits = analysis.best_measured, " and ".join(analysis.requirements)
-    title = f"Best measured with {limits}" if limits else "Best measured"
-    sign, others = (-1) ** analysis.minimize, (row.measured for row in analysis.top if row.runs)
-    if analysis.blocks and any(sign * ((other or 0) - pick.value) > 0 for other in others):
+def _measured(analysis: Findings, end: str, pick: Pick, shifted: bool) -> str:
+    """Spell one end of the measured settings. ``shifted``: the blocks may have decided it."""
+    limits = " and ".join(analysis.requirements)
+    title = f"{end} measured with {limits}" if limits else f"{end} measured"
+    if analysis.blocks and shifted:
         title += f", allowing for {' and '.join(analysis.blocks)}"
     if not analysis.requirements_met:
         title = f"No run meets {limits}. The nearest"
     mean = f" (mean of {pick.runs:,})" if pick.runs > 1 else ""
     setting = briefly(analysis, analysis.schema.space.acting(pick.setting))
-    yield f"{title}: {measured(pick.value, pick.runs)}{mean} at {setting}"
+    return f"{title}: {measured(pick.value, pick.runs)}{mean} at {setting}"
+
+
+def ends(analysis: Findings) -> Iterator[str]:
+    """Name the best measured setting or, without a direction, the highest and the lowest."""
+    pick, sign = analysis.best_measured, (-1) ** analysis.minimize
+    if analysis.schema.responses[0].is_directed or not analysis.requirements_met:
+        others = (row.measured or 0 for row in analysis.top if row.runs)
+        yield _measured(analysis, "Best", pick, any(sign * (x - pick.value) > 0 for x in others))
+    else:
+        yield _measured(analysis, "Highest", pick, True)
+        yield _measured(analysis, "Lowest", analysis._worst_measured, True)
+
+
+def gained(analysis: Findings) -> Iterator[str]:
+    """Say how to run the best measured setting, and what it gains."""
+    pick, title = analysis.best_measured, worded(analysis, "Against", "The highest against")
     if command := command_of(analysis, pick):
         yield Command(command)
     own = next(row for row in analysis.top if row.setting == pick.setting)
@@ -67,7 +93,7 @@ def best(analysis: Findings) -> Iterator[str]:
         ratio = f"{float(f'{slow / fast:.{digits}g}'):g}\N{MULTIPLICATION SIGN}"
         text = f"{ratio} {'faster' if own.estimate == fast else 'slower'}, {text}"
     unsure = gain.estimate and not gain.clear and not is_bare(analysis)
-    yield f"Against the baseline: {text}{', which could be noise' if unsure else ''}."
+    yield f"{title} the baseline: {text}{', which could be noise' if unsure else ''}."
 
 
 def mattering(analysis: Findings) -> Iterator[str]:
@@ -81,13 +107,16 @@ def mattering(analysis: Findings) -> Iterator[str]:
         text = "Then" if place else "Matters most" if name in clear else "May matter most"
         text += f" ({shares[name].estimate:.0%}): {name}"
         if name in best and best[name].level == best[name].worst:
-            text += f"={shown(best[name].level)}, since better levels fail or miss a requirement"
+            others = worded(analysis, "better levels", "levels that give more")
+            text += f"={shown(best[name].level)}, since {others} fail or miss a requirement"
         elif name in best and name in clear and name not in sure:
-            text += ", though none of its levels is clearly best on average"
+            text += ", though none of its levels is clearly "
+            text += worded(analysis, "best on average", "highest on average")
         elif (levels := region(analysis, name)) not in VAGUE:
             gain = rounding.rounded(analysis, [best[name].gain])[0][0]
-            text += f"={levels} {'beats' if name in sure else 'may beat'} "
-            text += f"{shown(best[name].worst)} by {gain}"
+            verbs = ("beats", "comes out higher than")
+            verbs = verbs if name in sure else ("may beat", "may come out higher than")
+            text += f"={levels} {worded(analysis, *verbs)} {shown(best[name].worst)} by {gain}"
             text += " in the logarithm" * analysis.log
             if name in {*space.inactive_unless, *(found.factor for found in analysis.reversals)}:
                 text += " on average"
@@ -127,4 +156,6 @@ def next_run(analysis: Findings) -> Iterator[str]:
 def lead(analysis: Findings, factors: int) -> list[str]:
     """Return the lines, with at most so many factors. The verdict is the last."""
     important = list(mattering(analysis))[:factors]
-    return [*best(analysis), *important, *failed(analysis), *next_run(analysis), analysis.verdict]
+    advice = next_run(analysis) if analysis.schema.responses[0].is_directed else ()
+    lines = *ends(analysis), *gained(analysis), *important, *failed(analysis), *advice
+    return [*lines, analysis.verdict]

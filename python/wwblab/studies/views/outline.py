@@ -9,7 +9,7 @@ from wwblab.studies.inference.findings import Findings, Reversal
 from wwblab.studies.views import effect_tables, lead, setting_tables
 from wwblab.studies.views.effect_tables import is_stepwise
 from wwblab.studies.views.roles import schema_table
-from wwblab.studies.views.rounding import change, is_bare, shown, spelled, with_interval
+from wwblab.studies.views.rounding import change, is_bare, shown, spelled, with_interval, worded
 
 
 class Item(str):
@@ -48,10 +48,11 @@ def outline(analysis: Findings, room: Room) -> list[Section]:
     curved = [name for name in analysis.importance if len(analysis.level_effects[name]) > 2]
     effects = tables.main_effects(analysis).head(room.factors)
     paired = not stepwise and len(analysis.factors) > 1
+    best = worded(analysis, "Best settings", "Highest settings")
     sections: list[tuple[str, str, Iterable[Part], object]] = [
         ("notes", "Notes", map(Note, analysis.notes), True),
         ("importance", "What matters", _importance(analysis, room), analysis.importance),
-        ("best", "Best settings", _best(analysis, room), full or not stepwise),
+        ("best", best, _best(analysis, room), full or not stepwise),
         ("failures", "Failures", [tables.failures(analysis)], full and analysis.failures),
         ("levels", "Every level", [tables.levels(analysis, curved[: room.rows])], full and curved),
         ("effects", "Effects", [effects], full or stepwise),
@@ -101,7 +102,8 @@ def _best(analysis: Findings, room: Room) -> Iterator[Part]:
     if room.full and analysis.among_best:
         yield effect_tables.among_best(analysis).head(room.rows)
     elif room.full and "among_best" in analysis.not_estimated:
-        yield _finding(analysis, "What matters among the best settings", "among_best", [], room)
+        title = f"What matters among the {worded(analysis, 'best', 'highest')} settings"
+        yield _finding(analysis, title, "among_best", [], room)
 
 
 def _pairs(analysis: Findings, room: Room) -> Iterator[Part]:
@@ -144,9 +146,9 @@ def _other_responses(analysis: Findings, room: Room) -> Iterator[Part]:
     if analysis.pareto:
         yield setting_tables.tradeoffs(analysis, room.width, room.rows + 2)
     for other in list(analysis.other_responses.values())[: room.factors]:
-        yield f"{lead.headline(other)} {next(lead.mattering(other), '')}"
+        yield f"{lead.headline(other, first=False)} {next(lead.mattering(other), '')}"
         if room.full:
-            yield next(lead.best(other))
+            yield from lead.ends(other)
             yield effect_tables.importance(other)
             yield effect_tables.main_effects(other)
         yield from (Note(f"{other.response}: {n}") for n in other.notes if n not in analysis.notes)

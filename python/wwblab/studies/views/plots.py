@@ -11,7 +11,7 @@ from wwblab._pages import GRID, INK, MUTED, PALETTE, Chart, short
 from wwblab.studies.factors import Floats
 from wwblab.studies.inference.findings import Findings
 from wwblab.studies.views.effect_tables import all_two_level, is_stepwise, pairs
-from wwblab.studies.views.rounding import INTERVAL, direction, is_bare, scale, shown, titled
+from wwblab.studies.views.rounding import INTERVAL, direction, is_bare, scale, shown, titled, worded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,8 +29,9 @@ def plots(analysis: Findings, every: bool = False) -> dict[str, Chart]:
     """Return the plots. Unless ``every``, levels are drawn only if a factor has more than two."""
     curves = analysis.level_effects and (every or not all_two_level(analysis))
     wanted = {"levels": curves, "failures": analysis.failures, "tradeoffs": analysis.pareto}
+    best, bare = worded(analysis, "best", "highest"), is_bare(analysis)
     return {
-        name: Chart(partial(draw, analysis), (4.8, 3.6), title, "" if is_bare(analysis) else key)
+        name: Chart(partial(draw, analysis), (4.8, 3.6), title.format(best), "" if bare else key)
         for name, (draw, title, key) in PLOTS.items()
         if wanted.get(name, True)
     }
@@ -197,8 +198,8 @@ def _tradeoffs(analysis: Findings, figure: Figure) -> None:
             axes.annotate(str(row + 1), points[row], (4, 4), textcoords="offset points", fontsize=8)
             last = place
     axes.margins(0.1)
-    axes.set_xlabel(f"{short(titled(second), 24)}, {direction(second)}")
-    axes.set_ylabel(f"{short(titled(analysis), 24)}, {direction(analysis)}")
+    axes.set_xlabel(f"{short(titled(second), 24)}, {direction(second.schema.responses[0])}")
+    axes.set_ylabel(f"{short(titled(analysis), 24)}, {direction(analysis.schema.responses[0])}")
     axes.locator_params(nbins=5)
 
 
@@ -235,7 +236,7 @@ def _levels(analysis: Findings, figure: Figure) -> None:
 
 PLOTS = {
     "importance": (_importance, "Importance", f"A line is the {INTERVAL}."),
-    "progress": (_progress, "The best value so far", "A dot is a run; grey if it is ruled out."),
+    "progress": (_progress, "The {} value so far", "A dot is a run; grey if it is ruled out."),
     "effects": (_effects, "Each factor's largest change", "A dot is one setting of the others."),
     "interactions": (_interactions, "Interaction map", "Blue: more than their sum. A dot: clear."),
     "predictions": (_predictions, "Predicted against measured", ""),

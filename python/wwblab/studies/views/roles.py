@@ -7,7 +7,7 @@ import numpy as np
 from wwblab._pages import Table
 from wwblab.studies.factors import NamedFactor, NamedRange
 from wwblab.studies.schema import Response, Schema
-from wwblab.studies.views.rounding import names, shown
+from wwblab.studies.views.rounding import direction, names, shown
 
 _MEANINGS = {
     "status": "whether a row is a finished run",
@@ -32,8 +32,8 @@ def schema_table(schema: Schema) -> Table:
 
 
 def _of_response(response: Response) -> str:
-    parts = [f"{'lower' if response.minimize else 'higher'} is better"]
-    if response.direction_from:
+    parts = [direction(response)]
+    if response.direction_from and response.is_directed:
         parts[0] += f" by {response.direction_from}"
     if response.unit:
         parts.append(f"in {response.unit}")

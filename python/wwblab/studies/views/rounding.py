@@ -8,6 +8,7 @@ from statistics import median_low
 from wwblab._pages import Column, Number, Significant, numbers, words
 from wwblab.studies.factors import Level, Setting, label
 from wwblab.studies.inference.findings import LEVEL, Effect, Findings
+from wwblab.studies.schema import Response
 
 INTERVAL = f"{LEVEL:.0%} interval"
 
@@ -26,8 +27,14 @@ def scale(analysis: Findings) -> str:
     return f"log({analysis.response})" if analysis.log else titled(analysis)
 
 
-def direction(analysis: Findings) -> str:
-    return f"{'lower' if analysis.minimize else 'higher'} is better"
+def direction(response: Response) -> str:
+    known = f"{'lower' if response.minimize else 'higher'} is better"
+    return known if response.is_directed else "nothing tells the direction"
+
+
+def worded(analysis: Findings, judging: str, neutral: str) -> str:
+    """Choose the words that are true. Without a direction, the highest may be the worst."""
+    return judging if analysis.schema.responses[0].is_directed else neutral
 
 
 def is_bare(analysis: Findings) -> bool:

@@ -6,7 +6,7 @@ from wwblab._pages import Column, Table, numbers, words
 from wwblab._text import first_few
 from wwblab.studies.inference.findings import TOP, Findings
 from wwblab.studies.space import NamedSpace
-from wwblab.studies.views.rounding import columns, measured, shown, spelled, titled
+from wwblab.studies.views.rounding import columns, measured, shown, spelled, titled, worded
 
 _IN_PRINT = 105  # A paper's line has about so many characters of the smallest type that we use.
 _MOST_LISTED = 12
@@ -17,7 +17,8 @@ def top(analysis: Findings, width: int = _IN_PRINT, most: int = TOP) -> Table:
     best = analysis.best_measured.setting
     places = [at for at, row in enumerate(analysis.top) if at < most or row.setting == best]
     rows, ranks = [analysis.top[at] for at in places], list[object](at + 1 for at in places)
-    caption = f"The best settings for {titled(analysis)}, by their estimated means."
+    kind = worded(analysis, "best settings for", "settings with the highest")
+    caption = f"The {kind} {titled(analysis)}, by their estimated means."
     if analysis.baseline:
         rows, ranks = [*rows, analysis.baseline], [*ranks, "baseline"]
     figures = columns(analysis, "Estimate", [(row.estimate, row.low, row.high) for row in rows])

@@ -16,7 +16,7 @@ _JOINER = "\N{SYMBOL FOR SPACE}"  # Stands for a space at which no line may brea
 def summary(analysis: Findings, full: bool = False) -> str:
     names = [role for role in (*analysis.schema.space.names, *analysis.left_out) if " " in role]
     unbroken = re.compile("|".join([_FLAG, *map(re.escape, sorted(names, key=len, reverse=True))]))
-    for factors in (3, 2, 1):
+    for factors in (3, 2, 1, 0):
         texts = [headline(analysis), *lead(analysis, factors)]
         if len(first := [line for text in texts for line in _lines(text, unbroken)]) <= _LEAD_LINES:
             break

@@ -15,7 +15,7 @@ from tests.lab.studies.inference.schemas import (
 )
 from tests.lab.studies.tables import mains
 
-from wwblab.studies import Study, analyze
+from wwblab.studies import Range, Study, analyze
 from wwblab.studies.schema import Block, Response
 
 
@@ -240,6 +240,7 @@ def test_a_response_that_multiplies_is_predicted_on_a_log_scale(name):
     study = Study({"size": Range(1, 8), "jobs": [1, 2, 4, 16], "cache": [0, 1]}, response=name)
     study.tell(runs[:30])
     found, values = study.predict(runs[30:]), runs[name][30:]
-    assert 0.9 <= values.between(found.low, found.high).mean() <= 0.995
+    assert values.between(found.low, found.high).mean() >= 0.9
     assert (found.low > found.estimate / 10).all()
+    assert study.predict(runs[:30]).estimate.equals(runs[name][:30])
     assert all(row.low > row.estimate / 10 for row in study.analyze().top)

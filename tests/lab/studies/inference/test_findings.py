@@ -245,7 +245,7 @@ def test_a_grid_vouches_for_a_reversal_that_takes_two_other_factors():
 
 def test_the_only_level_that_meets_a_requirement_is_named():
     frame = noisy(grid(size=3, B=2, D=2), "5 * size + B", 0.05).eval("ms = 4 ** size")
-    text = str(analyze(frame, ["y", "ms"], require=["ms < 2"]))
+    text = str(analyze(frame, ["y", "ms"], minimize=["ms"], require=["ms < 2"]))
     assert re.search(r"Matters most .*: size=0, since better levels", text)
     assert "only 0" in text
 

@@ -37,7 +37,7 @@ def test_the_first_ten_lines_are_enough_to_act_on(pipeline):
 def test_the_lead_starts_with_the_largest_share_even_if_that_is_unsure():
     runs = cube("AB", oven=3).eval("oven = 2 * oven + A")
     runs["y"] = 9 * runs.A + runs.B + np.take([0, 9, 8, -9, -8, 0], runs.oven) + runs.index / 99
-    text = flowing(analyze(runs, "y", blocks="oven"))
+    text = flowing(analyze(runs, "y", blocks="oven", minimize=False))
     assert re.search(r"May matter most \(9\d%\): A=1 may beat 0 .* Then \(\d+%\): B=1 beats", text)
 
 
@@ -143,6 +143,23 @@ def test_the_best_command_has_a_line_of_its_own(pipeline):
     assert pipeline.best_command is None
 
 
-def test_a_direction_that_nothing_gave_is_called_the_default():
-    runs = pd.DataFrame({"web": [1, 2, 4], "von_mises": [380.0, 250.0, 190.0]})
-    assert str(analyze(runs, "von_mises")).startswith("von_mises: higher is better, by default.")
+def test_without_a_direction_both_ends_are_given_and_neither_is_judged(tmp_path):
+    runs = noisy(cube(["web", "rib", "fillet"], seed=2), "300 - 90 * web + 20 * rib")
+    runs = runs.rename(columns={"y": "von_mises"}).eval("sag = von_mises / 7 + fillet")
+    analysis = analyze(runs, ["von_mises", "sag"], baseline={"web": 0})
+    lead = str(analysis).split("\n\n")[0]
+    assert len(lead.splitlines()) <= 10
+    assert re.match(
+        r"von_mises: nothing tells the direction; pass --minimize or --maximize\. .* "
+        r"Highest measured.*: 3[12]\d\S* .* at web=0, rib=1, .* "
+        r"Lowest measured.*: 2[01]\d\S* .* at web=1, rib=0, .* "
+        r"web=0 comes out higher than 1 by [89]",
+        " ".join(lead.split()),
+    )
+    analysis.write_html(page := tmp_path / "page.html")
+    for text in (analysis.summary(full=True), page.read_text(), analysis._repr_html_()):
+        text = " ".join(re.sub(r"(?s)<style.*?</style>|<[^>]*>", " ", text).split())
+        assert "Lowest measured" in text
+        assert not re.findall(r"(?i)\b(best|worst|better|gains?|loss|=\S+ beats)\b", text)
+    assert analysis.best_measured.value > 300
+    assert "Best measured: 3" in str(analyze(runs, "von_mises", minimize=False))
