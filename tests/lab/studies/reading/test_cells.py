@@ -3,6 +3,7 @@
 import pytest
 from tests.lab.studies.reading.schemas import CROSS, TICK, check, levels, read, said, table
 
+from wwblab.studies import analyze
 from wwblab.studies.factors import factor_of
 
 
@@ -335,3 +336,24 @@ def test_a_footnote_makes_no_new_level(write):
     lines = table("a,b,y", lambda a, b, y, i, r: f"{16 << a}{'*' * (i == 0)},{b},{y}", 2)
     check(schema := read(write(lines)), runs=8)
     assert levels(schema)["a"] == ("16", "32")
+
+
+@pytest.mark.parametrize("cell", ["600 s", ">600", "1e200"])
+def test_a_time_outs_cell_is_not_read_unless_the_response_is_a_time(write, cell):
+    schema = read(write([*table("a,b,y,status", "{a},{b},{y},ok"), f"1,1,{cell},timeout"]))
+    check(schema)
+    assert schema.responses[0].time_outs[-1] == 0
+
+
+@pytest.mark.parametrize("cells", [">600,ok", "600,timeout"])
+@pytest.mark.parametrize("names", [("y", "time"), ("time", "y")])
+def test_a_time_out_is_the_same_in_any_response(write, names, cells):
+    path = write([*table("a,b,y,time,status", "{a},{b},{y},2{i},ok"), f"1,1,3,{cells}"])
+    schema = analyze(path, names).schema
+    assert schema.statuses.tolist() == ["done"] * 4 + ["failed"]
+    assert schema.responses[names.index("time")].time_outs[-1] == 600
+
+
+def test_a_bound_in_a_second_response_that_is_no_time_is_refused(write):
+    with pytest.raises(ValueError, match="row 6: z is '>9', which is not a number"):
+        analyze(write([*table("a,b,y,z", "{a},{b},{y},2{i}"), "1,1,3,>9"]), ["y", "z"])

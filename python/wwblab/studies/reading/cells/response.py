@@ -21,6 +21,7 @@ from wwblab.studies.schema import Block, Response
 
 _TIME_OUT = re.compile(r"(?i)time[d_ -]{0,2}(out|limit)|out[_ -]of[_ -]time")
 _BEYOND = re.compile(r"^[>\u2265]=? ?(?=\d)")
+_Entries = tuple[Integers, Column, Integers, Response]
 
 
 class Readings(NamedTuple):
@@ -41,39 +42,61 @@ def read_responses(table: Table, stated: Stated, told: NDArray[np.str_]) -> Read
     stems = {re.sub(r"[ _#.-]*\d+", "", column.name).strip(" _") for column in columns}
     stem = stems.pop() if len(stems) == 1 and stated.replicates else ""
     name = (asked or stem or "response") if stated.replicates else columns[0].name
-    cut, limited = _cut_off(table, columns[0], counted)
-    rows, items, origins = _stacked(table, columns, counted | limited, name)
-    bounds = items.each(_BEYOND.match)
-    timed_out = cut[rows] | bounds | items.each(_TIME_OUT.search)
-    items = items.respelled(_BEYOND.sub("", text) for text in items.texts)
-    first = _response(table, stated, rows, items, asked, columns[0].unit)
-    if (bounds := bounds & counted[rows]).any() and not first.is_time:
-        bound = f"'>{items.texts[items.which[bounds][0]][:60]}'"
-        problem = f"{name} is {bound}, which is not a number. Only a time-out may be a bound"
-        raise table.error(problem, rows[bounds][0])
-    if stated.sd is not None:
-        first = _with_spread(table, stated, first, counted & (np.bincount(rows, bounds) == 0))
-    responses = [replace(first, time_outs=np.where(timed_out, np.nan_to_num(first.values), np.nan))]
+    rows, items, origins, first = _entries(table, stated, asked, columns, name, counted)
+    responses, plain = [first], replace(stated, sd=None, n=None)  # A spread is the first one's.
     for asked in later:
-        own, texts, _ = _stacked(table, [table[asked]], counted, table[asked].name)
-        response = _response(table, stated, own, texts, asked, table[asked].unit)
+        own, *_, other = _entries(table, plain, asked, [table[asked]], table[asked].name, counted)
         if not np.array_equal(own, rows):  # One value for several repeats counts once.
             if len(own) > len(table):
                 raise table.error(f"{asked} lists other repeats than {name}; analyse it by itself")
             starts = np.diff(rows, prepend=-1) > 0
-            response = replace(response, values=np.where(starts, response.values[rows], np.nan))
-        responses.append(response)
-    statuses = np.where(counted[rows], items.each(status_of, "U10"), told[rows])
-    statuses[bounds] = "failed"
-    statuses[(~counted & (columns[0].each(status_of, "U10") == "impossible"))[rows]] = "impossible"
+            other = replace(other.at(rows), values=np.where(starts, other.values[rows], np.nan))
+        responses.append(other)
+    statuses = _statuses(told[rows], items, columns[0].at(rows), responses)
     kept = (replace(r, values=np.where(statuses == "done", r.values, np.nan)) for r in responses)
     block = Block(stem, tuple(column.name for column in columns), origins)
     blocks = [block] if re.search(r"(?i)seed|fold|split|block|day", stem) else []
     return Readings(rows, statuses, tuple(kept), items.decimal, blocks)
 
 
+def _statuses(
+    told: NDArray[np.str_], items: Column, cells: Column, responses: list[Response]
+) -> NDArray[np.str_]:
+    """Say what became of each repeat: by other columns, the first response, or any time-out."""
+    statuses = np.where(told == "done", items.each(status_of, "U10"), told)
+    for limits in (r.time_outs for r in responses if r.is_time and r.time_outs is not None):
+        statuses[(told == "done") & ~np.isnan(limits)] = "failed"
+    statuses[(told != "done") & (cells.each(status_of, "U10") == "impossible")] = "impossible"
+    return statuses
+
+
+def _entries(
+    table: Table, stated: Stated, asked: str, columns: list[Column], name: str, counted: Flags
+) -> _Entries:
+    """Read one response, after the row, the text and the column of each of its values."""
+
+    def read(table: Table, chosen: Flags) -> _Entries:
+        rows, items, origins = _stacked(table, columns, chosen, name)
+        bounds, timed_out = items.each(_BEYOND.match), cut[rows] | items.each(_TIME_OUT.search)
+        items = items.respelled(_BEYOND.sub("", text) for text in items.texts)
+        found = _response(table, stated, rows, items, asked, columns[0].unit)
+        if bounds.any() and not found.is_time:
+            bound = f"'>{items.texts[items.which[bounds][0]][:60]}'"
+            problem = f"{name} is {bound}, which is not a number. Only a time-out may be a bound"
+            raise table.error(problem, rows[bounds][0])
+        if stated.sd is not None:
+            found = _with_spread(table, stated, found, counted & (np.bincount(rows, bounds) == 0))
+        limits = np.where(bounds | timed_out, np.nan_to_num(found.values), np.nan)
+        return rows, items, origins, replace(found, time_outs=limits)
+
+    cut, limited = _cut_off(table, columns[0], counted)
+    # Only a time has a limit for its value, and the finished runs' unit may show that it is one.
+    timed = limited.any() and read(replace(table, notes=[]), counted)[-1].is_time
+    return read(table, counted | limited if timed else counted)
+
+
 def _cut_off(table: Table, response: Column, counted: Flags) -> tuple[Flags, Flags]:
-    """Say which unfinished rows timed out, and which of those hold the limit as their value."""
+    """Say which unfinished rows timed out, and which of those may hold the limit as their value."""
 
     def is_limit(text: str) -> bool:
         amount = units.amount(_BEYOND.sub("", text), response.decimal)
