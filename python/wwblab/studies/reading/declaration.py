@@ -13,7 +13,6 @@ read it. Version 3 added to version 2: ranges, requirements, new factors' earlie
 with several levels, and a fourth record, the owner.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +33,6 @@ from wwblab.studies.space import NamedSpace
 
 VERSION = 3
 END = "&end"
-_START = re.compile(r"wwb=(\d{1,9})&", re.IGNORECASE)
 _DEFAULTS: dict[str, Any] = {"goal": "effects", "method": "structured", "repeats": 1, "seed": 0}
 
 
@@ -153,18 +151,16 @@ def declaration_in(
 
 
 def parse_declaration(cell: str, source: str) -> Declaration:
-    """Read one declaration."""
-    start = _START.match(text := cell.strip())
-    if start is None:
-        raise ValueError(f"{source}: {cell[:40]!r} is not a declaration")
-    check_version(int(start[1]), VERSION, source)
+    """Read a cell that `is_declaration`."""
+    start, *entries = cell.strip().split("&")
+    check_version(int(start.partition("=")[2]), VERSION, source)
     try:
-        if not text.endswith(END):
+        if not cell.strip().endswith(END):
             raise ValueError("it is cut short")
-        return _declared(text[start.end() : -len(END)].split("&"))
+        return _declared(entries[:-1])
     except ValueError as error:
         raise ValueError(
-            f"{source}: its column {start[0]}... is damaged ({error}). Restore it, or delete that "
+            f"{source}: its column {start}&... is damaged ({error}). Restore it, or delete that "
             "column and give the factors and the response as options"
         ) from None
 
