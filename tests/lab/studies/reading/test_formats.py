@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import pickle
+import struct
 import zipfile
 
 import pandas as pd
@@ -39,7 +40,6 @@ def test_json_as_pandas_writes_it(write, orient):
     "content",
     [
         FRAME.to_json(orient="records", lines=True),
-        FRAME.to_json(orient="records", lines=True) + '{"a": 1, "b',
         "# runs\n" + FRAME.to_json(orient="records", lines=True),
         "```json\n" + FRAME.to_json(orient="records", lines=True) + "```\n",
         json.dumps(FRAME.to_dict("list")),
@@ -47,18 +47,31 @@ def test_json_as_pandas_writes_it(write, orient):
         json.dumps({"study": {"runs": FRAME.to_dict("records")}, "best": {"a": 1, "y": 14.5}}),
         json.dumps({f"run{a}{b}x": {"a": a, "b": b, "y": value(a, b)} for a, b in CELLS}),
         json.dumps({f"a={a},b={b}": {"y": value(a, b)} for a, b in CELLS}),
-        json.dumps([list(FRAME), *FRAME.to_numpy().tolist()]),
         "".join(json.dumps(record, indent=2) for record in FRAME.to_dict("records")),
     ],
-    ids=range(11),
+    ids=range(9),
 )
 def test_other_json(write, content):
     check(read(write(content, "runs.txt")))
 
 
-def test_a_last_line_that_is_whole_but_wrong_is_not_taken_as_cut(write):
-    with pytest.raises(ValueError, match="not valid JSON"):
-        read(write(FRAME.to_json(orient="records", lines=True) + '{"a": 1, "y": 2,}'))
+@pytest.mark.parametrize("last", ['{"a": 1, "b', '{"a": 1, "y": 2,}'])
+def test_a_last_line_that_is_cut_or_wrong_is_refused(write, last):
+    with pytest.raises(ValueError, match=r"not valid JSON, or is cut short.*line 5"):
+        read(write(FRAME.to_json(orient="records", lines=True) + last))
+
+
+def test_rows_as_bare_lists_are_refused(write):
+    with pytest.raises(ValueError, match="no table with named columns"):
+        read(write(json.dumps([list(FRAME), *FRAME.to_numpy().tolist()])))
+
+
+def test_named_lists_of_records_are_several_tables(write):
+    groups = {f"a{a}": rows[["b", "y"]].to_dict("records") for a, rows in FRAME.groupby("a")}
+    path = write(json.dumps(groups))
+    with pytest.raises(ValueError, match=r"1 \(a0\), 2 \(a1\), pass --sheet"):
+        read(path)
+    check(read(path, sheet="all"), "table")
 
 
 def test_nested_records_are_flattened(write):
@@ -78,9 +91,9 @@ def test_compressed_files_are_read_up_to_the_limit(write, monkeypatch, pack):
         check(read(write(pack(content), "runs.packed")))
     with pytest.raises(ValueError, match="cannot be unpacked"):
         read(write(pack(CSV.encode() * 9)[:-12]))
-    monkeypatch.setattr(sheet, "MAX_FILE_BYTES", 2_000)
-    with pytest.raises(ValueError, match="above the limit of 2,000 bytes"):
-        read(write(pack(CSV.encode() + b"\n" * 100_000)))
+    monkeypatch.setattr(sheet, "MAX_FILE_BYTES", 2**19)
+    with pytest.raises(ValueError, match=r"above the limit of 0\.5 MiB"):
+        read(write(pack(CSV.encode() + b"\n" * 2**20)))
 
 
 def test_an_archive_of_several_files(write):
@@ -190,6 +203,11 @@ def test_markdown(write, off, on):
     check(read(write([*lines, "", "More text, with 3 words."], "README.md")))
 
 
+@pytest.mark.parametrize("header", ["| a | b | y |", "| a | b | y"])
+def test_a_markdown_row_may_omit_its_last_bar(write, header):
+    check(read(write(table(header + "\n|---|---|---|", "| {a} | {b} | {y}"))))
+
+
 LATEX = r"""
 \begin{table}[t] \centering \caption{Ablation of \emph{a} and b.} % y & not \\ this
 \resizebox{\linewidth}{!}{\begin{tabular}{@{}l|cc>{\bfseries}c p{2cm}@{}}
@@ -277,7 +295,13 @@ def test_only_one_table_has_the_response(write):
     check(read(write([*runs, "", *other])))
     check(read(write([*other, "", *runs])))
     check(read(write([*runs, "", "Costs", *other])))
-    check(read(write([*runs, *table("y,b,a", "{y},{b},{a}")])), runs=8)
+
+
+def test_a_header_in_another_order_starts_another_table(write):
+    path = write([*table("a,b,y", "{a},{b},{y}"), *table("y,b,a", "{y},{b},{a}")])
+    with pytest.raises(ValueError, match=r"2 tables.*--sheet all"):
+        read(path)
+    check(read(path, sheet="all", blocks=["table"]), runs=8, blocks=["table"])
 
 
 def test_headings_inside_a_table_explain_its_rows(write):
@@ -356,6 +380,13 @@ def test_a_damaged_file_is_read_or_named(write, name):
                 refused += 1
                 assert name in str(error)  # noqa: PT017
     assert refused > 20
+
+
+def test_the_checksums_of_parquet_are_verified(write):
+    content = FRAME.to_parquet(compression=None, write_page_checksum=True)
+    damaged = content.replace(struct.pack("<d", 13.5), struct.pack("<d", 99))
+    with pytest.raises(ValueError, match=r"not a readable Parquet.*checksum"):
+        read(write(damaged))
 
 
 def test_a_cut_zst_file_leaks_no_memory(write):

@@ -12,8 +12,9 @@ from natsort import natsort_keygen, ns
 from wwblab.studies.spelling import EMPTY_LEVEL, plain
 
 _TICKS = {*"\u2713\u2714\u2705\u2611\u221a\U0001f5f8\u25cf\u2022", "checkmark", "cmark"}
-_TICKS |= {":heavy_check_mark:", ":white_check_mark:"}
+_TICKS |= {":heavy_check_mark:", ":white_check_mark:", ":check:"}
 _CROSSES = {*"\xd7\u2715\u2716\u2717\u2718\u274c\u274e\u2610\u25cb", "times", "xmark", ":x:"}
+_CROSSES |= {":heavy_multiplication_x:", ":negative_squared_cross_mark:"}
 _SWITCHES = dict.fromkeys([*_CROSSES, "0", "no", "n", "false", "off"], False)
 _SWITCHES |= dict.fromkeys([*_TICKS, "1", "yes", "y", "true", "on"], True)
 _NONE = {"", EMPTY_LEVEL, "-", "--", "none", "null", "nil", "na", "n/a", "nan", "nothing", "never"}

@@ -69,12 +69,11 @@ def _check_row(cells: list[str], sheet: Sheet, line: int) -> None:
     later = (text for cell in cells if cell.count("\n") > 1 for text in cell.splitlines()[1:])
     if separator and "\n" in "".join(cells) and any(t.count(separator) == width - 1 for t in later):
         raise ValueError(f"{where}: a quote is left open and swallows later rows")
-    if separator in (" ", "  ") and len(cells) != width:
-        advice = "With spaces between columns, every column needs a name and every empty cell an NA"
-        raise ValueError(f"{where}: {len(cells)} cells under {width} names. {advice}")
-    if separator and "".join(cells[width:]).strip():
-        advice = f"Name every column, and quote any cell that holds {separator!r}"
-        raise ValueError(f"{where}: {len(cells)} cells under {width} names. {advice}")
+    aligned = separator in (" ", "  ")
+    if (aligned and len(cells) != width) or (separator and "".join(cells[width:]).strip()):
+        advice = "write NA in each empty cell" if aligned else f"quote any cell with {separator!r}"
+        problem = f"{len(cells)} cells under {width} names"
+        raise ValueError(f"{where}: {problem}. Name every column, and {advice}")
 
 
 def _is_remark(filled: Sequence[str], ragged: bool, width: int) -> bool:

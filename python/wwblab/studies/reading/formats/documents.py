@@ -4,17 +4,21 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from wwblab.studies.reading.formats.frames import MAX_DEPTH, fields_of, sheet_of
-from wwblab.studies.reading.formats.sheet import Sheet, check_size, matches
+from wwblab.studies.reading.formats.sheet import MAX_ROWS, Sheet, check_size, matches
+
+_GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 
 
 def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
     """Return the tables of a JSON document, or the one table of JSON Lines."""
     check_size(source, text.count(",") // 40, 10)  # Before parsing takes the memory.
     try:
-        documents, lines, cut = _documents(text, source)
+        numbered = list(islice(_documents(text, source), MAX_ROWS + 1))
+        documents = [document for _, document in numbered]
         if len(documents) == 1:
             found = list(_tables(documents[0], source, response))
             if found or not isinstance(documents[0], dict):
@@ -24,49 +28,32 @@ def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
         sheet = sheet_of(fields_of(documents), source)
     except RecursionError:
         raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting") from None
-    sheet.lines = lines
-    if cut:
-        sheet.notes.append(f"The last line is cut short, and does not count: row {cut}.")
-    return [sheet]
+    return [replace(sheet, lines=[line for line, _ in numbered])]
 
 
-def _documents(text: str, source: str) -> tuple[list[Any], list[int], int]:
-    """Return the documents, the line of each, and that of a last one which was not finished."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
-    documents: list[Any] = []
-    lines: list[int] = []
-    line, counted, end = 1, 0, 0
-    while (start := end + len(gap.match(text, end)[0])) < len(text):  # type: ignore[index]
+def _documents(text: str, source: str) -> Iterator[tuple[int, Any]]:
+    """Yield each document, after the line on which it starts."""
+    decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
+    while (start := end + len(_GAP.match(text, end)[0])) < len(text):  # type: ignore[index]
         line, counted = line + text.count("\n", counted, start), start
         try:
             document, end = decoder.raw_decode(text, start)
         except ValueError as error:
-            if len(documents) > 1 and not re.search(r"\n|\},?$", text[start:].strip()):
-                return documents, lines, line
-            raise ValueError(f"{source} is not valid JSON: {error}") from None
-        documents.append(document)
-        lines.append(line)
-        check_size(source, len(lines), 1)
-    return documents, lines, 0
+            raise ValueError(f"{source} is not valid JSON, or is cut short: {error}") from None
+        yield line, document
 
 
-def _tables(
-    document: Any, source: str, response: str | None, title: str = "", depth: int = 0
-) -> Iterator[Sheet]:
-    """Yield each table in a document: as records, as columns, or as a header and rows."""
-    if depth > MAX_DEPTH:
-        raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting")
+def _tables(document: Any, source: str, response: str | None, title: str = "") -> Iterator[Sheet]:
+    """Yield each table in a document: as records, as columns, or in a layout of pandas."""
     if records := _as_records(document, source, response):
         yield replace(sheet_of(fields_of(records), source), title=title)
     if isinstance(document, dict) and not (records and len({*map(type, document.values())}) == 1):
         for key, value in document.items():
-            yield from _tables(value, source, response, f"{title}.{key}".lstrip("."), depth + 1)
+            yield from _tables(value, source, response, f"{title}.{key}".lstrip("."))
 
 
 def _as_records(document: Any, source: str, response: str | None) -> list[Mapping[Any, Any]]:
     if isinstance(document, list):
-        if _all_are(document, list) and _all_are(document[0], str):
-            return _as_records({"columns": document[0], "data": document[1:]}, source, response)
         return document if _all_are(document, dict) else []
     if not isinstance(document, dict) or len(document) < 2:
         return []
@@ -78,9 +65,8 @@ def _as_records(document: Any, source: str, response: str | None) -> list[Mappin
         keys = keys if isinstance(keys, list) and len(keys) == len(rows) else [0] * len(rows)
         records = (dict(zip(map(str, names), row, strict=True)) for row in rows)
         return [_index(key) | record for key, record in zip(keys, records, strict=True)]
-    if _all_are(values, list) and len(set(map(len, values))) == 1:
-        if all(_all_are(value, dict) for value in values):
-            return [{"name": key} | row for key, rows in document.items() for row in rows]
+    columns = _all_are(values, list) and not all(_all_are(value, dict) for value in values)
+    if columns and len(set(map(len, values))) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     if not _all_are(values, dict) or not any(values[0].keys() & other for other in values[1:]):
         return []

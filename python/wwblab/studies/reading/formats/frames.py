@@ -127,7 +127,7 @@ def parquet_sheet(content: bytes | Path, source: str) -> Sheet:
 
     def opened(**options: Any) -> Any:
         file = pa.BufferReader(content) if isinstance(content, bytes) else content
-        return pq.ParquetDataset(file, **options)
+        return pq.ParquetDataset(file, page_checksum_verification=True, **options)
 
     with blaming(source, "is not a readable Parquet file or folder"):
         footers = [part.metadata for part in opened().fragments]

@@ -70,7 +70,7 @@ def sheets_in(blank: Sheet, rows: Iterable[Row], response: str | None) -> list[S
         if name in map(str.strip, cells) and _is_header(cells, sheet.header):
             # A header that only repeats, as in a log, starts no table.
             names, title = list(map(tidy, cells)), _taken_title(held, sheet) if ours else ""
-            if sorted(names) != sorted(sheet.header) or title not in ("", sheet.title) or not ours:
+            if names != sheet.header or title not in ("", sheet.title) or not ours:
                 parts.append((replace(deepcopy(blank), header=names, title=title), []))
             elif after_gap and held:
                 sheet.restarts.append(number + 1)
@@ -78,8 +78,6 @@ def sheets_in(blank: Sheet, rows: Iterable[Row], response: str | None) -> list[S
         elif not ours or (after_gap and held and _heads_another(cells, column)):
             ours = False
             others.append(number)
-        elif names != sheet.header and len(cells) == len(names):  # Appended in another order.
-            held.append((number, [cells[names.index(each)] for each in sheet.header]))
         else:
             held.append((number, cells))
         if len(parts) + len(sheet.restarts) > MAX_TABLES:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from markdown_it import MarkdownIt
 
-from wwblab.studies.reading.formats.latex import CROSS, SYMBOLS, TICK, without_latex
+from wwblab.studies.reading.formats.latex import SYMBOLS, without_latex
 from wwblab.studies.reading.formats.sheet import MAX_COLUMNS, Row, check_size
 from wwblab.studies.spelling import tidy
 
@@ -14,8 +14,6 @@ _RULED = re.compile(r"[\s|:+=\-\u2500-\u257f]+")
 _DASHED = re.compile(r"[-=\u2500\u2501\u2550\u254c]")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _MARKDOWN = MarkdownIt().enable("strikethrough")
-_EMOJI = dict.fromkeys((":x:", ":heavy_multiplication_x:", ":negative_squared_cross_mark:"), CROSS)
-_EMOJI |= dict.fromkeys((":heavy_check_mark:", ":white_check_mark:", ":check:"), TICK)
 
 
 def drawn_tables(text: str, source: str) -> list[tuple[str, list[Row]]]:
@@ -28,12 +26,14 @@ def drawn_tables(text: str, source: str) -> list[tuple[str, list[Row]]]:
         if _RULED.fullmatch(line) and len(_DASHED.findall(line)) > 1 and _is_rule(line, rows):
             ruled = True
         elif "|" in line:
-            cells = _CELL_EDGE.split(line, MAX_COLUMNS + 2)
+            # Markdown lets a row omit the last bar that the header has.
+            closing = "|" if rows and not rows[0][1][-1] and line[-1] != "|" else ""
+            cells = _CELL_EDGE.split(line + closing, MAX_COLUMNS + 2)
             check_size(source, len(rows), len(cells) - 2)
             rows.append((number, list(map(without_markdown, cells))))
         else:
             if ruled and len(rows) > 1:
-                tables.append((title.strip("#*: "), _squared(rows)))
+                tables.append((title.strip("#*: "), [row for row in rows if any(row[1])]))
             if rows:
                 rows, title = [], ""
             ruled = False
@@ -47,15 +47,6 @@ def _is_rule(line: str, above: list[Row]) -> bool:
     return len(above) < 2 or bool(re.search(r"[-=]{3}|[\u2500-\u257f]", line))
 
 
-def _squared(rows: list[Row]) -> list[Row]:
-    """Give each row the outer bars that the header has, since Markdown lets a row omit them."""
-    header = rows[0][1]
-    for _, cells in rows[1:]:
-        if len(cells) < len(header) and not header[-1] and cells[-1]:
-            cells.append("")
-    return [row for row in rows if any(row[1])]
-
-
 @lru_cache(maxsize=4096)
 def without_markdown(cell: str) -> str:
     """Return the text that a Markdown cell shows.
@@ -64,7 +55,7 @@ def without_markdown(cell: str) -> str:
     ('ours', 'snake_case')
     """
     cell = cell.strip()
-    if not re.search(r"[*_`~<\[&$\\:]", cell):
+    if not re.search(r"[*_`~<\[&$\\]", cell):
         return cell
     if cell.count("$") > 1 or cell.removeprefix("\\") in SYMBOLS.keys() - {cell}:
         cell = without_latex(cell)
@@ -74,4 +65,4 @@ def without_markdown(cell: str) -> str:
     # A tag such as <int> belongs to a name; only those of HTML's own styles are dropped.
     styles = re.compile(r"</?(b|i|u|em|strong|ins|sub|code|span|font|mark|a)\b")
     shown = "".join(token.content for token in tokens if not styles.match(token.content))
-    return _EMOJI.get(cell, re.sub(r"(<br ?/?>|</?sup>)+", " ", shown)).strip()
+    return re.sub(r"(<br ?/?>|</?sup>)+", " ", shown).strip()

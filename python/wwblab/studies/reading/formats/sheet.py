@@ -100,7 +100,7 @@ def names_in(cells: Sequence[str]) -> int:
 def no_header(source: str, response: str | None, rows: Iterable[Sequence[str]]) -> ValueError:
     """Return the error for a file in which none of some rows names the response."""
     if (likeliest := max(rows, key=names_in, default=None)) is None:
-        return ValueError(f"{source} is empty, or holds no table")
+        return ValueError(f"{source} is empty, or holds no table with named columns")
     check_size(source, 0, len(likeliest))
     names = first_few([repr(tidy(cell)) for cell in likeliest if cell.strip()], 40)
     problem = f"has no column {response!r} beside others in its first {HEADER_SEARCH_ROWS} rows"
@@ -132,4 +132,5 @@ def check_size(source: str, rows: int, columns: int) -> None:
 def check_bytes(source: str, size: int) -> None:
     """Refuse a file that is too large, as it is or once it is unpacked."""
     if size > MAX_FILE_BYTES:
-        raise ValueError(f"{source} is above the limit of {MAX_FILE_BYTES:,} bytes, unpacked")
+        limit = f"{MAX_FILE_BYTES / 2**20:g} MiB"
+        raise ValueError(f"{source} is above the limit of {limit}, packed or unpacked")
