@@ -1,8 +1,9 @@
+import re
 import threading
 import time
 
 import pytest
-from tests.lab.agents.endpoint import Endpoint
+from tests.lab.agents.endpoint import Endpoint, refusal, says
 
 from wwblab.agents import ChatAgent, _provider, run_agent
 from wwblab.catalog import load_catalog
@@ -12,6 +13,17 @@ BATCH = ["0001", "0010", "0100", "1000", "0111"]
 BUY = ("observe_many", {"masks": BATCH})
 TABLE = {f"{mask:04b}": round(u, 1) for mask, u in enumerate(load_catalog()["wine"].table.tolist())}
 SUBMIT = ("submit_diagnosis", {"estimator": "ridge_pair"})
+
+
+def checks_names(handler):
+    calls = [call for m in handler.body["messages"] for call in m.get("tool_calls", ())]
+    passes = all(re.fullmatch("[a-zA-Z0-9_-]+", call["function"]["name"]) for call in calls)
+    bad = refusal(400, "Invalid 'messages[1].tool_calls[0].function.name': does not match pattern")
+    (says(SUBMIT) if passes else bad)(handler)
+
+
+def outcome(record):
+    return record.end.ending, record.end.fault, record.scored
 
 
 @pytest.fixture(scope="session")

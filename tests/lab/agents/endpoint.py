@@ -86,6 +86,28 @@ def keep_alive(handler):
         handler.wfile.write(b"\n")
 
 
+def gemini(message):
+    return fails(400, [{"error": {"code": 400, "message": message, "status": "INVALID_ARGUMENT"}}])
+
+
+HIGH_CAPS = {
+    "vllm": fails(
+        400, {"object": "error", "message": "This model's maximum context length is 8192 tokens."}
+    ),
+    "vllm, naming both caps": refusal(
+        400, "'max_tokens' or 'max_completion_tokens' is too large: 32768."
+    ),
+    "vllm, newest": refusal(400, "max_tokens=32768 cannot be greater than max_model_len=8192"),
+    "openrouter": refusal(400, "This endpoint's maximum context length is 8192 tokens."),
+    "openrouter, after its 200": fails(
+        200, {"error": {"code": 400, "message": "This endpoint's maximum context length is 8192"}}
+    ),
+    "gpt-4o": refusal(400, "This model supports at most 16384 completion tokens"),
+    "gemini": gemini("Unable to submit request because it has a maxOutputTokens value of 32768"),
+    "unlisted": refusal(400, "The valid range of max_tokens is [1, 8192]"),
+}
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

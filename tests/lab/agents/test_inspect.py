@@ -9,9 +9,8 @@ import pytest
 from inspect_ai.agent import react
 from inspect_ai.model import ContentReasoning, ModelOutput, ModelUsage, get_model
 from inspect_ai.solver import basic_agent, generate, solver
-from tests.lab.agents.conftest import BUY, SUBMIT, TABLE
+from tests.lab.agents.conftest import BUY, SUBMIT, TABLE, checks_names
 from tests.lab.agents.endpoint import capped, fails, finishes, refusal, says, silence, streams
-from tests.lab.agents.test_providers import checks_names
 
 from wwblab.agents import inspect_tools
 from wwblab.agents._inspect import episodes

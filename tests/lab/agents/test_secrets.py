@@ -86,3 +86,30 @@ def test_the_sdk_adds_nothing_from_the_environment(play, endpoint, monkeypatch):
     headers = endpoint.requests[0].headers
     assert (headers["Authorization"], headers["OpenAI-Project"]) == ("Bearer k", "mine")
     assert "other" not in str(headers)
+
+
+def test_the_sdks_options_are_sent_as_such_and_their_secrets_never_stored(play, endpoint):
+    request = {
+        "extra_headers": {"X-Auth": "Bearer made-up-header"},
+        "extra_query": {"code": "made-up-query"},
+        "extra_body": {"top_k": 5},
+    }
+    record = play(refusal(403, "made-up-header and made-up-query are wrong"), request=request)
+    [sent] = endpoint.requests
+    assert sent.headers["X-Auth"] == "Bearer made-up-header"
+    assert sent.path.endswith("?code=made-up-query")
+    assert sent.body.keys() == {"model", "messages", "tools", "max_tokens", "top_k"}
+    assert record.settings.request == {"model": "fake", "extra_body": {"top_k": 5}}
+    assert "made-up" not in record.path.read_text()
+
+
+def test_a_base_url_may_hold_a_password_and_a_query_and_neither_is_stored(play, endpoint):
+    def echo(handler):
+        refusal(404, f"no {handler.path} for the password made-up@word")(handler)
+
+    url = endpoint.url.replace("//", "//me:made-up%40word@") + "?key=made-up%2Fkey"
+    record = play(echo, url=url, request={"extra_query": {"code": "made-up=code"}})
+    sent = "/v1/chat/completions?key=made-up%2Fkey&code=made-up%3Dcode"
+    assert [request.path for request in endpoint.requests] == [sent]
+    assert "?key=[key]&code=[key] for the password [key]" in record.end.detail
+    assert "made-up" not in record.path.read_text()
