@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from wwblab.catalog import Task
+from wwblab.catalog.task import ROUNDING, Task
 from wwblab.episodes import Episode, Record, Settings, Tools, read_record
 from wwblab.episodes._journal import attempt_key
 from wwblab.episodes._migration import as_version_2
@@ -18,8 +18,6 @@ from wwblab.episodes._state import STATE_FILE
 from wwblab.episodes._view import check_attempt
 
 MAX_ATTEMPTS = 100_000
-# Another BLAS moves a table's last digits, and its records are still evidence for it.
-_ROUNDING = 1e-9
 
 
 class PlannedAttempt(NamedTuple):
@@ -47,13 +45,14 @@ def today() -> str:
     return datetime.now(UTC).date().isoformat()
 
 
-def read_folder(folder: Path) -> Iterator[Record]:
-    """Yield the records in a folder, naming those that are damaged."""
+def read_folder(folder: Path, warn: bool = True) -> Iterator[Record]:
+    """Yield the records in a folder. With ``warn``, name those that are damaged."""
     for path in sorted(set(folder.glob("*.jsonl")) - {folder / STATE_FILE}):
         try:
             yield read_record(path)
         except ValueError as error:
-            logging.getLogger(__name__).warning("warning: left out: %s", error)
+            if warn:
+                logging.getLogger(__name__).warning("warning: left out: %s", error)
 
 
 def latest_tries(records: Iterable[Record]) -> dict[str, Record]:
@@ -130,7 +129,7 @@ def replays(
     for record, repeat in product(records, range(repeats)):
         task, theirs = by_name[record.header.task], record.settings
         if task.n_factors != record.header.n_factors or any(
-            abs(task.table[mask] - value) > _ROUNDING for mask, value in record.observations.items()
+            abs(task.table[mask] - value) > ROUNDING for mask, value in record.observations.items()
         ):
             raise ValueError(f"the measurements in {record.path} are not those of {task.name}")
         check_attempt(task, theirs.budget, settings.conditions)

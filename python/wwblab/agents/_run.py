@@ -118,7 +118,7 @@ def run_agent(
         **described,
     }
     settings = validate(Settings, fields, "bad settings")
-    cohort = cohort or _plan.cohort_of(settings.model, _plan.read_folder(folder))
+    cohort = cohort or _plan.cohort_of(settings.model, _plan.read_folder(folder, warn=False))
     settings = settings.model_copy(update={"cohort": str(cohort)})
     if fixed_evidence is None:
         planned = _plan.grid(tasks, budgets or [8], repeats, settings)

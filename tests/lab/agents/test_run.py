@@ -165,7 +165,7 @@ def test_a_cut_record_is_not_paid_for_again_and_a_damaged_one_is_kept(catalog, t
     first.path.write_text("spoilt\n")
     assert run_agent(scripted_agent, tmp_path, [catalog["wine"]])[0].header.retry == 1
     assert first.path.read_text() == "spoilt\n"
-    assert first.path.name in caplog.text
+    assert caplog.text.count(first.path.name) == 1
 
 
 def test_attempts_run_at_once(catalog, tmp_path):
