@@ -1,6 +1,5 @@
 """The agent with no model: what the tools alone achieve."""
 
-import wwbcore
 from wwblab.episodes import Tools
 
 
@@ -9,21 +8,16 @@ def scripted_agent(tools: Tools) -> None:
 
     It scores as the ``ridge-pair`` control does, and needs neither a key nor the sandbox.
     """
-    conditions, d = tools.settings.conditions, len(tools.card["factor_order"])
+    conditions, card, helpers = tools.settings.conditions, tools.card, tools._helpers
     if conditions.rule_report:
-        tools.report_rules(tools.card.get("rules", []))
-    explorer = wwbcore.Explorer(d, "ridge-pair", bounds=tools.journal.record.header.bounds)
-    for row in tools.card["free_observations"]:
-        explorer.observe(int(row["mask"], 2), row["utility"])
-    credits = tools.card["budget"]
-    wanted = [format(mask, f"0{d}b") for mask in explorer.propose(credits)] if credits else []
+        tools.report_rules(card.get("rules", []))
+    wanted = helpers.suggest_experiments(card["free_observations"], card["budget"], degree=2)
+    known = list(card["free_observations"])
     while wanted:
         receipt = tools.observe_many(wanted)
-        for row in receipt["observations"]:
-            explorer.observe(int(row["mask"], 2), row["utility"])
+        known += receipt["observations"]
         wanted = receipt.get("failed", [])
     if conditions.helpers:
         tools.submit_diagnosis(estimator="ridge_pair")
     else:
-        table = explorer.predict().tolist()
-        tools.submit_diagnosis({format(mask, f"0{d}b"): value for mask, value in enumerate(table)})
+        tools.submit_diagnosis(helpers.fit_surface(known, degree=2)["predictions"])
