@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,8 @@ _ENVIRONMENT = {
     "JOBLIB_MULTIPROCESSING": "0",  # n_jobs=-1 then runs in the one process.
     "PYTHONHASHSEED": "0",
 }
+# The program that runs inside, where no file of wwblab is mounted.
+_GUEST = Path(__file__).with_name("_guest.py").read_text(encoding="utf-8")
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def started(
             rules.seek(0)
             python = _bubblewrap(limits, with_wwbcore, rules.fileno())
             kept = [channel, rules.fileno()]
-        command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", _guest_source()]
+        command = [*python, "-s", "-B", "-u", "-X", "utf8", "-c", _GUEST]
         options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options |= {"env": environment | {"HOME": scratch, "TMPDIR": scratch}, "cwd": scratch}
         process = subprocess.Popen(command, start_new_session=True, pass_fds=kept, **options)
@@ -74,9 +75,3 @@ def _bubblewrap(limits: Limits, with_wwbcore: bool, rules: int) -> list[str]:
         *("--symlink", "/tmp/.null", "/dev/null", "--remount-ro", "/"),
         str(_mounts.interpreter()),
     ]
-
-
-@cache
-def _guest_source() -> str:
-    """Return the program that runs inside, where no file of wwblab is mounted."""
-    return Path(__file__).with_name("_guest.py").read_text(encoding="utf-8")
