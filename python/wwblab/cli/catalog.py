@@ -174,7 +174,7 @@ def replay_tasks(
 ) -> None:
     """Run the workflows again, and fail if a table, a metric or an equivalence does not hold.
 
-    A utility may be off by 1e-9, or by 3e-3 in classification without scaling.
+    A utility may be off by 1e-9, or by 3e-3 in unscaled classification and unfiltered beats.
     """
     from wwblab._user_code import load_callable
     from wwblab.catalog import load_catalog, replay
