@@ -1,11 +1,16 @@
-"""Grouping things, and giving each a name of its own."""
+"""Listing and grouping things, and giving each a name of its own."""
 
 from collections.abc import Callable, Iterable
 from itertools import chain, count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return the items of an argument that may also be a single one, as a string is."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

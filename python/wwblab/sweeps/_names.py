@@ -13,7 +13,7 @@ import numpy as np
 
 import wwbcore
 from wwblab._hashing import Hasher
-from wwblab._lists import grouped
+from wwblab._lists import as_list, grouped
 from wwblab.sweeps.identity import hash_key, label_of, parameters_of
 
 MAX_VALUE_LENGTH = 40
@@ -26,9 +26,8 @@ def resolve(methods: Iterable[Any], stored: Sequence[str] = ()) -> list[wwbcore.
 
     ``stored`` holds the names in the folder that is being resumed, which the methods keep.
     """
-    alone = isinstance(methods, str) or not isinstance(methods, Iterable) or hasattr(methods, "fit")
     distinct: dict[tuple[str, str, object], tuple[wwbcore.Method, bool]] = {}
-    for given in [methods] if alone else methods:
+    for given in [methods] if hasattr(methods, "fit") else as_list(methods):
         method, hasher = wwbcore.Method.of(given), Hasher()
         name = given if isinstance(given, str) and given in stored else method.name
         digest = hasher.hash(hash_key(method))

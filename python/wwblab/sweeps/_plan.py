@@ -15,6 +15,7 @@ import numpy as np
 
 import wwbcore
 from wwbcore._internal import as_integer
+from wwblab._lists import as_list
 from wwblab.catalog import Task
 from wwblab.sweeps._names import resolve
 from wwblab.sweeps._synthetic import MAX_COUNT, Synthetic, block_size, digest
@@ -82,7 +83,7 @@ def plan(
     """
     if preset not in (None, "paper"):
         raise ValueError(f"unknown preset {preset!r}: the only one is paper")
-    noises = list(noise) if isinstance(noise, Iterable) and not isinstance(noise, str) else [noise]
+    noises: list[float] = as_list(noise)
     if not (noises and all(isinstance(n, Real) and 0 <= n < math.inf for n in noises)):
         raise ValueError(f"noise must be a finite number from 0 up, got {noise!r:.60}")
     chosen = None if methods is None else resolve(methods, stored)

@@ -7,6 +7,7 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 
 from wwbcore._internal import as_integer
+from wwblab._lists import as_list
 
 MAX_BUDGET = 2**24
 
@@ -15,10 +16,7 @@ Budget = int | float | str
 
 def read_budgets(budgets: Iterable[Budget] | Budget) -> tuple[tuple[int, ...], tuple[float, ...]]:
     """Return the numbers of runs and the shares, ascending. One of the two is empty."""
-    listed = (
-        budgets if isinstance(budgets, Iterable) and not isinstance(budgets, str) else [budgets]
-    )
-    read = [_read(budget) for budget in listed]
+    read = [_read(budget) for budget in as_list(budgets)]
     runs = sorted({budget for budget in read if isinstance(budget, int)})
     shares = sorted({budget for budget in read if isinstance(budget, float)})
     if not read:

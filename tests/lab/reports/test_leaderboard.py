@@ -262,7 +262,8 @@ def test_results_can_be_narrowed(tmp_path):
     run_agent(scripted_agent, tmp_path / "runs", chosen, [4, 8])
     whole = report(tmp_path, budgets=[4])
     assert set(whole.leaderboard["board"]) == {"Budget 4, track four + paired, 3 tasks"}
-    narrow = report(tmp_path, tracks=["four"], budgets=[4])
+    narrow = report(tmp_path, tracks="four", budgets=whole.leaderboard["budget"].iloc[0])
+    assert narrow.as_dict() == report(tmp_path, tracks=["four"], budgets=[4]).as_dict()
     assert set(narrow.tasks["task"]) == {"wine", "co2"}
     four = whole.tracks.query("track == 'four' and contestant == 'gp-effect'")
     assert four["recovery"].item() == approx(row(narrow, "gp-effect")["recovery"])

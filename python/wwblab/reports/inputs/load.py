@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-from wwblab._lists import grouped, unique
+from wwblab._lists import as_list, grouped, unique
 from wwblab._text import counted, encodable, first_few
 from wwblab.catalog import TRACKS, Catalog, load_catalog
 from wwblab.episodes import read_record
@@ -37,7 +36,8 @@ class Selection:
         tracks: Iterable[str] | None,
         budgets: Iterable[Budget] | None,
     ) -> None:
-        self.tasks, self.tracks, given = map(_as_set, (tasks, tracks, budgets))
+        chosen = ([] if one is None else as_list(one) for one in (tasks, tracks, budgets))
+        self.tasks, self.tracks, given = map(set, chosen)
         # A frame's column gives whole numbers as floats, once it has a share in it.
         whole = [int(b) if isinstance(b, float) and b.is_integer() else b for b in given]
         runs, self.shares = read_budgets(whole) if given else ((), ())
@@ -79,7 +79,7 @@ def load(
         raise ValueError(f"unknown measure {measure!r}: use {', '.join(LABELS)}")
     catalog = catalog if isinstance(catalog, Catalog) else load_catalog(catalog)
     notes, suite = Notes(), Suite(catalog)
-    given = [Path(p) for p in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    given = [Path(path) for path in as_list(paths)]
     folders, attempts = _read(given, catalog, notes)
     manifests = [folder.manifest for folder in folders.values()]
     if (rows := sum(shard.rows for f in folders.values() for shard in f.shards)) > MAX_ROWS:
@@ -181,7 +181,3 @@ def _chosen(entrants: list[Entrant], selection: Selection, notes: Notes) -> Iter
             for edition, part in met.groupby(met.groupby("task", observed=True).cumcount()):
                 terms = entrant.terms._replace(edition=edition)
                 yield replace(entrant.on(suite.flags(part.index)), terms=terms)
-
-
-def _as_set(given: Any) -> set[Any]:
-    return {given} if isinstance(given, str | int | float) else set(() if given is None else given)
