@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from wwblab._pages._table import number
-from wwblab._text import counted, encodable, printable
+from wwblab._text import encodable, printable
 
 
 def render(package: str, template: str, /, **context: Any) -> str:
@@ -17,6 +17,6 @@ def render(package: str, template: str, /, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, counted=counted, printable=printable)
+    environment.filters.update(number=number, printable=printable)
     environment.globals["kind"] = lambda value: type(value).__name__
     return encodable(environment.get_template(template).render(context))
