@@ -21,7 +21,6 @@ NOTHING_PENDING = np.empty(0, np.int64)
 class Stepper(Protocol):
     """One method, advanced a measurement at a time. ``stepper.hpp`` states the contract."""
 
-    def reset(self, seed: int, /) -> None: ...
     def observe(self, mask: int, value: float, /) -> None: ...
     def propose(self, open_masks: NDArray[np.uint8], pending: Masks, /) -> int: ...
     def predict(self) -> Floats: ...
@@ -38,7 +37,7 @@ class Batch(NamedTuple):
     budgets: Masks
     orders: Masks
     bounds: tuple[float, float]
-    scoring: tuple[float, float, bool]
+    scoring: Any
     scores: Floats
     purchases: Masks
     estimates: Floats
@@ -76,7 +75,7 @@ def report(batch: Batch, budget: int, seed: int, task: int, masks: Masks, table:
         for i, mask in enumerate(masks):
             known[mask], values[i] = 1, truth[mask]
         put_measurements(table, batch.canonical, masks, values)
-        scores = score_table(truth, table, known, batch.factors, *batch.scoring)
+        scores = score_table(truth, table, known, batch.factors, batch.scoring)
         for row in range(SCORE_COUNT):
             batch.scores[row, budget, seed, task] = scores[row]
 
@@ -87,12 +86,7 @@ class Model:
 
     levels: tuple[int, ...]
     representative: Masks
-    new_stepper: Callable[[], Stepper]
-
-    def start(self, seed: int) -> Stepper:
-        stepper = self.new_stepper()
-        stepper.reset(seed)
-        return stepper
+    start: Callable[[int], Stepper]  # from a seed
 
     def run(
         self,
@@ -121,7 +115,7 @@ class Model:
             budgets,
             no_masks if orders is None else np.ascontiguousarray(orders),
             (float(bounds[0]), float(bounds[1])),
-            tuple(settings),
+            settings,
             no_floats if scores is None else scores,
             no_masks if purchases is None else purchases,
             no_floats if estimates is None else estimates,
@@ -149,26 +143,20 @@ class Model:
         return masks, values, table
 
     def _run(self, batch: Batch, seeds: NDArray[np.uint64], threads: int) -> None:
-        start, budgets, orders = (
-            (batch.anchors, batch.candidates),
-            batch.budgets.tolist(),
-            batch.orders,
-        )
-
         def reached(stepper: Stepper, seed: int, task: int, budget: int, masks: Masks) -> None:
             wanted = batch.scores.size or batch.estimates.size
             report(batch, budget, seed, task, masks, stepper.predict() if wanted else np.empty(0))
 
-        def worker(stepper: Stepper, first: int, last: int) -> None:
+        def worker(first: int, last: int) -> None:
+            opening, budgets = (batch.anchors, batch.candidates), batch.budgets.tolist()
             for episode in range(first, last):
                 seed, task = divmod(episode, len(batch.tables))
+                stepper, orders = self.start(seeds.item(seed)), batch.orders
                 order = orders[seed, task % orders.shape[1]] if orders.size else None
-                stepper.reset(seeds.item(seed))
                 tell = partial(reached, stepper, seed, task)
-                self._play(stepper, *start, order, budgets, batch.tables[task].item, tell)
+                self._play(stepper, *opening, order, budgets, batch.tables[task].item, tell)
 
-        count = len(batch.tables) * len(seeds)
-        in_parallel(count, threads, lambda: partial(worker, self.new_stepper()))
+        in_parallel(len(batch.tables) * len(seeds), threads, lambda: worker)
 
     def _play(
         self,

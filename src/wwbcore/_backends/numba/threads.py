@@ -60,6 +60,7 @@ def in_parallel(
     """Cover ``range(count)`` in short chunks, with one worker for each thread.
 
     If one item is a ``slow`` call of a kernel, none is left to the thread that takes Ctrl-C.
+    The others are then left to reach their next check unattended.
     """
     lock, taken = threading.Lock(), 0
 
@@ -82,24 +83,12 @@ def in_parallel(
         return
     taken = 0 if slow else 1
     make_worker()(0, taken)  # compiles here, where Ctrl-C can interrupt it
-    _in_threads(work, min(threads, count), join=True)
+    _in_threads(work, min(threads, count), join=not slow)
 
 
 def over_tables(count: int, factors: int, threads: int, worker: Worker) -> None:
     """As ``in_parallel``, for a kernel that takes a whole table at a time."""
-    if factors < SLOW_FACTORS:
-        in_parallel(count, threads, lambda: worker)
-        return
-    # A kernel cannot be interrupted, so after Ctrl-C it is left to finish its table unattended.
-    worker(0, 0)
-    tables = iter(range(count))
-
-    def work() -> None:
-        for table in tables:
-            checkpoint()
-            worker(table, table + 1)
-
-    _in_threads(work, max(min(threads, count), 1), join=False)
+    in_parallel(count, threads, lambda: worker, slow=factors >= SLOW_FACTORS)
 
 
 def _in_threads(work: Callable[[], None], threads: int, join: bool) -> None:

@@ -63,5 +63,7 @@ class KrigingModel(Model):
 
 
 def kriging(representative: Masks, settings: Any) -> Model:
-    new_stepper = partial(KrigingStepper, representative, settings)
-    return KrigingModel(tuple(settings.levels.tolist()), representative, new_stepper, settings)
+    levels = tuple(settings.levels.tolist())
+    return KrigingModel(
+        levels, representative, lambda _: KrigingStepper(representative, settings), settings
+    )

@@ -32,10 +32,7 @@ class LeverageDesign:
     """Holds the candidates' features whitened by the posterior: leverage is a squared length."""
 
     def __init__(self, settings: Any) -> None:
-        self._settings = settings
-
-    def reset(self, seed: int) -> None:
-        self._whitened = self._settings.features.copy()
+        self._settings, self._whitened = settings, settings.features.copy()
 
     def observe(self, mask: int, value: float) -> None:
         _condition(self._whitened, position_in(self._settings.pool, mask))
@@ -52,4 +49,6 @@ class LeverageDesign:
 
 
 def leverage(representative: Masks, settings: Any) -> Model:
-    return Model(tuple(settings.levels.tolist()), representative, lambda: LeverageDesign(settings))
+    return Model(
+        tuple(settings.levels.tolist()), representative, lambda _: LeverageDesign(settings)
+    )

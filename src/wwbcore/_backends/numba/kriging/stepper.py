@@ -32,11 +32,8 @@ def is_slow(settings: Any, count: int) -> bool:
 class KrigingStepper:
     def __init__(self, representative: Masks, settings: Any) -> None:
         self._representative, self._settings = representative, settings
-        self.reset(0)
-
-    def reset(self, seed: int) -> None:
-        self._count, self._fit = 0, Fit.empty(self._settings, FIRST_CAPACITY)
-        self._gains = Gains.empty(self._settings, self._fit)
+        self._count, self._fit = 0, Fit.empty(settings, FIRST_CAPACITY)
+        self._gains = Gains.empty(settings, self._fit)
 
     def observe(self, mask: int, value: float) -> None:
         self._set_mask(self._count, mask)

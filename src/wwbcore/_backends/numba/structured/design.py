@@ -39,22 +39,14 @@ def choose(
     )
 
 
-@kernel
 def _number(runs: Codes, measured: int) -> tuple[Masks, Masks]:
     """Return where each distinct unmeasured run first is, and the number of each later run.
 
     Measured runs come first, and have the number -1.
     """
-    points, numbers, known = np.empty(len(runs), np.int64), np.empty(len(runs), np.int64), {}
-    count = 0
-    for i, word in enumerate(hashes_of(runs)):
-        if i < measured:
-            known[word] = -1
-        elif word not in known:
-            known[word], points[count] = count, i
-            count += 1
-        numbers[i] = known[word]
-    return points[:count], numbers[measured:]
+    _, first, same = np.unique(hashes_of(runs), return_index=True, return_inverse=True)
+    points = np.sort(first[first >= measured])
+    return points, np.where(first < measured, -1, points.searchsorted(first))[same[measured:]]
 
 
 @kernel

@@ -1,6 +1,6 @@
 """What a Metropolis move may put in a slot. Every proposal is symmetric but that of a gate."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,50 +11,31 @@ from wwbcore._backends.numba.structured.slots import GATE, PER_FACTOR, QUANTILES
 from wwbcore._checks import Floats, Masks
 
 
-class Rates(NamedTuple):
-    """What moves need of the settings, under the same names."""
-
-    gate_chances: Floats
-    closing: Floats
-    rest_on_chance: float
-    walk_chance: float
-    walk_width: float
-    further_chance: float
-    bold_runs: float
-    no_gate_chance: float
-    least_effect: float
-    unseen_effect: float
-
-    @classmethod
-    def of(cls, settings: Any) -> "Rates":
-        return cls(*(getattr(settings, name) for name in cls._fields))
-
-
 @kernel
-def from_prior(priors: Priors, rates: Rates, count: int, random: np.random.Generator) -> Particles:
+def from_prior(priors: Priors, settings: Any, count: int, random: np.random.Generator) -> Particles:
     """A gate is present or not; then come its guard, its level and its rest."""
     d, particles = len(priors.levels), np.zeros((len(priors.quantiles), count), np.int64)
     for slot, p in np.ndindex(particles.shape):
         f, parameter = divmod(slot - SHARED, PER_FACTOR)
         if not is_gate(slot):
             particles[slot, p] = int(random.random() * QUANTILES)
-        elif random.random() < rates.gate_chances[parameter - GATE]:
+        elif random.random() < settings.gate_chances[parameter - GATE]:
             guard = (f + 1 + int(random.random() * (d - 1))) % d
             first = priors.first_level[guard]
-            ends = np.cumsum(rates.closing[first : first + priors.levels[guard] - 1])
+            ends = np.cumsum(settings.closing[first : first + priors.levels[guard] - 1])
             level = first + np.searchsorted(ends, random.random())
-            particles[slot, p] = 2 * (level + 1) + (random.random() < rates.rest_on_chance)
+            particles[slot, p] = 2 * (level + 1) + (random.random() < settings.rest_on_chance)
     return particles
 
 
 @kernel
-def gate_proposals(priors: Priors, rates: Rates, data: TrainingData) -> Floats:
+def gate_proposals(priors: Priors, settings: Any, data: TrainingData) -> Floats:
     """Return the cumulative chance of proposing each closing level, as ``(factors, 1 + levels)``.
 
     Gates are many and few are right, so those that deny little measured effect are tried most.
     """
     runs, blocks, means, d = data.runs, data.blocks, data.means, len(priors.levels)
-    first_level, factor_of, closing = priors.first_level, priors.factor_of, rates.closing
+    first_level, factor_of, closing = priors.first_level, priors.factor_of, settings.closing
     denied = np.full((d, len(factor_of)), -1.0)
     for i in range(len(runs)):
         for j in range(i):
@@ -71,7 +52,7 @@ def gate_proposals(priors: Priors, rates: Rates, data: TrainingData) -> Floats:
     for f in range(d):
         for level, effect in enumerate(denied[f]):
             weight = closing[level] / (
-                rates.unseen_effect if effect < 0 else effect + rates.least_effect
+                settings.unseen_effect if effect < 0 else effect + settings.least_effect
             )
             cumulative[f, level + 1] = cumulative[f, level] + (
                 0 if factor_of[level] == f else weight
@@ -82,38 +63,40 @@ def gate_proposals(priors: Priors, rates: Rates, data: TrainingData) -> Floats:
 
 @kernel
 def change(
-    rates: Rates, gates: Floats, slot: int, held: Masks, odds: Floats, random: np.random.Generator
+    settings: Any, gates: Floats, slot: int, held: Masks, odds: Floats, random: np.random.Generator
 ) -> None:
     """Change a slot, and multiply ``odds`` by the acceptance ratio, all but its likelihoods."""
     if is_gate(slot):
-        _change_gate(rates, gates, slot, held, odds, random)
+        _change_gate(settings, gates, slot, held, odds, random)
         return
     for p in range(len(held)):
         place = random.random() * QUANTILES
-        if random.random() < rates.walk_chance:
-            place = held[p] + 0.5 + (2 * place - QUANTILES) * rates.walk_width
+        if random.random() < settings.walk_chance:
+            place = held[p] + 0.5 + (2 * place - QUANTILES) * settings.walk_width
             place = min(abs(place), 2 * QUANTILES - place)  # reflected at both ends
         held[p] = min(int(place), QUANTILES - 1)
 
 
 @kernel
 def _change_gate(
-    rates: Rates, gates: Floats, slot: int, held: Masks, odds: Floats, random: np.random.Generator
+    settings: Any, gates: Floats, slot: int, held: Masks, odds: Floats, random: np.random.Generator
 ) -> None:
     f, parameter = divmod(slot - SHARED, PER_FACTOR)
-    present, cumulative = rates.gate_chances[parameter - GATE], gates[f]
-    closing = rates.closing
+    present, cumulative = settings.gate_chances[parameter - GATE], gates[f]
+    closing = settings.closing
 
     def prior_over_proposal(gate: int) -> float:
         if gate == 0:
-            return float((1 - present) / rates.no_gate_chance)
-        proposed = (1 - rates.no_gate_chance) * (cumulative[gate // 2] - cumulative[gate // 2 - 1])
+            return float((1 - present) / settings.no_gate_chance)
+        proposed = (1 - settings.no_gate_chance) * (
+            cumulative[gate // 2] - cumulative[gate // 2 - 1]
+        )
         return float(present * closing[gate // 2 - 1] / (len(gates) - 1) / proposed)
 
     for p in range(len(held)):
         gate = 0
-        if random.random() >= rates.no_gate_chance:
+        if random.random() >= settings.no_gate_chance:
             level = int(np.searchsorted(cumulative, random.random(), side="right"))
-            gate = 2 * level + (random.random() < rates.rest_on_chance)
+            gate = 2 * level + (random.random() < settings.rest_on_chance)
         odds[p] *= prior_over_proposal(gate) / prior_over_proposal(held[p])
         held[p] = gate

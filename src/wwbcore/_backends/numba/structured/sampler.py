@@ -18,7 +18,7 @@ from wwbcore._backends.numba.structured.kernel import (
 )
 from wwbcore._backends.numba.structured.likelihood import IMPOSSIBLE, log_likelihoods, warp
 from wwbcore._backends.numba.structured.measurements import TrainingData, read_entries
-from wwbcore._backends.numba.structured.proposals import Rates, change, from_prior, gate_proposals
+from wwbcore._backends.numba.structured.proposals import change, from_prior, gate_proposals
 from wwbcore._backends.numba.structured.slots import GROUP, PER_FACTOR, SHARED, Codes, Particles
 from wwbcore._backends.numba.threads import checkpoint, on_a_thread
 from wwbcore._checks import Flags, Floats, Masks
@@ -35,18 +35,15 @@ class Population(NamedTuple):
 class StructuredSampler:
     """Learns kernels and chooses runs. Answers depend on the seed and the observations alone."""
 
-    def __init__(self, settings: Any, seed: int) -> None:
-        self.settings, self.priors, self._rates = settings, Priors.of(settings), Rates.of(settings)
-        self.reset(seed)
-
     @on_a_thread
-    def reset(self, seed: int) -> None:
+    def __init__(self, settings: Any, seed: int) -> None:
+        self.settings, self.priors = settings, Priors.of(settings)
         self._seed, self._random, self._taken = seed, np.random.default_rng(seed), 0
         self.runs, self.table = np.empty((0, len(self.priors.levels)), np.uint16), np.empty((0, 5))
         self._last_read: tuple[int, TrainingData] | None = None
         count = GROUP * self._effort(0)[0]
         self._population = Population(
-            from_prior(self.priors, self._rates, count, self._random), np.zeros(count)
+            from_prior(self.priors, self.settings, count, self._random), np.zeros(count)
         )
 
     def observe(self, runs: Codes, table: Floats) -> None:
@@ -128,14 +125,14 @@ class StructuredSampler:
         weights = self.settings.move_weights.astype(float)
         if not data.blocks.any():
             weights[slots.BLOCK_SHIFT] = 0
-        gates, (n, d) = gate_proposals(self.priors, self._rates, data), data.runs.shape
+        gates, (n, d) = gate_proposals(self.priors, self.settings, data), data.runs.shape
         at_once = int(WORK_AT_ONCE / (len(likelihoods) * n * n * (n / 6 + d))) + 1
         for done in range(0, moves, at_once):
             checkpoint()
             count = min(at_once, moves - done)
             _move(
                 self.priors,
-                self._rates,
+                self.settings,
                 data,
                 gates,
                 weights.cumsum(),
@@ -196,7 +193,7 @@ def _decode_again(priors: Priors, particles: Particles, terms: Terms, stale: Fla
 @kernel
 def _move(
     priors: Priors,
-    rates: Rates,
+    settings: Any,
     data: TrainingData,
     gates: Floats,
     ends: Floats,
@@ -210,7 +207,7 @@ def _move(
     warped, chosen = warp(terms, data), np.empty(MOST_CHANGES, np.int64)
     before = np.empty((MOST_CHANGES, count), np.int64)
     # Few runs leave the posterior broad, so that bolder moves are accepted.
-    further_chance = rates.further_chance / (1 + len(data.runs) / rates.bold_runs)
+    further_chance = settings.further_chance / (1 + len(data.runs) / settings.bold_runs)
     stale = np.zeros(len(particles), np.bool_)
     for _ in range(moves):
         odds, changes = np.ones(count), 0
@@ -219,7 +216,7 @@ def _move(
             chosen[changes], stale[slot] = slot, True
             for p in range(count):
                 before[changes, p] = particles[slot, p]
-            change(rates, gates, slot, particles[slot], odds, random)
+            change(settings, gates, slot, particles[slot], odds, random)
             changes += 1
         _decode_again(priors, particles, terms, stale)
         if stale[slots.FLOOR] or stale[slots.CEILING]:

@@ -1,5 +1,6 @@
 """The structured model on masks, for the episode loop."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,17 @@ from wwbcore._backends.numba.episodes import Model
 from wwbcore._backends.numba.structured.mixture import StructuredMixture
 from wwbcore._backends.numba.structured.sampler import StructuredSampler
 from wwbcore._backends.numba.structured.slots import Codes
+from wwbcore._backends.numba.tables.masks import masks_to_bits
 from wwbcore._checks import Floats, Masks
 
 GOLDEN = 0x9E3779B97F4A7C15
 
 
 class MaskLearner:
-    def __init__(self, factors: int, representative: Masks, settings: Any) -> None:
-        self._settings, self._sampler = settings, StructuredSampler(settings, 0)
+    def __init__(self, factors: int, representative: Masks, settings: Any, seed: int) -> None:
+        self._settings, self._sampler = settings, StructuredSampler(settings, seed)
         self._factors, self._masks = factors, np.arange(2**factors)
         self._classes = representative if len(representative) else self._masks
-
-    def reset(self, seed: int) -> None:
-        self._sampler.reset(seed)
 
     def observe(self, mask: int, value: float) -> None:
         self._sampler.observe(self._runs([mask]), np.array([[value, 1, 0, 0, 0]], float))
@@ -42,11 +41,10 @@ class MaskLearner:
         return mixture.predict(self._runs(self._classes))
 
     def _runs(self, masks: ArrayLike) -> Codes:
-        words = np.asarray(masks, ">u4").view(np.uint8).reshape(-1, 4)
-        return np.unpackbits(words, axis=1)[:, -self._factors :].astype(np.uint16)
+        return masks_to_bits(np.asarray(masks, np.int64), self._factors).astype(np.uint16)
 
 
 def structured(factors: int, representative: Masks, settings: Any) -> Model:
     return Model(
-        (2,) * factors, representative, lambda: MaskLearner(factors, representative, settings)
+        (2,) * factors, representative, partial(MaskLearner, factors, representative, settings)
     )

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 from wwbcore._backends.numba.jit import kernel
 from wwbcore._checks import Masks
 
-SLICE = 2**20  # Python sees Ctrl-C between one kernel and the next
-
 
 @kernel
 def factors_on(mask: int) -> int:
@@ -50,29 +48,18 @@ def subcube(on: int, free: int) -> Masks:
 
 
 @kernel
-def _unpack(masks: Masks, bits: NDArray[np.uint8]) -> None:
-    factors = bits.shape[1]
+def masks_to_bits(masks: Masks, factors: int) -> NDArray[np.uint8]:
+    bits = np.empty((len(masks), factors), np.uint8)
     for i in range(len(masks)):
         for factor in range(factors):
             bits[i, factor] = masks[i] >> (factors - 1 - factor) & 1
-
-
-def masks_to_bits(masks: Masks, factors: int) -> NDArray[np.uint8]:
-    bits = np.empty((len(masks), factors), np.uint8)
-    for first in range(0, len(masks), SLICE):
-        _unpack(masks[first : first + SLICE], bits[first : first + SLICE])
     return bits
 
 
 @kernel
-def _pack(bits: NDArray[np.uint8], masks: Masks) -> None:
+def bits_to_masks(bits: NDArray[np.uint8]) -> Masks:
+    masks = np.zeros(len(bits), np.int64)
     for i in range(len(bits)):
         for factor in range(bits.shape[1]):
             masks[i] = masks[i] << 1 | bits[i, factor]
-
-
-def bits_to_masks(bits: NDArray[np.uint8]) -> Masks:
-    masks = np.zeros(len(bits), np.int64)
-    for first in range(0, len(bits), SLICE):
-        _pack(bits[first : first + SLICE], masks[first : first + SLICE])
     return masks

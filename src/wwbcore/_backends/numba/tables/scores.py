@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wwbcore._backends.numba.jit import kernel
-from wwbcore._backends.numba.tables.effects import pair_interactions
+from wwbcore._backends.numba.tables.effects import pair_interactions_of
 from wwbcore._backends.numba.tables.masks import factors_on, with_gap
 from wwbcore._backends.numba.threads import over_tables
 from wwbcore._checks import Floats
@@ -43,13 +43,7 @@ def _selected(guess: Floats, tie: float) -> int:
 
 @kernel
 def score_table(
-    truth: Floats,
-    predicted: Floats,
-    measured: NDArray[np.uint8],
-    factors: int,
-    zero: float,
-    tie: float,
-    noisy: bool,
+    truth: Floats, predicted: Floats, measured: NDArray[np.uint8], factors: int, settings: Any
 ) -> tuple[float, ...]:
     """Return the scores in the order of ``Score`` in ``settings.hpp``."""
     size = len(truth)
@@ -59,7 +53,7 @@ def score_table(
     for mask in range(size):
         if measured[mask]:
             best_run = max(best_run, truth[mask])
-        guess[mask] = truth[mask] if measured[mask] and not noisy else predicted[mask]
+        guess[mask] = truth[mask] if measured[mask] and not settings.noisy else predicted[mask]
         error[mask] = guess[mask] - truth[mask]
         cell_error += abs(error[mask])
 
@@ -77,19 +71,19 @@ def score_table(
                 unmeasured_error += miss
 
     pairs, pair_error = np.empty(factors * (factors - 1) // 2), 0.0
-    pair_interactions(error, factors, pairs)
+    pair_interactions_of(error, factors, pairs)
     for pair in pairs:
         pair_error += abs(pair)
 
-    edges, selected = factors * size // 2, _selected(guess, tie)
+    edges, selected = factors * size // 2, _selected(guess, settings.tie)
     magnitude, effect_mae = max(abs(best), abs(worst)), effect_error / edges
     return (
-        max(0.0, 1 - _relative(effect_mae, effect / edges, zero * magnitude)),
+        max(0.0, 1 - _relative(effect_mae, effect / edges, settings.zero * magnitude)),
         effect_mae,
         pair_error / max(len(pairs), 1),
         cell_error / size,
         max_error,
-        _relative(unmeasured_error / edges, unmeasured_effect / edges, zero * magnitude),
+        _relative(unmeasured_error / edges, unmeasured_effect / edges, settings.zero * magnitude),
         best - truth[selected],
         float(selected),
         effect / edges,
@@ -105,17 +99,13 @@ def _score_rows(
     predicted: Floats,
     measured: NDArray[np.uint8],
     factors: int,
-    zero: float,
-    tie: float,
-    noisy: bool,
+    settings: Any,
     out: Floats,
     first: int,
     last: int,
 ) -> None:
     for i in range(first, last):
-        scores = score_table(
-            truth[i], predicted[i], measured[i % len(measured)], factors, zero, tie, noisy
-        )
+        scores = score_table(truth[i], predicted[i], measured[i % len(measured)], factors, settings)
         for row in range(SCORE_COUNT):
             out[row, i] = scores[row]
 
@@ -131,10 +121,8 @@ def score(
     out = np.empty((SCORE_COUNT, len(truth)))
     flags = measured if len(measured) else np.zeros((1, 2**factors), np.uint8)
 
-    zero, tie, noisy = settings
-
     def worker(first: int, last: int) -> None:
-        _score_rows(truth, predicted, flags, factors, zero, tie, noisy, out, first, last)
+        _score_rows(truth, predicted, flags, factors, settings, out, first, last)
 
     over_tables(len(truth), factors, threads, worker)
     return out
