@@ -98,7 +98,7 @@ def test_run_gives_the_estimates_that_it_scores(model, rules):
 
 def test_a_stepper_outlives_a_call_that_fails(build):
     settings = LeverageSettings(np.array([2, 2]), np.array([0, 1, 2]), np.diag([3.0, 2.0, 1.0]))
-    stepper = backend().leverage(np.empty(0, np.int64), settings).start(0)
+    stepper = backend.leverage(np.empty(0, np.int64), settings).start(0)
     stepper.observe(0, 0.0)
     with pytest.raises(ValueError, match="not in the pool"):
         stepper.observe(3, 0.0)

@@ -147,7 +147,7 @@ def conditioned(space, repeats=0, blocks=None, noise_quantile=200):
     y = np.r_[0, 1, random.uniform(0.1, 0.9, 12)]
     runs, y = np.vstack([runs, runs[2:][:repeats]]), np.r_[y, y[2:][:repeats] + 1e-3]
     seen = coded(space, runs, y, blocks=blocks, counts=random.integers(1, 3, len(y)))
-    kernels, chosen = _backends.backend(), settings(space, 1)
+    kernels, chosen = _backends.backend, settings(space, 1)
     particles = kernels.StructuredSampler(chosen, 5).particles(False)[:1]
     particles[0, SharedSlot.NOISE] = chosen.priors[SharedSlot.NOISE].argsort()[noise_quantile:][
         :GROUP
@@ -217,7 +217,7 @@ def test_a_purchase_leaves_the_least_variance_of_the_effects(backend, space):
     chosen = chosen._replace(priors=fixed, efforts=np.int32([[1, 0, 1, 1, 0]]))
     cells = space.at(np.random.default_rng(0).permutation(space.size))
     seen = coded(space, cells[:9], np.linspace(0, 1, 9) ** 2)
-    sampler = _backends.backend().StructuredSampler(chosen, 0)
+    sampler = _backends.backend.StructuredSampler(chosen, 0)
     sampler.observe(*seen)
     (pick,) = sampler.choose(as_codes(space, cells[10:]), as_codes(space, cells[9:10]), 1, False)
 
@@ -255,7 +255,7 @@ def gates_after(space, groups, moves):
     chosen = settings(space, 1)._replace(efforts=efforts, move_weights=weights)
     chosen = chosen._replace(priors=chosen.priors.copy())
     chosen.priors[SharedSlot.GATING] = 0
-    sampler = _backends.backend().StructuredSampler(chosen, 0)
+    sampler = _backends.backend.StructuredSampler(chosen, 0)
     if moves:
         runs = np.eye(2, space.n_factors, -1, np.uint16)  # one factor apart, which tilts proposals
         sampler.observe(runs, np.array([[0.0, 1, 0, 0, 0], [1, 1, 0, 0, 0]]))
@@ -288,7 +288,7 @@ def test_every_gate_can_be_reached(backend, d, groups, moves):
 def test_a_kernel_that_is_singular_in_single_precision_gives_way(monkeypatch):
     pytest.importorskip("wwbcore._core", reason="the extension is not built")
     monkeypatch.setenv("WWBCORE_BACKEND", "native")
-    space, kernels = Space([2] * 10), _backends.backend()
+    space, kernels = Space([2] * 10), _backends.backend
     runs, chosen = space.sample(400), settings(space, 1)._replace(jitter=1e-10)
     particles = kernels.StructuredSampler(chosen, 5).particles(False)
     for slot in SharedSlot.NOISE, SharedSlot.PLAIN_NOISE, SharedSlot.ROUGHNESS:

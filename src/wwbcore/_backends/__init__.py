@@ -10,22 +10,8 @@ import warnings
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Protocol, cast
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from wwbcore._backends.interface import Backend
-    from wwbcore._core import Model as BackendModel
-
-    class Stepper(Protocol):
-        def observe(self, mask: int, value: float, /) -> None: ...
-        def propose(self, open_masks: NDArray[np.uint8], pending: NDArray[np.int64], /) -> int: ...
-        def predict(self) -> NDArray[np.float64]: ...
-
-
-__all__ = ["BackendModel", "Stepper", "backend", "backend_name"]
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 _WIDEST = {"baseline": 0, "avx2": 1, "auto": 2}
 
@@ -35,18 +21,32 @@ def backend_name() -> str:
     return _resolve(os.environ.get("WWBCORE_BACKEND", ""))
 
 
-def backend() -> Backend:
+def load_backend() -> ModuleType:
+    """Return the module that the environment chooses, set to its instruction set."""
     if backend_name() == "numba":
-        return cast("Backend", _load("wwbcore._backends.numba"))
+        return _load("wwbcore._backends.numba")
     instruction_set = os.environ.get("WWBCORE_ISA") or "auto"
     if instruction_set not in _WIDEST:
         raise ValueError(f"WWBCORE_ISA must be auto, avx2 or baseline, got {instruction_set!r}")
     core = _load("wwbcore._core")
     core.limit_instruction_set(_WIDEST[instruction_set])
-    return cast("Backend", core)
+    return core
 
 
 _load = cache(import_module)
+
+
+class _Chosen:
+    """Reads each attribute from the backend that is chosen at that moment."""
+
+    def __getattribute__(self, name: str) -> Any:
+        return super().__getattribute__(name) if name[0] == "_" else getattr(load_backend(), name)
+
+
+if TYPE_CHECKING:
+    import wwbcore._core as backend
+else:
+    backend = _Chosen()
 
 
 @cache

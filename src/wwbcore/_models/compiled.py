@@ -7,18 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from wwbcore._backends import backend
+from wwbcore._backends import backend, load_backend
 from wwbcore._checks import Masks
 from wwbcore._contract.episodes import Episodes, Outputs
 from wwbcore._space.cube import Cube
 from wwbcore._tables.scorer import SETTINGS
-
-if TYPE_CHECKING:
-    from wwbcore._backends import BackendModel
 
 MAX_COMPILED_FACTORS = 20  # each prediction on masks is a whole table
 
@@ -30,16 +27,16 @@ class Compiled(ABC):
     """Whether the backend's design is its estimator too, so that one pass serves both."""
 
     @abstractmethod
-    def _design_model(self, cube: Cube) -> BackendModel:
+    def _design_model(self, cube: Cube) -> backend.Model:
         """Hand the design's settings for this cube to the backend."""
 
-    def _estimator_model(self, cube: Cube) -> BackendModel:
+    def _estimator_model(self, cube: Cube) -> backend.Model:
         """The same for the estimator, in episodes where another design buys."""
         return self._design_model(cube)
 
-    def _kept_model(self, cube: Cube) -> BackendModel:
+    def _kept_model(self, cube: Cube) -> backend.Model:
         """As ``_design_model``. On a small cube that costs more than an episode, so it is kept."""
-        return self._design_model(cube) if cube.sampled else _kept_model(self, cube, backend())
+        return self._design_model(cube) if cube.sampled else _kept_model(self, cube, load_backend())
 
     def _takes(self, episodes: Episodes) -> bool:
         return episodes.anchored
@@ -71,7 +68,7 @@ class Compiled(ABC):
 
 
 @lru_cache(maxsize=8)
-def _kept_model(model: Compiled, cube: Cube, kernels: object) -> BackendModel:
+def _kept_model(model: Compiled, cube: Cube, kernels: object) -> backend.Model:
     return model._design_model(cube)
 
 

@@ -109,7 +109,7 @@ def masks_to_bits(masks: ArrayLike | Iterable[int], n_factors: int) -> NDArray[n
     n_factors = as_factor_count(n_factors)
     checked = as_masks(masks, n_factors)
     check_size(checked.size * n_factors, "the bits")
-    return backend().masks_to_bits(checked.ravel(), n_factors).reshape(*checked.shape, n_factors)
+    return backend.masks_to_bits(checked.ravel(), n_factors).reshape(*checked.shape, n_factors)
 
 
 def bits_to_masks(bits: ArrayLike) -> Masks:
@@ -125,7 +125,7 @@ def bits_to_masks(bits: ArrayLike) -> Masks:
     if stray.size:
         raise ValueError(f"bits must be 0 or 1, got {stray[0]:g}")
     rows = levels.astype(np.uint8).reshape(-1, levels.shape[-1])
-    return backend().bits_to_masks(rows).reshape(levels.shape[:-1])[()]
+    return backend.bits_to_masks(rows).reshape(levels.shape[:-1])[()]
 
 
 def subcube(pattern: str) -> Masks:
@@ -139,7 +139,7 @@ def subcube(pattern: str) -> Masks:
             f"a pattern must be 1 to {MAX_FACTORS} characters, each 0, 1 or ?, got {pattern!r:.60}"
         )
     on = int(pattern.replace("?", "0"), 2)
-    return backend().subcube(on, int(pattern.replace("?", "1"), 2) - on)
+    return backend.subcube(on, int(pattern.replace("?", "1"), 2) - on)
 
 
 def edges(n_factors: int) -> Masks:
@@ -149,4 +149,4 @@ def edges(n_factors: int) -> Masks:
     array([[0, 2],
            [1, 3]])
     """
-    return backend().edges(as_factor_count(n_factors))
+    return backend.edges(as_factor_count(n_factors))

@@ -95,7 +95,7 @@ def representatives(n_factors: int, rules: Iterable[Rule]) -> Masks:
         )
         for rule in as_rules(rules, n_factors)
     ]
-    return backend().representatives(n_factors, np.array(packed, dtype=np.int64).reshape(-1, 3))
+    return backend.representatives(n_factors, np.array(packed, dtype=np.int64).reshape(-1, 3))
 
 
 def mean_by_mask(masks: NDArray[Any], values: Floats) -> tuple[NDArray[Any], Floats]:

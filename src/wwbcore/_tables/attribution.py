@@ -38,7 +38,7 @@ def shapley_values(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> shapley_values([0.0, 1.0, 2.0, 5.0])
     array([3., 2.])
     """
-    return per_table(backend().shapley_values, tables, lambda d: (d,), threads)
+    return per_table(backend.shapley_values, tables, lambda d: (d,), threads)
 
 
 def banzhaf_values(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -81,5 +81,5 @@ def sobol_indices(tables: ArrayLike, *, threads: int = 1) -> SobolIndices:
     >>> sobol_indices([0.0, 0.0, 0.0, 1.0]).total.round(2)
     array([0.67, 0.67])
     """
-    shares = per_table(backend().sobol_indices, tables, lambda d: (2, d), threads)
+    shares = per_table(backend.sobol_indices, tables, lambda d: (2, d), threads)
     return SobolIndices(shares[..., 0, :], shares[..., 1, :])

@@ -27,7 +27,7 @@ def checked_tables(tables: ArrayLike) -> tuple[Floats, int]:
     """Return the tables and their number of factors, after one quick pass over the values."""
     array = as_table_array(tables, VALUES)
     d, reals = factors_in(array), as_reals(array, VALUES)
-    if not backend().is_plausible(reals.reshape(-1, 2**d)):
+    if not backend.is_plausible(reals.reshape(-1, 2**d)):
         as_values(reals, VALUES)
     return reals, d
 
@@ -62,7 +62,7 @@ def project(
     checked, d = checked_tables(tables)
     lowest = representatives(d, rules)
     masks, values = as_measurements(masks, values, d)
-    projected = backend().class_means(checked.reshape(-1, 2**d), d, lowest)
+    projected = backend.class_means(checked.reshape(-1, 2**d), d, lowest)
     if masks.size:
         classes, means = mean_by_mask(lowest[masks], values)
         projected[:, classes] = means

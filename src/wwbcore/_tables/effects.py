@@ -28,7 +28,7 @@ def conditional_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:
     array([[2., 4.],
            [1., 3.]])
     """
-    return per_table(backend().conditional_effects, tables, lambda d: (d, 2 ** (d - 1)), threads)
+    return per_table(backend.conditional_effects, tables, lambda d: (d, 2 ** (d - 1)), threads)
 
 
 def main_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -37,7 +37,7 @@ def main_effects(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> main_effects([0.0, 1.0, 2.0, 5.0])
     array([3., 2.])
     """
-    return per_table(backend().main_effects, tables, lambda d: (d,), threads)
+    return per_table(backend.main_effects, tables, lambda d: (d,), threads)
 
 
 def pair_interactions(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -49,7 +49,7 @@ def pair_interactions(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> pair_interactions([0.0, 1.0, 2.0, 5.0])
     array([2.])
     """
-    return per_table(backend().pair_interactions, tables, lambda d: (math.comb(d, 2),), threads)
+    return per_table(backend.pair_interactions, tables, lambda d: (math.comb(d, 2),), threads)
 
 
 def variance_by_order(tables: ArrayLike, *, threads: int = 1) -> Floats:
@@ -58,7 +58,7 @@ def variance_by_order(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> variance_by_order([0.0, 0.0, 0.0, 1.0]).round(2)
     array([0.67, 0.33])
     """
-    return per_table(backend().variance_by_order, tables, lambda d: (d,), threads)
+    return per_table(backend.variance_by_order, tables, lambda d: (d,), threads)
 
 
 def sign_reversals(tables: ArrayLike, floor: ArrayLike = 0.0, *, threads: int = 1) -> Flags:
@@ -69,7 +69,7 @@ def sign_reversals(tables: ArrayLike, floor: ArrayLike = 0.0, *, threads: int = 
     >>> sign_reversals([0.0, 1.0, 3.0, 2.0])
     array([False,  True])
     """
-    extremes = per_table(backend().effect_extremes, tables, lambda d: (d, 2), threads)
+    extremes = per_table(backend.effect_extremes, tables, lambda d: (d, 2), threads)
     floors = _one_per_table(floor, "floor", extremes.shape[:-2])
     if (floors < 0).any():
         raise ValueError(f"floor must not be negative, got {floors.min():g}")
@@ -90,7 +90,7 @@ def table_from_effects(effects: ArrayLike, origin: ArrayLike = 0.0, *, threads: 
     if not 1 <= d <= MAX_FACTORS or checked.shape[-1] != 2 ** (d - 1):
         raise ValueError(f"effects need the shape (..., d, 2**(d - 1)), got {checked.shape}")
     batch, rows = checked.shape[:-2], checked.reshape(-1, d * 2 ** (d - 1))
-    built, needs_check = backend().table_from_effects(rows, d, as_threads(threads))
+    built, needs_check = backend.table_from_effects(rows, d, as_threads(threads))
     if needs_check:
         as_values(checked, "effects")
     tables: Floats = built.reshape(*batch, 2**d)

@@ -147,7 +147,7 @@ def interaction_indices(
     values = np.empty((len(rows), len(masks)))
     for s in range(1, order + 1):
         weights = np.array([_walsh_weight(index, s, t, order) for t in range(d + 1)])
-        sums, _ = backend().superset_sums(rows * weights[sizes], d, threads)
+        sums, _ = backend.superset_sums(rows * weights[sizes], d, threads)
         own = sizes[masks] == s
         values[:, own] = sums[:, masks[own]]
     shape = (*coefficients.shape[:-1], len(masks))

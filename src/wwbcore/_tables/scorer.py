@@ -51,7 +51,7 @@ class Scorer:
         space = self.space
         if space._cube and not (space.forbidden or self.panel):
             flags, settings = measured.view(np.uint8), ScoreSettings(noisy=noisy)
-            return backend().score(truth, predicted, flags, space.n_factors, settings, threads)
+            return backend.score(truth, predicted, flags, space.n_factors, settings, threads)
         guess = predicted if noisy else np.where(measured, truth, predicted)
         error = np.where(self.allowed, guess - truth, 0)
         means, largest = self._effect_means(truth, error, measured)

@@ -35,7 +35,7 @@ def walsh_transform(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> walsh_transform([0.0, 1.0, 2.0, 5.0])
     array([2. , 1. , 1.5, 0.5])
     """
-    return per_table(backend().walsh_transform, tables, _same_shape, threads)
+    return per_table(backend.walsh_transform, tables, _same_shape, threads)
 
 
 def inverse_walsh_transform(coefficients: ArrayLike, *, threads: int = 1) -> Floats:
@@ -52,7 +52,7 @@ def inverse_walsh_transform(coefficients: ArrayLike, *, threads: int = 1) -> Flo
     >>> inverse_walsh_transform([2.0, 1.0, 1.5, 0.5])
     array([0., 1., 2., 5.])
     """
-    kernel = backend().inverse_walsh_transform
+    kernel = backend.inverse_walsh_transform
     return per_table(kernel, coefficients, _same_shape, threads, COEFFICIENTS)
 
 
@@ -79,7 +79,7 @@ def moebius_transform(tables: ArrayLike, *, threads: int = 1) -> Floats:
     >>> moebius_transform([0.0, 1.0, 2.0, 5.0])
     array([0., 1., 2., 2.])
     """
-    return per_table(backend().moebius_transform, tables, _same_shape, threads)
+    return per_table(backend.moebius_transform, tables, _same_shape, threads)
 
 
 def inverse_moebius_transform(coefficients: ArrayLike, *, threads: int = 1) -> Floats:
@@ -96,4 +96,4 @@ def inverse_moebius_transform(coefficients: ArrayLike, *, threads: int = 1) -> F
     >>> inverse_moebius_transform([0.0, 1.0, 2.0, 2.0])
     array([0., 1., 2., 5.])
     """
-    return per_table(backend().subset_sums, coefficients, _same_shape, threads, COEFFICIENTS)
+    return per_table(backend.subset_sums, coefficients, _same_shape, threads, COEFFICIENTS)

@@ -7,7 +7,6 @@ from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,9 +22,6 @@ from wwbcore._models.kriging.settings import KrigingSettings, fit_settings
 from wwbcore._space.cube import Cube
 from wwbcore._space.factors import Factor
 from wwbcore._space.space import LISTED_CELLS, Space, two_level_space
-
-if TYPE_CHECKING:
-    from wwbcore._backends import BackendModel, Stepper
 
 MAX_GRID_VALUES = 24 * MAX_MEASUREMENTS**2
 
@@ -66,8 +62,8 @@ class HammingGrid(KernelGrid, Compiled):
         cube = self._cube_of(episodes.space)
         return cube is not None and (cube.allowed is None or all(cube.allowed[cube.candidates]))
 
-    def _estimator_model(self, cube: Cube) -> BackendModel:
-        return backend().kriging(cube.representative, settings_of(self, cube.factors))
+    def _estimator_model(self, cube: Cube) -> backend.Model:
+        return backend.kriging(cube.representative, settings_of(self, cube.factors))
 
 
 @lru_cache(maxsize=16)
@@ -131,15 +127,15 @@ class CubeFit(KrigedFit):
 
     def _describe(self, with_variance: bool) -> tuple[int, float, float, Floats]:
         evidence, settings = self.evidence, settings_of(self._grid, self._cube.factors)
-        return backend().kriging_fit(settings, evidence.masks, evidence.values, with_variance)
+        return backend.kriging_fit(settings, evidence.masks, evidence.values, with_variance)
 
     def _stepper(
-        self, kept: Incremental, model: Callable[[Cube], BackendModel], cube: Cube
-    ) -> AbstractContextManager[Stepper]:
+        self, kept: Incremental, model: Callable[[Cube], backend.Model], cube: Cube
+    ) -> AbstractContextManager[backend.Stepper]:
         columns = self.evidence.masks, self.evidence.values
         return kept.caught_up(lambda: model(cube).start(0), _observe, columns, cube.extra)
 
 
-def _observe(stepper: Stepper, masks: Masks, values: Floats) -> None:
+def _observe(stepper: backend.Stepper, masks: Masks, values: Floats) -> None:
     for mask, value in zip(masks.tolist(), values.tolist(), strict=True):
         stepper.observe(mask, value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from wwbcore._models.kriging.settings import (
 from wwbcore._space.cube import POOL_SIZE, Cube
 from wwbcore._space.factors import Factor
 from wwbcore._space.space import Space
-
-if TYPE_CHECKING:
-    from wwbcore._backends import BackendModel
 
 MAX_GRID_POINTS = 256
 MAX_FEATURE_VALUES = 2**22  # of the candidates of a ridge, in a backend
@@ -77,8 +74,8 @@ class Ridge(HammingGrid):
     def _buying(self, fit: KrigedFit) -> tuple[str, Kernel, float]:
         return "leverage", self._kernels(fit.space)[0], FEATURE_PRECISION
 
-    def _design_model(self, cube: Cube) -> BackendModel:
-        return backend().leverage(cube.representative, leverage_settings(cube, self.degree))
+    def _design_model(self, cube: Cube) -> backend.Model:
+        return backend.leverage(cube.representative, leverage_settings(cube, self.degree))
 
     def _cube_of(self, space: Space) -> Cube | None:
         features = sum(space.levels) ** self.degree / self.degree
@@ -132,9 +129,9 @@ class HammingGP(HammingGrid):
     def _buying(self, fit: KrigedFit) -> tuple[str, Kernel, float]:
         return self.target, fit.kernel, fit.nugget
 
-    def _design_model(self, cube: Cube) -> BackendModel:
+    def _design_model(self, cube: Cube) -> backend.Model:
         settings = gain_settings(settings_of(self, cube.factors), cube, self.target)
-        return backend().kriging(cube.representative, settings)
+        return backend.kriging(cube.representative, settings)
 
     def _blocks(self, factor: Factor) -> Floats:
         points = factor.embedding(factor.grid)

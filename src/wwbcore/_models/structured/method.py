@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +19,6 @@ from wwbcore._models.structured.posterior import Posterior
 from wwbcore._models.structured.settings import settings
 from wwbcore._space.cube import Cube
 from wwbcore._space.space import two_level_space
-
-if TYPE_CHECKING:
-    from wwbcore._backends import BackendModel
 
 LEAST_EFFORT, MOST_EFFORT = 0.01, 100
 _BATCH = 16  # runs that are chosen from one sample of candidates
@@ -90,9 +86,9 @@ class Structured(Compiled):
             chosen = np.vstack([chosen, candidates[picks]])
         return chosen
 
-    def _design_model(self, cube: Cube) -> BackendModel:
+    def _design_model(self, cube: Cube) -> backend.Model:
         chosen = settings(two_level_space(cube.n_factors, cube.rules), self.effort)
-        return backend().structured(cube.n_factors, cube.representative, chosen)
+        return backend.structured(cube.n_factors, cube.representative, chosen)
 
 
 def _balanced(evidence: Evidence, count: int) -> int:

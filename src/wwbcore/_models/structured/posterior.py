@@ -130,7 +130,7 @@ class Posterior(Fit):
 
     def _sampling(self) -> AbstractContextManager[Any]:
         return self._sampler.caught_up(
-            lambda: backend().StructuredSampler(self._settings, self.evidence.seed),
+            lambda: backend.StructuredSampler(self._settings, self.evidence.seed),
             lambda sampler, codes, observations: sampler.observe(codes, observations),
             self._observed,
         )
@@ -142,7 +142,7 @@ class Posterior(Fit):
 
     @cached_property
     def _mixture(self) -> Any:
-        return backend().StructuredMixture(self._settings, *self._observed, self._particles)
+        return backend.StructuredMixture(self._settings, *self._observed, self._particles)
 
     def _amplitudes(self, random: np.random.Generator, count: int) -> NDArray[np.float32]:
         """Draw multiples of the estimated amplitude, from their inverse chi distribution."""
