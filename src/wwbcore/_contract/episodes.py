@@ -61,13 +61,7 @@ class Episodes:
 
     def canonical(self, masks: Masks) -> Masks:
         """Return the lowest mask of each one's class."""
-        return self.representative[masks] if self.space.rules else masks
-
-    @cached_property
-    def representative(self) -> Masks:
-        """The same for every mask, in a space that has rules."""
-        space = self.space
-        return space._cube.representative if space._cube else space._tabulate(space._index)
+        return self.space._representative[masks] if self.space.rules else masks
 
     def blank_orders(self) -> Masks:
         """Return room for purchases, as ``(seeds, tables, last budget)``, filled with NO_MASK."""

@@ -185,9 +185,7 @@ class Fit(ABC):
         table = self._mean_table().clip(*evidence.bounds)
         if not evidence.noisy:
             table[evidence.masks] = evidence._cells[1][evidence._cell_of(evidence.runs)]
-        if not space.rules:
-            return table
-        return table[space._cube.representative if space._cube else space._tabulate(space._index)]
+        return table[space._representative] if space.rules else table
 
     @cached_property
     def std(self) -> Floats:

@@ -19,6 +19,7 @@ from wwbcore._contract.protocols import Traits
 from wwbcore._space.cube import Cube
 from wwbcore._space.masks import as_masks, bits_to_masks
 from wwbcore._space.runs import keys_of
+from wwbcore._space.space import Space
 
 # The paper's seed for its random control.
 FIRST_SEED = 20260907
@@ -71,20 +72,19 @@ class FixedOrder(Order):
         return masks
 
     def _runs(self, evidence: Evidence, count: int) -> Runs:
-        space = evidence.space
-        listed = space._at(self._masks(space.n_factors, 0)) if space._cube else self.order
-        return evidence.purchasable(listed)[:count]
+        return evidence.purchasable(self._listed(evidence.space))[:count]
+
+    def _listed(self, space: Space) -> Runs:
+        if space._cube:
+            return space._at(self._masks(space.n_factors, 0))
+        return space._checked(self.order)
 
     def propose(self, fit: Fit | None, evidence: Evidence, count: int) -> Runs:
         if not evidence.repeatable:
             return super().propose(fit, evidence, count)
         # Each run that has been taken stands for one of its entries in the list.
         space, taken, left = evidence.space, Counter(keys_of(evidence.taken_runs)), []
-        runs = (
-            space._at(self._masks(space.n_factors, 0))
-            if space._cube
-            else space._checked(self.order)
-        )
+        runs = self._listed(space)
         runs = runs[space._allows(runs)]
         for row, key in enumerate(keys_of(space._canonical(runs))):
             taken[key] -= 1

@@ -236,8 +236,8 @@ class Player:
         if episodes.space.rules:
             if not self.noise:
                 rows, masks = np.nonzero(measured)
-                estimates[rows, episodes.representative[masks]] = truth[measured]
-            estimates = estimates.take(episodes.representative, axis=1)
+                estimates[rows, episodes.space._representative[masks]] = truth[measured]
+            estimates = estimates.take(episodes.space._representative, axis=1)
         return self._signed_scores(truth, estimates, measured, episodes.threads)
 
     def _signed_scores(

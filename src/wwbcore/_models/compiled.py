@@ -63,7 +63,7 @@ class Compiled(ABC):
             episodes.threads,
             outputs.estimates,
             episodes.anchored,
-            cube.open_masks() if cube.forbidden else None,
+            cube.candidate_flags if cube.forbidden else None,
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +28,7 @@ class Cube:
     factors: tuple[Factor, ...]
     rules: tuple[Rule, ...] = ()
     forbidden: tuple[Pattern, ...] = ()
-    extra: frozenset[int] = field(default_factory=frozenset)  # masks that the pool must hold
+    extra: frozenset[int] = frozenset()  # masks that the pool must hold
 
     @cached_property
     def n_factors(self) -> int:
@@ -80,18 +80,17 @@ class Cube:
         return np.unique(self.canonical(np.flatnonzero(self.allowed)))
 
     @cached_property
-    def _candidate_flags(self) -> NDArray[np.uint8]:
+    def candidate_flags(self) -> NDArray[np.uint8]:
         if not self.rules and self.allowed is None:
             return np.ones(self.size, dtype=np.uint8)
         flags = np.zeros(self.size, dtype=np.uint8)
         flags[self.candidates] = 1
         return flags
 
-    def open_masks(self, *taken: Masks) -> NDArray[np.uint8]:
+    def open_masks(self, taken: Masks) -> NDArray[np.uint8]:
         """Return a byte for each mask, which is 1 for the candidates that are not taken."""
-        still_open = self._candidate_flags.copy()
-        for masks in taken:
-            still_open[masks] = 0
+        still_open = self.candidate_flags.copy()
+        still_open[taken] = 0
         return still_open
 
     def allowed_masks(self, representatives: Iterable[int]) -> Masks:
@@ -115,9 +114,9 @@ class Cube:
         sample = np.random.default_rng(0).choice(self.candidates, count, replace=False)
         return np.union1d(sample, [0, self.canonical(self.size - 1), *self.extra])
 
-    def with_pool_holding(self, *taken: Masks) -> Cube:
+    def with_pool_holding(self, taken: Masks) -> Cube:
         """Return this cube, or a wider one if its pool lacks any of the representatives."""
-        missing = np.setdiff1d(np.hstack(taken), self.pool).tolist() if self.sampled else []
+        missing = np.setdiff1d(taken, self.pool).tolist() if self.sampled else []
         return replace(self, extra=self.extra | set(missing)) if missing else self
 
     @cached_property

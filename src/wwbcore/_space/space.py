@@ -293,6 +293,11 @@ class Space:
         return self._grid if self.size == 2**self.n_factors else None
 
     @cached_property
+    def _representative(self) -> Masks:
+        """The place of the lowest cell of each cell's class, where there are rules."""
+        return self._cube.representative if self._cube else self._tabulate(self._index)
+
+    @cached_property
     def _domains(self) -> tuple[Runs, Runs, Flags]:
         lows, highs, integer = np.array([(f.low, f.high, f.integer) for f in self.factors], float).T
         return lows, highs, integer.astype(bool)

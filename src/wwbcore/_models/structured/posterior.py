@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -155,7 +155,7 @@ class Posterior(Fit):
         """Student's scores for the process and for plain noise, spread over the particles."""
         particles, random = len(self._particles) * GROUP, np.random.default_rng(0)
         each = -(-_POINTS // particles)
-        normal = _normal_scores(each * particles)
+        normal = normal_scores(each * particles)
         amplitudes = self._amplitudes(random, len(normal))
         strata = random.permuted(normal.reshape(each, particles), axis=1).ravel()
         scores = np.array([strata, random.permutation(normal)], np.float32) * amplitudes
@@ -173,6 +173,3 @@ class Posterior(Fit):
                 if part.size:
                     found[part] = summary(self._mixture.quantiles(codes[part], scores, errors))
         return found
-
-
-_normal_scores = cache(normal_scores)

@@ -65,7 +65,7 @@ class FactorSlot(IntEnum):
 
 
 def shared_priors(d: int) -> dict[SharedSlot, ArrayLike]:
-    z = _normal()
+    z = normal_scores(QUANTILES)
     bound = _mixture((0.66, np.exp(-0.85 + 1.7 * z).clip(0.003)), (0.34, NO_BOUND))
     spread = np.exp(0.3 * z) * (1 if d <= MANY else 1.6)
     # Some tables are all but additive.
@@ -93,7 +93,7 @@ def shared_priors(d: int) -> dict[SharedSlot, ArrayLike]:
 
 def factor_priors(count: int, ordered: bool, spline: bool, d: int) -> dict[FactorSlot, ArrayLike]:
     """Return those of a factor with ``count`` levels or spline coefficients, among ``d``."""
-    z, idle = _normal(), 0.05 if d <= MANY else 0.33
+    z, idle = normal_scores(QUANTILES), 0.05 if d <= MANY else 0.33
     # The left tail is the longer: factors are more often negligible than overwhelming.
     relevance = _mixture((idle, -np.inf), (1 - idle, z - 0.12 * np.minimum(z, 0) ** 2))
     if count == 2:
@@ -152,6 +152,7 @@ def closing_chances(count: int, spline: bool) -> Floats:
     return np.full(count, 1 / count)
 
 
+@cache
 def normal_scores(count: int) -> Floats:
     """Return equally likely values of a standard normal variable, ascending."""
     return np.array([NormalDist().inv_cdf(share) for share in _middles(count)])
@@ -178,8 +179,3 @@ def _mixture(*parts: tuple[float, ArrayLike]) -> Floats:
 
 def _middles(count: int) -> Floats:
     return (np.arange(count) + 0.5) / count
-
-
-@cache
-def _normal() -> Floats:
-    return normal_scores(QUANTILES)
