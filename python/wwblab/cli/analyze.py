@@ -4,25 +4,8 @@ from typing import Annotated
 
 import typer
 
+from wwblab.cli import _study_options as shared
 from wwblab.cli._shared import HtmlOption, JsonOption
-from wwblab.cli._study_options import (
-    BaselineOption,
-    CategoricalOption,
-    DecimalOption,
-    EncodingOption,
-    FactorsOption,
-    FileArgument,
-    InvalidOption,
-    LevelsOption,
-    MinimizeOption,
-    OrderedOption,
-    RequireOption,
-    ResponsesOption,
-    RulesOption,
-    SeedOption,
-    SeveralFactors,
-    SheetOption,
-)
 from wwblab.cli._study_output import ExportOption, FullOption, check_outputs, show
 
 BlockOption = Annotated[
@@ -55,34 +38,34 @@ UnequalOption = Annotated[
 app = typer.Typer()
 
 
-@app.command(cls=SeveralFactors)
+@app.command(cls=shared.SeveralFactors)
 def analyze(
-    file: FileArgument,
-    response: ResponsesOption = None,
-    factors: FactorsOption = None,
-    factor: LevelsOption = None,
-    minimize: MinimizeOption = None,
-    invalid: InvalidOption = None,
-    inactive_unless: RulesOption = None,
-    seed: SeedOption = 0,
-    encoding: EncodingOption = None,
-    decimal: DecimalOption = None,
-    sheet: SheetOption = None,
+    file: shared.FileArgument,
+    response: shared.ResponsesOption = None,
+    factors: shared.FactorsOption = None,
+    factor: shared.LevelsOption = None,
+    minimize: shared.MinimizeOption = None,
+    invalid: shared.InvalidOption = None,
+    inactive_unless: shared.RulesOption = None,
+    seed: shared.SeedOption = 0,
+    encoding: shared.EncodingOption = None,
+    decimal: shared.DecimalOption = None,
+    sheet: shared.SheetOption = None,
     html: HtmlOption = None,
     as_json: JsonOption = False,
     full: FullOption = False,
-    ordered: OrderedOption = None,
-    categorical: CategoricalOption = None,
+    ordered: shared.OrderedOption = None,
+    categorical: shared.CategoricalOption = None,
     block: BlockOption = None,
     where: WhereOption = None,
     replicates: ReplicatesOption = None,
     sd: SdOption = None,
     n: CountOption = None,
     log: LogOption = False,
-    baseline: BaselineOption = None,
+    baseline: shared.BaselineOption = None,
     steps: StepsOption = None,
     unequal_lengths: UnequalOption = False,
-    require: RequireOption = None,
+    require: shared.RequireOption = None,
     export: ExportOption = None,
 ) -> None:
     """Say what each factor did in a file of results."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
 from typing import Any
 
 from wwbcore._internal import MAX_SEED, as_integer
 from wwblab.studies.factors import Codes, NamedFactor, Setting
+from wwblab.studies.phrases import unused
 from wwblab.studies.requirements import Requirement, as_requirements
 from wwblab.studies.secrets import hidden
 from wwblab.studies.space import NamedSpace, Rules
@@ -115,9 +115,12 @@ class Definition:
     @cached_property
     def seed_name(self) -> str:
         """What tells repeats apart: "seed", unless that has another meaning."""
-        names = {name.casefold() for name in (*self.space.names, *self.responses)}
-        choices = ("repeat" + "_" * extra if extra >= 0 else "seed" for extra in count(-1))
-        return next(name for name in choices if name not in names)
+        return unused("repeat", self.taken) if "seed" in self.taken else "seed"
+
+    @property
+    def taken(self) -> set[str]:
+        """The names that no other column of a file may have, in any letter case."""
+        return {name.casefold() for name in (*self.space.names, *self.responses)}
 
     @property
     def time_limit(self) -> float | None:

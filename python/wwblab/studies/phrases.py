@@ -1,7 +1,7 @@
-"""Row numbers and options as messages spell them."""
+"""Row numbers, options and columns as messages and tables spell them."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from wwblab._text import first_few
 
@@ -14,3 +14,10 @@ def rows_named(lines: Sequence[int]) -> str:
 def flag(name: str, value: str) -> str:
     """Spell an option so that it can be pasted into a shell."""
     return f"--{name} {shlex.quote(value[:600])}"
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    """Add underscores to a column's name until it is none of those ``taken``."""
+    while name in taken:
+        name += "_"
+    return name

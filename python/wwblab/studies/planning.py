@@ -68,17 +68,17 @@ class Planner:
         A crashed run among ``spared`` is not tried again.
         """
         schema = trials.schema()
-        if self.goal == "effects" and not self._is_control:  # A search has its own rule.
-            # Otherwise most runs would go where the values are wildest.
+        if explores := self.goal == "effects" and not self._is_control:
+            # Or most runs would go where the values are wildest. A search has its own rule.
             schema = schema.marked(diverged(schema), "impossible")
         space, stack = self._possible(schema), schema.space.runs
-        if not fixed and self._opens(schema, count):
+        if explores and count > 1 and not fixed and (schema.statuses == "impossible").all():
             return _rounded(_opening(space, count, self.seed, schema.baseline), schema, ())
         crashes = _crashes(schema, space)
-        impossible = sorted(_distinct(schema, "impossible") - _distinct(schema, "done"))
-        if self._is_control and not schema.space.has_ranges:
-            impossible = []  # they have left the space, and a control learns nothing from them
-        pending, failed = sorted(_distinct(schema, "pending")), [*crashes, *impossible]
+        # Impossible runs have left the space, and a control learns nothing from them.
+        gone = self._is_control and not schema.space.has_ranges
+        pending = sorted(schema.distinct("pending"))
+        failed = [*crashes, *(() if gone else schema.impossible)]
         state, evidence = self._shown(schema, space, len(pending) + len(failed) + count, fixed)
         evidence = replace(evidence, failed_runs=space.canonical(stack(failed)))
         crashed = [run for run in crashes if matching(np.array(run), fixed) and run not in spared]
@@ -86,7 +86,7 @@ class Planner:
         batch = [run for run in crashed if crashes[run] < fair]
         # Once more settings have failed it than have recovered, crashes are no accidents.
         # A person, or a later call, gets one more try, since the cause may have been mended.
-        recovered = _distinct(schema, "failed") & _distinct(schema, "done")
+        recovered = schema.distinct("failed") & schema.distinct("done")
         if sum(times >= fair for times in crashes.values()) > len(recovered) + persist:
             batch = []
         if batch and len(evidence.values):
@@ -102,10 +102,6 @@ class Planner:
         if persist:
             batch += sorted(set(crashed) - set(batch), key=lambda run: (crashes[run], run))
         return batch[:count]
-
-    def _opens(self, schema: Schema, count: int) -> bool:
-        first = count > 1 and (schema.statuses == "impossible").all()
-        return bool(first) and self.goal == "effects" and not self._is_control
 
     @property
     def _is_control(self) -> bool:
@@ -165,10 +161,6 @@ def _rounded(runs: list[Codes], schema: Schema, fixed: Pattern) -> list[Codes]:
         rounded.append(next((form for form in forms if form not in taken), run))
         taken.add(rounded[-1])
     return rounded
-
-
-def _distinct(schema: Schema, status: str) -> set[Codes]:
-    return set(map(tuple, schema.runs[schema.statuses == status].tolist()))
 
 
 def _crashes(schema: Schema, space: Space) -> dict[Codes, int]:

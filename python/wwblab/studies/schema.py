@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wwblab.studies import units
-from wwblab.studies.factors import Codes, Flags, Floats, Integers, Runs, describe
+from wwblab.studies.factors import Codes, Flags, Floats, Integers, Runs
 from wwblab.studies.phrases import rows_named
 from wwblab.studies.requirements import Requirement
 from wwblab.studies.space import NamedSpace
@@ -117,10 +117,7 @@ class Schema:
     """Limits on responses, to which the search and every best setting keep."""
 
     def __post_init__(self) -> None:
-        done = self.runs[self.done & ~self.centre]
-        if self.space.invalid and not (allowed := self.space.core.allows(done)).all():
-            run = describe(self.space.setting(done[np.argmin(allowed)]))
-            raise ValueError(f"the run ({run}) has a value, but is declared invalid")
+        self.space.check_measured(self.runs[self.done & ~self.centre])
 
     @property
     def done(self) -> Flags:
@@ -168,12 +165,20 @@ class Schema:
         statuses[chosen] = status
         return replace(self, statuses=statuses)
 
+    def distinct(self, status: str) -> set[Codes]:
+        """Return the runs that have a status, without centre points."""
+        return set(map(tuple, self.runs[(self.statuses == status) & ~self.centre].tolist()))
+
+    @property
+    def impossible(self) -> list[Codes]:
+        """The runs that proved impossible and never gave a value."""
+        found = self.distinct("impossible")
+        return sorted(found and found - self.distinct("done"))
+
     def possible_space(self) -> NamedSpace:
-        """Return the space less the runs that proved impossible and never gave a value."""
-        impossible = self.runs[(self.statuses == "impossible") & ~self.centre]
-        if not len(impossible):
+        """Forbid the impossible runs. Beside a range, one run is too small a part to take out."""
+        if self.space.has_ranges or not (runs := self.impossible):
             return self.space
-        never = set(map(tuple, impossible.tolist())) - set(
-            map(tuple, self.runs[self.done].tolist())
+        return replace(
+            self.space, invalid=(*self.space.invalid, *(tuple(enumerate(x)) for x in runs))
         )
-        return self.space.forbidding(tuple(enumerate(run)) for run in sorted(never))

@@ -1,7 +1,7 @@
 """A `wwbcore.Space` by names: settings, invalid combinations and conditions, to codes and back."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +17,7 @@ from wwblab.studies.factors import (
     Pattern,
     Runs,
     Setting,
+    describe,
     mask_of,
 )
 
@@ -104,6 +105,9 @@ class NamedSpace:
             raise ValueError(f"no factor is named {name!r}; there are {', '.join(self.names)}")
         return self.names.index(name)
 
+    def factor(self, name: str) -> NamedFactor:
+        return self.factors[self.index(name)]
+
     def pattern(self, setting: Setting | None) -> Pattern:
         """Code a setting of some of the factors, or of none."""
         if setting is None:
@@ -118,7 +122,7 @@ class NamedSpace:
         if isinstance(run, str):
             return self._unmasked(run)
         if self.needs and hasattr(run, "items"):
-            run = {n: x for n, x in run.items() if not self.factors[self.index(n)].is_unset_by(x)}
+            run = {n: x for n, x in run.items() if not self.factor(n).is_unset_by(x)}
         given, every = dict(self.pattern(run)), range(len(self.factors))
         if len(given) < len(every):
             [whole] = filled = self.filled(np.array([[given.get(i, np.nan) for i in every]]))
@@ -144,6 +148,11 @@ class NamedSpace:
     @cached_property
     def _firsts(self) -> Codes:
         return tuple(factor.code(factor.levels[0]) for factor in self.factors)
+
+    def check_measured(self, runs: Runs | Sequence[Codes]) -> None:
+        if self.invalid and not (allowed := self.core.allows(runs)).all():
+            run = describe(self.setting(runs[int(np.argmin(allowed))]))
+            raise ValueError(f"the run ({run}) has a value, but is declared invalid")
 
     def completed(self, baseline: Setting) -> Codes:
         """Code a baseline. A factor that it leaves out is at its first level, or its low end."""
@@ -185,11 +194,6 @@ class NamedSpace:
     def part(self, pattern: Iterable[tuple[int, Any]]) -> dict[str, Level]:
         """Return the levels of the factors in a pattern."""
         return {self.names[i]: self.factors[i].level(code) for i, code in pattern}
-
-    def forbidding(self, patterns: Iterable[Pattern]) -> "NamedSpace":
-        """Also forbid these runs. Beside a range, one run is too small a part to take out."""
-        added = () if self.has_ranges else tuple(patterns)
-        return replace(self, invalid=self.invalid + added) if added else self
 
     def _levels(self, setting: Setting) -> Pattern:
         """As `pattern`, for what can only name levels."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wwblab.studies.definition import TIMED, Definition
-from wwblab.studies.factors import Codes, Pattern, Setting, describe
+from wwblab.studies.factors import Codes, Pattern, Setting
 from wwblab.studies.schema import Block, Response, Schema
 
 MAX_TRIALS = 1_000_000
@@ -89,9 +89,8 @@ class Trials:
         run = space.codes({**self.definition.was, **trial.setting})
         if (first in trial.values) != (trial.status == "done"):
             raise ValueError(f"a {trial.status} run has the value {trial.values.get(first)}")
-        if trial.status == "done" and space.invalid and not space.core.allows(run):
-            setting = describe(space.setting(run))
-            raise ValueError(f"the run ({setting}) has a value, but is declared invalid")
+        if trial.status == "done":
+            space.check_measured([run])
         return trial._replace(setting=space.setting(run), run=run)
 
     def asked_as(self, trial: Trial) -> Trial | None:

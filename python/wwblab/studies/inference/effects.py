@@ -39,7 +39,7 @@ class Curve:
         knots = knots[paired[knots].any(axis=1)]
         self.knots = knots[(paired[knots] & paired[knots[:1]]).any(axis=1)]
         self.places, entries = places[self.knots], inquiry.knots[self.factor][self.knots]
-        named = inquiry.view.whole.factors[inquiry.view.whole.index(name)]
+        named = inquiry.view.whole.factor(name)
         self.levels = [named.level(1 - entry if flipped else entry) for entry in entries]
         self.ordered = named.ordered and len(self.levels) > 2
 

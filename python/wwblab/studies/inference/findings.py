@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from wwblab.studies.factors import Floats, Level, NamedFactor, Runs
+from wwblab.studies.factors import Floats, Level, Runs
+from wwblab.studies.phrases import unused
 from wwblab.studies.schema import Schema
 
 if TYPE_CHECKING:
@@ -234,9 +235,6 @@ class Findings:
         means = self.held_out.measured
         return float(np.ptp(means) or abs(means[0]) or 1.0)
 
-    def _factor(self, name: str) -> NamedFactor:
-        return self.schema.space.factors[self.schema.space.index(name)]
-
     def conditional_effects(self) -> "pd.DataFrame":
         """Return each factor's effect in each background, or in a sample where they are many.
 
@@ -251,7 +249,7 @@ class Findings:
             for run, *figures in zip(*(column.tolist() for column in effects), strict=True):
                 setting = self.schema.space.setting(run) | {step[0]: None}
                 rows.append([*step, *figures, *map(setting.get, self.levels)])
-        columns = own + [name + "_" if name in own else name for name in self.factors]
+        columns = own + [unused(name, own) for name in self.factors]
         table = pd.DataFrame(rows, columns=columns, dtype=object)
         return table.astype(dict.fromkeys(own[3:], float))
 

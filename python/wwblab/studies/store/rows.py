@@ -13,6 +13,7 @@ from wwblab._text import guard_formula
 from wwblab.studies import spelling
 from wwblab.studies.definition import Definition
 from wwblab.studies.factors import Codes, NamedRange, label
+from wwblab.studies.phrases import unused
 from wwblab.studies.reading.declaration import Declaration
 from wwblab.studies.reading.formats.sheet import Sheet, is_declaration
 from wwblab.studies.reading.results import Results, read_results
@@ -54,7 +55,7 @@ class Layout:
             if name != spelling.tidy(name) or not name or not name.isprintable():
                 raise ValueError(f"the name {name!r} would not read back from a results file")
         seeds = [] if by_hand and definition.repeats == 1 else [definition.seed_name]
-        records = () if by_hand else tuple(_unused(name, [*names, *responses]) for name in RECORDS)
+        records = () if by_hand else tuple(unused(name, definition.taken) for name in RECORDS)
         cell = str(Declaration(definition, (*seeds, None)[0], records))
         # A person fills in the last cells. A crash, though, must not be able to cut a value short.
         rest = [*seeds, cell, *responses] if by_hand else [*responses, *seeds, *records, cell]
@@ -203,12 +204,6 @@ def _seed(cell: str) -> Seed:
         return int(text)
     key = spelling.level_key(text or "0")
     return int(key) if isinstance(key, float) and key % 1 == 0 and 0 <= key < 2**53 else text
-
-
-def _unused(name: str, taken: Sequence[str]) -> str:
-    while name in map(str.casefold, taken):
-        name += "_"
-    return name
 
 
 def _unchanging_cells(results: Results) -> list[str]:

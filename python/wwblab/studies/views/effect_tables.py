@@ -23,7 +23,7 @@ def is_stepwise(analysis: Findings) -> bool:
 
 
 def all_two_level(analysis: Findings) -> bool:
-    return all(analysis._factor(name).core.size == 2 for name in analysis.levels)
+    return all(analysis.schema.space.factor(name).core.size == 2 for name in analysis.levels)
 
 
 def pairs(analysis: Findings) -> dict[tuple[str, str], Effect]:
@@ -40,7 +40,7 @@ def region(analysis: Findings, name: str) -> str:
         return "any"
     if found.gain.estimate < SLIGHT * (found.gain.high - found.gain.low) and not is_bare(analysis):
         return "unclear"
-    if analysis._factor(name).ordered and len(found.region) > 1:
+    if analysis.schema.space.factor(name).ordered and len(found.region) > 1:
         return f"{shown(found.region[0])} to {shown(found.region[-1])}"
     return " or ".join(map(shown, [*dict.fromkeys([found.level, *found.region])][:2]))
 

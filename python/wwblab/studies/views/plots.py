@@ -211,7 +211,7 @@ def _levels(analysis: Findings, figure: Figure) -> None:
     panels = figure.subplots(min(rows, 4), -(-len(names) // rows), sharey=True, squeeze=False)
     figure.set_size_inches(6.4, 0.4 + 1.9 * len(panels))
     for axes, name in zip(panels.flat, names, strict=False):
-        found, factor = analysis.level_effects[name], analysis._factor(name).core
+        found, factor = analysis.level_effects[name], analysis.schema.space.factor(name).core
         means, low, high = _with_ends(analysis, [(row.mean, *row.band) for row in found])
         labels, room = _shortened([shown(row.level) for row in found], 12), 56 // panels.shape[1]
         places, ticks = np.arange(len(found), dtype=float), slice(None)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from wwblab._pages import Column, Table, numbers, words
 from wwblab._text import first_few
 from wwblab.studies.inference.findings import TOP, Findings
+from wwblab.studies.phrases import unused
 from wwblab.studies.space import NamedSpace
 from wwblab.studies.views.rounding import columns, measured, shown, spelled, titled, worded
 
@@ -29,7 +30,7 @@ def top(analysis: Findings, width: int = _IN_PRINT, most: int = TOP) -> Table:
         figures += (own := columns(analysis, "Minus baseline", gains, "against_baseline_"))
         optional += own[1:]
     for name, other in analysis.other_responses.items():
-        key = _unused(name, ["rank", *(key for column in figures for key in column.data)])
+        key = unused(name, ["rank", *(key for column in figures for key in column.data)])
         means = (row.others.get(name) for row in rows)
         figures.append(numbers(key, titled(other), means, measured))
     if analysis.other_responses:
@@ -52,7 +53,7 @@ def tradeoffs(analysis: Findings, width: int = _IN_PRINT, most: int | None = Non
     for each in responses:
         means = (row.values[each.response] for row in rows)
         figures.append(numbers(each.response, titled(each), means, measured))
-    key = _unused("rank", [each.response for each in responses])
+    key = unused("rank", [each.response for each in responses])
     table = Table(caption, [words(key, "#", (place + 1 for place in places)), *figures])
     return _with_settings(table, analysis.schema.space, rows, width)
 
@@ -61,16 +62,10 @@ def setting_columns(space: NamedSpace, settings: Sequence, taken: Collection = (
     """Return a column for each factor. In the data, a name that is ``taken`` gets an underscore."""
     used, found = [space.acting(setting) for setting in settings], []
     for name in space.names:
-        key = _unused(name, {*taken, *space.names}) if name in taken else name
+        key = unused(name, {*taken, *space.names}) if name in taken else name
         cells = [shown(row[name]) if name in row else "" for row in used]
         found.append(Column(name, cells, {key: [row[name] for row in settings]}))
     return found
-
-
-def _unused(name: str, taken: Collection[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _with_settings(
