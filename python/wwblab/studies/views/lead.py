@@ -78,7 +78,7 @@ def ends(analysis: Findings) -> Iterator[str]:
 
 def gained(analysis: Findings) -> Iterator[str]:
     """Say how to run the best measured setting, and what it gains."""
-    pick, title = analysis.best_measured, worded(analysis, "Against", "The highest against")
+    pick = analysis.best_measured
     if command := command_of(analysis, pick):
         yield Command(command)
     own = next(row for row in analysis.top if row.setting == pick.setting)
@@ -93,7 +93,7 @@ def gained(analysis: Findings) -> Iterator[str]:
         ratio = f"{float(f'{slow / fast:.{digits}g}'):g}\N{MULTIPLICATION SIGN}"
         text = f"{ratio} {'faster' if own.estimate == fast else 'slower'}, {text}"
     unsure = gain.estimate and not gain.clear and not is_bare(analysis)
-    yield f"{title} the baseline: {text}{', which could be noise' if unsure else ''}."
+    yield f"Against the baseline: {text}{', which could be noise' if unsure else ''}."
 
 
 def mattering(analysis: Findings) -> Iterator[str]:
@@ -157,5 +157,6 @@ def lead(analysis: Findings, factors: int) -> list[str]:
     """Return the lines, with at most so many factors. The verdict is the last."""
     important = list(mattering(analysis))[:factors]
     advice = next_run(analysis) if analysis.schema.responses[0].is_directed else ()
-    lines = *ends(analysis), *gained(analysis), *important, *failed(analysis), *advice
+    best, *lowest = ends(analysis)
+    lines = best, *gained(analysis), *lowest, *important, *failed(analysis), *advice
     return [*lines, analysis.verdict]
