@@ -16,8 +16,9 @@ _GAP = re.compile(r"(?:[\s,]+|(?:#|//|```).*)*+")
 def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
     """Return the tables of a JSON document, or the one table of JSON Lines."""
     check_size(source, text.count(",") // 40, 10)  # Before parsing takes the memory.
+    notes: list[str] = []
     try:
-        numbered = list(islice(_documents(text, source), MAX_ROWS + 1))
+        numbered = list(islice(_documents(text, source, notes), MAX_ROWS + 1))
         documents = [document for _, document in numbered]
         if len(documents) == 1:
             found = list(_tables(documents[0], source, response))
@@ -28,10 +29,10 @@ def json_sheets(text: str, source: str, response: str | None) -> list[Sheet]:
         sheet = sheet_of(fields_of(documents), source)
     except RecursionError:
         raise ValueError(f"{source} is above the limit of {MAX_DEPTH} levels of nesting") from None
-    return [replace(sheet, lines=[line for line, _ in numbered])]
+    return [replace(sheet, lines=[line for line, _ in numbered], notes=notes)]
 
 
-def _documents(text: str, source: str) -> Iterator[tuple[int, Any]]:
+def _documents(text: str, source: str, notes: list[str]) -> Iterator[tuple[int, Any]]:
     """Yield each document, after the line on which it starts."""
     decoder, line, counted, end = json.JSONDecoder(), 1, 0, 0
     while (start := end + len(_GAP.match(text, end)[0])) < len(text):  # type: ignore[index]
@@ -39,6 +40,10 @@ def _documents(text: str, source: str) -> Iterator[tuple[int, Any]]:
         try:
             document, end = decoder.raw_decode(text, start)
         except ValueError as error:
+            # A job that was killed leaves half a record under its whole ones.
+            if line > 2 and re.fullmatch(r"\{.*[^},]", text[start:].strip()):
+                notes.append(f"The last line is cut short, and does not count: row {line}.")
+                return
             raise ValueError(f"{source} is not valid JSON, or is cut short: {error}") from None
         yield line, document
 

@@ -32,8 +32,13 @@ def test_other_json(write, content):
     check(read(write(content, "runs.txt")))
 
 
-@pytest.mark.parametrize("last", ['{"a": 1, "b', '{"a": 1, "y": 2,}'])
-def test_a_last_line_that_is_cut_or_wrong_is_refused(write, last):
+def test_a_last_line_that_a_killed_job_cut_short_does_not_count(write):
+    check(schema := read(write(FRAME.to_json(orient="records", lines=True) + '{"a": 1, "b')))
+    assert "The last line is cut short, and does not count: row 5." in schema.notes
+
+
+def test_a_last_line_that_is_whole_but_wrong_is_refused(write):
+    last = '{"a": 1, "y": 2,}'
     with pytest.raises(ValueError, match=r"not valid JSON, or is cut short.*line 5"):
         read(write(FRAME.to_json(orient="records", lines=True) + last))
 
