@@ -4,7 +4,7 @@
 
 prints the table in docs/evidence.md. A language model wrote the files of labelled.zip, as people's
 scripts would, and their labels, without seeing the reader's code. ``--fit`` prints the weights of
-``reading/roles/draws.py``, from the files that are not set aside and simulated searches.
+``reading/roles/weights.py``, from the files that are not set aside and simulated ones.
 """
 
 import argparse
@@ -21,16 +21,27 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
+from benchmarks.simulated_files import simulated
 from wwblab.studies.reading.formats.files import read_sheet
 from wwblab.studies.reading.formats.frames import sheet_from_frame
 from wwblab.studies.reading.formats.sheet import Sheet
 from wwblab.studies.reading.results import read_results
-from wwblab.studies.reading.roles import draws
+from wwblab.studies.reading.roles import settings
+from wwblab.studies.reading.roles.candidates import Candidates
+from wwblab.studies.reading.roles.search import neighbours, ranked
+from wwblab.studies.reading.roles.weights import WEIGHTS
 from wwblab.studies.reading.stated import Stated
 
 Label = dict[str, Any]
-VERDICTS = ("Right", "Block as a factor", "Wrong direction", "Refused", "Wrong factors")
-_SEARCHES, _WEIGHT_OF_A_SEARCH = range(30_000, 31_500), 0.15
+Weights = dict[str, float]
+VERDICTS = (
+    "Right",
+    "Block as a factor",
+    "No direction",
+    "Wrong direction",
+    "Refused",
+    "Wrong factors",
+)
 
 
 def labelled(folder: Path) -> list[Label]:
@@ -61,81 +72,67 @@ def verdict(label: Label) -> tuple[str, str]:
     if wrong and label["factors"] != ["*"]:  # That stands for any that the rows' names spell.
         return "Wrong factors", ", ".join(wrong)
     if label["minimize"] not in (None, schema.responses[0].minimize):
-        return "Wrong direction", response
+        return "Wrong direction" if schema.responses[0].is_directed else "No direction", response
     kept = [n for n in factors if _among(n, label["blocks"]) and not _among(n, label["also_ok"])]
     return ("Block as a factor", ", ".join(kept)) if kept else ("Right", ", ".join(blocks))
 
 
-def terms(search: draws.Search, chosen: np.ndarray) -> np.ndarray:
-    """Return what the weights multiply in the score of a set of columns."""
-    pairs = search.pairs[np.ix_(chosen, chosen)].sum(axis=(0, 1)) / 2
-    return np.r_[chosen @ search.clues, pairs, search.total_correlation(chosen)]
+def candidates_of(sheet: Sheet, response: str) -> Candidates | None:
+    """Return what the reader weighs in a table, if it gets so far."""
+    spy = patch.object(settings, "ranked", wraps=ranked)
+    with spy as called, suppress(ValueError):
+        read_results(sheet, Stated({response: None}, unequal_lengths=True))
+    return called.call_args.args[0] if called.called else None
 
 
-def contrasts(sheet: Sheet, label: Label) -> Iterator[np.ndarray]:
-    """Yield what the true set of settings has over each set that is one flip or swap away."""
-    seen = []
+def contrasts(found: Candidates, label: Label, weights: Weights) -> Iterator[Weights]:
+    """Yield what the true set of settings has over its neighbours, and over the likeliest sets."""
 
-    class Watched(draws.Search):
-        def __init__(self, plan: Any, columns: Any) -> None:
-            super().__init__(plan, columns)
-            self.names = [column.name for column in columns]
+    def named(labels: list[str]) -> np.ndarray:
+        return np.array([_among(column.name, labels) for column in found.columns])
 
-        def best(self, fixed: Any) -> Any:
-            seen[:] = self, fixed
-            return super().best(fixed)
-
-    with patch.object(draws, "Search", Watched), suppress(ValueError):
-        read_results(sheet, Stated({label["response"]: None}, unequal_lengths=True))
-    if not seen:
-        return
-    search, fixed = seen
-    truth = fixed | [_among(name, label["factors"]) for name in search.names]
-    either = [x for x in label["factors"] if "|" in x] + label["blocks"] + label["also_ok"]
-    free = ~fixed & [not _among(name, either) for name in search.names]
-
-    def score(*flipped: int) -> np.ndarray:
-        return terms(search, truth ^ np.isin(np.arange(len(truth)), flipped))
-
-    for one in np.flatnonzero(free):
-        yield score() - score(one)
-        rivals = free & ~truth & (search.pairs[one, :, 0] > 0.3) & truth[one]
-        yield from (score() - score(one, other) for other in np.flatnonzero(rivals))
+    truth = found.settled | named(label["factors"]) | (named(label["blocks"]) & found.levels)
+    either = named([x for x in label["factors"] if "|" in x] + label["blocks"] + label["also_ok"])
+    sets = ranked(found, weights)[0]
+    best = next((each for each in sets if ((each == truth) | either).all()), truth)
+    free, terms = np.flatnonzero(~found.settled)[:14], found.terms(best)
+    rivals = [*sets[:4], *(each for at in free for each in neighbours(found, best, at))]
+    for rival in np.unique(rivals, axis=0):
+        if not ((rival == truth) | either).all():
+            other = found.terms(rival)
+            yield {x: float(terms.get(x, 0)) - other.get(x, 0) for x in terms | other}
 
 
-def screening(rng: np.random.Generator) -> tuple[Sheet, Label]:
-    """Draw many settings between any bounds, of which few matter, with one outcome at most."""
-    count, runs = rng.integers(3, 11), rng.integers(30, 101)
-    places, lows = rng.random((runs, count)), rng.lognormal(0, 2, count)
-    spans = rng.choice([1.2, 1.5, 2, 4, 10, 1000], count) * rng.uniform(0.95, 1.05, count)
-    frame = pd.DataFrame(lows * np.where(spans > 99, spans**places, 1 + (spans - 1) * places))
-    frame = frame.rename(columns=lambda place: f"knob_{'abcdefghij'[place]}")
-    label = {"response": "y", "factors": [*frame], "blocks": [], "also_ok": []}
-    for name in ["y", "other"][: rng.integers(1, 3)]:
-        frame[name] = np.exp(places @ rng.normal(size=count) ** 3 / 3 + rng.normal(0, 0.1, runs))
-    return sheet_from_frame(frame), label
+def examples(labels: list[Label]) -> Iterator[tuple[Sheet, Label, float]]:
+    """Yield the tables to fit on, each with its label and its weight."""
+    from tests.lab.studies.reading.experiments import DESIGNS, experiment, search
 
-
-def fit(labels: list[Label]) -> dict[str, float]:
-    """Fit a logistic regression, by which the true set beats its neighbours."""
-    from sklearn.linear_model import LogisticRegression
-    from tests.lab.studies.reading.experiments import experiment, search
-
-    cases = []
     for label in (x for x in labels if not x["set_aside"] and x["factors"] != ["*"]):
         with suppress(ValueError):
             sheet = read_sheet(label["file"], label["response"], None, None)
-            cases.append((sheet, label, 2.0 if label["kind"] == "All kinds" else 1.0))
-    for seed in _SEARCHES:
-        known = experiment(search, np.random.default_rng(seed))
-        label = {"response": "score", "factors": [*known.factors], "blocks": [], "also_ok": []}
-        cases.append((sheet_from_frame(known.frame), label, _WEIGHT_OF_A_SEARCH))
-    cases += [(*screening(np.random.default_rng(seed)), _WEIGHT_OF_A_SEARCH) for seed in range(600)]
-    rows = [(row, weight) for *case, weight in cases for row in contrasts(*case)]
-    x, weights = map(np.array, zip(*rows, strict=True))
-    model = LogisticRegression(C=1.5, fit_intercept=False, max_iter=1000)
-    model.fit(np.r_[x, -x], np.repeat([1, 0], len(x)), np.r_[weights, weights])
-    return dict(zip(draws.WEIGHTS | draws.PAIR_WEIGHTS, model.coef_[0].round(1), strict=True))
+            yield sheet, label, 2.0 if label["kind"] == "All kinds" else 1.0
+    plain = {"blocks": [], "also_ok": []}
+    for frame, factors in map(simulated, range(1_500)):
+        yield sheet_from_frame(frame), plain | {"response": "y", "factors": factors}, 0.3
+    for seed, design in enumerate([*DESIGNS, search, search] * 160, 30_000):
+        frame, factors, _ = experiment(design, np.random.default_rng(seed))
+        yield sheet_from_frame(frame), plain | {"response": "score", "factors": [*factors]}, 0.6
+
+
+def fit(labels: list[Label]) -> Weights:
+    """Fit a logistic regression, by which the true set beats its rivals under today's weights."""
+    from sklearn.linear_model import LogisticRegression
+
+    rows = []
+    for sheet, label, weight in examples(labels):
+        found = candidates_of(sheet, label["response"])
+        # Where a factor is no candidate, as when its twin stands for it, no set is right.
+        if found and all(any(_among(c.name, [x]) for c in found.columns) for x in label["factors"]):
+            rows += ((row, weight) for row in contrasts(found, label, WEIGHTS))
+    x = pd.DataFrame([row for row, _ in rows]).fillna(0).sort_index(axis=1)
+    model = LogisticRegression(C=1.5, fit_intercept=False, solver="newton-cholesky")
+    model.fit(pd.concat([x, -x]), np.repeat([1, 0], len(x)), [weight for _, weight in rows] * 2)
+    return dict(zip(x, model.coef_[0].round(1), strict=True))
 
 
 def main() -> None:

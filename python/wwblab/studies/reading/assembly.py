@@ -37,10 +37,10 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
         listed += [f"{name}: {reason}" for name, reason in ignored.items()]
         problem = f"no column that is clearly a factor ({'; '.join(listed[:8])})"
         problem = f"more than {MAX_FACTORS} factors" if columns else problem
-        raise ValueError(
-            f"{table.source} has {problem if len(table) else 'no rows under its header'}. "
-            "Pass --factors A,B or --factor A=OFF,ON"
-        )
+        advice = "Pass --factors A,B or --factor A=OFF,ON"
+        if not len(table):
+            problem, advice = "no rows under its header", "To plan some, pass --factor A=OFF,ON"
+        raise ValueError(f"{table.source} has {problem}. {advice}")
     rules: Rules = {}
     settings = cells_of(columns, len(table)).max(initial=0) + 1
     # Looking each name up refuses one that two columns share.

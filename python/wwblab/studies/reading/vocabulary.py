@@ -89,7 +89,7 @@ is_version = _any_of(
 _is_known_setting = _any_of(
     r"(\w+_)?(lr|learning_rate|weight_decay|wd|momentum|dropout|alpha|beta_?\d?|gamma|lambda"
     r"|batch_size|bs|layers|heads|threads|workers|estimators|neighbors|dose|dim"
-    r"|hidden(_size)?|smoothing|subsample)(_rate)?",
+    r"|hidden(_size)?|smoothing|subsample|warm_?up)(_rate)?",
     r"(\w*(max|hidden|model|net|tree|beam)_)?(depth|width)",
 )
 is_status = _any_of(r"(\w+_)?status ((trial|run|job|task|final|exit)_)?state outcome result")

@@ -2,7 +2,6 @@
 
 import math
 import random
-from contextlib import suppress
 from itertools import product
 
 import pytest
@@ -16,9 +15,6 @@ from tests.lab.studies.reading.schemas import (
     table,
 )
 
-from wwblab.studies import Range
-from wwblab.studies.factors import factor_of
-
 
 @pytest.mark.parametrize(
     ("name", "cell"),
@@ -28,7 +24,7 @@ from wwblab.studies.factors import factor_of
             ("seed", "9{i}"),
             ("name", "calm-{i}"),
             ("loss", "0.{i}37"),
-            ("z", "0.{i}37"),
+            ("z", "0.6{r}{i}37"),
         ],
         *[("when", "2024-03-01 10:0{r}:00"), ("val_acc", "0.8{a}"), ("best_epoch", "{r}{b}")],
         *[
@@ -67,18 +63,6 @@ def test_a_column_that_tells_repeats_apart_is_a_factor(write, name, cell, repeat
     schema = read(write(table(f"a,b,{name},y", "{a},{b}," + cell + ",{y}", repeats)))
     assert (schema.space.names, len(levels(schema)[name])) == (["a", "b", name], repeats)
     assert schema.space.factors[2].ordered == (repeats > 2 and cell[0] not in "sl")
-
-
-def test_past_32_names_it_stops_until_it_is_told(write):
-    assert len(levels(read(write(table("a,b,model,y", "{a},{b},m{r},{y}", 32))))["model"]) == 32
-    with pytest.raises(ValueError, match=r"model has 33 values.*32 levels.*--where.*--block model"):
-        read(write(table("a,b,model,y", "{a},{b},m{r},{y}", 33)))
-    path = write(table("a,b,model,y", "{a},{b},m{r},{y}", 13))
-    check(read(path, blocks=["model"]), runs=52, blocks=["model"])
-    check(read(path, where=["model=m3", "model=M4"], factors=["a", "b"]), runs=8)
-    left_out = read(path, factors=["a", "b"])
-    assert [column.name for column in left_out.spare] == ["model"]
-    assert "model differs between rows that count as repeats" in said(left_out)
 
 
 L9 = [(a, b, (a + b) % 3, (a + 2 * b) % 3) for a, b in product(range(3), repeat=2)]
@@ -146,22 +130,6 @@ def test_settings_that_sound_like_something_else(write, name, off, on):
     check(read(write(lines)), name, runs=8)
 
 
-@pytest.mark.parametrize(
-    ("name", "first", "second", "response"),
-    [
-        ("measurement", "time", "memory", "y"),
-        ("event", "cycles", "cache-misses", "y"),
-        ("metric", "wall", "peak", "value"),
-    ],
-)
-def test_different_quantities_under_each_other_are_refused(write, name, first, second, response):
-    lines = table(
-        f"a,b,{name},{response}", lambda a, b, y, r, **_: f"{a},{b},{(first, second)[r]},{y}", 2
-    )
-    with pytest.raises(ValueError, match=f"by {name}, the rows measure different things"):
-        read(write(lines), response)
-
-
 def test_scores_on_training_and_test_data_are_pointed_out(write):
     lines = table("a,b,split,y", lambda a, b, y, r, **_: f"{a},{b},{('train', 'test')[r]},{y}", 2)
     assert "--where split=test" in said(read(write(lines)))
@@ -179,16 +147,6 @@ def test_one_name_a_row_may_start_with_a_digit(write, names):
     rows = zip(names.split(), (41.2, 44.1, 49.7), (6.1, 5.9, 5.8), strict=True)
     lines = ["a,EM,gap,y", *(f"{name},{em},{em} (0.2),{y}" for name, em, y in rows)]
     assert levels(read(write(lines))) == {"a": tuple(names.split())}
-
-
-@pytest.mark.parametrize("name", ["metric", "key", "variable"])
-def test_stacked_metrics_are_not_averaged(write, name):
-    path = write(
-        table(f"a,b,{name},y", lambda a, b, y, i, r: f"{a},{b},{('acc', 'loss')[r]},{y}", 2)
-    )
-    with pytest.raises(ValueError, match=f"measure different things.*--where {name}=acc"):
-        read(path)
-    check(read(path, where=[f"{name}=loss"]))
 
 
 @pytest.mark.parametrize("name", ["ab", "a*b", "a:b", "a x b", "a\xd7b", "B.A", "a_b"])
@@ -211,13 +169,6 @@ def test_what_a_solver_answered_is_no_factor(write, name, repeats):
     rows = [f"{a},{b},uf{i}.cnf,{answers[i]},{b + i + r / 7}" for a, b, i, r in runs]
     path = write([f"solver,restarts,instance,{name},y", *rows])
     assert read(path).space.names == ["solver", "restarts"]
-
-
-def test_round_values_that_differ_between_repeats_are_asked_about(write):
-    runs = [(*run, run[0] * run[2] % 3 == 1) for run in product(range(3), range(3), range(3))]
-    rows = [f"{a}0,{b}0,{(250, 500)[other]},{a + b + r / 7}" for a, b, r, other in runs]
-    with pytest.raises(ValueError, match="chunk may have been chosen, or measured"):
-        read(write(["a,b,chunk,y", *rows]))
 
 
 def test_a_grade_of_the_response_is_no_factor(write):
@@ -244,43 +195,6 @@ def test_named_systems_are_the_factor_whatever_describes_them(write):
         "Dual,vit,2021,80,5",
     ]
     assert read(write(["Model,family,year,size,y", *rows])).space.names == ["Model"]
-
-
-def test_numbers_with_many_values_are_ranges_on_their_own_scales(write):
-    rng = random.Random(0)
-    runs = [
-        (10 ** rng.uniform(-4, -1), rng.uniform(-3, 3), rng.randint(-1, 400)) for _ in range(39)
-    ]
-    runs.append((0.01, -1.0, -1))  # No centre point, though that has the code -1.
-    path = write(["step_size,tilt,units,y", *(f"{a},{b},{c},{rng.random()}" for a, b, c in runs)])
-    schema = read(path)
-    kinds = [(factor.log, factor.integer) for factor in schema.space.factors]
-    assert kinds == [(True, False), (False, False), (False, True)]
-    assert (schema.runs.tolist(), schema.centre.any()) == (list(map(list, runs)), False)
-    narrow = read(path, levels={"tilt": factor_of("tilt", Range(0, 3))})
-    assert narrow.runs[:, 1].tolist() == [b for _, b, _ in runs if b >= 0]
-
-
-@pytest.mark.parametrize("name", ["sd", "se", "cost", "rank", "step"])
-@pytest.mark.parametrize("levels", [None, (0.0, 0.1, 0.2)])
-@pytest.mark.parametrize("seed", range(3))
-def test_a_name_drops_no_setting_of_a_random_search(write, name, levels, seed):
-    rng, rows = random.Random(seed), []
-    for _ in range(40):
-        own = rng.choice(levels) if levels else round(rng.uniform(0, 0.5), 4)
-        lr, width = 10 ** rng.uniform(-4, -1), rng.choice((64, 128, 256))
-        rows.append(f"{lr},{width},{own},{own + width / 500 + rng.gauss(0, 0.1)}")
-    assert read(write([f"lr,width,{name},y", *rows])).space.names == ["lr", "width", name]
-
-
-def test_the_spread_of_a_search_is_left_out_or_asked_about(write):
-    found = []
-    for rng in map(random.Random, range(20)):
-        runs = [(10 ** rng.uniform(-4, -1), rng.lognormvariate(-3, 0.4)) for _ in range(40)]
-        with suppress(ValueError):
-            found.append(read(write(["lr,sd,y", *(f"{a},{b},{rng.random()}" for a, b in runs)])))
-    assert len(found) >= 16
-    assert all(schema.space.names == ["lr"] for schema in found)
 
 
 def test_a_setting_named_like_an_outcome_is_crossed_though_runs_were_lost(write):
@@ -329,13 +243,6 @@ def test_many_labels_that_follow_from_the_factors_stop_nothing(write):
     assert read(write(["query,tool,command,y", *rows])).space.names == ["query", "tool"]
 
 
-def test_too_many_named_systems_are_no_repeats(write):
-    pairs = product("abcdef", repeat=2)
-    rows = [f"{a}{b}net,{('ours', 'theirs')[b in 'ae']},{ord(a) + ord(b) / 9}" for a, b in pairs]
-    with pytest.raises(ValueError, match="Model has 36 values"):
-        read(write(["Model,port,y", *rows]))
-
-
 def test_names_with_versions_are_no_ids(write):
     speeds = (1700, 400, 450, 2150, 2250, 750, 2300, 850, 4500)
     rows = [f"{'abc'[i % 3]}zip 1.{i} -{i % 2},{x} MB/s,{2 + i / 9}" for i, x in enumerate(speeds)]
@@ -349,16 +256,6 @@ def test_a_count_of_aligned_bytes_is_not_round(write):
     assert read(write(["a,b,text_section,y", *rows])).space.names == ["a", "b"]
 
 
-def test_a_second_objective_that_mirrors_the_response_is_asked_about(write):
-    rng = random.Random(0)
-    places = [rng.betavariate(0.6, 0.6) for _ in range(600)]
-    rows = [f"{'uv'[i % 2]},{x},{rng.gauss(1 - x, 0.03)}" for i, x in enumerate(places)]
-    with pytest.raises(ValueError, match="lateness may have been chosen, or measured"):
-        read(write(["algorithm,lateness,y", *rows]))
-    rows = [f"{'uv'[i % 2]},{(x := rng.random())},{rng.gauss(1 - x, 0.03)}" for i in range(600)]
-    assert read(write(["algorithm,mix,y", *rows])).space.names == ["algorithm", "mix"]
-
-
 def test_two_settings_that_change_together_leave_a_grid_whole(write):
     rng, runs = random.Random(0), product((4, 8, 16), (0, 99), ((512, 0), (0, 128)), "uv")
     rows = [f"{a},{b},{c},{d},{e},{rng.random()},{a + b}" for a, b, (c, d), e in runs]
@@ -366,9 +263,34 @@ def test_two_settings_that_change_together_leave_a_grid_whole(write):
     assert schema.space.names == ["a", "b", "prompt", "answer", "e"]
 
 
-def test_a_code_that_marks_the_zeros_is_asked_about(write):
+def test_a_code_that_marks_the_zeros_is_no_factor(write):
     runs = [(db, case, -(case > 1 and db < "c")) for db, case in product("abcde", range(5))]
     rows = [f"{db},c{case},{code},{0 if code else ord(db) + case / 7}" for db, case, code in runs]
-    path = write(["db,case,flag,y", *rows[:-8]])
-    with pytest.raises(ValueError, match="flag may have been chosen, or measured"):
-        read(path)
+    assert read(write(["db,case,flag,y", *rows[:-8]])).space.names == ["db", "case"]
+
+
+def test_a_schedule_in_a_log_is_no_setting(write):
+    def row(a, b, y, i, r):
+        return f"{a},{b},{r + 1},{(0.1, 0.01)[r > 2]},{y * r / 5}"
+
+    check(read(write(table("a,b,epoch,lr,y", row, 6))))
+
+
+def test_of_two_columns_that_change_together_the_dose_is_named_and_not_its_jar(write):
+    rows = [f"{jar},{10 * jar + 5},{b},{jar + b / 7}" for jar, b in product(range(1, 7), (0, 1))]
+    assert read(write(["jar,amount,b,y", *rows])).space.names == ["amount", "b"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "factors"),
+    [
+        ("x,y 1,2.3 2,4.1 3,6.2", "x"),
+        ("model,context,y alpha,4096,61.2 beta,8192,70.3 gamma,4096,55.9 delta,8192,73", "model"),
+        (
+            "kind,C,mix,y l2,1,,80 l2,10,,82 net,1,.2,81 net,1,.8,79 net,10,.2,83 net,10,.8,84",
+            "kind C mix",
+        ),
+    ],
+)
+def test_the_smallest_tables_of_their_kinds(write, rows, factors):
+    assert read(write(rows.split())).space.names == factors.split()

@@ -82,7 +82,7 @@ def in_order(levels: Mapping[float | str, str], given: Sequence[str] = ()) -> li
     if len(dated := date_orders(labels)) == 1:
         return [keys[place] for place in dated.pop()]
     offs = [label for label in labels if is_none(label) or switch(label) is False]
-    grades = _grades([x for key, x in levels.items() if isinstance(key, str) and x not in offs])
+    grades = grades_of([x for key, x in levels.items() if isinstance(key, str) and x not in offs])
 
     def rank(key: float | str) -> tuple[Any, ...]:
         if not isinstance(key, str):
@@ -98,7 +98,7 @@ def in_order(levels: Mapping[float | str, str], given: Sequence[str] = ()) -> li
     return sorted(keys, key=rank)
 
 
-def _grades(labels: Sequence[str]) -> dict[str, int]:
+def grades_of(labels: Sequence[str]) -> dict[str, int]:
     """Rank labels that each hold one word of the same scale, as low_temp and high_temp do."""
     # A letter is a grade only by itself: "5 m" and "2 h" are neither medium nor high.
     split = [re.findall(r"^[a-z]$|[a-z]{2,}", _word(label)) for label in labels]

@@ -12,12 +12,13 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.roles import designs, evidence
-from wwblab.studies.reading.roles.evidence import has_levels
-from wwblab.studies.reading.roles.plan import Plan, held_by
-from wwblab.studies.reading.roles.settings import UNCLEAR, find_settings
+from wwblab.studies.reading.roles.evidence import has_levels, held_by
+from wwblab.studies.reading.roles.factors import stray_level
+from wwblab.studies.reading.roles.settings import find_settings
 from wwblab.studies.reading.roles.status import TELLS_STATUS
 
 MOST_BLOCKS = 2_000
+UNCLEAR = "may have been chosen, or measured"
 
 _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 _HOW_MANY = re.compile(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+|batch|sample|\w+_day")
@@ -42,7 +43,7 @@ def cast(table: Table, response: Floats, closed: bool) -> None:
     if len(centred) == 1:  # Without the rest of a plan, a rare middle value may be chance.
         pairs = [c.at(corners) for c in table.having("factor", "") if len(c.labels) == 2]
         pairs = [column for column in pairs if evidence.leaning(column, table) >= 0]
-        if evidence.imbalance(centred[0].at(corners), pairs) > evidence.CROSSED:
+        if not evidence.is_crossed(centred[0].at(corners), pairs):
             centred, corners = [], np.ones(len(table), dtype=bool)
     # Centre points would hide that the other runs make a plan.
     _judge(judged := table.at(corners), response[corners], closed)
@@ -59,6 +60,7 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
     able = [column for column in table.having("") if evidence.leaning(column, table) >= 0]
     for column in designs.components(able):
         column.marked = True
+    _find_whole_plots(table)
     others = sorted(table.having(""), key=lambda column: column.name)
     groups = sorted(table.having("group"), key=lambda c: (len(c.labels), c.name))
     # Until the settings are known, a log's step tells its rows apart as a block does. A block that
@@ -66,13 +68,11 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
     blocks = [*table.having("block"), *groups, *table.having("progress")]
     few = [c for c in others if evidence.recurs(c) and not vocabulary.is_verdict(c.name)]
     blocks = [b for b in blocks if b.counts.size and evidence.recurs(b) and not held_by(b, few)]
-    plan = Plan(table, response, blocks, table.having("factor"))
-    unclear = [] if closed else find_settings(plan, others)
-    _undo_nesting(table)
-    if unclear:
+    if not closed and (unclear := find_settings(table, response, blocks)):
+        stray_level(table, unclear[0])
         raise _refusal(table, unclear, UNCLEAR)
     if not table.having("factor"):
-        _take_the_only_column(table, others, groups)
+        _take_the_only_group(groups)
     _judge_groups(table, [column for column in groups if column.role == "group"])
     for column in table.having("factor"):
         _check_guess(table, column)
@@ -81,6 +81,8 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
         column.ignore(column.note if column.role else "it is not among the factors given")
         like_setting = has_levels(column) and evidence.leaning(column, table) >= 0
         if like_setting and not determines(cells, column.codes):
+            if not closed:
+                stray_level(table, column)
             table.notes.append(
                 f"{column.name} differs between rows that count as repeats. If it matters, name it "
                 f"in --factors, or pass {flag('block', column.name)} or --where."
@@ -93,11 +95,13 @@ def _redundant(column: Column, table: Table) -> str:
         return "it only marks the centre points"
     if len(column.labels) < 10 and (parts := designs.product_of(column, table.columns)):
         return f"it is the product of {', '.join(parts)}"
-    if column.marked or not has_levels(column):
+    if column.marked or not evidence.recurs(column):
         return ""
     others = [other for other in table.columns if other.role in ("", "factor", "ignored")]
-    for data in (c for c in table.having("block", "group") if vocabulary.is_data(c.name)):
-        # Such as its size. But a column that holds all others still only numbers the runs.
+    holders = [c for c in table.having("block", "group") if vocabulary.is_data(c.name)]
+    holders += [c for c in table.having("progress") if len(c.labels) > 4 and evidence.is_stepped(c)]
+    for data in holders:
+        # As a data set's size or a schedule does. But what holds all others only numbers the runs.
         free = (c for c in others if len(c.labels) > 1 and has_levels(c) and not held_by(data, [c]))
         if held_by(data, [column]) and any(free):
             return f"it describes {data.name}"
@@ -116,7 +120,7 @@ def _bookkeeping(column: Column, done: Flags, runs: Flags) -> str:
     if tells and ((filled == done).all() or not filled[done].any()):
         return TELLS_STATUS
     if len(labels) < 2:
-        return f"it is always {labels[0]}" if labels else "it is empty"
+        return f"it is always {first_few(labels)}" if labels else "it is empty"
     if len(labels) > 2 and all(map(_MOMENT.fullmatch, labels[1:20])):
         return "it tells when each run was made"
     remark = vocabulary.is_remark(name) and not (column.numeric or evidence.is_switch(column))
@@ -154,36 +158,24 @@ def _is_group(column: Column) -> bool:
     return bool(named or evidence.is_numbering(column))
 
 
-def _undo_nesting(table: Table) -> None:
-    """Where a factor's level fixes those of others, only one of the two sides can be studied."""
-    for column in sorted(table.having("factor", ""), key=lambda c: (-len(c.labels), c.name)):
-        sure = column.stated or evidence.leaning(column, table) > 0 or "" in column.labels
-        if column.role == "ignored" or sure or (column.numeric and not evidence.is_count(column)):
-            continue
-        coarser = [f for f in table.having("factor") if len(f.labels) < len(column.labels)]
-        held = held_by(column, coarser)
-        numbered = evidence.is_numbering(column) and not vocabulary.is_system(column.name)
-        groups = cells_of(held, len(table)).max() + 1
-        if held and numbered and column.counts.min() > 1 and len(column.labels) >= 2 * groups:
-            column.role = "block"  # It groups the runs of a setting, as a whole plot does.
-        elif column.role and not column.numeric:
-            for factor in (factor for factor in held if not factor.stated):
-                factor.ignore(f"it follows from {column.name}")
+def _find_whole_plots(table: Table) -> None:
+    """A column that numbers several groups of runs in each level of a setting is a block."""
+    able = [c for c in table.having("factor", "") if has_levels(c) and evidence.looks_chosen(c)]
+    for column in sorted(table.having(""), key=lambda c: (-len(c.labels), c.name)):
+        named = evidence.leaning(column, table) > 0 or vocabulary.is_system(column.name)
+        if column.counts.min() > 1 and evidence.is_numbering(column) and not named:
+            held = [c for c in held_by(column, able) if c.stated or evidence.is_even(c)]
+            held = [c for c in held if c.stated or evidence.leaning(c, table) >= 0]
+            if held and len(column.labels) >= 2 * (cells_of(held, len(table)).max() + 1):
+                column.role = "block"
 
 
-def _take_the_only_column(table: Table, others: list[Column], groups: list[Column]) -> None:
-    """Without another factor, the one column that could be a setting is the one that was varied."""
+def _take_the_only_group(groups: list[Column]) -> None:
+    """Where nothing else varies, the tasks or the named runs are what is compared."""
     able = [c for c in groups if vocabulary.is_data(c.name) or not vocabulary.is_block(c.name)]
-    able = [column for column in able if not column.numeric]
-    able = [column for column in able if len(column.labels) <= MAX_LEVELS]
-    for column in (column for column in others if column.numeric and not column.incidental):
-        swept = evidence.is_stepped(column) and len(column.labels) > 3
-        numbering = groups and evidence.is_count(column)
-        if (swept or evidence.leaning(column, table) >= 0) and not numbering:
-            able.append(column)
-    able = [column for column in able if not column.numeric or evidence.is_stepped(column)] or able
+    able = [column for column in able if not column.numeric and len(column.labels) <= MAX_LEVELS]
     if len(able) == 1:
-        able[0].role, able[0].note = "factor", ""
+        able[0].role = "factor"
 
 
 def _judge_groups(table: Table, columns: list[Column]) -> None:
@@ -225,12 +217,15 @@ def _check_guess(table: Table, column: Column) -> None:
 
 def _refusal(table: Table, columns: list[Column], problem: str) -> ValueError:
     """Ask for the role of some columns."""
-    names, first = [column.name for column in columns], columns[0]
-    others = [factor.name for factor in table.having("factor") if factor not in columns]
+    first, factors = columns[0], [factor.name for factor in table.having("factor")]
+    others = [name for name in factors if name != first.name]
     choices = [flag("factors", ",".join(others)) + " to leave it out"] if others else []
     if problem == UNCLEAR:
-        choices.insert(0, flag("factors", ",".join([*others, *names])) + " if it was chosen")
-    if evidence.recurs(first):
+        choices.insert(0, flag("factors", ",".join([*others, first.name])) + " if it was chosen")
+    if evidence.recurs(first) and (problem != UNCLEAR or not first.numeric):
         choices += [flag("where", f"{first.name}={first.labels[0]}"), flag("block", first.name)]
+    if len(columns) > 1:
+        likeliest = f"; the likeliest are {flag('factors', ','.join(factors))}" * bool(factors)
+        choices = [f"--factors with all columns that were chosen{likeliest}"]
     advice = ", or ".join(choices) or "--factors"
-    return table.error(f"{first_few(names)} {problem}. Pass {advice}")
+    return table.error(f"{first_few([column.name for column in columns])} {problem}. Pass {advice}")

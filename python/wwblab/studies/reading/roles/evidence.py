@@ -7,14 +7,13 @@ import numpy as np
 from scipy import special
 
 from wwblab.studies.direction import ARROW
-from wwblab.studies.factors import Floats
+from wwblab.studies.factors import Flags, Floats
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
-from wwblab.studies.reading.cells.table import Table
+from wwblab.studies.reading.cells.table import Table, determines
+from wwblab.studies.reading.cells.values import holds_readings
 
-CROSSED = 1e-5
-"""Columns that chance would so rarely cross as evenly were crossed by plan."""
 SETTING, STATISTIC, OUTCOME = 6, -3, -9
 """The log-odds that a name such as lr, sd or loss gives a column of being a setting."""
 
@@ -67,12 +66,6 @@ def is_stepped(column: Column) -> bool:
     return any(np.ptp(step) <= 0.03 * step.mean() for step in steps)
 
 
-def is_sparse(column: Column) -> bool:
-    """Tell whether amounts lie further apart than those of a count or a score would."""
-    steps, wide = np.diff(column.amounts), np.diff(column.amounts) >= abs(column.amounts[1:]) / 2
-    return bool(((steps >= 2) | (wide & (not is_tally(column)))).all())
-
-
 def is_axial(column: Column) -> bool:
     """Tell whether five levels lie evenly about a centre, as in a central composite design."""
     offsets = column.amounts - np.median(column.amounts) if len(column.amounts) == 5 else [1.0]
@@ -80,51 +73,59 @@ def is_axial(column: Column) -> bool:
     return bool(even and column.counts[1:4].min() > 1)
 
 
-def looks_chosen(column: Column) -> bool:
-    """Tell whether the levels are words, even steps, or mostly round, as 0.3, 25 and 128 are."""
-    sizes = np.abs(column.sizes)
+def is_swept(column: Column) -> bool:
+    """Tell whether three or more typed amounts were each run as often."""
+    typed = is_stepped(column) or (len(column.amounts) > 3 and are_round(column.amounts).all())
+    return bool(len(column.amounts) > 2 and typed and not np.ptp(column.counts))
+
+
+def are_round(sizes: Floats) -> Flags:
+    """Tell which numbers are round, as 0.3, 25 and 128 are."""
+    sizes = np.abs(sizes)
     with np.errstate(all="ignore"):  # Zero has no first digit.
         halves = 2 * sizes / 10 ** np.floor(np.log10(sizes))
         long = np.abs(halves - halves.round()) > 1e-8
     # Any count of bytes may be a multiple of 8, so a large number must be one of a larger step.
     step = 2 ** np.log2(np.fmax(sizes / 128, 8)).round()
-    multiple = (
-        (sizes % step == 0)
-        | (sizes % 25 == 0)
-        | (sizes == 12)
-        | ((sizes % 10 == 0) & (sizes < 1000))
-    )
-    unround = column.counts[long & ~multiple].sum()
-    stepped = is_stepped(column) and (
-        len(sizes) <= 12 or np.ptp(column.counts) < 2 or is_even(column)
-    )
-    return bool(not column.numeric or 4 * unround <= column.counts.sum() or stepped)
+    tens = (sizes % 10 == 0) & (sizes < 1000)
+    return np.asarray(~long | (sizes % step == 0) | (sizes % 25 == 0) | (sizes == 12) | tens)
+
+
+def looks_chosen(column: Column) -> bool:
+    """Tell whether the levels are words, even steps, or mostly round."""
+    counts = column.counts
+    stepped = is_stepped(column) and (len(counts) <= 12 or np.ptp(counts) < 2 or is_even(column))
+    unround = counts[~are_round(column.sizes)].sum()
+    return bool(not column.numeric or 4 * unround <= counts.sum() or stepped)
 
 
 def has_levels(column: Column) -> bool:
     """Tell a few values that recur from the many of a range, of a measurement or of names."""
-    steady = (column.counts > 1).all() and len(column.labels) <= 12
-    return recurs(column) and (steady or looks_chosen(column) or is_count(column))
+    planned = looks_chosen(column) and (not is_tally(column) or is_even(column))
+    return recurs(column) and (len(column.labels) <= 12 or planned)
 
 
-def may_be_flag(column: Column) -> bool:
-    """Tell levels that a run may also end in, as a flag, a grade or a count, from round amounts."""
-    return has_levels(column) and (not column.numeric or is_switch(column) or is_tally(column))
+def holds_names(column: Column) -> bool:
+    """Tell labels that hardly recur, as those of systems do, from numbers. 2_gpus is a label."""
+    worded = not column.numeric or (len(column.labels) <= 12 and not holds_readings(column))
+    return worded and not has_levels(column)
 
 
-def imbalance(column: Column, others: Sequence[Column]) -> float:
-    """Return how often chance would cross a column as evenly with others: 0 in a planned design.
+def chi_squared(column: Column, other: Column) -> tuple[float, int]:
+    """Return Pearson's statistic and its degrees of freedom, or zeros if the rows are too few."""
+    width, height = len(column.labels) + 1, len(other.labels) + 1
+    if (width - 1) * height >= 10 * len(column.which):
+        return 0, 0
+    pairs = (other.codes + 1) * width + column.codes + 1
+    seen = np.bincount(pairs, minlength=height * width).reshape(-1, width)
+    expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(pairs)
+    return np.sum((seen - expected) ** 2 / np.maximum(expected, 1e-9)), (height - 2) * (width - 2)
 
-    This is the lower tail of Pearson's chi-squared, summed over the pairs.
-    """
-    total, dof, width = 0.0, 0, len(column.labels) + 1
-    for other in (other for other in others if len(other.labels) * width < 10 * len(other.which)):
-        pairs = (other.codes + 1) * width + column.codes + 1
-        seen = np.bincount(pairs, minlength=(len(other.labels) + 1) * width).reshape(-1, width)
-        expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(pairs)
-        total += ((seen - expected) ** 2 / np.maximum(expected, 1e-9)).sum()
-        dof += (len(other.labels) - 1) * (width - 2)
-    return float(special.chdtr(dof, total)) if dof else 1.0
+
+def is_crossed(column: Column, others: Sequence[Column]) -> bool:
+    """Tell whether a column is crossed with others far more evenly than chance would have it."""
+    total, dof = np.sum([(0, 0), *(chi_squared(column, other) for other in others)], axis=0)
+    return bool(dof and special.chdtr(dof, total) < 1e-5)
 
 
 def spread_scores(values: Floats) -> tuple[float, float, float]:
@@ -165,7 +166,7 @@ def share_explained(column: Column, others: Sequence[Column | Floats]) -> float:
 
 def leaning(column: Column, table: Table) -> int:
     name = column.name
-    if column.marked or (vocabulary.is_setting(name) and column.numeric):
+    if column.marked or (vocabulary.is_setting(name) and (column.numeric or is_switch(column))):
         return SETTING
     if not column.numeric or is_switch(column):  # Such as aux_loss.
         return OUTCOME if vocabulary.is_verdict(name) else 0
@@ -175,3 +176,8 @@ def leaning(column: Column, table: Table) -> int:
     if named or ARROW.search(name) or any(other.role == "response" for other in alike):
         return OUTCOME
     return STATISTIC if vocabulary.is_statistic(name) else 0
+
+
+def held_by(column: Column, others: list[Column]) -> list[Column]:
+    """Return those that never change while a column stays the same."""
+    return [each for each in others if each is not column and determines(column.codes, each.codes)]

@@ -11,7 +11,7 @@ import numpy as np
 from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
 from wwblab.studies import spelling, units
-from wwblab.studies.factors import Flags, Floats, NamedFactor, NamedRange, label
+from wwblab.studies.factors import Flags, Floats, NamedFactor, NamedRange, is_blank, label
 from wwblab.studies.phrases import flag, rows_named
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
@@ -56,10 +56,6 @@ def coded(table: Table, column: Column, settings: int, rules: Rules) -> tuple[Na
     )
 
 
-def is_blank(text: str) -> bool:
-    return text == "-" or spelling.is_missing(text)
-
-
 def _guards(factor: Column, blank: Flags) -> bool:
     """Tell whether some levels of a factor, and not its own blank, have just the ``blank`` rows."""
     few = 1 < len(factor.labels) <= MAX_LEVELS and evidence.recurs(factor)
@@ -83,7 +79,7 @@ def _completed(table: Table, column: Column) -> NamedFactor:
     pairs = [(f.labels[0], f.labels[1]) for f in table.having("factor") if len(f.labels) == 2]
     pair = spelling.usual_levels(column.labels[0], pairs) if column.labels else None
     if pair is None and len(table):
-        held = f"always {column.labels[0]}" if column.labels else "empty"
+        held = f"always {first_few(column.labels)}" if column.labels else "empty"
         raise table.error(
             f"{column.name} is not a factor, since it is {held}. "
             f"To say which levels it has, pass {flag('factor', f'{column.name}=OFF,ON')}"
@@ -118,7 +114,7 @@ def _as_declared(table: Table, column: Column, factor: NamedFactor) -> Floats:
 
 def _doubts(table: Table, column: Column) -> Iterator[str]:
     """Stop at levels that cannot be what was meant, and yield notes on those that may not be."""
-    name, labels, counts = column.name, column.labels, column.counts
+    name, labels = column.name, column.labels
     listed = flag("factor", f"{name}={','.join(labels[::-1])}")
     if len(order.date_orders(labels)) > 1:
         raise table.error(
@@ -138,12 +134,21 @@ def _doubts(table: Table, column: Column) -> Iterator[str]:
             f"{name} is read as a setting, so the effects average over training and held-out "
             f"scores. To keep one, pass {flag('where', f'{name}={held_out[0]}')}."
         )
-    *usual, stray = (labels[place] for place in np.argsort(-counts, kind="stable"))
-    if len(usual) > 1 and counts.min() == 1 and np.sort(counts)[1] > 2:
-        row = rows_named(table.lines[column.codes == labels.index(stray)].tolist())
-        finding = f"{name} is {' or '.join(map(repr, usual[:4]))}, but {stray!r} in {row}"
-        alike = get_close_matches(stray, usual, cutoff=0.8) and not re.search(r"\d", stray)
-        word = not (units.amount(stray) or order.is_none(stray) or column.marked)
-        if word and len(usual) == 2 and (len(column.amounts) == 2 or alike):
-            raise table.error(f"{finding}. Correct it, or pass {listed} or other --factors")
+    if finding := stray_level(table, column):
         yield f"{finding}. It counts as a level; is it a typing error?"
+
+
+def stray_level(table: Table, column: Column) -> str:
+    """Describe a level that one row alone has. Stop if it must be a typing error."""
+    name, labels, counts = column.name, column.labels, column.counts
+    if len(labels) < 3 or counts.min() > 1 or np.sort(counts)[1] < 3:
+        return ""
+    *usual, stray = (labels[place] for place in np.argsort(-counts, kind="stable"))
+    row = rows_named(table.lines[column.codes == labels.index(stray)].tolist())
+    finding = f"{name} is {' or '.join(map(repr, usual[:4]))}, but {stray!r} in {row}"
+    alike = get_close_matches(stray, usual, cutoff=0.8) and not re.search(r"\d", stray)
+    word = not (units.amount(stray) or order.is_none(stray) or column.marked)
+    if word and len(usual) == 2 and (len(column.amounts) == 2 or alike):
+        listed = flag("factor", f"{name}={','.join(labels[::-1])}")
+        raise table.error(f"{finding}. Correct it, or pass {listed} or other --factors")
+    return finding

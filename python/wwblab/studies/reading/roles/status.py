@@ -41,7 +41,7 @@ def _is_pruning(column: Column, table: Table) -> bool:
     if vocabulary.words(column.name) != "pruned" or not evidence.is_switch(column):
         return False
     others = [other for other in table.columns if other is not column and evidence.recurs(other)]
-    return not np.ptp(column.counts) and evidence.imbalance(column, others) < evidence.CROSSED
+    return not np.ptp(column.counts) and evidence.is_crossed(column, others)
 
 
 def _told_by(column: Column) -> dict[str, str]:

@@ -19,7 +19,7 @@ def adapt(table: Table) -> bool:
     usual = {re.sub(r"[\W\d_]+", "", stem): stem for stem in sorted(stems.values(), key=len)}
     if parameters and not commands.stated:
         texts = (usual[re.sub(r"[\W\d_]+", "", stems[text])] for text in commands.texts)
-        table.put(commands, commands.respelled(texts, place=None))
+        table.put(commands, commands.respelled(texts, place=None, marked=True))
     for column in parameters:
         name = column.name.removeprefix("parameters.")
         column.name, column.marked = column.name if name in table.names else name, True

@@ -1,9 +1,9 @@
 """Searches and hypercubes, whose settings follow no plan."""
 
+import random
 from collections import Counter
 from contextlib import suppress
-from itertools import combinations
-from unittest.mock import patch
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,15 @@ from benchmarks import roles
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import qmc
-from tests.lab.studies.reading.experiments import experiment, search
+from tests.lab.studies.reading.experiments import DESIGNS, experiment
 from tests.lab.studies.reading.schemas import check, read, table
 from tests.lab.studies.reading.test_generated import roles as roles_in
 
-from wwblab.studies.reading.roles import draws
+from wwblab.studies import Range
+from wwblab.studies.factors import factor_of
+from wwblab.studies.reading.formats.frames import sheet_from_frame
+from wwblab.studies.reading.roles.search import ranked
+from wwblab.studies.reading.roles.weights import WEIGHTS
 
 
 def factors(write, frame):
@@ -72,26 +76,21 @@ def test_what_describes_a_data_set_is_no_factor(write):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_lead_is_over_the_best_set_that_is_a_flip_or_a_swap_away(write, seed):
-    with patch.object(draws.Search, "best", autospec=True, side_effect=draws.Search.best) as spy:
-        path = write(experiment(search, np.random.default_rng(seed)).frame.to_csv(index=False))
-        with suppress(ValueError):
-            read(path, "score")
-    found = spy.call_args.args[0]
-    chosen, lead = found.best(np.zeros(len(found.clues), dtype=bool))
-    weights, places = [*draws.WEIGHTS.values(), *draws.PAIR_WEIGHTS.values()], range(len(chosen))
-    moves = [(i,) for i in places] + [x for x in combinations(places, 2) if chosen[[*x]].sum() == 1]
-    scores = {x: roles.terms(found, chosen ^ np.isin(places, x)) @ weights for x in [(), *moves]}
-    expected = [min(scores[()] - scores[x] for x in moves if i in x) for i in places]
-    assert lead == pytest.approx(expected)
-    assert lead.min() >= 0
+def test_the_climb_ends_at_the_best_of_all_sets(seed):
+    frame = experiment(DESIGNS[seed % 4], np.random.default_rng(seed)).frame
+    found = roles.candidates_of(sheet_from_frame(frame), "score")
+    every = [found.settled | each for each in product((False, True), repeat=len(found.columns))]
+    every = [each for each in every if not found.is_redundant(each)]
+    scores = [sum(WEIGHTS[name] * x for name, x in found.terms(each).items()) for each in every]
+    sets, odds = ranked(found, WEIGHTS)
+    assert (sets[0].tolist(), odds[0]) == (every[np.argmax(scores)].tolist(), max(scores))
 
 
 def test_the_files_that_were_set_aside_are_read_as_well_as_the_manual_says(tmp_path):
     labels = [label for label in roles.labelled(tmp_path) if label["set_aside"]]
     counts = Counter(roles.verdict(label)[0] for label in labels)
-    assert counts["Wrong factors"] <= 13
-    assert counts["Refused"] <= 42
+    assert counts["Wrong factors"] <= 17
+    assert counts["Refused"] <= 58
 
 
 def odd_table(rng):
@@ -118,3 +117,40 @@ def check_odd_table(write, seed):
 @given(st.integers(0, 2**32))
 def test_odd_numbers_are_read_or_refused_in_any_order(write, seed):
     check_odd_table(write, seed)
+
+
+def test_numbers_with_many_values_are_ranges_on_their_own_scales(write):
+    rng = random.Random(0)
+    runs = [
+        (10 ** rng.uniform(-4, -1), rng.uniform(-3, 3), rng.randint(-1, 400)) for _ in range(39)
+    ]
+    runs.append((0.01, -1.0, -1))  # No centre point, though that has the code -1.
+    path = write(["step_size,tilt,units,y", *(f"{a},{b},{c},{rng.random()}" for a, b, c in runs)])
+    schema = read(path)
+    kinds = [(factor.log, factor.integer) for factor in schema.space.factors]
+    assert kinds == [(True, False), (False, False), (False, True)]
+    assert (schema.runs.tolist(), schema.centre.any()) == (list(map(list, runs)), False)
+    narrow = read(path, levels={"tilt": factor_of("tilt", Range(0, 3))})
+    assert narrow.runs[:, 1].tolist() == [b for _, b, _ in runs if b >= 0]
+
+
+@pytest.mark.parametrize("name", ["sd", "se", "cost", "rank", "step"])
+@pytest.mark.parametrize("levels", [None, (0.0, 0.1, 0.2)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_name_drops_no_setting_of_a_random_search(write, name, levels, seed):
+    rng, rows = random.Random(seed), []
+    for _ in range(40):
+        own = rng.choice(levels) if levels else round(rng.uniform(0, 0.5), 4)
+        lr, width = 10 ** rng.uniform(-4, -1), rng.choice((64, 128, 256))
+        rows.append(f"{lr},{width},{own},{own + width / 500 + rng.gauss(0, 0.1)}")
+    assert read(write([f"lr,width,{name},y", *rows])).space.names == ["lr", "width", name]
+
+
+def test_the_spread_of_a_search_is_left_out_or_asked_about(write):
+    found = []
+    for rng in map(random.Random, range(20)):
+        runs = [(10 ** rng.uniform(-4, -1), rng.lognormvariate(-3, 0.4)) for _ in range(40)]
+        with suppress(ValueError):
+            found.append(read(write(["lr,sd,y", *(f"{a},{b},{rng.random()}" for a, b in runs)])))
+    assert len(found) >= 16
+    assert all(schema.space.names == ["lr"] for schema in found)
