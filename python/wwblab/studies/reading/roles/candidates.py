@@ -74,10 +74,8 @@ class Candidates:
 
     def is_redundant(self, chosen: Flags) -> bool:
         """Tell whether some names among the columns leave another of them nothing to say."""
-        names, taken = (
-            list(compress(self.columns, each)) for each in (chosen & self.names, chosen)
-        )
-        return any(evidence.held_by(column, taken) for column in names)
+        taken, names = [*compress(self.columns, chosen)], chosen & self.names
+        return any(evidence.held_by(column, taken) for column in compress(self.columns, names))
 
     def terms(self, chosen: Flags) -> Clues:
         """Return the sum of some columns' clues, and what they show together."""
@@ -106,9 +104,9 @@ class Candidates:
             "total correlation": room * total * ranges.any(),
             "predicted by the rest": room * np.clip((predicted - 0.3) / 0.6, 0, 1),
         }
-        return (
-            terms | self._of_plan(at[levels], len(at), self._repeats(at)) if levels.any() else terms
-        )
+        if levels.any():
+            terms |= self._of_plan(at[levels], len(at), self._repeats(at))
+        return terms
 
     def _of_plan(self, at: Integers, count: int, repeats: Integers) -> Clues:
         """Say how planned the columns of levels look, and how much they leave to the others."""

@@ -11,7 +11,7 @@ from wwblab.studies.factors import Flags, Floats
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
-from wwblab.studies.reading.cells.table import Table, determines
+from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.cells.values import holds_readings
 
 SETTING, STATISTIC, OUTCOME = 6, -3, -9
@@ -181,3 +181,9 @@ def leaning(column: Column, table: Table) -> int:
 def held_by(column: Column, others: list[Column]) -> list[Column]:
     """Return those that never change while a column stays the same."""
     return [each for each in others if each is not column and determines(column.codes, each.codes)]
+
+
+def tells_apart(column: Column, others: list[Column]) -> bool:
+    """Tell whether a column differs between rows that agree in all the others."""
+    others = [other for other in others if other is not column]
+    return not determines(cells_of(others, len(column.which)), column.codes)
