@@ -154,3 +154,9 @@ def test_the_spread_of_a_search_is_left_out_or_asked_about(write):
             found.append(read(write(["lr,sd,y", *(f"{a},{b},{rng.random()}" for a, b in runs)])))
     assert len(found) >= 16
     assert all(schema.space.names == ["lr"] for schema in found)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_value_near_the_largest_float_raises_no_warning(write):
+    rows = ["a,z,y", "0,0.137,1", "1,1e308,5", "0,0.291,2", "1,0.713,6"]
+    assert "a" in read(write(rows)).space.names

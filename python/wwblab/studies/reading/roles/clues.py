@@ -7,7 +7,7 @@ import numpy as np
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies.direction import lower_is_better
-from wwblab.studies.factors import Floats, Integers
+from wwblab.studies.factors import MAX_VALUE, Floats, Integers
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
@@ -60,12 +60,13 @@ def _of_digits(column: Column, runs: Integers) -> Clues:
     """A measurement takes any value that its last digit allows, and a setting a few round ones."""
     sizes, values = column.amounts, column.values[runs]
     places = max(len(np.format_float_positional(x).partition(".")[2]) for x in sizes[:50])
-    gaps, steps = np.diff(sizes) * 10.0 ** min(places, 30), evidence.is_stepped(column)
+    gaps = np.diff(sizes).clip(max=MAX_VALUE) * 10.0 ** min(places, 30)  # In last digits.
+    stepped = evidence.is_stepped(column) and (gaps > 1.5).any()
     spacing = np.log1p(gaps.sum() / len(sizes))
     recurring = 1 - len(np.unique(values)) / max(np.sum(~np.isnan(values)), 1)
     return {
         "all round": evidence.are_round(sizes).all() * min(spacing / 2, 1),
-        "even steps": steps * (gaps > 1.5).any() * min(len(sizes) - 2, 2) / 2,
+        "even steps": stepped * min(len(sizes) - 2, 2) / 2,
         "recurs exactly": np.clip(recurring * spacing, 0, 1),
         "many digits": places > 6,
     }

@@ -62,4 +62,4 @@ def _against_leaving(column: Column, table: Table, factors: list[Column]) -> flo
 def _is_narrow(column: Column) -> bool:
     """Within a quarter of their size, readings and draws are hard to tell apart."""
     typed, sizes = evidence.looks_chosen(column), column.amounts
-    return bool(not typed and 4 * np.ptp(sizes) < abs(sizes).max())
+    return bool(not typed and np.ptp(sizes) < abs(sizes).max() / 4)
