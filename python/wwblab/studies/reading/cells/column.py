@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from wwbcore._internal import MAX_LEVELS
 from wwblab.studies import spelling, units
-from wwblab.studies.factors import Flags, Floats, Integers, NamedFactor
+from wwblab.studies.factors import Flags, Floats, Integers, NamedFactor, is_blank
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 
@@ -100,6 +100,10 @@ class Column:
     @property
     def values(self) -> Floats:
         return np.append(self.sizes, np.nan)[self.codes]
+
+    @cached_property
+    def blank(self) -> Flags:
+        return self.each(is_blank)
 
     @cached_property
     def counts(self) -> Integers:

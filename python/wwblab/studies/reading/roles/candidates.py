@@ -14,8 +14,7 @@ from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.roles import evidence
 from wwblab.studies.reading.roles.clues import Clues, clues_of
-from wwblab.studies.reading.roles.context import clues_among, guard_of, runs_in
-from wwblab.studies.reading.roles.dependence import Dependence
+from wwblab.studies.reading.roles.context import Context
 
 _SURELY_PLANNED = -np.log(1e-7)
 
@@ -33,16 +32,15 @@ class Candidates:
         def each(test: Callable[[Column], bool]) -> Flags:
             return np.array(list(map(test, columns)))
 
-        self.columns, self._rows, runs = columns, len(table), runs_in(columns, response)
+        self.columns, self._rows, context = columns, len(table), Context(columns, response)
         self.levels, self.names = each(evidence.has_levels), each(evidence.holds_names)
-        self._dependence = found = Dependence([*columns, response], runs)
+        self._dependence = found = context.dependence
         self.shared = (found.shares - found.chance).clip(max=1)
-        context = zip(columns, clues_among(columns, response, found), strict=True)
-        own = [clues_of(column, table, runs) | clues for column, clues in context]
+        among = zip(columns, context.clues(), strict=True)
+        own = [clues_of(column, table, context.runs) | clues for column, clues in among]
         self.clue_names = [*dict.fromkeys(name for clues in own for name in clues)]
         self.clues = np.array([[x.get(name, 0) for name in self.clue_names] for x in own], float)
-        guards = [guard_of(column, columns) for column in columns]
-        self._cross(guards)
+        self._cross(context.guards)
 
         # A sum of random keys stands for a row's levels in any set of columns.
         keys = np.random.default_rng(0).integers(2**56, size=(len(columns) + 1, len(table) + 1))
@@ -56,7 +54,10 @@ class Candidates:
         # No clue counts against a star of axial runs, words that turn a setting off, or a balance
         # that chance would all but never give.
         even = np.flatnonzero(self.levels & each(evidence.is_even) & (len(table) >= 8))
-        axial, turning = each(evidence.is_axial), compress(guards, each(evidence.looks_chosen))
+        axial, turning = (
+            each(evidence.is_axial),
+            compress(context.guards, each(evidence.looks_chosen)),
+        )
         words = {c for c in turning if c and not (c.numeric or evidence.leaning(c, table) < 0)}
         self._star = axial.sum() > 1
         self.settled = given | (axial & self._star) | each(words.__contains__)

@@ -12,6 +12,7 @@ from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.roles import designs, evidence
+from wwblab.studies.reading.roles.dependence import share_explained
 from wwblab.studies.reading.roles.evidence import has_levels, held_by
 from wwblab.studies.reading.roles.factors import stray_level
 from wwblab.studies.reading.roles.settings import find_settings
@@ -76,11 +77,10 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
     _judge_groups(table, [column for column in groups if column.role == "group"])
     for column in table.having("factor"):
         _check_guess(table, column)
-    cells = cells_of(table.having("factor", "block"), len(table))
     for column in (column for column in others if column.role in ("", "ignored")):
         column.ignore(column.note if column.role else "it is not among the factors given")
         like_setting = has_levels(column) and evidence.leaning(column, table) >= 0
-        if like_setting and not determines(cells, column.codes):
+        if like_setting and evidence.tells_apart(column, table.having("factor", "block")):
             if not closed:
                 stray_level(table, column)
             table.notes.append(
@@ -108,7 +108,7 @@ def _redundant(column: Column, table: Table) -> str:
     if len(column.labels) > 5 and evidence.is_count(column):  # Such as config_id.
         held = [other for other in held_by(column, others) if len(other.labels) > 1]
         own = 2 * (cells_of(held, len(table)).max() + 1) > len(column.labels)
-        if len(held) > 1 and own and evidence.share_explained(column, held) < 0.9:
+        if len(held) > 1 and own and share_explained(column, held) < 0.9:
             return "it numbers the settings"
     return ""
 

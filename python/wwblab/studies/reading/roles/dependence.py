@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from wwblab.studies.factors import Floats, Integers
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.roles.evidence import has_levels
 
+MOST_RUNS = 2_000
 _MOST_DUMMIES, _RIDGE = 32, 0.02
 
 
@@ -38,6 +40,19 @@ class Dependence:
         by_chance = np.arange(len(places)) / max(self.runs - 1, 1)
         total = np.log(np.fmax(1 - by_chance, _RIDGE)).sum() - np.linalg.slogdet(own)[1]
         return total, 1 - 1 / np.diag(np.linalg.inv(own)).max() - by_chance[-1]
+
+
+def share_explained(column: Column, others: Sequence[Column]) -> float:
+    """Return the share of a column's ranks that others predict, or 0 if chance could do as well."""
+    runs = np.flatnonzero(~np.isnan(column.values))
+    if len(column.labels) > 12:  # The repeats of one draw are no further evidence.
+        runs = runs[np.unique(column.codes[runs], return_index=True)[1]]
+    runs = runs[:: len(runs) // MOST_RUNS + 1]
+    ranks, *terms = (_basis(c, runs)[0][:, : 1 if c.numeric else None] for c in [column, *others])
+    design = np.hstack([0 * ranks, *terms])
+    fitted, _, rank, _ = np.linalg.lstsq(design, ranks)
+    share, spare = min(float(np.sum((design @ fitted) ** 2)), 1), len(runs) - rank - 1
+    return share if spare > 0 and special.betaincc(rank / 2, spare / 2, share) < 0.002 else 0
 
 
 def _basis(variable: Column | Floats, runs: Integers) -> tuple[Floats, bool]:

@@ -14,8 +14,8 @@ from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.cells.values import holds_readings
 
-SETTING, STATISTIC, OUTCOME = 6, -3, -9
-"""The log-odds that a name such as lr, sd or loss gives a column of being a setting."""
+SETTING, STATISTIC, OUTCOME = 1, -1, -2
+"""What a name such as lr, sd or loss says of a column. A name that says nothing has 0."""
 
 
 def is_switch(column: Column) -> bool:
@@ -141,29 +141,6 @@ def spread_scores(values: Floats) -> tuple[float, float, float]:
     return uniform[0], [*uniform, -np.inf][1], max(bell)
 
 
-def share_explained(column: Column, others: Sequence[Column | Floats]) -> float:
-    """Return the share of a column's ranks that others predict, or 0 if chance could do as well."""
-    from scipy.stats import rankdata
-
-    rows = np.arange(len(column.codes))
-    if len(column.labels) > 12:  # The repeats of one draw are no further evidence.
-        rows = np.unique(column.codes, return_index=True)[1]
-    rows = rows[~np.isnan(column.values[rows])][:: len(rows) // 2_000 + 1]
-    terms = [np.ones(len(rows))]
-    for other in others:
-        if isinstance(other, Column) and not other.numeric:
-            terms += [other.codes[rows] == code for code in range(1, min(len(other.labels), 32))]
-        else:
-            held = other.codes if isinstance(other, Column) else np.nan_to_num(other)
-            terms.append(rankdata(held[rows]))
-    ranks, design = rankdata(column.values[rows]), np.array(terms, dtype=float).T
-    fitted, _, rank, _ = np.linalg.lstsq(design, ranks)
-    if not 1 < rank < len(rows) - 1 or not np.ptp(ranks):
-        return 0.0
-    share = float(np.clip(1 - np.var(ranks - design @ fitted) / np.var(ranks), 0, 1))
-    return share if special.betaincc((rank - 1) / 2, (len(rows) - rank) / 2, share) < 0.002 else 0.0
-
-
 def leaning(column: Column, table: Table) -> int:
     name = column.name
     if column.marked or (vocabulary.is_setting(name) and (column.numeric or is_switch(column))):
@@ -181,6 +158,17 @@ def leaning(column: Column, table: Table) -> int:
 def held_by(column: Column, others: list[Column]) -> list[Column]:
     """Return those that never change while a column stays the same."""
     return [each for each in others if each is not column and determines(column.codes, each.codes)]
+
+
+def guard_of(column: Column, others: list[Column]) -> Column | None:
+    """Return the column of fewest levels, some of which have just the blanks of another.
+
+    A column that is blank in all of those rows is conditional too, and no guard.
+    """
+    blank = column.blank
+    able = (c for c in others if blank.any() and has_levels(c) and not c.blank[blank].all())
+    guards = [c for c in able if len(c.labels) > 1 and determines(c.codes, blank * 1)]
+    return min(guards, key=lambda guard: (len(guard.labels), guard.name), default=None)
 
 
 def tells_apart(column: Column, others: list[Column]) -> bool:

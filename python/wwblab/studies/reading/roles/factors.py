@@ -11,11 +11,11 @@ import numpy as np
 from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
 from wwblab.studies import spelling, units
-from wwblab.studies.factors import Flags, Floats, NamedFactor, NamedRange, is_blank, label
+from wwblab.studies.factors import Floats, NamedFactor, NamedRange, is_blank, label
 from wwblab.studies.phrases import flag, rows_named
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
-from wwblab.studies.reading.cells.table import Table, determines
+from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.roles import evidence
 from wwblab.studies.schema import CENTRE
 
@@ -27,10 +27,8 @@ def coded(table: Table, column: Column, settings: int, rules: Rules) -> tuple[Na
     if column.declared or len(column.labels) < 2:
         factor = replace(column.declared or _completed(table, column), name=column.name)
         return factor, _as_declared(table, column, factor)
-    blank = column.each(is_blank)
-    guards = [other for other in table.having("factor") if blank.any() and _guards(other, blank)]
-    if guards and len(column.at(~blank).labels) > 1:
-        guard = min(guards, key=lambda other: (len(other.labels), other.name))
+    blank, guard = column.blank, evidence.guard_of(column, table.having("factor"))
+    if guard and len(column.at(~blank).labels) > 1:
         active = [guard.labels[code] for code in np.unique(guard.codes[~blank]) if code >= 0]
         rules[column.name] = {guard.name: active}
         table.notes.append(f"{column.name} acts only where {guard.name} is {' or '.join(active)}.")
@@ -54,12 +52,6 @@ def coded(table: Table, column: Column, settings: int, rules: Rules) -> tuple[Na
     return NamedFactor(column.name, labels, ordered), np.where(
         column.codes < 0, np.nan, column.codes
     )
-
-
-def _guards(factor: Column, blank: Flags) -> bool:
-    """Tell whether some levels of a factor, and not its own blank, have just the ``blank`` rows."""
-    few = 1 < len(factor.labels) <= MAX_LEVELS and evidence.recurs(factor)
-    return few and determines(factor.codes, blank * 1) and not factor.each(is_blank)[blank].all()
 
 
 def _range_of(column: Column) -> NamedRange:

@@ -1,7 +1,8 @@
 """Ax's ``Client.summarize()`` and ``exp_to_df``, which list the metrics and then the parameters."""
 
 from wwblab.studies.reading.cells.table import Table
-from wwblab.studies.reading.roles.evidence import leaning, share_explained
+from wwblab.studies.reading.roles.dependence import share_explained
+from wwblab.studies.reading.roles.evidence import leaning
 
 _RECORDS = r"trial_(index|status)|arm_name|generation_(method|node)|(\w+_)?reason|is_feasible"
 
