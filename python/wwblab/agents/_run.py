@@ -97,6 +97,8 @@ def run_agent(
     OSError
         If the host fails, as on a full disk. The attempts that it cut short are not scored.
     """
+    if not isinstance(budgets, Iterable):
+        raise ValueError(f"budgets must be a list, such as [{budgets}]")
     folder, budgets = Path(out), list(dict.fromkeys(budgets))
     tasks = list(each_task(tasks))
     if not tasks or not all(isinstance(task, Task) for task in tasks):

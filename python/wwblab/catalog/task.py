@@ -92,6 +92,8 @@ class Task:
 
 def each_task(tasks: Iterable[Task] | Mapping[str, Task]) -> Iterable[Task]:
     """Accept a whole catalog where tasks are wanted: iterating over it would give their names."""
+    if isinstance(tasks, Task):
+        raise ValueError("tasks must be a list, such as [task]")
     return tasks.values() if isinstance(tasks, Mapping) else tasks
 
 

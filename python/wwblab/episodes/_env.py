@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 import wwbcore
+from wwbcore._internal import as_integer
 from wwblab._files import parse_json
+from wwblab._stored import validate
 from wwblab.catalog import Factor, Task
 from wwblab.catalog.building.generate import FLAT_RANGE, draw
 from wwblab.catalog.building.recipe import compute
@@ -65,10 +67,8 @@ class Env(_Base):
             raise ValueError("tasks must be 'generated', 'synthetic', or a list of Task")
         if "seconds" not in (limits := limits or Limits()).model_fields_set:
             limits = limits.model_copy(update={"seconds": _NO_HURRY})
-        conditions = conditions or Conditions()
-        self._settings = Settings(
-            model="env", cohort="", budget=budget, conditions=conditions, limits=limits
-        )
+        given = {"budget": budget, "conditions": conditions or Conditions(), "limits": limits}
+        self._settings = validate(Settings, {"model": "env", "cohort": "", **given}, "bad settings")
         require_sandbox(self._settings)
         self._tools: Tools | None = None
         self._seed: int | None = seed
@@ -82,6 +82,7 @@ class Env(_Base):
     ) -> tuple[str, dict[str, Any]]:
         """Start the next episode. Return its prompt, and its ``card`` and the ``tools``' specs."""
         if (seed := self._seed if seed is None else seed) is not None:
+            seed = as_integer(seed, "the seed")
             self.np_random, self._np_random_seed = np.random.default_rng(seed), seed
         self._seed = None
         fresh = (task for _ in range(_TRIES) for task in self._draw())

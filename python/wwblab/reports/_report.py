@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from wwbcore._internal import as_integer
 from wwblab._files import write_text
 from wwblab.catalog import Catalog
 from wwblab.reports._contents import ReportContents
@@ -98,6 +99,7 @@ def report(
     """
     if not 0 <= threshold <= 1:
         raise ValueError(f"the threshold must be from 0 to 1, got {threshold}")
+    rng = as_integer(rng, "rng")
     loaded = load(paths, catalog, Selection(tasks, tracks, budgets), measure)
     boards = form_boards(loaded.entrants, loaded.notes)
     for board in boards:

@@ -318,6 +318,7 @@ def test_bad_tasks_and_budgets_are_refused_before_any_attempt(catalog, tmp_path)
     wide = Task("wide", "family", "source", np.zeros(2**17), factors)
     for tasks, budgets, cause in [
         (["wine"], [8], "a run needs tasks"),
+        (["wine"], 8, "budgets must be a list"),
         ([catalog["wine"]], [2.5], "from 0 to 14, got 2.5"),
         ([wide], [8], "17 factors; the limit is 16"),
     ]:

@@ -88,8 +88,15 @@ def test_it_needs_no_gymnasium():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_bad_settings_are_named():
+    with pytest.raises(ValueError, match=r"^bad settings.*budget"):
+        Env(budget=-1)
+    with pytest.raises(ValueError, match="the seed must not be negative"):
+        Env("synthetic").reset(seed=-1)
+
+
 def test_bad_tasks_are_refused(toy):
-    for tasks in ("wine", [], ["wine"]):
+    for tasks in ("wine", [], ["wine"], toy):
         with pytest.raises(ValueError, match="tasks must be"):
             Env(tasks)
     with pytest.raises(ValueError, match="flat"):

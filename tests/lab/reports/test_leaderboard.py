@@ -272,6 +272,7 @@ def test_results_can_be_narrowed(tmp_path):
         ({"tracks": ["five"]}, "unknown track"),
         ({"budgets": [3]}, "none has the chosen"),
         ({"threshold": math.nan}, "threshold must be"),
+        ({"rng": -1}, "rng must not be negative"),
     ]:
         with pytest.raises(ValueError, match=cause):
             report(tmp_path, **options)
