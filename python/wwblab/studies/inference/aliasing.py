@@ -23,7 +23,7 @@ class Separable:
     one stands for all that only ever change together. A study's own stay as they are.
 
     ``source`` gives each factor that varies, in the user's order, the place in ``space`` of the one
-    that stands for it, and whether its two levels run the other way.
+    that stands for it.
     """
 
     def __init__(self, schema: Schema, censored: Flags) -> None:
@@ -55,11 +55,12 @@ class Separable:
             tuple(tuple((place[i], code) for i, code in pattern) for pattern in whole.invalid),
             tuple(Need(place[n.factor], place[n.guard], n.level) for n in whole.needs),
         )
-        firsts = [twins.get(i, i) for i in range(len(order))]
-        self._places, self._flipped = [place[i] for i in firsts], distinct[0] != distinct[0, firsts]
-        self.source = {
-            whole.names[i]: (self._places[i], bool(self._flipped[i])) for i in sorted(varied)
+        self._places = [place[twins.get(i, i)] for i in range(len(order))]
+        self._codes = {
+            i: distinct[np.unique(distinct[:, first], return_index=True)[1], i]
+            for i, first in twins.items()
         }
+        self.source = {whole.names[i]: self._places[i] for i in sorted(varied)}
         self.constant = {
             name: f"it is {label(level)} in every run that has a value"
             for name, level in whole.setting(distinct[0]).items()
@@ -78,7 +79,13 @@ class Separable:
 
     def lengthen(self, runs: Runs) -> Runs:
         long = runs[..., self._places]
-        return np.where(self._flipped, 1 - long, long)
+        for i in self._codes:
+            long[..., i] = self.entries(i, long[..., i])
+        return long
+
+    def entries(self, factor: int, standing: Runs) -> Runs:
+        """Return a factor's entries, from those of the one that stands for it."""
+        return self._codes[factor][standing.astype(int)] if factor in self._codes else standing
 
     def terms(self, terms: Iterable[Sequence[int]]) -> list[str]:
         """Name terms as ``A`` or ``A:B``, in the user's order, main effects first."""
@@ -97,12 +104,13 @@ class Separable:
 
 
 def _twins(space: NamedSpace, runs: Runs, varied: list[int]) -> dict[int, int]:
-    """Map each two-level factor that only ever changes with an earlier one to that one."""
+    """Map each factor whose levels only ever change with an earlier one's to that one."""
     firsts: dict[bytes, int] = {}
     twins = {}
-    for i in varied:
-        if space.factors[i].core.has_levels and len(space.factors[i].levels) == 2:
-            first = firsts.setdefault(np.packbits(runs[:, i] != runs[0, i]).tobytes(), i)
+    for i in (i for i in varied if space.factors[i].core.has_levels):
+        _, starts, codes = np.unique(runs[:, i], return_index=True, return_inverse=True)
+        if len(starts) == len(space.factors[i].levels):
+            first = firsts.setdefault(starts[codes].tobytes(), i)
             if first != i:
                 twins[i] = first
     return twins

@@ -32,15 +32,15 @@ class Curve:
     """
 
     def __init__(self, inquiry: Inquiry, name: str) -> None:
-        self._inquiry, self.name, (self.factor, flipped) = inquiry, name, inquiry.view.source[name]
+        self._inquiry, self.name, self.factor = inquiry, name, inquiry.view.source[name]
         places = inquiry.steps[0].places((self.factor,))
-        knots = np.arange(len(places))[:: -1 if flipped else 1]
+        entries = inquiry.view.entries(inquiry.view.whole.index(name), inquiry.knots[self.factor])
+        knots = np.argsort(entries)
         paired = (places >= 0) & (np.sum(places >= 0, axis=0) > 1)
         knots = knots[paired[knots].any(axis=1)]
         self.knots = knots[(paired[knots] & paired[knots[:1]]).any(axis=1)]
-        self.places, entries = places[self.knots], inquiry.knots[self.factor][self.knots]
-        named = inquiry.view.whole.factor(name)
-        self.levels = [named.level(1 - entry if flipped else entry) for entry in entries]
+        self.places, named = places[self.knots], inquiry.view.whole.factor(name)
+        self.levels = [named.level(entry) for entry in entries[self.knots]]
         self.ordered = named.ordered and len(self.levels) > 2
 
     def step(self, to: int, start: int = 0) -> Integers:
@@ -120,7 +120,7 @@ class Curve:
 def curves_of(inquiry: Inquiry) -> dict[str, Curve]:
     """Return the factors that have an effect to estimate."""
     hidden = inquiry.design.confounded if inquiry.design else ()
-    named = [n for n, (i, _) in inquiry.view.source.items() if i in inquiry.varied]
+    named = [n for n, i in inquiry.view.source.items() if i in inquiry.varied]
     curves = {name: Curve(inquiry, name) for name in named}
     return {n: c for n, c in curves.items() if len(c.levels) > 1 and (c.factor,) not in hidden}
 

@@ -75,6 +75,18 @@ def test_factors_that_change_together_are_named():
 
 
 @exact
+def test_factors_of_more_levels_that_change_together_each_have_the_whole_effect():
+    sizes = [(4, "x", 0), (8, "z", 5), (12, "w", 3)]
+    rows = [(n, kind, b, y + b) for n, kind, y in sizes for b in (0, 1)]
+    frame = pd.DataFrame(rows, columns=["layers", "shape", "b", "y"])
+    analysis = analyze(frame, "y", ["layers", "shape", "b"])
+    assert mains(analysis) == pytest.approx({"layers": 3, "shape": 2, "b": 1})
+    assert [row.mean for row in analysis.level_effects["shape"]] == pytest.approx([3.5, 0.5, 5.5])
+    assert analysis.aliases == [["layers", "shape"]]
+    assert analysis.best_predicted.setting == {"layers": "8", "shape": "z", "b": "1"}
+
+
+@exact
 def test_a_reversal_is_located_and_an_idle_factor_found():
     frame = cube("ABCD").assign(y=lambda f: 9 * f.C + f.A * (1 - 3 * f.B) + 5 * f.B)
     analysis = analyze(frame, "y", minimize=True)
