@@ -39,6 +39,7 @@ def with_runs(sheet: Sheet, rows: list[Row], response: str | None) -> Sheet:
         written = stamp is not None and len(cells) == width and cells[stamp]
         ragged, fewest = aligned and len(cells) != width, stamp is None and width
         if not written and _is_remark(filled, ragged, fewest):
+            _check_remark(filled, sheet, line)
             skipped.add(at)
             heading = tidy(filled[0]) if len(filled) == 1 and filled[0][0].isalnum() else heading
             continue
@@ -70,10 +71,23 @@ def _check_row(cells: list[str], sheet: Sheet, line: int) -> None:
     if separator and "\n" in "".join(cells) and any(t.count(separator) == width - 1 for t in later):
         raise ValueError(f"{where}: a quote is left open and swallows later rows")
     aligned = separator in (" ", "  ")
-    if (aligned and len(cells) != width) or (separator and "".join(cells[width:]).strip()):
+    # Where a separator ends every line, a cell that was split moves into the unnamed last column.
+    spare = cells[width - (not sheet.header[-1]) :] if separator and len(cells) > width else ()
+    if (aligned and len(cells) != width) or "".join(spare).strip():
         advice = "write NA in each empty cell" if aligned else f"quote any cell with {separator!r}"
         problem = f"{len(cells)} cells under {width} names"
         raise ValueError(f"{where}: {problem}. Name every column, and {advice}")
+
+
+def _check_remark(filled: Sequence[str], sheet: Sheet, line: int) -> None:
+    """Stop at a run that was written with another separator."""
+    for mark in ",;\t|" if len(filled) == 1 and filled[0][0] != "#" else ():
+        cells = [cell.strip() for cell in filled[0].split(mark)]
+        if len(cells) == len(sheet.header) > 1 and any(map(is_number, cells)):
+            raise ValueError(
+                f"{sheet.source}, row {line}: its cells are separated by {mark!r}, unlike the "
+                "header's. Use one separator"
+            )
 
 
 def _is_remark(filled: Sequence[str], ragged: bool, width: int) -> bool:

@@ -1,13 +1,10 @@
 """Read a file in any format that we know as a `Sheet`."""
 
-import bz2
-import gzip
 import io
 import lzma
 import re
 import zipfile
 from pathlib import Path, PurePath
-from typing import Any
 
 from wwblab._text import first_few
 from wwblab.studies.phrases import rows_named
@@ -20,11 +17,13 @@ from wwblab.studies.reading.formats.text import text_sheets
 from wwblab.studies.reading.formats.workbook import UNCALCULATED, workbook_sheets
 from wwblab.studies.spelling import without_colours
 
-_ZIP, _ZSTD = b"PK\x03\x04", b"\x28\xb5\x2f\xfd"
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\x00": lzma.open}
-_OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
+_ZIP, _XZ = b"PK\x03\x04", b"\xfd7zXZ\x00"
+# Python's own readers of bzip2 and xz pass over a later stream that is damaged, in silence.
+_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _WORKBOOKS = (".xlsx", ".xlsm")
-_JSON = re.compile(r'(?:\s+|(?:#|//|```).*)*+(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*["\d]))')
+_JSON = re.compile(r'(?:\s+|(?:#|//|```).*)*+(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*[\["\d]))')
 
 
 def read_sheet(path: Path, response: str | None, encoding: str | None, wanted: str | None) -> Sheet:
@@ -64,20 +63,22 @@ def read_sheet(path: Path, response: str | None, encoding: str | None, wanted: s
 def _unpacked(content: bytes, name: PurePath, wanted: str | None) -> tuple[bytes, str]:
     """Return what a compressed file holds, and its suffix. No more than the limit is unpacked."""
     file, inner = io.BytesIO(content), name.stem
-    if opener := next((o for start, o in _OPENERS.items() if content.startswith(start)), None):
-        stream = opener(file)
-    elif content.startswith(_ZSTD):
+    if content.startswith(_XZ):
+        return _from_xz(content), PurePath(inner).suffix.lower()
+    if codec := next((c for start, c in _CODECS.items() if content.startswith(start)), None):
         import pyarrow as pa
 
-        stream = pa.CompressedInputStream(file, "zstd")
+        stream = pa.CompressedInputStream(file, codec)
     elif content.startswith(_ZIP) and name.suffix.lower() not in _WORKBOOKS:
         archive = zipfile.ZipFile(file)
         files = [f for f in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", f)]
         if {"xl/workbook.xml", "[Content_Types].xml", "mimetype"} & {*files}:
             return content, ""  # An office document, which is no archive of tables.
         if len(files) != 1 and wanted not in files:
-            raise ValueError(f"it holds the files {first_few(files)}; pass one as --sheet")
+            raise ValueError(f"{name} holds the files {first_few(files)}; pass one as --sheet")
         stream = archive.open(inner := wanted if wanted in files else files[0])
+    elif name.suffix.lower() in _PACKED and (b"\0" in content or b"\n" not in content):
+        raise ValueError("its first bytes are damaged")
     else:
         return content, name.suffix.lower()
     unpacked, piece = bytearray(), bytearray(2**20)
@@ -86,6 +87,17 @@ def _unpacked(content: bytes, name: PurePath, wanted: str | None) -> tuple[bytes
         while len(unpacked) <= limits.MAX_FILE_BYTES and (size := stream.readinto(piece)):
             unpacked += piece[:size]
     return bytes(unpacked), PurePath(inner).suffix.lower()
+
+
+def _from_xz(content: bytes) -> bytes:
+    unpacked = bytearray()
+    while (content := content.lstrip(b"\0")) and len(unpacked) <= limits.MAX_FILE_BYTES:
+        stream = lzma.LZMADecompressor()
+        unpacked += stream.decompress(content, limits.MAX_FILE_BYTES + 1 - len(unpacked))
+        if stream.needs_input and not stream.eof:
+            raise EOFError("it is cut short")
+        content = stream.unused_data
+    return bytes(unpacked)
 
 
 def _decoded(content: bytes, source: str, encoding: str | None) -> str:

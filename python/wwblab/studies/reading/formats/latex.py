@@ -33,6 +33,7 @@ SYMBOLS |= {"times": "\xd7", "texttimes": "\xd7", "pm": "\xb1", "textpm": "\xb1"
 SYMBOLS |= {"uparrow": "\u2191", "downarrow": "\u2193", "dagger": "", "ddagger": "", "dag": ""}
 SYMBOLS |= {"bullet": "\u25cf", "circ": "\u25cb", "textminus": "-", "textendash": "-"}
 _COMMAND = re.compile(r"\\(ding\{\d\d\}|[A-Za-z]{1,40})(\s?\{(?!\}))?")
+_CHANGE = re.compile(r"(?<=\d)\$?[_^]\{((?:[(+-]|\\(?:up|down)arrow)[^{}]{1,20})\}")
 _POWER = re.compile(r"(?:([\d.]{1,20}) ?(?:\\times|\\cdot) ?|(?<![\d.]))10\^\{?([+-]?\d{1,3})\}?")
 
 
@@ -110,7 +111,7 @@ def without_latex(cell: str) -> str:
     cell = _POWER.sub(lambda power: f"{power[1] or 1}e{power[2]}", _LAYOUT.sub("", cell))
     cell = re.sub(r"\^\{?(\*|\\d?dagger|\\star|\\ast)\}?|_(?=\{? ?\\(pm|text|scri|tiny))", "", cell)
     cell = re.sub(r"\\\\|\\[ ,;:]|~", " ", cell.replace("\\!", ""))
-    cell = re.sub(r"(?<=\d)\$?[_^]\{([(+-][^{}]{1,20})\}", lambda m: f" ({m[1].strip('()')})", cell)
+    cell = _CHANGE.sub(lambda change: f" ({change[1].strip('()')})", cell)
 
     def shown(command: re.Match[str]) -> str:
         # A command with an argument styles it. One without is a name, such as \alpha.

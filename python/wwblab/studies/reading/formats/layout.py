@@ -15,8 +15,6 @@ from wwblab.studies.reading.formats.body import RULE, with_runs
 from wwblab.studies.reading.formats.sheet import Row, Sheet, is_declaration, is_value, matches
 from wwblab.studies.spelling import is_number, status_of, tidy
 
-MAX_TABLES = 1_000
-
 
 def header_index(top: Sequence[Row], response: str | None) -> int | None:
     """Of the rows that hold the response's name, as a title may, pick the first header.
@@ -67,9 +65,10 @@ def sheets_in(blank: Sheet, rows: Iterable[Row], response: str | None) -> list[S
         base.check_size(blank.source, count, len(names))
         after_gap, line = titled or number > line + 1, number
         titled = after_gap and not any(cells[1:])
-        if name in map(str.strip, cells) and _is_header(cells, sheet.header):
+        named = name.casefold() in map(str.casefold, map(str.strip, cells))
+        if named and _is_header(spelt := _spelt_as(parts[0][0].header, cells), sheet.header):
             # A header that only repeats, as in a log, starts no table.
-            names, title = list(map(tidy, cells)), _taken_title(held, sheet) if ours else ""
+            names, title = spelt, _taken_title(held, sheet) if ours else ""
             if names != sheet.header or title not in ("", sheet.title) or not ours:
                 parts.append((replace(deepcopy(blank), header=names, title=title), []))
             elif after_gap and held:
@@ -80,8 +79,7 @@ def sheets_in(blank: Sheet, rows: Iterable[Row], response: str | None) -> list[S
             others.append(number)
         else:
             held.append((number, cells))
-        if len(parts) + len(sheet.restarts) > MAX_TABLES:
-            raise ValueError(f"{blank.source} is above the limit of {MAX_TABLES:,} tables")
+        base.check_tables(blank.source, len(parts) + len(sheet.restarts))
     for sheet, _ in parts if others else ():
         sheet.notes.append(f"Skipped as another table, without {response}: {rows_named(others)}.")
     return [with_runs(sheet, held, response) for sheet, held in parts]
@@ -89,6 +87,7 @@ def sheets_in(blank: Sheet, rows: Iterable[Row], response: str | None) -> list[S
 
 def chosen_sheet(sheets: list[Sheet], wanted: str | None, response: str | None) -> Sheet:
     """Return the only table, or the one that the user names or numbers, or all as one."""
+    base.check_tables(sheets[0].source, len(sheets))
     sheets = [sheet for sheet in sheets if sheet.rows] or sheets[:1]
     named = [sheet for sheet in sheets if sheet.title.casefold() == str(wanted).casefold()]
     if len(named) == 1 or (len(sheets) == 1 and not (wanted and sheets[0].restarts)):
@@ -103,12 +102,13 @@ def chosen_sheet(sheets: list[Sheet], wanted: str | None, response: str | None) 
             f"tables, {first_few([f'{i} ({title})' for i, title in enumerate(titles, 1)])}, "
             "pass --sheet with the number or title of one, or --sheet all"
         )
+    sheets = [replace(each, header=_spelt_as(sheets[0].header, each.header)) for each in sheets]
     header = list(dict.fromkeys(name for sheet in sheets for name in sheet.header if name))
     whole = Sheet(sheets[0].source, [*header, "table"], unwritable="several tables")
     base.check_size(whole.source, sum(len(sheet.rows) for sheet in sheets), len(whole.header))
     for number, sheet in enumerate(sheets, 1):
         places = [sheet.find(name) if name in sheet.header else None for name in header]
-        label = f"{number} {sheet.title}".strip()
+        label = f"#{number} {sheet.title}" if sheet.title else str(number)
         whole.rows += ([*("" if p is None else r[p] for p in places), label] for r in sheet.rows)
         whole.lines += sheet.lines
         whole.sections += sheet.sections or [""] * len(sheet.rows)
@@ -161,8 +161,14 @@ def _transposed(top: Sequence[Row], start: int, response: str) -> list[list[str]
     return list(map(list, zip(*rows, strict=True))) if len(rows) > 1 else []
 
 
-def _is_header(cells: list[str], last: list[str]) -> bool:
-    names = [tidy(cell) for cell in cells]
+def _spelt_as(header: Sequence[str], cells: Sequence[str]) -> list[str]:
+    """Return a later header's names, in the letter case of an earlier one."""
+    names = [*map(tidy, cells)]
+    known = {name.casefold(): name for name in header if name not in names}
+    return [name if name in header else known.pop(name.casefold(), name) for name in names]
+
+
+def _is_header(names: list[str], last: list[str]) -> bool:
     return names == last or (sum(map(bool, names)) > 1 and not any(map(is_value, names)))
 
 

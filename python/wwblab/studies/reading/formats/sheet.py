@@ -12,6 +12,7 @@ from wwblab.studies.spelling import bare, is_number, plain, tidy
 MAX_CELLS = 10_000_000
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 2_000
+MAX_TABLES = 1_000
 MAX_FILE_BYTES = 128 * 2**20
 HEADER_SEARCH_ROWS = 200
 FORMATS = "Separated text, Markdown, LaTeX, xlsx, JSON and Parquet are read, and no other format"
@@ -127,6 +128,11 @@ def check_size(source: str, rows: int, columns: int) -> None:
             f"{source} is above the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
             f"or {MAX_CELLS:,} cells"
         )
+
+
+def check_tables(source: str, count: int) -> None:
+    if count > MAX_TABLES:
+        raise ValueError(f"{source} is above the limit of {MAX_TABLES:,} tables")
 
 
 def check_bytes(source: str, size: int) -> None:

@@ -73,7 +73,7 @@ def _separated(text: str, source: str, response: str | None) -> list[Sheet]:
         if (start := header_index(top, response)) is not None:
             numbered = _has_row_names(text, separator, top[start:])
             width = len(top[start][1]) + numbered
-            fitting = sum(len(cells) == width for _, cells in top[start + 1 :] or top[:start])
+            fitting = sum(_fits(cells, width) for _, cells in top[start + 1 :] or top[:start])
             layouts.append(
                 ((fitting, separator.strip(" ") != "", width), separator, start, numbered)
             )
@@ -85,6 +85,12 @@ def _separated(text: str, source: str, response: str | None) -> list[Sheet]:
     check_size(source, filled - start - 1, width - numbered)
     blank = Sheet(source, [], separator=separator, numbered=numbered)
     return sheets_in(blank, _split(text, separator, source), response)
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    """A separator may end a row. Split by a wrong one, an empty row is all punctuation."""
+    held = re.search(r"\w", "".join(cells))
+    return bool(held) and len(cells) >= width and not "".join(cells[width:]).strip()
 
 
 def _has_row_names(text: str, separator: str, rows: Sequence[Row]) -> bool:

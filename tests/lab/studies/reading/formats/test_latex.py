@@ -31,3 +31,8 @@ def test_latex(write):
     check(read(write(table(r"a & b & y \\ \hline", r"{a} & {b} & {y} \\"), "rows.tex")))
     with pytest.raises(ValueError, match=r"2 tables, 1 \(Ablation of a and b\.\)"):
         read(write(LATEX * 2))
+
+
+def test_a_change_after_a_value_is_not_read(write):
+    rows = table(r"a & b & y \\ \hline", r"{a} & {b} & {y}$_{{\downarrow 1.5}}$ \\")
+    check(read(write(rows, "rows.tex")))

@@ -1,7 +1,11 @@
 """Where the tables of a file stand, and which of their rows are runs."""
 
+import io
+
+import pandas as pd
 import pytest
-from tests.lab.studies.reading.schemas import CROSS, TICK, check, read, said, table
+from tests.lab.studies.reading.formats.saved import FRAME
+from tests.lab.studies.reading.schemas import CROSS, TICK, check, levels, read, said, table
 
 
 @pytest.mark.parametrize(
@@ -92,3 +96,45 @@ def test_a_file_without_a_header_is_refused(write):
     with pytest.raises(ValueError, match="row 1: these are numbers, so add a row of names"):
         read(write(table("", "{a},{b},{y}")[1:]), "10.5")
     check(read(write(table("0,1,2", "{a},{b},{y}")), "2"), "0", "1")
+
+
+def test_quoted_cells_with_a_blank_after_each_comma_and_an_empty_row(write):
+    header, *rows = table('"a", "b", "y"', '"{a}", "{b}", "{y}"')
+    check(read(write([header, *rows[:2], '"", "", ""', *rows[2:]])))
+
+
+def test_a_tab_after_each_row_beside_an_empty_cell(write):
+    lines = table("a\tnote\tb\ty", lambda a, b, y, i, r: f"{a}\t{'x' * (i > 0)}\t{b}\t{y}\t")
+    check(read(write(lines)))
+
+
+@pytest.mark.parametrize("mark", ";\t|")
+def test_runs_with_another_separator_are_refused(write, mark):
+    lines = table("a,b,y", "{a},{b},{y}", 2)
+    with pytest.raises(ValueError, match="row 9: its cells are separated by"):
+        read(write([*lines[:-1], lines[-1].replace(",", mark)]))
+
+
+def test_a_split_number_is_refused_where_a_comma_ends_every_line(write):
+    with pytest.raises(ValueError, match="row 3: 4 cells under 3 names"):
+        read(write(["a,y,", "p,980,", "q,1,250,"]))
+
+
+def test_a_header_that_comes_again_in_another_case_is_the_same(write):
+    first, second = table("a,b,y", "{a},{b},{y}"), table("A,B,Y", "{a},{b},{y}")
+    check(read(write([*first, *second])), runs=8)
+    for between in ("", "Second try"):
+        path = write([*first, between, *second])
+        with pytest.raises(ValueError, match="--sheet all"):
+            read(path)
+        check(read(path, sheet="all", blocks=["table"]), runs=8, blocks=["table"])
+
+
+def test_sheets_whose_names_differ_in_case_are_stacked(write):
+    book = io.BytesIO()
+    with pd.ExcelWriter(book) as writer:
+        FRAME.to_excel(writer, sheet_name="Old", index=False)
+        FRAME.rename(columns=str.upper).to_excel(writer, sheet_name="New", index=False)
+    schema = read(write(book.getvalue(), "runs.xlsx"), sheet="all")
+    assert (schema.done.sum(), levels(schema)["table"]) == (8, ("#1 Old", "#2 New"))
+    assert not said(schema)

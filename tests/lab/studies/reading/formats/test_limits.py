@@ -14,11 +14,13 @@ from wwblab.studies.reading.formats import sheet
     "content",
     [
         '{"a":' * 3_000 + "1" + "}" * 3_000,
+        "[" * 5_000 + "]" * 5_000,
+        "| a | y |\n|---|---|\n| 1 | 2 |\n\ntext\n\n" * (sheet.MAX_TABLES + 1),
         "[" + '{"a":' * 30 + "1" + "}" * 30 + "]",
         json.dumps([{f"k{i}": 1, "y": 2} for i in range(3_000)]),
         pd.DataFrame({"y": [0] * (sheet.MAX_ROWS + 1)}).to_parquet(),
     ],
-    ids=["recursion", "depth", "columns", "rows"],
+    ids=["recursion", "lists", "tables", "depth", "columns", "rows"],
 )
 def test_limits_of_records(write, content):
     with pytest.raises(ValueError, match="above the limit"):
