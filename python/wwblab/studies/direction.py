@@ -7,12 +7,13 @@ from typing import Any
 from wwblab.studies import units
 
 ARROW = re.compile(r"([\u2193\u2b07]|\\downarrow)|[\u2191\u2b06]|\\uparrow")
+_SAID = re.compile(r"(?:(lower|smaller|less|fewer)|higher|larger|bigger|more)[\W_]+(is.)?better")
 _LOWER = re.compile(
     r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
-    r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
+    r"|logloss|entropy|regret|costs?|lat(ency)?|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
     r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
-    r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch)s?_to|nfev"
+    r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch|round)s?_to|nfev"
     r"|gap|(abs|sq)_rel|epe|[af]de|hausdorff|chamfer|misfit|jitter|overhead|churn|bounce|slowdown"
     r"|warpage|shrinkage|roughness|wear|porosity|non_?uniformity|dpmo|scrap|waste"
     r"|impurity|turbidity|nrmse|mpjpe|r[az]|fcr|fade|hallucinations?|wirelength|wall_?clock"
@@ -22,14 +23,19 @@ _LOWER = re.compile(
 # These turn a name round, as in neg_log_loss, or make it one to raise.
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
-    r"|flight|ssim|removal|closed|recycled|resistance|band_gap|efficiency|weight_loss"
+    r"|flight|ssim|removal|closed|recycled|resistance|band_gap|efficiency|weight_loss|\w+_free"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
 # Times that should be long, whatever their unit.
 _LASTING = re.compile(
     r"survival|life(time|span)?|(time|cycles|hours)_to_failure|between_failures|battery"
     r"|endurance|uptime|(dwell|watch)_time|(minutes|hours)_active|engagement|on_(page|site)"
-    r"|session_(duration|length|time)"
+    r"|session_(duration|length|time)|mt[bt]f"
+)
+# Unless a word beside them is one to lower, as in yield_loss.
+_RAISED = re.compile(
+    r"(?<![a-z])(bleu|rouge|f_?1(?!\d)|auc|auroc|m?iou|psnr|recall|ndcg|mrr|fps|iops|[qr]ps|yield"
+    r"|(tok(en)?s?|req(uest)?s?|ops|[kmg]i?b)\W?(.per.|/)s(ec(ond)?)?)(?![a-z])"
 )
 _ALONE = re.compile(r"(n_|num_)?(its|iters|iterations)|wall|hd(95)?\b.*|(\w+_)?residual(_norm)?")
 _TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^t_(total|solve|run)$")
@@ -38,12 +44,14 @@ _TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^t_(total|solve|run)$")
 def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
     """Return the direction, and what gave it. With nothing to go by, higher is better.
 
-    >>> lower_is_better("val_loss"), lower_is_better("Mean", "ms"), lower_is_better("req_per_sec")
+    >>> lower_is_better("val_loss"), lower_is_better("Mean", "ms"), lower_is_better("moisture")
     ((True, 'its name'), (True, 'its unit'), (False, 'default'))
     """
     if arrow := ARROW.search(name):
         return bool(arrow[1]), "its arrow"
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", name[-200:]).casefold()
+    if said := _SAID.search(spaced):
+        return bool(said[1]), "its name"
     # What follows "per" is not what was measured: tokens per second are no time.
     measured = re.split(r"(?<![a-z])per(?![a-z])|/ ?(?:[mun]?s|sec|second|min|h)\b", spaced)[0]
     words = re.findall(r"[^\W\d_]+", measured)
@@ -56,7 +64,7 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
         return False, ""
     if any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced) or _ALONE.fullmatch(spaced):
         return True, "its name"
-    return False, "default"
+    return False, "" if _RAISED.search(spaced) else "default"
 
 
 def stated_directions(names: Sequence[str], minimize: Any) -> dict[str, bool | None]:

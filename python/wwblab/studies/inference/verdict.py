@@ -44,8 +44,8 @@ def verdict(inquiry: Inquiry, effects: Effects, stands_out: bool, aliased: bool)
     if dropped := _mattering_columns(inquiry):
         return Verdict(
             True,
-            f"these also differ in {first_few(dropped)}, which changes the response but was left "
-            "out. Before you make any, analyse these again with that as a factor or a block.",
+            f"these also differ in {first_few(dropped)}, which goes with the response but was "
+            "left out. Before you make any, analyse these again with that as a factor or a block.",
         )
     if outliers := inquiry.outliers:
         rows = rows_named(sorted({outlier.row for outlier in outliers}))

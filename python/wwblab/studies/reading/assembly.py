@@ -14,7 +14,7 @@ from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.response import Readings
 from wwblab.studies.reading.cells.table import Table, cells_of
 from wwblab.studies.reading.formats.sheet import find
-from wwblab.studies.reading.roles.evidence import leaning
+from wwblab.studies.reading.roles import evidence
 from wwblab.studies.reading.roles.factors import Rules, coded
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.requirements import as_requirements
@@ -60,8 +60,7 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
 
     blocks, failed = map(block, table.having("block")), values.statuses == "failed"
     notes = [*table.notes, *(c.note for c in table.having("factor", "block")), *_hints(table)]
-    most, baseline = min(MAX_LEVELS, len(table) / 2), stated.baseline or {}
-    spare = [column for column in table.having("ignored") if 1 < len(column.texts) <= most]
+    baseline = stated.baseline or {}
     asked = {space.names[find(space.names, n, "the baseline")]: x for n, x in baseline.items()}
     reference = tuple(c.labels.index(c.reference) for c in columns if c.reference in c.labels)
     single = len(reference) == len(columns) and ((runs != reference).sum(axis=1) <= 1).all()
@@ -78,12 +77,22 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
         ignored=ignored,
         set_aside=table.set_aside,
         notes=list(dict.fromkeys(filter(None, notes))),
-        spare=tuple(block(column) for column in spare if leaning(column, table) >= 0),
+        spare=tuple(block(c) for c in table.having("ignored") if _is_spare(c, table)),
         roles={c.name: c.role for c in table.having("sd", "n", "replicates", "status", "unit")},
         requirements=as_requirements(stated.require or (), [r.name for r in values.responses]),
     )
     lost = gaps[values.rows].any(axis=1) | (centre[values.rows] & (values.statuses != "done"))
     return schema.at(~lost)
+
+
+def _is_spare(column: Column, table: Table) -> bool:
+    """Tell a column that could be a factor from an outcome, which goes with the response anyway."""
+    if not 1 < len(column.texts) <= min(MAX_LEVELS, len(table) / 2):
+        return False
+    if leaning := evidence.leaning(column, table):
+        return leaning > 0
+    derived = any(f" {response.name}" in column.name for response in table.having("response"))
+    return not derived and (len(column.amounts) < 5 or evidence.looks_planned(column))
 
 
 def _account(

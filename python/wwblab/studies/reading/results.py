@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wwblab._text import first_few
+from wwblab.studies.factors import NamedRange
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.assembly import schema_of
 from wwblab.studies.reading.cells.column import Column
@@ -16,9 +17,10 @@ from wwblab.studies.reading.cells.table import Table, cells_of, determines
 from wwblab.studies.reading.cells.unfolding import unfold
 from wwblab.studies.reading.declaration import Declaration, declaration_in, declare
 from wwblab.studies.reading.formats.sheet import Sheet
-from wwblab.studies.reading.roles import rows
+from wwblab.studies.reading.roles import designs, rows
 from wwblab.studies.reading.roles.casting import cast
 from wwblab.studies.reading.roles.status import statuses_of
+from wwblab.studies.reading.roles.where import keep_where
 from wwblab.studies.reading.stated import Stated
 from wwblab.studies.reading.tools import apply_adapter
 from wwblab.studies.schema import Schema
@@ -98,15 +100,18 @@ def _prepare(table: Table, stated: Stated, guess: bool) -> None:
         column.stated = True
     later = [condition for condition in stated.where if not table.named(condition.column)]
     for condition in (condition for condition in stated.where if condition not in later):
-        rows.keep_where(table, condition)
+        keep_where(table, condition)
     if guess:
         apply_adapter(table)
         rows.drop_non_runs(table)
         rows.drop_copies(table)
+        for name, factor in stated.levels.items():
+            for column in table.named(name) if not isinstance(factor, NamedRange) else ():
+                table.put(column, designs.at_set_points(column, factor.levels))
         if later or not stated.factors or not all(map(table.named, stated.chosen)):
             unfold(table, stated.steps)
     for condition in later:
-        rows.keep_where(table, condition)
+        keep_where(table, condition)
 
 
 def _state_factors(table: Table, stated: Stated) -> list[str]:

@@ -13,7 +13,15 @@ from wwblab.studies.factors import factor_of
         *["none,batch,layer", "None,3,10", "off,fast,lazy", "without,with", "no_cache,cache"],
         *["disabled,enabled", "very low,low,high,very high", "low_temp,high_temp", "slow,fast"],
         *["3.9,3.10,3.11", "1.1,1.2,1.10", "2.3.9,2.3.18,2.4.0", "0.05,0.1,0.25", "1.25,1.5,2.75"],
-        *["512MB,2GB", "900 ms,1.5 s,1 min", "125M,1.3B,7B", "512,2k,1M", "1,10,100", "8,16,auto"],
+        *[
+            "512MB,2GB",
+            "900 ms,1.5 s,1 min",
+            "125M,1.3B,7B",
+            "512,2k,1M",
+            "4k,64k,1m",
+            "1,10,100",
+            "8,16,auto",
+        ],
         *[
             "control,aspirin",
             ":x:,:heavy_check_mark:",
@@ -79,3 +87,14 @@ def test_a_footnote_makes_no_new_level(write):
     lines = table("a,b,y", lambda a, b, y, i, r: f"{16 << a}{'*' * (i == 0)},{b},{y}", 2)
     check(schema := read(write(lines)), runs=8)
     assert levels(schema)["a"] == ("16", "32")
+
+
+@pytest.mark.parametrize("other", ["2024/{m}/9", "9 {name} 2024", "09/{m:02}/2024", "{m}/9/24"])
+def test_spellings_of_one_date_are_one_level(write, other):
+    def row(a, b, y, i, r):
+        day = other.format(m=a + 1, name=("Jan", "Feb")[a]) if r == 2 else f"2024-0{a + 1}-09"
+        return f"{day},{b},{y}"
+
+    schema = read(write(table("cutoff,b,y", row, 3)))
+    check(schema, "cutoff", runs=12)
+    assert levels(schema)["cutoff"] == ("2024-01-09", "2024-02-09")

@@ -76,34 +76,6 @@ def test_a_declared_file_needs_no_options(write, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("where", "kept"),
-    [
-        *[("n!=8", "2 16 32"), ("n<16", "2 8"), ("n<=16", "2 8 16"), ("n > 8", "16 32")],
-        *[("n>=8", "8 16 32"), ("size>=1MB", "8 16 32"), ("day<2024-03-03", "2 8")],
-    ],
-)
-def test_where_compares(write, where, kept):
-    sizes = {2: "512kB", 8: "1MB", 16: "4MB", 32: "1GB"}
-    rows = [f"{n},{sizes[n]},2024-03-0{i},{i}" for i, n in enumerate(sizes, 1)]
-    path = write(["n,size,day,y", *rows])
-    assert analyze(path, "y", ["n"], where=where).levels["n"] == tuple(kept.split())
-
-
-@pytest.mark.parametrize("where", ["c=yes", "c=True", "c!=no"])
-def test_where_takes_every_spelling_of_a_level(write, where):
-    spellings = [("yes", "Yes", "True", "yes"), ("no", "No", "no", "False")]
-    lines = table("a,b,c,y", lambda a, b, y, i, r: f"{a},{b},{spellings[r][i % 4]},{y}", 2)
-    schema = read(write(lines), where=[where])
-    assert schema.responses[0].values.tolist() == [10.5, 9.5, 14.5, 13.5]
-
-
-@pytest.mark.parametrize("where", ["a", "a=>1", "a<>1", "a~=1", "a<fast", "a>7", "a!=7"])
-def test_a_condition_that_cannot_be_meant_is_refused(write, where):
-    with pytest.raises(ValueError, match=r"--where takes|takes numbers|no row left|is never"):
-        read(write(table("a,b,y", "{a},{b},{y}")), where=[where])
-
-
-@pytest.mark.parametrize(
     ("name", "lower"),
     [
         *[(name, True) for name in ("val_loss", "FID \u2193", "WallTime", "Mean [ms]", "p99_ms")],
@@ -111,7 +83,9 @@ def test_a_condition_that_cannot_be_meant_is_refused(write, where):
         *[(name, False) for name in ("acc", "neg_log_loss", "loss \u2191", "req_per_sec", "MB/s")],
         *[(name, False) for name in ("time_to_failure", "glossiness", "mb_s", "tokens/sec")],
         *[(name, False) for name in ("ops_sec", "tokens_sec", "MS-SSIM", "memory_efficiency")],
-        *[(name, True) for name in ("train_sec", "iter_sec")],
+        *[(name, True) for name in ("train_sec", "iter_sec", "lat_95th", "rounds_to_target")],
+        *[(name, True) for name in ("score (lower is better)", "yield_loss", "smaller=better")],
+        *[(name, False) for name in ("time (higher is better)", "error_free_rate", "MTBF (h)")],
         *[
             (name, True)
             for name in ("ttft", "p99", "FPR", "Makespan", "BIC", "Total compressed size")
@@ -147,3 +121,11 @@ def test_minimize_speaks_for_the_first_response(write):
     options = ["--response", "y", "--response", "z", "--response", "loss", "--minimize"]
     columns = document("analyze", path, *options)["schema"]["columns"]
     assert ["lower is better" in str(column) for column in columns[:3]] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "known"), [("BLEU", True), ("macro_f1", True), ("Tokens/s", True), ("f10", False)]
+)
+def test_a_usual_score_is_known_to_be_raised(write, name, known):
+    [response] = read(write(table(f"a,b,{name}", "{a},{b},{y}")), name).responses
+    assert (response.minimize, response.is_directed) == (False, known)

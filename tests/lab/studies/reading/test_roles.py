@@ -294,3 +294,29 @@ def test_of_two_columns_that_change_together_the_dose_is_named_and_not_its_jar(w
 )
 def test_the_smallest_tables_of_their_kinds(write, rows, factors):
     assert read(write(rows.split())).space.names == factors.split()
+
+
+def test_none_among_numbers_is_conditional_where_a_level_has_just_that(write):
+    cells = [("linear", "None"), *(("rbf", gamma) for gamma in (0.01, 0.1, 1))]
+    rows = [f"{k},{g},{c},{i}.3" for i, ((k, g), c) in enumerate(product(cells, (1, 10, 100)))]
+    schema = read(write(["kernel,gamma,C,y", *rows]))
+    assert levels(schema)["gamma"] == ("0.01", "0.1", "1")
+    assert "gamma acts only where kernel is rbf" in said(schema)
+
+
+def test_the_names_of_jobs_that_recur_are_a_factor(write):
+    lines = table("JobName,b,y", lambda a, b, y, i, r: f"wrf_{('gcc', 'intel')[a]},{b},{y}", 2)
+    check(read(write(lines)), "JobName", runs=8)
+
+
+@pytest.mark.parametrize(("response", "spread"), [("y", "y_std"), ("mean_y", "SD y")])
+def test_the_spread_of_the_response_is_no_setting(write, response, spread):
+    lines = table(f"a,b,{spread},{response}", "{a},{b},0.{r}1,{y}", 2)
+    check(read(write(lines), response), runs=8)
+
+
+def test_outcomes_are_not_offered_as_causes(write):
+    def row(a, b, y, i, r):
+        return f"{a},{b},{random.Random(i).randrange(6, 13)},{i % 5},{y + i % 5}"
+
+    assert not read(write(table("a,b,FP,Residual y,y", row, 9)), factors=["a", "b"]).spare

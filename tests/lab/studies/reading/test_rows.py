@@ -70,8 +70,8 @@ def test_a_log_of_several_runs_a_setting_that_end_at_different_epochs(write):
         for epoch in range(4 + r + a)
     ]
     ends = table("a,b,epoch,y", "{a},{b},1{i},{y}", 2)
-    for lines, common in [(["name,a,b,epoch,y", *rows], 3), (ends, 17)]:
-        with pytest.raises(ValueError, match=f"--where epoch={common} .*--unequal-lengths"):
+    for lines, common in [(["name,a,b,epoch,y", *rows], "--where epoch=3 .*"), (ends, "Pass ")]:
+        with pytest.raises(ValueError, match=f"{common}--unequal-lengths"):
             read(write(lines))
         check(read(write(lines), unequal_lengths=True), runs=8)
 
@@ -141,3 +141,25 @@ def test_the_last_epoch_is_no_setting_beside_the_number_of_epochs(write):
 @pytest.mark.parametrize("last", [",,,-", "4,,,"])
 def test_a_row_without_settings_costs_no_factor(write, last):
     check(read(write([*table("run,a,b,y", "{i},{a},{b},{y}"), last])))
+
+
+def test_the_step_that_is_suggested_is_one_that_every_run_has(write):
+    steps = [(100, 200, 300, 400), (70, 200, 300, 350), (90, 200, 300, 500), (100, 200, 300, 500)]
+    rows = [
+        f"{a},{b},{step},{value(a, b) * (step == 300)}"
+        for (a, b), own in zip(CELLS, steps, strict=True)
+        for step in own
+    ]
+    path = write(["a,b,step,y", *rows])
+    with pytest.raises(ValueError, match=r"ended at 350 to 500.*--where step=300 "):
+        read(path)
+    check(read(path, where=["step=300"]))
+
+
+@pytest.mark.parametrize(("count", "runs"), [(40, 4), (5, 20)])
+def test_many_numbers_of_steps_are_a_log_and_a_few_were_chosen(write, count, runs):
+    rows = [
+        f"{a},{b},{2048 * step},{value(a, b) * step / count}"
+        for (a, b), step in product(CELLS, range(1, count + 1))
+    ]
+    assert len(read(write(["a,b,timesteps,y", *rows])).runs) == runs

@@ -244,3 +244,13 @@ def test_ax(write):
     header = "trial_index,arm_name,trial_status,generation_node,y,a,b"
     row = "{i},{i}_0,COMPLETED,node{r},{y},{a},{b}"
     check(read(write([*table(header, row, 2), "8,8_0,FAILED,node1,,1,1"])), runs=8)
+
+
+def test_design_expert_has_a_column_for_the_kind_of_point(write):
+    points = [("Factorial", 2 * a - 1, 2 * b - 1) for a, b in CELLS] + [("Center", 0, 0)] * 5
+    points += [("Axial", *point) for far in (-1.41, 1.41) for point in [(far, 0), (0, far)]]
+    rows = [f"{i},{14 - i},{k},{a},{b},{a - b * b}" for i, (k, a, b) in enumerate(points, 1)]
+    assert read(write(["Std,Run,Space Type,A:pH,B:Dose,y", *rows])).space.names == [
+        "A:pH",
+        "B:Dose",
+    ]

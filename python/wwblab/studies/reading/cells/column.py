@@ -14,7 +14,7 @@ from wwbcore._internal import MAX_LEVELS
 from wwblab.studies import spelling, units
 from wwblab.studies.factors import Flags, Floats, Integers, NamedFactor, is_blank
 from wwblab.studies.reading import vocabulary
-from wwblab.studies.reading.cells import order
+from wwblab.studies.reading.cells import dates, order
 
 Levels = tuple[tuple[str, ...], Integers, Floats]
 
@@ -162,6 +162,9 @@ def _sizes(texts: Sequence[str], decimal: str) -> dict[str, float]:
 def _keys(column: Column) -> dict[str, float | str]:
     """Return what identifies the level of each text that is no blank: its size, if it has one."""
     texts = [text for text in column.texts if not spelling.is_missing(text)]
+    if read := dates.readings(texts):
+        spelt = dict(zip(moments := min(read), texts, strict=True))
+        return {text: spelt[moment] for text, moment in zip(texts, moments, strict=True)}
     numbers = list(filter(spelling.is_number, texts))
     if len(numbers) > 1 and {*texts} - {*numbers} == {"-"}:
         texts = numbers  # Beside numbers, a dash is a blank.

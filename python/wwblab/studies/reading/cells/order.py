@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime
-from itertools import product
 from typing import Any
 
 from natsort import natsort_keygen, ns
 
+from wwblab.studies.reading.cells import dates
 from wwblab.studies.spelling import EMPTY_LEVEL, plain
 
 _TICKS = {*"\u2713\u2714\u2705\u2611\u221a\U0001f5f8\u25cf\u2022", "checkmark", "cmark"}
@@ -51,9 +49,6 @@ _RANKS = [
     {word: rank for rank, step in enumerate(scale.split()) for word in step.split("/")}
     for scale in _SCALES
 ]
-_DAYS = ["%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.", "%d %b ", "%d %B ", "%d-%b-"]
-_DATES = [day + year for day in (*_DAYS, "%b %d, ", "%B %d, ") for year in ("%Y", "%y")]
-_YEAR_LAST = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ](\d{4}|(?<=[-/])\d\d)( [\d:]+)?")
 
 
 def _word(text: str) -> str:
@@ -112,13 +107,11 @@ def grades_of(labels: Sequence[str]) -> dict[str, int]:
     return {}
 
 
+def are_versions(labels: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"v?\d+(\.\d+)+", label) for label in labels)
+
+
 def date_orders(labels: Sequence[str]) -> set[tuple[int, ...]]:
-    """Return the order of dates such as 03/02/2024, by each format that all can be read in."""
-    orders: set[tuple[int, ...]] = set()
-    if not all(map(_YEAR_LAST.fullmatch, labels)):
-        return orders
-    for date, time in product(_DATES, ("", " %H:%M", " %H:%M:%S")):
-        with suppress(ValueError):
-            moments = [datetime.strptime(label, date + time) for label in labels]
-            orders.add(tuple(sorted(range(len(labels)), key=moments.__getitem__)))
-    return orders
+    """Return the order of dates such as 03/02/2024, by each way that all can be read."""
+    places = range(len(labels))
+    return {tuple(sorted(places, key=moments.__getitem__)) for moments in dates.readings(labels)}

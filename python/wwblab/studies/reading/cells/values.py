@@ -12,7 +12,7 @@ from wwblab.studies.reading.cells.table import Table
 from wwblab.studies.reading.formats.sheet import check_size
 
 PLUS_MINUS = re.compile(r"(?<=\S) ?\(? ?(?:\xb1|\+/?-|\$?\\pm\$?) ?(\.?\d[^()]*)\)?")
-_ASIDE = re.compile(r"(?<=\S) ?(\([^()]*\d[^()]*\)|\[[^\[\]]*\d\]|[\u2191\u2193][\d.,%]*)$")
+_ASIDE = re.compile(r"(?<=\S) ?(\([^()]*\d[^()]*\)|\[[^\[\]]*\d\]|[\u2191\u2193] ?[\d.,%]*)$")
 _SLASHED = re.compile(r"-?\d*\.\d+( ?/ ?-?\d+(\.\d+)?){2,}|-?\d+( / -?\d+(\.\d+)?){2,}")
 _LISTED = re.compile(r"(?:c|list)?\((.*[,; ].*)\)|\[(.*)\]|\{(.*)\}", re.DOTALL)
 _INNER = re.compile(r"(?:\w{1,9}\.)?\w{1,12}\(([^(),]*)[^()]*\)")

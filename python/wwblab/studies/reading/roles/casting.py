@@ -23,6 +23,7 @@ UNCLEAR = "may have been chosen, or measured"
 
 _MOMENT = re.compile(r"\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[ T_]\d\d?[:-]\d\d.*")
 _HOW_MANY = re.compile(r"blocks?|days|shift|seeds|folds|cv|n(um)?_\w+|batch|sample|\w+_day")
+_SPREAD = r"(sd|std(d?ev|err)?|sem?)"
 _MACHINE = re.compile(r"\w+\.(\d*x?large|nano|micro|small|medium|metal)")
 
 
@@ -95,6 +96,10 @@ def _redundant(column: Column, table: Table) -> str:
         return "it only marks the centre points"
     if len(column.labels) < 10 and (parts := designs.product_of(column, table.columns)):
         return f"it is the product of {', '.join(parts)}"
+    for response in table.having("response") if not column.marked else ():
+        stem = re.escape(re.sub(r"^mean_|_mean$", "", vocabulary.words(response.name)))
+        if re.fullmatch(rf"{_SPREAD}_{stem}|{stem}_{_SPREAD}", vocabulary.words(column.name)):
+            return f"it is the spread of {response.name}"
     if column.marked or not evidence.recurs(column):
         return ""
     others = [other for other in table.columns if other.role in ("", "factor", "ignored")]
@@ -154,7 +159,7 @@ def _is_group(column: Column) -> bool:
         return False
     if column.numeric:
         return counts or levels > (4 if vocabulary.is_iteration(name) else 12)
-    named = re.search(r"id$|^job|^trial|^plot", name) or (name == "batch" and levels > 2)
+    named = re.search(r"id$|^(job|trial|plot)(?!.*name)", name) or (name == "batch" and levels > 2)
     return bool(named or evidence.is_numbering(column))
 
 
@@ -227,5 +232,5 @@ def _refusal(table: Table, columns: list[Column], problem: str) -> ValueError:
     if len(columns) > 1:
         likeliest = f"; the likeliest are {flag('factors', ','.join(factors))}" * bool(factors)
         choices = [f"--factors with all columns that were chosen{likeliest}"]
-    advice = ", or ".join(choices) or "--factors"
+    advice = ", or ".join(choices) or flag("factor", f"{first.name}=A,B,...") + " with some of them"
     return table.error(f"{first_few([column.name for column in columns])} {problem}. Pass {advice}")

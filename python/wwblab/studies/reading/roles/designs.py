@@ -1,18 +1,23 @@
 """What designs hold besides factors: set points, centre points, mixtures and products."""
 
 import re
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
+from wwblab.studies.factors import Level, key_of
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import cells_of, determines
 
 _MOST_COMPONENTS = 16  # Every subset of the columns is tried.
 
 
-def at_set_points(column: Column) -> Column:
-    """Join readings that crowd around a few values, such as 59.7, 60 and 60.2 beside 80."""
+def at_set_points(column: Column, named: Sequence[Level] = ()) -> Column:
+    """Join readings that crowd around a few values, such as 59.7, 60 and 60.2 beside 80.
+
+    If the user has ``named`` some values, they must be among those few.
+    """
     sizes, counts = column.sizes, column.counts
     if len(sizes) < 3 or np.isnan(sizes).any():
         return column
@@ -24,13 +29,15 @@ def at_set_points(column: Column) -> Column:
     if chosen or not 1 < len(rows) < min(len(sizes), 6) or rows.min() < max(2, rows.max() / 4):
         return column
     for held in np.split(np.repeat(sizes, counts), np.cumsum(rows[:-1], dtype=int)):
-        middle, width = np.median(held), np.ptp(held)
+        middle, width = 0 if held[0] < 0 < held[-1] else np.median(held), np.ptp(held)
         if width > min(gaps.max() / 4, 0.06 * (abs(middle) or np.ptp(sizes))):
             return column
         rounded = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
         points.append(f"{next(x for x in rounded if abs(x - middle) <= width / 2):.12g}")
     if rows.max() < 3 and any(float(point) != float(f"{float(point):.2g}") for point in points):
         return column  # Pairs of readings lie close by chance, but not around round numbers.
+    if not {*map(key_of, named)} <= {*map(float, points)}:
+        return column
     note = f"{column.name} is read as the set points {', '.join(points)}, which some runs missed."
     codes = column.codes[np.unique(column.which, return_index=True)[1]]
     texts = (points[groups[code]] if code >= 0 else "" for code in codes)

@@ -99,10 +99,14 @@ def looks_chosen(column: Column) -> bool:
     return bool(not column.numeric or 4 * unround <= counts.sum() or stepped)
 
 
+def looks_planned(column: Column) -> bool:
+    """Counts are round too, but only a plan has each about as often."""
+    return looks_chosen(column) and (not is_tally(column) or is_even(column))
+
+
 def has_levels(column: Column) -> bool:
     """Tell a few values that recur from the many of a range, of a measurement or of names."""
-    planned = looks_chosen(column) and (not is_tally(column) or is_even(column))
-    return recurs(column) and (len(column.labels) <= 12 or planned)
+    return recurs(column) and (len(column.labels) <= 12 or looks_planned(column))
 
 
 def holds_names(column: Column) -> bool:
@@ -160,14 +164,20 @@ def held_by(column: Column, others: list[Column]) -> list[Column]:
     return [each for each in others if each is not column and determines(column.codes, each.codes)]
 
 
-def guard_of(column: Column, others: list[Column]) -> Column | None:
-    """Return the column of fewest levels, some of which have just the blanks of another.
+def unset(column: Column) -> Flags:
+    """Say which rows are blank or else, among numbers, say None."""
+    return column.blank if column.blank.any() or not column.numeric else column.each(order.is_none)
 
-    A column that is blank in all of those rows is conditional too, and no guard.
+
+def guard_of(column: Column, others: list[Column]) -> Column | None:
+    """Return the column of fewest levels, some of which have just the unset rows of another.
+
+    A column that is as unset in all of those rows is conditional too, and no guard.
     """
-    blank = column.blank
-    able = (c for c in others if blank.any() and has_levels(c) and not c.blank[blank].all())
-    guards = [c for c in able if len(c.labels) > 1 and determines(c.codes, blank * 1)]
+    rows, spelt = unset(column), not column.blank.any()
+    able = (c for c in others if rows.any() and len(c.labels) > 1 and has_levels(c))
+    able = (c for c in able if not (unset(c) if spelt else c.blank)[rows].all())
+    guards = [c for c in able if determines(c.codes, rows * 1)]
     return min(guards, key=lambda guard: (len(guard.labels), guard.name), default=None)
 
 

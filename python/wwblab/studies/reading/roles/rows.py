@@ -1,71 +1,23 @@
 """Which rows are runs that count: not filtered rows, summaries, warm-ups, copies or progress."""
 
-import operator
 import re
 
 import numpy as np
 
-from wwblab._text import first_few
-from wwblab.studies import spelling, units
-from wwblab.studies.factors import Flags, Floats, Level, key_of, label
+from wwblab.studies import units
+from wwblab.studies.factors import Flags, Floats
 from wwblab.studies.phrases import flag
 from wwblab.studies.reading import vocabulary
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
 from wwblab.studies.reading.cells.table import Table, cells_of, crossed, determines
 from wwblab.studies.reading.roles import evidence
-from wwblab.studies.reading.stated import Condition
 
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOTAL = re.compile(r"(?i)mean|avg|average|std|sd|median|total")
 _WARM_UP = re.compile(r"(?i)(warm[ _-]?ups?|burn[ _-]?in)[ _#-]{0,2}\d*")
 _MEASURED = re.compile(
     r"(?i).*(measur|actual|steady|timed|bench|result|sample).*|(run|main|real|hot|test)?[ _]?\d*"
 )
-
-
-def keep_where(table: Table, condition: Condition) -> None:
-    """Keep the rows that meet a condition."""
-    name, sign, values = condition
-    column, listed = table[name], " or ".join(map(label, values))
-    if sign in _COMPARISONS:
-        kept = _compared(table, column, sign, listed)
-    else:
-        kept = np.any([_holding(table, column, value) for value in values], axis=0) == (sign == "=")
-    said = f"{column.name} {'is' if sign == '=' else sign} {listed}"
-    if not kept.any():
-        raise ValueError(f"{table.source} has no row left in which {said}")
-    table.notes.append(f"Kept the {kept.sum():,} of {len(kept):,} rows where {said}.")
-    table.keep(kept)
-
-
-def _holding(table: Table, column: Column, value: Level) -> Flags:
-    text = "" if value is None and "None" not in column.texts else str(value)
-    form = str if text in column.texts else lambda text: str(key_of(text)).casefold()
-    if (hit := column.each(lambda own: form(own) == form(text))).any():  # With its other spellings.
-        return hit | np.isin(column.codes, column.codes[hit & (column.codes >= 0)])
-    held = first_few(sorted(column.texts))
-    raise table.error(f"{column.name} is never {text!r} in the rows that are kept; it holds {held}")
-
-
-def _compared(table: Table, column: Column, sign: str, bound: str) -> Flags:
-    """Compare amounts, across units too, or ISO dates. A row without one is not kept."""
-    compare, decimal = _COMPARISONS[sign], spelling.own_decimal(column.texts, column.decimal)
-    if all(re.match(r"\d{4}-\d\d-\d\d", text) for text in (bound, *filter(None, column.texts))):
-        return column.each(lambda text: bool(text) and compare(text[: len(bound)], bound))
-    known = {text: amount for text in column.texts if (amount := units.amount(text, decimal))}
-    limit = units.amount(bound) or units.amount(bound, ",")
-    if limit and not limit.unit and len(kinds := {unit for _, unit in known.values()}) == 1:
-        limit = limit._replace(unit=kinds.pop())
-    if not (
-        limit and column.amounts.size and (sizes := units.in_one_unit([*known.values(), limit]))
-    ):
-        raise table.error(
-            f"{sign} takes numbers in units that compare, but {column.name} holds "
-            f"{first_few(column.texts, 6)} and the bound is {bound!r}. List the values with ="
-        )
-    kept = {t for t, size in zip(known, sizes[0], strict=False) if compare(size, sizes[0][-1])}
-    return column.each(kept.__contains__)
 
 
 def drop_non_runs(table: Table) -> None:
@@ -120,8 +72,11 @@ def has_ids(columns: list[Column], count: int) -> bool:
 
 def is_progress(column: Column, response: Floats) -> bool:
     """Tell whether a column says how far a run had come: by name, or as the response follows."""
+    # A few numbers of epochs were chosen, but hardly twenty.
+    long = vocabulary.is_length(column.name) and len(column.labels) >= 20
     named = vocabulary.is_progress(column.name)
-    if not (named or vocabulary.is_iteration(column.name)) or column.marked or column.stated:
+    able = named or long or vocabulary.is_iteration(column.name)
+    if not able or column.marked or column.stated:
         return False
     if named and len(steps := np.diff(column.amounts)):
         # Two epochs in every setting, a step of 1, 2, 4 and 8, or one of 0.01 were chosen.
@@ -144,22 +99,29 @@ def last_rows(table: Table, progress: Column, response: Floats, unequal: bool) -
     first, last = np.full((2, runs.max() + 1), np.nan)
     np.fmin.at(first, runs, steps)
     np.fmax.at(last, runs, steps)
-    shared = np.unique(first, return_counts=True)[1].max()
-    is_log = (first < last).mean() >= 0.5 and shared >= 0.7 * len(first)
-    if not len(ends := (last[runs] if is_log else steps)[known := ~np.isnan(steps)]):
+    if not (known := ~np.isnan(steps)).any():
         return kept
+    visits = np.unique(crossed([runs[known], progress.codes[known]], known.sum()), True)[1]
+    marks, reached = np.unique(steps[known][visits], return_counts=True)
+    # The runs of a log start at one step, or have several in common.
+    shared = marks[reached >= 0.7 * len(first)]
+    in_step = len(shared) > 1 or np.isin(first, shared).mean() >= 0.7
+    is_log = (first < last).mean() >= 0.5 and in_step
+    ends = (last[runs] if is_log else steps)[known]
     # A setting may give the length: a number of epochs, or the size of a batch.
     sizes = [np.ones(len(ends)), *(f.values[known] for f in table.having("factor") if f.numeric)]
     with np.errstate(all="ignore"):
         scaled = [(ends + i) * size**power for size in sizes for power in (1, -1) for i in (0, 1)]
         equal = any(np.ptp(each) <= 0.05 * each.min() < np.inf for each in scaled)
     span = f"{ends.min():g}" + f" to {ends.max():g}" * bool(np.ptp(ends))
-    common = flag("where", f"{name}={ends.min() if is_log else ends.max():.12g}")
     if not (equal or unequal):
+        ways = ["--unequal-lengths to count each at its end"]
+        if 2 * reached.max() >= len(first):
+            common = flag("where", f"{name}={marks[reached == reached.max()][-1]:.12g}")
+            ways.insert(0, f"{common} to compare them there")
         raise table.error(
-            f"by {name}, the runs ended at {span}, so they do not compare as equals. Pass {common} "
-            "to compare them there, or --unequal-lengths to count each at its end. If it was "
-            "chosen, name it in --factors"
+            f"by {name}, the runs ended at {span}, so they do not compare as equals. "
+            f"Pass {', or '.join(ways)}. If it was chosen, name it in --factors"
         )
     if is_log:
         table.notes.append(
