@@ -67,11 +67,14 @@ class Inquiry:
         if not (schema.planned and self.view.lacking(runs)):
             self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
         self.tied = [] if self.design else tied_factors(self.sample)
-        self._fit()
-        if self.design and self.sample.lacks_blocks and self.local.of_logs:
-            # No shift can stand in for a missing run where blocks multiply the response.
+        self._fit(state)
+        # Where blocks multiply the response, no shift can stand in for a missing run, and what the
+        # shifts leave would pass for so much noise that a posterior shrinks every effect away.
+        needed = self.sample.lacks_blocks if self.design else self.sample.spans_blocks
+        if needed and self.local.of_logs:
             self.sample = self.sample.scaled_by_blocks(self.local.sample)
-            self._fit()
+            self._fit(MethodState(state.method))  # The study's own keeps the plain values.
+            self.notes = list(dict.fromkeys(self.notes))
         alone = self.method == designs.STEPWISE or (self.design and len(self.varied) == 1)
         self.noise_unknown = bool(alone) and self.sample.pure_error[1] < 2
         # By how far each setting misses the requirements.
@@ -227,12 +230,10 @@ class Inquiry:
         centre = replace(Sample.of(self.centre, log), space=own, runs=numbers)
         return replace(sample, centre=centre)
 
-    def _fit(self) -> None:
+    def _fit(self, state: MethodState) -> None:
         sample, bounds, found = self.sample, model.bounds_of(self.counted.responses[0]), None
         if self.design is None:
-            found, self.method = model.of_method(
-                sample, self._state, self._seed, bounds, self.notes
-            )
+            found, self.method = model.of_method(sample, state, self._seed, bounds, self.notes)
         if found is None:
             self.design = self.design or designs.least_squares(sample)
             found = Model(self.design.fit(sample, self._seed), sample, bounds)

@@ -80,9 +80,14 @@ class Sample:
         return self.cells if self.cells.connected else self.cells.unshifted(self.regression)
 
     @property
+    def spans_blocks(self) -> bool:
+        """Whether single runs of settings can be compared across blocks."""
+        return bool(self.blocks and self.variances is None and self.cells.connected)
+
+    @property
     def lacks_blocks(self) -> bool:
-        """Whether settings can be compared across blocks, but some were not run in all."""
-        if not self.blocks or self.variances is not None or not self.cells.connected:
+        """Whether settings span blocks, but some were not run in all."""
+        if not self.spans_blocks:
             return False
         tried = np.unique([self.cells.cell, *self.blocks], axis=1).shape[1]
         return bool(tried < len(self.cells) * len(self._block_rows))

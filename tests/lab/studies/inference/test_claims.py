@@ -1,6 +1,7 @@
 """What an analysis claims, and what it refrains from claiming."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,20 @@ def test_a_run_that_is_missing_is_filled_in_by_ratio_where_blocks_multiply(lacki
     assert analysis.best_measured.setting == {"model": "1"}
     found = [row.mean for row in analysis.level_effects["model"]]
     assert found == pytest.approx(means.tolist(), rel=0.04)
+
+
+def test_a_search_keeps_its_effects_where_blocks_multiply():
+    rng, sizes = np.random.default_rng(0), np.array([0.01, 0.1, 1, 30])
+    cells = rng.permutation([*product(range(4), range(4), range(3))])[:20]
+    rows = [
+        (a, b, c, dataset, (1 + a) * (1 + b / 10) * size * rng.lognormal(0, 0.03))
+        for a, b, c in cells
+        for dataset, size in enumerate(sizes)
+    ]
+    runs = pd.DataFrame(rows, columns=["a", "b", "c", "dataset", "y"])
+    effect = analyze(runs, "y", ["a", "b", "c"], minimize=True).main_effects["a"]
+    truth = 3 * 1.15 * sizes.mean()
+    assert 0.8 * truth < effect.low < truth < effect.high < 1.2 * truth
 
 
 def test_settings_are_estimated_in_the_mean_block_where_blocks_multiply():
