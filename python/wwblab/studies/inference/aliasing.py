@@ -7,7 +7,7 @@ import numpy as np
 
 from wwbcore._internal import first_of_each, sightings
 from wwblab._text import first_few
-from wwblab.studies.factors import Flags, Pattern, Runs, describe, label
+from wwblab.studies.factors import Flags, Integers, Pattern, Runs, describe, label
 from wwblab.studies.inference.sample import Sample
 from wwblab.studies.schema import Schema
 from wwblab.studies.space import NamedSpace, Need
@@ -44,10 +44,10 @@ class Separable:
             f"Aliased factors: {' and '.join(group)} only ever change together."
             for group in self.aliases
         ]
-        # Rules are stated in terms of all the factors, and few runs alias factors by accident.
+        # Rules are stated in terms of their own factors, and few runs alias factors by accident.
         few = len(distinct) <= max(len(varied) - len(twins), 3)
-        if planned or few or whole.invalid or whole.needs:
-            twins = {}
+        ruled = {i for x in whole.invalid for i, _ in x} | {i for n in whole.needs for i in n[:2]}
+        twins = {i: k for i, k in twins.items() if not (planned or few or {i, k} & ruled)}
         self.whole, self._kept = whole, [i for i in order if i not in twins]
         place = {factor: k for k, factor in enumerate(self._kept)}
         self.space = NamedSpace(
@@ -56,10 +56,8 @@ class Separable:
             tuple(Need(place[n.factor], place[n.guard], n.level) for n in whole.needs),
         )
         self._places = [place[twins.get(i, i)] for i in range(len(order))]
-        self._codes = {
-            i: distinct[np.unique(distinct[:, first], return_index=True)[1], i]
-            for i, first in twins.items()
-        }
+        self._codes = {i: _matched(whole, distinct, first, i) for i, first in twins.items()}
+        self._check_baseline(schema, twins)
         self.source = {whole.names[i]: self._places[i] for i in sorted(varied)}
         self.constant = {
             name: f"it is {label(level)} in every run that has a value"
@@ -73,6 +71,15 @@ class Separable:
             self.notes.append(
                 f"Never run together, so taken to be impossible: {never_run(whole, named)}."
             )
+
+    def _check_baseline(self, schema: Schema, twins: dict[int, int]) -> None:
+        for run in self.whole.runs([schema.baseline] if schema.baseline else []):
+            for i in np.flatnonzero(self.lengthen(self.shorten(run)) != run).tolist():
+                pair = describe(self.whole.part([(k, int(run[k])) for k in sorted([i, twins[i]])]))
+                raise ValueError(
+                    f"the baseline has {pair}, but these factors only ever change together, and "
+                    "no run has both. Give the baseline a level of each"
+                )
 
     def shorten(self, runs: Runs) -> Runs:
         return runs[..., self._kept]
@@ -105,15 +112,23 @@ class Separable:
 
 def _twins(space: NamedSpace, runs: Runs, varied: list[int]) -> dict[int, int]:
     """Map each factor whose levels only ever change with an earlier one's to that one."""
-    firsts: dict[bytes, int] = {}
+    firsts: dict[tuple[int, bytes], int] = {}
     twins = {}
     for i in (i for i in varied if space.factors[i].core.has_levels):
         _, starts, codes = np.unique(runs[:, i], return_index=True, return_inverse=True)
-        if len(starts) == len(space.factors[i].levels):
-            first = firsts.setdefault(starts[codes].tobytes(), i)
-            if first != i:
-                twins[i] = first
+        first = firsts.setdefault((len(space.factors[i].levels), starts[codes].tobytes()), i)
+        if first != i:
+            twins[i] = first
     return twins
+
+
+def _matched(space: NamedSpace, runs: Runs, first: int, twin: int) -> Integers:
+    """Return a twin's code for each of the first's. Levels without a run are paired in order."""
+    codes, seen = np.arange(len(space.factors[first].levels)), runs[:, [first, twin]].astype(int)
+    matched = np.empty_like(codes)
+    matched[np.setdiff1d(codes, seen[:, 0])] = np.setdiff1d(codes, seen[:, 1])
+    matched[seen[:, 0]] = seen[:, 1]
+    return matched
 
 
 def never_together(space: NamedSpace, runs: Runs) -> list[Pattern]:

@@ -84,6 +84,10 @@ def test_factors_of_more_levels_that_change_together_each_have_the_whole_effect(
     assert [row.mean for row in analysis.level_effects["shape"]] == pytest.approx([3.5, 0.5, 5.5])
     assert analysis.aliases == [["layers", "shape"]]
     assert analysis.best_predicted.setting == {"layers": "8", "shape": "z", "b": "1"}
+    with pytest.raises(ValueError, match="the baseline has layers=4, shape=z, but"):
+        analyze(frame, "y", ["layers", "shape", "b"], baseline={"shape": "z"})
+    failing = frame.assign(y=frame.y.where(frame.layers < 12))
+    assert mains(analyze(failing, "y", ["layers", "shape", "b"]))["shape"] == pytest.approx(5)
 
 
 @exact
