@@ -9,8 +9,8 @@ from wwblab.studies import units
 ARROW = re.compile(r"([\u2193\u2b07]|\\downarrow)|[\u2191\u2b06]|\\uparrow")
 _SAID = re.compile(r"(?:(lower|smaller|less|fewer)|higher|larger|bigger|more)[\W_]+(is.)?better")
 _LOWER = re.compile(
-    r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bpc|ece"
-    r"|logloss|entropy|regret|costs?|lat(ency)?|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
+    r"loss(es)?|errors?|err|r?mse|rmsle|mae|s?mape|[wc]er|fid|lpips|nll|ppl|perplexity|bp[bc]|ece"
+    r"|logloss|entropy|regret|costs?|latency|delay|wait|(run|wall|cpu)?times?|duration|elapsed"
     r"|seconds|secs?|[mun]s|minutes|hours|cycles|misses|mem|memory|rss|allocated|defects?|failures?"
     r"|ttft|tpot|fpr|fnr|fdr|brier|makespan|tardiness|[ab]ic|deviance"
     r"|(compressed|binary|file|code|bundle)_size|(iteration|iter|step|episode|epoch|round)s?_to|nfev"
@@ -23,7 +23,8 @@ _LOWER = re.compile(
 # These turn a name round, as in neg_log_loss, or make it one to raise.
 _HIGHER = re.compile(
     r"neg|negative|acc|accuracy|speedup|throughput|bandwidth|reduction|savings?|saved|reward"
-    r"|flight|ssim|removal|closed|recycled|resistance|band_gap|efficiency|weight_loss|\w+_free"
+    r"|flight|ssim|removal|closed|recycled|resistance|band_gap|efficiency|weight_loss"
+    r"|(error|defect|failure)_free"
     r"|([kmg]i?b|bytes|[gt]?f?l?ops|req(uest)?s?|tok(en)?s?|(item|iter|sample|image|frame|row)s)_sec"
 )
 # Times that should be long, whatever their unit.
@@ -32,13 +33,15 @@ _LASTING = re.compile(
     r"|endurance|uptime|(dwell|watch)_time|(minutes|hours)_active|engagement|on_(page|site)"
     r"|session_(duration|length|time)|mt[bt]f"
 )
-# Unless a word beside them is one to lower, as in yield_loss.
+# Any other word may turn these round, as in bleu_drop.
 _RAISED = re.compile(
-    r"(?<![a-z])(bleu|rouge|f_?1(?!\d)|auc|auroc|m?iou|psnr|recall|ndcg|mrr|fps|iops|[qr]ps|yield"
-    r"|(tok(en)?s?|req(uest)?s?|ops|[kmg]i?b)\W?(.per.|/)s(ec(ond)?)?)(?![a-z])"
+    r"((val(id)?|test|eval|dev|metrics?|mean|avg|macro|micro|weighted|roc|read|write)[\W_]+)*"
+    r"(bleu|rouge|f_?1(?!\d)|auc|auroc|m?iou|psnr|recall|ndcg|mrr|fps|iops|[qrt]ps|yield"
+    r"|test_score|(t|tok(en)?s?|req(uest)?s?|samples|ops|[kmg]i?b)\W?(.per.|/)s(ec(ond)?)?)"
+    r"[\W\d_]*(l|score|db\))?"
 )
 _ALONE = re.compile(r"(n_|num_)?(its|iters|iterations)|wall|hd(95)?\b.*|(\w+_)?residual(_norm)?")
-_TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^t_(total|solve|run)$")
+_TIMED = re.compile(r"[(\[](s|min|h)[)\]]$|^p9\d+$|^lat_(p?\d+|avg|mean)|^t_(total|solve|run)$")
 
 
 def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
@@ -64,7 +67,7 @@ def lower_is_better(name: str, unit: str = "") -> tuple[bool, str]:
         return False, ""
     if any(map(_LOWER.fullmatch, phrases)) or _TIMED.search(spaced) or _ALONE.fullmatch(spaced):
         return True, "its name"
-    return False, "" if _RAISED.search(spaced) else "default"
+    return False, "" if _RAISED.fullmatch(spaced) else "default"
 
 
 def stated_directions(names: Sequence[str], minimize: Any) -> dict[str, bool | None]:

@@ -103,8 +103,6 @@ def conversions(units: Iterable[str]) -> dict[str, float] | None:
         scales["M"], kinds = ("M", 1.0), {"M"}  # Beside mM, it is not a million.
     if "B" in scales and kinds == {"", "B"} and "" not in scales and scales.keys() & {"K", "M"}:
         scales["B"], kinds = ("", 1e9), {""}  # As in 350M and 7B.
-    if "k" in scales and scales.keys() <= {*"kmg", ""}:  # As in 4k, 1m and 2g.
-        scales, kinds = {unit: _scale(unit.upper()) for unit in scales}, {""}
     if len(kinds) > 1:
         return None
     least = min((size for _, size in scales.values()), default=1.0)

@@ -24,7 +24,7 @@ from wwblab.studies.spelling import EMPTY_LEVEL
 
 _WITHOUT_VALUE = {
     "pending": "No value",
-    "failed": "Failed, so not counted",
+    "failed": "Did not finish",
     "impossible": "Impossible, so left out of the effects and the best pick",
 }
 

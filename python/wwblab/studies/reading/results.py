@@ -146,6 +146,8 @@ def _judged(table: Table, stated: Stated) -> tuple[Table, Readings]:
     judged = table.at(np.ones(len(table), dtype=bool))
     if not len(table):
         return judged, values
+    if clocks and not (stated.chosen or stated.unequal_lengths):
+        rows.refuse_one_run(judged, clocks[0])
     cast(judged, response, stated.factors is not None)
     table.keep(~rows.warm_up_rows(judged), "Warm-up runs by warmup, so not counted")
     for clock in dict.fromkeys(clocks):

@@ -54,7 +54,6 @@ is_progress = _any_of(
     r"(epochs|steps)_(run|trained|done|completed)",
 )
 is_iteration = _any_of("iter iteration round")
-is_length = _any_of(r"epochs episodes? frames (\w+_)?(env_|time_?)steps")
 is_remark = _any_of(
     r"(\w+_)?(notes?|comments?|remarks?|description|message|msg|reason|traceback|stderr|stdout)",
     r"ref reference citation venue link url",

@@ -102,3 +102,16 @@ def test_several_columns_in_doubt_are_named_with_the_likeliest_factors(write):
 def test_a_sweep_that_loses_or_a_count_that_wins_is_asked_about(write, rows, name):
     with pytest.raises(ValueError, match=f"{name} may have been chosen, or measured"):
         read(write(rows.split()))
+
+
+def test_words_that_tell_repeats_apart_are_never_left_out_in_silence(write):
+    codecs = [("brotli", "brotli", (1, 5, 9, 11)), ("zlib", "gzip", (1, 5, 9))]
+    codecs += [("zlib", "deflate", (1, 5, 9)), ("lz4", "lz4", (1, 9)), ("snappy", "snappy", [""])]
+    settings = [(plugin, codec, level) for plugin, codec, own in codecs for level in own]
+    rows = [
+        f"{data},{plugin},{codec},{level},{size * (level or 1) * (1 + i / 50)}"
+        for data, size in [("alice", 0.002), ("enwik8", 1), ("xls", 0.01), ("ptt5", 0.006)]
+        for i, (plugin, codec, level) in enumerate(settings)
+    ]
+    with pytest.raises(ValueError, match="codec may have been chosen"):
+        read(write(["dataset,plugin,codec,level,y", *rows]))

@@ -13,14 +13,11 @@ from wwblab.studies.factors import factor_of
         *["none,batch,layer", "None,3,10", "off,fast,lazy", "without,with", "no_cache,cache"],
         *["disabled,enabled", "very low,low,high,very high", "low_temp,high_temp", "slow,fast"],
         *["3.9,3.10,3.11", "1.1,1.2,1.10", "2.3.9,2.3.18,2.4.0", "0.05,0.1,0.25", "1.25,1.5,2.75"],
+        *["512MB,2GB", "900 ms,1.5 s,1 min", "125M,1.3B,7B", "512,2k,1M", "1,10,100", "8,16,auto"],
         *[
-            "512MB,2GB",
-            "900 ms,1.5 s,1 min",
-            "125M,1.3B,7B",
-            "512,2k,1M",
-            "4k,64k,1m",
-            "1,10,100",
-            "8,16,auto",
+            "10.1.2405,11.1.1120,12.1.1030",
+            "5-10-15,10-10-10,20-10-10",
+            "1/2/2024,13/2/2024,1/3/2024",
         ],
         *[
             "control,aspirin",

@@ -84,6 +84,7 @@ def test_a_declared_file_needs_no_options(write, tmp_path):
         *[(name, False) for name in ("time_to_failure", "glossiness", "mb_s", "tokens/sec")],
         *[(name, False) for name in ("ops_sec", "tokens_sec", "MS-SSIM", "memory_efficiency")],
         *[(name, True) for name in ("train_sec", "iter_sec", "lat_95th", "rounds_to_target")],
+        ("lock_free_time", True),
         *[(name, True) for name in ("score (lower is better)", "yield_loss", "smaller=better")],
         *[(name, False) for name in ("time (higher is better)", "error_free_rate", "MTBF (h)")],
         *[
@@ -124,7 +125,11 @@ def test_minimize_speaks_for_the_first_response(write):
 
 
 @pytest.mark.parametrize(
-    ("name", "known"), [("BLEU", True), ("macro_f1", True), ("Tokens/s", True), ("f10", False)]
+    ("name", "known"),
+    [
+        *[(name, True) for name in ("BLEU", "macro_f1", "Tokens/s", "ROUGE-L", "Yield (%)")],
+        *[(name, False) for name in ("f10", "bleu_drop", "1-auc", "failed_requests_per_sec")],
+    ],
 )
 def test_a_usual_score_is_known_to_be_raised(write, name, known):
     [response] = read(write(table(f"a,b,{name}", "{a},{b},{y}")), name).responses

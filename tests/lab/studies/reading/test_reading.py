@@ -316,7 +316,7 @@ def test_a_run_marked_as_crashed_is_not_counted_whatever_its_value(write):
     assert (mains(analysis), list(analysis.left_out)) == (EFFECTS, ["State"])
     assert analysis.notes == [
         "No value: row 11.",
-        "Failed, so not counted (State crashed): row 10.",
+        "Did not finish (State crashed): row 10.",
     ]
     assert analyze(write(with_column("status", ["pass", "fail"] * 4)), "y").runs == 8
 

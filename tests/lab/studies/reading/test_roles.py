@@ -296,14 +296,6 @@ def test_the_smallest_tables_of_their_kinds(write, rows, factors):
     assert read(write(rows.split())).space.names == factors.split()
 
 
-def test_none_among_numbers_is_conditional_where_a_level_has_just_that(write):
-    cells = [("linear", "None"), *(("rbf", gamma) for gamma in (0.01, 0.1, 1))]
-    rows = [f"{k},{g},{c},{i}.3" for i, ((k, g), c) in enumerate(product(cells, (1, 10, 100)))]
-    schema = read(write(["kernel,gamma,C,y", *rows]))
-    assert levels(schema)["gamma"] == ("0.01", "0.1", "1")
-    assert "gamma acts only where kernel is rbf" in said(schema)
-
-
 def test_the_names_of_jobs_that_recur_are_a_factor(write):
     lines = table("JobName,b,y", lambda a, b, y, i, r: f"wrf_{('gcc', 'intel')[a]},{b},{y}", 2)
     check(read(write(lines)), "JobName", runs=8)

@@ -156,10 +156,7 @@ def test_the_step_that_is_suggested_is_one_that_every_run_has(write):
     check(read(path, where=["step=300"]))
 
 
-@pytest.mark.parametrize(("count", "runs"), [(40, 4), (5, 20)])
-def test_many_numbers_of_steps_are_a_log_and_a_few_were_chosen(write, count, runs):
-    rows = [
-        f"{a},{b},{2048 * step},{value(a, b) * step / count}"
-        for (a, b), step in product(CELLS, range(1, count + 1))
-    ]
-    assert len(read(write(["a,b,timesteps,y", *rows])).runs) == runs
+def test_the_log_of_one_run_is_refused_as_that(write):
+    rows = [f"{epoch},{0.01 * 0.9**epoch:.5f},{1 / (epoch + 1)}" for epoch in range(20)]
+    with pytest.raises(ValueError, match="one row for each epoch, as the log of a single run"):
+        read(write(["epoch,lr,y", *rows]))

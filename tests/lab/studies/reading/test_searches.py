@@ -89,8 +89,8 @@ def test_the_climb_ends_at_the_best_of_all_sets(seed):
 def test_the_files_that_were_set_aside_are_read_as_well_as_the_manual_says(tmp_path):
     labels = [label for label in roles.labelled(tmp_path) if label["set_aside"]]
     counts = Counter(roles.verdict(label)[0] for label in labels)
-    assert counts["Wrong factors"] <= 17
-    assert counts["Refused"] <= 58
+    assert counts["Wrong factors"] <= 16
+    assert counts["Refused"] <= 59
 
 
 def odd_table(rng):

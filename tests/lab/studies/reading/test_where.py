@@ -49,9 +49,11 @@ ZONED = "2024-01-10T10:00:00-05:00|2024-01-10T11:00:00Z|2024-01-11T00:30:00+01:0
     [
         ("512 kB|1 MB|2 MB", "c!=1MB", "02"),
         ("512 kB|1 MB|2 MB", "c=1000kB", "1"),
-        ("4k|64k|1m", "c>=64k", "12"),
         ("True|False", "c!=yes", "1"),
         ("3.9|3.10|3.11", "c>=3.10", "12"),
+        ("1.9.0|1.10.0|1.11.2", "c<=1.10", "01"),
+        ("v1.2|v1.10|v2.0", "c<2", "01"),
+        ("2024-02-02_10-00-30|2024-02-03 10:00 CET", "c>=2024-02-03", "1"),
         ("high|none|low|medium|", "c<medium", "12"),
         ("high|low", "c>Medium", "0"),
         ("1 s|timeout|>600 s|5 s|3000 ms", "c<4s", "04"),
@@ -93,3 +95,14 @@ def test_set_points_may_be_zero_or_declared(write):
     assert levels(read(missed(write, (0, 20))))["temp"] == ("0", "20")
     declared = {"temp": factor_of("temp", ["60", "70", "80"])}
     assert read(missed(write, (60, 70, 80)), levels=declared).done.sum() == 18
+
+
+def test_levels_that_lie_close_but_were_run_equally_often_are_no_readings(write):
+    assert kept_rows(write, "255|256|257|1023|1024|1025", "c=256") == "1"
+
+
+def test_a_date_that_may_be_another_is_not_guessed(write):
+    with pytest.raises(ValueError, match="is never"):
+        kept_rows(write, "03/02/2024|04/02/2024", "c=2024-03-02")
+    with pytest.raises(ValueError, match="may be the later date"):
+        read(write(["when,y", "2024-01-02,1", "2024-02-01,2", "01/02/2024,3"]), factors=["when"])

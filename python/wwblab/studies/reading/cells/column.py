@@ -162,9 +162,9 @@ def _sizes(texts: Sequence[str], decimal: str) -> dict[str, float]:
 def _keys(column: Column) -> dict[str, float | str]:
     """Return what identifies the level of each text that is no blank: its size, if it has one."""
     texts = [text for text in column.texts if not spelling.is_missing(text)]
-    if read := dates.readings(texts):
-        spelt = dict(zip(moments := min(read), texts, strict=True))
-        return {text: spelt[moment] for text, moment in zip(texts, moments, strict=True)}
+    if firsts := {tuple(map(moments.index, moments)) for moments in dates.readings(texts)}:
+        joined = firsts.pop() if len(firsts) == 1 else range(len(texts))
+        return {text: texts[first] for text, first in zip(texts, joined, strict=True)}
     numbers = list(filter(spelling.is_number, texts))
     if len(numbers) > 1 and {*texts} - {*numbers} == {"-"}:
         texts = numbers  # Beside numbers, a dash is a blank.

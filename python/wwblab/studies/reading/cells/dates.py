@@ -7,10 +7,16 @@ from datetime import datetime
 
 from dateutil.parser import parse
 
-_DATE = re.compile(
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|(\w{1,9})[-/. ](\w{1,9}),?[-/. ](?:\d{4}|(?<=[-/])\d\d))"
-    r"([ T]\d\d?:\d\d[\d:.]{0,13}( ?[AaPp][Mm])? ?(Z|UTC|[+-]\d\d:?\d\d)?)?"
-)
+_YEAR = r"(?:19|20)\d\d"
+_TIME = r"[ T]\d\d?:\d\d[\d:.,]{0,13}( ?[AaPp][Mm])? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?"
+_YEAR_LAST = rf"(\w{{1,9}})[-/. ](\w{{1,9}}),?[-/. ](?:{_YEAR}|(?<=[-/])\d\d)"
+# 5-10-15 is a fertiliser.
+_DATE = re.compile(rf"(?!\d-\d+-\d\d$)(?:{_YEAR}[-/.]\d\d?[-/.]\d\d?|{_YEAR_LAST})({_TIME})?")
+
+
+def day_of(text: str) -> str:
+    """Return a date without its time, however that is spelt."""
+    return re.split(r"(?<=\d)[ T_]\d\d?[:-]\d\d", text)[0]
 
 
 def readings(texts: Sequence[str]) -> set[tuple[datetime, ...]]:
@@ -28,10 +34,6 @@ def readings(texts: Sequence[str]) -> set[tuple[datetime, ...]]:
             found |= {moments} if len({m.utcoffset() is None for m in moments}) == 1 else set()
     fewest = min((len({*moments}) for moments in found), default=0)
     return {moments for moments in found if len({*moments}) == fewest}
-
-
-def has_time(text: str) -> bool:
-    return ":" in text
 
 
 def _moment(text: str, day_first: bool) -> datetime:

@@ -72,7 +72,8 @@ def _check_row(cells: list[str], sheet: Sheet, line: int) -> None:
         raise ValueError(f"{where}: a quote is left open and swallows later rows")
     aligned = separator in (" ", "  ")
     # Where a separator ends every line, a cell that was split moves into the unnamed last column.
-    spare = cells[width - (not sheet.header[-1]) :] if separator and len(cells) > width else ()
+    named = width if sheet.header[-1] else width - 1
+    spare = cells[named:] if separator and len(cells) > width else ()
     if (aligned and len(cells) != width) or "".join(spare).strip():
         advice = "write NA in each empty cell" if aligned else f"quote any cell with {separator!r}"
         problem = f"{len(cells)} cells under {width} names"
@@ -81,9 +82,10 @@ def _check_row(cells: list[str], sheet: Sheet, line: int) -> None:
 
 def _check_remark(filled: Sequence[str], sheet: Sheet, line: int) -> None:
     """Stop at a run that was written with another separator."""
-    for mark in ",;\t|" if len(filled) == 1 and filled[0][0] != "#" else ():
-        cells = [cell.strip() for cell in filled[0].split(mark)]
-        if len(cells) == len(sheet.header) > 1 and any(map(is_number, cells)):
+    if len(filled) > 1 or (text := filled[0]).startswith("#") or not sheet.separator:
+        return
+    for mark in (mark for mark in ",;\t|" if mark != sheet.separator and f"{mark} " not in text):
+        if len(cells := text.split(mark)) == len(sheet.header) > 1 and any(map(is_number, cells)):
             raise ValueError(
                 f"{sheet.source}, row {line}: its cells are separated by {mark!r}, unlike the "
                 "header's. Use one separator"

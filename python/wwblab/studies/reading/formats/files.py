@@ -1,10 +1,13 @@
 """Read a file in any format that we know as a `Sheet`."""
 
+import bz2
+import gzip
 import io
 import lzma
 import re
 import zipfile
 from pathlib import Path, PurePath
+from typing import Any
 
 from wwblab._text import first_few
 from wwblab.studies.phrases import rows_named
@@ -17,10 +20,9 @@ from wwblab.studies.reading.formats.text import text_sheets
 from wwblab.studies.reading.formats.workbook import UNCALCULATED, workbook_sheets
 from wwblab.studies.spelling import without_colours
 
-_ZIP, _XZ = b"PK\x03\x04", b"\xfd7zXZ\x00"
-# Python's own readers of bzip2 and xz pass over a later stream that is damaged, in silence.
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
-_CODECS |= {b"BZh%d1AY" % level: "bz2" for level in range(1, 10)}
+_ZIP, _GZIP, _ZSTD = b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_DECODERS: dict[bytes, Any] = {b"\xfd7zXZ\x00": lzma.LZMADecompressor}
+_DECODERS |= {b"BZh%d1AY" % level: bz2.BZ2Decompressor for level in range(1, 10)}
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _JSON = re.compile(r'(?:\s+|(?:#|//|```).*)*+(\{\s*["}]|\[\s*(\{\s*["}]|\]|\[\s*[\["\d]))')
@@ -63,12 +65,14 @@ def read_sheet(path: Path, response: str | None, encoding: str | None, wanted: s
 def _unpacked(content: bytes, name: PurePath, wanted: str | None) -> tuple[bytes, str]:
     """Return what a compressed file holds, and its suffix. No more than the limit is unpacked."""
     file, inner = io.BytesIO(content), name.stem
-    if content.startswith(_XZ):
-        return _from_xz(content), PurePath(inner).suffix.lower()
-    if codec := next((c for start, c in _CODECS.items() if content.startswith(start)), None):
+    if decoder := next((d for start, d in _DECODERS.items() if content.startswith(start)), None):
+        return _streams(file, decoder), PurePath(inner).suffix.lower()
+    if content.startswith(_GZIP):
+        stream: Any = gzip.GzipFile(fileobj=file)
+    elif content.startswith(_ZSTD):
         import pyarrow as pa
 
-        stream = pa.CompressedInputStream(file, codec)
+        stream = pa.CompressedInputStream(file, "zstd")
     elif content.startswith(_ZIP) and name.suffix.lower() not in _WORKBOOKS:
         archive = zipfile.ZipFile(file)
         files = [f for f in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", f)]
@@ -77,7 +81,7 @@ def _unpacked(content: bytes, name: PurePath, wanted: str | None) -> tuple[bytes
         if len(files) != 1 and wanted not in files:
             raise ValueError(f"{name} holds the files {first_few(files)}; pass one as --sheet")
         stream = archive.open(inner := wanted if wanted in files else files[0])
-    elif name.suffix.lower() in _PACKED and (b"\0" in content or b"\n" not in content):
+    elif name.suffix.lower() in _PACKED and re.search(rb"[\0-\x08]", content):
         raise ValueError("its first bytes are damaged")
     else:
         return content, name.suffix.lower()
@@ -89,14 +93,18 @@ def _unpacked(content: bytes, name: PurePath, wanted: str | None) -> tuple[bytes
     return bytes(unpacked), PurePath(inner).suffix.lower()
 
 
-def _from_xz(content: bytes) -> bytes:
-    unpacked = bytearray()
-    while (content := content.lstrip(b"\0")) and len(unpacked) <= limits.MAX_FILE_BYTES:
-        stream = lzma.LZMADecompressor()
-        unpacked += stream.decompress(content, limits.MAX_FILE_BYTES + 1 - len(unpacked))
-        if stream.needs_input and not stream.eof:
-            raise EOFError("it is cut short")
-        content = stream.unused_data
+def _streams(file: io.BytesIO, decoder: Any) -> bytes:
+    """Unpack bzip2 or xz. Their modules' ``open`` ends in silence at a later, damaged stream."""
+    unpacked, stream, held = bytearray(), None, b""
+    while (room := limits.MAX_FILE_BYTES + 1 - len(unpacked)) and (
+        held := held or file.read(2**14)
+    ):
+        if stream or (held := held.lstrip(b"\0")):  # Zeros may pad a stream.
+            stream = stream or decoder()
+            unpacked += stream.decompress(held, room)
+            held, stream = (stream.unused_data, None) if stream.eof else (b"", stream)
+    if stream and room:
+        raise EOFError("it is cut short")
     return bytes(unpacked)
 
 

@@ -84,6 +84,8 @@ def _judge(table: Table, response: Floats, closed: bool) -> None:
         if like_setting and evidence.tells_apart(column, table.having("factor", "block")):
             if not closed:
                 stray_level(table, column)
+                if not column.numeric and held_by(column, table.having("factor")):  # It is finer.
+                    raise _refusal(table, [column], UNCLEAR)
             table.notes.append(
                 f"{column.name} differs between rows that count as repeats. If it matters, name it "
                 f"in --factors, or pass {flag('block', column.name)} or --where."
@@ -231,6 +233,7 @@ def _refusal(table: Table, columns: list[Column], problem: str) -> ValueError:
         choices += [flag("where", f"{first.name}={first.labels[0]}"), flag("block", first.name)]
     if len(columns) > 1:
         likeliest = f"; the likeliest are {flag('factors', ','.join(factors))}" * bool(factors)
+        likeliest *= len(columns) < 4  # Among more doubts, the best set is seldom the true one.
         choices = [f"--factors with all columns that were chosen{likeliest}"]
     advice = ", or ".join(choices) or flag("factor", f"{first.name}=A,B,...") + " with some of them"
     return table.error(f"{first_few([column.name for column in columns])} {problem}. Pass {advice}")

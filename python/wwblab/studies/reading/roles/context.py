@@ -29,7 +29,7 @@ class Context:
         self.dependence = Dependence([*columns, response], self.runs)
         # One blank says nothing, since any column of levels may have a level of one row.
         self.guards = [
-            evidence.guard_of(c, columns) if evidence.unset(c).sum() > 1 else None for c in columns
+            evidence.guard_of(c, columns) if c.blank.sum() > 1 else None for c in columns
         ]
 
     def clues(self) -> Iterator[Clues]:

@@ -25,7 +25,9 @@ def at_set_points(column: Column, named: Sequence[Level] = ()) -> Column:
     groups = np.append(0, np.cumsum(gaps > gaps.max() / 5))
     rows, points = np.bincount(groups, counts), []
     # Levels that were chosen close together, as 0.98 and 0.99 are, each have many rows.
-    chosen = counts.min() > 1 and np.bincount(groups).min() < 3
+    steps = gaps[np.diff(groups) == 0]
+    stepped = not np.ptp(counts) and np.allclose(steps, steps[:1])
+    chosen = counts.min() > 1 and (np.bincount(groups).min() < 3 or stepped)
     if chosen or not 1 < len(rows) < min(len(sizes), 6) or rows.min() < max(2, rows.max() / 4):
         return column
     for held in np.split(np.repeat(sizes, counts), np.cumsum(rows[:-1], dtype=int)):

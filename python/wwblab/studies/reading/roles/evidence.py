@@ -164,20 +164,14 @@ def held_by(column: Column, others: list[Column]) -> list[Column]:
     return [each for each in others if each is not column and determines(column.codes, each.codes)]
 
 
-def unset(column: Column) -> Flags:
-    """Say which rows are blank or else, among numbers, say None."""
-    return column.blank if column.blank.any() or not column.numeric else column.each(order.is_none)
-
-
 def guard_of(column: Column, others: list[Column]) -> Column | None:
-    """Return the column of fewest levels, some of which have just the unset rows of another.
+    """Return the column of fewest levels, some of which have just the blanks of another.
 
-    A column that is as unset in all of those rows is conditional too, and no guard.
+    A column that is blank in all of those rows is conditional too, and no guard.
     """
-    rows, spelt = unset(column), not column.blank.any()
-    able = (c for c in others if rows.any() and len(c.labels) > 1 and has_levels(c))
-    able = (c for c in able if not (unset(c) if spelt else c.blank)[rows].all())
-    guards = [c for c in able if determines(c.codes, rows * 1)]
+    blank = column.blank
+    able = (c for c in others if blank.any() and has_levels(c) and not c.blank[blank].all())
+    guards = [c for c in able if len(c.labels) > 1 and determines(c.codes, blank * 1)]
     return min(guards, key=lambda guard: (len(guard.labels), guard.name), default=None)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
 from wwblab.studies import spelling, units
-from wwblab.studies.factors import Floats, NamedFactor, NamedRange, label
+from wwblab.studies.factors import Floats, NamedFactor, NamedRange, is_blank, label
 from wwblab.studies.phrases import flag, rows_named
 from wwblab.studies.reading.cells import order
 from wwblab.studies.reading.cells.column import Column
@@ -27,13 +27,13 @@ def coded(table: Table, column: Column, settings: int, rules: Rules) -> tuple[Na
     if column.declared or len(column.labels) < 2:
         factor = replace(column.declared or _completed(table, column), name=column.name)
         return factor, _as_declared(table, column, factor)
-    blank, guard = evidence.unset(column), evidence.guard_of(column, table.having("factor"))
+    blank, guard = column.blank, evidence.guard_of(column, table.having("factor"))
     if guard and len(column.at(~blank).labels) > 1:
         active = [guard.labels[code] for code in np.unique(guard.codes[~blank]) if code >= 0]
         rules[column.name] = {guard.name: active}
         table.notes.append(f"{column.name} acts only where {guard.name} is {' or '.join(active)}.")
-        lowest, unset = column.at(~blank).labels[0], column.at(blank).texts
-        column = column.respelled(lowest if text in unset else text for text in column.texts)
+        lowest = column.at(~blank).labels[0]
+        column = column.respelled(lowest if is_blank(text) else text for text in column.texts)
     labels, count = column.labels, len(column.labels)
     swept = evidence.looks_chosen(column) and (count <= 12 or len(table.having("factor")) == 1)
     recurring = count < 6 or swept or 2 * count <= settings + 1 or len(column.amounts) < count

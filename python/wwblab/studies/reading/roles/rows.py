@@ -72,11 +72,8 @@ def has_ids(columns: list[Column], count: int) -> bool:
 
 def is_progress(column: Column, response: Floats) -> bool:
     """Tell whether a column says how far a run had come: by name, or as the response follows."""
-    # A few numbers of epochs were chosen, but hardly twenty.
-    long = vocabulary.is_length(column.name) and len(column.labels) >= 20
     named = vocabulary.is_progress(column.name)
-    able = named or long or vocabulary.is_iteration(column.name)
-    if not able or column.marked or column.stated:
+    if not (named or vocabulary.is_iteration(column.name)) or column.marked or column.stated:
         return False
     if named and len(steps := np.diff(column.amounts)):
         # Two epochs in every setting, a step of 1, 2, 4 and 8, or one of 0.01 were chosen.
@@ -90,6 +87,15 @@ def is_progress(column: Column, response: Floats) -> bool:
         return False
     least = 0.99 if len(means) < 7 else 0.85 if len(means) < 20 else 0.7  # Rare by chance.
     return bool(abs(np.corrcoef(means.argsort().argsort(), range(len(means)))[0, 1]) > least)
+
+
+def refuse_one_run(table: Table, progress: Column) -> None:
+    if len(table) > 4 and progress.counts.max() == 1 and evidence.is_count(progress):
+        raise table.error(
+            f"it has one row for each {progress.name}, as the log of a single run does. Stack "
+            "several runs' logs, with a column for each setting. If each row is a run, pass "
+            "--unequal-lengths, or --factors with all columns that were chosen"
+        )
 
 
 def last_rows(table: Table, progress: Column, response: Floats, unequal: bool) -> Flags:

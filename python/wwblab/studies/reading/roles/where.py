@@ -1,6 +1,7 @@
 """Keep the rows that ``--where`` asks for. Its value is read as a cell of the column would be."""
 
 import operator
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
@@ -8,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from wwbcore._internal import MAX_LEVELS
 from wwblab._text import first_few
 from wwblab.studies import spelling, units
 from wwblab.studies.factors import Flags, Level, key_of, label
@@ -26,7 +26,8 @@ def keep_where(table: Table, condition: Condition) -> None:
     name, sign, values = condition
     column, listed = table[name], " or ".join(map(label, values))
     if not (column.role or column.marked or evidence.leaning(column, table) < 0):
-        table.put(column, column := designs.at_set_points(column, values))
+        table.put(column, designs.at_set_points(column, values))
+        column = table[name]
     if sign in _COMPARISONS:
         kept = _compared(table, column, sign, listed)
     else:
@@ -48,8 +49,12 @@ def _holding(table: Table, column: Column, value: Level) -> Flags:
     form = str if text in column.texts else lambda text: str(key_of(text)).casefold()
     if (hit := column.each(lambda own: form(own) == form(text))).any():  # With its other spellings.
         return hit | np.isin(column.codes, column.codes[hit & (column.codes >= 0)])
-    codes = _with_row(column, text).codes
-    if codes[-1] >= 0 and (hit := codes[:-1] == codes[-1]).any():
+    if dates.readings([text]):
+        hit = column.each((_as_dates(column, operator.eq, text) or set()).__contains__)
+    else:
+        codes = _with_row(column, text).codes
+        hit = (codes[:-1] == codes[-1]) & (codes[-1] >= 0)
+    if hit.any():
         return hit
     held = first_few(sorted(column.texts))
     raise table.error(f"{column.name} is never {text!r} in the rows that are kept; it holds {held}")
@@ -57,7 +62,7 @@ def _holding(table: Table, column: Column, value: Level) -> Flags:
 
 def _compared(table: Table, column: Column, sign: str, bound: str) -> Flags:
     """A row that has nothing to compare is not kept."""
-    for way in (_as_dates, _as_levels, _as_amounts):
+    for way in (_as_dates, _as_versions, _as_grades, _as_amounts):
         if (kept := way(column, _COMPARISONS[sign], bound)) is not None:
             return column.each(kept.__contains__)
     raise table.error(
@@ -69,32 +74,41 @@ def _compared(table: Table, column: Column, sign: str, bound: str) -> Flags:
 
 def _as_dates(column: Column, compare: Comparison, bound: str) -> set[str] | None:
     def meets(moment: datetime, limit: datetime) -> bool:
-        if not dates.has_time(bound):
-            return bool(compare(moment.date(), limit.date()))
         if moment.tzinfo and limit.tzinfo:
             return bool(compare(moment, limit))
         return bool(compare(moment.replace(tzinfo=None), limit.replace(tzinfo=None)))
 
     texts = [text for text in column.texts if not spelling.is_missing(text)]
+    spelt = texts if dates.day_of(bound) != bound else [*map(dates.day_of, texts)]
     # The column may tell whether the day comes first in the bound.
-    limits = {each[-1] for each in dates.readings([*texts, bound]) or dates.readings([bound])}
+    limits = {each[-1] for each in dates.readings([*spelt, bound]) or dates.readings([bound])}
     answers = [
         {text for text, moment in zip(texts, moments, strict=True) if meets(moment, limit)}
-        for moments in (dates.readings(texts) if limits else ())
+        for moments in (dates.readings(spelt) if limits else ())
         for limit in limits
     ]
     return answers[0] if answers and all(each == answers[0] for each in answers) else None
 
 
-def _as_levels(column: Column, compare: Comparison, bound: str) -> set[str] | None:
-    if column.numeric or len(column.texts) > MAX_LEVELS:
+def _as_versions(column: Column, compare: Comparison, bound: str) -> set[str] | None:
+    def key(text: str) -> list[int]:
+        return [*map(int, re.sub(r"^v|(\.0+)+$", "", text).split("."))]
+
+    texts = [text for text in column.texts if not spelling.is_missing(text)]
+    if column.numeric or not order.are_versions([*texts, f"{bound}.0"]):
         return None
-    both = _with_row(column, bound)
-    graded = order.grades_of([level for level in both.labels if not order.is_none(level)])
-    if not (graded or order.are_versions(both.labels) or {*both.labels} <= {*column.order}):
+    return {text for text in texts if compare(key(text), key(bound))}
+
+
+def _as_grades(column: Column, compare: Comparison, bound: str) -> set[str] | None:
+    texts = [text for text in column.texts if not spelling.is_missing(text)]
+    if bound in column.order:
+        ranks = {level: place for place, level in enumerate(column.order)}
+    else:
+        ranks = order.grades_of([text for text in (*texts, bound) if not order.is_none(text)])
+    if column.numeric or bound not in ranks:
         return None
-    kept = compare(both.codes, both.codes[-1]) & ~both.blank
-    return {both.texts[place] for place in np.unique(both.which[kept])}
+    return {text for text in texts if compare(ranks.get(text, -np.inf), ranks[bound])}
 
 
 def _as_amounts(column: Column, compare: Comparison, bound: str) -> set[str] | None:

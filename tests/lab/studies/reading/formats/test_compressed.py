@@ -30,7 +30,7 @@ def test_an_archive_of_several_files(write):
 @pytest.mark.parametrize("pack", PACKERS[:3])  # Those with several streams and a checksum.
 def test_a_later_stream_counts_and_its_damage_is_refused(write, pack):
     first, second = pack(CSV.encode()), pack(CSV.encode())
-    check(read(write(first + second)), runs=8)
+    check(read(write(first + second + bytes(512))), runs=8)
     for place in (0, len(second) // 2):
         damaged = second[:place] + bytes([second[place] ^ 16]) + second[place + 1 :]
         with pytest.raises(ValueError, match="cannot be unpacked"):
@@ -43,4 +43,4 @@ def test_a_later_stream_counts_and_its_damage_is_refused(write, pack):
 def test_damage_to_the_first_bytes_is_named(write, pack, suffix):
     with pytest.raises(ValueError, match="first bytes are damaged"):
         read(write(b"?" + pack(CSV.encode())[1:], f"runs.csv.{suffix}"))
-    check(read(write(CSV, f"unpacked_by_a_browser.csv.{suffix}")))
+    check(read(write(FRAME.to_json(), f"unpacked_by_a_browser.csv.{suffix}")))

@@ -138,3 +138,7 @@ def test_sheets_whose_names_differ_in_case_are_stacked(write):
     schema = read(write(book.getvalue(), "runs.xlsx"), sheet="all")
     assert (schema.done.sum(), levels(schema)["table"]) == (8, ("#1 Old", "#2 New"))
     assert not said(schema)
+
+
+def test_a_remark_with_commas_is_no_run(write):
+    check(read(write([*table("a;b;y", "{a};{b};{y}"), "Measured on March 3, 2024, by night"])))
