@@ -68,11 +68,8 @@ class Inquiry:
             self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
         self.tied = [] if self.design else tied_factors(self.sample)
         self._fit(state)
-        # Where blocks multiply the response, no shift can stand in for a missing run, and what the
-        # shifts leave would pass for so much noise that a posterior shrinks every effect away.
-        needed = self.sample.lacks_blocks if self.design else self.sample.spans_blocks
-        if needed and self.local.of_logs:
-            self.sample = self.sample.scaled_by_blocks(self.local.sample)
+        if scaled := self._scaled_by_blocks():
+            self.sample = scaled
             self._fit(MethodState(state.method))  # The study's own keeps the plain values.
             self.notes = list(dict.fromkeys(self.notes))
         alone = self.method == designs.STEPWISE or (self.design and len(self.varied) == 1)
@@ -229,6 +226,19 @@ class Inquiry:
         own = Space([Range(0, len(numbers))])
         centre = replace(Sample.of(self.centre, log), space=own, runs=numbers)
         return replace(sample, centre=centre)
+
+    def _scaled_by_blocks(self) -> Sample | None:
+        """Return the runs as in the mean block, if blocks multiply and shifts would mislead.
+
+        No shift can stand in for a missing run. And what shifts leave would pass for so much
+        noise that a posterior shrinks every effect away.
+        """
+        sample = self.sample
+        if not (sample.lacks_blocks if self.design else sample.spans_blocks):
+            return None
+        if self.local.of_logs:
+            return sample.scaled_by_ratios(self.local.sample)
+        return None if self.design else sample.scaled_by_slopes()
 
     def _fit(self, state: MethodState) -> None:
         sample, bounds, found = self.sample, model.bounds_of(self.counted.responses[0]), None

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import fdtrc
 
 from wwbcore import Evidence, Space
 from wwbcore._internal import CellMeans, LinearModel, Regression, regress
@@ -14,6 +15,7 @@ from wwblab.studies.schema import Schema
 
 # A model's time grows with the cube of its runs, and repeats in other blocks count as other runs.
 _MOST_BLOCKED_RUNS = 256
+_SWEEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +94,41 @@ class Sample:
         tried = np.unique([self.cells.cell, *self.blocks], axis=1).shape[1]
         return bool(tried < len(self.cells) * len(self._block_rows))
 
-    def scaled_by_blocks(self, logs: "Sample") -> "Sample":
+    def scaled_by_ratios(self, logs: "Sample") -> "Sample":
         """Give each value as in the mean block, by the ratios that the same runs' logs show."""
         return replace(self, values=np.exp(logs.unshifted.adjusted) * logs.mean_ratio)
+
+    def scaled_by_slopes(self) -> "Sample | None":
+        """Do so without logarithms, if each block is clearly a line in the settings' means.
+
+        This is Finlay and Wilkinson's regression, by alternating least squares.
+        """
+        cells, block = self.cells, np.unique(self.blocks, return_inverse=True, axis=1)[1]
+        dof = len(block) - len(cells) - 2 * block.max()
+        if not 0 < dof < cells.dof or self.counts is not None or not np.ptp(cells.means):
+            return None
+
+        def centred(values: Floats) -> Floats:
+            return values - (np.bincount(block, values) / np.bincount(block))[block]
+
+        def slopes(groups: Integers, x: Floats, y: Floats) -> Floats:
+            return (np.bincount(groups, x * y) / np.bincount(groups, x * x).clip(1e-300))[groups]
+
+        size = np.ptp(self.values)
+        values, means = self.values / size, cells.means[cells.cell] / size
+        for _ in range(_SWEEPS):
+            stretch = slopes(block, centred(means), values)
+            left = centred(values - stretch * means)
+            if abs(step := slopes(cells.cell, stretch, left)).max() < 1e-9:
+                break
+            means = means + step
+        shifts, count = values - left - stretch * means, np.bincount(block)
+        average = [np.mean(np.bincount(block, each) / count) for each in (shifts, stretch)]
+        rest, before = max(float(left @ left), 1e-20), np.sum((cells.residuals / size) ** 2)
+        gain = (before - rest) / (cells.dof - dof) / (rest / dof)
+        if 2 * rest > before or fdtrc(cells.dof - dof, dof, gain) > 1e-3:
+            return None
+        return replace(self, values=size * (average[0] + average[1] * means + left))
 
     @cached_property
     def mean_ratio(self) -> float:

@@ -69,7 +69,8 @@ def test_a_run_that_is_missing_is_filled_in_by_ratio_where_blocks_multiply(lacki
     assert found == pytest.approx(means.tolist(), rel=0.04)
 
 
-def test_a_search_keeps_its_effects_where_blocks_multiply():
+@pytest.mark.parametrize("sign", [1, -1])  # Negated values have no logarithm.
+def test_a_search_keeps_its_effects_where_blocks_multiply(sign):
     rng, sizes = np.random.default_rng(0), np.array([0.01, 0.1, 1, 30])
     cells = rng.permutation([*product(range(4), range(4), range(3))])[:20]
     rows = [
@@ -78,9 +79,12 @@ def test_a_search_keeps_its_effects_where_blocks_multiply():
         for dataset, size in enumerate(sizes)
     ]
     runs = pd.DataFrame(rows, columns=["a", "b", "c", "dataset", "y"])
-    effect = analyze(runs, "y", ["a", "b", "c"], minimize=True).main_effects["a"]
-    truth = 3 * 1.15 * sizes.mean()
-    assert 0.8 * truth < effect.low < truth < effect.high < 1.2 * truth
+    found = analyze(runs.assign(y=sign * runs.y), "y", ["a", "b", "c"], minimize=sign > 0)
+    truth, (low, high) = (
+        3 * 1.15 * sizes.mean(),
+        sorted(sign * x for x in found.main_effects["a"][1:]),
+    )
+    assert 0.8 * truth < low < truth < high < 1.2 * truth
 
 
 def test_settings_are_estimated_in_the_mean_block_where_blocks_multiply():
