@@ -100,6 +100,8 @@ class Schema:
     """In a leave-one-out table, the run from which each other run differs in one factor."""
     baseline: Codes | None = None
     """A run against which results are also given."""
+    baseline_names: Sequence[str] = field(default=(), kw_only=True)
+    """The factors whose levels in the baseline the user gave."""
     planned: bool = False
     """Whether a study chose the runs, so that a combination's absence says nothing."""
     ignored: Mapping[str, str] = field(default_factory=dict)

@@ -57,7 +57,7 @@ class Separable:
         )
         self._places = [place[twins.get(i, i)] for i in range(len(order))]
         self._codes = {i: _matched(whole, distinct, first, i) for i, first in twins.items()}
-        self._check_baseline(schema, twins)
+        self.baseline = self._baseline_of(schema, twins)
         self.source = {whole.names[i]: self._places[i] for i in sorted(varied)}
         self.constant = {
             name: f"it is {label(level)} in every run that has a value"
@@ -72,14 +72,22 @@ class Separable:
                 f"Never run together, so taken to be impossible: {never_run(whole, named)}."
             )
 
-    def _check_baseline(self, schema: Schema, twins: dict[int, int]) -> None:
-        for run in self.whole.runs([schema.baseline] if schema.baseline else []):
-            for i in np.flatnonzero(self.lengthen(self.shorten(run)) != run).tolist():
-                pair = describe(self.whole.part([(k, int(run[k])) for k in sorted([i, twins[i]])]))
-                raise ValueError(
-                    f"the baseline has {pair}, but these factors only ever change together, and "
-                    "no run has both. Give the baseline a level of each"
-                )
+    def _baseline_of(self, schema: Schema, twins: dict[int, int]) -> Runs:
+        """Return the baseline as a row, or no row. A factor that it leaves out follows its twin."""
+        asked = self.whole.runs([schema.baseline] if schema.baseline else [])
+        runs, named = asked.copy(), [*map(self.whole.index, schema.baseline_names)]
+        for i in (i for i in named if i in twins):
+            runs[:, twins[i]] = np.argsort(self._codes[i])[runs[:, i].astype(int)]
+        short = self.shorten(runs)
+        if parted := [i for i in named if (self.lengthen(short) != asked)[0, i]]:
+            group = [
+                self.whole.names[i] for i in named if self._places[i] == self._places[parted[0]]
+            ]
+            raise ValueError(
+                f"{' and '.join(group)} only ever change together, and no run has them as the "
+                "baseline does. Name only one of them in it"
+            )
+        return short
 
     def shorten(self, runs: Runs) -> Runs:
         return runs[..., self._kept]

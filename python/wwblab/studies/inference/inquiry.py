@@ -67,11 +67,7 @@ class Inquiry:
         if not (schema.planned and self.view.lacking(runs)):
             self.design = designs.planned(self.view.space, self.sample, self.knots, self._failed)
         self.tied = [] if self.design else tied_factors(self.sample)
-        self._fit(state)
-        if scaled := self._scaled_by_blocks():
-            self.sample = scaled
-            self._fit(MethodState(state.method))  # The study's own keeps the plain values.
-            self.notes = list(dict.fromkeys(self.notes))
+        self._fit_across_blocks()
         alone = self.method == designs.STEPWISE or (self.design and len(self.varied) == 1)
         self.noise_unknown = bool(alone) and self.sample.pure_error[1] < 2
         # By how far each setting misses the requirements.
@@ -125,8 +121,7 @@ class Inquiry:
     @cached_property
     def baseline(self) -> Runs:
         """The baseline as a row, or no row if it only failed or has a level without a value."""
-        runs = self.view.whole.runs([self.schema.baseline] if self.schema.baseline else [])
-        runs, seen = self.view.shorten(runs), self.sample.runs
+        runs, seen = self.view.baseline, self.sample.runs
         failed = among(self.space.canonical(runs), self._failed) & ~among(runs, seen)
         new_level = self.view.lacking(np.vstack([seen, runs])) != self.view.lacking(seen)
         return runs[~(failed | new_level)]
@@ -227,18 +222,26 @@ class Inquiry:
         centre = replace(Sample.of(self.centre, log), space=own, runs=numbers)
         return replace(sample, centre=centre)
 
-    def _scaled_by_blocks(self) -> Sample | None:
-        """Return the runs as in the mean block, if blocks multiply and shifts would mislead.
+    def _fit_across_blocks(self) -> None:
+        """Fit the runs, and allow for blocks that multiply the response.
 
-        No shift can stand in for a missing run. And what shifts leave would pass for so much
-        noise that a posterior shrinks every effect away.
+        What their shifts leave would pass for so much noise that a posterior shrinks every effect
+        away, and no shift can stand in for a missing run.
         """
-        sample = self.sample
-        if not (sample.lacks_blocks if self.design else sample.spans_blocks):
-            return None
-        if self.local.of_logs:
-            return sample.scaled_by_ratios(self.local.sample)
-        return None if self.design else sample.scaled_by_slopes()
+        sample, fresh = self.sample, MethodState(self._state.method)  # The study's keeps its own.
+        stretched = None if self.design else sample.unstretched
+        if stretched and not sample.lacks_blocks:
+            self.sample = stretched
+            return self._fit(fresh)
+        self._fit(self._state)
+        if sample.lacks_blocks and self.local.of_logs:
+            self.sample = sample.scaled_by_blocks(self.local.sample)
+            self._fit(fresh)
+        elif stretched:
+            self.design = designs.least_squares(sample)
+            self._fit(fresh)
+            del self.local
+        self.notes = list(dict.fromkeys(self.notes))
 
     def _fit(self, state: MethodState) -> None:
         sample, bounds, found = self.sample, model.bounds_of(self.counted.responses[0]), None

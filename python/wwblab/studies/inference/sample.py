@@ -15,7 +15,6 @@ from wwblab.studies.schema import Schema
 
 # A model's time grows with the cube of its runs, and repeats in other blocks count as other runs.
 _MOST_BLOCKED_RUNS = 256
-_SWEEPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,41 +93,35 @@ class Sample:
         tried = np.unique([self.cells.cell, *self.blocks], axis=1).shape[1]
         return bool(tried < len(self.cells) * len(self._block_rows))
 
-    def scaled_by_ratios(self, logs: "Sample") -> "Sample":
+    def scaled_by_blocks(self, logs: "Sample") -> "Sample":
         """Give each value as in the mean block, by the ratios that the same runs' logs show."""
         return replace(self, values=np.exp(logs.unshifted.adjusted) * logs.mean_ratio)
 
-    def scaled_by_slopes(self) -> "Sample | None":
-        """Do so without logarithms, if each block is clearly a line in the settings' means.
+    @cached_property
+    def unstretched(self) -> "Sample | None":
+        """The same means with the scatter that is left, if blocks clearly stretch the effects.
 
-        This is Finlay and Wilkinson's regression, by alternating least squares.
+        Each block is a line in the settings' means, as in Finlay and Wilkinson's regression.
         """
+        if not self.spans_blocks or self.counts is not None or np.isin(self.values, [0, 1]).all():
+            return None
         cells, block = self.cells, np.unique(self.blocks, return_inverse=True, axis=1)[1]
-        dof = len(block) - len(cells) - 2 * block.max()
-        if not 0 < dof < cells.dof or self.counts is not None or not np.ptp(cells.means):
+        size, dof = np.ptp(cells.means), len(block) - len(cells) - 2 * block.max()
+        if not 0 < dof < cells.dof or size <= self.resolution:
             return None
 
-        def centred(values: Floats) -> Floats:
-            return values - (np.bincount(block, values) / np.bincount(block))[block]
+        def centred(values: Floats, groups: Integers) -> Floats:
+            return values - (np.bincount(groups, values) / np.bincount(groups))[groups]
 
-        def slopes(groups: Integers, x: Floats, y: Floats) -> Floats:
-            return (np.bincount(groups, x * y) / np.bincount(groups, x * x).clip(1e-300))[groups]
-
-        size = np.ptp(self.values)
-        values, means = self.values / size, cells.means[cells.cell] / size
-        for _ in range(_SWEEPS):
-            stretch = slopes(block, centred(means), values)
-            left = centred(values - stretch * means)
-            if abs(step := slopes(cells.cell, stretch, left)).max() < 1e-9:
-                break
-            means = means + step
-        shifts, count = values - left - stretch * means, np.bincount(block)
-        average = [np.mean(np.bincount(block, each) / count) for each in (shifts, stretch)]
+        means = cells.means[cells.cell]
+        x, y = (centred(values, block) / size for values in (means, self.values))
+        slopes = np.bincount(block, x * y) / np.bincount(block, x * x).clip(1e-300)
+        left = centred(y - slopes[block] * x, cells.cell)
         rest, before = max(float(left @ left), 1e-20), np.sum((cells.residuals / size) ** 2)
         gain = (before - rest) / (cells.dof - dof) / (rest / dof)
         if 2 * rest > before or fdtrc(cells.dof - dof, dof, gain) > 1e-3:
             return None
-        return replace(self, values=size * (average[0] + average[1] * means + left))
+        return replace(self, values=means + size * left)
 
     @cached_property
     def mean_ratio(self) -> float:

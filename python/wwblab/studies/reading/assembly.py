@@ -74,6 +74,7 @@ def schema_of(table: Table, columns: list[Column], stated: Stated, values: Readi
         (*(b for b in blocks if len(np.unique(b.codes[~failed])) > 1), *values.blocks),
         reference=reference if single else None,
         baseline=space.completed(asked) if asked else None,
+        baseline_names=tuple(asked),
         ignored=ignored,
         set_aside=table.set_aside,
         notes=list(dict.fromkeys(filter(None, notes))),

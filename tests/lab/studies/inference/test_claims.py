@@ -85,6 +85,12 @@ def test_a_search_keeps_its_effects_where_blocks_multiply(sign):
         sorted(sign * x for x in found.main_effects["a"][1:]),
     )
     assert 0.8 * truth < low < truth < high < 1.2 * truth
+    means = runs.groupby(["a", "b", "c"]).y.mean()
+    assert sign * found.best_measured.value == pytest.approx(means.min())
+    assert sign * found.top[0].estimate == pytest.approx(means.min(), rel=0.1)
+    holed = analyze(runs.assign(y=sign * runs.y)[2:-1], "y", ["a", "b", "c"], minimize=sign > 0)
+    low, high = sorted(sign * end for end in holed.main_effects["a"][1:])
+    assert 0.98 * low < truth < 1.02 * high  # An interval takes the blocks' sizes as known.
 
 
 def test_settings_are_estimated_in_the_mean_block_where_blocks_multiply():

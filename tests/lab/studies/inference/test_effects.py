@@ -84,8 +84,11 @@ def test_factors_of_more_levels_that_change_together_each_have_the_whole_effect(
     assert [row.mean for row in analysis.level_effects["shape"]] == pytest.approx([3.5, 0.5, 5.5])
     assert analysis.aliases == [["layers", "shape"]]
     assert analysis.best_predicted.setting == {"layers": "8", "shape": "z", "b": "1"}
-    with pytest.raises(ValueError, match="the baseline has layers=4, shape=z, but"):
-        analyze(frame, "y", ["layers", "shape", "b"], baseline={"shape": "z"})
+    for asked, layers in [({"shape": "z"}, "8"), ({"shape": "w"}, "12"), ({"b": 1}, "4")]:
+        found = analyze(frame, "y", ["layers", "shape", "b"], baseline=asked)
+        assert found.baseline.setting["layers"] == layers
+    with pytest.raises(ValueError, match="shape and layers only ever change together"):
+        analyze(frame, "y", ["layers", "shape", "b"], baseline={"shape": "z", "layers": 4})
     failing = frame.assign(y=frame.y.where(frame.layers < 12))
     assert mains(analyze(failing, "y", ["layers", "shape", "b"]))["shape"] == pytest.approx(5)
 

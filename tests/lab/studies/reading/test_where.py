@@ -55,6 +55,8 @@ ZONED = "2024-01-10T10:00:00-05:00|2024-01-10T11:00:00Z|2024-01-11T00:30:00+01:0
         ("v1.2|v1.10|v2.0", "c<2", "01"),
         ("2024-02-02_10-00-30|2024-02-03 10:00 CET", "c>=2024-02-03", "1"),
         ("high|none|low|medium|", "c<medium", "12"),
+        ("none|low|high", "c>none", "12"),
+        ("1|2|4|inf", "c>1", "123"),
         ("high|low", "c>Medium", "0"),
         ("1 s|timeout|>600 s|5 s|3000 ms", "c<4s", "04"),
         (ZONED, "c<2024-01-10T12:00:00Z", "1"),
@@ -106,3 +108,8 @@ def test_a_date_that_may_be_another_is_not_guessed(write):
         kept_rows(write, "03/02/2024|04/02/2024", "c=2024-03-02")
     with pytest.raises(ValueError, match="may be the later date"):
         read(write(["when,y", "2024-01-02,1", "2024-02-01,2", "01/02/2024,3"]), factors=["when"])
+
+
+def test_a_version_is_no_decimal(write):
+    with pytest.raises(ValueError, match="is never"):
+        kept_rows(write, "3.9|3.10|3.11", "c=3.1")

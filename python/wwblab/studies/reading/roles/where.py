@@ -46,7 +46,8 @@ def _with_row(column: Column, text: str) -> Column:
 
 def _holding(table: Table, column: Column, value: Level) -> Flags:
     text = "" if value is None and "None" not in column.texts else str(value)
-    form = str if text in column.texts else lambda text: str(key_of(text)).casefold()
+    exact = text in column.texts or (not column.numeric and order.are_versions(column.labels))
+    form = str if exact else lambda text: str(key_of(text)).casefold()
     if (hit := column.each(lambda own: form(own) == form(text))).any():  # With its other spellings.
         return hit | np.isin(column.codes, column.codes[hit & (column.codes >= 0)])
     if dates.readings([text]):
@@ -106,9 +107,9 @@ def _as_grades(column: Column, compare: Comparison, bound: str) -> set[str] | No
         ranks = {level: place for place, level in enumerate(column.order)}
     else:
         ranks = order.grades_of([text for text in (*texts, bound) if not order.is_none(text)])
-    if column.numeric or bound not in ranks:
+    if column.numeric or not ranks:
         return None
-    return {text for text in texts if compare(ranks.get(text, -np.inf), ranks[bound])}
+    return {t for t in texts if compare(ranks.get(t, -np.inf), ranks.get(bound, -np.inf))}
 
 
 def _as_amounts(column: Column, compare: Comparison, bound: str) -> set[str] | None:
@@ -120,4 +121,6 @@ def _as_amounts(column: Column, compare: Comparison, bound: str) -> set[str] | N
     sized = column.amounts.size or (known and any(map(spelling.status_of, column.texts)))
     if not (limit and sized and (sizes := units.in_one_unit([*known.values(), limit]))):
         return None
-    return {t for t, size in zip(known, sizes[0], strict=False) if compare(size, sizes[0][-1])}
+    held = dict(zip(known, sizes[0], strict=False))
+    held |= {text: float(text) for text in column.texts if re.fullmatch(r"-?[Ii]nf(inity)?", text)}
+    return {text for text, size in held.items() if compare(size, sizes[0][-1])}
