@@ -80,9 +80,8 @@ class Separable:
             runs[:, twins[i]] = np.argsort(self._codes[i])[runs[:, i].astype(int)]
         short = self.shorten(runs)
         if parted := [i for i in named if (self.lengthen(short) != asked)[0, i]]:
-            group = [
-                self.whole.names[i] for i in named if self._places[i] == self._places[parted[0]]
-            ]
+            place = self._places[parted[0]]
+            group = [self.whole.names[i] for i in named if self._places[i] == place]
             raise ValueError(
                 f"{' and '.join(group)} only ever change together, and no run has them as the "
                 "baseline does. Name only one of them in it"

@@ -51,3 +51,9 @@ def _raised_by_us(error):
 @given(tables(), st.sampled_from(OPTIONS))
 def test_any_table_is_read_or_refused_whatever_the_order_of_its_columns(write, rows, options):
     assert roles(write, rows, options) == roles(write, [row[::-1] for row in rows], options)
+
+
+def test_a_blank_beside_three_values_makes_no_centre_point_in_either_order(write):
+    rows = [["load", "y", "lost"], ["0", "1.4", "0"], ["", "2.1", "0"]]
+    rows += [["400", "5.5", "12"], ["500", "19", "85"]]
+    assert roles(write, rows, {}) == roles(write, [row[::-1] for row in rows], {})

@@ -95,15 +95,13 @@ def _unpacked(content: bytes, name: PurePath, wanted: str | None) -> tuple[bytes
 
 def _streams(file: io.BytesIO, decoder: Any) -> bytes:
     """Unpack bzip2 or xz. Their modules' ``open`` ends in silence at a later, damaged stream."""
-    unpacked, stream, held = bytearray(), None, b""
-    while (room := limits.MAX_FILE_BYTES + 1 - len(unpacked)) and (
-        held := held or file.read(2**14)
-    ):
+    unpacked, stream, held, most = bytearray(), None, b"", limits.MAX_FILE_BYTES + 1
+    while len(unpacked) < most and (held := held or file.read(2**14)):
         if stream or (held := held.lstrip(b"\0")):  # Zeros may pad a stream.
             stream = stream or decoder()
-            unpacked += stream.decompress(held, room)
+            unpacked += stream.decompress(held, most - len(unpacked))
             held, stream = (stream.unused_data, None) if stream.eof else (b"", stream)
-    if stream and room:
+    if stream and len(unpacked) < most:
         raise EOFError("it is cut short")
     return bytes(unpacked)
 

@@ -49,7 +49,8 @@ def at_set_points(column: Column, named: Sequence[Level] = ()) -> Column:
 def with_centre(columns: list[Column]) -> list[Column]:
     """Return the columns whose middle value marks centre points, and is no third level."""
     groups: dict[bytes, list[Column]] = {}
-    for column in (column for column in columns if len(column.labels) == len(column.amounts) == 3):
+    threes = (column for column in columns if len(column.labels) == len(column.amounts) == 3)
+    for column in sorted(threes, key=lambda column: column.name):
         low, middle, high = column.counts
         if 3 * min(low, high) > min(middle, max(low, high)):  # Or else one end is a stray number.
             groups.setdefault((column.codes == 1).tobytes(), []).append(column)
@@ -60,7 +61,10 @@ def with_centre(columns: list[Column]) -> list[Column]:
         rare = (
             abs(low - high) <= 1 and 2 * middle <= min(low, high) and (others or len(groups) == 1)
         )
-        if (halfway and rare) or not all(determines(first.codes, c.codes) for c in others):
+        tied = (
+            determines(first.codes, c.codes) or determines(c.codes, first.codes) for c in others
+        )
+        if (halfway and rare) or not all(tied):
             return [first, *others]
     return []
 
