@@ -11,8 +11,9 @@ _LONGEST = 200  # characters after a name that can belong to its value
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:[ '\u2019_]\d{3})+(?:\.\d+)?(?!\d)"
-_WORD = r"(?:%|\u00b0?[^\W\d_]++)(?:(?: ?/ ?| per )[^\W\d_]++)*+|/[^\W\d_]++"
-_WRAPPER = r"(?:[\"']|(?:tensor|array|(?:np|numpy)\.\w+)\()*+"
+# Before Python 3.11.5, a group under *+ that fails halfway loses its place unless it is atomic.
+_WORD = r"(?:%|\u00b0?[^\W\d_]++)(?>(?: ?/ ?| per )[^\W\d_]++)*+|/[^\W\d_]++"
+_WRAPPER = r"(?>[\"']|(?:tensor|array|(?:np|numpy)\.\w+)\()*+"
 _LEADING = re.compile(
     r"(?P<clock>(?:\d+(?: days?, |-))?\d+(?::\d\d){1,2}(?:\.\d+)?)"
     rf"|(?P<grouped>{_GROUPED})|{_NUMBER}"
