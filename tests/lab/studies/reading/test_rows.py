@@ -160,3 +160,8 @@ def test_the_log_of_one_run_is_refused_as_that(write):
     rows = [f"{epoch},{0.01 * 0.9**epoch:.5f},{1 / (epoch + 1)}" for epoch in range(20)]
     with pytest.raises(ValueError, match="one row for each epoch, as the log of a single run"):
         read(write(["epoch,lr,y", *rows]))
+
+
+def test_a_tools_measure_of_progress_may_be_empty(write):
+    header = "trial_id,training_iteration,time_this_iter_s,config/a,config/b,y"
+    check(read(write(table(header, "t{i},,1.{i},{a},{b},{y}", 2))), "config/a", "config/b", runs=8)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from wwbcore._internal import MAX_LEVELS
 from wwblab.studies.direction import ARROW
 from wwblab.studies.factors import Flags, Floats
 from wwblab.studies.reading import vocabulary
@@ -171,7 +172,7 @@ def guard_of(column: Column, others: list[Column]) -> Column | None:
     """
     blank = column.blank
     able = (c for c in others if blank.any() and has_levels(c) and not c.blank[blank].all())
-    guards = [c for c in able if len(c.labels) > 1 and determines(c.codes, blank * 1)]
+    guards = [c for c in able if 1 < len(c.labels) <= MAX_LEVELS and determines(c.codes, blank * 1)]
     return min(guards, key=lambda guard: (len(guard.labels), guard.name), default=None)
 
 

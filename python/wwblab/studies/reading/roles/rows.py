@@ -1,4 +1,4 @@
-"""Which rows are runs that count: not filtered rows, summaries, warm-ups, copies or progress."""
+"""Which rows are runs that count: not summaries, warm-ups, copies or progress."""
 
 import re
 
@@ -90,7 +90,7 @@ def is_progress(column: Column, response: Floats) -> bool:
 
 
 def refuse_one_run(table: Table, progress: Column) -> None:
-    if len(table) > 4 and progress.counts.max() == 1 and evidence.is_count(progress):
+    if len(table) > 4 and progress.counts.max(initial=0) == 1 and evidence.is_count(progress):
         raise table.error(
             f"it has one row for each {progress.name}, as the log of a single run does. Stack "
             "several runs' logs, with a column for each setting. If each row is a run, pass "
