@@ -85,7 +85,7 @@ class Sample:
         """Whether single runs of settings can be compared across blocks."""
         return bool(self.blocks and self.variances is None and self.cells.connected)
 
-    @property
+    @cached_property
     def lacks_blocks(self) -> bool:
         """Whether settings span blocks, but some were not run in all."""
         if not self.spans_blocks:

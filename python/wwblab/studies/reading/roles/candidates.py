@@ -54,10 +54,8 @@ class Candidates:
         # No clue counts against a star of axial runs, words that turn a setting off, or a balance
         # that chance would all but never give.
         even = np.flatnonzero(self.levels & each(evidence.is_even) & (len(table) >= 8))
-        axial, turning = (
-            each(evidence.is_axial),
-            compress(context.guards, each(evidence.looks_chosen)),
-        )
+        axial = each(evidence.is_axial)
+        turning = compress(context.guards, each(evidence.looks_chosen))
         words = {c for c in turning if c and not (c.numeric or evidence.leaning(c, table) < 0)}
         self._star = axial.sum() > 1
         self.settled = given | (axial & self._star) | each(words.__contains__)

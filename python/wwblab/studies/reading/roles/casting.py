@@ -232,8 +232,8 @@ def _refusal(table: Table, columns: list[Column], problem: str) -> ValueError:
     if evidence.recurs(first) and (problem != UNCLEAR or not first.numeric):
         choices += [flag("where", f"{first.name}={first.labels[0]}"), flag("block", first.name)]
     if len(columns) > 1:
-        likeliest = f"; the likeliest are {flag('factors', ','.join(factors))}" * bool(factors)
-        likeliest *= len(columns) < 4  # Among more doubts, the best set is seldom the true one.
-        choices = [f"--factors with all columns that were chosen{likeliest}"]
+        choices = ["--factors with all columns that were chosen"]
+        if factors and len(columns) < 4:  # Among more doubts, the best set is seldom the true one.
+            choices[0] += f"; the likeliest are {flag('factors', ','.join(factors))}"
     advice = ", or ".join(choices) or flag("factor", f"{first.name}=A,B,...") + " with some of them"
     return table.error(f"{first_few([column.name for column in columns])} {problem}. Pass {advice}")
